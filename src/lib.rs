@@ -1,0 +1,18 @@
+//! The inside of the `boxterm` binary. This library is not a stable interface.
+
+#![deny(unsafe_code)]
+
+pub mod protocol;
+pub mod server;
+pub mod vt;
+
+/// Property tests run the same cases every time; `PROPTEST_RNG_SEED` picks others.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let mut config = Config { cases, failure_persistence: None, ..Config::default() };
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(0x0b0c_7e53);
+    }
+    config
+}

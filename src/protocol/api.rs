@@ -1,0 +1,143 @@
+//! Bodies of the HTTP routes.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ApiError, Close, Keep, SessionInfo, Size, Timestamp, bad_request};
+
+/// What a new shell may be given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ShellOptions {
+    pub cwd: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub cmd: Vec<String>,
+    pub term: Option<String>,
+    pub keep: Option<Keep>,
+}
+
+/// The surroundings of a command line, which a long-running server's own have outlived.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Caller {
+    /// Its `SSH_AUTH_SOCK`.
+    pub agent: Option<String>,
+    /// Its working directory.
+    pub dir: Option<String>,
+    /// The session that it runs in.
+    pub instance: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NewSession {
+    #[serde(rename = "box")]
+    pub box_name: String,
+    pub session: Option<String>,
+    pub cols: Option<u64>,
+    pub rows: Option<u64>,
+    #[serde(flatten)]
+    pub shell: ShellOptions,
+    #[serde(default)]
+    pub caller: Caller,
+}
+
+pub fn size_from(cols: Option<u64>, rows: Option<u64>) -> Result<Option<Size>, ApiError> {
+    match (cols, rows) {
+        (Some(cols), Some(rows)) => Ok(Size::reported(cols, rows)),
+        (None, None) => Ok(None),
+        _ => Err(bad_request("give both cols and rows, or neither")),
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SessionChange {
+    pub keep: Keep,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sent {
+    /// Whatever the input causes is printed at or after this output offset.
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Capture {
+    pub text: String,
+    /// The offset of the next byte of output.
+    pub offset: u64,
+    /// Some of what `since` asked for has left the buffer.
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "result", rename_all = "snake_case")]
+pub enum Waited {
+    Matched { text: String, offset: u64 },
+    Ended { close: Close },
+    Timeout,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ShareRequest {
+    pub read_only: bool,
+    pub ttl: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Share {
+    pub url: String,
+    pub token: String,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BoxInfo {
+    pub name: String,
+    /// Null if the box's definition cannot be read.
+    pub transport: Option<String>,
+    /// `builtin`, `config`, `ssh_config` or `docker`.
+    pub source: String,
+    pub detail: String,
+    pub sessions: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServerInfo {
+    pub version: String,
+    pub pid: u32,
+    pub socket: String,
+    pub url: Option<String>,
+    pub started_at: Timestamp,
+    pub uptime_secs: u64,
+    pub restarts: u64,
+    /// Why the last restart was given up, if it was.
+    pub restart_error: Option<String>,
+    pub sessions: usize,
+    pub clients: usize,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    Created,
+    Attached,
+    Detached,
+    Resized,
+    Title,
+    Keep,
+    Closed,
+    /// The reader was too slow, and events were dropped.
+    Lagged,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    #[serde(rename = "type")]
+    pub kind: EventKind,
+    pub at: Timestamp,
+    pub session: Option<SessionInfo>,
+}

@@ -1,0 +1,19 @@
+//! Every type on the wire or in `--json`. No I/O. All of it is released: add, don't change.
+
+mod api;
+mod error;
+mod query;
+mod session;
+mod target;
+mod terminal;
+mod text;
+mod units;
+
+pub use api::*;
+pub use error::*;
+pub use query::*;
+pub use session::*;
+pub use target::*;
+pub use terminal::*;
+pub use text::*;
+pub use units::*;

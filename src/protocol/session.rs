@@ -1,0 +1,148 @@
+//! A session as `ls --json` prints it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Size, Target, Timestamp, printable, short_duration};
+
+/// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
+pub const STATUS_FAILURE: u8 = 255;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionInfo {
+    pub id: String,
+    #[serde(rename = "box")]
+    pub box_name: String,
+    pub session: String,
+    pub instance: String,
+    pub transport: String,
+    pub state: State,
+    pub pid: Option<u32>,
+    pub command: Vec<String>,
+    pub title: String,
+    pub cols: u16,
+    pub rows: u16,
+    pub clients: usize,
+    pub created_at: Timestamp,
+    pub age_secs: u64,
+    pub idle_secs: u64,
+    pub orphan_timeout_secs: Option<u64>,
+    pub orphan_secs_left: Option<u64>,
+    pub buffer_bytes: usize,
+    pub buffer_capacity: usize,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    pub close: Option<Close>,
+}
+
+impl SessionInfo {
+    pub fn target(&self) -> Target {
+        Target { box_name: self.box_name.clone(), session: self.session.clone() }
+    }
+
+    pub fn size(&self) -> Size {
+        Size { cols: self.cols, rows: self.rows }
+    }
+
+    /// Rounded up, so that only an empty buffer shows as 0.
+    pub fn buffer_percent(&self) -> usize {
+        (self.buffer_bytes * 100).div_ceil(self.buffer_capacity.max(1))
+    }
+
+    /// The orphan timer in a word.
+    pub fn timer(&self) -> String {
+        match (self.orphan_secs_left, self.orphan_timeout_secs, self.state) {
+            (_, _, State::Closed) => "-".into(),
+            (Some(left), _, _) => short_duration(left),
+            (None, None, _) => "never".into(),
+            (None, Some(_), _) => "held".into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Attached,
+    Detached,
+    Closed,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Attached => "attached",
+            Self::Detached => "detached",
+            Self::Closed => "closed",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Exited,
+    Orphaned,
+    Killed,
+    BoxStopped,
+    BoxReleased,
+    ConnectionLost,
+    StartFailed,
+    ServerStopped,
+    ServerCrashed,
+    /// From a newer server.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Reason {
+    pub const ALL: [Self; 9] = [
+        Self::Exited,
+        Self::Orphaned,
+        Self::Killed,
+        Self::BoxStopped,
+        Self::BoxReleased,
+        Self::ConnectionLost,
+        Self::StartFailed,
+        Self::ServerStopped,
+        Self::ServerCrashed,
+    ];
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Why and when a session ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Close {
+    pub reason: Reason,
+    pub code: Option<u8>,
+    pub signal: Option<String>,
+    pub message: String,
+    pub at: Timestamp,
+    /// No client was there to be told.
+    #[serde(default)]
+    pub unattended: bool,
+}
+
+impl Close {
+    pub fn new(reason: Reason, message: &str) -> Self {
+        let message = printable(message);
+        Self { reason, code: None, signal: None, message, at: Timestamp::now(), unattended: false }
+    }
+
+    /// The exit status of `attach` and `wait`.
+    pub fn status(&self) -> u8 {
+        self.code.filter(|_| self.reason == Reason::Exited).unwrap_or(STATUS_FAILURE)
+    }
+
+    /// The signal or the code, for a table.
+    pub fn short_status(&self) -> String {
+        let code = self.code.map(|code| code.to_string());
+        self.signal.clone().or(code).unwrap_or_else(|| "-".into())
+    }
+}

@@ -1,0 +1,200 @@
+//! Names of boxes and sessions.
+
+use std::fmt;
+use std::str::FromStr;
+
+const MAX_NAME_LEN: usize = 64;
+/// The longest DNS name, with room for a user and a port.
+const MAX_ADDRESS_LEN: usize = 320;
+pub const DEFAULT_SESSION: &str = "main";
+pub const LOCAL_BOX: &str = "local";
+
+/// A session: `BOX/NAME`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target {
+    pub box_name: String,
+    pub session: String,
+}
+
+impl Target {
+    pub fn new(box_name: &str, session: &str) -> Result<Self, String> {
+        BoxName::parse(box_name)?;
+        check_name("session", session)?;
+        Ok(Self { box_name: box_name.into(), session: session.into() })
+    }
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (box_name, session) = text.split_once('/').unwrap_or((text, DEFAULT_SESSION));
+        Self::new(box_name, session)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.box_name, self.session)
+    }
+}
+
+/// What a box's name says about it.
+#[derive(Debug, PartialEq)]
+pub enum BoxName {
+    Local,
+    Ssh(SshAddress),
+    Docker(String),
+    Configured,
+}
+
+impl BoxName {
+    pub fn parse(name: &str) -> Result<Self, String> {
+        match name.split_once(':') {
+            Some(("ssh", address)) => address.parse().map(Self::Ssh),
+            Some(("docker", container)) => {
+                check_container(container).map(|()| Self::Docker(container.into()))
+            }
+            Some((kind, _)) => Err(format!(
+                "unknown kind of box {kind:?}: write ssh:[USER@]HOST[:PORT] or docker:CONTAINER"
+            )),
+            None if name == LOCAL_BOX => Ok(Self::Local),
+            None => check_name("box", name).map(|()| Self::Configured),
+        }
+    }
+}
+
+/// `[USER@]HOST[:PORT]`. No part can pass for an option, or mean something to the shell that
+/// runs a `ProxyCommand`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SshAddress {
+    pub user: Option<String>,
+    pub host: String,
+    pub port: Option<u16>,
+}
+
+impl FromStr for SshAddress {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let invalid =
+            |why: &str| format!("invalid ssh address {text:?}: {why}; write [USER@]HOST[:PORT]");
+        let (user, rest) = text.rsplit_once('@').map_or((None, text), |(u, r)| (Some(u), r));
+        let (host, port) = match rest.strip_prefix('[').and_then(|r| r.split_once(']')) {
+            Some((host, "")) => (host, None),
+            Some((host, after)) => (host, Some(after.strip_prefix(':').unwrap_or(""))),
+            None if rest.matches(':').count() > 1 => (rest, None),
+            None => rest.split_once(':').map_or((rest, None), |(h, p)| (h, Some(p))),
+        };
+        if text.len() > MAX_ADDRESS_LEN {
+            return Err(invalid("it is too long"));
+        }
+        if !is_word(host.trim_start_matches(':'), ":%+") {
+            return Err(invalid("that is not a host name"));
+        }
+        if user.is_some_and(|user| !is_word(user, "@+")) {
+            return Err(invalid("that is not a user name"));
+        }
+        let port = port
+            .map(|port| port.parse().ok().filter(|&port| port != 0))
+            .map(|port| port.ok_or_else(|| invalid("a port is 1 to 65535")))
+            .transpose()?;
+        Ok(Self { user: user.map(Into::into), host: host.into(), port })
+    }
+}
+
+pub fn check_name(what: &str, name: &str) -> Result<(), String> {
+    if name.len() <= MAX_NAME_LEN && is_word(name, "") {
+        return Ok(());
+    }
+    Err(format!(
+        "invalid {what} name {name:?}: use 1 to {MAX_NAME_LEN} of A-Z a-z 0-9 . _ -, \
+         starting with a letter, a digit or _"
+    ))
+}
+
+pub fn check_container(name: &str) -> Result<(), String> {
+    if name.len() <= MAX_ADDRESS_LEN && is_word(name, "") {
+        return Ok(());
+    }
+    Err(format!("invalid container name {name:?}: use its name or id, as `docker ps` shows it"))
+}
+
+pub fn check_env_name(name: &str) -> Result<(), String> {
+    if is_word(name, "") && !name.contains(['.', '-']) && !name.starts_with(char::is_numeric) {
+        return Ok(());
+    }
+    Err(format!("invalid variable name {name:?}: use letters, digits and _, and no digit first"))
+}
+
+/// Splits `NAME=VALUE`.
+pub fn parse_env(pair: &str) -> Result<(String, String), String> {
+    let (name, value) = pair.split_once('=').ok_or("write a variable as NAME=VALUE")?;
+    check_env_name(name)?;
+    Ok((name.into(), value.into()))
+}
+
+fn is_word(text: &str, also: &str) -> bool {
+    let plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    text.starts_with(plain)
+        && text.chars().all(|c| plain(c) || ".-".contains(c) || also.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn a_box_alone_means_its_main_session() {
+        assert_eq!("ssh:me@web:22".parse::<Target>().unwrap().to_string(), "ssh:me@web:22/main");
+    }
+
+    #[test]
+    fn ssh_addresses_split_into_their_parts() {
+        for (text, user, host, port) in [
+            ("web", None, "web", None),
+            ("me@corp@web:2222", Some("me@corp"), "web", Some(2222)),
+            ("[::1]:22", None, "::1", Some(22)),
+            ("me@fe80::1", Some("me"), "fe80::1", None),
+        ] {
+            let expected = SshAddress { user: user.map(Into::into), host: host.into(), port };
+            assert_eq!(text.parse(), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn names_that_could_be_options_paths_or_commands_are_refused() {
+        let long = format!("local/{}", "x".repeat(65));
+        for text in [
+            "",
+            "-x",
+            "..",
+            "local/",
+            "local/a/b",
+            "local/.x",
+            "ssh:",
+            "ssh:-oProxyCommand=x",
+            "ssh:-l@h",
+            "ssh:a;b",
+            "ssh:h:0",
+            "ssh:h:x",
+            "docker:--rm",
+            "lxc:x",
+            &long,
+        ] {
+            assert!(text.parse::<Target>().is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+        #[test]
+        fn an_accepted_address_has_no_part_that_starts_with_a_dash(text in "[-a@:\\[\\]1 ]{0,9}") {
+            if let Ok(address) = text.parse::<SshAddress>() {
+                prop_assert!(!address.host.starts_with('-') && !address.host.contains(' '));
+                prop_assert!(!address.user.unwrap_or_default().starts_with('-'));
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The `/terminal` WebSocket: its query string and its text frames.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ApiError, Caller, Close, Keep, Reason, ShellOptions, Size, Target};
+
+pub const PROTOCOL_VERSION: u32 = 1;
+pub const SUBPROTOCOL: &str = "boxterm";
+/// No binary frame from the server is longer, and a server always accepts one this long.
+pub const MAX_FRAME: usize = 64 * 1024;
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
+/// Two missed heartbeats and some slack.
+pub const DEAD_LINK_AFTER: Duration = Duration::from_secs(25);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ServerMessage {
+    Hello(Hello),
+    Ready {
+        offset: u64,
+    },
+    Resize(Size),
+    Resync,
+    Heartbeat,
+    Exit(Exit),
+    Error(ApiError),
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hello {
+    pub protocol: u32,
+    pub id: String,
+    pub instance: String,
+    pub cols: u16,
+    pub rows: u16,
+    pub created: bool,
+    pub resumed: bool,
+    pub previous: Option<Close>,
+    #[serde(default)]
+    pub read_only: bool,
+    #[serde(default)]
+    pub orphan_timeout_secs: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exit {
+    pub code: u8,
+    pub signal: Option<String>,
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl From<&Close> for Exit {
+    fn from(close: &Close) -> Self {
+        let (signal, message) = (close.signal.clone(), close.message.clone());
+        Self { code: close.status(), signal, reason: close.reason, message }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ClientMessage {
+    Resize {
+        cols: u64,
+        rows: u64,
+    },
+    Ack {
+        offset: u64,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+/// Where a returning client left off.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resume {
+    pub instance: String,
+    pub offset: Option<u64>,
+}
+
+/// The query string of `GET /terminal`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TerminalRequest {
+    pub target: Target,
+    pub size: Option<Size>,
+    pub shell: ShellOptions,
+    pub create: Option<bool>,
+    pub resume: Option<Resume>,
+    pub read_only: bool,
+    pub ack: bool,
+    /// False for a client that is a pipe: it never leads and answers no query.
+    pub tty: bool,
+    /// Send `heartbeat` messages, for a client that cannot see WebSocket pings.
+    pub heartbeat: bool,
+    /// End a resume with a repaint, for a client that drew over the screen.
+    pub repaint: bool,
+    pub caller: Caller,
+}
+
+impl TerminalRequest {
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            size: None,
+            shell: ShellOptions::default(),
+            create: None,
+            resume: None,
+            read_only: false,
+            ack: false,
+            tty: true,
+            heartbeat: false,
+            repaint: false,
+            caller: Caller::default(),
+        }
+    }
+
+    pub fn to_query(&self) -> String {
+        let flag = |on: bool| u8::from(on).to_string();
+        let resume = self.resume.as_ref().map(|resume| match resume.offset {
+            Some(offset) => format!("{}:{offset}", resume.instance),
+            None => resume.instance.clone(),
+        });
+        let single = [
+            ("box", Some(self.target.box_name.clone())),
+            ("session", Some(self.target.session.clone())),
+            ("cols", self.size.map(|size| size.cols.to_string())),
+            ("rows", self.size.map(|size| size.rows.to_string())),
+            ("cwd", self.shell.cwd.clone()),
+            ("term", self.shell.term.clone()),
+            ("keep", self.shell.keep.map(|keep| keep.to_string())),
+            ("create", self.create.map(flag)),
+            ("resume", resume),
+            ("read_only", Some(flag(self.read_only))),
+            ("ack", Some(flag(self.ack))),
+            ("tty", Some(flag(self.tty))),
+            ("heartbeat", Some(flag(self.heartbeat))),
+            ("repaint", Some(flag(self.repaint))),
+            ("caller_agent", self.caller.agent.clone()),
+            ("caller_dir", self.caller.dir.clone()),
+            ("caller_instance", self.caller.instance.clone()),
+        ];
+        let env =
+            self.shell.env.iter().map(|(name, value)| ("env", Some(format!("{name}={value}"))));
+        let cmd = self.shell.cmd.iter().map(|word| ("cmd", Some(word.clone())));
+        super::encode_query(single.into_iter().chain(env).chain(cmd))
+    }
+
+    pub fn from_query(query: &super::Query, target: Target) -> Result<Self, ApiError> {
+        let env = query.all("env").map(super::parse_env).collect::<Result<_, _>>();
+        let resume = query.parsed_with("resume", |text| {
+            let (instance, offset) =
+                text.split_once(':').map_or((text, None), |(i, o)| (i, Some(o)));
+            let offset = offset.map(str::parse).transpose().map_err(|_| "write INSTANCE:OFFSET")?;
+            Ok::<_, &str>(Resume { instance: instance.into(), offset })
+        })?;
+        Ok(Self {
+            target,
+            size: super::size_from(query.parsed("cols")?, query.parsed("rows")?)?,
+            shell: ShellOptions {
+                cwd: query.text("cwd"),
+                env: env.map_err(super::bad_request)?,
+                cmd: query.all("cmd").map(Into::into).collect(),
+                term: query.text("term"),
+                keep: query.parsed::<Keep>("keep")?,
+            },
+            create: query.flag("create")?,
+            resume,
+            read_only: query.is_on("read_only")?,
+            ack: query.is_on("ack")?,
+            tty: query.flag("tty")?.unwrap_or(true),
+            heartbeat: query.is_on("heartbeat")?,
+            repaint: query.is_on("repaint")?,
+            caller: Caller {
+                agent: query.text("caller_agent"),
+                dir: query.text("caller_dir"),
+                instance: query.text("caller_instance"),
+            },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Query;
+    use proptest::prelude::*;
+
+    #[test]
+    fn unknown_types_and_fields_are_ignored() {
+        let parse = |text| serde_json::from_str::<ClientMessage>(text).unwrap();
+        assert_eq!(parse(r#"{"type":"wave"}"#), ClientMessage::Unknown);
+        assert_eq!(parse(r#"{"type":"ack","offset":3,"x":1}"#), ClientMessage::Ack { offset: 3 });
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+        #[test]
+        fn any_text_survives_the_query_string(cwd in ".+", value in ".*", cmd: Vec<String>) {
+            let mut request = TerminalRequest::new("ssh:a@b:22/x".parse().unwrap());
+            let env = [("NAME".to_owned(), value)].into();
+            request.shell = ShellOptions { cwd: Some(cwd), env, cmd, ..Default::default() };
+            request.resume = Some(Resume { instance: "abc".into(), offset: Some(7) });
+            let query = Query::parse(&request.to_query());
+            prop_assert_eq!(TerminalRequest::from_query(&query, query.target().unwrap()), Ok(request));
+        }
+    }
+}

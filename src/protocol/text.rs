@@ -1,0 +1,23 @@
+//! Text from users and shells, made safe to show.
+
+/// Drops what could drive a terminal or reorder the text around it.
+pub fn printable(text: &str) -> String {
+    let is_bidi = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().filter(|&c| !c.is_control() && !is_bidi(c)).collect()
+}
+
+/// [`printable`], for a message of several lines.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_and_direction_overrides_are_dropped() {
+        assert_eq!(printable("a\x1b[31m\u{9b}b\u{202e}\n界"), "a[31mb界");
+        assert_eq!(printable_lines("a\x07\r\n  b"), "a\n  b");
+    }
+}

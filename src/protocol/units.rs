@@ -1,0 +1,172 @@
+//! Sizes, durations and times, as people write and read them.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+/// Ten years: far beyond any use, and safe to add to a clock.
+const MAX_DURATION: Duration = Duration::from_secs(10 * 366 * 86_400);
+
+/// Implements serde through `FromStr` and `Display`.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+                out.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+/// A terminal's size in cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    pub cols: u16,
+    pub rows: u16,
+}
+
+impl Size {
+    pub const DEFAULT: Self = Self { cols: 80, rows: 24 };
+    /// A wide character needs two columns.
+    const MIN_COLS: u16 = 2;
+
+    /// A client's size, if it knows one: a terminal that doesn't reports zero.
+    pub fn reported(cols: u64, rows: u64) -> Option<Self> {
+        let narrow = |cells| u16::try_from(cells).unwrap_or(u16::MAX);
+        (cols > 0 && rows > 0).then(|| Self { cols: narrow(cols), rows: narrow(rows) })
+    }
+
+    pub fn within(self, max: Self) -> Self {
+        let cols = self.cols.min(max.cols).max(Self::MIN_COLS);
+        Self { cols, rows: self.rows.min(max.rows).max(1) }
+    }
+}
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once(['x', 'X'])
+            .and_then(|(cols, rows)| {
+                Self::reported(cols.trim().parse().ok()?, rows.trim().parse().ok()?)
+            })
+            .ok_or_else(|| format!("invalid size {text:?}: write COLSxROWS, such as 120x40"))
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}", self.cols, self.rows)
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text.trim()) {
+        Ok(duration) if duration <= MAX_DURATION => Ok(duration),
+        Ok(_) => Err(format!("the duration {text:?} is longer than ten years")),
+        Err(_) => Err(format!("invalid duration {text:?}: give a unit, as in 90s, 10m or 2h")),
+    }
+}
+
+/// How long a shell is kept with no client; `None` is for ever.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Keep(pub Option<Duration>);
+
+impl FromStr for Keep {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("never") {
+            return Ok(Self(None));
+        }
+        let duration = parse_duration(text).map_err(|why| format!("{why}, or write \"never\""))?;
+        Ok(Self(Some(duration)))
+    }
+}
+
+impl fmt::Display for Keep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(duration) => humantime::format_duration(duration).fmt(f),
+            None => f.write_str("never"),
+        }
+    }
+}
+
+serde_as_text!(Keep);
+
+/// A moment, written in RFC 3339 to the second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timestamp(pub SystemTime);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        Self(SystemTime::now())
+    }
+
+    pub fn secs_since(self, earlier: Self) -> u64 {
+        self.0.duration_since(earlier.0).unwrap_or_default().as_secs()
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = humantime::TimestampError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        humantime::parse_rfc3339(text).map(Self)
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_rfc3339_seconds(self.0).fmt(f)
+    }
+}
+
+serde_as_text!(Timestamp);
+
+/// A span in its two largest units, such as `9m05s`.
+pub fn short_duration(secs: u64) -> String {
+    let pair = |big, big_unit, small, small_unit| match small {
+        0 => format!("{big}{big_unit}"),
+        _ => format!("{big}{big_unit}{small:02}{small_unit}"),
+    };
+    match secs {
+        0..60 => format!("{secs}s"),
+        60..3600 => pair(secs / 60, 'm', secs % 60, 's'),
+        3600..86_400 => pair(secs / 3600, 'h', secs / 60 % 60, 'm'),
+        _ => pair(secs / 86_400, 'd', secs / 3600 % 24, 'h'),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keep_reads_what_it_writes() {
+        for text in ["never", "1h 30m", "250ms"] {
+            assert_eq!(text.parse::<Keep>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn durations_need_a_unit_and_a_sane_length() {
+        assert!(parse_duration("10").unwrap_err().contains("give a unit"));
+        assert!(parse_duration("9999999years").unwrap_err().contains("ten years"));
+    }
+
+    #[test]
+    fn spans_show_their_two_largest_units() {
+        let shown = [59, 545, 600, 3725, 90_000].map(short_duration);
+        assert_eq!(shown, ["59s", "9m05s", "10m", "1h02m", "1d01h"]);
+    }
+}

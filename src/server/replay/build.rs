@@ -1,0 +1,179 @@
+//! What a returning client is sent.
+
+use super::Output;
+use super::dump::write_default_tabs;
+use crate::protocol::Size;
+use crate::vt::{
+    CANCEL, Kind, Modes, Query, RESET_MODES, Sequence, Token, is_one_off, push_without_bells, put,
+};
+
+/// Leaves the alternate screen and drops the margins without moving the cursor, whether or not
+/// the terminal had either. Keyboard flags are per screen, so they go first.
+const TO_PRIMARY_SCREEN: &[u8] = b"\x1b[<99u\x1b7\x1b[?1049l\x1b[r\x1b8\x1b[0m";
+/// Erasing from the top left, unlike `CSI 2J`, makes few terminals copy the screen to scrollback.
+const BLANK_SCREEN: &[u8] = b"\x1b[H\x1b[J\x1b7";
+
+#[derive(Debug, Default)]
+pub struct Replay {
+    pub bytes: Vec<u8>,
+    /// Where live output goes on from.
+    pub offset: u64,
+    /// Queries that the client was in the middle of, and so will reply to.
+    pub completed: Vec<Query>,
+}
+
+impl Output {
+    /// The kept output and the exact state, for a terminal of `size` in any state.
+    pub fn full_replay(&mut self, size: Size) -> Replay {
+        let mut replay = Replay::default();
+        self.scroll_away(size, &mut replay.bytes);
+        self.push_kept(&mut replay);
+        if !self.resizes.is_empty() {
+            self.repaint(&mut replay.bytes);
+        }
+        self.finish(replay)
+    }
+
+    /// The kept output with nothing added, for a client that is no terminal.
+    pub fn bare_replay(&self) -> Replay {
+        let mut replay = Replay::default();
+        self.push_from(0, false, &mut replay);
+        self.finish(replay)
+    }
+
+    /// The screen and modes alone, for a client that fell behind.
+    pub fn screen_replay(&mut self, size: Size) -> Replay {
+        let mut replay = Replay::default();
+        self.scroll_away(size, &mut replay.bytes);
+        replay.bytes.extend(self.model_at(self.end()).dump());
+        self.finish(replay)
+    }
+
+    /// What a client at `offset` has missed, if all of it is kept.
+    pub fn resume_replay(&mut self, offset: u64, repaint: bool) -> Option<Replay> {
+        if !(self.start()..=self.end()).contains(&offset) {
+            return None;
+        }
+        let mut replay = Replay::default();
+        let resized = self.resizes.back().is_some_and(|&(at, _)| at >= offset);
+        if offset > self.scanner.boundary() && !repaint {
+            // The client is inside the very sequence that is still being printed.
+            return Some(Replay { offset, ..replay });
+        }
+        self.push_from(offset, true, &mut replay);
+        if offset > self.scanner.boundary() {
+            replay.bytes.push(CANCEL);
+        }
+        let missed_resize = resized && offset < self.end();
+        if repaint || missed_resize && self.modes.alternate.is_some() {
+            self.repaint(&mut replay.bytes);
+        }
+        Some(self.finish(replay))
+    }
+
+    fn push_kept(&self, replay: &mut Replay) {
+        if let Some(base) = &self.base {
+            replay.bytes.extend(base.dump());
+        }
+        self.push_from(0, false, replay);
+    }
+
+    /// Appends the whole tokens that end after `from`, less their one-off effects.
+    fn push_from(&self, from: u64, resuming: bool, replay: &mut Replay) {
+        let out = &mut replay.bytes;
+        out.reserve((self.end() - from.max(self.start())) as usize);
+        let mut set_last = Vec::new();
+        self.scan_kept(|token, end| {
+            let start = end - token.width();
+            let sequence = match token {
+                _ if end <= from => return,
+                Token::Text(text) => {
+                    return push_without_bells(out, &text[from.saturating_sub(start) as usize..]);
+                }
+                Token::Sequence(sequence) => sequence,
+            };
+            if start < from {
+                Query::find(&sequence, |query| replay.completed.push(query));
+                return out.extend(self.ring.copy(from..end));
+            }
+            if sequence.is_line_styling() {
+                return out.extend(sequence.bytes);
+            }
+            out.extend(sequence.embedded_controls());
+            match sequence.csi() {
+                _ if is_one_off(&sequence) => {}
+                Some(csi) if matches!(csi.name(), (b'?', 0, b'h' | b'l')) => {
+                    for mode in csi.params() {
+                        if !Modes::SET_LAST.contains(&mode) {
+                            put!(out, "\x1b[?{mode}{}", char::from(csi.action));
+                        } else if !set_last.contains(&mode) {
+                            set_last.push(mode);
+                        }
+                    }
+                }
+                // The scrollback that these would wipe is the user's, not the program's.
+                Some(csi) if !resuming && csi.action == b'J' && csi.param(0, 0) == 3 => {}
+                None if !resuming
+                    && sequence.bytes.ends_with(b"c")
+                    && sequence.kind == Kind::Escape =>
+                {
+                    out.extend([TO_PRIMARY_SCREEN, RESET_MODES.as_bytes(), BLANK_SCREEN].concat());
+                    set_last.clear();
+                }
+                _ if sequence.is_whole() => push_sequence(&sequence, out),
+                _ if start >= self.start() => out.extend(self.ring.copy(start..end)),
+                _ => {}
+            }
+        });
+        set_last.into_iter().for_each(|mode| self.modes.write_last(mode, out));
+    }
+
+    /// Resets a terminal, and moves what it shows into its scrollback.
+    fn scroll_away(&self, size: Size, out: &mut Vec<u8>) {
+        out.push(CANCEL);
+        out.extend(TO_PRIMARY_SCREEN);
+        out.push(b'\r');
+        out.resize(out.len() + usize::from(size.rows.max(self.size.rows)), b'\n');
+        self.modes.write_color_resets(out);
+        self.blank(size, out);
+    }
+
+    /// Draws the present state over a terminal that has been sent all the output.
+    fn repaint(&mut self, out: &mut Vec<u8>) {
+        self.modes.write_undo(out);
+        self.blank(self.size, out);
+        out.extend(self.model_at(self.end()).dump());
+    }
+
+    fn blank(&self, size: Size, out: &mut Vec<u8>) {
+        out.extend(RESET_MODES.as_bytes());
+        if self.modes.tabs_changed {
+            write_default_tabs(size.cols.max(self.size.cols), out);
+        }
+        out.extend(BLANK_SCREEN);
+    }
+
+    /// An unfinished sequence follows live, unless its start has left the buffer.
+    fn finish(&self, mut replay: Replay) -> Replay {
+        replay.offset = self.scanner.boundary();
+        if replay.offset < self.start() {
+            replay.bytes.extend(self.scanner.inert_opener());
+            replay.offset = self.end();
+        }
+        replay
+    }
+}
+
+fn push_sequence(sequence: &Sequence<'_>, out: &mut Vec<u8>) {
+    match (sequence.kind, sequence.bytes) {
+        (Kind::Escape | Kind::Csi, [escape, rest @ ..]) => {
+            out.push(*escape);
+            out.extend(rest.iter().filter(|byte| !byte.is_ascii_control()));
+        }
+        (Kind::Shift, bytes) | (Kind::Osc, bytes @ [.., 0x07]) | (_, bytes @ [.., 0x1b, b'\\']) => {
+            out.extend(bytes);
+        }
+        // The sequence that cut this string short may be one that is dropped.
+        (_, bytes) => out.extend([bytes, b"\x1b\\"].concat()),
+    }
+}

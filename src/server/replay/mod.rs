@@ -1,0 +1,225 @@
+//! A session's output: its last bytes, and the terminal's state where those begin.
+//!
+//! A replay is that state plus the bytes themselves, so the user's terminal draws the real thing,
+//! and the emulator matters only for what has left the buffer. No I/O.
+
+mod answer;
+mod build;
+mod capture;
+mod dump;
+mod model;
+mod paint;
+mod ring;
+mod screen;
+mod stored;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+pub use build::Replay;
+use model::Model;
+use ring::Ring;
+pub use stored::{StoredOutput, base64_bytes};
+
+use crate::protocol::{MAX_FRAME, Size};
+use crate::vt::{Modes, Query, Scanner, Token};
+
+/// Dragging a window's corner makes hundreds. Beyond this the oldest are forgotten.
+const MAX_RESIZES: usize = 256;
+/// Up to this many cells, scrolling a batch off the model takes well under a millisecond.
+const SMALL_SCREEN: usize = 20_000;
+
+pub struct Output {
+    ring: Ring,
+    /// At least this many bytes are kept.
+    capacity: usize,
+    /// The state at the ring's start. A shell that has printed little has none: it is blank.
+    base: Option<Box<Model>>,
+    first_size: Size,
+    /// Each change of size since the ring's start, with its offset.
+    resizes: VecDeque<(u64, Size)>,
+    size: Size,
+    /// These two are at the ring's end.
+    scanner: Scanner,
+    modes: Modes,
+    /// Since this offset there has been nothing but text and line styling.
+    scrolling_since: u64,
+    /// A model ahead of the base, kept while something keeps asking about the screen.
+    ahead: Option<Box<Model>>,
+}
+
+impl Output {
+    pub fn new(capacity: usize, size: Size) -> Self {
+        Self {
+            ring: Ring::new(0, capacity + batch_size(capacity)),
+            capacity,
+            base: None,
+            first_size: size,
+            resizes: VecDeque::new(),
+            size,
+            scanner: Scanner::default(),
+            modes: Modes::default(),
+            scrolling_since: 0,
+            ahead: None,
+        }
+    }
+
+    pub fn start(&self) -> u64 {
+        self.ring.start()
+    }
+
+    pub fn end(&self) -> u64 {
+        self.ring.end()
+    }
+
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    pub fn title(&self) -> &str {
+        &self.modes.title
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub fn kept(&self) -> usize {
+        self.ring.len().min(self.capacity)
+    }
+
+    /// The most that one call of [`Self::append`] may be given.
+    pub fn batch_size(&self) -> usize {
+        batch_size(self.capacity)
+    }
+
+    pub fn bytes(&self, range: Range<u64>) -> Vec<u8> {
+        self.ring.copy(range)
+    }
+
+    /// True if appending `len` bytes will run the emulator for long enough to be felt.
+    pub fn append_is_slow(&self, len: usize) -> bool {
+        let cells = usize::from(self.size.cols) * usize::from(self.size.rows);
+        self.overflows(len) && (self.scrolling_since > self.start() || cells > SMALL_SCREEN)
+    }
+
+    /// Keeps `bytes`, and returns the queries in them, each with the offset at which it ends.
+    /// `observe` sees every token.
+    pub fn append(
+        &mut self,
+        bytes: &[u8],
+        mut observe: impl FnMut(&Token<'_>),
+    ) -> Vec<(Query, u64)> {
+        if self.overflows(bytes.len()) {
+            let keep_from = self.end() + bytes.len() as u64 - self.capacity as u64;
+            self.evict(keep_from.min(self.end()));
+        }
+        self.ring.push(bytes);
+        let mut queries = Vec::new();
+        self.scanner.scan(bytes, |token, end| {
+            observe(&token);
+            let Token::Sequence(sequence) = token else { return };
+            self.modes.apply(&sequence);
+            if !sequence.is_line_styling() {
+                self.scrolling_since = end;
+                Query::find(&sequence, |query| queries.push((query, end)));
+            }
+        });
+        queries
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        let end = self.end();
+        self.size = size;
+        self.ahead = None;
+        if end == 0 {
+            self.first_size = size;
+            return;
+        }
+        // With nothing printed in between, only the last of several sizes shows.
+        self.resizes.pop_back_if(|(at, _)| *at == end);
+        if self.resizes.len() == MAX_RESIZES {
+            self.resizes.pop_front();
+        }
+        if size != self.resizes.back().map_or(self.first_size, |&(_, size)| size) {
+            self.resizes.push_back((end, size));
+        }
+    }
+
+    /// True if [`Self::forget_screen`] would free something.
+    pub fn holds_screen(&self) -> bool {
+        self.ahead.is_some()
+    }
+
+    pub fn forget_screen(&mut self) {
+        self.ahead = None;
+    }
+
+    fn overflows(&self, len: usize) -> bool {
+        self.ring.len() + len > self.capacity + self.batch_size()
+    }
+
+    fn evict(&mut self, to: u64) {
+        let mut base = self.base.take().unwrap_or_else(|| Box::new(Model::new(self.first_size, 0)));
+        self.advance(&mut base, to, true);
+        self.resizes.retain(|&(at, _)| at > to);
+        self.first_size = base.screen.size;
+        self.base = Some(base);
+        self.ring.drop_before(to);
+        self.ahead.take_if(|ahead| ahead.offset() < to);
+    }
+
+    /// The model at `offset`, or a later one if that has been asked for already.
+    fn model_at(&mut self, offset: u64) -> &Model {
+        // A terminal that grows fills its new rows from scrollback, so the model needs some.
+        let history = self.resizes.iter().map(|(_, size)| size.rows.into()).max().unwrap_or(0);
+        let mut model = self.ahead.take().unwrap_or_else(|| Box::new(self.copy_of_base(history)));
+        self.advance(&mut model, offset, true);
+        self.ahead.insert(model)
+    }
+
+    fn copy_of_base(&self, history: usize) -> Model {
+        match &self.base {
+            Some(base) => {
+                Model::restore(self.first_size, history, &base.dump(), base.scanner.clone())
+            }
+            None => Model::new(self.first_size, history),
+        }
+    }
+
+    /// Feeds `model` the bytes and resizes up to `to`.
+    fn advance(&self, model: &mut Model, to: u64, may_skip: bool) {
+        let from = model.offset();
+        for &(at, size) in self.resizes.iter().filter(|(at, _)| (from..=to).contains(at)) {
+            self.feed(model, at, may_skip);
+            if size != model.screen.size {
+                model.resize(size);
+            }
+        }
+        self.feed(model, to, may_skip);
+    }
+
+    fn feed(&self, model: &mut Model, to: u64, may_skip: bool) {
+        if may_skip {
+            self.feed(model, self.scrolling_since.min(to), false);
+            let scrolling = model.offset()..self.scanner.boundary().min(to);
+            self.ring.slices(scrolling).into_iter().for_each(|bytes| model.feed_scrolling(bytes));
+        }
+        self.ring.slices(model.offset()..to).into_iter().for_each(|bytes| model.feed(bytes));
+    }
+
+    /// Calls `emit` with each whole token in the ring, and the offset at which it ends.
+    fn scan_kept(&self, mut emit: impl FnMut(Token<'_>, u64)) {
+        let mut scanner = self.base.as_ref().map(|base| base.scanner.clone()).unwrap_or_default();
+        for bytes in self.ring.slices(self.start()..self.end()) {
+            scanner.scan(bytes, &mut emit);
+        }
+    }
+}
+
+/// Old bytes leave in batches, which is what lets the model skip most of a flood.
+fn batch_size(capacity: usize) -> usize {
+    (capacity / 4).min(MAX_FRAME)
+}

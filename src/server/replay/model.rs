@@ -1,0 +1,118 @@
+//! A headless terminal at one offset of a session's output.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::Line;
+use memchr::{memchr, memrchr, memrchr_iter};
+
+use super::dump::dump;
+use super::paint::Painter;
+use super::screen::Screen;
+use crate::protocol::Size;
+use crate::vt::{ESC, Modes, Scanner, Token};
+
+pub struct Model {
+    pub scanner: Scanner,
+    pub modes: Modes,
+    pub screen: Screen,
+}
+
+impl Model {
+    pub fn new(size: Size, history_limit: usize) -> Self {
+        let screen = Screen::new(size, history_limit);
+        Self { scanner: Scanner::default(), modes: Modes::default(), screen }
+    }
+
+    /// The model that gave `dump`, with its scanner.
+    pub fn restore(size: Size, history_limit: usize, dump: &[u8], scanner: Scanner) -> Self {
+        let mut model = Self::new(size, history_limit);
+        model.feed(dump);
+        Self { scanner, ..model }
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.scanner.offset()
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        let Self { scanner, modes, screen } = self;
+        scanner.scan(bytes, |token, _| match token {
+            Token::Text(text) => guarded(screen, |screen| screen.text(text, modes)),
+            Token::Sequence(sequence) => {
+                modes.apply(&sequence);
+                guarded(screen, |screen| {
+                    sequence.embedded_controls().for_each(|byte| screen.text(&[byte], modes));
+                    screen.sequence(&sequence, modes);
+                });
+            }
+        });
+    }
+
+    /// Like [`Self::feed`], for bytes known to be only text and line styling. Lines that must
+    /// scroll off anyway are skipped, which is most of a flood.
+    pub fn feed_scrolling(&mut self, bytes: &[u8]) {
+        let Some((head, skipped, tail)) = self.split_scrolling(bytes) else {
+            return self.feed(bytes);
+        };
+        self.feed(head);
+        // Of the skipped part only the pen matters, and of that only what follows its last reset.
+        let is_reset =
+            |&at: &usize| matches!(skipped[at + 1..], [b'[', b'm', ..] | [b'[', b'0', b'm', ..]);
+        let from = memrchr_iter(ESC, skipped).find(is_reset).unwrap_or(0);
+        let after = self.offset() + skipped.len() as u64;
+        Scanner::default().scan(&skipped[from..], |token, _| match token {
+            Token::Sequence(sequence) if sequence.bytes.ends_with(b"m") => {
+                self.feed(sequence.bytes)
+            }
+            _ => {}
+        });
+        self.scanner = Scanner::restore(after, &[]);
+        self.feed(tail);
+    }
+
+    fn split_scrolling<'a>(&self, bytes: &'a [u8]) -> Option<(&'a [u8], &'a [u8], &'a [u8])> {
+        if self.screen.has_margins() {
+            return None;
+        }
+        // One screenful brings the cursor to the bottom, and the next replaces every row.
+        let lines = 2 * usize::from(self.screen.size.rows) + self.screen.history_limit;
+        let (head, rest) = bytes.split_at(memchr(b'\n', bytes)? + 1);
+        let enough = memrchr_iter(b'\n', rest).nth(lines)?;
+        let (skipped, tail) = rest.split_at(memrchr(b'\r', &rest[..enough])?);
+        Some((head, skipped, tail))
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        guarded(&mut self.screen, |screen| screen.resize(size));
+        if self.screen.size != size {
+            self.screen = Screen::new(size, self.screen.history_limit);
+        }
+    }
+
+    pub fn dump(&self) -> Vec<u8> {
+        catch_unwind(AssertUnwindSafe(|| dump(&self.screen, &self.modes)))
+            .unwrap_or_else(|_| dump(&Screen::new(self.screen.size, 0), &self.modes))
+    }
+
+    pub fn paint_screen(&self, painter: &mut Painter, join: bool) {
+        let grid = self.screen.showing();
+        (0..grid.screen_lines() as i32).for_each(|line| painter.line(&grid[Line(line)], join));
+    }
+
+    /// Paints the lines that have scrolled off, and forgets them.
+    pub fn drain_history(&mut self, painter: &mut Painter) {
+        let grid = self.screen.primary();
+        (-(grid.history_size() as i32)..0).for_each(|line| painter.line(&grid[Line(line)], true));
+        self.screen.clear_history();
+    }
+}
+
+/// A fault in the emulator costs what was on the screen, and nothing else.
+#[inline]
+fn guarded(screen: &mut Screen, work: impl FnOnce(&mut Screen)) {
+    if catch_unwind(AssertUnwindSafe(|| work(screen))).is_err() {
+        tracing::error!("the terminal emulator failed; one session's saved screen starts blank");
+        *screen = Screen::new(screen.size, screen.history_limit);
+    }
+}

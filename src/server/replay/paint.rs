@@ -1,0 +1,162 @@
+//! Cells as bytes: characters, with the sequences that give them their styles and links.
+
+use alacritty_terminal::grid::Row;
+use alacritty_terminal::term::cell::{Cell, Flags, Hyperlink};
+use alacritty_terminal::vte::ansi::Color;
+
+use super::screen::BLINK;
+use crate::vt::put;
+
+const ATTRIBUTES: [(Flags, &str); 12] = [
+    (Flags::BOLD, "1"),
+    (Flags::DIM, "2"),
+    (Flags::ITALIC, "3"),
+    (Flags::UNDERLINE, "4"),
+    (Flags::DOUBLE_UNDERLINE, "4:2"),
+    (Flags::UNDERCURL, "4:3"),
+    (Flags::DOTTED_UNDERLINE, "4:4"),
+    (Flags::DASHED_UNDERLINE, "4:5"),
+    (BLINK, "5"),
+    (Flags::INVERSE, "7"),
+    (Flags::HIDDEN, "8"),
+    (Flags::STRIKEOUT, "9"),
+];
+/// Flags that say where a cell is, not how it looks.
+const LAYOUT: Flags = Flags::WRAPLINE
+    .union(Flags::WIDE_CHAR)
+    .union(Flags::WIDE_CHAR_SPACER)
+    .union(Flags::LEADING_WIDE_CHAR_SPACER);
+/// How the emulator marks an id that it made up for a link.
+const MADE_UP_ID: &str = "_alacritty";
+
+#[derive(Clone, Copy, PartialEq)]
+struct Style {
+    flags: Flags,
+    foreground: Color,
+    background: Color,
+    underline: Option<Color>,
+}
+
+impl Style {
+    fn of(cell: &Cell) -> Self {
+        let flags = cell.flags.difference(LAYOUT);
+        Self { flags, foreground: cell.fg, background: cell.bg, underline: cell.underline_color() }
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.extend(b"\x1b[0");
+        for (_, code) in ATTRIBUTES.iter().filter(|(flag, _)| self.flags.contains(*flag)) {
+            put!(out, ";{code}");
+        }
+        for (color, base) in [(self.foreground, 30), (self.background, 40)] {
+            match color {
+                Color::Named(named) => match named as u16 {
+                    index @ 0..8 => put!(out, ";{}", base + index),
+                    index @ 8..16 => put!(out, ";{}", base + 60 + index - 8),
+                    _ => {}
+                },
+                Color::Indexed(index) => put!(out, ";{};5;{index}", base + 8),
+                Color::Spec(rgb) => put!(out, ";{};2;{};{};{}", base + 8, rgb.r, rgb.g, rgb.b),
+            }
+        }
+        out.push(b'm');
+        // On its own and with colons, so that a terminal without it skips it whole.
+        match self.underline {
+            Some(Color::Indexed(index)) => put!(out, "\x1b[58:5:{index}m"),
+            Some(Color::Spec(rgb)) => put!(out, "\x1b[58:2::{}:{}:{}m", rgb.r, rgb.g, rgb.b),
+            _ => {}
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Detail {
+    Text,
+    Styles,
+    StylesAndLinks,
+}
+
+/// Writes to a terminal whose pen starts out plain.
+pub struct Painter {
+    pub out: Vec<u8>,
+    detail: Detail,
+    style: Style,
+    link: Option<Hyperlink>,
+}
+
+impl Painter {
+    pub fn new(detail: Detail) -> Self {
+        Self { out: Vec::new(), detail, style: Style::of(&Cell::default()), link: None }
+    }
+
+    pub fn plain_pen(&mut self) {
+        self.pen(&Cell::default());
+    }
+
+    pub fn pen(&mut self, cell: &Cell) {
+        let (style, link) = (Style::of(cell), cell.hyperlink());
+        if self.detail >= Detail::Styles && style != self.style {
+            style.write(&mut self.out);
+            self.style = style;
+        }
+        if self.detail >= Detail::StylesAndLinks && link != self.link {
+            match &link {
+                Some(link) if !link.id().ends_with(MADE_UP_ID) => {
+                    put!(&mut self.out, "\x1b]8;id={};{}\x1b\\", link.id(), link.uri());
+                }
+                Some(link) => put!(&mut self.out, "\x1b]8;;{}\x1b\\", link.uri()),
+                None => self.out.extend(b"\x1b]8;;\x1b\\"),
+            }
+            self.link = link;
+        }
+    }
+
+    /// Prints `cells`, moving the cursor by exactly their number.
+    pub fn cells(&mut self, mut cells: &[Cell]) {
+        while let [cell, rest @ ..] = cells {
+            self.pen(cell);
+            let has_spacer =
+                rest.first().is_some_and(|c| c.flags.contains(Flags::WIDE_CHAR_SPACER));
+            let is_wide = cell.flags.contains(Flags::WIDE_CHAR);
+            // Half of a wide character, whose other half was overwritten, shows as a blank.
+            let c = if is_wide && !has_spacer { ' ' } else { cell.c };
+            for c in [c].iter().chain(cell.zerowidth().unwrap_or_default()) {
+                self.out.extend(c.encode_utf8(&mut [0; 4]).as_bytes());
+            }
+            cells = &rest[usize::from(is_wide && has_spacer)..];
+        }
+    }
+
+    /// Prints a row as a line of text, or as the start of one if `join` is set and it wraps.
+    pub fn line(&mut self, row: &Row<Cell>, join: bool) {
+        let cells = &row[..];
+        if join && wraps(cells) {
+            return self.cells(without_wrap_gap(cells));
+        }
+        let shows = |cell: &Cell| match self.detail {
+            Detail::Text => cell.c != ' ' || cell.flags.contains(Flags::WIDE_CHAR_SPACER),
+            _ => !is_erased(cell) || cell.bg != Cell::default().bg,
+        };
+        self.cells(&cells[..cells.iter().rposition(shows).map_or(0, |last| last + 1)]);
+        self.plain_pen();
+        self.out.push(b'\n');
+    }
+}
+
+pub fn wraps(row: &[Cell]) -> bool {
+    row.last().is_some_and(|cell| cell.flags.contains(Flags::WRAPLINE))
+}
+
+/// A wrapped row, less the cell left empty because a wide character did not fit in it.
+pub fn without_wrap_gap(row: &[Cell]) -> &[Cell] {
+    match row {
+        [cells @ .., gap] if gap.flags.contains(Flags::LEADING_WIDE_CHAR_SPACER) => cells,
+        _ => row,
+    }
+}
+
+/// True for what erasing leaves: nothing but a background.
+pub fn is_erased(cell: &Cell) -> bool {
+    let looks_plain = cell.flags.difference(Flags::WRAPLINE).is_empty() && cell.extra.is_none();
+    cell.c == ' ' && looks_plain && cell.fg == Cell::default().fg
+}

@@ -1,0 +1,222 @@
+//! Replay against our own model. `web/test/replay.test.js` judges it with another terminal.
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::vt::{is_one_off, noise};
+
+/// Printing this makes the emulator panic.
+pub const FAULT: char = '\u{10fffd}';
+const SIZE: Size = Size { cols: 20, rows: 6 };
+
+fn output_of(capacity: usize, bytes: &[u8]) -> Output {
+    let mut output = Output::new(capacity, SIZE);
+    print(&mut output, bytes);
+    output
+}
+
+fn print(output: &mut Output, bytes: &[u8]) {
+    for batch in bytes.chunks(output.batch_size()) {
+        output.append(batch, |_| {});
+    }
+}
+
+/// What a client ends up with: the replay, then what follows live.
+fn received(output: &Output, replay: Replay) -> Vec<u8> {
+    [replay.bytes, output.bytes(replay.offset..output.end())].concat()
+}
+
+fn state_after(bytes: &[u8]) -> String {
+    let mut terminal = Model::new(SIZE, 0);
+    terminal.feed(bytes);
+    String::from_utf8_lossy(&terminal.dump()).escape_debug().to_string()
+}
+
+/// Output such as programs print: whole sequences, in any order.
+fn program() -> impl Strategy<Value = String> {
+    const PIECES: &[&str] = &[
+        "text ",
+        "a long line that has to wrap",
+        "界",
+        "e\u{301}",
+        "\r\n",
+        "\n",
+        "\r",
+        "\t",
+        "\x08",
+        "\x07",
+        "\x1b[m",
+        "\x1b[1;31m",
+        "\x1b[4:3;58:5:9m",
+        "\x1b[5;48;2;1;2;3m",
+        "\x1b[K",
+        "\x1b[1J",
+        "\x1b[J",
+        "\x1b[H",
+        "\x1b[3;9H",
+        "\x1b[2A",
+        "\x1b[L",
+        "\x1b[M",
+        "\x1b[2;5r",
+        "\x1b[r",
+        "\x1bM",
+        "\x1b7",
+        "\x1b8",
+        "\x1b[?1049h",
+        "\x1b[?1049l",
+        "\x1b[?25l",
+        "\x1b[?1002;1006;1004h",
+        "\x1b[?1004l",
+        "\x1b[?2004h",
+        "\x1b(0",
+        "\x1b(B",
+        "\x1b[6n",
+        "\x1b]2;title\x07",
+        "\x1b=",
+        "\x1b]11;#102030\x07",
+        "\x1b[>4;2m",
+        "\x1b[?7l",
+        "\x1b[?7h",
+        "\x1b[3 q",
+    ];
+    let pieces = proptest::collection::vec(proptest::sample::select(PIECES), 0..150);
+    pieces.prop_map(|pieces| pieces.concat())
+}
+
+fn scrolling() -> impl Strategy<Value = String> {
+    const PIECES: &[&str] = &[
+        "word ",
+        "界界界界界界界界界界界",
+        "\r\n",
+        "\r\n",
+        "\n",
+        "\t",
+        "\x1b[0m",
+        "\x1b[1m",
+        "\x1b[44m",
+        "\x1b[32m",
+        "\x1b[K",
+    ];
+    let pieces = proptest::collection::vec(proptest::sample::select(PIECES), 0..400);
+    pieces.prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(500))]
+
+    #[test]
+    fn a_client_that_came_back_matches_one_that_stayed(text in program(), cut: prop::sample::Index) {
+        let bytes = text.into_bytes();
+        let (before, after) = bytes.split_at(cut.index(bytes.len() + 1));
+        let mut output = output_of(64, before);
+        let replay = output.full_replay(SIZE);
+        let dirty = b"old text\x1b[?1049h\x1b[2;3r\x1b[7m\x1b(0\x1b[?1000h\x1b]0;half";
+        let came_back = [dirty, &received(&output, replay)[..], after].concat();
+        prop_assert_eq!(state_after(&came_back), state_after(&bytes));
+    }
+
+    #[test]
+    fn a_resume_from_any_offset_loses_nothing(text in program(), cuts: [prop::sample::Index; 2]) {
+        let bytes = text.into_bytes();
+        let mut cuts = cuts.map(|cut| cut.index(bytes.len() + 1));
+        cuts.sort_unstable();
+        let [left, back] = cuts;
+        let mut output = output_of(8192, &bytes[..back]);
+        let replay = output.resume_replay(left as u64, false).unwrap();
+        let resumed = [&bytes[..left], &received(&output, replay), &bytes[back..]].concat();
+        prop_assert_eq!(state_after(&resumed), state_after(&bytes));
+    }
+
+    #[test]
+    fn skipping_lines_changes_nothing(setup in program(), flood in scrolling()) {
+        let [mut skipping, mut thorough] = [(); 2].map(|()| Model::new(SIZE, 0));
+        skipping.feed(setup.as_bytes());
+        skipping.feed_scrolling(flood.as_bytes());
+        thorough.feed((setup + &flood).as_bytes());
+        prop_assert_eq!(skipping.offset(), thorough.offset());
+        prop_assert_eq!(skipping.dump(), thorough.dump());
+    }
+
+    #[test]
+    fn no_bytes_put_a_one_off_effect_into_a_replay(bytes in noise(200), cols in 2..30u16, rows in 1..9u16) {
+        let mut output = output_of(8192, &bytes);
+        output.resize(Size { cols, rows });
+        print(&mut output, &bytes);
+        let mut effects = Vec::<u8>::new();
+        Scanner::default().scan(&output.full_replay(SIZE).bytes, |token, _| match token {
+            Token::Text(text) => effects.extend(text.iter().filter(|&&byte| byte == 7)),
+            Token::Sequence(sequence) if is_one_off(&sequence) => effects.extend(sequence.bytes),
+            Token::Sequence(_) => {}
+        });
+        prop_assert_eq!(effects, Vec::<u8>::new());
+    }
+
+    #[test]
+    fn stored_output_replays_the_same(text in program()) {
+        let mut output = output_of(64, text.as_bytes());
+        let json = serde_json::to_string(&output.store()).unwrap();
+        let mut restored = Output::restore(serde_json::from_str(&json).unwrap());
+        let [before, after] = [&mut output, &mut restored].map(|output| output.full_replay(SIZE));
+        prop_assert_eq!(before.offset, after.offset);
+        prop_assert_eq!(state_after(&before.bytes), state_after(&after.bytes));
+    }
+}
+
+#[test]
+fn a_replay_never_wipes_the_scrollback() {
+    let replay = output_of(4096, b"a\x1b[3Jb\x1bcc").full_replay(SIZE);
+    let text = String::from_utf8(replay.bytes).unwrap();
+    assert!(!text.contains("[3J") && !text.contains("\x1bc"), "{text:?}");
+}
+
+#[test]
+fn focus_reports_that_were_turned_off_again_are_never_turned_on() {
+    let replay = output_of(4096, b"\x1b[?1004hvim\x1b[?1004l").full_replay(SIZE);
+    assert!(!String::from_utf8(replay.bytes).unwrap().contains("1004h"));
+}
+
+#[test]
+fn a_fault_in_the_emulator_costs_the_screen_and_keeps_the_modes() {
+    let mut output = output_of(4096, format!("\x1b[?2004hlost{FAULT}\x1b[mkept").as_bytes());
+    assert_eq!(output.screen_text(false, false), "kept\n");
+    assert!(String::from_utf8(output.screen_replay(SIZE).bytes).unwrap().contains("[?2004h"));
+}
+
+#[test]
+fn marks_links_and_repeats_are_bounded() {
+    let marks = "\u{301}".repeat(100_000);
+    let link = format!("\x1b]8;;http://{}\x07", "x".repeat(100_000));
+    let mut output = output_of(4096, format!("e{marks}{link}x\x1b[65535b").as_bytes());
+    assert!(output.screen_replay(SIZE).bytes.len() < 600);
+    assert_eq!(output.screen_text(false, true).matches('x').count(), 21);
+}
+
+#[test]
+fn the_rest_of_a_string_whose_start_is_gone_is_swallowed() {
+    let mut output = output_of(4096, format!("before\x1b]52;c;{}", "A".repeat(9000)).as_bytes());
+    let replay = output.full_replay(SIZE);
+    let came_back = [&received(&output, replay)[..], b"AAAA\x07after"].concat();
+    assert_eq!(state_after(&came_back), state_after(b"beforeafter"));
+}
+
+#[test]
+fn a_taller_terminal_is_repainted_with_the_lines_that_it_has_room_for() {
+    let lines: String = (1..=30).map(|line| format!("{line}\r\n")).collect();
+    let mut output = output_of(4096, lines.as_bytes());
+    output.resize(Size { cols: 20, rows: 11 });
+    let expected: String = (21..=30).map(|line| format!("{line}\n")).collect();
+    assert_eq!(output.screen_text(false, false), expected);
+    assert_eq!(output.history_text(false), lines.replace('\r', ""));
+}
+
+#[test]
+fn a_query_is_answered_for_the_moment_it_was_asked() {
+    let mut output = Output::new(4096, SIZE);
+    let asked = b"ab\x1b[6n\r\nc\x1b[6n\x1b]11;#102030\x07\x1b]11;?\x07\x1b[?25$p\x1b[?25l";
+    let queries = output.append(asked, |_| {});
+    let answers: Vec<_> = queries.into_iter().map(|(query, at)| output.answer(query, at)).collect();
+    assert_eq!(
+        answers,
+        ["\x1b[1;3R", "\x1b[2;2R", "\x1b]11;rgb:1010/2020/3030\x07", "\x1b[?25;1$y"]
+    );
+}

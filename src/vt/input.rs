@@ -1,0 +1,119 @@
+//! Splits what a terminal sends into typing, replies and reports.
+//!
+//! Unlike output, input has no state between reads: a lone Esc is a key, not a beginning.
+
+use memchr::memchr;
+
+use super::scanner::{MAX_SEQUENCE, whole_csi_len};
+use super::{BEL, Csi, ESC, Kind, ReplyKind, Sequence};
+
+const MOUSE_MOTION_BIT: u16 = 32;
+const KEY_RELEASE: u16 = 3;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Input<'a> {
+    /// Keys, clicks and pasted text. A key that is a CSI sequence comes alone, with its parts.
+    Typed(Option<Csi<'a>>),
+    Reply(ReplyKind),
+    /// Sent with no key pressed: focus, mouse motion, a key's release.
+    Report,
+    /// The input ends inside a sequence.
+    Unfinished,
+}
+
+pub struct InputPieces<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for InputPieces<'a> {
+    type Item = (Input<'a>, &'a [u8]);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let bytes = self.0;
+        let (input, len) = match bytes {
+            [] => return None,
+            [ESC, b'[', b'M', button, _, _, ..] => (mouse(u16::from(button.wrapping_sub(32))), 6),
+            [ESC, b'[', body @ ..] => match whole_csi_len(bytes) {
+                Some(len) => (classify(Kind::Csi, &bytes[..len]), len),
+                None if body.iter().all(|b| (0x20..=0x3f).contains(b)) => unfinished(bytes),
+                None => typed(bytes),
+            },
+            [ESC, b']', ..] => string(Kind::Osc, bytes),
+            [ESC, b'P', ..] => string(Kind::Dcs, bytes),
+            [ESC] => unfinished(bytes),
+            _ => typed(bytes),
+        };
+        let (piece, rest) = bytes.split_at(len);
+        self.0 = rest;
+        Some((input, piece))
+    }
+}
+
+fn typed(bytes: &[u8]) -> (Input<'_>, usize) {
+    (Input::Typed(None), memchr(ESC, &bytes[1..]).map_or(bytes.len(), |at| at + 1))
+}
+
+fn unfinished(bytes: &[u8]) -> (Input<'_>, usize) {
+    if bytes.len() < MAX_SEQUENCE { (Input::Unfinished, bytes.len()) } else { typed(bytes) }
+}
+
+fn string(kind: Kind, bytes: &[u8]) -> (Input<'_>, usize) {
+    let Some(at) = bytes[2..].iter().position(u8::is_ascii_control).map(|at| at + 2) else {
+        return unfinished(bytes);
+    };
+    let len = match bytes[at..] {
+        [BEL, ..] => at + 1,
+        [ESC, b'\\', ..] => at + 2,
+        [ESC] => return unfinished(bytes),
+        // Alt-] or Alt-Shift-P, and more typing.
+        _ => return typed(bytes),
+    };
+    (classify(kind, &bytes[..len]), len)
+}
+
+fn classify(kind: Kind, bytes: &[u8]) -> Input<'_> {
+    let sequence = Sequence { kind, bytes, len: bytes.len() as u64 };
+    if let Some(reply) = ReplyKind::of(&sequence) {
+        return Input::Reply(reply);
+    }
+    let Some(csi) = sequence.csi() else { return Input::Typed(None) };
+    match csi.name() {
+        (0, 0, b'I' | b'O' | b't') => Input::Report,
+        (b'<', 0, b'M' | b'm') => mouse(csi.param(0, 0)),
+        (0, 0, b'M') => mouse(csi.param(0, 0).wrapping_sub(32)),
+        _ if csi.sub_param(1, 1) == Some(KEY_RELEASE) => Input::Report,
+        _ => Input::Typed(Some(csi)),
+    }
+}
+
+fn mouse(button: u16) -> Input<'static> {
+    if button & MOUSE_MOTION_BIT == 0 { Input::Typed(None) } else { Input::Report }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vt::noise;
+    use proptest::prelude::*;
+
+    #[test]
+    fn replies_and_reports_are_told_from_typing() {
+        let bytes = b"ls\x1b[?62;4c\x1b[I\x1b[<35;1;1M\x1b[<0;1;1M\x1b[A\x1b]11;rgb:0/0/0\x07\x1b[97;1:3u\x1b";
+        let letters: String = InputPieces(bytes)
+            .map(|(input, _)| match input {
+                Input::Typed(_) => 't',
+                Input::Reply(_) => 'a',
+                Input::Report => 'r',
+                Input::Unfinished => 'u',
+            })
+            .collect();
+        assert_eq!(letters, "tarrttaru");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(1000))]
+        #[test]
+        fn the_pieces_are_the_whole_input(bytes in noise(40)) {
+            let joined: Vec<u8> = InputPieces(&bytes).flat_map(|(_, piece)| piece).copied().collect();
+            prop_assert_eq!(joined, bytes);
+        }
+    }
+}

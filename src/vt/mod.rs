@@ -1,0 +1,35 @@
+//! Finds escape sequences, queries and mode changes in bytes. No I/O.
+
+mod effects;
+mod input;
+mod modes;
+mod query;
+mod scanner;
+mod sequence;
+mod text;
+
+pub use effects::{is_one_off, push_without_bells};
+pub use input::{Input, InputPieces};
+pub use modes::{Modes, RESET_MODES};
+pub use query::{FOREGROUND_SLOT, Query, ReplyKind, color_name};
+pub use scanner::{Scanner, Token};
+pub use sequence::{Csi, Kind, Sequence};
+pub use text::PlainText;
+
+#[cfg(test)]
+pub(crate) use scanner::tests::noise;
+
+pub const ESC: u8 = 0x1b;
+pub const BEL: u8 = 0x07;
+/// Makes a terminal abandon the sequence that it is in.
+pub const CANCEL: u8 = 0x18;
+pub const SHIFT_OUT: u8 = 0x0e;
+pub const SHIFT_IN: u8 = 0x0f;
+
+/// Appends formatted text to a `Vec<u8>`, which cannot fail.
+macro_rules! put {
+    ($out:expr, $($format:tt)*) => {{
+        let _ = std::io::Write::write_fmt(&mut *$out, format_args!($($format)*));
+    }};
+}
+pub(crate) use put;

@@ -1,0 +1,367 @@
+//! What a program has switched on in its terminal: all state but the cells and the cursor.
+
+use std::collections::BTreeMap;
+
+use super::query::{color_specs, palette_slot};
+use super::{Csi, FOREGROUND_SLOT, Kind, SHIFT_OUT, Sequence, color_name, put};
+
+/// Deeper pushes drop the oldest entry, as in kitty.
+const MAX_KITTY_DEPTH: usize = 16;
+/// As in xterm.
+const MAX_TITLE_DEPTH: usize = 10;
+const MAX_TITLE_CHARS: usize = 512;
+const MAX_COLOR_SPEC: usize = 64;
+
+/// Private modes that are a plain switch, and how a terminal starts.
+const SWITCHES: [(u16, bool); 14] = [
+    (1, false),    // application cursor keys
+    (5, false),    // reverse video
+    (6, false),    // origin
+    (7, true),     // autowrap
+    (12, false),   // blinking cursor
+    (25, true),    // visible cursor
+    (45, false),   // reverse wraparound
+    (1004, false), // focus reports
+    (1007, false), // the wheel sends arrows
+    (2004, false), // bracketed paste
+    (2026, false), // synchronised output
+    (2031, false), // colour scheme reports
+    (2048, false), // size reports
+    (9001, false), // Windows key events
+];
+const MOUSE_TRACKING: [u16; 4] = [9, 1000, 1002, 1003];
+const MOUSE_ENCODINGS: [u16; 4] = [1005, 1006, 1015, 1016];
+const ALTERNATE_SCREENS: [u16; 3] = [47, 1047, 1049];
+const ORIGIN: u16 = 6;
+const SYNCHRONISED: u16 = 2026;
+
+/// Puts the modes of a terminal in any state back as it starts. It moves the cursor, and leaves
+/// alone what users set up themselves: colours, tab stops, blinking and the wheel.
+pub const RESET_MODES: &str = "\x1b[<99u\x1b[=0u\x1b[>4m\x1b[?1l\x1b[?5l\x1b[?6l\x1b[?7h\x1b[?25h\
+    \x1b[?45l\x1b[?9l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1005l\x1b[?1006l\x1b[?1015l\
+    \x1b[?1016l\x1b[?2004l\x1b[?2026l\x1b[?2031l\x1b[?2048l\x1b[?9001l\x1b[4l\x1b[20l\x1b>\x1b[r\
+    \x1b(B\x1b)B\x0f\x1b[0 q\x1b]8;;\x1b\\\x1b[0m";
+
+/// The kitty keyboard flags of one screen.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct KittyKeys {
+    current: u16,
+    pushed_over: Vec<u16>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Modes {
+    /// The switches that are not as a terminal starts.
+    switched: BTreeMap<u16, bool>,
+    mouse_tracking: Option<u16>,
+    mouse_encoding: Option<u16>,
+    /// The mode that entered the alternate screen.
+    pub alternate: Option<u16>,
+    keypad: bool,
+    pub insert: bool,
+    pub newline: bool,
+    cursor_shape: u16,
+    pub modify_other_keys: u16,
+    /// For the primary and the alternate screen.
+    kitty: [KittyKeys; 2],
+    pub title: String,
+    title_stack: Vec<String>,
+    /// `None` for a colour that was set and then reset.
+    colors: BTreeMap<u16, Option<String>>,
+    pub shifted: bool,
+    pub has_margins: bool,
+    pub tabs_changed: bool,
+    has_charsets: [bool; 2],
+    styled: bool,
+    in_link: bool,
+}
+
+impl Modes {
+    /// Modes that make a terminal send something when set, or hold its screen back. A replay
+    /// skips their history and sets the last value alone.
+    pub const SET_LAST: [u16; 4] = [1004, 2031, 2048, SYNCHRONISED];
+
+    /// Whether a private mode is set, if it is one that is followed here.
+    pub fn private(&self, mode: u16) -> Option<bool> {
+        if let Some(&(_, initial)) = SWITCHES.iter().find(|switch| switch.0 == mode) {
+            return Some(self.switched.get(&mode).copied().unwrap_or(initial));
+        }
+        let known = MOUSE_TRACKING.iter().chain(&MOUSE_ENCODINGS).chain(&ALTERNATE_SCREENS);
+        let set = [self.mouse_tracking, self.mouse_encoding, self.alternate];
+        known.into_iter().any(|&known| known == mode).then(|| set.contains(&Some(mode)))
+    }
+
+    pub fn origin(&self) -> bool {
+        self.switched.contains_key(&ORIGIN)
+    }
+
+    pub fn kitty_flags(&self) -> u16 {
+        self.kitty[usize::from(self.alternate.is_some())].current
+    }
+
+    pub fn color(&self, slot: u16) -> Option<&str> {
+        self.colors.get(&slot)?.as_deref()
+    }
+
+    #[inline]
+    pub fn apply(&mut self, sequence: &Sequence<'_>) {
+        match sequence.bytes {
+            [.., b'm'] if sequence.is_line_styling() => {
+                self.styled = !matches!(sequence.bytes, b"\x1b[m" | b"\x1b[0m");
+            }
+            _ => self.apply_rare(sequence),
+        }
+    }
+
+    fn apply_rare(&mut self, sequence: &Sequence<'_>) {
+        if let Some(csi) = sequence.csi() {
+            self.apply_csi(&csi);
+        } else if let Some((number, text)) = sequence.osc().filter(|_| sequence.is_whole()) {
+            self.apply_osc(number, text);
+        } else if sequence.kind == Kind::Shift {
+            self.shifted = sequence.bytes == [SHIFT_OUT];
+        }
+        match sequence.escape() {
+            Some(b"=") => self.keypad = true,
+            Some(b">") => self.keypad = false,
+            Some(b"H") => self.tabs_changed = true,
+            Some([set @ (b'(' | b')'), charset]) => {
+                self.has_charsets[usize::from(*set == b')')] = *charset != b'B';
+            }
+            Some(b"c") => {
+                let Self { title, title_stack, colors, tabs_changed, .. } = std::mem::take(self);
+                *self = Self { title, title_stack, colors, tabs_changed, ..Self::default() };
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_csi(&mut self, csi: &Csi<'_>) {
+        let on = csi.action == b'h';
+        let first = csi.param(0, 0);
+        let kitty = &mut self.kitty[usize::from(self.alternate.is_some())];
+        match csi.name() {
+            (b'?', 0, b'h' | b'l') => csi.params().for_each(|mode| self.set_private(mode, on)),
+            (0, 0, b'h' | b'l') => csi.params().for_each(|mode| match mode {
+                4 => self.insert = on,
+                20 => self.newline = on,
+                _ => {}
+            }),
+            (0, 0, b'r') => self.has_margins = first > 1 || csi.param(1, 0) > 0,
+            (0, 0, b'g') => self.tabs_changed = true,
+            (0, b' ', b'q') => self.cursor_shape = first,
+            (b'>', 0, b'm') if matches!(first, 0 | 4) => self.modify_other_keys = csi.param(1, 0),
+            (b'>', 0, b'n') if first == 4 => self.modify_other_keys = 0,
+            (b'>', 0, b'u') => {
+                push_bounded(&mut kitty.pushed_over, kitty.current, MAX_KITTY_DEPTH);
+                kitty.current = first;
+            }
+            (b'<', 0, b'u') => {
+                for _ in 0..usize::from(first).clamp(1, MAX_KITTY_DEPTH + 1) {
+                    kitty.current = kitty.pushed_over.pop().unwrap_or(0);
+                }
+            }
+            (b'=', 0, b'u') => match csi.param(1, 1) {
+                2 => kitty.current |= first,
+                3 => kitty.current &= !first,
+                _ => kitty.current = first,
+            },
+            // A second parameter of 1 means the icon's name alone.
+            (0, 0, b't') if csi.param(1, 0) == 1 => {}
+            (0, 0, b't') if first == 22 => {
+                push_bounded(&mut self.title_stack, self.title.clone(), MAX_TITLE_DEPTH);
+            }
+            (0, 0, b't') if first == 23 => {
+                if let Some(title) = self.title_stack.pop() {
+                    self.title = title;
+                }
+            }
+            (0, b'!', b'p') => self.soft_reset(),
+            _ => {}
+        }
+    }
+
+    fn set_private(&mut self, mode: u16, on: bool) {
+        if let Some(&(_, initial)) = SWITCHES.iter().find(|switch| switch.0 == mode) {
+            if on == initial {
+                self.switched.remove(&mode)
+            } else {
+                self.switched.insert(mode, on)
+            };
+        } else if MOUSE_TRACKING.contains(&mode) {
+            self.mouse_tracking = on.then_some(mode);
+        } else if MOUSE_ENCODINGS.contains(&mode) && (on || self.mouse_encoding == Some(mode)) {
+            self.mouse_encoding = on.then_some(mode);
+        } else if ALTERNATE_SCREENS.contains(&mode) {
+            self.alternate = on.then(|| self.alternate.unwrap_or(mode));
+        } else if mode == 66 {
+            self.keypad = on;
+        }
+    }
+
+    fn soft_reset(&mut self) {
+        self.switched.retain(|mode, _| ![1, ORIGIN, 7, 25, 45].contains(mode));
+        (self.keypad, self.insert, self.shifted) = (false, false, false);
+        (self.has_margins, self.has_charsets, self.styled) = (false, [false; 2], false);
+    }
+
+    fn apply_osc(&mut self, number: u16, text: &[u8]) {
+        let clean = |text: &[u8], limit| -> String {
+            String::from_utf8_lossy(text).chars().filter(|c| !c.is_control()).take(limit).collect()
+        };
+        match number {
+            0 | 2 => self.title = clean(text, MAX_TITLE_CHARS),
+            8 => self.in_link = !text.ends_with(b";") && !text.is_empty(),
+            104 | 110..=112 => {
+                let named: Vec<_> =
+                    text.split(|&byte| byte == b';').filter_map(palette_slot).collect();
+                let is_reset = |slot: u16| match number {
+                    104 => slot < FOREGROUND_SLOT && (text.is_empty() || named.contains(&slot)),
+                    _ => slot == FOREGROUND_SLOT + number - 110,
+                };
+                let reset = self.colors.iter_mut().filter(|(slot, _)| is_reset(**slot));
+                reset.for_each(|(_, color)| *color = None);
+            }
+            _ => {
+                for (slot, spec) in
+                    color_specs(number, text).filter(|(_, spec)| !spec.contains(&b'?'))
+                {
+                    self.colors.insert(slot, Some(clean(spec, MAX_COLOR_SPEC)));
+                }
+            }
+        }
+    }
+
+    /// Sets the keyboard flags of the screen that the terminal is on.
+    pub fn write_kitty_keys(&self, alternate: bool, out: &mut Vec<u8>) {
+        let kitty = &self.kitty[usize::from(alternate)];
+        for (depth, &flags) in kitty.pushed_over.iter().chain([&kitty.current]).enumerate() {
+            match (depth, flags) {
+                (0, 0) => {}
+                (0, _) => put!(out, "\x1b[={flags}u"),
+                _ => put!(out, "\x1b[>{flags}u"),
+            }
+        }
+    }
+
+    /// Takes a reset terminal to these modes, but for those that go with drawing a screen: the
+    /// alternate screen, its keyboard flags, margins, origin, charsets and the pen.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let switches = self.switched.iter().map(|(&mode, &on)| (mode, on));
+        let mouse = [self.mouse_tracking, self.mouse_encoding].into_iter().flatten();
+        for (mode, on) in switches.chain(mouse.map(|mode| (mode, true))) {
+            if mode != ORIGIN && mode != SYNCHRONISED {
+                write_private(out, mode, on);
+            }
+        }
+        for (is_set, set, _) in self.flags() {
+            out.extend(if is_set { set.as_bytes() } else { &[] });
+        }
+        if self.cursor_shape != 0 {
+            put!(out, "\x1b[{} q", self.cursor_shape);
+        }
+        if self.modify_other_keys != 0 {
+            put!(out, "\x1b[>4;{}m", self.modify_other_keys);
+        }
+        for title in &self.title_stack {
+            put!(out, "\x1b]2;{title}\x1b\\\x1b[22;2t");
+        }
+        if !self.title.is_empty() || !self.title_stack.is_empty() {
+            put!(out, "\x1b]2;{}\x1b\\", self.title);
+        }
+        for (&slot, color) in &self.colors {
+            match color {
+                Some(spec) => put!(out, "\x1b]{};{spec}\x1b\\", color_name(slot)),
+                None => write_color_reset(out, slot),
+            }
+        }
+    }
+
+    /// Sets one of [`Self::SET_LAST`] to its present value. A screen is never left held back.
+    pub fn write_last(&self, mode: u16, out: &mut Vec<u8>) {
+        write_private(out, mode, mode != SYNCHRONISED && self.private(mode) == Some(true));
+    }
+
+    /// Resets each colour that the program ever set.
+    pub fn write_color_resets(&self, out: &mut Vec<u8>) {
+        self.colors.keys().for_each(|&slot| write_color_reset(out, slot));
+    }
+
+    /// Undoes what is set, and nothing else. On the primary screen the cursor stays.
+    pub fn write_undo(&self, out: &mut Vec<u8>) {
+        let undo_kitty = |kitty: &KittyKeys, out: &mut Vec<u8>| {
+            if !kitty.pushed_over.is_empty() {
+                put!(out, "\x1b[<{}u", kitty.pushed_over.len());
+            }
+            if *kitty.pushed_over.first().unwrap_or(&kitty.current) != 0 {
+                out.extend(b"\x1b[=0u");
+            }
+        };
+        if let Some(mode) = self.alternate {
+            undo_kitty(&self.kitty[1], out);
+            write_private(out, mode, false);
+        }
+        undo_kitty(&self.kitty[0], out);
+        // Both send the cursor home.
+        if self.has_margins {
+            out.extend(b"\x1b7\x1b[r\x1b8");
+        }
+        if self.origin() {
+            out.extend(b"\x1b[?6l\x1b[9999H");
+        }
+        for (&mode, &on) in self.switched.iter().filter(|(mode, _)| **mode != ORIGIN) {
+            write_private(out, mode, !on);
+        }
+        for mode in [self.mouse_tracking, self.mouse_encoding].into_iter().flatten() {
+            write_private(out, mode, false);
+        }
+        let others = [
+            (self.cursor_shape != 0, "\x1b[0 q"),
+            (self.modify_other_keys != 0, "\x1b[>4m"),
+            (self.has_charsets[0], "\x1b(B"),
+            (self.has_charsets[1], "\x1b)B"),
+            (self.in_link, "\x1b]8;;\x1b\\"),
+            // Leaving the alternate screen brings back an older pen.
+            (self.styled || self.alternate.is_some(), "\x1b[0m"),
+        ];
+        for (is_set, undo) in self.flags().map(|(on, _, undo)| (on, undo)).into_iter().chain(others)
+        {
+            out.extend(if is_set { undo.as_bytes() } else { &[] });
+        }
+        out.extend(b"\x1b[23;2t".repeat(self.title_stack.len()));
+        for (&slot, _) in self.colors.iter().filter(|(_, color)| color.is_some()) {
+            write_color_reset(out, slot);
+        }
+    }
+
+    /// (is set, how to set it, how to undo it)
+    fn flags(&self) -> [(bool, &'static str, &'static str); 4] {
+        [
+            (self.keypad, "\x1b=", "\x1b>"),
+            (self.insert, "\x1b[4h", "\x1b[4l"),
+            (self.newline, "\x1b[20h", "\x1b[20l"),
+            (self.shifted, "\x0e", "\x0f"),
+        ]
+    }
+}
+
+fn write_private(out: &mut Vec<u8>, mode: u16, on: bool) {
+    put!(out, "\x1b[?{mode}{}", if on { 'h' } else { 'l' });
+}
+
+fn write_color_reset(out: &mut Vec<u8>, slot: u16) {
+    match slot.checked_sub(FOREGROUND_SLOT) {
+        Some(dynamic) => put!(out, "\x1b]{}\x1b\\", 110 + dynamic),
+        None => put!(out, "\x1b]104;{slot}\x1b\\"),
+    }
+}
+
+fn push_bounded<T>(stack: &mut Vec<T>, entry: T, limit: usize) {
+    if stack.len() == limit {
+        stack.remove(0);
+    }
+    stack.push(entry);
+}
+
+#[cfg(test)]
+mod tests;
