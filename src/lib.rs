@@ -2,9 +2,16 @@
 
 #![deny(unsafe_code)]
 
-pub mod protocol;
-pub mod server;
-pub mod vt;
+mod cli;
+mod client;
+mod paths;
+mod protocol;
+mod server;
+mod sys;
+mod tui;
+mod vt;
+
+pub use cli::{generated_files, main};
 
 /// Property tests run the same cases every time; `PROPTEST_RNG_SEED` picks others.
 #[cfg(test)]

@@ -132,6 +132,8 @@ pub enum EventKind {
     Closed,
     /// The reader was too slow, and events were dropped.
     Lagged,
+    /// The last line from a server that is being replaced.
+    Restarting,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

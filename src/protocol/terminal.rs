@@ -90,6 +90,8 @@ pub struct TerminalRequest {
     pub shell: ShellOptions,
     pub create: Option<bool>,
     pub resume: Option<Resume>,
+    /// Attach to this shell and no other. Unlike `resume`, it takes the lead.
+    pub instance: Option<String>,
     pub read_only: bool,
     pub ack: bool,
     /// False for a client that is a pipe: it never leads and answers no query.
@@ -109,6 +111,7 @@ impl TerminalRequest {
             shell: ShellOptions::default(),
             create: None,
             resume: None,
+            instance: None,
             read_only: false,
             ack: false,
             tty: true,
@@ -134,6 +137,7 @@ impl TerminalRequest {
             ("keep", self.shell.keep.map(|keep| keep.to_string())),
             ("create", self.create.map(flag)),
             ("resume", resume),
+            ("instance", self.instance.clone()),
             ("read_only", Some(flag(self.read_only))),
             ("ack", Some(flag(self.ack))),
             ("tty", Some(flag(self.tty))),
@@ -169,6 +173,7 @@ impl TerminalRequest {
             },
             create: query.flag("create")?,
             resume,
+            instance: query.text("instance"),
             read_only: query.is_on("read_only")?,
             ack: query.is_on("ack")?,
             tty: query.flag("tty")?.unwrap_or(true),

@@ -1,1 +1,252 @@
-pub mod replay;
+//! The relay: starting it, and running it until it is stopped or replaced.
+
+mod child;
+pub mod config;
+mod descriptors;
+mod handover;
+mod http;
+mod pty;
+mod registry;
+mod replay;
+mod restart;
+mod secrets;
+mod session;
+mod sockets;
+mod transport;
+
+use std::fs::File;
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+use tokio::task::block_in_place;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+use config::{LogFormat, Settings};
+use handover::Header;
+use http::{Access, App, Control};
+pub use registry::stored_closes;
+use registry::{Counters, Phase, Registry};
+use restart::{CHECK_PASSED, CHECK_VARIABLE, REQUESTS_DONE_WITHIN, Restarter, TAKE_OVER_VARIABLE};
+use session::StoredSession;
+use sockets::Sockets;
+pub use transport::list_boxes;
+
+use crate::paths::{self, ServerPaths};
+use crate::protocol::{Reason, Timestamp};
+use crate::sys;
+
+/// At a stop, how long shells get to be hung up. One that is left is found at the next start.
+const SHELLS_END_WITHIN: Duration = Duration::from_secs(8);
+/// And then, how long clients get to be told.
+const CLIENTS_TOLD_WITHIN: Duration = Duration::from_secs(1);
+/// Threads for slow work, such as replays and forks. They exit when idle.
+const MAX_SLOW_THREADS: usize = 64;
+
+pub struct Startup {
+    pub settings: Settings,
+    pub paths: ServerPaths,
+    /// From the environment or a flag.
+    pub token: Option<String>,
+    /// Leave the terminal and the descriptors of whoever started us.
+    pub background: bool,
+}
+
+/// What guards the TCP listener, if there is one.
+#[derive(Default)]
+struct Guard {
+    token: Option<String>,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Guard {
+    fn load(startup: &Startup) -> Result<Self> {
+        let Startup { settings, paths, token, .. } = startup;
+        if settings.listen.is_none() {
+            return Ok(Self::default());
+        }
+        let tls = settings
+            .tls
+            .as_ref()
+            .map(|(cert, key)| secrets::tls_acceptor(cert, key))
+            .transpose()?;
+        Ok(Self { token: Some(secrets::token(token.clone(), settings, paths)?), tls })
+    }
+}
+
+pub fn run(mut startup: Startup) -> Result<()> {
+    let listen = startup.settings.listen.as_ref().map(|listen| listen.address);
+    if std::env::var_os(CHECK_VARIABLE).is_some() {
+        return check_take_over(&startup, listen);
+    }
+    let taking_over = std::env::var(TAKE_OVER_VARIABLE).ok();
+    if startup.background && taking_over.is_none() {
+        let _ = rustix::process::setsid();
+        portable_pty::unix::close_random_fds();
+    }
+    sys::use_one_heap();
+    start_logging(&startup.settings);
+    let (header, stored) = match taking_over {
+        Some(fd) => Some(handover::read(File::from(sys::inherit(fd.parse()?)?))?),
+        None => None,
+    }
+    .unzip();
+    descriptors::raise_limit(header.as_ref().and_then(|header| header.descriptor_limit));
+
+    let (guard, sockets) = match &header {
+        Some(header) => {
+            startup.paths.socket.clone_from(&header.socket_path);
+            let guard = Guard::load(&startup)
+                .inspect_err(|error| tracing::error!("not listening on TCP: {error:#}"));
+            let sockets = Sockets::inherit(&header.sockets, listen.filter(|_| guard.is_ok()))?;
+            (guard.unwrap_or_default(), sockets)
+        }
+        None => {
+            startup.paths.create_dir()?;
+            (Guard::load(&startup)?, Sockets::claim(&startup.paths, listen)?)
+        }
+    };
+    let stored = stored.map(|all| {
+        all.filter_map(|one| one.inspect_err(|error| tracing::error!("{error:#}")).ok())
+    });
+    // One worker, so that a key never crosses threads. It polls for events after every other task,
+    // so that a key does not wait behind a run of floods either.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .event_interval(2)
+        .max_blocking_threads(MAX_SLOW_THREADS)
+        .enable_all()
+        .build()
+        .context("cannot start the runtime")?;
+    let served = runtime.block_on(serve(startup, guard, &sockets, header, stored));
+    runtime.shutdown_background();
+    served
+}
+
+/// Fails if this binary, with these settings, could not replace the server whose state is on
+/// standard input.
+fn check_take_over(startup: &Startup, listen: Option<SocketAddr>) -> Result<()> {
+    let (header, mut sessions) = handover::read(std::io::stdin().lock())?;
+    sessions.try_for_each(|session| session.map(drop))?;
+    Guard::load(startup)?;
+    listen.map(|address| header.sockets.check_listen(address)).transpose()?;
+    println!("{CHECK_PASSED}");
+    Ok(())
+}
+
+async fn serve(
+    startup: Startup,
+    guard: Guard,
+    sockets: &Sockets,
+    header: Option<Header>,
+    stored: Option<impl Iterator<Item = StoredSession>>,
+) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    // With a handler, a file that reaches `ulimit -f` is a failed write and not the end of us.
+    let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+
+    let address = sockets.tcp.as_ref().map(|(_, listener)| listener.local_addr()).transpose()?;
+    let url = address.map(|address| page_url(address, &startup.settings));
+    let (started_at, restarts, counters, grants) = match header {
+        Some(header) => (header.started_at, header.restarts, header.counters, header.grants),
+        None => (Timestamp::now(), 0, Counters::default(), Vec::new()),
+    };
+    let token_file = startup.settings.token_file.clone().unwrap_or_else(|| startup.paths.token());
+    let (control, mut requests) = mpsc::channel(1);
+    let app = Arc::new(App {
+        registry: Registry::new(startup.settings, startup.paths, counters, stored),
+        access: Access::new(guard.token, grants),
+        url,
+        started_at,
+        restarts,
+        restart_error: watch::Sender::default(),
+        control,
+        connections: watch::Sender::default(),
+    });
+    let router = http::router(&app);
+    let unix = tokio::net::UnixListener::from_std(sockets.unix.try_clone()?)?;
+    tokio::spawn(http::serve_unix(unix, app.clone(), router.clone()));
+    if let Some((_, listener)) = &sockets.tcp {
+        let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
+        tokio::spawn(http::serve_tcp(listener, guard.tls, app.clone(), router));
+        let token_file = startup.token.is_none().then(|| token_file.display().to_string());
+        tracing::info!(
+            address = address.map(tracing::field::display),
+            url = app.url,
+            token_file,
+            "listening on TCP"
+        );
+    }
+    let (socket, version) = (app.registry.paths.socket.display(), env!("CARGO_PKG_VERSION"));
+    tracing::info!(%socket, version, pid = std::process::id(), restarts, "serving");
+
+    let restarter = Restarter::new(sockets.store());
+    loop {
+        tokio::select! {
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            _ = hangup.recv() => restarter.restart(&app, None).await,
+            request = requests.recv() => match request {
+                Some(Control::Restart(reply)) => restarter.restart(&app, Some(reply)).await,
+                Some(Control::Stop) | None => break,
+            },
+        }
+    }
+    drop(requests);
+    stop(&app).await;
+    Ok(())
+}
+
+async fn stop(app: &App) {
+    tracing::info!("stopping");
+    let registry = &app.registry;
+    block_in_place(|| registry.set_phase(Phase::Stopping));
+    let _ = std::fs::remove_file(&registry.paths.socket);
+    let live = registry.all_live();
+    let ended = Registry::end(&live, Reason::ServerStopped, "the server was stopped");
+    if timeout(SHELLS_END_WITHIN, ended).await.is_err() {
+        tracing::warn!(
+            sessions = registry.all_live().len(),
+            "some shells could not be hung up in time"
+        );
+    }
+    registry.set_phase(Phase::Stopped);
+    let _ = timeout(CLIENTS_TOLD_WITHIN, registry.all_clients_gone()).await;
+    let _ = timeout(REQUESTS_DONE_WITHIN, app.connections.closed()).await;
+}
+
+fn page_url(address: SocketAddr, settings: &Settings) -> String {
+    let scheme = if settings.tls.is_some() { "https" } else { "http" };
+    match (&settings.public_url, &settings.listen) {
+        (Some(url), _) => format!("{}{}", url.origin, url.prefix),
+        (None, Some(listen)) if !address.ip().is_unspecified() => {
+            format!("{scheme}://{}:{}", listen.host, address.port())
+        }
+        (None, _) => format!("{scheme}://{}:{}", paths::host_name(), address.port()),
+    }
+}
+
+fn start_logging(settings: &Settings) {
+    let colored = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    // A log that cannot be written is dropped: complaining about it would panic.
+    let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
+    let logs = logs.with_max_level(settings.log_level).with_target(false).with_ansi(colored);
+    match settings.log_format {
+        LogFormat::Text => logs.init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+}
+
+/// `N` random bytes from the system, in hex.
+fn random_hex<const N: usize>() -> String {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

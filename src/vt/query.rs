@@ -84,7 +84,8 @@ impl Query {
             ((0 | b'?', 0, b'n'), 6) => Self::Cursor { private },
             ((b'?', 0, b'n'), _) => Self::ForTerminal(ReplyKind::Status),
             ((0 | b'?', b'$', b'p'), mode) => Self::Mode { private, mode },
-            ((b'?', 0, b'u'), _) => Self::KittyKeys,
+            // With a parameter it is the reply, which a program may well echo.
+            ((b'?', 0, b'u'), _) if sequence.len == 4 => Self::KittyKeys,
             ((b'?', 0, b'm'), 4) => Self::ModifyOtherKeys,
             ((0, 0, b't'), 18) => Self::SizeInCells,
             ((0, 0, b't'), 11 | 13..=16 | 19) => Self::ForTerminal(ReplyKind::Window),

@@ -10,8 +10,8 @@ use crate::vt::{
 /// Leaves the alternate screen and drops the margins without moving the cursor, whether or not
 /// the terminal had either. Keyboard flags are per screen, so they go first.
 const TO_PRIMARY_SCREEN: &[u8] = b"\x1b[<99u\x1b7\x1b[?1049l\x1b[r\x1b8\x1b[0m";
-/// Erasing from the top left, unlike `CSI 2J`, makes few terminals copy the screen to scrollback.
-const BLANK_SCREEN: &[u8] = b"\x1b[H\x1b[J\x1b7";
+/// In two parts, since many terminals copy the screen to scrollback when all of it is erased.
+const BLANK_SCREEN: &[u8] = b"\x1b[1;2H\x1b[J\x1b[2K\r\x1b7";
 
 #[derive(Debug, Default)]
 pub struct Replay {

@@ -8,6 +8,7 @@ use crate::vt::{PlainText, Token};
 const HISTORY_STEP: usize = 512;
 /// Room for a step of line feeds, or for a whole screen pushed off by a resize.
 const HISTORY_LINES: usize = 4096;
+const MAX_LINE: u64 = 4096;
 
 impl Output {
     /// The screen, without the blank rows at its end. `join` keeps a wrapped line in one piece.
@@ -31,6 +32,15 @@ impl Output {
         }
         model.paint_screen(&mut painter, true);
         into_text(painter)
+    }
+
+    /// The text since the last line feed, if that is recent.
+    pub fn line_so_far(&self) -> PlainText {
+        let recent = self.bytes(self.end().saturating_sub(MAX_LINE)..self.end());
+        let len = recent.iter().rev().take_while(|&&byte| byte != b'\n').count();
+        let is_plain = !recent[recent.len() - len..].windows(2).any(|pair| pair == b"\x1b[");
+        // With sequences in it, the line may since have been cleared or drawn over.
+        self.text_since(self.end() - if is_plain { len as u64 } else { 0 }, false)
     }
 
     /// The kept output after `offset`.

@@ -50,7 +50,10 @@ pub fn write_default_tabs(cols: u16, out: &mut Vec<u8>) {
 fn draw_rows(grid: &Grid<Cell>, painter: &mut Painter) -> i32 {
     let row = |line: i32| &grid[Line(line)][..];
     let plain = Cell::default().bg;
-    let is_used = |&line: &i32| row(line).iter().any(|cell| !is_erased(cell) || cell.bg != plain);
+    let is_used = |&line: &i32| {
+        let is_continuation = line > 0 && wraps(row(line - 1));
+        is_continuation || row(line).iter().any(|cell| !is_erased(cell) || cell.bg != plain)
+    };
     let last = (0..grid.screen_lines() as i32).rfind(is_used).unwrap_or(0);
     let last = last.max(grid.cursor.point.line.0);
     let mut continued = false;

@@ -82,10 +82,6 @@ impl Output {
         &self.modes.title
     }
 
-    pub fn capacity(&self) -> usize {
-        self.capacity
-    }
-
     pub fn kept(&self) -> usize {
         self.ring.len().min(self.capacity)
     }

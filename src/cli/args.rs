@@ -1,0 +1,172 @@
+//! The command line. Help, man pages and completions all come from here.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand, ValueHint};
+
+use super::{
+    attach, boxes, capture, generate, keep, kill, ls, new, release, send, serve, share, wait,
+};
+use crate::protocol::{BoxName, Keep, ShellOptions, parse_env};
+
+/// A terminal in any container, VM or host, whose shell is kept when you leave
+///
+/// A TARGET is BOX/NAME, or BOX alone for BOX/main. A BOX is local, ssh:[USER@]HOST[:PORT],
+/// docker:CONTAINER, or a name from the config file. Nothing is installed in a box: a server on
+/// this machine runs ssh, docker or a shell on a terminal of its own, and clients come and go.
+#[derive(Parser)]
+#[command(name = "boxterm", version, max_term_width = 100, after_help = examples(&[
+    ("Open a kept local shell; Ctrl-\\ detaches", "boxterm attach"),
+    ("Open or return to a named shell on a host", "boxterm attach ssh:deploy@web1/logs"),
+    ("See what is kept, and why things ended", "boxterm ls --all"),
+]))]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The server's Unix socket [env: BOXTERM_SOCKET]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub socket: Option<PathBuf>,
+    /// Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]
+    #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::Url)]
+    pub server: Option<String>,
+    /// Read the token from this file [env: BOXTERM_TOKEN holds the token itself]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
+    /// The config file [env: BOXTERM_CONFIG]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Connect this terminal to a session, starting it if there is none
+    ///
+    /// Bytes pass through untouched. A session that is running keeps its directory, variables and
+    /// command; only --keep applies to it. A lost connection is resumed by itself. Without a
+    /// terminal there is no raw mode or detach key, and the end of input only stops input.
+    #[command(after_help = examples(&[
+        ("A shell in a container, kept for two hours after you leave", "boxterm attach docker:db --keep 2h"),
+        ("A command of its own, under a name of its own", "boxterm attach web/logs --cwd /var/log -- tail -f syslog"),
+        ("Look on without typing or resizing", "boxterm attach web --read-only"),
+    ]))]
+    Attach(attach::Args),
+    /// List sessions, with their ages and orphan timers
+    #[command(after_help = examples(&[
+        ("With ended sessions, and why they ended", "boxterm ls --all"),
+        ("One box, for a script", "boxterm ls web --json"),
+    ]))]
+    Ls(ls::Args),
+    /// Watch sessions, buffers and closes live
+    ///
+    /// Watching changes nothing: it is no client, resets no timer and resizes no shell. Press ? for
+    /// the keys.
+    #[command(after_help = examples(&[("Watch another machine's server", "boxterm top --server wss://relay.example:7681")]))]
+    Top,
+    /// Start a session without attaching
+    ///
+    /// Returns once the shell is up, or ssh asks a question. A name that is running is an error.
+    #[command(after_help = examples(&[("A build that is kept until it ends", "boxterm new ssh:ci/build --keep never -- make -j8")]))]
+    New(new::Args),
+    /// End sessions, hanging up their shells
+    #[command(after_help = examples(&[("End two sessions", "boxterm kill web/logs docker:db")]))]
+    Kill(kill::Args),
+    /// End all of a box's sessions; fine if there are none
+    #[command(after_help = examples(&[("Before stopping a VM", "boxterm release vm1 --stopped")]))]
+    Release(release::Args),
+    /// Change a session's orphan timeout, and start it afresh
+    #[command(after_help = examples(&[("Keep a shell however long you are away", "boxterm keep web never")]))]
+    Keep(keep::Args),
+    /// List configured boxes, ssh config hosts and running containers
+    #[command(after_help = examples(&[("For a script", "boxterm boxes --json")]))]
+    Boxes(boxes::Args),
+    /// Type into a session
+    #[command(after_help = examples(&[
+        ("Run a command", "boxterm send web 'make test' --enter"),
+        ("Press Ctrl-C", "printf '\\003' | boxterm send web"),
+    ]))]
+    Send(send::Args),
+    /// Print a session's screen, or its output as text
+    ///
+    /// It also works for ten minutes after a session has ended.
+    #[command(after_help = examples(&[
+        ("All that is kept, with its colours", "boxterm capture web --history --ansi"),
+        ("What followed an offset that `send --json` printed", "boxterm capture web --since 4096"),
+    ]))]
+    Capture(capture::Args),
+    /// Wait until a session ends, or its screen or later output matches
+    #[command(after_help = examples(&[
+        ("Exit with the shell's status", "boxterm wait ssh:ci/build"),
+        ("Until a server is up", "boxterm wait web --for 'Listening on \\d+' --timeout 30s"),
+    ]))]
+    Wait(wait::Args),
+    /// Print one JSON line for each change, until the server stops
+    #[command(after_help = examples(&[("Follow closes", "boxterm events | jq 'select(.type == \"closed\")'")]))]
+    Events,
+    /// Print a browser link that opens one session and nothing else
+    #[command(after_help = examples(&[("Let someone look on for ten minutes", "boxterm share web --read-only --ttl 10m")]))]
+    Share(share::Args),
+    /// Run the server in the foreground
+    ///
+    /// Each option is also a key of the config file, with _ for -; a flag wins. SIGTERM and SIGINT
+    /// stop the server, and SIGHUP restarts it.
+    #[command(after_help = examples(&[
+        ("With a page for this machine's browser", "boxterm serve --listen 127.0.0.1:7681"),
+        ("For other machines", "boxterm serve --listen 0.0.0.0:7681 --tls-cert cert.pem --tls-key key.pem"),
+    ]))]
+    Serve(Box<serve::Args>),
+    /// End every shell, and then the server
+    #[command(after_help = examples(&[("Stop the server on another socket", "boxterm stop --socket /tmp/test.sock")]))]
+    Stop,
+    /// Replace the server with the binary now on disk, keeping its shells
+    ///
+    /// The config file is read again. If it or the binary is bad, the old server carries on.
+    #[command(after_help = examples(&[("Upgrade", "cargo install --locked --path . && boxterm restart")]))]
+    Restart,
+    /// Print a completion script
+    #[command(after_help = examples(&[("For this bash", "source <(boxterm completions bash)")]))]
+    Completions(generate::Args),
+}
+
+/// What a new shell may be given.
+#[derive(Default, clap::Args)]
+pub struct ShellArgs {
+    /// Start in this directory of the box
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    cwd: Option<String>,
+    /// Set a variable; may be repeated
+    #[arg(short, long, value_name = "K=V", value_parser = parse_env)]
+    env: Vec<(String, String)>,
+    /// Keep the shell this long with no client, or never end it
+    #[arg(long, value_name = "DUR|never")]
+    keep: Option<Keep>,
+    /// Run this instead of a shell
+    #[arg(last = true, value_name = "CMD")]
+    cmd: Vec<String>,
+}
+
+impl From<ShellArgs> for ShellOptions {
+    fn from(ShellArgs { cwd, env, keep, cmd }: ShellArgs) -> Self {
+        Self { cwd, env: env.into_iter().collect(), cmd, term: std::env::var("TERM").ok(), keep }
+    }
+}
+
+pub fn box_name(text: &str) -> Result<String, String> {
+    BoxName::parse(text).map(|_| text.into())
+}
+
+pub const EXAMPLES_HEADING: &str = "Examples:";
+
+fn examples(examples: &[(&str, &str)]) -> String {
+    let lines = examples.iter().map(|(purpose, command)| format!("\n  # {purpose}\n  {command}"));
+    lines.fold(EXAMPLES_HEADING.into(), |text: String, example| text + &example)
+}

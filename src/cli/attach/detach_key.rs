@@ -1,0 +1,167 @@
+//! The detach key, in every form that a terminal may send it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::vt::{Csi, Input, InputPieces};
+
+const CTRL: u16 = 4;
+/// Caps Lock and Num Lock, which kitty reports as modifiers.
+const LOCKS: u16 = 64 | 128;
+/// No encoding of a key is longer.
+const MAX_KEY_LEN: usize = 32;
+
+/// Ctrl and a character, or no key at all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DetachKey(Option<u8>);
+
+impl Default for DetachKey {
+    fn default() -> Self {
+        Self(Some(b'\\'))
+    }
+}
+
+impl DetachKey {
+    pub fn is_off(self) -> bool {
+        self.0.is_none()
+    }
+
+    fn control_byte(self) -> Option<u8> {
+        self.0.map(|character| character & 0x1f)
+    }
+
+    fn is(self, csi: &Csi<'_>) -> bool {
+        let is_ctrl = csi.param(1, 1).wrapping_sub(1) & !LOCKS == CTRL;
+        let is_character = |code: Option<u16>| code.is_some() && code == self.0.map(u16::from);
+        match csi.name() {
+            // kitty: the key in this layout, or in the base layout.
+            (0, 0, b'u') => {
+                is_ctrl && (is_character(csi.sub_param(0, 0)) || is_character(csi.sub_param(0, 2)))
+            }
+            // modifyOtherKeys
+            (0, 0, b'~') => is_ctrl && csi.param(0, 0) == 27 && is_character(csi.sub_param(2, 0)),
+            // Windows key events: the character, and that it went down.
+            (0, 0, b'_') => {
+                csi.param(3, 0) == 1
+                    && self
+                        .control_byte()
+                        .is_some_and(|byte| byte != 0 && csi.param(2, 0) == u16::from(byte))
+            }
+            _ => false,
+        }
+    }
+}
+
+impl FromStr for DetachKey {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_lowercase();
+        let key =
+            ["ctrl-", "ctrl+", "c-", "^"].iter().find_map(|prefix| lower.strip_prefix(prefix));
+        match key.map(str::as_bytes) {
+            _ if lower == "none" || lower == "off" => Ok(Self(None)),
+            Some(b"[" | b"i" | b"j" | b"m") => {
+                Err(format!("{text} is the same as Esc, Tab or Enter: choose another key"))
+            }
+            Some(&[character @ (b'a'..=b'z' | b'\\' | b']' | b'^' | b'_' | b'@')]) => {
+                Ok(Self(Some(character)))
+            }
+            _ => Err(format!(
+                "invalid key {text:?}: write ctrl- and a letter or one of \\ ] ^ _ @, or none"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for DetachKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Ctrl-{}", char::from(self.0.unwrap_or(b'c').to_ascii_uppercase()))
+    }
+}
+
+/// Looks at input as it passes, and holds none of it back.
+pub struct KeyWatcher {
+    pub key: DetachKey,
+    in_paste: bool,
+    /// The start of a sequence that the last read ended in.
+    context: Vec<u8>,
+}
+
+impl KeyWatcher {
+    pub fn new(key: DetachKey) -> Self {
+        Self { key, in_paste: false, context: Vec::new() }
+    }
+
+    /// How many bytes of `input` come before the key, if it is there.
+    pub fn find(&mut self, input: &[u8]) -> Option<usize> {
+        let byte = self.key.control_byte()?;
+        // Alone, it was pressed, even if a paste never said that it had ended.
+        if input == [byte] {
+            return Some(0);
+        }
+        let mut joined = std::mem::take(&mut self.context);
+        let earlier = joined.len();
+        joined.extend(input);
+        let mut at = 0;
+        for (piece, bytes) in InputPieces(&joined) {
+            let found = match piece {
+                Input::Typed(Some(_)) if bytes == b"\x1b[200~" || bytes == b"\x1b[201~" => {
+                    self.in_paste = bytes == b"\x1b[200~";
+                    None
+                }
+                Input::Typed(Some(csi)) => self.key.is(&csi).then_some(0),
+                Input::Typed(None) => memchr::memchr(byte, bytes),
+                Input::Unfinished if bytes.len() < MAX_KEY_LEN => {
+                    self.context = bytes.into();
+                    None
+                }
+                _ => None,
+            };
+            if let Some(found) = found.filter(|_| !self.in_paste) {
+                return Some((at + found).saturating_sub(earlier));
+            }
+            at += bytes.len();
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn find(key: &str, reads: &[&str]) -> Option<usize> {
+        let mut watcher = KeyWatcher::new(key.parse().unwrap());
+        reads.iter().find_map(|read| watcher.find(read.as_bytes()))
+    }
+
+    #[test]
+    fn every_encoding_of_the_key_is_found() {
+        for key in [
+            "\x1c",
+            "\x1b[92;5u",
+            "\x1b[92;133u",
+            "\x1b[92;5:1u",
+            "\x1b[27;5;92~",
+            "\x1b[220;43;28;1;8;1_",
+        ] {
+            assert_eq!(find("ctrl-\\", &[&format!("ls{key}x")]), Some(2), "{key:?}");
+        }
+        assert_eq!(find("^A", &["\x1b[97;", "5u"]), Some(0));
+    }
+
+    #[test]
+    fn a_release_another_modifier_or_a_paste_is_not_the_key() {
+        for input in ["\x1b[92;5:3u", "\x1b[92;7u", "\x1b[92u", "\x1b", "\x1b[200~a\x1cb\x1b[201~"]
+        {
+            assert_eq!(find("ctrl-\\", &[input]), None, "{input:?}");
+        }
+        assert_eq!(find("none", &["\x1c"]), None);
+    }
+
+    #[test]
+    fn the_key_works_after_a_paste_whose_end_was_split() {
+        assert_eq!(find("ctrl-\\", &["\x1b[200~text\x1b[2", "01~\x1c"]), Some(3));
+    }
+}

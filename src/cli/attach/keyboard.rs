@@ -1,0 +1,128 @@
+//! What comes from the user's side: input, the detach key, resizes and signals.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::AsFd;
+use std::task::{Context, Poll};
+
+use tokio::io::Interest;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::detach_key::{DetachKey, KeyWatcher};
+use super::port::Port;
+use crate::protocol::{MAX_FRAME, Size};
+
+/// A terminal is always read, or the detach key could be stuck behind a paste. So this much can
+/// wait for the server, and the rest is dropped.
+const MAX_TYPED: usize = 256 << 20;
+/// A pipe can be made to wait.
+const MAX_PIPED: usize = 4 * MAX_FRAME;
+const CTRL_C: u8 = 0x03;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Interrupt {
+    DetachKey,
+    /// Also when the terminal is closed.
+    Signal,
+}
+
+/// Only with a terminal. Without one there is nothing to restore, and signals do as usual.
+struct Interactive {
+    watcher: KeyWatcher,
+    resizes: Signal,
+    endings: Vec<Signal>,
+}
+
+pub struct Keyboard {
+    /// `None` at the end of input.
+    port: Option<Port>,
+    interactive: Option<Interactive>,
+    buffer: Vec<u8>,
+    /// Read and not yet sent.
+    pub typed: VecDeque<u8>,
+    pub size: Option<Size>,
+    /// Nothing typed is going anywhere, so with no detach key, Ctrl-C stands in for it.
+    pub is_cut_off: bool,
+}
+
+impl Keyboard {
+    pub fn open(detach_key: Option<DetachKey>) -> io::Result<Self> {
+        let endings = [
+            SignalKind::terminate(),
+            SignalKind::interrupt(),
+            SignalKind::hangup(),
+            SignalKind::quit(),
+        ];
+        let interactive = match detach_key {
+            Some(key) => Some(Interactive {
+                watcher: KeyWatcher::new(key),
+                resizes: signal(SignalKind::window_change())?,
+                endings: endings.into_iter().map(signal).collect::<io::Result<_>>()?,
+            }),
+            None => None,
+        };
+        let port = Port::open(io::stdin().as_fd(), Interest::READABLE).ok();
+        let (buffer, typed) = (vec![0; MAX_FRAME], VecDeque::new());
+        Ok(Self { port, interactive, buffer, typed, size: terminal_size(), is_cut_off: false })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.interactive.is_some()
+    }
+
+    /// The key that leaves, for a message.
+    pub fn leave_key(&self) -> DetachKey {
+        self.interactive.as_ref().map(|interactive| interactive.watcher.key).unwrap_or_default()
+    }
+
+    /// True if input is waiting for room in `typed`, and nothing will wake us for it.
+    pub fn is_full(&self) -> bool {
+        !self.is_terminal() && self.typed.len() >= MAX_PIPED
+    }
+
+    /// Gathers input and the size, and is ready when the user wants out.
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Interrupt> {
+        if let Some(Interactive { resizes, endings, .. }) = &mut self.interactive {
+            if endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
+                return Poll::Ready(Interrupt::Signal);
+            }
+            while resizes.poll_recv(cx).is_ready() {
+                self.size = terminal_size();
+            }
+        }
+        while let Some(port) = self.port.as_ref().filter(|_| !self.is_full()) {
+            let Poll::Ready(len) = port.poll_read(cx, &mut self.buffer) else { break };
+            let input = &self.buffer[..len];
+            let key_at = match &mut self.interactive {
+                Some(_) if len == 0 => return Poll::Ready(Interrupt::Signal),
+                Some(Interactive { watcher, .. }) if watcher.key.is_off() && self.is_cut_off => {
+                    memchr::memchr(CTRL_C, input)
+                }
+                Some(Interactive { watcher, .. }) => watcher.find(input),
+                None => None,
+            };
+            if self.typed.len() < MAX_TYPED {
+                self.typed.extend(&input[..key_at.unwrap_or(len)]);
+            }
+            if key_at.is_some() {
+                return Poll::Ready(Interrupt::DetachKey);
+            }
+            self.port.take_if(|_| len == 0);
+        }
+        Poll::Pending
+    }
+
+    /// Runs `work` unless the user wants out first.
+    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Interrupt> {
+        tokio::select! {
+            biased;
+            interrupt = std::future::poll_fn(|cx| self.poll(cx)) => Err(interrupt),
+            done = work => Ok(done),
+        }
+    }
+}
+
+fn terminal_size() -> Option<Size> {
+    let size = rustix::termios::tcgetwinsize(io::stdout()).ok()?;
+    Size::reported(size.ws_col.into(), size.ws_row.into())
+}

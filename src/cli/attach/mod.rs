@@ -1,0 +1,187 @@
+//! `boxterm attach`.
+
+mod detach_key;
+mod keyboard;
+mod link;
+mod port;
+mod relay;
+mod screen;
+
+use std::io::IsTerminal;
+use std::task::Poll;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+
+use detach_key::DetachKey;
+use keyboard::Keyboard;
+use link::Link;
+use screen::Screen;
+
+use super::args::ShellArgs;
+use super::autostart::ensure_server;
+use super::context::{Context, caller};
+use crate::client::{Client, SessionRef};
+use crate::protocol::{
+    Exit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, Target, TerminalRequest, short_duration,
+};
+
+/// How long the message after a detach waits for the session's present timeout.
+const FRESH_INFO_WITHIN: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// BOX or BOX/NAME
+    #[arg(default_value = LOCAL_BOX)]
+    target: Target,
+    /// Watch without typing, resizing or slowing the shell
+    #[arg(long)]
+    read_only: bool,
+    /// Fail if there is no such session, and never offer a new one
+    #[arg(long)]
+    no_create: bool,
+    /// The key that detaches, such as ctrl-], or none [default: ctrl-\]
+    #[arg(long, value_name = "KEY")]
+    detach_key: Option<DetachKey>,
+    #[command(flatten)]
+    shell: ShellArgs,
+}
+
+pub enum Ending {
+    /// With the session's `hello`, unless the key came first.
+    Detached(Option<Hello>),
+    Signalled,
+    Ended(Exit),
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<u8> {
+    let client = context.client()?;
+    let (mut keyboard, mut screen) = open_terminal(args.detach_key, context)?;
+    let mut request = request(args.target, args.read_only, &client, &keyboard);
+    (request.shell, request.create) = (args.shell.into(), Some(!args.no_create));
+    let may_offer = keyboard.is_terminal() && !args.no_create && !args.read_only;
+    let target = &request.target;
+    loop {
+        if !args.no_create {
+            ensure_server(context, &client).await?;
+        }
+        let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
+            .follow(&request)
+            .await;
+        if !matches!(ending, Ok(Ending::Ended(Exit { reason: Reason::Exited, .. }))) {
+            screen.end_line();
+        }
+        match ending? {
+            Ending::Signalled => return Ok(STATUS_FAILURE),
+            Ending::Detached(hello) => {
+                screen.say(&farewell(target, hello, &client, context).await);
+                return Ok(0);
+            }
+            Ending::Ended(exit) if exit.reason == Reason::Exited => return Ok(exit.code),
+            Ending::Ended(exit) => {
+                screen.say(&format!("[{target} ended ({}): {}]", exit.reason, exit.message));
+                if !may_offer || !offer_new_shell(&mut keyboard, &mut screen).await {
+                    return Ok(exit.code);
+                }
+            }
+        }
+    }
+}
+
+/// Attaches to one shell for `top`: nothing is started, offered or printed.
+pub async fn visit(session: SessionRef, read_only: bool, context: &Context) -> Result<Ending> {
+    let client = context.client()?;
+    let (mut keyboard, mut screen) = open_terminal(None, context)?;
+    let request = TerminalRequest {
+        instance: session.instance,
+        ..request(session.target, read_only, &client, &keyboard)
+    };
+    let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
+        .follow(&request)
+        .await;
+    screen.end_line();
+    ending
+}
+
+fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Keyboard, Screen)> {
+    let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    let configured = || -> Result<DetachKey> {
+        // A slip elsewhere in the config must not keep anyone from a shell that is running.
+        let Some((config, key)) = context
+            .config()
+            .ok()
+            .and_then(|config| Some((config.clone(), config.lone_key("detach_key")?)))
+        else {
+            return Ok(DetachKey::default());
+        };
+        key.parse()
+            .map_err(anyhow::Error::msg)
+            .with_context(|| format!("{}: detach_key", config.path.display()))
+    };
+    let detach_key = is_terminal.then(|| detach_key.map_or_else(configured, Ok)).transpose()?;
+    // The handlers first, so that no signal finds the terminal raw and nobody to restore it.
+    let keyboard = Keyboard::open(detach_key)?;
+    Ok((keyboard, Screen::open(is_terminal).context("cannot take over the terminal")?))
+}
+
+fn request(
+    target: Target,
+    read_only: bool,
+    client: &Client,
+    keyboard: &Keyboard,
+) -> TerminalRequest {
+    let mut caller = caller(client);
+    // Output that goes to a file or a pipe cannot feed back.
+    caller.instance.take_if(|_| !std::io::stdout().is_terminal());
+    TerminalRequest {
+        read_only,
+        ack: true,
+        tty: keyboard.is_terminal(),
+        caller,
+        ..TerminalRequest::new(target)
+    }
+}
+
+async fn farewell(
+    target: &Target,
+    hello: Option<Hello>,
+    client: &Client,
+    context: &Context,
+) -> String {
+    let Some(hello) = hello else { return format!("[left before {target} answered]") };
+    let session = SessionRef { target: target.clone(), instance: Some(hello.instance) };
+    let info = tokio::time::timeout(FRESH_INFO_WITHIN, client.session(&session))
+        .await
+        .ok()
+        .and_then(Result::ok);
+    let (timeout, others) = info
+        .map_or((hello.orphan_timeout_secs, 0), |info| (info.orphan_timeout_secs, info.clients));
+    let kept = match timeout.map(short_duration) {
+        None => "until it ends".into(),
+        Some(timeout) if others > 0 => format!("for {timeout} after its last client leaves"),
+        Some(timeout) => format!("for {timeout}"),
+    };
+    format!(
+        "[detached; {target} is kept {kept}]\n[to come back: boxterm attach {target}{}]",
+        context.flags_to_repeat()
+    )
+}
+
+async fn offer_new_shell(keyboard: &mut Keyboard, screen: &mut Screen) -> bool {
+    const CTRL_C: u8 = 0x03;
+    const CTRL_D: u8 = 0x04;
+    screen.say("[Enter: a new shell, q: quit]");
+    screen.flush_now();
+    keyboard.typed.clear();
+    let accepted = std::future::poll_fn(|cx| {
+        let interrupted = keyboard.poll(cx).is_ready();
+        // Only a key on its own counts, not one in the rest of a paste meant for the old shell.
+        match keyboard.typed.drain(..).collect::<Vec<_>>()[..] {
+            _ if interrupted => Poll::Ready(false),
+            [b'\r' | b'\n'] => Poll::Ready(true),
+            [b'q' | b'Q' | CTRL_C | CTRL_D] | [b'q', b'\r'] => Poll::Ready(false),
+            _ => Poll::Pending,
+        }
+    });
+    accepted.await
+}

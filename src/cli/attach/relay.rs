@@ -1,0 +1,264 @@
+//! Carries bytes between the terminal and one WebSocket, both ways at once.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{FutureExt, SinkExt, StreamExt};
+use tokio::time::{Instant, Sleep, sleep, timeout};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::{Error, Message};
+
+use super::keyboard::{Interrupt, Keyboard};
+use super::screen::Screen;
+use crate::client::WebSocket;
+use crate::protocol::{
+    ApiError, ClientMessage, DEAD_LINK_AFTER, Exit, HEARTBEAT_INTERVAL, Hello, MAX_FRAME,
+    ServerMessage, Size, Timestamp, short_duration,
+};
+
+/// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
+const ACK_EVERY: u64 = 8 * 1024;
+const ACK_WITHIN: Duration = Duration::from_millis(50);
+/// After this many messages in a row, the keyboard gets its turn.
+const MAX_MESSAGES_PER_POLL: usize = 16;
+/// How long the last keys and the close get to reach the server.
+const CLOSE_WITHIN: Duration = Duration::from_millis(250);
+
+/// How far we have got in a shell's output. It outlasts connections.
+#[derive(Default)]
+pub struct Place {
+    pub hello: Option<Hello>,
+    /// `None` during a replay.
+    pub offset: Option<u64>,
+}
+
+pub enum Stop {
+    Interrupted(Interrupt),
+    Exit(Exit),
+    Refused(ApiError),
+    Lost,
+    Restarting,
+    OutputFailed(std::io::Error),
+}
+
+pub struct Relay<'a> {
+    socket: WebSocket,
+    keyboard: &'a mut Keyboard,
+    screen: &'a mut Screen,
+    place: &'a mut Place,
+    pub greeted: bool,
+    told_size: Option<Size>,
+    acked: Option<u64>,
+    ack_by: Option<Instant>,
+    unflushed: bool,
+    /// Writing failed; what the server sent before that is still read.
+    mute: bool,
+    heard_at: Instant,
+    ping_at: Instant,
+    timer: Pin<Box<Sleep>>,
+}
+
+impl<'a> Relay<'a> {
+    /// `told_size` is the size that was in the request.
+    pub fn new(
+        socket: WebSocket,
+        keyboard: &'a mut Keyboard,
+        screen: &'a mut Screen,
+        place: &'a mut Place,
+        told_size: Option<Size>,
+    ) -> Self {
+        let now = Instant::now();
+        Self {
+            socket,
+            keyboard,
+            screen,
+            place,
+            greeted: false,
+            told_size,
+            acked: None,
+            ack_by: None,
+            unflushed: false,
+            mute: false,
+            heard_at: now,
+            ping_at: now + HEARTBEAT_INTERVAL,
+            timer: Box::pin(sleep(HEARTBEAT_INTERVAL)),
+        }
+    }
+
+    pub async fn run(&mut self) -> Stop {
+        let stop = std::future::poll_fn(|cx| self.poll(cx)).await;
+        let (patience, sends_keys) = match stop {
+            Stop::Lost => return stop,
+            // Keys that are on their way are part of the handover.
+            Stop::Restarting => (Duration::from_secs(3), false),
+            Stop::Interrupted(_) => (CLOSE_WITHIN, true),
+            _ => (CLOSE_WITHIN, false),
+        };
+        let goodbye = async {
+            if sends_keys {
+                std::future::poll_fn(|cx| self.poll_send(cx, Instant::now())).await?;
+            }
+            SinkExt::close(&mut self.socket).await?;
+            while self.socket.next().await.transpose()?.is_some() {}
+            Ok::<_, Error>(())
+        };
+        let _ = timeout(patience, goodbye).await;
+        stop
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Stop> {
+        let now = Instant::now();
+        if let Poll::Ready(interrupt) = self.keyboard.poll(cx) {
+            return Poll::Ready(Stop::Interrupted(interrupt));
+        }
+        let was_full = self.keyboard.is_full();
+        if let Poll::Ready(stop) = self.poll_receive(cx, now) {
+            return Poll::Ready(stop);
+        }
+        if !self.mute {
+            self.mute = matches!(self.poll_send(cx, now), Poll::Ready(Err(_)));
+        }
+        if now >= self.heard_at + DEAD_LINK_AFTER {
+            return Poll::Ready(Stop::Lost);
+        }
+        // A ping or ack that is overdue is waiting for the socket, which will wake us.
+        let deadlines =
+            [self.ack_by, Some(self.ping_at)].into_iter().flatten().filter(|&at| at > now);
+        let next = deadlines.fold(self.heard_at + DEAD_LINK_AFTER, Instant::min);
+        if next < self.timer.deadline() || self.timer.deadline() <= now {
+            self.timer.as_mut().reset(next);
+        }
+        if self.timer.poll_unpin(cx).is_ready() || (was_full && !self.keyboard.is_full()) {
+            cx.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+
+    fn poll_receive(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Stop> {
+        for _ in 0..MAX_MESSAGES_PER_POLL {
+            match self.screen.poll_flush(cx) {
+                Poll::Ready(Ok(())) => {}
+                Poll::Ready(Err(error)) => return Poll::Ready(Stop::OutputFailed(error)),
+                // The silence is our own doing.
+                Poll::Pending => {
+                    self.heard_at = now;
+                    return Poll::Pending;
+                }
+            }
+            let Some(Ok(message)) = ready!(self.socket.poll_next_unpin(cx)) else {
+                return Poll::Ready(Stop::Lost);
+            };
+            self.heard_at = now;
+            let stop = match message {
+                Message::Binary(bytes) => {
+                    self.place.offset = self.place.offset.map(|offset| offset + bytes.len() as u64);
+                    self.screen.show(bytes);
+                    None
+                }
+                Message::Text(text) => {
+                    serde_json::from_str(&text).ok().and_then(|message| self.obey(message))
+                }
+                Message::Close(Some(frame)) if frame.code == CloseCode::Restart => {
+                    Some(Stop::Restarting)
+                }
+                Message::Close(_) => Some(Stop::Lost),
+                _ => None,
+            };
+            if let Some(stop) = stop {
+                return Poll::Ready(stop);
+            }
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    fn obey(&mut self, message: ServerMessage) -> Option<Stop> {
+        match message {
+            ServerMessage::Hello(hello) => {
+                self.screen.clear_notice();
+                if !hello.resumed {
+                    self.start_afresh();
+                }
+                self.keyboard.is_cut_off = hello.read_only;
+                (self.greeted, self.place.hello, self.place.offset) = (true, Some(hello), None);
+            }
+            ServerMessage::Resync => self.start_afresh(),
+            ServerMessage::Ready { offset } => {
+                (self.place.offset, self.acked) = (Some(offset), None);
+                self.tell_of_previous();
+            }
+            ServerMessage::Exit(exit) => return Some(Stop::Exit(exit)),
+            ServerMessage::Error(error)
+                if error.code != crate::protocol::ErrorCode::BadRequest || !self.greeted =>
+            {
+                return Some(Stop::Refused(error));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn start_afresh(&mut self) {
+        if self.place.hello.is_some() && !self.keyboard.is_terminal() {
+            self.screen.say("warning: this client fell behind, and some output was skipped");
+        }
+        self.screen.undo();
+        self.place.offset = None;
+    }
+
+    /// After the replay, which would have scrolled it away.
+    fn tell_of_previous(&mut self) {
+        let Some(hello) = self.place.hello.as_mut().filter(|hello| hello.created) else { return };
+        if let Some(close) = hello.previous.take().filter(|close| close.unattended) {
+            let (id, ago) = (&hello.id, short_duration(Timestamp::now().secs_since(close.at)));
+            self.screen.say(&format!(
+                "[the last shell of {id} ended {ago} ago ({}): {}; this is a new one]",
+                close.reason, close.message
+            ));
+        }
+    }
+
+    fn poll_send(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Result<(), Error>> {
+        loop {
+            if self.unflushed {
+                ready!(self.socket.poll_flush_unpin(cx))?;
+            }
+            let message = self.next_to_send(now);
+            self.unflushed = message.is_some();
+            let Some(message) = message else { return Poll::Ready(Ok(())) };
+            self.socket.start_send_unpin(message)?;
+        }
+    }
+
+    fn next_to_send(&mut self, now: Instant) -> Option<Message> {
+        let json = |message: ClientMessage| serde_json::to_string(&message).ok().map(Message::text);
+        // Until hello we may yet be turned away, and keys sent by then would be lost.
+        if !self.greeted {
+            return None;
+        }
+        if let Some(size) = self.keyboard.size.filter(|&size| Some(size) != self.told_size) {
+            self.told_size = Some(size);
+            return json(ClientMessage::Resize { cols: size.cols.into(), rows: size.rows.into() });
+        }
+        let drawn = self.place.offset.map(|offset| offset.saturating_sub(self.screen.backlog()));
+        if let Some(offset) = drawn.filter(|&drawn| self.acked.is_none_or(|acked| drawn > acked)) {
+            let is_due = now >= *self.ack_by.get_or_insert(now + ACK_WITHIN);
+            if is_due || self.acked.is_none_or(|acked| offset - acked >= ACK_EVERY) {
+                (self.acked, self.ack_by) = (Some(offset), None);
+                return json(ClientMessage::Ack { offset });
+            }
+        }
+        if now >= self.ping_at {
+            // While a paused terminal keeps us from reading the server's pings, this speaks for us.
+            self.ping_at = now + HEARTBEAT_INTERVAL;
+            return Some(Message::Pong(Bytes::new()));
+        }
+        let typed = &mut self.keyboard.typed;
+        let keys = &typed.as_slices().0[..typed.as_slices().0.len().min(MAX_FRAME)];
+        let keys = Bytes::copy_from_slice(keys);
+        typed.drain(..keys.len());
+        (!keys.is_empty()).then_some(Message::Binary(keys))
+    }
+}

@@ -1,0 +1,185 @@
+//! The user's screen: output passes through untouched, and is watched so that it can be undone.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::AsFd;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
+use tokio::io::Interest;
+
+use super::port::Port;
+use crate::cli::output::say;
+use crate::protocol::{Size, printable};
+use crate::vt::{CANCEL, Modes, Scanner, Token};
+
+/// How long a terminal that takes nothing may hold up the exit.
+const LEAVE_WITHIN: Duration = Duration::from_millis(400);
+const SAVE_TITLE: &[u8] = b"\x1b[22;0t";
+const RESTORE_TITLE: &[u8] = b"\x1b[23;0t";
+/// Makes sure that there is a line under the cursor, and goes there, to come back with `ESC 8`.
+const TO_LINE_BELOW: &str = "\x1bD\x1bM\x1b7\x1bD\r";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Notice {
+    /// On a line inserted under the cursor, which can be deleted again.
+    Inserted,
+    /// Over a full-screen program, which only a repaint undoes.
+    Overlaid,
+}
+
+/// Dropping it restores the terminal, so that every way out does, a panic too.
+pub struct Screen {
+    port: Port,
+    is_terminal: bool,
+    unwritten: VecDeque<Bytes>,
+    scanner: Scanner,
+    modes: Modes,
+    notice: Option<Notice>,
+    /// Whether the last text ended a line.
+    at_line_start: bool,
+}
+
+impl Screen {
+    pub fn open(is_terminal: bool) -> io::Result<Self> {
+        let mut screen = Self {
+            port: Port::open(io::stdout().as_fd(), Interest::WRITABLE)?,
+            is_terminal,
+            unwritten: VecDeque::new(),
+            scanner: Scanner::default(),
+            modes: Modes::default(),
+            notice: None,
+            at_line_start: true,
+        };
+        if is_terminal {
+            enable_raw_mode()?;
+            screen.write_own(SAVE_TITLE);
+        }
+        Ok(screen)
+    }
+
+    /// Queues the shell's output.
+    pub fn show(&mut self, bytes: Bytes) {
+        if self.is_terminal {
+            self.scanner.scan(&bytes, |token, _| match token {
+                Token::Sequence(sequence) => self.modes.apply(&sequence),
+                Token::Text(text) => {
+                    let ends_line = matches!(text, [.., b'\r', b'\n'] | [.., b'\n', b'\r']);
+                    self.at_line_start =
+                        ends_line || (self.at_line_start && text.iter().all(u8::is_ascii_control));
+                }
+            });
+        }
+        self.unwritten.push_back(bytes);
+    }
+
+    /// Bytes that the terminal has yet to take.
+    pub fn backlog(&self) -> u64 {
+        self.unwritten.iter().map(|bytes| bytes.len() as u64).sum()
+    }
+
+    pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while let Some(bytes) = self.unwritten.front_mut() {
+            let written = ready!(self.port.poll_write(cx, bytes))?;
+            bytes.advance(written);
+            self.unwritten.pop_front_if(|bytes| bytes.is_empty());
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Takes back all that the program had set.
+    pub fn undo(&mut self) {
+        self.clear_notice();
+        let mut undo = if self.scanner.is_between_tokens() { Vec::new() } else { vec![CANCEL] };
+        self.modes.write_undo(&mut undo);
+        (self.scanner, self.modes) = Default::default();
+        self.write_own(&undo);
+    }
+
+    /// Says something on lines of its own. The program's modes should be undone first.
+    pub fn say(&mut self, message: &str) {
+        if !self.is_terminal {
+            return say(message);
+        }
+        let start = if std::mem::replace(&mut self.at_line_start, true) { "" } else { "\r\n" };
+        let lines: String = message.lines().map(|line| printable(line) + "\r\n").collect();
+        self.write_own(format!("{start}{lines}").as_bytes());
+    }
+
+    /// False inside a sequence or character, which a notice would have to break.
+    pub fn is_between_tokens(&self) -> bool {
+        self.scanner.is_between_tokens()
+    }
+
+    /// Shows one line until [`Self::clear_notice`], with the program's modes left as they are.
+    pub fn show_notice(&mut self, text: &str, size: Option<Size>) {
+        if !self.is_terminal {
+            return say(text);
+        }
+        let is_full_screen = self.modes.alternate.is_some() || self.modes.has_margins;
+        let place = if is_full_screen {
+            "\x1b7\x1b[H\x1b[0m\x1b[K".into()
+        } else {
+            format!("{TO_LINE_BELOW}\x1b[0m\x1b[L")
+        };
+        // One that wrapped would take a second line.
+        let room = usize::from(size.unwrap_or(Size::DEFAULT).cols) - 1;
+        let text: String = printable(text).chars().take(room).collect();
+        if !self.is_between_tokens() {
+            self.write_own(&[CANCEL]);
+        }
+        self.write_own(format!("{place}\x1b(B\x1b[7m{text}\x1b[0m\x1b8").as_bytes());
+        self.notice = Some(if is_full_screen { Notice::Overlaid } else { Notice::Inserted });
+    }
+
+    pub fn needs_repaint(&self) -> bool {
+        self.notice == Some(Notice::Overlaid)
+    }
+
+    pub fn clear_notice(&mut self) {
+        let Some(notice) = self.notice.take() else { return };
+        if notice == Notice::Inserted {
+            self.write_own(b"\x1b7\x1b[B\x1b[0m\x1b[M\x1b8");
+        }
+        // The sequence that the notice cancelled starts again, for the resume to complete.
+        self.write_own(&self.scanner.unfinished());
+    }
+
+    fn write_own(&mut self, bytes: &[u8]) {
+        if self.is_terminal && !bytes.is_empty() {
+            self.unwritten.push_back(Bytes::copy_from_slice(bytes));
+        }
+    }
+
+    /// Writes what is queued, without the runtime, for as long as the terminal takes it.
+    pub fn flush_now(&mut self) {
+        while let Some(bytes) = self.unwritten.front_mut() {
+            let written = self.port.write_within(bytes, LEAVE_WITHIN);
+            bytes.advance(written);
+            if self.unwritten.pop_front_if(|bytes| bytes.is_empty()).is_none() {
+                return;
+            }
+        }
+    }
+
+    /// Leaves the cursor on a fresh line, for a message that follows once this is dropped.
+    pub fn end_line(&mut self) {
+        self.undo();
+        if !std::mem::replace(&mut self.at_line_start, true) {
+            self.write_own(b"\r\n");
+        }
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.undo();
+        self.write_own(RESTORE_TITLE);
+        self.flush_now();
+        if self.is_terminal {
+            let _ = disable_raw_mode();
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Starts a local server in the background when a command needs one.
+
+use std::fs::{File, OpenOptions};
+use std::io::{Read, Seek};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use super::context::Context;
+use crate::client::{Client, ClientError};
+use crate::paths::ServerPaths;
+
+const START_WITHIN: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(5);
+/// A longer log is moved aside when a server starts.
+const MAX_LOG_BYTES: u64 = 1 << 20;
+
+/// Two at once both start one; the server's lock lets one live, and both then connect to it.
+pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
+    let is_missing =
+        async || matches!(client.endpoint.connect().await, Err(ClientError::NoServer { .. }));
+    if !client.is_local() || !is_missing().await {
+        return Ok(());
+    }
+    let (config, paths) = (context.config()?, context.paths()?);
+    ensure!(
+        config.read()?.autostart != Some(false),
+        "no server is running on {}, and {} says autostart = false\n  start its service, or run `boxterm serve`",
+        paths.socket.display(),
+        config.path.display()
+    );
+    paths.create_dir()?;
+    let mut log = open_log(&paths.log());
+    let logged_before = log.as_mut().and_then(|log| log.seek(std::io::SeekFrom::End(0)).ok());
+    let mut server = spawn(context, &paths, log)?;
+    let give_up_at = Instant::now() + START_WITHIN;
+    while is_missing().await {
+        let has_failed = server.try_wait()?.is_some() && is_missing().await;
+        if has_failed || Instant::now() > give_up_at {
+            let said = read_from(&paths.log(), logged_before.unwrap_or(0)).unwrap_or_default();
+            let said = said.rsplit_once("error: ").map_or(said.trim(), |(_, error)| error.trim());
+            bail!("the server did not start: {said}\n  its log is {}", paths.log().display());
+        }
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+    // It is our child for as long as we run, and must not linger as a zombie.
+    std::thread::spawn(move || server.wait());
+    Ok(())
+}
+
+fn spawn(context: &Context, paths: &ServerPaths, log: Option<File>) -> Result<Child> {
+    let mut command = Command::new(crate::paths::own_program());
+    command.args(["serve", "--background", "--socket"]).arg(&paths.socket);
+    for (flag, path) in
+        [("--config", context.given_config()), ("--token-file", context.flags.token_file.clone())]
+    {
+        if let Some(path) = path {
+            command.arg(flag).arg(std::path::absolute(path)?);
+        }
+    }
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null());
+    command.stderr(log.map_or_else(Stdio::null, Stdio::from));
+    command.spawn().context("cannot start the server")
+}
+
+/// Having nowhere to log is no reason to go without a shell.
+fn open_log(path: &Path) -> Option<File> {
+    if path.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
+        let _ = std::fs::rename(path, path.with_added_extension("old"));
+    }
+    OpenOptions::new().create(true).append(true).mode(0o600).open(path).ok()
+}
+
+fn read_from(path: &Path, offset: u64) -> std::io::Result<String> {
+    let (mut file, mut text) = (File::open(path)?, String::new());
+    file.seek(std::io::SeekFrom::Start(offset))?;
+    file.read_to_string(&mut text).map(|_| text)
+}

@@ -1,0 +1,43 @@
+use anyhow::Result;
+
+use super::context::Context;
+use super::output::{print, print_json, table};
+use crate::client::ClientError;
+use crate::protocol::BoxInfo;
+use crate::server::list_boxes;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<()> {
+    let boxes = list(context)?;
+    if args.json {
+        return print_json(&boxes);
+    }
+    let row = |found: BoxInfo| {
+        let transport = found.transport.unwrap_or_else(|| "broken".into());
+        [found.name, transport, found.source, found.sessions.to_string(), found.detail]
+    };
+    print(table(["BOX", "TRANSPORT", "SOURCE", "SESSIONS", "DETAIL"], boxes.into_iter().map(row)))
+}
+
+/// The server's boxes, or with no server those that one would have.
+pub fn list(context: &Context) -> Result<Vec<BoxInfo>> {
+    // The server's code needs a runtime that has a worker.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    runtime.block_on(async {
+        match context.client()?.boxes().await {
+            Err(ClientError::NoServer { .. }) => {
+                let config = context.config()?;
+                config.read()?;
+                Ok(list_boxes(&config).await)
+            }
+            listed => Ok(listed?),
+        }
+    })
+}

@@ -1,0 +1,76 @@
+//! A man page for each command.
+
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, roman};
+
+use crate::cli::args::{Cli, EXAMPLES_HEADING};
+
+type Entries = &'static [(&'static str, &'static str)];
+
+const USUAL_STATUS: Entries = &[("0", "Success."), ("1", "Failure."), ("2", "Bad usage.")];
+const ATTACH_STATUS: Entries = &[
+    ("0 to 255", "The shell's own status, or 128 plus the signal that killed it."),
+    ("0", "Detached."),
+    ("255", "The session ended in any other way, or boxterm failed."),
+    ("2", "Bad usage."),
+];
+const WAIT_STATUS: Entries = &[
+    ("0 to 255", "Without --for: the shell's own status, or 128 plus the signal that killed it."),
+    ("0", "With --for: a match."),
+    ("124", "Timed out."),
+    ("255", "The session ended in any other way, or before a match, or boxterm failed."),
+    ("2", "Bad usage."),
+];
+const FILES: Entries = &[
+    ("~/.config/boxterm/config.toml", "Settings and boxes. No file is needed."),
+    ("~/.config/boxterm/boxes.d/NAME.toml", "One box each, read when a shell starts."),
+    ("~/.local/state/boxterm/HOST.sock", "The server's socket."),
+    (
+        "HOST.sock.history, .log, .token, .lock",
+        "Beside it: the close history, a background server's log, the token that the server made, and its lock.",
+    ),
+];
+
+pub fn pages() -> Vec<(String, String)> {
+    let mut cli = Cli::command().disable_help_subcommand(true);
+    cli.build();
+    [&cli].into_iter().chain(cli.get_subcommands()).map(page).collect()
+}
+
+fn page(command: &Command) -> (String, String) {
+    let man = Man::new(command.clone().after_help(None).version(None))
+        .source("boxterm")
+        .manual("boxterm manual");
+    let mut bytes = Vec::new();
+    // Writing to memory cannot fail.
+    let _ = man.render(&mut bytes);
+
+    let mut roff = Roff::new();
+    let status = match command.get_name() {
+        "attach" => ATTACH_STATUS,
+        "wait" => WAIT_STATUS,
+        _ => USUAL_STATUS,
+    };
+    for (heading, entries) in [("EXIT STATUS", status), ("FILES", FILES)] {
+        roff.control("SH", [heading]);
+        for &(term, meaning) in entries {
+            roff.control("TP", []).text([bold(term)]).text([roman(meaning)]);
+        }
+    }
+    roff.control("SH", ["EXAMPLES"]);
+    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    for line in examples.lines().map(str::trim).filter(|&line| line != EXAMPLES_HEADING) {
+        match line.strip_prefix("# ") {
+            Some(purpose) => roff.control("TP", []).text([roman(format!("{purpose}:"))]),
+            None => roff.text([bold(line)]),
+        };
+    }
+    if !command.has_subcommands() {
+        roff.control("SH", ["SEE ALSO"]).text([bold("boxterm"), roman("(1)")]);
+    }
+    (
+        format!("man/{}", man.get_filename()),
+        String::from_utf8_lossy(&bytes).into_owned() + &roff.to_roff(),
+    )
+}

@@ -1,0 +1,73 @@
+//! `boxterm completions`, and the files in `completions/` and `man/`.
+
+mod completions;
+mod man;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::context::Context;
+use super::output::print;
+use crate::protocol::{BoxName, Target};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+/// What an argument completes to.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Names {
+    Live,
+    Boxes,
+    Both,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(required_unless_present = "names")]
+    shell: Option<Shell>,
+    /// List names, as the scripts do when Tab is pressed
+    #[arg(long, hide = true)]
+    names: Option<Names>,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<()> {
+    match (args.names, args.shell) {
+        (Some(names), _) => print(list(names, context).join("\n") + "\n"),
+        (None, shell) => print(shell.map(completions::script).unwrap_or_default()),
+    }
+}
+
+/// Failures are silent, as they would land in the middle of a command line. Names are checked,
+/// since a shell will expand them.
+fn list(names: Names, context: &Context) -> Vec<String> {
+    let live = super::block_on(async { Ok(context.client()?.sessions(None, 0).await?) })
+        .unwrap_or_default();
+    let mut listed = Vec::new();
+    if names != Names::Boxes {
+        listed.extend(
+            live.iter().map(|info| info.id.clone()).filter(|id| id.parse::<Target>().is_ok()),
+        );
+    }
+    if names != Names::Live {
+        let known =
+            super::boxes::list(context).unwrap_or_default().into_iter().map(|found| found.name);
+        let boxes = known.chain(live.into_iter().map(|info| info.box_name));
+        listed.extend(boxes.filter(|name| BoxName::parse(name).is_ok()));
+    }
+    listed.sort();
+    listed.dedup();
+    listed
+}
+
+/// Each checked-in file's path and content.
+pub fn generated_files() -> Vec<(String, String)> {
+    let scripts =
+        [("boxterm.bash", Shell::Bash), ("_boxterm", Shell::Zsh), ("boxterm.fish", Shell::Fish)];
+    let scripts =
+        scripts.map(|(name, shell)| (format!("completions/{name}"), completions::script(shell)));
+    scripts.into_iter().chain(man::pages()).collect()
+}

@@ -1,0 +1,32 @@
+use anyhow::Result;
+use futures_util::StreamExt;
+
+use super::context::Context;
+use super::output::complain;
+use crate::protocol::Target;
+
+/// Each may take a moment to hang up.
+const AT_ONCE: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// BOX or BOX/NAME
+    #[arg(required = true, value_name = "TARGET")]
+    targets: Vec<Target>,
+}
+
+/// One that fails does not spare the others.
+pub async fn run(args: Args, context: &Context) -> Result<u8> {
+    let client = &context.client()?;
+    let kills =
+        args.targets.into_iter().map(|target| async move { client.kill(&target.into()).await });
+    let mut results = futures_util::stream::iter(kills).buffered(AT_ONCE);
+    let mut status = 0;
+    while let Some(result) = results.next().await {
+        if let Err(error) = result {
+            complain(&error.into());
+            status = 1;
+        }
+    }
+    Ok(status)
+}

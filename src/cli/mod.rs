@@ -1,0 +1,80 @@
+//! The commands, one to a file.
+
+mod args;
+mod attach;
+mod autostart;
+mod boxes;
+mod capture;
+mod context;
+mod events;
+mod generate;
+mod keep;
+mod kill;
+mod ls;
+mod new;
+mod output;
+mod release;
+mod restart;
+mod send;
+mod serve;
+mod share;
+mod stop;
+mod top;
+mod wait;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use args::{Cli, Command};
+use context::Context;
+pub use generate::generated_files;
+
+use crate::protocol::STATUS_FAILURE;
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    // These two pass on the shell's status, so their own failure needs one that shells rarely use.
+    let failure =
+        if matches!(command, Command::Attach(_) | Command::Wait(_)) { STATUS_FAILURE } else { 1 };
+    match run(command, &Context { flags: global }) {
+        Ok(status) => status.into(),
+        Err(error) if error.is::<output::ClosedPipe>() => ExitCode::SUCCESS,
+        Err(error) => {
+            output::complain(&error);
+            failure.into()
+        }
+    }
+}
+
+fn run(command: Command, context: &Context) -> Result<u8> {
+    match command {
+        Command::Attach(args) => return block_on(attach::run(args, context)),
+        Command::Wait(args) => return block_on(wait::run(args, context)),
+        Command::Kill(args) => return block_on(kill::run(args, context)),
+        Command::Serve(args) => serve::run(*args, context),
+        Command::Completions(args) => generate::run(&args, context),
+        Command::Boxes(args) => boxes::run(&args, context),
+        Command::Ls(args) => block_on(ls::run(args, context)),
+        Command::Top => block_on(top::run(context)),
+        Command::New(args) => block_on(new::run(args, context)),
+        Command::Release(args) => block_on(release::run(args, context)),
+        Command::Keep(args) => block_on(keep::run(args, context)),
+        Command::Send(args) => block_on(send::run(args, context)),
+        Command::Capture(args) => block_on(capture::run(args, context)),
+        Command::Events => block_on(events::run(context)),
+        Command::Share(args) => block_on(share::run(args, context)),
+        Command::Stop => block_on(stop::run(context)),
+        Command::Restart => block_on(restart::run(context)),
+    }
+    .map(|()| 0)
+}
+
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(command);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

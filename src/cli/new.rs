@@ -1,0 +1,36 @@
+use anyhow::Result;
+
+use super::args::ShellArgs;
+use super::autostart::ensure_server;
+use super::context::{Context, caller};
+use super::output::{print, print_json};
+use crate::protocol::{NewSession, Size, Target, printable};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// BOX or BOX/NAME
+    target: Target,
+    /// The shell's size until a client attaches [default: 80x24]
+    #[arg(long, value_name = "COLSxROWS")]
+    size: Option<Size>,
+    /// Print the session as JSON, instead of its name
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    shell: ShellArgs,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<()> {
+    let client = context.client()?;
+    ensure_server(context, &client).await?;
+    let new = NewSession {
+        box_name: args.target.box_name,
+        session: Some(args.target.session),
+        cols: args.size.map(|size| size.cols.into()),
+        rows: args.size.map(|size| size.rows.into()),
+        shell: args.shell.into(),
+        caller: caller(&client),
+    };
+    let info = client.create(&new).await?;
+    if args.json { print_json(&info) } else { print(printable(&info.id) + "\n") }
+}

@@ -1,0 +1,54 @@
+//! Data to standard output, messages to standard error.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use crate::protocol::{printable, printable_lines};
+
+/// Whoever read our output has had enough, which is no failure.
+#[derive(Debug, thiserror::Error)]
+#[error("standard output was closed")]
+pub struct ClosedPipe;
+
+pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(data.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
+        written => Ok(written?),
+    }
+}
+
+pub fn print_json(data: &impl Serialize) -> Result<()> {
+    print(serde_json::to_string(data)? + "\n")
+}
+
+/// Unlike `eprintln!`, it does not panic when there is nowhere to write.
+pub fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable_lines(message));
+}
+
+pub fn complain(error: &anyhow::Error) {
+    say(&format!("error: {error:#}"));
+}
+
+/// Columns two spaces apart, with the first row as their headings.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let rows = rows.map(|row| row.map(|cell| printable(&cell)));
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,16 @@
+use anyhow::{Context as _, Result, bail};
+
+use super::context::Context;
+use super::output::say;
+
+pub async fn run(context: &Context) -> Result<()> {
+    let client = context.client()?;
+    let before = client.restart().await?;
+    // Nothing is accepted now until the restart is done or given up.
+    let after = client.server().await.context("the new server does not answer; see its log")?;
+    if after.restarts == before.restarts {
+        bail!(after.restart_error.unwrap_or_else(|| "the server was not restarted".into()));
+    }
+    say(&format!("restarted as boxterm {}; sessions kept: {}", after.version, after.sessions));
+    Ok(())
+}

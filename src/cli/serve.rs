@@ -1,0 +1,28 @@
+use anyhow::{Result, ensure};
+
+use super::context::Context;
+use crate::server::config::{Options, Settings};
+use crate::server::{self, Startup};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Leave the caller's terminal, as a server that is started on demand does
+    #[arg(long, hide = true)]
+    background: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    ensure!(
+        context.flags.server.is_none(),
+        "--server names a server to use\n  to be one on TCP, give --listen"
+    );
+    let settings = Settings::new(args.options, context.config()?)?;
+    server::run(Startup {
+        settings,
+        paths: context.paths()?,
+        token: context.token()?,
+        background: args.background,
+    })
+}

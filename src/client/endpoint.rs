@@ -1,0 +1,151 @@
+//! Where a server is, and how to open a byte stream to it.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use hyper::Uri;
+use rustls::{CertificateError, ClientConfig, RootCertStore};
+use rustls_pki_types::pem::PemObject;
+use rustls_pki_types::{CertificateDer, ServerName};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, UnixStream};
+use tokio_rustls::TlsConnector;
+
+use super::ClientError;
+
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+#[derive(Clone)]
+pub enum Endpoint {
+    Local(PathBuf),
+    Remote {
+        url: String,
+        host: String,
+        port: u16,
+        authority: String,
+        prefix: String,
+        tls: Option<TlsConnector>,
+    },
+}
+
+impl Endpoint {
+    /// `ca_file` is trusted instead of the system's authorities.
+    pub fn remote(url: &str, ca_file: Option<&Path>) -> Result<Self> {
+        let invalid = || {
+            anyhow!(
+                "invalid --server URL\n  write ws://HOST:PORT or wss://HOST[:PORT][/PREFIX], with no token in it"
+            )
+        };
+        let uri: Uri = url.trim().parse().map_err(|_| invalid())?;
+        let (Some(authority), None) = (uri.authority(), uri.query()) else { bail!(invalid()) };
+        ensure!(!authority.as_str().contains('@') && !url.contains('#'), invalid());
+        let (tls, usual_port) = match uri.scheme_str() {
+            Some("ws" | "http") => (None, 80),
+            Some("wss" | "https") => (Some(connector(ca_file)?), 443),
+            _ => bail!(invalid()),
+        };
+        Ok(Self::Remote {
+            url: url.trim().into(),
+            host: authority.host().trim_matches(['[', ']']).into(),
+            port: authority.port_u16().unwrap_or(usual_port),
+            authority: authority.to_string(),
+            prefix: uri.path().trim_end_matches('/').into(),
+            tls,
+        })
+    }
+
+    /// The `Host` header, and what goes before each route.
+    pub fn base(&self) -> (&str, &str) {
+        match self {
+            Self::Local(_) => ("localhost", ""),
+            Self::Remote { authority, prefix, .. } => (authority, prefix),
+        }
+    }
+
+    pub async fn connect(&self) -> Result<Box<dyn Stream>, ClientError> {
+        let unreachable =
+            |why: &dyn std::fmt::Display| ClientError::Link(format!("cannot reach {self}: {why}"));
+        let (host, port, tls) = match self {
+            Self::Remote { host, port, tls, .. } => (host, *port, tls),
+            Self::Local(socket) => {
+                return match UnixStream::connect(socket).await {
+                    Ok(stream) => Ok(Box::new(stream)),
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::NotFound | ErrorKind::ConnectionRefused
+                        ) =>
+                    {
+                        Err(ClientError::NoServer {
+                            socket: socket.clone(),
+                            stale: error.kind() != ErrorKind::NotFound,
+                        })
+                    }
+                    Err(error) => Err(unreachable(&error)),
+                };
+            }
+        };
+        let stream =
+            TcpStream::connect((host.as_str(), port)).await.map_err(|error| unreachable(&error))?;
+        stream.set_nodelay(true).map_err(|error| unreachable(&error))?;
+        let Some(tls) = tls else { return Ok(Box::new(stream)) };
+        let name = ServerName::try_from(host.clone()).map_err(|error| unreachable(&error))?;
+        match tls.connect(name, stream).await {
+            Ok(stream) => Ok(Box::new(stream)),
+            Err(error) => Err(
+                match error.get_ref().and_then(|cause| cause.downcast_ref()).and_then(tls_advice) {
+                    Some(advice) => {
+                        ClientError::Untrusted(format!("no TLS with {self}: {error}\n  {advice}"))
+                    }
+                    None => unreachable(&error),
+                },
+            ),
+        }
+    }
+}
+
+impl std::fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Local(socket) => socket.display().fmt(f),
+            Self::Remote { url, .. } => url.fmt(f),
+        }
+    }
+}
+
+fn tls_advice(error: &rustls::Error) -> Option<&'static str> {
+    match error {
+        rustls::Error::InvalidCertificate(
+            CertificateError::UnknownIssuer | CertificateError::BadSignature,
+        ) => Some("to trust a private CA, give its certificate with --ca-file or BOXTERM_CA_FILE"),
+        rustls::Error::InvalidCertificate(_) => Some(
+            "the server's --tls-cert must be current, name this host and not be a CA itself; --ca-file gives the CA",
+        ),
+        rustls::Error::InvalidMessage(_) => {
+            Some("if the server has no --tls-cert, write ws:// in --server")
+        }
+        _ => None,
+    }
+}
+
+fn connector(ca_file: Option<&Path>) -> Result<TlsConnector> {
+    let certificates = match ca_file {
+        Some(file) => CertificateDer::pem_file_iter(file)
+            .and_then(Iterator::collect)
+            .with_context(|| format!("cannot read --ca-file {}", file.display()))?,
+        None => rustls_native_certs::load_native_certs().certs,
+    };
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(certificates);
+    ensure!(
+        !roots.is_empty(),
+        "no certificate authority to trust\n  give one in PEM form with --ca-file"
+    );
+    let config =
+        ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config = config.with_safe_default_protocol_versions()?.with_root_certificates(roots);
+    Ok(Arc::new(config.with_no_client_auth()).into())
+}

@@ -1,0 +1,204 @@
+//! Talks to a server, over its Unix socket or TCP.
+
+mod endpoint;
+mod routes;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::header::{AUTHORIZATION, CONNECTION, HOST, HeaderValue};
+use hyper::{HeaderMap, Method, Request, StatusCode};
+use hyper_util::rt::TokioIo;
+use serde::de::DeserializeOwned;
+use tokio::time::{sleep, timeout};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+
+pub use endpoint::Endpoint;
+use endpoint::Stream;
+pub use routes::{CaptureOptions, SessionRef};
+
+use crate::protocol::{ApiError, ErrorCode, MAX_FRAME, TerminalRequest};
+
+const CONNECT_WITHIN: Duration = Duration::from_secs(10);
+/// Longer than a shell may take to start, or a restart to be checked.
+const ANSWER_WITHIN: Duration = Duration::from_secs(45);
+const MAX_ANSWER_BYTES: usize = 1 << 30;
+/// How often a request is repeated when a restart gets in its way.
+const MAX_REPEATS: u32 = 20;
+const REPEAT_AFTER: Duration = Duration::from_millis(50);
+
+pub type WebSocket = WebSocketStream<Box<dyn Stream>>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error(
+        "no server is running on {}{}\n  `boxterm attach`, `new` and `serve` start one",
+        .socket.display(),
+        if *.stale { " (the socket is stale: its server died)" } else { "" }
+    )]
+    NoServer { socket: PathBuf, stale: bool },
+    /// The server, or the way to it, failed; it may work next time.
+    #[error("{0}")]
+    Link(String),
+    /// The connection broke after the request was sent.
+    #[error("{0}")]
+    Cut(String),
+    #[error("{0}")]
+    Untrusted(String),
+    #[error(transparent)]
+    Refused(#[from] ApiError),
+}
+
+impl ClientError {
+    pub fn is(&self, code: ErrorCode) -> bool {
+        matches!(self, Self::Refused(error) if error.code == code)
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub endpoint: Endpoint,
+    pub token: Option<String>,
+}
+
+impl Client {
+    pub fn is_local(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Local(_))
+    }
+
+    pub async fn terminal(&self, request: &TerminalRequest) -> Result<WebSocket, ClientError> {
+        use tokio_tungstenite::tungstenite::Error;
+        let (authority, prefix) = self.endpoint.base();
+        let url = format!("ws://{authority}{prefix}/terminal?{}", request.to_query());
+        let mut handshake = url.into_client_request().map_err(|error| self.cut(&error))?;
+        self.authorize(handshake.headers_mut());
+        let config =
+            WebSocketConfig::default().read_buffer_size(MAX_FRAME / 4).write_buffer_size(0);
+        let opening = async {
+            let stream = self.endpoint.connect().await?;
+            match tokio_tungstenite::client_async_with_config(handshake, stream, Some(config)).await
+            {
+                Ok((socket, _)) => Ok(socket),
+                Err(Error::Http(refusal)) => {
+                    Err(self
+                        .refusal(refusal.status(), refusal.body().as_deref().unwrap_or_default()))
+                }
+                Err(error) => Err(self.cut(&error)),
+            }
+        };
+        self.within(CONNECT_WITHIN, opening).await
+    }
+
+    /// A request that a restart turned away is repeated, and so is a read that it cut off.
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        body: Bytes,
+    ) -> Result<T, ClientError> {
+        let mut repeats = 0..MAX_REPEATS;
+        loop {
+            match self
+                .within(ANSWER_WITHIN, self.call_once(method.clone(), route, body.clone()))
+                .await
+            {
+                Err(error) if error.is(ErrorCode::Restarting) && repeats.next().is_some() => {}
+                Err(ClientError::Cut(_)) if method == Method::GET && repeats.nth(5).is_some() => {}
+                result => return result,
+            }
+            sleep(REPEAT_AFTER).await;
+        }
+    }
+
+    async fn call_once<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        body: Bytes,
+    ) -> Result<T, ClientError> {
+        let answer = self.read_all(self.open(method, route, body).await?).await?;
+        serde_json::from_slice(&answer).map_err(|error| {
+            ClientError::Link(format!("{} does not answer like boxterm: {error}", self.endpoint))
+        })
+    }
+
+    /// Sends a request, and returns the body of its answer unread.
+    async fn open(
+        &self,
+        method: Method,
+        route: &str,
+        body: Bytes,
+    ) -> Result<Incoming, ClientError> {
+        let (authority, prefix) = self.endpoint.base();
+        let request = Request::builder().method(method).uri(format!("{prefix}{route}"));
+        let request =
+            request.header(HOST, authority).header(CONNECTION, "close").body(Full::new(body));
+        let mut request = request
+            .map_err(|error| ClientError::Link(format!("cannot make the request: {error}")))?;
+        self.authorize(request.headers_mut());
+        let stream = TokioIo::new(self.within(CONNECT_WITHIN, self.endpoint.connect()).await?);
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream)
+            .await
+            .map_err(|error| self.cut(&error))?;
+        tokio::spawn(connection);
+        let (head, body) =
+            sender.send_request(request).await.map_err(|error| self.cut(&error))?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        Err(self.refusal(head.status, &self.read_all(body).await?))
+    }
+
+    async fn read_all(&self, body: Incoming) -> Result<Bytes, ClientError> {
+        let collected = Limited::new(body, MAX_ANSWER_BYTES).collect().await;
+        Ok(collected.map_err(|error| self.cut(&error))?.to_bytes())
+    }
+
+    fn authorize(&self, headers: &mut HeaderMap) {
+        let bearer = self
+            .token
+            .as_ref()
+            .and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
+        headers.extend(bearer.map(|bearer| (AUTHORIZATION, bearer)));
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = Result<T, ClientError>>,
+    ) -> Result<T, ClientError> {
+        let late = || {
+            ClientError::Link(format!("{} did not answer in {} s", self.endpoint, limit.as_secs()))
+        };
+        timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
+    }
+
+    fn cut(&self, why: &dyn std::fmt::Display) -> ClientError {
+        let may_want_tls = matches!(self.endpoint, Endpoint::Remote { tls: None, .. });
+        let advice = if may_want_tls {
+            "\n  if the server has --tls-cert, write wss:// in --server"
+        } else {
+            ""
+        };
+        ClientError::Cut(format!("the connection to {} failed: {why}{advice}", self.endpoint))
+    }
+
+    fn refusal(&self, status: StatusCode, body: &[u8]) -> ClientError {
+        serde_json::from_slice(body).map(ClientError::Refused).unwrap_or_else(|_| {
+            let answered = format!("{} answered {status}", self.endpoint);
+            match status {
+                StatusCode::UNAUTHORIZED => ErrorCode::Unauthorized
+                    .because(answered + "\n  check BOXTERM_TOKEN or --token-file")
+                    .into(),
+                // What a proxy says when it gave up on a long request.
+                StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => ClientError::Cut(answered),
+                _ => ClientError::Link(answered),
+            }
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! Where the socket, config and state live.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use directories::{BaseDirs, ProjectDirs};
+
+/// `sun_path` holds 104 bytes on macOS and 108 on Linux, with the terminator.
+const MAX_SOCKET_PATH: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
+/// Leaves most of a socket's path to the home directory.
+const MAX_HOST_CHARS: usize = 32;
+
+fn project() -> Option<ProjectDirs> {
+    ProjectDirs::from("", "", "boxterm")
+}
+
+pub fn home() -> Option<PathBuf> {
+    BaseDirs::new().map(|dirs| dirs.home_dir().to_owned())
+}
+
+pub fn default_config() -> Option<PathBuf> {
+    project().map(|dirs| dirs.config_dir().join("config.toml"))
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Expands a leading `~`, and takes a relative path from `base`.
+pub fn resolve(path: &Path, base: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), home()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => base.join(path),
+    }
+}
+
+/// A server's socket, and the files that it keeps beside it.
+#[derive(Clone, Debug)]
+pub struct ServerPaths {
+    pub socket: PathBuf,
+}
+
+impl ServerPaths {
+    /// The default is in the state directory, since the runtime directory vanishes at logout, and
+    /// is named per host, since a home directory may be shared.
+    pub fn new(socket: Option<&Path>) -> Result<Self> {
+        let socket = match socket {
+            Some(socket) => std::path::absolute(socket).context("the socket's path is empty")?,
+            None => {
+                let dirs = project().context("no home directory; set BOXTERM_SOCKET")?;
+                let host: String =
+                    host_name().replace('/', "_").chars().take(MAX_HOST_CHARS).collect();
+                dirs.state_dir().unwrap_or(dirs.data_local_dir()).join(format!("{host}.sock"))
+            }
+        };
+        ensure!(
+            socket.as_os_str().len() <= MAX_SOCKET_PATH,
+            "the socket path {} is longer than {MAX_SOCKET_PATH} bytes\n  \
+             choose a shorter one with --socket or BOXTERM_SOCKET",
+            socket.display()
+        );
+        Ok(Self { socket })
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.socket.parent().unwrap_or(Path::new("/"))
+    }
+
+    pub fn create_dir(&self) -> Result<()> {
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(self.dir());
+        created.with_context(|| format!("cannot create {}", self.dir().display()))
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.socket.with_added_extension("lock")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.socket.with_added_extension("log")
+    }
+
+    pub fn history(&self) -> PathBuf {
+        self.socket.with_added_extension("history")
+    }
+
+    pub fn token(&self) -> PathBuf {
+        self.socket.with_added_extension("token")
+    }
+}
+
+/// Reads a token from a file, as an editor may have saved it.
+pub fn read_token(path: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(path);
+    let text = text.with_context(|| format!("cannot read the token file {}", path.display()))?;
+    clean_token(&text).with_context(|| format!("bad token file {}", path.display()))
+}
+
+pub fn clean_token(text: &str) -> Result<String> {
+    let token = text.trim_start_matches('\u{feff}').trim();
+    let is_sound =
+        !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'%');
+    ensure!(is_sound, "a token is one word of printable ASCII, with no %");
+    Ok(token.into())
+}
+
+/// The path that this binary was run by. Links in it stay, as an upgrade may point them elsewhere.
+pub fn own_program() -> PathBuf {
+    let running = std::env::current_exe().and_then(|path| path.canonicalize()).unwrap_or_default();
+    let called = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let in_path =
+        std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(&called));
+    let mut candidates = in_path.chain(std::path::absolute(&called));
+    candidates.find(|path| path.canonicalize().is_ok_and(|real| real == running)).unwrap_or(running)
+}

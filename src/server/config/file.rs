@@ -1,0 +1,162 @@
+//! Reads a TOML file as people save it, and says where it is wrong.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+/// The format of config files. One without a `version` key is this one.
+const VERSION: u32 = 1;
+
+pub struct TomlFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl TomlFile {
+    /// `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        match read {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "{} is larger than 4 MiB", path.display());
+        let text = decode(&bytes).map_err(|line| {
+            anyhow!("{}:{line}: this line is not UTF-8\n  save the file as UTF-8", path.display())
+        })?;
+        Ok(Some(Self { path: path.into(), text: tidy(&text) }))
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| {
+            let at = error.span().map_or(0, |span| span.start);
+            self.error_at(at, &explain(error.message(), self.line_at(at).1))
+        })
+    }
+
+    /// A top-level key's text, even if other lines are broken.
+    pub fn top_level_text(&self, key: &str) -> Option<String> {
+        let (table, _errors) = toml::de::DeTable::parse_recoverable(&self.text);
+        table.get_ref().get(key)?.get_ref().as_str().map(Into::into)
+    }
+
+    /// The line itself is not shown: it may hold a secret, and errors reach logs and clients.
+    pub fn error_at(&self, offset: usize, message: &str) -> Error {
+        anyhow!("{}:{}: {message}", self.path.display(), self.line_at(offset).0)
+    }
+
+    fn line_at(&self, offset: usize) -> (usize, &str) {
+        let index = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        (index + 1, self.text.lines().nth(index).unwrap_or_default())
+    }
+}
+
+/// Reads UTF-8, or UTF-16 with a byte order mark. The error is a line number.
+fn decode(bytes: &[u8]) -> Result<String, usize> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).map_err(|_| 1)
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => std::str::from_utf8(bytes).map(Into::into).map_err(|error| {
+            1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count()
+        }),
+    }
+}
+
+/// Drops byte order marks, evens out line ends, and turns the odd spaces that come with text
+/// pasted from a web page into plain ones, up to a line's first quote and after its last.
+fn tidy(text: &str) -> String {
+    let is_odd_space =
+        |c: char| !c.is_ascii() && c.is_whitespace() || "\u{feff}\u{200b}".contains(c);
+    let text = text.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
+    if text.contains("\"\"\"") || text.contains("'''") {
+        return text.trim_start_matches('\u{feff}').into();
+    }
+    let tidy_line = |line: &str| {
+        let from = line.find(['"', '\'']).unwrap_or(line.len());
+        let to = line.rfind(['"', '\'']).unwrap_or(from);
+        let plain = |part: &str| part.replace(is_odd_space, " ");
+        format!("{}{}{}\n", plain(&line[..from]), &line[from..to], plain(&line[to..]))
+    };
+    text.lines().map(tidy_line).collect()
+}
+
+fn explain(message: &str, line: &str) -> String {
+    if let Some(rest) = message.strip_prefix("unknown field ") {
+        let mut names = rest.split('`').skip(1).step_by(2);
+        let (key, known) = (names.next().unwrap_or_default(), names.collect::<Vec<_>>());
+        return match closest(key, &known) {
+            Some(meant) => format!("unknown key {key:?}\n  did you mean {meant:?}?"),
+            None => format!("unknown key {key:?}\n  the keys here are: {}", known.join(", ")),
+        };
+    }
+    let hint = if line.contains(['“', '”', '‘', '’']) {
+        "use straight quotes (\"), not curly ones"
+    } else if message.contains("expected a sequence") {
+        "write a list of words, such as [\"sh\", \"-l\"]"
+    } else if message.contains("expected a boolean") {
+        "write true or false, without quotes"
+    } else if message.contains("duplicate key") {
+        "remove one of the two"
+    } else if message.contains("escape") {
+        "put text that has a backslash in single quotes"
+    } else if message.contains(": ") && !message.starts_with("invalid type") {
+        // One of our own, which says what to write.
+        return message.into();
+    } else {
+        "write key = \"value\", with text and durations in quotes"
+    };
+    format!("{message}\n  {hint}")
+}
+
+pub fn closest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let distance = |name: &&str| strsim::damerau_levenshtein(&word.to_lowercase(), name);
+    known.iter().copied().min_by_key(distance).filter(|name| distance(name) <= 1 + name.len() / 4)
+}
+
+/// A string, number or boolean, as text.
+pub struct Scalar(pub String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(input)? {
+            toml::Value::String(text) => Ok(Self(text)),
+            value @ (toml::Value::Integer(_) | toml::Value::Boolean(_)) => {
+                Ok(Self(value.to_string()))
+            }
+            value => Err(D::Error::custom(format!("expected text, found {}", value.type_str()))),
+        }
+    }
+}
+
+/// Reads a value as its flag would be read, less any spaces around it.
+pub fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    Scalar::deserialize(input)?.0.trim().parse().map(Some).map_err(D::Error::custom)
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Version;
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match parsed::<D, u32>(input)? {
+            Some(VERSION) => Ok(Self),
+            _ => Err(D::Error::custom(format!(
+                "unknown version: this boxterm reads version {VERSION}; upgrade it"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+use super::*;
+
+const CLEAN: &str = "version = 1\norphan_timeout = \"90s\"\nbuffer = \"1MiB\"\n\n[boxes.web]\n\
+    ssh = \"deploy@web1\"\ncwd = \"/srv/app\"\nenv = { MODE = \"a b\", PORT = 80 }\n";
+
+fn saved(bytes: &[u8]) -> (tempfile::TempDir, Config) {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("config.toml");
+    std::fs::write(&path, bytes).unwrap();
+    (dir, Config { path })
+}
+
+fn error_of(text: &str) -> String {
+    let (dir, config) = saved(text.as_bytes());
+    config.read().unwrap_err().to_string().replace(&format!("{}/", dir.path().display()), "")
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let variants: [Vec<u8>; 7] = [
+        CLEAN.into(),
+        format!("\u{feff}{CLEAN}").into(),
+        CLEAN.replace('\n', "\r\n").into(),
+        CLEAN.replace('\n', "\r").into(),
+        CLEAN.replace('\n', " \t\n\u{a0} ").replace(" = ", "\u{a0}=  ").into(),
+        CLEAN.replace("90s", " 90s ").replace("web1", "web1 ").into(),
+        utf16,
+    ];
+    for bytes in variants {
+        let (_dir, config) = saved(&bytes);
+        let web = config.find_box("web").unwrap();
+        let settings = Settings::new(Options::default(), config).unwrap();
+        assert_eq!(
+            (settings.orphan_timeout.to_string(), settings.buffer),
+            ("1m 30s".into(), 1 << 20)
+        );
+        assert_eq!(web.kind, BoxKind::Ssh("deploy@web1".parse().unwrap()));
+        assert_eq!((&*web.env["MODE"], &*web.env["PORT"]), ("a b", "80"));
+    }
+}
+
+#[test]
+fn errors_give_the_file_the_line_and_a_suggestion() {
+    for (text, place, suggestion) in [
+        ("\norphan-timout = \"1m\"", "config.toml:2: ", "did you mean \"orphan_timeout\"?"),
+        ("[boxes.a]\n\ndokcer = \"x\"", "config.toml:3: ", "did you mean \"docker\"?"),
+        ("\norphan_timeout = 600", "config.toml:2: ", "give a unit"),
+        ("orphan_timeout = 10m", "config.toml:1: ", "in quotes"),
+        ("buffer = “1MiB”", "config.toml:1: ", "straight quotes"),
+        ("\n\n[boxes.a]\ncwd = \"/\"", "config.toml:3: ", "add ssh, docker, command"),
+        ("[boxes.a]\nssh = \"h\"\ndocker = \"c\"", "config.toml:1: ", "keep one of"),
+        ("[boxes.a]\ncommand = \"sh -l\"", "config.toml:2: ", "a list of words"),
+        ("[boxes.a]\nssh = \"-oProxyCommand=x\"", "config.toml:2: ", "[USER@]HOST[:PORT]"),
+        ("version = 2", "config.toml:1: ", "upgrade"),
+    ] {
+        let error = error_of(text);
+        assert!(error.starts_with(place) && error.contains(suggestion), "{text:?} gave {error}");
+    }
+}
+
+#[test]
+fn a_flag_wins_over_the_file() {
+    let (_dir, config) = saved(CLEAN.as_bytes());
+    let flags = Options { buffer: Some(ByteCount(8192)), ..Options::default() };
+    assert_eq!(Settings::new(flags, config).unwrap().buffer, 8192);
+}
+
+#[test]
+fn a_broken_box_file_hurts_only_its_own_box() {
+    let (dir, config) = saved(CLEAN.as_bytes());
+    std::fs::create_dir(dir.path().join("boxes.d")).unwrap();
+    std::fs::write(dir.path().join("boxes.d/bad.toml"), "\nshh = \"h\"").unwrap();
+    std::fs::write(dir.path().join("boxes.d/db.toml"), "docker = \"postgres\"").unwrap();
+    assert!(config.find_box("bad").unwrap_err().message.contains("bad.toml:2: unknown key"));
+    assert_eq!(config.find_box("db").unwrap().kind, BoxKind::Docker("postgres".into()));
+    assert!(
+        config.find_box("wbe").unwrap_err().message.contains("known boxes: bad, db, local, web")
+    );
+}

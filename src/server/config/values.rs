@@ -1,0 +1,124 @@
+//! The kinds of value that settings have. Each reads the same from a flag and from the file.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::str::FromStr;
+
+use axum::http::Uri;
+
+use crate::protocol::Size;
+
+/// A number of bytes from `MIN` to 1 GiB.
+#[derive(Clone, Copy, Debug)]
+pub struct ByteCount<const MIN: usize>(pub usize);
+
+impl<const MIN: usize> FromStr for ByteCount<MIN> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bytes = text.parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
+        let bytes = bytes.filter(|bytes| (MIN as u64..=1 << 30).contains(bytes));
+        bytes.map(|bytes| Self(bytes as usize)).ok_or_else(|| {
+            format!("invalid size {text:?}: write {}KiB to 1GiB, such as 256KiB or 4MiB", MIN >> 10)
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Count(pub usize);
+
+impl FromStr for Count {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let count = text.parse().ok().filter(|count| (1..=1_000_000).contains(count));
+        count.map(Self).ok_or_else(|| format!("invalid count {text:?}: write 1 to 1000000"))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct MaxSize(pub Size);
+
+impl FromStr for MaxSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let size: Size = text.parse()?;
+        let fits = size.within(Size { cols: 2000, rows: 2000 }) == size;
+        fits.then_some(Self(size))
+            .ok_or_else(|| format!("invalid size {text:?}: write 2x1 to 2000x2000"))
+    }
+}
+
+/// `HOST:PORT`, or a port on loopback.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listen {
+    /// As it was written.
+    pub host: String,
+    pub address: SocketAddr,
+}
+
+impl FromStr for Listen {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (host, port) = text.rsplit_once(':').unwrap_or(("127.0.0.1", text));
+        let addresses = format!("{host}:{port}").to_socket_addrs();
+        // Most clients try IPv4 for a name that has both.
+        let address = addresses.ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+        address.map(|address| Self { host: host.to_lowercase(), address }).ok_or_else(|| {
+            format!("invalid address {text:?}: write HOST:PORT, such as 127.0.0.1:7681")
+        })
+    }
+}
+
+/// An `http` or `https` URL, in the form that browsers send as `Origin`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WebUrl {
+    pub origin: String,
+    /// Empty, or a path with no slash at its end.
+    pub prefix: String,
+}
+
+impl FromStr for WebUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let invalid =
+            || format!("invalid URL {text:?}: write https://HOST[:PORT] or http://HOST[:PORT]");
+        let uri: Uri = text.parse().map_err(|_| invalid())?;
+        let (scheme, usual_port) = match uri.scheme_str() {
+            Some("http") => ("http", 80),
+            Some("https") => ("https", 443),
+            _ => return Err(invalid()),
+        };
+        let host = uri
+            .host()
+            .filter(|host| !host.is_empty() && !host.contains('*'))
+            .ok_or_else(invalid)?;
+        let port = uri.port_u16().filter(|&port| port != usual_port);
+        let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+        let origin = format!("{scheme}://{}{port}", host.to_lowercase());
+        Ok(Self { origin, prefix: uri.path().trim_end_matches('/').into() })
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for WebUrl {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input)?.trim().parse().map_err(serde::de::Error::custom)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl FromStr for LogFormat {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        clap::ValueEnum::from_str(text, true)
+            .map_err(|_| format!("invalid log format {text:?}: write text or json"))
+    }
+}

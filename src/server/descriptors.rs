@@ -1,0 +1,42 @@
+//! The limit on open files.
+
+use std::sync::OnceLock;
+
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+
+/// Tried in turn: macOS refuses anything above 10,240.
+const WANTED: [u64; 2] = [1 << 20, 10_240];
+
+static FOR_SHELLS: OnceLock<Option<u64>> = OnceLock::new();
+
+pub fn limit() -> u64 {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// Raises the server's own limit. `original` is what the first server, before any restart, had.
+pub fn raise_limit(original: Option<u64>) {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    FOR_SHELLS.get_or_init(|| original.or(current));
+    for wanted in WANTED.map(|wanted| wanted.min(maximum.unwrap_or(u64::MAX))) {
+        let raised = Rlimit { current: Some(wanted), maximum };
+        if wanted <= limit() || setrlimit(Resource::Nofile, raised).is_ok() {
+            return;
+        }
+    }
+}
+
+pub fn original_limit() -> Option<u64> {
+    FOR_SHELLS.get().copied().flatten()
+}
+
+/// Gives a shell the limit that the server started with: programs that use `select` rely on it.
+#[cfg(target_os = "linux")]
+pub fn restore_limit_of(shell: Pid) {
+    if let Some(original) = original_limit() {
+        let limit = Rlimit { current: Some(original), ..getrlimit(Resource::Nofile) };
+        let _ = rustix::process::prlimit(Some(shell), Resource::Nofile, limit);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn restore_limit_of(_shell: Pid) {}

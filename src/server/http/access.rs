@@ -1,0 +1,144 @@
+//! Who may do what: the server's token, shared links and the Origin rules.
+
+use std::net::SocketAddr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, SEC_WEBSOCKET_PROTOCOL};
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+use subtle::ConstantTimeEq;
+
+use crate::paths;
+use crate::protocol::{ApiError, ErrorCode, Query, Timestamp, printable};
+use crate::server::config::{Settings, WebUrl};
+use crate::server::random_hex;
+
+/// Unexpired shared links.
+const MAX_GRANTS: usize = 4096;
+
+/// What a shared link allows.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Grant {
+    pub token: String,
+    #[serde(rename = "box")]
+    pub box_name: String,
+    pub session: String,
+    pub instance: String,
+    pub read_only: bool,
+    pub expires_at: std::time::SystemTime,
+}
+
+impl Grant {
+    pub fn time_left(&self) -> Option<Duration> {
+        self.expires_at.duration_since(Timestamp::now().0).ok()
+    }
+}
+
+#[derive(Clone)]
+pub enum Rights {
+    Owner,
+    Shared(Grant),
+}
+
+pub struct Access {
+    /// `None` when there is no TCP listener.
+    token: Option<String>,
+    grants: Mutex<Vec<Grant>>,
+}
+
+impl Access {
+    pub fn new(token: Option<String>, grants: Vec<Grant>) -> Self {
+        Self { token, grants: grants.into() }
+    }
+
+    pub fn grants(&self) -> MutexGuard<'_, Vec<Grant>> {
+        let mut grants = self.grants.lock().unwrap_or_else(PoisonError::into_inner);
+        grants.retain(|grant| grant.time_left().is_some());
+        grants
+    }
+
+    pub fn grant(&self, make: impl FnOnce(String) -> Grant) -> Result<Grant, ApiError> {
+        let mut grants = self.grants();
+        if grants.len() >= MAX_GRANTS {
+            let why = format!(
+                "{MAX_GRANTS} shared links are open, the most there can be; use a shorter --ttl"
+            );
+            return Err(ErrorCode::LimitReached.because(why));
+        }
+        let grant = make(random_hex::<24>());
+        grants.push(grant.clone());
+        Ok(grant)
+    }
+
+    /// The rights of a request that came over TCP.
+    pub fn rights(&self, headers: &HeaderMap, query: &Query) -> Result<Rights, ApiError> {
+        let refused = |why: &str| ErrorCode::Unauthorized.because(why);
+        let offered = offered_token(headers, query).ok_or_else(|| {
+            refused("this server needs a token\n  set BOXTERM_TOKEN or --token-file, or send `Authorization: Bearer TOKEN`")
+        })?;
+        let is_offered = |token: &String| bool::from(token.as_bytes().ct_eq(offered.as_bytes()));
+        if self.token.as_ref().is_some_and(is_offered) {
+            return Ok(Rights::Owner);
+        }
+        let grant = self.grants().iter().find(|grant| is_offered(&grant.token)).cloned();
+        grant.map(Rights::Shared).ok_or_else(|| {
+            refused("the token is wrong, or the shared link has expired\n  check BOXTERM_TOKEN or --token-file against the server's")
+        })
+    }
+}
+
+pub fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lists =
+        headers.get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|list| list.to_str().ok());
+    lists.flat_map(|list| list.split(',')).map(str::trim)
+}
+
+fn offered_token(headers: &HeaderMap, query: &Query) -> Option<String> {
+    let authorization =
+        headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let bearer = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    // A subprotocol cannot hold the `/` and `=` of a base64 token.
+    let subprotocol = subprotocols(headers).find_map(|name| name.strip_prefix("token."));
+    (bearer.map(|(_, token)| token.trim().to_owned()))
+        .or_else(|| subprotocol.map(|token| percent_decode_str(token).decode_utf8_lossy().into()))
+        .or_else(|| query.text("token"))
+}
+
+/// `local` is the address that the request arrived at, if it came over TCP.
+pub fn check_origin(
+    headers: &HeaderMap,
+    local: Option<SocketAddr>,
+    settings: &Settings,
+) -> Result<(), ApiError> {
+    let Some(origin) = headers.get(ORIGIN) else { return Ok(()) };
+    let origin = String::from_utf8_lossy(origin.as_bytes());
+    let own = local.map(|local| own_origins(local, headers, settings)).unwrap_or_default();
+    let mut allowed = own.iter().chain(&settings.public_url).chain(&settings.allow_origins);
+    if origin.parse::<WebUrl>().is_ok_and(|origin| allowed.any(|url| url.origin == origin.origin)) {
+        return Ok(());
+    }
+    Err(ErrorCode::ForbiddenOrigin.because(format!(
+        "pages from {} may not use this server\n  allow them with --allow-origin, or --public-url behind a proxy",
+        printable(&origin)
+    )))
+}
+
+fn own_origins(local: SocketAddr, headers: &HeaderMap, settings: &Settings) -> Vec<WebUrl> {
+    let local = SocketAddr::new(local.ip().to_canonical(), local.port());
+    let names = [
+        local.ip().is_loopback().then(|| "localhost".to_owned()),
+        settings.listen.as_ref().map(|listen| listen.host.clone()),
+        Some(paths::host_name()),
+    ];
+    let mut hosts: Vec<_> =
+        names.into_iter().flatten().map(|name| format!("{name}:{}", local.port())).collect();
+    hosts.push(local.to_string());
+    // Any name can be pointed at this address, but only ours passes a browser's certificate check.
+    let host =
+        headers.get(HOST).and_then(|host| host.to_str().ok()).filter(|_| settings.tls.is_some());
+    hosts.extend(host.map(Into::into));
+    let scheme = if settings.tls.is_some() { "https" } else { "http" };
+    hosts.iter().filter_map(|host| format!("{scheme}://{host}").parse().ok()).collect()
+}

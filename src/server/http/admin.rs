@@ -1,0 +1,94 @@
+//! The routes about the server itself.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use tokio::sync::oneshot;
+
+use super::{App, Control};
+use crate::protocol::{self, ApiError, ErrorCode, Reason, ServerInfo, Timestamp};
+
+pub async fn health() -> &'static str {
+    "ok\n"
+}
+
+pub async fn show(State(app): State<Arc<App>>) -> Json<ServerInfo> {
+    let (bytes_in, bytes_out) = app.registry.counters.traffic();
+    let sessions = app.registry.all_live();
+    Json(ServerInfo {
+        version: env!("CARGO_PKG_VERSION").into(),
+        pid: std::process::id(),
+        socket: app.registry.paths.socket.to_string_lossy().into(),
+        url: app.url.clone(),
+        started_at: app.started_at,
+        uptime_secs: Timestamp::now().secs_since(app.started_at),
+        restarts: app.restarts,
+        restart_error: app.restart_error.borrow().clone(),
+        sessions: sessions.len(),
+        clients: sessions.iter().map(|handle| handle.status.lock().info.clients).sum(),
+        bytes_in,
+        bytes_out,
+    })
+}
+
+/// Answers when every shell has ended.
+pub async fn stop(State(app): State<Arc<App>>) -> Result<Json<ServerInfo>, ApiError> {
+    app.registry
+        .check_open()
+        .or_else(|error| if error.code == ErrorCode::Stopping { Ok(()) } else { Err(error) })?;
+    let mut phase = app.registry.phase();
+    let _ = app.control.send(Control::Stop).await;
+    let _ = phase.wait_for(|&phase| phase == crate::server::registry::Phase::Stopped).await;
+    Ok(show(State(app)).await)
+}
+
+/// Answers when the new binary has passed its check. The next request reaches the new server.
+pub async fn restart(State(app): State<Arc<App>>) -> Result<Json<ServerInfo>, ApiError> {
+    app.registry.check_open()?;
+    let (reply, checked) = oneshot::channel();
+    let _ = app.control.send(Control::Restart(reply)).await;
+    let checked = checked.await.unwrap_or_else(|_| Err("the server is stopping".into()));
+    checked.map_err(|why| ErrorCode::RestartFailed.because(why))?;
+    Ok(show(State(app)).await)
+}
+
+pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
+    let (counters, sessions) = (&app.registry.counters, app.registry.list(true));
+    let mut text = String::new();
+    let mut family = |name: &str, help: &str, samples: &[(String, u64)]| {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        let _ = writeln!(text, "# HELP boxterm_{name} {help}\n# TYPE boxterm_{name} {kind}");
+        for (labels, value) in samples {
+            let _ = writeln!(text, "boxterm_{name}{labels} {value}");
+        }
+    };
+    let label = |name: &str, value: &str| format!("{{{name}=\"{value}\"}}");
+    let alone = |value| [(String::new(), value)];
+
+    let states = [protocol::State::Attached, protocol::State::Detached, protocol::State::Closed];
+    let in_state = |state| sessions.iter().filter(|session| session.state == state).count() as u64;
+    family(
+        "sessions",
+        "Sessions by state.",
+        &states.map(|state| (label("state", state.name()), in_state(state))),
+    );
+    family(
+        "clients",
+        "Attached terminals.",
+        &alone(sessions.iter().map(|session| session.clients as u64).sum()),
+    );
+    let (typed, printed) = counters.traffic();
+    let directions = [(label("direction", "in"), typed), (label("direction", "out"), printed)];
+    family("bytes_total", "Bytes typed into and printed by shells.", &directions);
+    let closes = counters.closes();
+    let by_reason = Reason::ALL
+        .map(|reason| (label("reason", &reason.to_string()), *closes.get(&reason).unwrap_or(&0)));
+    family("closes_total", "Sessions ended, by reason.", &by_reason);
+    family("resyncs_total", "Times that a client fell too far behind.", &alone(counters.resyncs()));
+    family("restarts_total", "Restarts that kept the shells.", &alone(app.restarts));
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text)
+}

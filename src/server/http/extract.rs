@@ -1,0 +1,100 @@
+//! Requests into plain values, and refusals into JSON.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+
+use super::App;
+use crate::protocol::{ApiError, ErrorCode, Query, Target, bad_request, printable_lines};
+use crate::server::session::Handle;
+
+const BODY_WITHIN: Duration = Duration::from_secs(60);
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        use ErrorCode::*;
+        let status = match self.code {
+            BadRequest => StatusCode::BAD_REQUEST,
+            Unauthorized => StatusCode::UNAUTHORIZED,
+            Forbidden | ForbiddenOrigin => StatusCode::FORBIDDEN,
+            NotFound | UnknownBox | UnknownSession | UnknownInstance => StatusCode::NOT_FOUND,
+            SessionExists | SessionEnded | NestedAttach | NotListening => StatusCode::CONFLICT,
+            OutputGone => StatusCode::GONE,
+            MessageTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            BadConfig | StartFailed | RestartFailed => StatusCode::UNPROCESSABLE_ENTITY,
+            UpgradeRequired => StatusCode::UPGRADE_REQUIRED,
+            InputFull | LimitReached => StatusCode::TOO_MANY_REQUESTS,
+            OutOfResources | Restarting | Stopping | Unknown => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let required = match self.code {
+            Unauthorized => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            UpgradeRequired => Some((header::UPGRADE, HeaderValue::from_static("websocket"))),
+            _ => None,
+        };
+        let error = Self { message: printable_lines(&self.message), ..self };
+        (status, header::HeaderMap::from_iter(required), Json(error)).into_response()
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Query {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self::parse(parts.uri.query().unwrap_or_default()))
+    }
+}
+
+/// The session that `/sessions/BOX/NAME` and an optional `?instance=` name.
+pub struct Named(pub Handle);
+
+impl FromRequestParts<Arc<App>> for Named {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        let path = Path::<(String, String)>::from_request_parts(parts, app).await;
+        let Path((box_name, session)) = path.map_err(|error| bad_request(error.body_text()))?;
+        let target = Target::new(&box_name, &session).map_err(bad_request)?;
+        let Ok(query) = Query::from_request_parts(parts, app).await;
+        app.registry.find(&target, query.text("instance").as_deref()).map(Self)
+    }
+}
+
+pub struct RawBody(pub Bytes);
+
+impl FromRequest<Arc<App>> for RawBody {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
+        let limit = app.registry.settings.limits.message;
+        let body =
+            tokio::time::timeout(BODY_WITHIN, axum::body::to_bytes(request.into_body(), limit));
+        body.await.map_err(|_| bad_request("the body took too long to arrive"))?.map(Self).map_err(|error| {
+            if error.into_inner().is::<http_body_util::LengthLimitError>() {
+                let why = format!("the body is over {limit} bytes; send less at a time, or raise --max-message");
+                return ErrorCode::MessageTooLarge.because(why);
+            }
+            bad_request("the body could not be read")
+        })
+    }
+}
+
+/// JSON whatever the content type says, since `curl -d` says otherwise. No body counts as `{}`.
+pub struct JsonBody<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<App>> for JsonBody<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
+        let RawBody(bytes) = RawBody::from_request(request, app).await?;
+        let parsed = serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes });
+        parsed.map(Self).map_err(|error| bad_request(format!("bad JSON body: {error}")))
+    }
+}

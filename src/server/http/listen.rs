@@ -1,0 +1,154 @@
+//! Accepts connections, and limits those that have not shown a token.
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::{Extension, Router};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, UnixListener};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tower_layer::Layer;
+
+use super::App;
+use crate::server::registry::Phase;
+
+/// Connections that have not authenticated. One more closes the oldest, so they can't lock users out.
+const MAX_STRANGERS: usize = 128;
+/// How long a connection may stay open without authenticating.
+const STRANGER_LIFETIME: Duration = Duration::from_secs(10);
+/// How long an idle connection may take to send its next request's head.
+const HEAD_WITHIN: Duration = Duration::from_secs(30);
+/// A request's head, with its query string.
+const MAX_HEAD: usize = 128 * 1024;
+/// Accepting fails at once while descriptors are short, and must not spin.
+const RETRY_ACCEPT_AFTER: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Stranger,
+    Known,
+    Evicted,
+}
+
+/// The connection that a request came by.
+#[derive(Clone)]
+pub struct Peer {
+    pub fd: RawFd,
+    /// The TCP address that it reached us at; `None` on the Unix socket.
+    pub local: Option<SocketAddr>,
+    standing: watch::Sender<Standing>,
+}
+
+impl Peer {
+    pub fn authenticated(&self) {
+        self.standing.send_replace(Standing::Known);
+    }
+}
+
+pub async fn serve_unix(listener: UnixListener, app: Arc<App>, router: Router) {
+    while let Some((stream, _)) = accept(&app, || listener.accept()).await {
+        // The socket's mode says the same, but some systems ignore it.
+        let owner = rustix::process::geteuid().as_raw();
+        if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner || peer.uid() == 0) {
+            let peer = Peer {
+                fd: stream.as_raw_fd(),
+                local: None,
+                standing: watch::Sender::new(Standing::Known),
+            };
+            tokio::spawn(converse(stream, peer, router.clone(), app.connections.subscribe()));
+        }
+    }
+}
+
+pub async fn serve_tcp(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    app: Arc<App>,
+    router: Router,
+) {
+    let mut strangers: VecDeque<watch::Sender<Standing>> = VecDeque::new();
+    while let Some((stream, _)) = accept(&app, || listener.accept()).await {
+        let (Ok(local), Ok(())) = (stream.local_addr(), stream.set_nodelay(true)) else { continue };
+        strangers
+            .retain(|standing| !standing.is_closed() && *standing.borrow() == Standing::Stranger);
+        if strangers.len() == MAX_STRANGERS
+            && let Some(oldest) = strangers.pop_front()
+        {
+            oldest.send_replace(Standing::Evicted);
+        }
+        let (standing, changes) = watch::channel(Standing::Stranger);
+        strangers.push_back(standing.clone());
+        let peer = Peer { fd: stream.as_raw_fd(), local: Some(local), standing };
+        let (tls, router, busy) = (tls.clone(), router.clone(), app.connections.subscribe());
+        let conversation = async move {
+            match tls {
+                None => converse(stream, peer, router, busy).await,
+                Some(tls) => match tls.accept(stream).await {
+                    Ok(stream) => converse(stream, peer, router, busy).await,
+                    Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
+                },
+            }
+        };
+        tokio::spawn(async {
+            tokio::select! {
+                () = conversation => {}
+                () = outstayed(changes) => {}
+            }
+        });
+    }
+}
+
+/// Never ready for a connection that authenticates in time.
+async fn outstayed(mut standing: watch::Receiver<Standing>) {
+    let _ = timeout(STRANGER_LIFETIME, standing.changed()).await;
+    if *standing.borrow() == Standing::Known {
+        std::future::pending().await
+    }
+}
+
+/// During a restart, connections wait in the kernel for the next server. `None` once stopping.
+async fn accept<T, F: Future<Output = io::Result<T>>>(
+    app: &App,
+    next: impl Fn() -> F,
+) -> Option<T> {
+    let mut phase = app.registry.phase();
+    loop {
+        if *phase.wait_for(|&phase| phase != Phase::Restarting).await.ok()? != Phase::Open {
+            return None;
+        }
+        tokio::select! {
+            biased;
+            _ = phase.changed() => {}
+            accepted = next() => match accepted {
+                Ok(connection) => return Some(connection),
+                Err(error) => {
+                    tracing::debug!(%error, "cannot accept a connection");
+                    sleep(RETRY_ACCEPT_AFTER).await;
+                }
+            },
+        }
+    }
+}
+
+async fn converse<S>(stream: S, peer: Peer, router: Router, _busy: watch::Receiver<()>)
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let service = TowerToHyperService::new(Extension(peer).layer(router));
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_buf_size(MAX_HEAD);
+    if let Err(error) =
+        builder.serve_connection(TokioIo::new(stream), service).with_upgrades().await
+    {
+        tracing::debug!(%error, "a connection failed");
+    }
+}

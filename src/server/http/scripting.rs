@@ -1,0 +1,101 @@
+//! The routes behind `send`, `capture`, `wait` and `events`.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use regex::RegexBuilder;
+use tokio::sync::broadcast::error::RecvError;
+
+use super::App;
+use super::extract::{Named, RawBody};
+use crate::protocol::{
+    ApiError, Capture, Event, EventKind, Query, Sent, Timestamp, Waited, bad_request,
+    parse_duration,
+};
+use crate::server::registry::Phase;
+use crate::server::session::{CaptureRequest, Command, Extent, WaitRequest};
+
+const MAX_PATTERN_LEN: usize = 4096;
+const MAX_COMPILED_PATTERN: usize = 2 << 20;
+/// Even with a timeout of 0, what is there already gets looked at.
+const MIN_TIMEOUT: Duration = Duration::from_millis(100);
+
+pub async fn send(
+    Named(handle): Named,
+    query: Query,
+    RawBody(mut bytes): RawBody,
+) -> Result<Json<Sent>, ApiError> {
+    if query.is_on("enter")? {
+        bytes = [&bytes[..], b"\r"].concat().into();
+    }
+    handle.ask(|reply| Command::Send(bytes, reply)).await.map(Json)
+}
+
+pub async fn capture(Named(handle): Named, query: Query) -> Result<Json<Capture>, ApiError> {
+    let extent = match (query.is_on("history")?, query.parsed("since")?) {
+        (false, None) => Extent::Screen,
+        (true, None) => Extent::History,
+        (false, Some(offset)) => Extent::Since(offset),
+        (true, Some(_)) => return Err(bad_request("give history or since, not both")),
+    };
+    let request =
+        CaptureRequest { extent, styled: query.is_on("ansi")?, peek: query.is_on("peek")? };
+    handle.ask(|reply| Command::Capture(request, reply)).await.map(Json)
+}
+
+pub async fn wait(
+    State(app): State<Arc<App>>,
+    Named(handle): Named,
+    query: Query,
+) -> Result<Json<Waited>, ApiError> {
+    let pattern = query.parsed_with("for", |pattern| {
+        if pattern.len() > MAX_PATTERN_LEN {
+            return Err(format!("it is longer than {MAX_PATTERN_LEN} bytes"));
+        }
+        let built =
+            RegexBuilder::new(pattern).multi_line(true).size_limit(MAX_COMPILED_PATTERN).build();
+        built.map_err(|error| error.to_string())
+    })?;
+    let request = WaitRequest { pattern, since: query.parsed("since")? };
+    let timeout = query.parsed_with("timeout", parse_duration)?;
+    let _permit = app.registry.admit_client()?;
+    let waited = handle.ask(|reply| Command::Wait(request, reply));
+    match timeout {
+        Some(timeout) => tokio::time::timeout(timeout.max(MIN_TIMEOUT), waited)
+            .await
+            .unwrap_or(Ok(Waited::Timeout)),
+        None => waited.await,
+    }
+    .map(Json)
+}
+
+pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {
+    let reader = (app.registry.subscribe(), app.registry.phase(), app.registry.admit_client()?);
+    let lines = futures_util::stream::unfold(Some(reader), |reader| async {
+        let (mut events, mut phase, permit) = reader?;
+        let notice = |kind| Arc::new(Event { kind, at: Timestamp::now(), session: None });
+        let event = tokio::select! {
+            biased;
+            received = events.recv() => match received {
+                Ok(event) => event,
+                Err(RecvError::Lagged(_)) => notice(EventKind::Lagged),
+                Err(RecvError::Closed) => return None,
+            },
+            last = phase.wait_for(|phase| matches!(phase, Phase::Restarting | Phase::Stopped)) => {
+                (*last.ok()? == Phase::Restarting).then(|| notice(EventKind::Restarting))?
+            }
+        };
+        let line = serde_json::to_string(&*event).ok()? + "\n";
+        let goes_on = event.kind != EventKind::Restarting;
+        Some((Ok::<_, Infallible>(line), goes_on.then_some((events, phase, permit))))
+    });
+    // nginx would otherwise hold the lines back.
+    let headers = [(CONTENT_TYPE.as_str(), "application/x-ndjson"), ("x-accel-buffering", "no")];
+    Ok((headers, Body::from_stream(lines)))
+}

@@ -1,0 +1,143 @@
+//! The routes that list, start, change and end sessions and boxes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+
+use super::App;
+use super::access::Grant;
+use super::extract::{JsonBody, Named};
+use super::listen::Peer;
+use crate::protocol::{
+    ApiError, BoxInfo, BoxName, Caller, DEFAULT_SESSION, ErrorCode, NewSession, Query, Reason,
+    SessionChange, SessionInfo, Share, ShareRequest, Target, Timestamp, bad_request, encode_query,
+    parse_duration, size_from,
+};
+use crate::server::registry::{Registry, StartRequest};
+use crate::server::session::Command;
+use crate::server::transport::list_boxes;
+
+const DEFAULT_SHARE_TTL: Duration = Duration::from_secs(3600);
+
+type Answer<T> = Result<Json<T>, ApiError>;
+
+pub async fn list(State(app): State<Arc<App>>, query: Query) -> Answer<Vec<SessionInfo>> {
+    let mut sessions = app.registry.list(query.is_on("all")?);
+    if let Some(box_name) = query.text("box") {
+        sessions.retain(|session| session.box_name == box_name);
+    }
+    if let Some(most) = query.parsed::<usize>("max_closed")? {
+        let live = sessions.iter().filter(|session| session.close.is_none()).count();
+        sessions.truncate(live.saturating_add(most));
+    }
+    Ok(Json(sessions))
+}
+
+pub async fn create(
+    State(app): State<Arc<App>>,
+    Extension(peer): Extension<Peer>,
+    JsonBody(new): JsonBody<NewSession>,
+) -> Result<(StatusCode, Json<SessionInfo>), ApiError> {
+    let session = new.session.as_deref().unwrap_or(DEFAULT_SESSION);
+    let request = StartRequest {
+        target: Target::new(&new.box_name, session).map_err(bad_request)?,
+        shell: new.shell,
+        size: size_from(new.cols, new.rows)?,
+        caller: if peer.local.is_none() { new.caller } else { Caller::default() },
+    };
+    let started = app.registry.start(request).await?;
+    let handle = started.handle.clone();
+    let (came_up, ()) =
+        tokio::join!(biased; handle.ask(Command::AwaitStart), async { drop(started) });
+    came_up?;
+    match handle.info() {
+        SessionInfo { id, close: Some(close), .. } if close.reason == Reason::StartFailed => {
+            Err(ErrorCode::StartFailed.because(format!("{id} could not start: {}", close.message)))
+        }
+        info => Ok((StatusCode::CREATED, Json(info))),
+    }
+}
+
+pub async fn show(Named(handle): Named) -> Json<SessionInfo> {
+    Json(handle.info())
+}
+
+pub async fn change(
+    Named(handle): Named,
+    JsonBody(change): JsonBody<SessionChange>,
+) -> Answer<SessionInfo> {
+    handle.ask(|reply| Command::Keep(change.keep, reply)).await?;
+    Ok(Json(handle.info()))
+}
+
+pub async fn kill(Named(handle): Named) -> Answer<SessionInfo> {
+    check_live(&handle.info())?;
+    Registry::end(std::slice::from_ref(&handle), Reason::Killed, "the session was killed").await;
+    Ok(Json(handle.info()))
+}
+
+pub async fn share(
+    State(app): State<Arc<App>>,
+    Named(handle): Named,
+    JsonBody(request): JsonBody<ShareRequest>,
+) -> Answer<Share> {
+    let info = handle.info();
+    check_live(&info)?;
+    let page = app.url.as_ref().ok_or_else(|| {
+        ErrorCode::NotListening.because(
+            "a browser cannot reach this server\n  give it --listen, or set listen in the config and run `boxterm restart`",
+        )
+    })?;
+    let ttl = request.ttl.as_deref().map(parse_duration).transpose().map_err(bad_request)?;
+    let grant = app.access.grant(|token| Grant {
+        token,
+        box_name: info.box_name,
+        session: info.session,
+        instance: info.instance,
+        read_only: request.read_only,
+        expires_at: Timestamp::now().0 + ttl.unwrap_or(DEFAULT_SHARE_TTL),
+    })?;
+    // A fragment is never sent, so it stays out of logs.
+    let fields =
+        [("token", grant.token.clone()), ("box", grant.box_name), ("session", grant.session)];
+    let url = format!("{page}/#{}", encode_query(fields.map(|(name, value)| (name, Some(value)))));
+    Ok(Json(Share { url, token: grant.token, expires_at: Timestamp(grant.expires_at) }))
+}
+
+pub async fn boxes(State(app): State<Arc<App>>) -> Json<Vec<BoxInfo>> {
+    let mut boxes = list_boxes(&app.registry.settings.config).await;
+    let sessions = app.registry.list(false);
+    for found in &mut boxes {
+        found.sessions = sessions.iter().filter(|session| session.box_name == found.name).count();
+    }
+    Json(boxes)
+}
+
+pub async fn release(
+    State(app): State<Arc<App>>,
+    Path(name): Path<String>,
+    query: Query,
+) -> Answer<Vec<SessionInfo>> {
+    BoxName::parse(&name).map_err(bad_request)?;
+    app.registry.check_open()?;
+    let (reason, how) = match query.is_on("stopped")? {
+        true => (Reason::BoxStopped, "stopped"),
+        false => (Reason::BoxReleased, "was released"),
+    };
+    let mut handles = app.registry.all_live();
+    handles.retain(|handle| handle.status.lock().info.box_name == name);
+    Ok(Json(Registry::end(&handles, reason, &format!("the box {name} {how}")).await))
+}
+
+fn check_live(info: &SessionInfo) -> Result<(), ApiError> {
+    match &info.close {
+        Some(close) => {
+            Err(ErrorCode::SessionEnded
+                .because(format!("{} has ended: {}", info.id, close.message)))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,171 @@
+//! `GET /terminal`: the WebSocket handshake, and finding or starting the session.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::HeaderValue;
+use axum::http::header::SEC_WEBSOCKET_PROTOCOL;
+use axum::response::Response;
+use hyper_util::rt::TokioIo;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+
+use super::App;
+use super::access::{Grant, Rights, subprotocols};
+use super::listen::Peer;
+use crate::protocol::{
+    ApiError, Caller, ErrorCode, Query, SUBPROTOCOL, ShellOptions, Target, TerminalRequest,
+    printable_lines,
+};
+use crate::server::registry::{Registry, StartRequest, Started};
+use crate::server::session::{Handle, Joiner, Socket};
+
+/// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
+const READ_BUFFER: usize = 4096;
+
+pub async fn upgrade(
+    State(app): State<Arc<App>>,
+    Extension(peer): Extension<Peer>,
+    Extension(rights): Extension<Rights>,
+    query: Query,
+    mut request: Request,
+) -> Result<Response, ApiError> {
+    let mut response = create_response_with_body(&request, Body::empty).map_err(|_| {
+        ErrorCode::UpgradeRequired.because(
+            "/terminal is a WebSocket; behind a proxy, pass on the Upgrade and Connection headers",
+        )
+    })?;
+    if subprotocols(request.headers()).any(|name| name == SUBPROTOCOL) {
+        response
+            .headers_mut()
+            .insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
+    }
+    let upgraded = hyper::upgrade::on(&mut request);
+    let busy = app.connections.subscribe();
+    tokio::spawn(async move {
+        let Ok(upgraded) = upgraded.await else { return };
+        let limit = Some(app.registry.settings.limits.message);
+        let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER).write_buffer_size(0);
+        let config = config.max_message_size(limit).max_frame_size(limit);
+        let stream =
+            WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
+        // From here on a refusal is a message, since a browser cannot read an HTTP status.
+        connect(&app.registry, Socket::new(stream.await, peer.fd), &query, &rights, &peer).await;
+        drop(busy);
+    });
+    Ok(response)
+}
+
+async fn connect(
+    registry: &Arc<Registry>,
+    mut socket: Socket,
+    query: &Query,
+    rights: &Rights,
+    peer: &Peer,
+) {
+    let opened = async {
+        let mut request = match rights {
+            Rights::Owner => TerminalRequest::from_query(query, query.target()?)?,
+            Rights::Shared(grant) => shared_request(query, grant)?,
+        };
+        if peer.local.is_some() {
+            // A remote caller's directory and agent are on another machine.
+            request.caller = Caller { instance: request.caller.instance, ..Caller::default() };
+        }
+        let permit = registry.admit_client()?;
+        let (handle, started) = open(registry, &request).await?;
+        check_nesting(registry, &handle, &request)?;
+        Ok::<_, ApiError>((request, permit, handle, started))
+    };
+    let (request, permit, handle, started) = match opened.await {
+        Ok(opened) => opened,
+        Err(error) => {
+            return socket
+                .refuse(ApiError { message: printable_lines(&error.message), ..error })
+                .await;
+        }
+    };
+    socket.permit = Some(permit);
+    let (previous, expires_at) = match rights {
+        Rights::Owner => (registry.last_close(&request.target, &handle.instance), None),
+        Rights::Shared(grant) => {
+            (None, Some(Instant::now() + grant.time_left().unwrap_or_default()))
+        }
+    };
+    handle.join(Joiner { socket, request, expires_at, created: started.is_some(), previous }).await;
+}
+
+/// A shared link opens its one instance, creates nothing and changes no timeout.
+fn shared_request(query: &Query, grant: &Grant) -> Result<TerminalRequest, ApiError> {
+    let target = Target { box_name: grant.box_name.clone(), session: grant.session.clone() };
+    let mut request = TerminalRequest::from_query(query, target)?;
+    let asked = [
+        (query.text("box"), &grant.box_name),
+        (query.text("session"), &grant.session),
+        (request.instance.clone(), &grant.instance),
+        (request.resume.clone().map(|resume| resume.instance), &grant.instance),
+    ];
+    if asked.iter().any(|(asked, granted)| asked.as_ref().is_some_and(|asked| asked != *granted)) {
+        return Err(ErrorCode::Forbidden.because("this shared link is for another session"));
+    }
+    request.instance = Some(grant.instance.clone());
+    request.read_only |= grant.read_only;
+    (request.shell, request.caller) = (ShellOptions::default(), Caller::default());
+    Ok(request)
+}
+
+async fn open(
+    registry: &Arc<Registry>,
+    request: &TerminalRequest,
+) -> Result<(Handle, Option<Started>), ApiError> {
+    let target = &request.target;
+    let instance =
+        request.resume.as_ref().map(|resume| &resume.instance).or(request.instance.as_ref());
+    if instance.is_some() || request.create == Some(false) {
+        return Ok((registry.find(target, instance.map(String::as_str))?, None));
+    }
+    loop {
+        registry.check_open()?;
+        if let Some(handle) = registry.live(target) {
+            return Ok((handle, None));
+        }
+        // A client that reconnects after every close would run the command for ever.
+        if !request.shell.cmd.is_empty()
+            && request.create.is_none()
+            && registry.last_close(target, "").is_some()
+        {
+            let why = format!(
+                "the last shell of {target} has ended; add create=1 to run the command again"
+            );
+            return Err(ErrorCode::SessionEnded.because(why));
+        }
+        let TerminalRequest { target, shell, size, caller, .. } = request.clone();
+        match registry.start(StartRequest { target, shell, size, caller }).await {
+            Ok(started) => return Ok((started.handle.clone(), Some(started))),
+            // Another client was quicker.
+            Err(error) if error.code == ErrorCode::SessionExists => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn check_nesting(
+    registry: &Registry,
+    handle: &Handle,
+    request: &TerminalRequest,
+) -> Result<(), ApiError> {
+    match &request.caller.instance {
+        Some(inside) if registry.output_reaches(inside, &handle.instance) => {
+            Err(ErrorCode::NestedAttach.because(format!(
+                "this terminal is inside {}, so attaching would feed its output back into itself\n  \
+                 attach to another session, or detach first",
+                request.target
+            )))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,52 @@
+//! Totals for `/metrics`, which last across a restart.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::Reason;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Counters {
+    bytes_in: AtomicU64,
+    bytes_out: AtomicU64,
+    resyncs: AtomicU64,
+    closes: Mutex<BTreeMap<Reason, u64>>,
+}
+
+impl Counters {
+    pub fn add_traffic(&self, typed: u64, printed: u64) {
+        self.bytes_in.fetch_add(typed, Relaxed);
+        self.bytes_out.fetch_add(printed, Relaxed);
+    }
+
+    pub fn add_resyncs(&self, count: u64) {
+        self.resyncs.fetch_add(count, Relaxed);
+    }
+
+    pub fn add_close(&self, reason: Reason) {
+        *self.closes.lock().unwrap_or_else(PoisonError::into_inner).entry(reason).or_default() += 1;
+    }
+
+    /// Bytes typed and printed.
+    pub fn traffic(&self) -> (u64, u64) {
+        (self.bytes_in.load(Relaxed), self.bytes_out.load(Relaxed))
+    }
+
+    pub fn resyncs(&self) -> u64 {
+        self.resyncs.load(Relaxed)
+    }
+
+    pub fn closes(&self) -> BTreeMap<Reason, u64> {
+        self.closes.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn snapshot(&self) -> Self {
+        let (bytes_in, bytes_out) = self.traffic();
+        let (resyncs, closes) = (self.resyncs().into(), self.closes().into());
+        Self { bytes_in: bytes_in.into(), bytes_out: bytes_out.into(), resyncs, closes }
+    }
+}

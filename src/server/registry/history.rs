@@ -1,0 +1,136 @@
+//! The close history on disk: a JSON line when a session starts, and one when it ends.
+//!
+//! A start with no end is how the next server learns of a crash. Lines are only appended, so a
+//! torn one costs itself alone, and no failure here reaches a shell.
+
+use std::collections::HashMap;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::MAX_REMEMBERED;
+use crate::protocol::{Close, Reason, SessionInfo, State};
+use crate::server::transport::Transport;
+
+const VERSION: u32 = 1;
+/// The file is rewritten without its stale lines after this many more have been added.
+const COMPACT_EVERY: usize = 3000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    version: u32,
+    pub session: SessionInfo,
+    /// For a session that is live: how to reach its shell.
+    pub transport: Option<Transport>,
+}
+
+pub struct History {
+    path: PathBuf,
+    /// Held open, so that running out of descriptors loses no close.
+    file: Option<File>,
+    appended: usize,
+    /// The last write failed, and may have left half a line.
+    torn: bool,
+}
+
+impl History {
+    /// Also returns the last record of each session, oldest first.
+    pub fn open(path: PathBuf) -> (Self, Vec<Record>) {
+        let mut history = Self { path, file: None, appended: 0, torn: true };
+        let records = history.compact();
+        (history, records)
+    }
+
+    pub fn append(&mut self, mut session: SessionInfo, transport: Option<Transport>) {
+        // The title is the terminal's content.
+        session.title.clear();
+        let mut line = if self.torn { vec![b'\n'] } else { Vec::new() };
+        line.extend(encode(&Record { version: VERSION, session, transport }));
+        let file = self.file.take().map_or_else(|| open(&self.path, false), Ok);
+        let written = file.and_then(|file| self.file.insert(file).write_all(&line));
+        if let (Err(error), false) = (&written, self.torn && self.appended > 0) {
+            tracing::warn!(path = %self.path.display(), %error, "cannot store the close history");
+        }
+        self.torn = written.is_err();
+        self.appended += 1;
+        if self.appended.is_multiple_of(COMPACT_EVERY) {
+            tokio::task::block_in_place(|| self.compact());
+        }
+    }
+
+    fn compact(&mut self) -> Vec<Record> {
+        let records = match std::fs::read(&self.path) {
+            Ok(bytes) => latest(&bytes),
+            // What cannot be read must not be replaced.
+            Err(_) => return Vec::new(),
+        };
+        let draft = self.path.with_added_extension("new");
+        let rewritten = open(&draft, true).and_then(|mut file| {
+            file.write_all(&records.iter().flat_map(encode).collect::<Vec<_>>())?;
+            file.sync_data()?;
+            std::fs::rename(&draft, &self.path)
+        });
+        match rewritten {
+            Ok(()) => (self.file, self.torn) = (open(&self.path, false).ok(), false),
+            Err(_) => drop(std::fs::remove_file(&draft)),
+        }
+        records
+    }
+}
+
+/// What became of a session whose server died.
+pub fn crashed(session: SessionInfo) -> SessionInfo {
+    let close = Close::new(Reason::ServerCrashed, "the server died while this shell was running");
+    SessionInfo {
+        state: State::Closed,
+        age_secs: close.at.secs_since(session.created_at),
+        clients: 0,
+        orphan_secs_left: None,
+        close: Some(Close { unattended: true, ..close }),
+        ..session
+    }
+}
+
+/// The history, newest first, for when no server is running.
+pub fn stored_closes(path: &Path) -> Vec<SessionInfo> {
+    let records = latest(&std::fs::read(path).unwrap_or_default()).into_iter().rev();
+    let (ended, left): (Vec<_>, Vec<_>) =
+        records.map(|record| record.session).partition(|info| info.close.is_some());
+    left.into_iter().map(crashed).chain(ended).collect()
+}
+
+fn open(path: &Path, afresh: bool) -> io::Result<File> {
+    OpenOptions::new()
+        .create(true)
+        .write(true)
+        .append(!afresh)
+        .truncate(afresh)
+        .mode(0o600)
+        .open(path)
+}
+
+fn encode(record: &Record) -> Vec<u8> {
+    let mut line = serde_json::to_vec(record).unwrap_or_default();
+    line.push(b'\n');
+    line
+}
+
+fn latest(bytes: &[u8]) -> Vec<Record> {
+    let lines = bytes.split(|&byte| byte == b'\n');
+    let records = lines.filter_map(|line| serde_json::from_slice::<Record>(line).ok());
+    let by_instance: HashMap<_, _> = records
+        .filter(|record| record.version == VERSION)
+        .enumerate()
+        .map(|(order, record)| (record.session.instance.clone(), (order, record)))
+        .collect();
+    let mut records: Vec<_> = by_instance.into_values().collect();
+    records.sort_unstable_by_key(|(order, _)| *order);
+    let is_closed = |record: &Record| record.session.close.is_some();
+    let closed = records.iter().filter(|(_, record)| is_closed(record)).count();
+    let mut surplus = 0..closed.saturating_sub(MAX_REMEMBERED);
+    let records = records.into_iter().map(|(_, record)| record);
+    records.filter(|record| !is_closed(record) || surplus.next().is_none()).collect()
+}

@@ -1,0 +1,195 @@
+//! Starts a new session, or says why not.
+
+use std::sync::Arc;
+
+use tokio::task::block_in_place;
+
+use super::Registry;
+use crate::protocol::{
+    ApiError, Caller, Close, ErrorCode, EventKind, Keep, Reason, SessionInfo, ShellOptions, Size,
+    State, Target, Timestamp, bad_request, check_env_name,
+};
+use crate::server::replay::Output;
+use crate::server::session::{Handle, Session, Shell};
+use crate::server::transport::{self, Launch, Request, SpawnError, Transport, lock_spawning};
+use crate::server::{descriptors, random_hex};
+
+/// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
+const MAX_OPTIONS_BYTES: usize = 16 * 1024;
+/// A session holds its PTY and its process.
+const DESCRIPTORS_PER_SESSION: usize = 2;
+/// Left for `ls`, `kill`, clients of existing sessions, and hanging up.
+const SPARE_DESCRIPTORS: usize = 32;
+
+pub struct StartRequest {
+    pub target: Target,
+    pub shell: ShellOptions,
+    pub size: Option<Size>,
+    pub caller: Caller,
+}
+
+/// A session whose task starts when this is dropped. Commands sent before that come before any
+/// output, so its first client misses nothing, however quickly the shell exits.
+pub struct Started {
+    pub handle: Handle,
+    session: Option<Box<Session>>,
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        if let Some(session) = self.session.take() {
+            session.spawn();
+        }
+    }
+}
+
+impl Registry {
+    /// A shell that cannot come up gives a session that has already ended with `start_failed`.
+    pub async fn start(self: &Arc<Self>, request: StartRequest) -> Result<Started, ApiError> {
+        let StartRequest { target, shell, size, caller } = request;
+        check_options(&shell)?;
+        self.check_start(&target)?;
+        let definition = block_in_place(|| self.settings.config.find_box(&target.box_name))?;
+        let keep = shell.keep.or(definition.keep).unwrap_or(self.settings.orphan_timeout);
+        let size = size.unwrap_or(Size::DEFAULT).within(self.settings.limits.size);
+        let mut info = self.describe(&target, definition.kind.transport(), size, keep);
+        info.command.clone_from(&shell.cmd);
+
+        let config_dir = self.settings.config.dir();
+        let request = Request {
+            instance: &info.instance,
+            definition,
+            shell,
+            size,
+            caller: &caller,
+            config_dir,
+        };
+        let prepared = transport::prepare(request).await;
+        block_in_place(|| {
+            // Also what keeps two starts of one name, or a start and a restart, apart.
+            let _spawning = lock_spawning();
+            self.check_start(&target)?;
+            let shell = match prepared
+                .map_err(SpawnError::Command)
+                .and_then(|ready| self.spawn(ready, &mut info))
+            {
+                Ok(shell) => Ok(shell),
+                Err(SpawnError::Command(why)) => Err(Close::new(Reason::StartFailed, &why)),
+                Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
+            };
+            let output = Output::new(self.settings.buffer, size);
+            let transport = shell.as_ref().ok().map(|shell| shell.transport.clone());
+            let (session, handle) = match shell {
+                Ok(shell) => Session::new(self.clone(), info, keep, output, Some(shell)),
+                Err(close) => Session::failed(self.clone(), info, output, close),
+            };
+            self.state().live.insert(target, handle.clone());
+            let info = handle.info();
+            tracing::info!(
+                session = info.id,
+                instance = info.instance,
+                pid = info.pid,
+                "session started"
+            );
+            self.announce(EventKind::Created, || info.clone());
+            self.record(info, transport);
+            Ok(Started { handle, session: Some(Box::new(session)) })
+        })
+    }
+
+    fn spawn(
+        &self,
+        ready: (Launch, Transport),
+        info: &mut SessionInfo,
+    ) -> Result<Shell, SpawnError> {
+        let (mut launch, transport) = ready;
+        let socket = self.paths.socket.to_string_lossy().into_owned();
+        let ours = [
+            ("BOXTERM_SESSION", info.id.clone()),
+            ("BOXTERM_INSTANCE", info.instance.clone()),
+            ("BOXTERM_SOCKET", socket),
+        ];
+        launch.env.splice(..0, ours.map(|(name, value)| (name.into(), value)));
+        info.command.clone_from(&launch.shown);
+        let (pty, child) = launch.spawn(info.size())?;
+        info.pid = Some(child.pid());
+        Ok(Shell::new(pty, child, transport))
+    }
+
+    fn check_start(&self, target: &Target) -> Result<(), ApiError> {
+        self.check_open()?;
+        let (state, limit) = (self.state(), self.settings.limits.sessions);
+        if state.live.contains_key(target) {
+            let why =
+                format!("{target} is already running\n  attach to it, or choose another name");
+            return Err(ErrorCode::SessionExists.because(why));
+        }
+        if state.live.len() >= limit {
+            let why = format!(
+                "the server has its limit of {limit} sessions\n  end one, or raise --max-sessions"
+            );
+            return Err(ErrorCode::LimitReached.because(why));
+        }
+        let needed =
+            (state.live.len() + 1) * DESCRIPTORS_PER_SESSION + self.clients() + SPARE_DESCRIPTORS;
+        match descriptors::limit() {
+            limit if needed as u64 > limit => Err(out_of_resources(&format!(
+                "the server is near its limit of {limit} open files"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn describe(&self, target: &Target, transport: &str, size: Size, keep: Keep) -> SessionInfo {
+        SessionInfo {
+            id: target.to_string(),
+            box_name: target.box_name.clone(),
+            session: target.session.clone(),
+            instance: random_hex::<8>(),
+            transport: transport.into(),
+            state: State::Detached,
+            pid: None,
+            command: Vec::new(),
+            title: String::new(),
+            cols: size.cols,
+            rows: size.rows,
+            clients: 0,
+            created_at: Timestamp::now(),
+            age_secs: 0,
+            idle_secs: 0,
+            orphan_timeout_secs: keep.0.map(|keep| keep.as_secs()),
+            orphan_secs_left: None,
+            buffer_bytes: 0,
+            buffer_capacity: self.settings.buffer,
+            bytes_in: 0,
+            bytes_out: 0,
+            close: None,
+        }
+    }
+}
+
+fn out_of_resources(why: &str) -> ApiError {
+    ErrorCode::OutOfResources
+        .because(format!("{why}\n  end a session, or raise the system's limit"))
+}
+
+fn check_options(shell: &ShellOptions) -> Result<(), ApiError> {
+    shell.env.keys().try_for_each(|name| check_env_name(name)).map_err(bad_request)?;
+    let variables = shell.env.iter().flat_map(|(name, value)| [name, value]);
+    let texts: Vec<&String> =
+        shell.cwd.iter().chain(&shell.term).chain(&shell.cmd).chain(variables).collect();
+    if texts.iter().any(|text| text.contains('\0')) {
+        return Err(bad_request("a directory, variable or command cannot hold a NUL character"));
+    }
+    if texts.iter().map(|text| text.len() + 1).sum::<usize>() > MAX_OPTIONS_BYTES {
+        return Err(bad_request(
+            "the directory, variables and command are longer than 16 KiB in all",
+        ));
+    }
+    match shell.cmd.first() {
+        Some(program) if program.is_empty() || program.starts_with('-') => {
+            Err(bad_request(format!("{program:?} is not the name of a program")))
+        }
+        _ => Ok(()),
+    }
+}

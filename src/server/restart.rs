@@ -1,0 +1,140 @@
+//! Replaces the server with the binary now on disk, in place, so that it stays its shells' parent.
+
+use std::fs::File;
+use std::io::Seek;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use tokio::sync::oneshot;
+use tokio::task::block_in_place;
+use tokio::time::timeout;
+
+use super::descriptors;
+use super::handover::{self, Header};
+use super::http::App;
+use super::registry::Phase;
+use super::session::StoredSession;
+use super::sockets::StoredSockets;
+use super::transport::lock_spawning;
+use crate::protocol::printable_lines;
+use crate::sys;
+
+/// Names the descriptor that a new server reads its state from.
+pub const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
+/// Tells `serve` to check its settings and the state on its standard input, and exit.
+pub const CHECK_VARIABLE: &str = "BOXTERM_CHECK_TAKE_OVER";
+/// Printed by a check that passed: any program can exit with 0.
+pub const CHECK_PASSED: &str = "boxterm can take over";
+const CHECK_WITHIN: Duration = Duration::from_secs(20);
+/// How long requests that are under way get to finish.
+pub const REQUESTS_DONE_WITHIN: Duration = Duration::from_millis(500);
+
+pub struct Restarter {
+    program: PathBuf,
+    sockets: StoredSockets,
+}
+
+impl Restarter {
+    pub fn new(sockets: StoredSockets) -> Self {
+        // After a restart the file may have been replaced again, so the name alone is trusted.
+        let called = std::env::var_os(TAKE_OVER_VARIABLE).and(std::env::args_os().next());
+        Self { program: called.map_or_else(crate::paths::own_program, PathBuf::from), sockets }
+    }
+
+    /// Returns only if the restart was given up, with the server as it was.
+    pub async fn restart(&self, app: &App, mut reply: Option<oneshot::Sender<Result<(), String>>>) {
+        tracing::info!(program = %self.program.display(), "restarting");
+        app.restart_error.send_replace(None);
+        let Err(error) = self.attempt(app, &mut reply).await;
+        let why =
+            printable_lines(&format!("the server was not restarted, and carries on: {error:#}"));
+        tracing::error!("{}", why.replace("\n ", ";"));
+        app.restart_error.send_replace(Some(why.clone()));
+        app.registry.set_phase(Phase::Open);
+        if let Some(reply) = reply {
+            let _ = reply.send(Err(why));
+        }
+    }
+
+    async fn attempt(
+        &self,
+        app: &App,
+        reply: &mut Option<oneshot::Sender<Result<(), String>>>,
+    ) -> Result<std::convert::Infallible> {
+        // First with no sessions, so that the usual mistakes disturb no client.
+        self.check(&mut self.state(app, &[])?).await?;
+        block_in_place(|| app.registry.set_phase(Phase::Restarting));
+        if let Some(reply) = reply.take() {
+            let _ = reply.send(Ok(()));
+        }
+        let (sessions, _thaw_on_drop) = app.registry.freeze().await;
+        let _ = timeout(REQUESTS_DONE_WITHIN, app.connections.closed()).await;
+        let mut state = block_in_place(|| self.state(app, &sessions))?;
+        let shells: Vec<RawFd> = sessions.iter().filter_map(StoredSession::fd).collect();
+        drop(sessions);
+        self.check(&mut state).await?;
+        Err(self.exec(&state, &shells))
+    }
+
+    fn state(&self, app: &App, sessions: &[StoredSession]) -> Result<File> {
+        let header = Header {
+            sockets: self.sockets.clone(),
+            socket_path: app.registry.paths.socket.clone(),
+            started_at: app.started_at,
+            restarts: app.restarts + 1,
+            descriptor_limit: descriptors::original_limit(),
+            counters: app.registry.counters.snapshot(),
+            grants: app.access.grants().clone(),
+        };
+        handover::write(&header, sessions, &app.registry.paths).context("cannot store the state")
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(std::env::args_os().skip(1)).env_remove(TAKE_OVER_VARIABLE);
+        command
+    }
+
+    /// Has the new binary read the config and `state`, which is then ready to be read again.
+    async fn check(&self, state: &mut File) -> Result<()> {
+        let program = self.program.display();
+        let mut command = tokio::process::Command::from(self.command());
+        command.env(CHECK_VARIABLE, "1").stdin(state.try_clone()?).kill_on_drop(true);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = block_in_place(|| {
+            let _spawning = lock_spawning();
+            command.spawn().with_context(|| format!("cannot run {program}"))
+        })?;
+        let output = timeout(CHECK_WITHIN, child.wait_with_output()).await;
+        let output = output.map_err(|_| anyhow!("{program} did not finish its check"))??;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let said = said.trim().trim_start_matches("error: ");
+        ensure!(output.status.success() || said.is_empty(), "{said}");
+        ensure!(
+            output.stdout.trim_ascii() == CHECK_PASSED.as_bytes(),
+            "{program} is not a working boxterm ({})",
+            output.status
+        );
+        Ok(state.rewind()?)
+    }
+
+    fn exec(&self, state: &File, shells: &[RawFd]) -> Error {
+        let fds: Vec<RawFd> =
+            self.sockets.fds().chain(shells.iter().copied()).chain([state.as_raw_fd()]).collect();
+        let mut command = self.command();
+        command.env(TAKE_OVER_VARIABLE, state.as_raw_fd().to_string());
+        let _spawning = lock_spawning();
+        let error = match fds.iter().try_for_each(|&fd| sys::set_inheritable(fd, true)) {
+            Ok(()) => sys::with_signals_for_exec(|| command.exec()),
+            Err(error) => error,
+        };
+        for &fd in &fds {
+            let _ = sys::set_inheritable(fd, false);
+        }
+        Error::new(error).context(format!("cannot run {}", self.program.display()))
+    }
+}

@@ -1,0 +1,113 @@
+//! How the rest of the server talks to a session's task.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use bytes::Bytes;
+use regex::Regex;
+use tokio::sync::{mpsc, oneshot};
+
+use super::restart::StoredSession;
+use super::viewer::Joiner;
+use crate::protocol::{
+    ApiError, Capture, Close, ErrorCode, Keep, Sent, SessionInfo, Timestamp, Waited,
+};
+
+/// Senders wait when a session has this many commands queued.
+const MAX_COMMANDS: usize = 16;
+
+pub type Reply<T> = oneshot::Sender<Result<T, ApiError>>;
+
+pub enum Command {
+    Join(Box<Joiner>),
+    Send(Bytes, Reply<Sent>),
+    Capture(CaptureRequest, Reply<Capture>),
+    Wait(WaitRequest, Reply<Waited>),
+    Keep(Keep, Reply<()>),
+    /// Replies when the shell is up, or has failed to come up.
+    AwaitStart(Reply<()>),
+    /// Replies when the shell is gone.
+    End(Close, Reply<()>),
+    /// The session stays still until the receiver's sender is dropped.
+    Freeze(Reply<StoredSession>, oneshot::Receiver<()>),
+}
+
+pub enum Extent {
+    Screen,
+    History,
+    Since(u64),
+}
+
+pub struct CaptureRequest {
+    pub extent: Extent,
+    pub styled: bool,
+    /// Leave the orphan timer alone.
+    pub peek: bool,
+}
+
+pub struct WaitRequest {
+    pub pattern: Option<Regex>,
+    pub since: Option<u64>,
+}
+
+/// What the task publishes, so that `ls` never waits for a busy session.
+pub struct Status {
+    pub info: SessionInfo,
+    pub active_at: Timestamp,
+    pub orphan_at: Option<Instant>,
+    /// The sessions inside which clients of this one run.
+    pub shown_in: Vec<String>,
+}
+
+impl Status {
+    pub fn info(&self) -> SessionInfo {
+        let until = self.info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
+        let left = self.orphan_at.map(|at| at.saturating_duration_since(Instant::now()));
+        SessionInfo {
+            age_secs: until.secs_since(self.info.created_at),
+            idle_secs: until.secs_since(self.active_at),
+            orphan_secs_left: left.map(|left| left.as_secs_f64().ceil() as u64),
+            ..self.info.clone()
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct SharedStatus(Arc<Mutex<Status>>);
+
+impl SharedStatus {
+    pub fn lock(&self) -> MutexGuard<'_, Status> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// An ended session's task lives until the last of these is dropped.
+#[derive(Clone)]
+pub struct Handle {
+    pub instance: String,
+    pub status: SharedStatus,
+    commands: mpsc::Sender<Command>,
+}
+
+impl Handle {
+    pub(super) fn new(status: Status) -> (Self, mpsc::Receiver<Command>) {
+        let (commands, receiver) = mpsc::channel(MAX_COMMANDS);
+        let instance = status.info.instance.clone();
+        (Self { instance, status: SharedStatus(Arc::new(Mutex::new(status))), commands }, receiver)
+    }
+
+    pub fn info(&self) -> SessionInfo {
+        self.status.lock().info()
+    }
+
+    pub async fn join(&self, joiner: Joiner) {
+        // If the task is gone, dropping the socket tells the client.
+        let _ = self.commands.send(Command::Join(Box::new(joiner))).await;
+    }
+
+    pub async fn ask<T>(&self, command: impl FnOnce(Reply<T>) -> Command) -> Result<T, ApiError> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.commands.send(command(reply)).await;
+        answer.await.unwrap_or_else(|_| Err(ErrorCode::SessionEnded.because("the session is gone")))
+    }
+}

@@ -1,0 +1,185 @@
+//! The running half of a session: the PTY, the process on it, and the input that waits for it.
+
+use std::collections::VecDeque;
+use std::os::fd::RawFd;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use crate::protocol::Size;
+use crate::server::child::{Child, ExitStatus};
+use crate::server::pty::Pty;
+use crate::server::replay::base64_bytes;
+use crate::server::transport::Transport;
+use crate::sys;
+
+/// The longest that input and `new` wait for a transport to show that it has connected.
+const START_WITHIN: Duration = Duration::from_secs(10);
+/// ssh going into raw mode raises no event, so it is looked for this often, while it connects.
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// How long a hang-up waits for a container's shell to say which process it is.
+const PID_WITHIN: Duration = Duration::from_secs(3);
+/// A process that ignores the hang-up is killed after this long.
+const EXIT_WITHIN: Duration = Duration::from_secs(2);
+/// More than a PTY holds. A background job that floods cannot keep an ended session open.
+const MAX_DRAIN: usize = 256 * 1024;
+const CTRL_C: u8 = 0x03;
+
+pub struct Shell {
+    pty: Pty,
+    child: Child,
+    pub transport: Transport,
+    input: VecDeque<u8>,
+    /// While the transport connects, its terminal would mangle input; this is when we stop waiting.
+    starting_until: Option<Instant>,
+    hung_up: bool,
+    /// The process has exited, and at most this many more bytes are read.
+    draining: Option<(ExitStatus, usize)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredShell {
+    pub fd: RawFd,
+    pid: u32,
+    transport: Transport,
+    #[serde(with = "base64_bytes")]
+    input: Vec<u8>,
+}
+
+pub enum Read {
+    Bytes(usize),
+    /// The process has exited, and all that it wrote has been read.
+    Finished(ExitStatus),
+}
+
+impl Shell {
+    pub fn new(pty: Pty, child: Child, transport: Transport) -> Self {
+        let starting_until = (!transport.is_up()).then(|| Instant::now() + START_WITHIN);
+        let input = VecDeque::new();
+        Self { pty, child, transport, input, starting_until, hung_up: false, draining: None }
+    }
+
+    pub fn store(&self) -> StoredShell {
+        let (transport, input) = (self.transport.clone(), self.input.iter().copied().collect());
+        StoredShell { fd: self.pty.fd(), pid: self.pid(), transport, input }
+    }
+
+    pub fn restore(stored: StoredShell) -> std::io::Result<Self> {
+        let pid = stored.pid.try_into().ok().and_then(Pid::from_raw);
+        let child = Child::adopt(pid.ok_or(std::io::ErrorKind::InvalidData)?)?;
+        let shell = Self::new(Pty::adopt(sys::inherit(stored.fd)?)?, child, stored.transport);
+        Ok(Self { input: stored.input.into(), ..shell })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.pid()
+    }
+
+    pub fn resize(&self, size: Size) {
+        self.pty.resize(size);
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.starting_until.is_some()
+    }
+
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.draining.map(|(status, _)| status)
+    }
+
+    pub fn queued_input(&self) -> usize {
+        self.input.len()
+    }
+
+    pub fn type_in(&mut self, bytes: &[u8]) {
+        // Ctrl-C must be able to stop a connection that hangs.
+        if self.is_starting() && self.input.is_empty() && bytes == [CTRL_C] {
+            self.starting_until = None;
+        }
+        self.input.extend(bytes);
+    }
+
+    pub fn write_input(&mut self, cx: &mut Context<'_>) {
+        while !self.input.is_empty() && !self.is_starting() {
+            match self.pty.poll_write(cx, self.input.as_slices().0) {
+                Poll::Ready(Ok(written @ 1..)) => drop(self.input.drain(..written)),
+                Poll::Ready(_) => self.input.clear(),
+                Poll::Pending => return,
+            }
+        }
+        if self.input.is_empty() {
+            self.input.shrink_to(1024);
+        }
+    }
+
+    pub fn watch_for_exit(&mut self, cx: &mut Context<'_>) {
+        if self.draining.is_none()
+            && let Poll::Ready(status) = self.child.poll_exit(cx)
+        {
+            self.draining = Some((status, MAX_DRAIN));
+        }
+    }
+
+    pub fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<Read> {
+        if let Some((status, left)) = &mut self.draining {
+            let len = if *left > 0 { self.pty.read_now(buffer) } else { 0 };
+            *left = left.saturating_sub(len);
+            return Poll::Ready(if len > 0 { Read::Bytes(len) } else { Read::Finished(*status) });
+        }
+        // A process that closed its terminal may live on; its exit is an event of its own.
+        if self.hung_up {
+            return Poll::Pending;
+        }
+        let len = ready!(self.pty.poll_read(cx, buffer));
+        self.hung_up = len == 0;
+        if self.hung_up { Poll::Pending } else { Poll::Ready(Read::Bytes(len)) }
+    }
+
+    /// Notices that the transport has connected, or has a question. `output` is what it just wrote.
+    pub fn follow_start(&mut self, output: &[u8], now: Instant) {
+        if self.transport.is_up_when_raw() && self.pty.is_raw() {
+            self.transport.mark_up();
+        }
+        let is_prompt = self.transport.may_prompt()
+            && output.last().is_some_and(|last| !b"\r\n".contains(last));
+        self.starting_until.take_if(|until| self.transport.is_up() || is_prompt || now >= *until);
+    }
+
+    pub fn deadline(&self, now: Instant) -> Option<Instant> {
+        let looks = self.transport.is_up_when_raw();
+        self.starting_until.map(|until| if looks { now + LOOK_EVERY } else { until })
+    }
+
+    /// As when a terminal window closes: the foreground job dies, a `nohup` job lives, and queued
+    /// input is never typed.
+    pub async fn hang_up(mut self) {
+        let _ = timeout(PID_WITHIN, self.learn_pid()).await;
+        self.transport.hang_up().await;
+        // The shell first, or it would go on to its next command when the job dies.
+        self.child.signal(Signal::HUP);
+        self.child.signal(Signal::CONT);
+        if let Some(job) = self.pty.foreground_group().filter(|job| !job.is_init()) {
+            let _ = kill_process_group(job, Signal::HUP);
+        }
+        drop(self.pty);
+        if timeout(EXIT_WITHIN, self.child.exit()).await.is_err() {
+            self.child.signal(Signal::KILL);
+            // One stuck in the kernel is reaped whenever it does go.
+            let reaped = tokio::spawn(async move { self.child.exit().await });
+            let _ = timeout(EXIT_WITHIN, reaped).await;
+        }
+    }
+
+    async fn learn_pid(&mut self) {
+        let mut buffer = [0; 256];
+        while self.transport.awaits_pid() {
+            match std::future::poll_fn(|cx| self.pty.poll_read(cx, &mut buffer)).await {
+                0 => return,
+                len => drop(self.transport.receive(&buffer[..len])),
+            }
+        }
+    }
+}

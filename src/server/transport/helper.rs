@@ -1,0 +1,41 @@
+//! Runs a short ssh or docker command beside a session.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::process::Command;
+use tokio::sync::Semaphore;
+
+use super::launch::{NOT_INHERITED, lock_spawning};
+
+const TIMEOUT: Duration = Duration::from_secs(6);
+/// Stopping a server with a thousand containers must not start a thousand processes at once.
+static RUNNING: Semaphore = Semaphore::const_new(16);
+
+/// Returns its standard output, or else what went wrong.
+pub async fn run(argv: &[String], dir: &Path, env: &[(String, String)]) -> Result<String, String> {
+    let _turn = RUNNING.acquire().await;
+    let program = &argv[0];
+    let mut command = Command::new(program);
+    command.args(&argv[1..]).envs(env.iter().cloned()).kill_on_drop(true).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    if dir.is_dir() {
+        command.current_dir(dir);
+    }
+    for name in NOT_INHERITED {
+        command.env_remove(name);
+    }
+    let child = tokio::task::block_in_place(|| {
+        let _spawning = lock_spawning();
+        command.spawn()
+    });
+    let output = async { child?.wait_with_output().await };
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+    match tokio::time::timeout(TIMEOUT, output).await {
+        Ok(Ok(output)) if output.status.success() => Ok(text(&output.stdout)),
+        Ok(Ok(output)) => Err(text(&[output.stdout, output.stderr].concat())),
+        Ok(Err(error)) => Err(format!("cannot run {program}: {error}")),
+        Err(_) => Err(format!("{program} did not answer in {} s", TIMEOUT.as_secs())),
+    }
+}

@@ -1,0 +1,80 @@
+//! The system calls that have no safe wrapper. All unsafe code is here.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
+
+use portable_pty::MasterPty;
+use rustix::io::{FdFlags, fcntl_setfd};
+use tokio::io::Interest;
+use tokio::io::unix::{AsyncFd, AsyncFdRegisterError};
+
+/// Registers a descriptor with the runtime. On failure it is given back.
+pub fn watch(
+    fd: OwnedFd,
+    interest: Interest,
+) -> Result<AsyncFd<OwnedFd>, AsyncFdRegisterError<OwnedFd>> {
+    // SAFETY: an owned descriptor stays open, and the same, until it is dropped.
+    unsafe { AsyncFd::register_with_interest(fd, interest) }
+}
+
+/// A descriptor of our own for the master side, closed on exec.
+pub fn duplicate_master(master: &dyn MasterPty) -> io::Result<OwnedFd> {
+    let fd = master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
+    // SAFETY: `master` keeps the descriptor open for as long as it is borrowed.
+    unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()
+}
+
+/// Takes over a descriptor that the previous server left open. Call it once for each.
+pub fn inherit(fd: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: F_GETFD only asks whether the number is open.
+    if fd <= libc::STDERR_FILENO || unsafe { libc::fcntl(fd, libc::F_GETFD) } != 0 {
+        return Err(io::Error::other(format!("descriptor {fd} was not handed over")));
+    }
+    // SAFETY: it is open and not close-on-exec, as all of this process's own are.
+    let fd = unsafe { OwnedFd::from_raw_fd(fd) };
+    fcntl_setfd(&fd, FdFlags::CLOEXEC)?;
+    Ok(fd)
+}
+
+/// Says whether a descriptor stays open in the next program.
+pub fn set_inheritable(fd: RawFd, inheritable: bool) -> io::Result<()> {
+    let flags = if inheritable { 0 } else { libc::FD_CLOEXEC };
+    // SAFETY: F_SETFD touches no memory, and fails on a number that isn't open.
+    match unsafe { libc::fcntl(fd, libc::F_SETFD, flags) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Runs `exec` with SIGHUP ignored, so that a second one cannot kill the new program before it has
+/// a handler. If `exec` returns, it has reset SIGPIPE, so that is put right too.
+pub fn with_signals_for_exec<T>(exec: impl FnOnce() -> T) -> T {
+    // SAFETY: both actions are valid: one is all zeroes but for SIG_IGN, one came from the kernel.
+    unsafe {
+        let (mut ignore, mut previous) = std::mem::zeroed::<(libc::sigaction, libc::sigaction)>();
+        ignore.sa_sigaction = libc::SIG_IGN;
+        libc::sigaction(libc::SIGHUP, &ignore, &mut previous);
+        let result = exec();
+        libc::sigaction(libc::SIGHUP, &previous, std::ptr::null_mut());
+        libc::sigaction(libc::SIGPIPE, &ignore, std::ptr::null_mut());
+        result
+    }
+}
+
+/// How much that was written to a socket its peer has yet to take, where the system tells.
+pub fn unsent_bytes(socket: RawFd) -> Option<libc::c_int> {
+    let mut unsent: libc::c_int = 0;
+    // SAFETY: TIOCOUTQ writes one int, and fails on a descriptor that doesn't support it.
+    (unsafe { libc::ioctl(socket, libc::TIOCOUTQ, &mut unsent) } == 0).then_some(unsent)
+}
+
+/// Threads come and go with slow work. With a heap each, freed memory would never be reused.
+pub fn use_one_heap() {
+    // SAFETY: mallopt takes plain numbers.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}

@@ -1,0 +1,135 @@
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Rect};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Row, Table, TableState, Wrap};
+
+use super::{tail, titled};
+use crate::protocol::{SessionInfo, printable, printable_lines, short_duration};
+use crate::tui::state::{RATE_SAMPLES, Sort, State};
+
+/// The countdown stands out from the first, and shouts from the second.
+const LOW_SECS: u64 = 120;
+const URGENT_SECS: u64 = 30;
+const GAUGE_CELLS: usize = 5;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const MIN_TITLE: u16 = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Column {
+    Session,
+    State,
+    Clients,
+    Size,
+    Age,
+    Idle,
+    Timer,
+    Buffer,
+    Output,
+    Title,
+}
+
+/// In the order in which they get room: (column, heading, width, the sort that it shows).
+const COLUMNS: [(Column, &str, u16, Option<Sort>); 10] = [
+    (Column::Session, "SESSION", 0, Some(Sort::Name)),
+    (Column::State, "STATE", 8, None),
+    (Column::Timer, "ENDS IN", 8, Some(Sort::Timer)),
+    (Column::Buffer, "BUFFER", 10, Some(Sort::Buffer)),
+    (Column::Idle, "IDLE", 6, Some(Sort::Idle)),
+    (Column::Clients, "CL", 3, Some(Sort::Clients)),
+    (Column::Output, "OUTPUT", RATE_SAMPLES as u16, Some(Sort::Output)),
+    (Column::Age, "AGE", 6, Some(Sort::Age)),
+    (Column::Size, "SIZE", 7, None),
+    (Column::Title, "TITLE", MIN_TITLE, None),
+];
+
+pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
+    let filter = if state.filter.is_empty() {
+        String::new()
+    } else {
+        format!(" matching \"{}\"", state.filter)
+    };
+    let position = if state.rows.is_empty() { 0 } else { state.cursor + 1 };
+    let area = titled(frame, area, "Sessions", format!("{position}/{}{filter}", state.rows.len()));
+    if state.rows.is_empty() {
+        let why = match &state.trouble {
+            Some(trouble) => printable_lines(trouble),
+            None if state.live.is_empty() => "No live sessions. `boxterm attach` opens one.".into(),
+            None => "Nothing matches. Esc clears the filter.".into(),
+        };
+        return frame.render_widget(Paragraph::new(why).wrap(Wrap { trim: true }), area);
+    }
+
+    let longest = state.rows.iter().map(|&index| state.live[index].id.len()).max().unwrap_or(0);
+    let name_width = longest.clamp(8, usize::from(area.width / 3).max(8));
+    let columns = fit(area.width, name_width as u16, state.sort);
+    let arrow = if state.reversed { "▴" } else { "▾" };
+    let headings = columns.iter().map(|&(_, heading, _, sort)| match sort == Some(state.sort) {
+        true => format!("{heading}{arrow}").bold(),
+        false => heading.dim(),
+    });
+    // Only the rows that show are built, with the cursor kept in the middle of a long list.
+    let height = usize::from(area.height.saturating_sub(1));
+    let first =
+        state.cursor.saturating_sub(height / 2).min(state.rows.len().saturating_sub(height));
+    let rows = state.rows.iter().skip(first).take(height).map(|&index| {
+        Row::new(columns.iter().map(|column| cell(column.0, &state.live[index], state, name_width)))
+    });
+    let widths = columns.iter().map(|&(column, _, width, _)| match column {
+        Column::Title => Constraint::Fill(1),
+        _ => Constraint::Length(width),
+    });
+    let selected = Style::new().fg(Color::Reset).not_dim().reversed();
+    let table = Table::new(rows, widths).header(Row::new(headings)).row_highlight_style(selected);
+    frame.render_stateful_widget(
+        table,
+        area,
+        &mut TableState::new().with_selected(state.cursor - first),
+    );
+}
+
+/// The columns that fit, in the order in which they are shown. The one sorted by always does.
+fn fit(width: u16, name_width: u16, sort: Sort) -> Vec<(Column, &'static str, u16, Option<Sort>)> {
+    let mut columns = COLUMNS.to_vec();
+    columns[0].2 = name_width;
+    columns[1..].sort_by_key(|column| column.3 != Some(sort));
+    let mut left = width + 1;
+    columns.retain(|column| left.checked_sub(column.2 + 1).inspect(|&rest| left = rest).is_some());
+    columns.sort_by_key(|column| column.0);
+    columns
+}
+
+fn cell(column: Column, info: &SessionInfo, state: &State, name_width: usize) -> Line<'static> {
+    let span: Span<'static> = match column {
+        Column::Session => tail(&printable(&info.id), name_width).into(),
+        Column::State if info.clients > 0 => info.state.name().green(),
+        Column::State => info.state.name().into(),
+        Column::Clients => info.clients.to_string().into(),
+        Column::Size => info.size().to_string().into(),
+        Column::Age => short_duration(info.age_secs).into(),
+        Column::Idle => short_duration(info.idle_secs).into(),
+        // The marks say it too, for a terminal with no colour and for the selected row.
+        Column::Timer => match info.orphan_secs_left {
+            Some(..=URGENT_SECS) => format!("{} !!", info.timer()).red().bold(),
+            Some(..=LOW_SECS) => format!("{} !", info.timer()).magenta().bold(),
+            Some(_) => info.timer().into(),
+            None => info.timer().dim(),
+        },
+        Column::Buffer => {
+            let percent = info.buffer_percent().min(100);
+            let full = (percent * GAUGE_CELLS + 50) / 100;
+            let gauge = ["■".repeat(full).cyan(), "·".repeat(GAUGE_CELLS - full).dim()];
+            return gauge.into_iter().chain([format!("{percent:>4}%").into()]).collect();
+        }
+        Column::Output => {
+            format!("{:>RATE_SAMPLES$}", state.rates(info).map(bar).collect::<String>()).green()
+        }
+        Column::Title => printable(&info.title).into(),
+    };
+    span.into()
+}
+
+/// On one logarithmic scale for all sessions: each step is eight times the last.
+fn bar(rate: u64) -> char {
+    rate.checked_ilog2().map_or(' ', |bits| BARS[(bits as usize / 3).min(BARS.len() - 1)])
+}

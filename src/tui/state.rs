@@ -1,0 +1,173 @@
+//! What `top` knows and what the user has chosen. No I/O.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use crate::client::SessionRef;
+use crate::protocol::{ServerInfo, SessionInfo, Timestamp};
+
+/// Output rates kept per session, one for each refresh.
+pub const RATE_SAMPLES: usize = 12;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Sort {
+    #[default]
+    Name,
+    Timer,
+    Output,
+    Idle,
+    Age,
+    Buffer,
+    Clients,
+}
+
+impl Sort {
+    const ALL: [Self; 7] =
+        [Self::Name, Self::Timer, Self::Output, Self::Idle, Self::Age, Self::Buffer, Self::Clients];
+
+    pub fn next(self) -> Self {
+        Self::ALL[(self as usize + 1) % Self::ALL.len()]
+    }
+}
+
+/// What keys mean just now. A question is about the session that was selected when it was asked.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Browse,
+    Help,
+    Filter,
+    Timeout {
+        session: SessionRef,
+        typed: String,
+    },
+    ConfirmKill(SessionRef),
+}
+
+pub struct Snapshot {
+    pub server: ServerInfo,
+    pub sessions: Vec<SessionInfo>,
+    pub at: Timestamp,
+}
+
+pub struct Preview {
+    pub instance: String,
+    /// With SGR sequences.
+    pub text: String,
+    pub offset: u64,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub address: String,
+    pub server: Option<ServerInfo>,
+    /// Why there is no server to show.
+    pub trouble: Option<String>,
+    pub at: Option<Timestamp>,
+    pub live: Vec<SessionInfo>,
+    pub closed: Vec<SessionInfo>,
+    /// Bytes per second, typed and printed.
+    pub traffic: (u64, u64),
+    rates: HashMap<String, VecDeque<u64>>,
+    pub preview: Option<Preview>,
+    /// Indexes into `live`, filtered and sorted.
+    pub rows: Vec<usize>,
+    pub cursor: usize,
+    pub sort: Sort,
+    pub reversed: bool,
+    pub filter: String,
+    pub mode: Mode,
+    pub notice: Option<String>,
+}
+
+impl State {
+    pub fn new(address: String) -> Self {
+        Self { address, ..Self::default() }
+    }
+
+    pub fn selected(&self) -> Option<&SessionInfo> {
+        self.rows.get(self.cursor).map(|&index| &self.live[index])
+    }
+
+    /// Oldest first; empty for a session that has been quiet throughout.
+    pub fn rates(&self, info: &SessionInfo) -> impl DoubleEndedIterator<Item = u64> {
+        self.rates.get(&info.instance).into_iter().flatten().copied()
+    }
+
+    pub fn update(&mut self, snapshot: Snapshot) {
+        let elapsed = self.at.and_then(|before| snapshot.at.0.duration_since(before.0).ok());
+        let elapsed = elapsed.unwrap_or_default().max(Duration::from_millis(100));
+        let per_second = |now: u64, before: u64| {
+            (now.saturating_sub(before) as f64 / elapsed.as_secs_f64()).ceil() as u64
+        };
+        let (now, before) = (&snapshot.server, self.server.as_ref().unwrap_or(&snapshot.server));
+        self.traffic = (
+            per_second(now.bytes_in, before.bytes_in),
+            per_second(now.bytes_out, before.bytes_out),
+        );
+
+        let (closed, live): (Vec<_>, Vec<_>) =
+            snapshot.sessions.into_iter().partition(|info| info.close.is_some());
+        let printed: HashMap<_, _> =
+            self.live.iter().map(|info| (&info.instance, info.bytes_out)).collect();
+        let sample = |info: &SessionInfo| {
+            let rate = per_second(info.bytes_out, *printed.get(&info.instance)?);
+            let mut rates =
+                self.rates.remove(&info.instance).or_else(|| (rate > 0).then(VecDeque::new))?;
+            rates.push_back(rate);
+            rates.drain(..rates.len().saturating_sub(RATE_SAMPLES));
+            Some((info.instance.clone(), rates))
+        };
+        self.rates = live.iter().filter_map(sample).collect();
+
+        let selected = self.selected().map(|info| info.instance.clone());
+        (self.server, self.trouble, self.at) = (Some(snapshot.server), None, Some(snapshot.at));
+        (self.live, self.closed) = (live, closed);
+        self.arrange(selected);
+    }
+
+    pub fn lose_server(&mut self, why: String) {
+        (self.server, self.trouble, self.traffic) = (None, Some(why), (0, 0));
+        self.live.clear();
+        self.arrange(None);
+    }
+
+    pub fn rearrange(&mut self) {
+        self.arrange(self.selected().map(|info| info.instance.clone()));
+    }
+
+    /// The cursor stays on its session wherever that moves, or else at its height.
+    fn arrange(&mut self, selected: Option<String>) {
+        let mut rows: Vec<usize> =
+            (0..self.live.len()).filter(|&index| self.shows(&self.live[index])).collect();
+        rows.sort_by_cached_key(|&index| {
+            let info = &self.live[index];
+            let (rising, falling) = match self.sort {
+                Sort::Name => (0, 0),
+                Sort::Timer => (info.orphan_secs_left.unwrap_or(u64::MAX), 0),
+                Sort::Idle => (info.idle_secs, 0),
+                Sort::Output => (0, self.rates(info).sum()),
+                Sort::Age => (0, info.age_secs),
+                Sort::Buffer => (0, info.buffer_bytes as u64),
+                Sort::Clients => (0, info.clients as u64),
+            };
+            (rising, Reverse(falling), &info.id)
+        });
+        if self.reversed {
+            rows.reverse();
+        }
+        let moved_to =
+            rows.iter().position(|&index| Some(&self.live[index].instance) == selected.as_ref());
+        self.cursor = moved_to.unwrap_or(self.cursor).min(rows.len().saturating_sub(1));
+        self.rows = rows;
+    }
+
+    pub fn shows(&self, info: &SessionInfo) -> bool {
+        let filter = self.filter.to_lowercase();
+        filter.is_empty()
+            || [&*info.id, &info.title, info.state.name()]
+                .iter()
+                .any(|text| text.to_lowercase().contains(&filter))
+    }
+}
