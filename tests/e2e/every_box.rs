@@ -1,0 +1,242 @@
+//! What must hold alike in every kind of box.
+
+use crate::support::*;
+
+macro_rules! in_every_box {
+    ($($check:ident),* $(,)?) => {
+        $(mod $check {
+            use super::Place;
+
+            #[test]
+            fn local() {
+                super::$check(&Place::local());
+            }
+
+            #[test]
+            fn command() {
+                super::$check(&Place::command());
+            }
+
+            #[test]
+            #[ignore = "needs sshd: run scripts/test"]
+            fn ssh() {
+                super::$check(&Place::ssh());
+            }
+
+            #[test]
+            #[ignore = "needs sshd: run scripts/test"]
+            fn ssh_through_a_master() {
+                super::$check(&Place::ssh_shared());
+            }
+
+            #[test]
+            #[ignore = "needs Docker: run scripts/test"]
+            fn docker() {
+                super::$check(&Place::docker());
+            }
+        })*
+    };
+}
+
+in_every_box!(
+    a_shell_is_resized_left_found_again_and_killed,
+    the_first_size_is_right,
+    sessions_have_their_own_cwd_variables_and_command,
+    no_key_is_stolen,
+    a_half_typed_line_is_not_run_when_the_session_is_killed,
+    a_job_that_ignores_the_hang_up_lives,
+    a_shells_own_status_is_never_taken_for_the_transports,
+    a_shell_that_cannot_start_says_why,
+    a_five_megabyte_paste_arrives_whole,
+    a_terminal_type_that_the_box_lacks_is_replaced,
+    a_shell_lives_through_a_restart_and_can_still_be_hung_up,
+);
+
+fn a_shell_is_resized_left_found_again_and_killed(place: &Place) {
+    let (home, id) = (&place.home, place.id("main"));
+    let mut terminal = Terminal::boxterm(home, &format!("attach {}", place.name));
+    terminal.see(PROMPT);
+    terminal.press("kept=yes; echo shell=$$ mark$((6*7))\r");
+    let shell = number_after(&terminal.see("mark42"), "shell=").unwrap();
+    terminal.resize(132, 43);
+    terminal.press(
+        "until [ \"$(stty size)\" = '43 132' ]; do sleep 0.05; done; echo resized$((6*7))\r",
+    );
+    terminal.see("resized42");
+    terminal.press(DETACH);
+    assert_eq!(terminal.finish(), 0);
+    assert_has(
+        &terminal.output(),
+        &format!("is kept for 10m]\r\n[to come back: boxterm attach {id}]"),
+    );
+
+    let left = || home.session_when(&id, "state", "detached")["orphan_secs_left"].as_u64().unwrap();
+    until("the timer has run", || left() < 600);
+    assert_has(&home.ok("ls"), " 9m5");
+
+    let mut terminal = Terminal::boxterm(home, &format!("attach {id}"));
+    terminal.see("mark42");
+    terminal.press("echo still=$kept; sh -c 'echo job=$$ mark$((6*8)); exec sleep 1000'\r");
+    terminal.see("still=yes");
+    let job = number_after(&terminal.see("mark48"), "job=").unwrap();
+    assert!(place.is_running(shell) && place.is_running(job));
+    home.ok(&format!("kill {id}"));
+    terminal.see("ended (killed)");
+    terminal.see("q: quit");
+    terminal.press("q");
+    assert_eq!(terminal.finish(), 255);
+    until("nothing is left in the box", || !place.is_running(shell) && !place.is_running(job));
+}
+
+fn the_first_size_is_right(place: &Place) {
+    let mut terminal = Terminal::open(
+        &place.home,
+        &format!("boxterm attach {} -- stty size", place.name),
+        111,
+        33,
+    );
+    terminal.see("33 111");
+    assert_eq!(terminal.finish(), 0);
+}
+
+fn sessions_have_their_own_cwd_variables_and_command(place: &Place) {
+    let awkward = "it's \"$HOME\" `x` \\ ! ; -o";
+    let dir = place.scratch("a dir's $name");
+    place.inside(&format!("mkdir {}", shell_words::quote(&dir)));
+    for (name, cwd, value) in [("one", &*dir, awkward), ("two", "/", "plain")] {
+        let words = [
+            "--cwd",
+            cwd,
+            "-e",
+            &format!("VALUE={value}"),
+            "--",
+            "sh",
+            "-c",
+            "printf '<%s>\\n' \"$PWD\" \"$VALUE\" \"$1\"; cat",
+            "sh",
+            awkward,
+        ];
+        place.home.ok(&format!("new {} {}", place.id(name), shell_words::join(words)));
+        assert_eq!(
+            place.home.see(&place.id(name), "(<.*>\n){3}"),
+            format!("<{cwd}>\n<{value}>\n<{awkward}>\n")
+        );
+    }
+    assert_eq!(place.home.json(&format!("ls {} --json", place.name)).as_array().unwrap().len(), 2);
+}
+
+fn no_key_is_stolen(place: &Place) {
+    place.home.start(&place.id("main"), "stty raw -echo; echo raw; exec cat");
+    let mut panel = Panel::open(&place.home, &format!("box={}", place.name));
+    panel.see("raw\n");
+    panel.live.clear();
+    let mut typed = Vec::<u8>::new();
+    // Each must come back before the next is sent: ssh's escape, Docker's, and then every byte.
+    for keys in [&b"\r~."[..], b"\x10", b"\x11", &(0..=255).collect::<Vec<u8>>()] {
+        panel.send(keys);
+        typed.extend(keys);
+        panel.read_until("the keys", |panel| panel.live.len() >= typed.len());
+    }
+    assert_eq!(panel.live, typed);
+}
+
+fn a_half_typed_line_is_not_run_when_the_session_is_killed(place: &Place) {
+    let (home, id, file) = (&place.home, place.id("main"), place.scratch("ran"));
+    home.ok(&format!("new {id}"));
+    home.see(&id, PROMPT);
+    home.enter(&id, "echo shell=$$.");
+    let shell = number_after(&home.see(&id, "shell=\\d+\\.\n.*> "), "shell=").unwrap();
+    home.ok(&format!("send {id} 'touch {file}'"));
+    home.see(&id, "/ran");
+    home.ok(&format!("kill {id}"));
+    until("the shell is gone", || !place.is_running(shell));
+    assert_eq!(place.inside(&format!("test -e {file}")).status, 1);
+}
+
+fn a_job_that_ignores_the_hang_up_lives(place: &Place) {
+    let (home, id) = (&place.home, place.id("main"));
+    home.start(&id, "sh -c 'trap \"\" HUP; echo shell=$PPID. job=$$.; exec sleep 1000 >/dev/null 2>&1 </dev/null' & wait");
+    let text = home.see(&id, "job=\\d+\\.");
+    let [shell, job] = ["shell=", "job="].map(|label| number_after(&text, label).unwrap());
+    home.ok(&format!("kill {id}"));
+    until("the shell is gone", || !place.is_running(shell));
+    assert!(place.is_running(job));
+    place.inside(&format!("kill {job}"));
+}
+
+fn a_shells_own_status_is_never_taken_for_the_transports(place: &Place) {
+    for status in [0, 1, 126, 127, 137, 255] {
+        let id = place.id(&format!("exit{status}"));
+        place.home.ok(&format!("new {id}"));
+        place.home.enter(&id, &format!("exit {status}"));
+        assert_eq!(place.home.run(&format!("wait {id}")).status, status);
+        let close = place.home.close_of(&id);
+        assert_eq!(
+            (&close["reason"], &close["code"]),
+            (&"exited".into(), &status.into()),
+            "{close}"
+        );
+    }
+}
+
+fn a_shell_that_cannot_start_says_why(place: &Place) {
+    let (home, script) = (&place.home, place.scratch("script"));
+    home.ok(&format!("new {}", place.id("bystander")));
+    place.inside(&format!("echo '#!/no/such/interpreter' > {script}; chmod +x {script}"));
+    let mut cases = vec![("--cwd /no/such/dir".to_owned(), "/no/such/dir")];
+    // What a configured command does with its arguments is its own affair.
+    if place.name != "pod" {
+        cases.extend([
+            ("-- no-such-program".into(), "no-such-program"),
+            (format!("-- {script}"), "/no/such/interpreter"),
+        ]);
+    }
+    for (options, cause) in cases {
+        assert_has(&home.fails(1, &format!("new {} {options}", place.name)), cause);
+        assert_eq!(home.close_of(&place.id("main"))["reason"], "start_failed");
+        assert_has(&home.fails(255, &format!("attach {} {options}", place.name)), cause);
+    }
+    assert_eq!(home.session(&place.id("bystander"))["state"], "detached");
+}
+
+fn a_five_megabyte_paste_arrives_whole(place: &Place) {
+    let (home, paste) = (&place.home, paste_of(5_000_000));
+    std::fs::write(home.path("paste"), &paste).unwrap();
+    let script = "stty raw -echo; echo raw; head -c 5000000 | tee $0; md5sum < $0; cat";
+    let line = format!("attach {} -- sh -c '{script}' {}", place.name, place.scratch("pasted"));
+    let mut terminal = Terminal::boxterm(home, &line);
+    terminal.see("raw\n");
+    terminal.press(&paste);
+    let checksum = home.sh("md5sum < paste").out;
+    assert!(
+        terminal.see(&checksum).as_bytes() == [&paste[..], checksum.as_bytes()].concat(),
+        "the echo differs"
+    );
+}
+
+fn a_terminal_type_that_the_box_lacks_is_replaced(place: &Place) {
+    place.home.serve("");
+    for (session, term, expected) in [
+        ("a", "", "xterm-256color"),
+        ("b", "xterm-unheard-of", "xterm-256color"),
+        ("c", "vt100", "vt100"),
+    ] {
+        let mut panel =
+            Panel::open(&place.home, &format!("box={}&session={session}&term={term}", place.name));
+        panel.see(PROMPT);
+        panel.send("echo \"<$TERM>\"\r");
+        panel.see(&format!("<{expected}>"));
+    }
+}
+
+fn a_shell_lives_through_a_restart_and_can_still_be_hung_up(place: &Place) {
+    let (home, id) = (&place.home, place.id("main"));
+    home.ok(&format!("new {id}"));
+    home.ok("restart");
+    home.see(&id, PROMPT);
+    home.enter(&id, "echo shell=$$.");
+    let shell = number_after(&home.see(&id, "shell=\\d+\\."), "shell=").unwrap();
+    home.ok("stop");
+    until("the shell is gone", || !place.is_running(shell));
+    assert_eq!(home.close_of(&id)["reason"], "server_stopped");
+}

@@ -1,0 +1,111 @@
+//! Flow control: who the shell waits for, and what a slow client costs.
+
+use crate::support::*;
+
+const FLOOD: &str = "stty -echo; echo go; read x; seq 400000; echo END; exec cat";
+
+fn resident_kib(pid: u64) -> u64 {
+    process_stat(pid).unwrap()[21].parse::<u64>().unwrap() * rustix::param::page_size() as u64
+        / 1024
+}
+
+#[test]
+fn a_slow_client_that_can_type_gets_every_byte() {
+    for query in ["box=local", "box=local&ack=1"] {
+        let home = Home::new();
+        home.start("local", FLOOD);
+        let mut panel = Panel::open(&home, query);
+        panel.see("go\r\n");
+        panel.live.clear();
+        panel.send("\r");
+        while !panel.live.ends_with(b"END\r\n") {
+            let before = panel.live.len();
+            assert!(panel.step());
+            std::thread::sleep(std::time::Duration::from_micros(
+                panel.live.len().saturating_sub(before) as u64,
+            ));
+        }
+        assert!(
+            panel.live == (numbered_lines(400_000) + "END\r\n").as_bytes() && !panel.got("resync"),
+            "{query}"
+        );
+    }
+}
+
+#[test]
+fn a_frozen_client_holds_up_nobody_and_ends_with_the_right_screen() {
+    for query in ["box=local", "box=local&ack=1", "box=local&read_only=1"] {
+        let home = Home::new();
+        home.start("local", FLOOD);
+        let mut frozen = Panel::open(&home, query);
+        let mut reading = Panel::open(&home, "box=local&ack=1");
+        reading.see("go\r\n");
+        reading.send("\r");
+        reading.see("END");
+        assert!(
+            reading.live.ends_with((numbered_lines(400_000) + "END\r\n").as_bytes())
+                && !reading.got("resync")
+        );
+        assert_eq!(home.session("local/main")["clients"], 2);
+        frozen.message("resync");
+        frozen.message("ready");
+        assert_has(&frozen.text(), "399999\r\n400000\r\nEND\r\n");
+        reading.send("after\r");
+        frozen.see("after");
+    }
+}
+
+#[test]
+fn without_acks_the_server_sends_only_a_window() {
+    let home = Home::new();
+    home.start("local", FLOOD);
+    let mut panel = Panel::open(&home, "box=local&ack=1");
+    panel.see("go\r\n");
+    panel.acks = false;
+    panel.send("\r");
+    home.see("local", "END");
+    panel.socket.get_ref().set_nonblocking(true).unwrap();
+    panel.read_to_end();
+    assert!((1..=64 * 1024).contains(&panel.live.len()), "{} bytes", panel.live.len());
+}
+
+#[test]
+fn memory_is_bounded_whatever_is_printed_to_a_frozen_client() {
+    let home = Home::new();
+    let server = home.serve("");
+    let script = r#"read x
+        printf '\033]0;'; head -c 20000000 /dev/zero | tr '\0' x; printf '\007e'
+        yes "$(printf '\314\201')" | tr -d '\n' | head -c 4000000
+        yes "$(printf '\033[>1u\033[22t\033[6n')" | head -c 4000000
+        printf '\030\nthe end\n'; exec sleep 1000"#;
+    home.start("local", &format!("stty -echo -icanon; {script}"));
+    let mut frozen = Panel::open(&home, "box=local");
+    let before = resident_kib(server);
+    frozen.send("\n");
+    home.see("local", "the end");
+    let grown = resident_kib(server).saturating_sub(before);
+    assert!(grown < 12_000, "the server grew by {grown} KiB");
+}
+
+#[test]
+fn a_paste_into_a_program_that_does_not_read_waits_without_spinning() {
+    let home = Home::new();
+    let server = home.serve("--max-input 64KiB");
+    let paste = paste_of(2_000_000);
+    let script = "stty raw -echo; echo raw; until [ -e go ]; do sleep 0.05; done; head -c 2000000 > got; echo done; cat";
+    let mut terminal = Terminal::boxterm(&home, &format!("attach local -- sh -c '{script}'"));
+    terminal.see("raw");
+    terminal.press(&paste);
+    let is_asleep = |pid: u64| {
+        let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+        tasks
+            .filter_map(|task| process_stat(task.file_name().to_str()?.parse().ok()?))
+            .all(|stat| stat[0] == "S")
+    };
+    until("both sleep", || (0..50).all(|_| is_asleep(server) && is_asleep(terminal.pid())));
+    assert!(home.session("local/main")["bytes_in"].as_u64() < Some(300_000));
+    assert_has(&home.fails(1, "send local more"), "--max-input");
+    home.write("go", "");
+    terminal.see("done");
+    assert!(home.read("got").as_bytes() == paste);
+}

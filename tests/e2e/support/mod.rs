@@ -1,0 +1,74 @@
+//! Real parts for the tests: a home with its own server, terminals, sockets and boxes.
+
+mod boxes;
+mod home;
+mod proxy;
+mod terminal;
+mod tmux;
+mod websocket;
+
+use std::time::{Duration, Instant};
+
+pub use boxes::*;
+pub use home::*;
+pub use proxy::*;
+pub use terminal::*;
+pub use tmux::*;
+pub use websocket::*;
+
+/// Only a failing test ever waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+#[track_caller]
+pub fn until_some<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let give_up_at = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < give_up_at, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(15));
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    until_some(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+pub fn signal(pid: u64, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal)
+        .unwrap();
+}
+
+/// The fields of `/proc/PID/stat` after the name, from the state on.
+pub fn process_stat(pid: u64) -> Option<Vec<String>> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    Some(stat.rsplit_once(") ")?.1.split(' ').map(Into::into).collect())
+}
+
+pub fn is_running(pid: u64) -> bool {
+    process_stat(pid).is_some_and(|stat| stat[0] != "Z")
+}
+
+/// The number after the last `label` that has one.
+pub fn number_after(text: &str, label: &str) -> Option<u64> {
+    let digits = |rest: &str| rest.split_once(|c: char| !c.is_ascii_digit())?.0.parse().ok();
+    text.split(label).skip(1).filter_map(digits).last()
+}
+
+/// What `seq 1 last` prints on a terminal.
+pub fn numbered_lines(last: u32) -> String {
+    (1..=last).map(|number| format!("{number}\r\n")).collect()
+}
+
+/// Lines of printable text, the same each time.
+pub fn paste_of(len: usize) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(7);
+    (1..=len).map(|at| if at % 64 == 0 { b'\n' } else { random.alphanumeric() as u8 }).collect()
+}
