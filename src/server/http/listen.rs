@@ -25,7 +25,7 @@ use crate::server::registry::Phase;
 const MAX_STRANGERS: usize = 128;
 /// How long a connection may stay open without authenticating.
 const STRANGER_LIFETIME: Duration = Duration::from_secs(10);
-/// How long an idle connection may take to send its next request's head.
+/// How long a connection may take to send its request's head.
 const HEAD_WITHIN: Duration = Duration::from_secs(30);
 /// A request's head, with its query string.
 const MAX_HEAD: usize = 128 * 1024;
@@ -84,6 +84,8 @@ pub async fn serve_tcp(
             && let Some(oldest) = strangers.pop_front()
         {
             oldest.send_replace(Standing::Evicted);
+            // Lets it close before any more are taken in.
+            tokio::task::yield_now().await;
         }
         let (standing, changes) = watch::channel(Standing::Stranger);
         strangers.push_back(standing.clone());

@@ -4,6 +4,7 @@ mod access;
 mod admin;
 mod extract;
 mod listen;
+mod page;
 mod scripting;
 mod sessions;
 mod terminal;
@@ -22,6 +23,7 @@ use access::Rights;
 pub use access::{Access, Grant};
 use listen::Peer;
 pub use listen::{serve_tcp, serve_unix};
+pub use page::check_web_assets;
 
 use super::registry::Registry;
 use crate::protocol::{ApiError, ErrorCode, Query, Timestamp};
@@ -65,6 +67,7 @@ pub fn router(app: &Arc<App>) -> Router {
         .fallback(async || ErrorCode::NotFound.because("no such route"))
         .layer(middleware::from_fn_with_state(app.clone(), authenticate))
         .route("/healthz", get(admin::health))
+        .merge(page::routes())
         .layer(middleware::from_fn_with_state(app.clone(), guard_origin))
         .with_state(app.clone())
 }
@@ -110,6 +113,8 @@ async fn guard_origin(
         _ => next.run(request).await,
     };
     let headers = response.headers_mut();
+    // With no idle connections, a restart knows that every open one has a request to finish.
+    headers.entry(header::CONNECTION).or_insert(HeaderValue::from_static("close"));
     headers.extend(origin.map(|origin| (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin)));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

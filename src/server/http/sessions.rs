@@ -75,7 +75,7 @@ pub async fn change(
 
 pub async fn kill(Named(handle): Named) -> Answer<SessionInfo> {
     check_live(&handle.info())?;
-    Registry::end(std::slice::from_ref(&handle), Reason::Killed, "the session was killed").await;
+    Registry::end(std::slice::from_ref(&handle), Reason::Killed, "the session was killed").await?;
     Ok(Json(handle.info()))
 }
 
@@ -129,7 +129,7 @@ pub async fn release(
     };
     let mut handles = app.registry.all_live();
     handles.retain(|handle| handle.status.lock().info.box_name == name);
-    Ok(Json(Registry::end(&handles, reason, &format!("the box {name} {how}")).await))
+    Ok(Json(Registry::end(&handles, reason, &format!("the box {name} {how}")).await?))
 }
 
 fn check_live(info: &SessionInfo) -> Result<(), ApiError> {

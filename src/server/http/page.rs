@@ -1,0 +1,179 @@
+//! The browser page: its own files, which are in the binary, and where xterm.js comes from.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::ensure;
+use axum::extract::State;
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
+use axum::response::{Html, IntoResponse};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::json;
+
+use super::App;
+use crate::protocol::{ApiError, ErrorCode};
+
+const CDN: &str = "https://cdn.jsdelivr.net/npm";
+
+macro_rules! embed {
+    ($($path:literal),* $(,)?) => {
+        [$(($path, include_str!(concat!("../../../web/", $path)))),*]
+    };
+}
+
+const OWN_FILES: [(&str, &str); 11] = embed![
+    "page/dom.js",
+    "page/icon.svg",
+    "page/main.js",
+    "page/pane.js",
+    "page/server.js",
+    "page/sidebar.js",
+    "page/style.css",
+    "page/tabs.js",
+    "page/xterm.js",
+    "src/addon.js",
+    "src/connection.js",
+];
+
+/// A file of an npm package. A test checks the hashes against the versions in `web/package.json`.
+struct Asset {
+    package: &'static str,
+    version: &'static str,
+    file: &'static str,
+    integrity: &'static str,
+    optional: bool,
+}
+
+static ASSETS: [Asset; 4] = [
+    Asset {
+        package: "@xterm/xterm",
+        version: "6.0.0",
+        file: "lib/xterm.js",
+        integrity: "sha384-f/1U6Z9wM4D71a5eRXEZnyOTMOvjqxr2XLwh+Go1OvIl3L3tOcvUrzudnhbECwl4",
+        optional: false,
+    },
+    Asset {
+        package: "@xterm/xterm",
+        version: "6.0.0",
+        file: "css/xterm.css",
+        integrity: "sha384-n2n7twoohnW+d3myBKaUgl7DSiwidw6MkQy9oesGzkPpMjejKRR3XlnD+5yCdtBD",
+        optional: false,
+    },
+    Asset {
+        package: "@xterm/addon-fit",
+        version: "0.11.0",
+        file: "lib/addon-fit.js",
+        integrity: "sha384-txoiwu4RR2GD3qySbaj+BbzibkLbSJRcfqGYMu6z1EqHil4A2dyBiBW5dlacG6OR",
+        optional: false,
+    },
+    // Gives emoji their right width.
+    Asset {
+        package: "@xterm/addon-unicode11",
+        version: "0.9.0",
+        file: "lib/addon-unicode11.js",
+        integrity: "sha384-s7G1tpQVHxwemnFdH7ZEOPEAMxRSbFGsvrhaHpxYuMssFdike2DQuIBzg43+p5/3",
+        optional: true,
+    },
+];
+
+impl Asset {
+    fn cdn_url(&self) -> String {
+        format!("{CDN}/{}@{}/{}", self.package, self.version, self.file)
+    }
+
+    fn own_url(&self) -> String {
+        format!("assets/{}/{}", self.package, self.file)
+    }
+
+    /// `dir` is where `npm install` ran, or the `node_modules` in it.
+    fn find_in(&self, dir: &Path) -> Option<PathBuf> {
+        let candidates = [dir.join("node_modules"), dir.into()]
+            .map(|root| root.join(self.package).join(self.file));
+        candidates.into_iter().find(|file| file.is_file())
+    }
+}
+
+pub fn check_web_assets(dir: &Path) -> anyhow::Result<()> {
+    for asset @ Asset { package, version, file, .. } in
+        ASSETS.iter().filter(|asset| !asset.optional)
+    {
+        let shown = dir.display();
+        ensure!(
+            asset.find_in(dir).is_some(),
+            "--web-assets {shown} has no {package}/{file}\n  run: npm install --prefix {shown} {package}@{version}"
+        );
+    }
+    Ok(())
+}
+
+/// These need no token. Each is a fixed path, so no request can name a file.
+pub fn routes() -> Router<Arc<App>> {
+    let mut router =
+        Router::new().route("/", get(page)).route("/assets/index.json", get(list_assets));
+    for (path, content) in OWN_FILES {
+        router = router.route(
+            &format!("/{path}"),
+            get(async move || ([(CONTENT_TYPE, media_type(path))], content)),
+        );
+    }
+    for asset in &ASSETS {
+        router =
+            router.route(&format!("/{}", asset.own_url()), get(move |app| serve_asset(app, asset)));
+    }
+    router
+}
+
+async fn page(State(app): State<Arc<App>>) -> impl IntoResponse {
+    let settings = &app.registry.settings;
+    let from_cdn = |kind: &str| -> String {
+        let used = ASSETS
+            .iter()
+            .filter(|asset| settings.web_assets.is_none() && asset.file.ends_with(kind));
+        used.map(|asset| format!(" {}", asset.cdn_url())).collect()
+    };
+    let framers: Vec<&str> = settings.allow_origins.iter().map(|url| url.origin.as_str()).collect();
+    // xterm.js draws with style elements and attributes of its own making.
+    let policy = format!(
+        "default-src 'none'; script-src 'self'{}; style-src 'self' 'unsafe-inline'{}; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors {}",
+        from_cdn(".js"),
+        from_cdn(".css"),
+        if framers.is_empty() { "'none'".into() } else { framers.join(" ") },
+    );
+    let headers = [(CONTENT_SECURITY_POLICY, policy), (REFERRER_POLICY, "no-referrer".into())];
+    (headers, Html(include_str!("../../../web/page/index.html")))
+}
+
+async fn list_assets(State(app): State<Arc<App>>) -> impl IntoResponse {
+    let describe = |asset: &Asset| {
+        let (url, integrity) = match &app.registry.settings.web_assets {
+            Some(dir) if asset.optional && asset.find_in(dir).is_none() => return None,
+            Some(_) => (asset.own_url(), ""),
+            None => (asset.cdn_url(), asset.integrity),
+        };
+        let package = format!("{}@{}", asset.package, asset.version);
+        Some(
+            json!({"url": url, "integrity": integrity, "package": package, "optional": asset.optional}),
+        )
+    };
+    Json(ASSETS.iter().filter_map(describe).collect::<Vec<_>>())
+}
+
+async fn serve_asset(
+    State(app): State<Arc<App>>,
+    asset: &Asset,
+) -> Result<impl IntoResponse, ApiError> {
+    let read = || std::fs::read(asset.find_in(app.registry.settings.web_assets.as_ref()?)?).ok();
+    let content = tokio::task::block_in_place(read)
+        .ok_or_else(|| ErrorCode::NotFound.because("not in --web-assets"))?;
+    Ok(([(CONTENT_TYPE, media_type(asset.file))], content))
+}
+
+fn media_type(path: &str) -> &'static str {
+    match path.rsplit('.').next() {
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    }
+}

@@ -1,0 +1,321 @@
+// Connects an xterm.js terminal to a shell kept by boxterm, and keeps it connected.
+
+import { Connection, findRefusal } from "./connection.js";
+
+const FIRST_DELAY_MS = 250;
+const MAX_DELAY_MS = 15_000;
+/** While output keeps coming, drawing is acknowledged in steps of this size. */
+const ACK_EVERY = 16 * 1024;
+const SERVER_RESTARTING = 1012;
+/** Keys typed during a restart are kept this long. In any other outage they are dropped. */
+const RESTART_TAKES_MS = 5000;
+const PASSING_ERRORS = ["restarting", "stopping", "limit_reached"];
+/** A replay resets modes, but cannot know what another shell did to the colours. */
+const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
+
+/**
+ * @typedef {object} Target
+ * @property {string} box
+ * @property {string} [session] Default: `main`.
+ * @property {boolean} [create] `true` starts a shell unless one is running; `false` never does. By
+ *   default one is started only for a name that the server has no record of.
+ * @property {string} [instance] Attach to this shell and no other.
+ * @property {boolean} [readOnly]
+ * @property {string} [cwd]
+ * @property {Record<string, string>} [env]
+ * @property {string[]} [cmd]
+ * @property {string} [keep] A duration such as `2h`, or `never`.
+ */
+
+/** @typedef {"disconnected" | "connecting" | "connected" | "reconnecting" | "ended" | "failed"} State */
+
+/**
+ * @typedef {object} Detail
+ * @property {{ code: number, signal: string | null, reason: string, message: string }} [exit] With `ended`.
+ * @property {{ code: string, message: string }} [error] With `failed`.
+ */
+
+/**
+ * @typedef {object} Options
+ * @property {(where: { box: string, session: string, origin: string }) => string | Promise<string>} [getWebSocketUrl]
+ *   The URL of `/terminal`, asked for at each attempt; the addon adds its parameters. `origin` is
+ *   the page's, as `ws://` or `wss://`. Default: `/terminal` there.
+ * @property {string | (() => string | Promise<string>)} [token]
+ * @property {(state: State, detail: Detail) => void} [onStateChange]
+ * @property {(size: { cols: number, rows: number }) => void} [onShellSize] The shell's size, which
+ *   is another client's while that one leads.
+ * @property {boolean} [reconnect] Default: `true`.
+ */
+
+export class BoxtermAddon {
+  #options;
+  /** @type {import("@xterm/xterm").Terminal | undefined} */
+  #terminal;
+  /** @type {{ dispose(): void }[]} */
+  #subscriptions = [];
+  /** @type {State} */
+  #state = "disconnected";
+  /** @type {Target | undefined} */
+  #target;
+  /** @type {{ instance: string, read_only: boolean } | undefined} */
+  #hello;
+  /** @type {number | undefined} The offset of the next byte; unknown during a replay. */
+  #offset;
+  #acked = 0;
+  /** @type {Connection | undefined} */
+  #connection;
+  #isGreeted = false;
+  /** Goes up whenever what is under way must no longer act. */
+  #attempt = 0;
+  #failures = 0;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #retry;
+  /** @type {Uint8Array<ArrayBuffer>[]} */
+  #heldKeys = [];
+  #holdKeysUntil = 0;
+
+  /** @param {Options} [options] */
+  constructor(options = {}) {
+    this.#options = options;
+  }
+
+  /** @returns {State} */
+  get state() {
+    return this.#state;
+  }
+
+  /** The id of the shell that this terminal shows. */
+  get instance() {
+    return this.#hello?.instance;
+  }
+
+  /** Whether the server ignores what is typed here. */
+  get readOnly() {
+    return this.#hello?.read_only ?? false;
+  }
+
+  /**
+   * Called by `terminal.loadAddon`.
+   *
+   * @param {import("@xterm/xterm").Terminal} terminal
+   */
+  activate(terminal) {
+    const encoder = new TextEncoder();
+    this.#terminal = terminal;
+    this.#subscriptions = [
+      terminal.onData((text) => this.#type(encoder.encode(text))),
+      terminal.onBinary((text) => this.#type(Uint8Array.from(text, (c) => c.charCodeAt(0)))),
+      terminal.onResize(() => this.#sendSize()),
+    ];
+  }
+
+  dispose() {
+    this.disconnect();
+    this.#subscriptions.splice(0).forEach((subscription) => subscription.dispose());
+    this.#terminal = undefined;
+  }
+
+  /**
+   * Connecting again to the session that was left goes on from where it was left.
+   *
+   * @param {Target} target
+   */
+  connect(target) {
+    if (!this.#terminal) throw new Error("call terminal.loadAddon(addon) before connect");
+    const name = (/** @type {Target=} */ of) => `${of?.box}/${of?.session ?? "main"}`;
+    const isSame =
+      name(target) === name(this.#target) && (target.instance ?? this.instance) === this.instance;
+    if (!isSame || target.create || this.#state === "failed") {
+      if (this.#hello) this.#terminal.write(RESET_COLORS);
+      this.#hello = undefined;
+    }
+    this.#target = target;
+    this.#failures = 0;
+    this.#stop("connecting");
+    this.#open(target.create ?? false);
+  }
+
+  /** Lets go of the shell, whose orphan timer then runs. */
+  disconnect() {
+    this.#stop("disconnected");
+  }
+
+  /**
+   * @param {State} state
+   * @param {Detail} [detail]
+   */
+  #stop(state, detail = {}) {
+    this.#attempt++;
+    clearTimeout(this.#retry);
+    this.#connection?.close();
+    this.#connection = undefined;
+    this.#isGreeted = false;
+    this.#setState(state, detail);
+  }
+
+  /**
+   * @param {State} state
+   * @param {Detail} [detail]
+   */
+  #setState(state, detail = {}) {
+    if (state === this.#state) return;
+    this.#state = state;
+    // Later, so that a listener which connects or disconnects finds us in a settled state.
+    queueMicrotask(() => this.#options.onStateChange?.(state, detail));
+  }
+
+  /** @param {boolean} create */
+  async #open(create) {
+    const attempt = ++this.#attempt;
+    const isCurrent = () => attempt === this.#attempt;
+    try {
+      const { token: given } = this.#options;
+      const token = typeof given === "function" ? await given() : given;
+      const url = await this.#url(create);
+      if (!isCurrent()) return;
+      this.#connection = new Connection(url, token, {
+        onBytes: (bytes) => this.#draw(bytes),
+        onMessage: (message) => this.#obey(message, url),
+        onClose: async (code, wasOpen) => {
+          const error = wasOpen ? undefined : await findRefusal(url, token);
+          if (!isCurrent()) return;
+          if (error) this.#stop("failed", { error });
+          // Having been open, it may have started its shell already.
+          else this.#reconnect(code, create && !wasOpen);
+        },
+      });
+    } catch (cause) {
+      if (!isCurrent()) return;
+      if (this.#hello) this.#reconnect(0, false);
+      else this.#stop("failed", { error: { code: "client_error", message: String(cause) } });
+    }
+  }
+
+  /** @param {boolean} create */
+  async #url(create) {
+    const {
+      box,
+      session = "main",
+      instance,
+      readOnly,
+      cwd,
+      env = {},
+      cmd = [],
+      keep,
+    } = /** @type {Target} */ (this.#target);
+    const origin = location.origin.replace(/^http/, "ws");
+    const base = await this.#options.getWebSocketUrl?.({ box, session, origin });
+    const url = new URL(base ?? "/terminal", origin);
+    const { cols, rows } = this.#terminal ?? {};
+    const resume = this.#hello && [this.#hello.instance, this.#offset ?? []].flat().join(":");
+    const flags = {
+      ack: 1,
+      heartbeat: 1,
+      create: Number(create),
+      read_only: readOnly ? 1 : undefined,
+    };
+    const first = this.#hello ? {} : { instance, cwd, keep };
+    for (const [name, value] of Object.entries({
+      box,
+      session,
+      cols,
+      rows,
+      resume,
+      ...flags,
+      ...first,
+    })) {
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    }
+    if (create) {
+      Object.entries(env).forEach((pair) => url.searchParams.append("env", pair.join("=")));
+      cmd.forEach((word) => url.searchParams.append("cmd", word));
+    }
+    return url;
+  }
+
+  /**
+   * @param {number} code
+   * @param {boolean} create
+   */
+  #reconnect(code, create) {
+    if (this.#options.reconnect === false) return this.disconnect();
+    if (code === SERVER_RESTARTING) this.#holdKeysUntil = Date.now() + RESTART_TAKES_MS;
+    const ceiling = Math.min(FIRST_DELAY_MS * 2 ** this.#failures++, MAX_DELAY_MS);
+    this.#stop("reconnecting");
+    this.#retry = setTimeout(() => this.#open(create), ceiling * (0.5 + Math.random() / 2));
+  }
+
+  /**
+   * @param {any} message
+   * @param {URL} url
+   */
+  #obey(message, url) {
+    switch (message.type) {
+      case "hello": {
+        [this.#hello, this.#offset, this.#isGreeted] = [message, undefined, true];
+        const [cols, rows] = ["cols", "rows"].map((name) => Number(url.searchParams.get(name)));
+        if (cols !== this.#terminal?.cols || rows !== this.#terminal?.rows) this.#sendSize();
+        const held = this.#heldKeys.splice(0);
+        if (Date.now() < this.#holdKeysUntil) held.forEach((keys) => this.#type(keys));
+        this.#holdKeysUntil = 0;
+        return this.#options.onShellSize?.({ cols: message.cols, rows: message.rows });
+      }
+      case "resize":
+        return this.#options.onShellSize?.({ cols: message.cols, rows: message.rows });
+      case "resync":
+        this.#offset = undefined;
+        return;
+      case "ready":
+        [this.#offset, this.#acked, this.#failures] = [message.offset, -Infinity, 0];
+        this.#draw(new Uint8Array());
+        return this.#setState("connected");
+      case "exit": {
+        const { code, signal, reason } = message;
+        return this.#stop("ended", { exit: { code, signal, reason, message: message.message } });
+      }
+      case "error":
+        return this.#refused({ code: message.code, message: message.message });
+    }
+  }
+
+  /** @param {{ code: string, message: string }} error */
+  #refused(error) {
+    if (error.code === "unknown_session" && this.#target?.create !== false) {
+      this.#stop(this.#state);
+      this.#open(true);
+    } else if (
+      !(this.#hello && PASSING_ERRORS.includes(error.code)) &&
+      error.code !== "restarting"
+    ) {
+      this.#stop("failed", { error });
+    }
+  }
+
+  /**
+   * xterm.js has no backpressure of its own, so the server is told only of what has been drawn.
+   *
+   * @param {Uint8Array} bytes
+   */
+  #draw(bytes) {
+    const connection = this.#connection;
+    const offset = this.#offset === undefined ? undefined : (this.#offset += bytes.length);
+    this.#terminal?.write(bytes, () => {
+      if (offset === undefined || connection !== this.#connection) return;
+      if (offset === this.#offset || offset - this.#acked >= ACK_EVERY) {
+        this.#acked = offset;
+        connection?.sendMessage({ type: "ack", offset });
+      }
+    });
+  }
+
+  /** @param {Uint8Array<ArrayBuffer>} keys */
+  #type(keys) {
+    if (this.#isGreeted && this.#connection?.isOpen) this.#connection.sendBytes(keys);
+    else if (Date.now() < this.#holdKeysUntil) this.#heldKeys.push(keys);
+  }
+
+  #sendSize() {
+    const { cols, rows } = this.#terminal ?? {};
+    if (this.#isGreeted) this.#connection?.sendMessage({ type: "resize", cols, rows });
+  }
+}

@@ -1,0 +1,181 @@
+// Our addon, on another site's page.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { enter, openSite, screenText, see } from "./support/browser.js";
+import { startLink } from "./support/link.js";
+import { PROMPT, TOKEN, until } from "./support/server.js";
+
+/** Replaces the page's terminal and addon, as mounting a component again does. */
+function mount(page, address, target = { box: "local" }, token = TOKEN) {
+  return page.evaluate(
+    async ({ address, target, token }) => {
+      const { BoxtermAddon } = await import("/src/addon.js");
+      window.terminal?.dispose();
+      window.changes = [];
+      window.terminal = new window.Terminal({ cols: 90, rows: 20 });
+      window.addon = new BoxtermAddon({
+        getWebSocketUrl: async () => `ws://${address}/terminal`,
+        token,
+        onStateChange: (state, detail) => window.changes.push({ state, ...detail }),
+      });
+      window.terminal.loadAddon(window.addon);
+      window.terminal.open(document.getElementById("panel"));
+      window.terminal.focus();
+      window.addon.connect(target);
+    },
+    { address, target, token },
+  );
+}
+
+function reach(page, state) {
+  return until(`the addon is ${state}`, async () => {
+    const last = await page.evaluate(() => window.changes.at(-1));
+    return last?.state === state && last;
+  });
+}
+
+test("a panel that is mounted again gets its shell, output and size back", async (t) => {
+  const { server, page } = await openSite(t);
+  await mount(page, server.address, { box: "local", cwd: "/", env: { KEPT: "a b" } });
+  await see(page, PROMPT);
+  await page.evaluate(() => window.terminal.resize(100, 30));
+  await enter(page, "stty size");
+  await see(page, "30 100");
+  await page.evaluate(() => window.terminal.dispose());
+  const { instance } = await server.sessionWith("local/main", "state", "detached");
+
+  await mount(page, server.address);
+  await see(page, "30 100");
+  await enter(page, 'echo "<$KEPT $PWD $(stty size)>"');
+  await see(page, "<a b / 20 90>");
+  assert.equal(await page.evaluate(() => window.addon.instance), instance);
+  const states = await page.evaluate(() => window.changes.map((change) => change.state));
+  assert.deepEqual(states, ["connecting", "connected"]);
+});
+
+test("after a cut it resumes by offset, and the token is never in the URL", async (t) => {
+  const { server, page } = await openSite(t);
+  const link = await startLink(t, server);
+  await mount(page, link.address);
+  await see(page, PROMPT);
+  await enter(page, "echo one$((1))");
+  await see(page, "one1");
+  link.isUp = false;
+  link.cut();
+  await reach(page, "reconnecting");
+  await enter(page, "dropped");
+  await server.run("send", "local", "echo two$((2))", "--enter");
+  await server.run("wait", "local", "--for", "two2");
+  link.isUp = true;
+  await see(page, "two2");
+  await enter(page, "echo three$((3))");
+  await see(page, "three3");
+  assert.deepEqual((await screenText(page)).match(/(one|two|three)\d|dropped/g), [
+    "one1",
+    "two2",
+    "three3",
+  ]);
+  assert.match(link.attempts.at(-1), /^GET \S+resume=\w+%3A\d+/);
+  assert.ok(link.attempts.every((request) => !request.split("\r\n")[0].includes("token")));
+});
+
+test("its delays double, with jitter", async (t) => {
+  const { server, page } = await openSite(t);
+  const link = await startLink(t, server);
+  await mount(page, link.address);
+  await reach(page, "connected");
+  // Notes each delay that a retry asks for, and skips it.
+  await page.evaluate(() => {
+    const real = window.setTimeout;
+    window.delays = [];
+    window.setTimeout = (work, ms) =>
+      String(work).includes("#open") ? real(work, 0, window.delays.push(ms)) : real(work, ms);
+  });
+  link.isUp = false;
+  link.cut();
+  await until("it has tried ten times", () => page.evaluate(() => window.delays.length >= 10));
+  const delays = (await page.evaluate(() => window.delays)).slice(0, 10);
+  const shares = delays.map((ms, index) => ms / Math.min(250 * 2 ** index, 15_000));
+  assert.ok(
+    shares.every((share) => share >= 0.5 && share <= 1) && new Set(shares).size === 10,
+    `${delays}`,
+  );
+});
+
+test("it says why a shell ended, and starts another only when asked", async (t) => {
+  const { server, page } = await openSite(t);
+  await mount(page, server.address);
+  await see(page, PROMPT);
+  await server.run("kill", "local");
+  const { exit } = await reach(page, "ended");
+  assert.deepEqual(exit, {
+    code: 255,
+    signal: null,
+    reason: "killed",
+    message: "the session was killed",
+  });
+  await mount(page, server.address);
+  assert.equal((await reach(page, "ended")).exit.reason, "killed");
+  assert.equal((await server.sessions()).length, 1);
+  await page.evaluate(() => window.addon.connect({ box: "local", create: true }));
+  await reach(page, "connected");
+  assert.equal((await server.sessions()).length, 2);
+});
+
+test("a refusal is reported and not retried", async (t) => {
+  const { server, page } = await openSite(t);
+  await mount(page, server.address, { box: "local" }, "wrong");
+  assert.equal((await reach(page, "failed")).error.code, "unauthorized");
+  await mount(page, server.address, { box: "nowhere" });
+  assert.equal((await reach(page, "failed")).error.code, "unknown_box");
+  await mount(page, server.address, { box: "local", create: false });
+  assert.equal((await reach(page, "failed")).error.code, "unknown_session");
+  assert.deepEqual(await server.sessions(), []);
+});
+
+test("a large paste arrives whole across a restart of the server", async (t) => {
+  const { server, page } = await openSite(t);
+  await mount(page, server.address, {
+    box: "local",
+    cmd: ["sh", "-c", "stty raw -echo; echo raw; head -c 3000000 > got"],
+  });
+  await see(page, "raw");
+  await page.evaluate(() => window.terminal.paste("0123456789".repeat(150_000)));
+  await server.run("restart");
+  await until("it is back", () => page.evaluate(() => window.changes.length === 4));
+  await page.evaluate(() => window.terminal.paste("abcdefghij".repeat(150_000)));
+  await reach(page, "ended");
+  assert.ok(
+    fs.readFileSync(`${server.home}/got`, "utf8") ===
+      "0123456789".repeat(150_000) + "abcdefghij".repeat(150_000),
+  );
+});
+
+test("after 30 seconds of yes, little is queued ahead of Ctrl-C", async (t) => {
+  const { server, page } = await openSite(t);
+  await mount(page, server.address);
+  await see(page, PROMPT);
+  await page.evaluate(() => {
+    const write = window.terminal.write.bind(window.terminal);
+    window.undrawn = window.mostUndrawn = 0;
+    window.terminal.write = (bytes, done) => {
+      window.mostUndrawn = Math.max(window.mostUndrawn, (window.undrawn += bytes.length));
+      write(bytes, () => done?.((window.undrawn -= bytes.length)));
+    };
+  });
+  await enter(page, "yes");
+  // The length of the flood is the case being tested.
+  await sleep(30_000);
+  await page.keyboard.press("Control+C");
+  await see(page, PROMPT);
+  await enter(page, "echo calm$((6*7))");
+  await see(page, "calm42");
+  const { bytes_out: printed } = await server.session("local/main");
+  const mostUndrawn = await page.evaluate(() => window.mostUndrawn);
+  assert.ok(mostUndrawn < printed / 8, `${mostUndrawn} of ${printed} bytes were queued at once`);
+  assert.equal(await page.evaluate(() => window.changes.length), 2, "the link stayed up");
+});

@@ -1,0 +1,85 @@
+// Real Chromium, and a site of its own that embeds the addons as another product would.
+
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import http from "node:http";
+import path from "node:path";
+import { after } from "node:test";
+
+import { chromium } from "playwright-core";
+
+import { WEB, startServer, until } from "./server.js";
+
+const QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"];
+/** Nothing but loopback resolves, so no request can leave the machine. */
+const LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost";
+const SITE = `<!doctype html>
+  <link rel="stylesheet" href="/node_modules/@xterm/xterm/css/xterm.css">
+  <script src="/node_modules/@xterm/xterm/lib/xterm.js"></script>
+  <div id="panel"></div>`;
+
+let launched;
+after(async () => (await launched)?.close());
+
+/** A page in a profile of its own. Anything that it throws fails the test. */
+export async function newPage(t, options = {}) {
+  launched ??= chromium.launch({
+    executablePath:
+      process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim(),
+    args: [...QUIET, LOOPBACK_ONLY],
+  });
+  const context = await (
+    await launched
+  ).newContext({ viewport: { width: 1100, height: 620 }, ...options });
+  context.setDefaultTimeout(60_000);
+  const page = await context.newPage();
+  const problems = [];
+  page.on("pageerror", (error) => problems.push(error.stack));
+  page.on(
+    "console",
+    (message) =>
+      message.text().includes("Content Security Policy") && problems.push(message.text()),
+  );
+  t.after(async () => {
+    await context.close();
+    if (problems.length) throw new Error(problems.join("\n"));
+  });
+  return page;
+}
+
+/** A server that allows the embedding site, and a page on that site. */
+export async function openSite(t) {
+  const site = http.createServer((request, response) => {
+    const file = path.join(WEB, new URL(request.url, "http://site").pathname);
+    const type = { ".js": "text/javascript", ".css": "text/css" }[path.extname(file)];
+    response.setHeader("content-type", type ?? "text/html");
+    response.end(type ? fs.readFileSync(file) : SITE);
+  });
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  t.after(() => site.close().closeAllConnections());
+  const origin = `http://127.0.0.1:${site.address().port}`;
+  const server = await startServer(t, ["--allow-origin", origin]);
+  const page = await newPage(t);
+  await page.goto(origin);
+  return { server, page };
+}
+
+export async function screenText(page) {
+  return (await page.locator(".xterm-rows:visible").innerText()).replaceAll("\u00a0", " ");
+}
+
+export function see(page, text) {
+  return until(`the terminal shows ${text}`, async () => (await screenText(page)).includes(text));
+}
+
+export async function enter(page, line) {
+  await page.keyboard.type(line);
+  await page.keyboard.press("Enter");
+}
+
+/** Saved only if BOXTERM_SCREENSHOTS names a directory. */
+export async function screenshot(page, name) {
+  const dir = process.env.BOXTERM_SCREENSHOTS;
+  if (dir) await page.screenshot({ path: path.join(dir, `${name}.png`) });
+}

@@ -1,0 +1,32 @@
+// A TCP link in front of a server, which a test can cut.
+
+import { once } from "node:events";
+import net from "node:net";
+
+export async function startLink(t, server) {
+  const sockets = new Set();
+  const link = {
+    isUp: true,
+    attempts: [],
+    cut: () => sockets.forEach((socket) => socket.destroy()),
+  };
+  const listener = net.createServer((client) => {
+    client.on("error", () => {});
+    client.once("data", (first) => {
+      if (/upgrade: websocket/i.test(first)) link.attempts.push(String(first));
+      if (!link.isUp) return client.destroy();
+      const upstream = net
+        .connect(Number(server.address.split(":")[1]), "127.0.0.1")
+        .on("error", () => {});
+      sockets.add(client).add(upstream);
+      upstream.write(first);
+      client.pipe(upstream).pipe(client);
+    });
+  });
+  await once(listener.listen(0, "127.0.0.1"), "listening");
+  t.after(() => {
+    link.cut();
+    listener.close();
+  });
+  return Object.assign(link, { address: `127.0.0.1:${listener.address().port}` });
+}
