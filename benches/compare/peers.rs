@@ -1,0 +1,204 @@
+//! Each tool, with its default settings, behind one way to open a session.
+
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use crate::line::Line;
+use crate::machine;
+
+const BOXTERM: &str = env!("CARGO_BIN_EXE_boxterm");
+const TOKEN: &str = "benchmark";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Bare,
+    Attach,
+    Dtach,
+    Tmux,
+    Shpool,
+    Socket,
+    Ttyd,
+}
+
+impl Tool {
+    pub const ALL: [Self; 7] =
+        [Self::Bare, Self::Attach, Self::Dtach, Self::Tmux, Self::Shpool, Self::Socket, Self::Ttyd];
+
+    pub fn name(self) -> &'static str {
+        ["bare PTY", "boxterm attach", "dtach", "tmux", "shpool", "boxterm WebSocket", "ttyd"]
+            [self as usize]
+    }
+
+    /// `None` if it is not installed.
+    pub fn version(self) -> Option<String> {
+        let flag = match self {
+            Self::Bare | Self::Attach | Self::Socket => return Some(String::new()),
+            Self::Dtach | Self::Ttyd => "--version",
+            Self::Tmux => "-V",
+            Self::Shpool => "version",
+        };
+        let said = Command::new(self.name()).arg(flag).output().ok()?.stdout;
+        let said = String::from_utf8_lossy(&said);
+        Some(
+            said.split([' ', ',', '\n'])
+                .find(|word| word.starts_with(char::is_numeric))
+                .unwrap_or_default()
+                .into(),
+        )
+    }
+}
+
+/// A tool's server, in a directory of its own under the one that has the workloads.
+pub struct Keeper {
+    tool: Tool,
+    dir: tempfile::TempDir,
+    workloads: PathBuf,
+    port: u16,
+    /// dtach and ttyd have one for each session.
+    servers: Vec<Child>,
+}
+
+impl Keeper {
+    pub fn start(tool: Tool, workloads: &Path) -> Self {
+        let dir = tempfile::tempdir_in(workloads).unwrap();
+        let mut keeper =
+            Self { tool, dir, workloads: workloads.into(), port: free_port(), servers: Vec::new() };
+        let (socket, port) = (keeper.path("socket"), keeper.port.to_string());
+        match tool {
+            Tool::Attach | Tool::Socket => keeper.serve(&[BOXTERM, "serve", "--listen", &port]),
+            Tool::Tmux => keeper.serve(&["tmux", "-S", &socket, "-f", "/dev/null", "-D"]),
+            Tool::Shpool => keeper.serve(&["shpool", "-s", &socket, "daemon"]),
+            Tool::Bare | Tool::Dtach | Tool::Ttyd => return keeper,
+        }
+        until(|| Path::new(&socket).exists());
+        keeper
+    }
+
+    pub fn pids(&self) -> impl Iterator<Item = u32> {
+        self.servers.iter().map(Child::id)
+    }
+
+    /// Runs a workload script in a new session, with a client on it.
+    pub fn open(&mut self, name: &str, script: &str) -> Line {
+        let (socket, script) =
+            (self.path("socket"), self.workloads.join(script).to_str().unwrap().to_owned());
+        let words: &[&str] = match self.tool {
+            Tool::Bare => &["sh", &script],
+            Tool::Attach => &[BOXTERM, "attach", &format!("local/{name}"), "--", "sh", &script],
+            Tool::Tmux => &["tmux", "-S", &socket, "new", "-s", name, "sh", &script],
+            Tool::Shpool => {
+                &["shpool", "-s", &socket, "attach", "-c", &format!("sh {script}"), name]
+            }
+            Tool::Dtach => {
+                let socket = self.path(name);
+                self.serve(&[
+                    "dtach",
+                    "-N",
+                    &socket,
+                    "sh",
+                    "-c",
+                    &format!("stty -echo; read attached; exec sh {script}"),
+                ]);
+                until(|| Path::new(&socket).exists());
+                // It keeps no output, so the script waits for the client.
+                let mut line = self.reattach(name);
+                line.see("\x1b[H");
+                line.send(b"\r");
+                return line;
+            }
+            Tool::Socket => return self.connect(&format!("session={name}&cmd=sh&cmd={script}")),
+            Tool::Ttyd => {
+                let port = free_port();
+                self.serve(&[
+                    "ttyd",
+                    "-i",
+                    "127.0.0.1",
+                    "-p",
+                    &port.to_string(),
+                    "-W",
+                    "sh",
+                    &script,
+                ]);
+                until(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
+                let mut line = Line::on_socket(port, "/ws", "tty", b"0");
+                line.send_text(r#"{"AuthToken":"","columns":80,"rows":24}"#);
+                return line;
+            }
+        };
+        Line::on_pty(&self.command(words))
+    }
+
+    pub fn reattach(&self, name: &str) -> Line {
+        let socket = self.path("socket");
+        let words: &[&str] = match self.tool {
+            Tool::Attach => &[BOXTERM, "attach", &format!("local/{name}")],
+            Tool::Dtach => &["dtach", "-a", &self.path(name), "-r", "none"],
+            Tool::Tmux => &["tmux", "-S", &socket, "attach", "-t", name],
+            Tool::Shpool => &["shpool", "-s", &socket, "attach", "-f", name],
+            Tool::Socket => return self.connect(&format!("session={name}")),
+            Tool::Bare | Tool::Ttyd => unreachable!("it keeps no shell"),
+        };
+        Line::on_pty(&self.command(words))
+    }
+
+    pub fn boxterm(&self, args: &[&str]) -> Command {
+        self.command(&[&[BOXTERM], args].concat())
+    }
+
+    fn connect(&self, query: &str) -> Line {
+        let path = format!(
+            "/terminal?box=local&cols=80&rows=24&token={TOKEN}&cwd={}&{query}",
+            self.workloads.display()
+        );
+        Line::on_socket(self.port, &path, "boxterm", b"")
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.dir.path().join(name).to_str().unwrap().into()
+    }
+
+    fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).current_dir(&self.workloads).env_clear();
+        command
+            .env("PATH", std::env::var("PATH").unwrap())
+            .env("TERM", "xterm-256color")
+            .env("LANG", "C.UTF-8");
+        command.env("HOME", self.dir.path()).env("XDG_RUNTIME_DIR", self.dir.path());
+        command.env("BOXTERM_SOCKET", self.path("socket")).env("BOXTERM_TOKEN", TOKEN);
+        command
+    }
+
+    fn serve(&mut self, words: &[&str]) {
+        let mut command = self.command(words);
+        self.servers.push(
+            command
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.pids().for_each(|pid| machine::kill(pid, rustix::process::Signal::TERM));
+        self.servers.iter_mut().for_each(|server| drop(server.wait()));
+    }
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+fn until(holds: impl Fn() -> bool) {
+    let mut tries = 0..5000;
+    while !holds() {
+        assert!(tries.next().is_some(), "a server did not start");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}

@@ -1,0 +1,135 @@
+//! What the sessions run and print, and how each figure is taken.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::line::Line;
+use crate::machine;
+use crate::peers::Keeper;
+
+const BULK_BYTES: usize = 24_000_000;
+const FILL_BYTES: usize = 770_000;
+pub const READY: &str = "READY";
+/// Letters that no escape sequence around an echo has.
+const KEYS: &[u8] = b"vwxyz";
+pub const DONE: &str = "FINISHED";
+/// Long enough for idle threads and caches to be dropped.
+pub const SETTLE: Duration = Duration::from_secs(12);
+
+/// Lines of about 70 columns. Coloured, each word has a sequence of its own, as from `ls --color`.
+fn text(len: usize, colored: bool) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut text = String::new();
+    while text.len() < len {
+        for _ in 0..8 {
+            let word: String = (0..random.usize(5..10)).map(|_| random.lowercase()).collect();
+            text += &if colored {
+                format!("\x1b[1;{}m{word}\x1b[0m ", random.u8(31..38))
+            } else {
+                word + " "
+            };
+        }
+        text += "\r\n";
+    }
+    text.into_bytes()
+}
+
+pub fn write(dir: &Path) {
+    let put = |name: &str, content: &[u8]| std::fs::write(dir.join(name), content).unwrap();
+    let script = |name: &str, body: &str| {
+        let text = format!(
+            "cd {}; stty raw -echo; printf '{READY}\\r\\n'; {body}; exec cat",
+            dir.display()
+        );
+        put(&format!("{name}.sh"), text.as_bytes());
+    };
+    let colored = text(BULK_BYTES, true);
+    // Whole screens, drawn with cursor moves: the one kind of flood that cannot be skipped.
+    let rows = colored.split(|&byte| byte == b'\n').take(20_000).zip((1..=24).cycle());
+    put(
+        "redraws",
+        &rows
+            .flat_map(|(row, number)| [format!("\x1b[{number}H").as_bytes(), row].concat())
+            .collect::<Vec<_>>(),
+    );
+    put("colored", &colored);
+    put("plain", &text(BULK_BYTES, false));
+    put("fill", &text(FILL_BYTES, true));
+    for name in ["plain", "colored"] {
+        script(name, &format!("head -c 1 >/dev/null; cat {name}; printf {DONE}"));
+    }
+    for name in ["plain", "colored", "redraws"] {
+        script(&format!("endless-{name}"), &format!("while cat {name}; do :; done"));
+    }
+    script("fill", &format!("cat fill; printf {DONE}"));
+    script("quiet", ":");
+}
+
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    percentile(&mut samples, 50)
+}
+
+pub fn percentile(samples: &mut [f64], percent: usize) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() * percent / 100]
+}
+
+pub fn millis(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64() * 1e3
+}
+
+/// Megabytes a second, and whether every byte arrived.
+pub fn bulk(mut line: Line, expected: &[u8]) -> (f64, bool) {
+    line.see(READY);
+    // Touched beforehand, so that page faults in the reader are not timed.
+    let mut received = vec![1; expected.len() + (1 << 20)];
+    received.clear();
+    let elapsed = millis(|| {
+        line.send(b"g");
+        line.receive_until(DONE, &mut received);
+    });
+    (expected.len() as f64 / elapsed / 1e3, memchr::memmem::find(&received, expected).is_some())
+}
+
+/// Microseconds from each key to its echo.
+pub fn echoes(line: &mut Line, count: usize) -> Vec<f64> {
+    let echo = |&key: &u8| {
+        std::thread::sleep(Duration::from_millis(1));
+        1e3 * millis(|| {
+            line.send(&[key]);
+            line.see(&char::from(key).to_string());
+        })
+    };
+    KEYS.iter().cycle().take(count).map(echo).collect()
+}
+
+/// Starts sessions, waits until each has printed `marker`, and detaches.
+pub fn leave_running(
+    keeper: &mut Keeper,
+    names: std::ops::Range<usize>,
+    script: &str,
+    marker: &str,
+) {
+    names.for_each(|name| keeper.open(&format!("s{name}"), script).see(marker));
+}
+
+pub fn memory_kib(keeper: &Keeper) -> f64 {
+    keeper.pids().map(machine::memory_kib).sum()
+}
+
+/// Milliseconds of CPU and wake-ups, per second.
+pub fn idle_cost(keeper: &Keeper) -> (f64, f64) {
+    const SECS: f64 = 5.0;
+    let read = || {
+        (
+            keeper.pids().map(machine::cpu_ms).sum::<f64>(),
+            keeper.pids().map(machine::wakeups).sum::<f64>(),
+        )
+    };
+    let before = read();
+    std::thread::sleep(Duration::from_secs_f64(SECS));
+    let after = read();
+    ((after.0 - before.0) / SECS, (after.1 - before.1) / SECS)
+}
