@@ -38,7 +38,10 @@ impl From<&SessionInfo> for SessionRef {
 
 impl SessionRef {
     fn route<const N: usize>(&self, action: &str, query: [(&str, Option<String>); N]) -> String {
-        let query = encode_query(query.into_iter().chain([("instance", self.instance.clone())]));
+        // The box is repeated for a proxy that spreads requests over servers by it.
+        let named =
+            [("box", Some(self.target.box_name.clone())), ("instance", self.instance.clone())];
+        let query = encode_query(named.into_iter().chain(query));
         format!(
             "/sessions/{}/{}{action}?{query}",
             segment(&self.target.box_name),
@@ -93,7 +96,8 @@ impl Client {
     }
 
     pub async fn create(&self, new: &NewSession) -> Result<SessionInfo> {
-        self.call(Method::POST, "/sessions", json(new)).await
+        let route = format!("/sessions?{}", encode_query([("box", Some(new.box_name.clone()))]));
+        self.call(Method::POST, &route, json(new)).await
     }
 
     pub async fn session(&self, session: &SessionRef) -> Result<SessionInfo> {
@@ -150,7 +154,7 @@ impl Client {
         let route = format!(
             "/boxes/{}/release?{}",
             segment(box_name),
-            encode_query([("stopped", flag(stopped))])
+            encode_query([("box", Some(box_name.into())), ("stopped", flag(stopped))])
         );
         self.call(Method::POST, &route, Bytes::new()).await
     }

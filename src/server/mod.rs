@@ -32,7 +32,7 @@ use handover::Header;
 use http::{Access, App, Control};
 pub use registry::stored_closes;
 use registry::{Counters, Phase, Registry};
-use restart::{CHECK_PASSED, CHECK_VARIABLE, REQUESTS_DONE_WITHIN, Restarter, TAKE_OVER_VARIABLE};
+use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter, TAKE_OVER_VARIABLE};
 use session::StoredSession;
 use sockets::Sockets;
 pub use transport::list_boxes;
@@ -70,6 +70,7 @@ impl Guard {
         if settings.listen.is_none() {
             return Ok(Self::default());
         }
+        settings.web_assets.as_deref().map(http::check_web_assets).transpose()?;
         let tls = settings
             .tls
             .as_ref()
@@ -219,7 +220,7 @@ async fn stop(app: &App) {
     }
     registry.set_phase(Phase::Stopped);
     let _ = timeout(CLIENTS_TOLD_WITHIN, registry.all_clients_gone()).await;
-    let _ = timeout(REQUESTS_DONE_WITHIN, app.connections.closed()).await;
+    let _ = timeout(CLIENTS_TOLD_WITHIN, app.connections.closed()).await;
 }
 
 fn page_url(address: SocketAddr, settings: &Settings) -> String {

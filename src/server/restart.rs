@@ -31,7 +31,7 @@ pub const CHECK_VARIABLE: &str = "BOXTERM_CHECK_TAKE_OVER";
 pub const CHECK_PASSED: &str = "boxterm can take over";
 const CHECK_WITHIN: Duration = Duration::from_secs(20);
 /// How long requests that are under way get to finish.
-pub const REQUESTS_DONE_WITHIN: Duration = Duration::from_millis(500);
+const REQUESTS_DONE_WITHIN: Duration = Duration::from_secs(2);
 
 pub struct Restarter {
     program: PathBuf,

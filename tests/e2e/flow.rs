@@ -4,11 +4,6 @@ use crate::support::*;
 
 const FLOOD: &str = "stty -echo; echo go; read x; seq 400000; echo END; exec cat";
 
-fn resident_kib(pid: u64) -> u64 {
-    process_stat(pid).unwrap()[21].parse::<u64>().unwrap() * rustix::param::page_size() as u64
-        / 1024
-}
-
 #[test]
 fn a_slow_client_that_can_type_gets_every_byte() {
     for query in ["box=local", "box=local&ack=1"] {

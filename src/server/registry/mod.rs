@@ -72,6 +72,8 @@ pub struct Registry {
     sessions: Mutex<Sessions>,
     history: Mutex<History>,
     phase: watch::Sender<Phase>,
+    /// Closed when no session is between being started and getting its task.
+    starting: watch::Sender<()>,
     events: broadcast::Sender<Arc<Event>>,
     client_slots: Arc<Semaphore>,
 }
@@ -97,6 +99,7 @@ impl Registry {
             sessions: Mutex::default(),
             history: Mutex::new(history),
             phase: watch::Sender::new(Phase::Open),
+            starting: watch::Sender::default(),
             events: broadcast::Sender::new(MAX_QUEUED_EVENTS),
         });
         match handed_over {
@@ -216,13 +219,16 @@ impl Registry {
     }
 
     /// Ends sessions, and returns them once their shells are gone.
-    pub async fn end(handles: &[Handle], reason: Reason, message: &str) -> Vec<SessionInfo> {
+    pub async fn end(
+        handles: &[Handle],
+        reason: Reason,
+        message: &str,
+    ) -> Result<Vec<SessionInfo>, ApiError> {
         let close = Close::new(reason, message);
-        join_all(
-            handles.iter().map(|handle| handle.ask(|reply| Command::End(close.clone(), reply))),
-        )
-        .await;
-        handles.iter().map(Handle::info).collect()
+        let ended = handles.iter().map(|handle| async {
+            handle.ask(|reply| Command::End(close.clone(), reply)).await.map(|()| handle.info())
+        });
+        join_all(ended).await.into_iter().collect()
     }
 
     /// Called by a session's task when it has ended.
@@ -314,6 +320,7 @@ impl Registry {
     /// Makes every session go still, and returns them as data, ended ones first and in order.
     /// Dropping the senders lets them go on.
     pub async fn freeze(&self) -> (Vec<StoredSession>, Vec<oneshot::Sender<()>>) {
+        self.starting.closed().await;
         let handles: Vec<Handle> = {
             let state = self.state();
             let kept = state.ended.iter().filter_map(|ended| ended.handle.as_ref());

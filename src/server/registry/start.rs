@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
 use tokio::task::block_in_place;
 
 use super::Registry;
@@ -33,6 +34,8 @@ pub struct StartRequest {
 pub struct Started {
     pub handle: Handle,
     session: Option<Box<Session>>,
+    /// Holds off a restart, whose command must not come before the first client's.
+    _starting: watch::Receiver<()>,
 }
 
 impl Drop for Started {
@@ -93,7 +96,11 @@ impl Registry {
             );
             self.announce(EventKind::Created, || info.clone());
             self.record(info, transport);
-            Ok(Started { handle, session: Some(Box::new(session)) })
+            Ok(Started {
+                handle,
+                session: Some(Box::new(session)),
+                _starting: self.starting.subscribe(),
+            })
         })
     }
 

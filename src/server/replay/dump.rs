@@ -96,18 +96,20 @@ fn place_cursor(screen: &Screen, modes: &Modes, drawn_to: i32, painter: &mut Pai
     if screen.has_margins() {
         put!(&mut painter.out, "\x1b[{};{}r", margins.start + 1, margins.end);
     }
-    if modes.origin() {
-        put!(&mut painter.out, "\x1b[?6h\x1b[{}H", (row - margins.start).max(0) + 1);
-    } else if screen.has_margins() || row != drawn_to {
-        put!(&mut painter.out, "\x1b[{}H", row + 1);
-    }
     let mut column = cursor.point.column.0;
     let cells = &screen.showing()[cursor.point.line][..];
     let is_pending = cursor.input_needs_wrap && column + 1 == cells.len();
     if is_pending && cells[column].flags.contains(Flags::WIDE_CHAR_SPACER) {
         column -= 1;
     }
-    put!(&mut painter.out, "\x1b[{}G", column + 1);
+    if modes.origin() {
+        put!(&mut painter.out, "\x1b[?6h\x1b[{};{}H", (row - margins.start).max(0) + 1, column + 1);
+    } else if screen.has_margins() || row != drawn_to {
+        put!(&mut painter.out, "\x1b[{};{}H", row + 1, column + 1);
+    } else {
+        // In a terminal of another size, the row's number may differ.
+        put!(&mut painter.out, "\x1b[{}G", column + 1);
+    }
     // Only printing in the last column leaves the cursor about to wrap.
     if is_pending {
         painter.cells(&cells[column..]);

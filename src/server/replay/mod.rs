@@ -28,6 +28,7 @@ use crate::vt::{Modes, Query, Scanner, Token};
 
 /// Dragging a window's corner makes hundreds. Beyond this the oldest are forgotten.
 const MAX_RESIZES: usize = 256;
+const MAX_REFLOW_HISTORY: usize = 2000;
 /// Up to this many cells, scrolling a batch off the model takes well under a millisecond.
 const SMALL_SCREEN: usize = 20_000;
 
@@ -169,11 +170,18 @@ impl Output {
 
     /// The model at `offset`, or a later one if that has been asked for already.
     fn model_at(&mut self, offset: u64) -> &Model {
-        // A terminal that grows fills its new rows from scrollback, so the model needs some.
-        let history = self.resizes.iter().map(|(_, size)| size.rows.into()).max().unwrap_or(0);
-        let mut model = self.ahead.take().unwrap_or_else(|| Box::new(self.copy_of_base(history)));
+        let mut model =
+            self.ahead.take().unwrap_or_else(|| Box::new(self.copy_of_base(self.history_needed())));
         self.advance(&mut model, offset, true);
         self.ahead.insert(model)
+    }
+
+    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
+    fn history_needed(&self) -> usize {
+        let sizes = || self.resizes.iter().map(|&(_, size)| size);
+        let narrowest = sizes().map(|size| size.cols).fold(self.first_size.cols, u16::min);
+        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
+        sizes().map(rows).max().unwrap_or(0).min(MAX_REFLOW_HISTORY)
     }
 
     fn copy_of_base(&self, history: usize) -> Model {

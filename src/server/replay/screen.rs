@@ -93,19 +93,38 @@ impl Screen {
 
     pub fn resize(&mut self, size: Size) {
         let alternate = self.parked.take().map(|primary| self.show(primary));
-        // Terminals fill new rows from the scrollback only if the cursor is on the last one.
-        if size.rows > self.size.rows && self.row() + 1 < i32::from(self.size.rows) {
-            self.clear_history();
-        }
-        self.term.resize(size);
+        self.reflow(size);
         if let Some(mut alternate) = alternate {
             alternate.resize(false, size.rows.into(), size.cols.into());
+            if size.cols > self.size.cols && std::mem::take(&mut alternate.cursor.input_needs_wrap)
+            {
+                alternate.cursor.point.column += 1;
+            }
             self.parked = Some(self.show(alternate));
         }
         self.tabs.truncate(size.cols.into());
         self.tabs.extend(default_tabs(self.tabs.len()..size.cols.into()));
         self.size = size;
         self.set_margins(0..size.rows.into());
+    }
+
+    /// Resizes the primary screen so that it shows what a terminal of that size would, had it been
+    /// sent the same text: otherwise a repaint would draw over lines that are nowhere else.
+    fn reflow(&mut self, size: Size) {
+        // Scrollback only comes down to fill a screen that was full.
+        if self.row() + 1 < i32::from(self.size.rows) {
+            self.clear_history();
+        }
+        self.term.grid_mut().update_history(self.history_limit.max(size.rows.into()));
+        self.term.resize(size);
+        // The crate scrolls text away before it uses the blank rows under it.
+        let grid = self.showing();
+        let below = (self.row() + 1..size.rows.into()).rev();
+        let blank = below.take_while(|&line| grid[Line(line)].is_clear()).count();
+        let rows = size.rows - blank.min(grid.history_size()) as u16;
+        self.term.resize(Size { rows, ..size });
+        self.term.resize(size);
+        self.term.grid_mut().update_history(self.history_limit);
     }
 
     pub fn text(&mut self, text: &[u8], modes: &Modes) {
@@ -331,12 +350,10 @@ impl Screen {
     fn erase_screen(&mut self, part: u16) {
         let row = self.row();
         match part {
-            0 if self.cursor().input_needs_wrap => {
-                if row + 1 < i32::from(self.size.rows) {
-                    self.term.grid_mut().reset_region(Line(row + 1)..);
-                }
+            0 if !self.cursor().input_needs_wrap => self.term.clear_screen(ClearMode::Below),
+            0 if row + 1 < i32::from(self.size.rows) => {
+                self.term.grid_mut().reset_region(Line(row + 1)..)
             }
-            0 => self.term.clear_screen(ClearMode::Below),
             1 => {
                 if row > 0 {
                     self.term.grid_mut().reset_region(..Line(row));

@@ -152,6 +152,22 @@ proptest! {
     }
 
     #[test]
+    fn a_repaint_at_another_size_loses_and_repeats_no_line(
+        lengths in proptest::collection::vec(1..50usize, 0..30),
+        cols in 8..60u16,
+        rows in 2..20u16,
+    ) {
+        let line = |(number, &len): (usize, &usize)| format!("{number}{}\r\n", "x".repeat(len));
+        let text: String = lengths.iter().enumerate().map(line).collect();
+        let (mut output, size) = (output_of(4096, (text.clone() + "$").as_bytes()), Size { cols, rows });
+        output.resize(size);
+        let mut terminal = Output::new(1 << 20, size);
+        print(&mut terminal, &output.full_replay(size).bytes);
+        let shown = terminal.history_text(false);
+        prop_assert_eq!(shown.replace('\n', ""), text.replace("\r\n", "") + "$");
+    }
+
+    #[test]
     fn stored_output_replays_the_same(text in program()) {
         let mut output = output_of(64, text.as_bytes());
         let json = serde_json::to_string(&output.store()).unwrap();

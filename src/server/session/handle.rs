@@ -32,6 +32,21 @@ pub enum Command {
     Freeze(Reply<StoredSession>, oneshot::Receiver<()>),
 }
 
+impl Command {
+    pub(super) fn refuse(self, error: ApiError) {
+        match self {
+            Self::Join(joiner) => drop(tokio::spawn(joiner.socket.refuse(error))),
+            Self::Send(_, reply) => drop(reply.send(Err(error))),
+            Self::Capture(_, reply) => drop(reply.send(Err(error))),
+            Self::Wait(_, reply) => drop(reply.send(Err(error))),
+            Self::Freeze(reply, _) => drop(reply.send(Err(error))),
+            Self::Keep(_, reply) | Self::AwaitStart(reply) | Self::End(_, reply) => {
+                drop(reply.send(Err(error)))
+            }
+        }
+    }
+}
+
 pub enum Extent {
     Screen,
     History,

@@ -144,7 +144,7 @@ impl Session {
         if !self.viewers.is_empty() || !self.is_ready_to_hand_over(now) {
             return;
         }
-        let Some(Handover { reply, thaw, expected_back, .. }) = self.handover.take() else {
+        let Some(Handover { reply, mut thaw, expected_back, .. }) = self.handover.take() else {
             return;
         };
         self.publish();
@@ -159,7 +159,13 @@ impl Session {
             forget_output_in: self.forget_output_at.map(left),
             expected_back,
         }));
-        let _ = thaw.await;
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut thaw => break,
+                Some(late) = self.commands.recv() => late.refuse(restarting()),
+            }
+        }
         self.returning = Returning::new(expected_back);
     }
 }

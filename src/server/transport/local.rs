@@ -41,7 +41,7 @@ fn launch(
         None => start.to_owned(),
     };
     // portable-pty would silently use the home directory instead.
-    let enterable = access(&dir.join("."), Access::EXEC_OK).map_err(std::io::Error::from);
+    let enterable = access(dir.join("."), Access::EXEC_OK).map_err(std::io::Error::from);
     enterable.map_err(|error| format!("cannot enter the directory {}: {error}", dir.display()))?;
     let env = [("TERM".to_owned(), term.to_owned())].into_iter().chain(request.shell.env.clone());
     Ok(Launch { shown: argv.clone(), argv, dir, env: env.collect() })

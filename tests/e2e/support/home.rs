@@ -1,12 +1,12 @@
 //! A user's home directory, with a config, a socket and a server of its own.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ pub const PROMPT: &str = "ready> ";
 pub struct Home {
     dir: tempfile::TempDir,
     pub env: BTreeMap<String, String>,
-    servers: RefCell<Vec<Child>>,
+    servers: Mutex<Vec<Child>>,
 }
 
 #[derive(Debug)]
@@ -45,7 +45,7 @@ impl Home {
         let home = Self {
             env: env.map(|(name, value)| (name.into(), value)).into(),
             dir,
-            servers: RefCell::default(),
+            servers: Mutex::default(),
         };
         home.write(".profile", &format!("PS1='{PROMPT}'; PATH={}\n", home.env["PATH"]));
         std::fs::create_dir(home.path("bin")).unwrap();
@@ -138,13 +138,13 @@ impl Home {
             assert!(server.try_wait().unwrap().is_none(), "serve exited: {}", self.read("log"));
             UnixStream::connect(self.path("s")).is_ok()
         });
-        self.servers.borrow_mut().push(server);
+        self.servers.lock().unwrap().push(server);
         self.server_info()["pid"].as_u64().unwrap()
     }
 
     /// Waits for the last server that `serve` started to exit.
     pub fn server_exit(&self) -> Option<i32> {
-        let mut server = self.servers.borrow_mut().pop().unwrap();
+        let mut server = self.servers.lock().unwrap().pop().unwrap();
         until_some("the server exits", || server.try_wait().unwrap()).code()
     }
 
@@ -210,12 +210,16 @@ impl Drop for Home {
     fn drop(&mut self) {
         let mut stop = self.program(BOXTERM);
         let _ = stop.arg("stop").env_remove("BOXTERM_SERVER").output();
-        for mut server in self.servers.take() {
+        for mut server in self.servers.lock().unwrap().drain(..) {
             let _ = server.kill();
             let _ = server.wait();
         }
         if std::thread::panicking() {
-            eprintln!("the server's log:\n{}{}", self.read("log"), self.read("s.log"));
+            let log = self.read("log") + &self.read("s.log");
+            eprintln!(
+                "the end of the server's log:\n{}",
+                &log[log.ceil_char_boundary(log.len().saturating_sub(4000))..]
+            );
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod boxes;
 mod home;
+mod network;
 mod proxy;
 mod terminal;
 mod tmux;
@@ -11,11 +12,13 @@ use std::time::{Duration, Instant};
 
 pub use boxes::*;
 pub use home::*;
+pub use network::*;
 pub use proxy::*;
 pub use terminal::*;
 pub use tmux::*;
 pub use websocket::*;
 
+pub const CONTRIB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/contrib");
 /// Only a failing test ever waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -50,6 +53,15 @@ pub fn signal(pid: u64, signal: rustix::process::Signal) {
 pub fn process_stat(pid: u64) -> Option<Vec<String>> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     Some(stat.rsplit_once(") ")?.1.split(' ').map(Into::into).collect())
+}
+
+pub fn resident_kib(pid: u64) -> u64 {
+    process_stat(pid).unwrap()[21].parse::<u64>().unwrap() * rustix::param::page_size() as u64
+        / 1024
+}
+
+pub fn open_descriptors(pid: u64) -> usize {
+    std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
 }
 
 pub fn is_running(pid: u64) -> bool {

@@ -31,9 +31,13 @@ impl Panel {
     }
 
     pub fn connect(home: &Home, query: &str) -> Self {
+        Self::try_connect(home, query).unwrap()
+    }
+
+    pub fn try_connect(home: &Home, query: &str) -> Option<Self> {
         let stream = UnixStream::connect(home.path("s")).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        Self::over(stream, query, &[]).unwrap()
+        Self::over(stream, query, &[]).ok()
     }
 }
 
@@ -57,7 +61,7 @@ impl<S: Read + Write> Panel<S> {
                 let body = String::from_utf8_lossy(refusal.body().as_deref().unwrap_or_default());
                 return Err((refusal.status().as_u16(), body.into()));
             }
-            Err(error) => panic!("no handshake: {error}"),
+            Err(error) => return Err((0, error.to_string())),
         };
         let (replay, live, messages) = Default::default();
         Ok(Self {

@@ -1,0 +1,229 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_boxterm_global_optspecs
+    string join \n socket= server= token-file= ca-file= config= h/help V/version
+end
+
+function __fish_boxterm_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_boxterm_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_boxterm_using_subcommand
+    set -l cmd (__fish_boxterm_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c boxterm -n "__fish_boxterm_needs_command" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_needs_command" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_needs_command" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_needs_command" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_needs_command" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_needs_command" -s V -l version -d 'Print version'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "attach" -d 'Connect this terminal to a session, starting it if there is none'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "ls" -d 'List sessions, with their ages and orphan timers'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "top" -d 'Watch sessions, buffers and closes live'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "new" -d 'Start a session without attaching'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "kill" -d 'End sessions, hanging up their shells'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "release" -d 'End all of a box\'s sessions; fine if there are none'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "keep" -d 'Change a session\'s orphan timeout, and start it afresh'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "boxes" -d 'List configured boxes, ssh config hosts and running containers'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "send" -d 'Type into a session'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "capture" -d 'Print a session\'s screen, or its output as text'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "wait" -d 'Wait until a session ends, or its screen or later output matches'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "events" -d 'Print one JSON line for each change, until the server stops'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "share" -d 'Print a browser link that opens one session and nothing else'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "serve" -d 'Run the server in the foreground'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "stop" -d 'End every shell, and then the server'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "restart" -d 'Replace the server with the binary now on disk, keeping its shells'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "completions" -d 'Print a completion script'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l detach-key -d 'The key that detaches, such as ctrl-], or none [default: ctrl-\\]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep -d 'Keep the shell this long with no client, or never end it' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l read-only -d 'Watch without typing, resizing or slowing the shell'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-create -d 'Fail if there is no such session, and never offer a new one'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -s a -l all -d 'Add the sessions that have ended, and why'
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l json -d 'Print a JSON array'
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand top" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l size -d 'The shell\'s size until a client attaches [default: 80x24]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep -d 'Keep the shell this long with no client, or never end it' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l json -d 'Print the session as JSON, instead of its name'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -l stopped -d 'Give box_stopped as the reason, not box_released'
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l json -d 'Print a JSON array'
+complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l enter -d 'Press Enter afterwards'
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l json -d 'Print the output offset from before the typing, for --since'
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l since -d 'Print the output after this offset' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l history -d 'Print all that is kept: the scrollback, then the screen'
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l ansi -d 'Keep colours and styles'
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l json -d 'Print the text as JSON, with the offset to go on from'
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l for -d 'Return when the screen or later output matches; ^ and $ match at each line' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l since -d 'Search the output after this offset, and not the screen' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l timeout -d 'Give up after this long, with status 124' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand events" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l ttl -d 'How long the link lasts [default: 1h]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l read-only -d 'Let the link watch, but not type or resize'
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l json -d 'Print the URL, token and expiry as JSON'
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l orphan-timeout -d 'End a shell that has had no client for this long, or never [default: 10m]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l buffer -d 'Output kept per session [default: 256KiB]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l listen -d 'Also listen on TCP, where a token is needed: HOST:PORT, or a port on loopback' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l tls-cert -d 'Serve TLS with this PEM certificate chain' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l tls-key -d 'The PEM private key of the certificate' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l public-url -d 'Where browsers reach this server, with any path prefix' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l allow-origin -d 'Let pages from this origin connect; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l web-assets -d 'Serve xterm.js from this npm install instead of a CDN' -r -f -a "(__fish_complete_directories)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-sessions -d 'Live sessions [default: 2000]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-clients -d 'Terminals, waits and event streams, over all sessions [default: 4000]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-message -d 'One WebSocket message or request body [default: 16MiB]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-size -d 'A larger terminal is clamped to this [default: 1000x500]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-input -d 'Input queued for a shell that isn\'t reading [default: 1MiB]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-format -d 'How log lines on standard error are written [default: text]' -r -f -a "text\t''
+json\t''"
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-level -d 'One of error, warn, info and debug [default: info]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l background -d 'Leave the caller\'s terminal, as a server that is started on demand does'
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l insecure -d 'Listen off loopback without TLS, behind a proxy that ends it'
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand stop" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand stop" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand stop" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand stop" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand stop" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand stop" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l names -d 'List names, as the scripts do when Tab is pressed' -r -f -a "live\t''
+boxes\t''
+both\t''"
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "attach" -d 'Connect this terminal to a session, starting it if there is none'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "ls" -d 'List sessions, with their ages and orphan timers'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "top" -d 'Watch sessions, buffers and closes live'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "new" -d 'Start a session without attaching'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "kill" -d 'End sessions, hanging up their shells'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "release" -d 'End all of a box\'s sessions; fine if there are none'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "keep" -d 'Change a session\'s orphan timeout, and start it afresh'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "boxes" -d 'List configured boxes, ssh config hosts and running containers'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "send" -d 'Type into a session'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "capture" -d 'Print a session\'s screen, or its output as text'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "wait" -d 'Wait until a session ends, or its screen or later output matches'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "events" -d 'Print one JSON line for each change, until the server stops'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "share" -d 'Print a browser link that opens one session and nothing else'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "serve" -d 'Run the server in the foreground'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "stop" -d 'End every shell, and then the server'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "restart" -d 'Replace the server with the binary now on disk, keeping its shells'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "completions" -d 'Print a completion script'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -f -a "(boxterm completions --names both 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -f -a "(boxterm completions --names boxes 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -f -a "(boxterm completions --names boxes 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -f -a "(boxterm completions --names live 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -f -a "(boxterm completions --names boxes 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -f -a "(boxterm completions --names live 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -f -a "(boxterm completions --names live 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -f -a "(boxterm completions --names live 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -f -a "(boxterm completions --names live 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -f -a "(boxterm completions --names live 2>/dev/null)"

@@ -1,0 +1,78 @@
+//! Completions and man pages.
+
+use std::path::Path;
+
+use crate::support::*;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+#[test]
+fn the_checked_in_files_match_the_command_line() {
+    let files = boxterm::generated_files();
+    for (name, content) in &files {
+        let path = Path::new(ROOT).join(name);
+        if std::env::var_os("BOXTERM_REGENERATE").is_some() {
+            std::fs::write(&path, content).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).is_ok_and(|stored| stored == *content);
+        assert!(is_current, "{name} has drifted; run: BOXTERM_REGENERATE=1 cargo test checked_in");
+    }
+    let on_disk = ["completions", "man"]
+        .map(|dir| std::fs::read_dir(Path::new(ROOT).join(dir)).unwrap().count());
+    assert_eq!(on_disk.iter().sum::<usize>(), files.len(), "a file is left over");
+}
+
+#[test]
+fn every_command_has_examples_in_its_help() {
+    let home = Home::new();
+    let pages = boxterm::generated_files().into_iter().filter_map(|(name, _)| {
+        Some(name.strip_prefix("man/boxterm")?.strip_suffix(".1")?.replace('-', " "))
+    });
+    for command in pages {
+        assert_has(&home.ok(&format!("{command} --help")), "Examples:\n  # ");
+    }
+}
+
+#[test]
+#[ignore = "needs man: run scripts/test"]
+fn man_renders_every_page_without_a_warning() {
+    let home = Home::new();
+    for (name, _) in boxterm::generated_files().iter().filter(|(name, _)| name.starts_with("man/"))
+    {
+        let page = home.sh(&format!("man --warnings -l {ROOT}/{name}"));
+        assert_eq!(page.err, "", "{name}");
+        ["\nEXIT STATUS\n", "\nFILES\n", "\nEXAMPLES\n"]
+            .iter()
+            .for_each(|heading| assert_has(&page.out, heading));
+    }
+}
+
+#[test]
+#[ignore = "needs tmux, bash, zsh and fish: run scripts/test"]
+fn tab_completes_commands_flags_live_targets_and_boxes() {
+    let home = Home::new();
+    home.configure("[boxes.warehouse]\nlocal = true");
+    home.write(".ssh/config", "Host faraway\n");
+    home.ok("new local/running");
+    home.write("bashrc", &format!("PS1='tab> '; . {ROOT}/completions/boxterm.bash"));
+    home.write(
+        ".zshrc",
+        &format!("PS1='tab> '; fpath=({ROOT}/completions $fpath); autoload compinit; compinit -u"),
+    );
+    let fish = format!(
+        "fish -N -C 'set fish_autosuggestion_enabled 0; function fish_prompt; printf \"tab> \"; end; source {ROOT}/completions/boxterm.fish'"
+    );
+    for shell in ["bash --rcfile bashrc", "zsh", &fish] {
+        let pane = Tmux::running(&home, 100, 20, shell, "tab>");
+        for (typed, completed) in [
+            ("capt", "capture"),
+            ("attach --read", "attach --read-only"),
+            ("kill local/r", "kill local/running"),
+            ("attach ware", "attach warehouse"),
+            ("new ssh:fa", "new ssh:faraway"),
+        ] {
+            pane.ask(&["send-keys", "C-u", &format!("boxterm {typed}"), "Tab"]);
+            pane.see(&format!("tab> boxterm {completed}\n"));
+        }
+    }
+}
