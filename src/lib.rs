@@ -4,6 +4,7 @@
 
 mod cli;
 mod client;
+mod descriptor;
 mod paths;
 mod protocol;
 mod server;

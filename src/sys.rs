@@ -4,9 +4,12 @@
 
 use std::io;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use portable_pty::MasterPty;
 use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Resource, Rlimit, ioctl_tiocsctty, setrlimit, setsid};
 use tokio::io::Interest;
 use tokio::io::unix::{AsyncFd, AsyncFdRegisterError};
 
@@ -24,6 +27,24 @@ pub fn duplicate_master(master: &dyn MasterPty) -> io::Result<OwnedFd> {
     let fd = master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
     // SAFETY: `master` keeps the descriptor open for as long as it is borrowed.
     unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()
+}
+
+/// Makes the command's standard input its controlling terminal, with signals as a login has them.
+pub fn lead_new_session(command: &mut Command, open_files: Rlimit) {
+    let prepare = move || {
+        // SAFETY: an all-zero set is an empty one, and the default action is valid for any signal.
+        unsafe {
+            libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+            for signal in 1..32 {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+        }
+        let _ = setrlimit(Resource::Nofile, open_files);
+        setsid()?;
+        Ok(ioctl_tiocsctty(rustix::stdio::stdin())?)
+    };
+    // SAFETY: it makes system calls alone, so it is safe between fork and exec.
+    unsafe { command.pre_exec(prepare) };
 }
 
 /// Takes over a descriptor that the previous server left open. Call it once for each.

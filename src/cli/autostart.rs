@@ -54,12 +54,11 @@ pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
 fn spawn(context: &Context, paths: &ServerPaths, log: Option<File>) -> Result<Child> {
     let mut command = Command::new(crate::paths::own_program());
     command.args(["serve", "--background", "--socket"]).arg(&paths.socket);
-    for (flag, path) in
-        [("--config", context.given_config()), ("--token-file", context.flags.token_file.clone())]
-    {
-        if let Some(path) = path {
-            command.arg(flag).arg(std::path::absolute(path)?);
-        }
+    if let Some(config) = context.given_config() {
+        command.env("BOXTERM_CONFIG", std::path::absolute(config)?);
+    }
+    if let Some(token_file) = &context.flags.token_file {
+        command.arg("--token-file").arg(std::path::absolute(token_file)?);
     }
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null());
     command.stderr(log.map_or_else(Stdio::null, Stdio::from));

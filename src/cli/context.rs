@@ -30,6 +30,10 @@ impl Context {
     }
 
     pub fn config(&self) -> Result<Config> {
+        // No file is needed, but one that is named by a flag and missing is a slip.
+        if let Some(path) = self.flags.config.as_ref().filter(|path| !path.exists()) {
+            bail!("--config {} does not exist", path.display());
+        }
         Config::locate(self.given_config().as_deref())
     }
 

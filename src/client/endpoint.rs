@@ -14,6 +14,7 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio_rustls::TlsConnector;
 
 use super::ClientError;
+use crate::descriptor::Descriptor;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
@@ -71,7 +72,10 @@ impl Endpoint {
         let (host, port, tls) = match self {
             Self::Remote { host, port, tls, .. } => (host, *port, tls),
             Self::Local(socket) => {
-                return match UnixStream::connect(socket).await {
+                return match UnixStream::connect(socket)
+                    .await
+                    .and_then(|stream| Descriptor::new(stream.into_std()?))
+                {
                     Ok(stream) => Ok(Box::new(stream)),
                     Err(error)
                         if matches!(

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Tried in turn: macOS refuses anything above 10,240.
 const WANTED: [u64; 2] = [1 << 20, 10_240];
@@ -29,14 +29,7 @@ pub fn original_limit() -> Option<u64> {
     FOR_SHELLS.get().copied().flatten()
 }
 
-/// Gives a shell the limit that the server started with: programs that use `select` rely on it.
-#[cfg(target_os = "linux")]
-pub fn restore_limit_of(shell: Pid) {
-    if let Some(original) = original_limit() {
-        let limit = Rlimit { current: Some(original), ..getrlimit(Resource::Nofile) };
-        let _ = rustix::process::prlimit(Some(shell), Resource::Nofile, limit);
-    }
+/// The limit that the server started with: programs that use `select` rely on it being low.
+pub fn limit_for_shells() -> Rlimit {
+    Rlimit { current: original_limit(), ..getrlimit(Resource::Nofile) }
 }
-
-#[cfg(not(target_os = "linux"))]
-pub fn restore_limit_of(_shell: Pid) {}

@@ -115,11 +115,9 @@ pub fn run(mut startup: Startup) -> Result<()> {
     let stored = stored.map(|all| {
         all.filter_map(|one| one.inspect_err(|error| tracing::error!("{error:#}")).ok())
     });
-    // One worker, so that a key never crosses threads. It polls for events after every other task,
-    // so that a key does not wait behind a run of floods either.
+    // One worker, so that a key never crosses threads.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
-        .event_interval(2)
         .max_blocking_threads(MAX_SLOW_THREADS)
         .enable_all()
         .build()

@@ -6,6 +6,7 @@ mod modes;
 mod query;
 mod scanner;
 mod sequence;
+mod skim;
 mod text;
 
 pub use effects::{is_one_off, push_without_bells};

@@ -91,6 +91,11 @@ impl Scanner {
         }
     }
 
+    /// Passes over whole tokens.
+    pub fn skip(&mut self, len: usize) {
+        self.offset += len as u64;
+    }
+
     /// Calls `emit` with each token that `bytes` completes, and the offset at which it ends.
     pub fn scan(&mut self, mut bytes: &[u8], mut emit: impl FnMut(Token<'_>, u64)) {
         while let Some(&byte) = bytes.first() {

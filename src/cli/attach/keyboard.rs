@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::task::{Context, Poll};
 
-use tokio::io::Interest;
+use rustix::fs::OFlags;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::detach_key::{DetachKey, KeyWatcher};
@@ -61,7 +61,7 @@ impl Keyboard {
             }),
             None => None,
         };
-        let port = Port::open(io::stdin().as_fd(), Interest::READABLE).ok();
+        let port = Port::open(io::stdin().as_fd(), OFlags::RDONLY).ok();
         let (buffer, typed) = (vec![0; MAX_FRAME], VecDeque::new());
         Ok(Self { port, interactive, buffer, typed, size: terminal_size(), is_cut_off: false })
     }
@@ -91,7 +91,10 @@ impl Keyboard {
             }
         }
         while let Some(port) = self.port.as_ref().filter(|_| !self.is_full()) {
-            let Poll::Ready(len) = port.poll_read(cx, &mut self.buffer) else { break };
+            let Poll::Ready(len) = port.poll_read(cx, &mut self.buffer, self.interactive.is_some())
+            else {
+                break;
+            };
             let input = &self.buffer[..len];
             let key_at = match &mut self.interactive {
                 Some(_) if len == 0 => return Poll::Ready(Interrupt::Signal),

@@ -3,42 +3,46 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
-use crate::sys;
+use crate::descriptor::Descriptor;
+
+/// From a raw terminal, a read this short is all there is; asking again would delay the key.
+const LONE_KEY: usize = 32;
+/// A terminal takes a few kilobytes at a time, and going round the runtime for each is
+/// slow. So a write waits for room this long by itself.
+const LINGER: Duration = Duration::from_millis(4);
 
 pub enum Port {
     /// The terminal, opened again for ourselves alone.
-    Own(AsyncFd<OwnedFd>),
+    Own(Descriptor),
     /// A pipe, or a terminal that we may not open. A write to it can block.
-    Shared(AsyncFd<OwnedFd>),
+    Shared(Descriptor),
     /// Always ready.
     File(OwnedFd),
 }
 
 impl Port {
-    pub fn open(fd: BorrowedFd<'_>, interest: Interest) -> io::Result<Self> {
-        let access = if interest.is_readable() { OFlags::RDONLY } else { OFlags::WRONLY };
+    pub fn open(fd: BorrowedFd<'_>, access: OFlags) -> io::Result<Self> {
         let flags = access | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let own = rustix::termios::ttyname(fd, Vec::new())
             .and_then(|name| rustix::fs::open(name, flags, Mode::empty()));
-        if let Some(own) = own.ok().and_then(|own| sys::watch(own, interest).ok()) {
+        if let Some(own) = own.ok().and_then(|own| Descriptor::new(own).ok()) {
             return Ok(Self::Own(own));
         }
-        Ok(sys::watch(fd.try_clone_to_owned()?, interest)
-            .map_or_else(|error| Self::File(error.into_parts().0), Self::Shared))
+        Descriptor::new(fd.try_clone_to_owned()?)
+            .map(Self::Shared)
+            .or_else(|_| fd.try_clone_to_owned().map(Self::File))
     }
 
     fn fd(&self) -> BorrowedFd<'_> {
         match self {
-            Self::Own(fd) | Self::Shared(fd) => fd.as_fd(),
+            Self::Own(descriptor) | Self::Shared(descriptor) => descriptor.fd(),
             Self::File(fd) => fd.as_fd(),
         }
     }
@@ -49,42 +53,42 @@ impl Port {
     }
 
     /// Ready with 0 at the end of input, or if it fails.
-    pub fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<usize> {
-        let (Self::Own(fd) | Self::Shared(fd)) = self else {
+    pub fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8], is_raw: bool) -> Poll<usize> {
+        let (Self::Own(descriptor) | Self::Shared(descriptor)) = self else {
             return Poll::Ready(rustix::io::read(self.fd(), buffer).unwrap_or(0));
         };
-        loop {
-            let Ok(mut guard) = ready!(fd.poll_read_ready(cx)) else { return Poll::Ready(0) };
-            let may_block =
-                matches!(self, Self::Shared(_)) && !self.is_ready(PollFlags::IN, Duration::ZERO);
-            match if may_block { Err(Errno::AGAIN) } else { rustix::io::read(fd, &mut *buffer) } {
-                Err(Errno::AGAIN) if !guard.ready().is_read_closed() => guard.clear_ready(),
-                Err(Errno::INTR) => {}
-                read => return Poll::Ready(read.unwrap_or(0)),
+        let read = descriptor.poll_read_with(cx, |fd| {
+            if matches!(self, Self::Shared(_)) && !self.is_ready(PollFlags::IN, Duration::ZERO) {
+                return Err(Errno::AGAIN);
             }
-        }
+            let len = rustix::io::read(fd, &mut *buffer)?;
+            Ok((len, is_raw && len <= LONE_KEY))
+        });
+        read.map(|read| read.unwrap_or(0))
     }
 
-    pub fn poll_write(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        loop {
-            match (rustix::io::write(self.fd(), bytes), self) {
-                (Err(Errno::AGAIN), Self::Own(fd) | Self::Shared(fd)) => {
-                    let mut guard = ready!(fd.poll_write_ready(cx))?;
-                    if guard.ready().is_write_closed() {
-                        return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
-                    }
-                    guard.clear_ready();
-                }
-                (Err(Errno::INTR), _) => {}
-                (written, _) => return Poll::Ready(written.map_err(Into::into)),
+    pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        if matches!(self, Self::Own(_))
+            && let written @ 1.. = self.write_within(bytes, LINGER)
+        {
+            return Poll::Ready(Ok(written));
+        }
+        match self {
+            Self::Own(descriptor) | Self::Shared(descriptor) => {
+                descriptor.poll_write_some(cx, bytes)
             }
+            Self::File(fd) => Poll::Ready(Ok(rustix::io::write(fd, bytes)?)),
         }
     }
 
     /// Writes without the runtime, until nothing is taken for `patience`. Returns how much was.
     pub fn write_within(&self, bytes: &[u8], patience: Duration) -> usize {
+        // Only our own can be tried without the risk of blocking.
+        let mut may_try = matches!(self, Self::Own(_));
         let mut done = 0;
-        while done < bytes.len() && self.is_ready(PollFlags::OUT, patience) {
+        while done < bytes.len()
+            && (std::mem::take(&mut may_try) || self.is_ready(PollFlags::OUT, patience))
+        {
             match rustix::io::write(self.fd(), &bytes[done..]) {
                 Ok(written) => done += written,
                 Err(Errno::AGAIN | Errno::INTR) => {}

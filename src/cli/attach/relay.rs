@@ -21,8 +21,8 @@ use crate::protocol::{
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
 const ACK_EVERY: u64 = 8 * 1024;
 const ACK_WITHIN: Duration = Duration::from_millis(50);
-/// After this many messages in a row, the keyboard gets its turn.
-const MAX_MESSAGES_PER_POLL: usize = 16;
+/// After drawing for this long, the keyboard and the acks get their turn.
+const DRAW_FOR: Duration = Duration::from_millis(2);
 /// How long the last keys and the close get to reach the server.
 const CLOSE_WITHIN: Duration = Duration::from_millis(250);
 
@@ -114,12 +114,12 @@ impl<'a> Relay<'a> {
             return Poll::Ready(Stop::Interrupted(interrupt));
         }
         let was_full = self.keyboard.is_full();
+        // Keys go before anything is read, and acks after.
+        self.send(cx, now);
         if let Poll::Ready(stop) = self.poll_receive(cx, now) {
             return Poll::Ready(stop);
         }
-        if !self.mute {
-            self.mute = matches!(self.poll_send(cx, now), Poll::Ready(Err(_)));
-        }
+        self.send(cx, now);
         if now >= self.heard_at + DEAD_LINK_AFTER {
             return Poll::Ready(Stop::Lost);
         }
@@ -137,7 +137,7 @@ impl<'a> Relay<'a> {
     }
 
     fn poll_receive(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Stop> {
-        for _ in 0..MAX_MESSAGES_PER_POLL {
+        while now.elapsed() < DRAW_FOR {
             match self.screen.poll_flush(cx) {
                 Poll::Ready(Ok(())) => {}
                 Poll::Ready(Err(error)) => return Poll::Ready(Stop::OutputFailed(error)),
@@ -218,6 +218,10 @@ impl<'a> Relay<'a> {
                 close.reason, close.message
             ));
         }
+    }
+
+    fn send(&mut self, cx: &mut Context<'_>, now: Instant) {
+        self.mute = self.mute || matches!(self.poll_send(cx, now), Poll::Ready(Err(_)));
     }
 
     fn poll_send(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Result<(), Error>> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
-use tokio::io::Interest;
+use rustix::fs::OFlags;
 
 use super::port::Port;
 use crate::cli::output::say;
@@ -45,7 +45,7 @@ pub struct Screen {
 impl Screen {
     pub fn open(is_terminal: bool) -> io::Result<Self> {
         let mut screen = Self {
-            port: Port::open(io::stdout().as_fd(), Interest::WRITABLE)?,
+            port: Port::open(io::stdout().as_fd(), OFlags::WRONLY)?,
             is_terminal,
             unwritten: VecDeque::new(),
             scanner: Scanner::default(),
@@ -63,7 +63,7 @@ impl Screen {
     /// Queues the shell's output.
     pub fn show(&mut self, bytes: Bytes) {
         if self.is_terminal {
-            self.scanner.scan(&bytes, |token, _| match token {
+            self.scanner.skim(&bytes, |token, _| match token {
                 Token::Sequence(sequence) => self.modes.apply(&sequence),
                 Token::Text(text) => {
                     let ends_line = matches!(text, [.., b'\r', b'\n'] | [.., b'\n', b'\r']);

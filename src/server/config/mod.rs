@@ -195,14 +195,7 @@ impl Config {
     pub fn locate(given: Option<&Path>) -> Result<Self> {
         let path = given.map(Path::to_owned).or_else(paths::default_config);
         let path = std::path::absolute(path.unwrap_or_else(|| "/etc/boxterm/config.toml".into()))?;
-        let config = Self { path };
-        // No file is needed, but a name with neither a file nor boxes beside it is a slip.
-        ensure!(
-            given.is_none() || config.path.exists() || config.boxes_dir().exists(),
-            "the config file {} does not exist\n  create it, or drop --config and BOXTERM_CONFIG",
-            config.path.display()
-        );
-        Ok(config)
+        Ok(Self { path })
     }
 
     /// Relative paths in the file start here.

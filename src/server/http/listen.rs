@@ -19,6 +19,7 @@ use tokio_rustls::TlsAcceptor;
 use tower_layer::Layer;
 
 use super::App;
+use crate::descriptor::Descriptor;
 use crate::server::registry::Phase;
 
 /// Connections that have not authenticated. One more closes the oldest, so they can't lock users out.
@@ -58,9 +59,11 @@ pub async fn serve_unix(listener: UnixListener, app: Arc<App>, router: Router) {
     while let Some((stream, _)) = accept(&app, || listener.accept()).await {
         // The socket's mode says the same, but some systems ignore it.
         let owner = rustix::process::geteuid().as_raw();
-        if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner || peer.uid() == 0) {
+        if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner || peer.uid() == 0)
+            && let Ok(stream) = stream.into_std().and_then(Descriptor::new)
+        {
             let peer = Peer {
-                fd: stream.as_raw_fd(),
+                fd: stream.fd().as_raw_fd(),
                 local: None,
                 standing: watch::Sender::new(Standing::Known),
             };

@@ -79,6 +79,11 @@ impl Output {
         self.size
     }
 
+    /// A scanner that is ready for the next bytes.
+    pub fn scanner(&self) -> Scanner {
+        self.scanner.clone()
+    }
+
     pub fn title(&self) -> &str {
         &self.modes.title
     }
@@ -103,20 +108,14 @@ impl Output {
     }
 
     /// Keeps `bytes`, and returns the queries in them, each with the offset at which it ends.
-    /// `observe` sees every token.
-    pub fn append(
-        &mut self,
-        bytes: &[u8],
-        mut observe: impl FnMut(&Token<'_>),
-    ) -> Vec<(Query, u64)> {
+    pub fn append(&mut self, bytes: &[u8]) -> Vec<(Query, u64)> {
         if self.overflows(bytes.len()) {
             let keep_from = self.end() + bytes.len() as u64 - self.capacity as u64;
             self.evict(keep_from.min(self.end()));
         }
         self.ring.push(bytes);
         let mut queries = Vec::new();
-        self.scanner.scan(bytes, |token, end| {
-            observe(&token);
+        self.scanner.skim(bytes, |token, end| {
             let Token::Sequence(sequence) = token else { return };
             self.modes.apply(&sequence);
             if !sequence.is_line_styling() {
@@ -160,6 +159,15 @@ impl Output {
 
     fn evict(&mut self, to: u64) {
         let mut base = self.base.take().unwrap_or_else(|| Box::new(Model::new(self.first_size, 0)));
+        let following = self.ring.slices(to..self.scanner.boundary());
+        let mut line_ends = following.iter().flat_map(|bytes| memchr::memchr_iter(b'\n', bytes));
+        let is_all_scrolling = self.scrolling_since <= self.start() && self.resizes.is_empty();
+        if is_all_scrolling && line_ends.nth(base.lines_to_scroll_off()).is_some() {
+            self.ring
+                .slices(self.start()..to)
+                .into_iter()
+                .for_each(|bytes| base.feed_passing(bytes));
+        }
         self.advance(&mut base, to, true);
         self.resizes.retain(|&(at, _)| at > to);
         self.first_size = base.screen.size;

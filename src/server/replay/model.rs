@@ -52,10 +52,25 @@ impl Model {
     /// Like [`Self::feed`], for bytes known to be only text and line styling. Lines that must
     /// scroll off anyway are skipped, which is most of a flood.
     pub fn feed_scrolling(&mut self, bytes: &[u8]) {
-        let Some((head, skipped, tail)) = self.split_scrolling(bytes) else {
-            return self.feed(bytes);
-        };
+        self.feed_last_lines(bytes, self.lines_to_scroll_off());
+    }
+
+    /// Like [`Self::feed_scrolling`], when so many more such lines follow that these too will
+    /// scroll off. Until then the screen is blank, and not wrong.
+    pub fn feed_passing(&mut self, bytes: &[u8]) {
+        self.feed_last_lines(bytes, 0);
+    }
+
+    /// One screenful brings the cursor to the bottom, and the next replaces every row.
+    pub fn lines_to_scroll_off(&self) -> usize {
+        2 * usize::from(self.screen.size.rows) + self.screen.history_limit
+    }
+
+    fn feed_last_lines(&mut self, bytes: &[u8], lines: usize) {
+        let split = split_lines(bytes, lines).filter(|_| !self.screen.has_margins());
+        let Some((head, skipped, tail)) = split else { return self.feed(bytes) };
         self.feed(head);
+        self.screen.forget_cells();
         // Of the skipped part only the pen matters, and of that only what follows its last reset.
         let is_reset =
             |&at: &usize| matches!(skipped[at + 1..], [b'[', b'm', ..] | [b'[', b'0', b'm', ..]);
@@ -69,18 +84,6 @@ impl Model {
         });
         self.scanner = Scanner::restore(after, &[]);
         self.feed(tail);
-    }
-
-    fn split_scrolling<'a>(&self, bytes: &'a [u8]) -> Option<(&'a [u8], &'a [u8], &'a [u8])> {
-        if self.screen.has_margins() {
-            return None;
-        }
-        // One screenful brings the cursor to the bottom, and the next replaces every row.
-        let lines = 2 * usize::from(self.screen.size.rows) + self.screen.history_limit;
-        let (head, rest) = bytes.split_at(memchr(b'\n', bytes)? + 1);
-        let enough = memrchr_iter(b'\n', rest).nth(lines)?;
-        let (skipped, tail) = rest.split_at(memrchr(b'\r', &rest[..enough])?);
-        Some((head, skipped, tail))
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -106,6 +109,15 @@ impl Model {
         (-(grid.history_size() as i32)..0).for_each(|line| painter.line(&grid[Line(line)], true));
         self.screen.clear_history();
     }
+}
+
+/// The first line, which may begin inside a token; what can be skipped; and at least `lines` lines
+/// from a carriage return on.
+fn split_lines(bytes: &[u8], lines: usize) -> Option<(&[u8], &[u8], &[u8])> {
+    let (head, rest) = bytes.split_at(memchr(b'\n', bytes)? + 1);
+    let enough = memrchr_iter(b'\n', rest).nth(lines)?;
+    let (skipped, tail) = rest.split_at(memrchr(b'\r', &rest[..enough])?);
+    Some((head, skipped, tail))
 }
 
 /// A fault in the emulator costs what was on the screen, and nothing else.

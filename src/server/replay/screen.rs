@@ -91,6 +91,14 @@ impl Screen {
         self.parked.as_mut().unwrap_or(self.term.grid_mut()).clear_history();
     }
 
+    /// Blanks the screen that is showing and goes to its top, keeping the pen.
+    pub fn forget_cells(&mut self) {
+        let pen = std::mem::take(&mut self.cursor().template);
+        self.erase_screen(2);
+        self.term.goto(0, 0);
+        self.cursor().template = pen;
+    }
+
     pub fn resize(&mut self, size: Size) {
         let alternate = self.parked.take().map(|primary| self.show(primary));
         self.reflow(size);

@@ -49,7 +49,7 @@ impl Output {
         output.size = stored.resizes.last().map_or(first_size, |&(_, size)| size);
         output.resizes = stored.resizes.into();
         for batch in stored.bytes.chunks(output.batch_size()) {
-            output.append(batch, |_| {});
+            output.append(batch);
         }
         output
     }

@@ -17,7 +17,7 @@ fn output_of(capacity: usize, bytes: &[u8]) -> Output {
 
 fn print(output: &mut Output, bytes: &[u8]) {
     for batch in bytes.chunks(output.batch_size()) {
-        output.append(batch, |_| {});
+        output.append(batch);
     }
 }
 
@@ -138,6 +138,14 @@ proptest! {
     }
 
     #[test]
+    fn a_flood_that_passed_through_unread_comes_back_exactly(setup in program(), flood in scrolling()) {
+        let bytes = (setup + &flood.repeat(3)).into_bytes();
+        let mut output = output_of(600, &bytes);
+        let replay = output.full_replay(SIZE);
+        prop_assert_eq!(state_after(&received(&output, replay)), state_after(&bytes));
+    }
+
+    #[test]
     fn no_bytes_put_a_one_off_effect_into_a_replay(bytes in noise(200), cols in 2..30u16, rows in 1..9u16) {
         let mut output = output_of(8192, &bytes);
         output.resize(Size { cols, rows });
@@ -229,7 +237,7 @@ fn a_taller_terminal_is_repainted_with_the_lines_that_it_has_room_for() {
 fn a_query_is_answered_for_the_moment_it_was_asked() {
     let mut output = Output::new(4096, SIZE);
     let asked = b"ab\x1b[6n\r\nc\x1b[6n\x1b]11;#102030\x07\x1b]11;?\x07\x1b[?25$p\x1b[?25l";
-    let queries = output.append(asked, |_| {});
+    let queries = output.append(asked);
     let answers: Vec<_> = queries.into_iter().map(|(query, at)| output.answer(query, at)).collect();
     assert_eq!(
         answers,

@@ -236,9 +236,8 @@ impl Session {
         let mut buffer = READ_BUFFER.take();
         buffer.resize(MAX_FRAME, 0);
         match shell.poll_read(cx, &mut buffer[..batch_size]) {
-            Poll::Ready(Read::Bytes(len)) => {
-                // Unless the batch is full, the read that ended it has left the PTY unwatched.
-                self.again = true;
+            Poll::Ready(Read::Bytes { len, was_all }) => {
+                self.again |= !was_all;
                 self.take_output(&buffer[..len], now);
             }
             Poll::Ready(Read::Finished(status)) => self.end_by_exit(status),
@@ -258,12 +257,11 @@ impl Session {
         }
         let queries = if self.waits.are_searching() || self.output.append_is_slow(bytes.len()) {
             block_in_place(|| {
-                let queries = self.output.append(&bytes, |token| self.waits.observe(token));
-                self.waits.search_output(self.output.end(), now);
-                queries
+                self.waits.search_output(&bytes, &self.output, now);
+                self.output.append(&bytes)
             })
         } else {
-            self.output.append(&bytes, |_| {})
+            self.output.append(&bytes)
         };
         self.pose_queries(queries, now);
     }

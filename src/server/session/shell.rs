@@ -50,7 +50,8 @@ pub struct StoredShell {
 }
 
 pub enum Read {
-    Bytes(usize),
+    /// Unless it `was_all`, nothing will say that there is more.
+    Bytes { len: usize, was_all: bool },
     /// The process has exited, and all that it wrote has been read.
     Finished(ExitStatus),
 }
@@ -125,17 +126,22 @@ impl Shell {
 
     pub fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<Read> {
         if let Some((status, left)) = &mut self.draining {
-            let len = if *left > 0 { self.pty.read_now(buffer) } else { 0 };
+            let len =
+                if *left > 0 { self.pty.read_now(buffer).map_or(0, |(len, _)| len) } else { 0 };
             *left = left.saturating_sub(len);
-            return Poll::Ready(if len > 0 { Read::Bytes(len) } else { Read::Finished(*status) });
+            return Poll::Ready(if len > 0 {
+                Read::Bytes { len, was_all: false }
+            } else {
+                Read::Finished(*status)
+            });
         }
         // A process that closed its terminal may live on; its exit is an event of its own.
         if self.hung_up {
             return Poll::Pending;
         }
-        let len = ready!(self.pty.poll_read(cx, buffer));
+        let (len, was_all) = ready!(self.pty.poll_read(cx, buffer));
         self.hung_up = len == 0;
-        if self.hung_up { Poll::Pending } else { Poll::Ready(Read::Bytes(len)) }
+        if self.hung_up { Poll::Pending } else { Poll::Ready(Read::Bytes { len, was_all }) }
     }
 
     /// Notices that the transport has connected, or has a question. `output` is what it just wrote.
@@ -177,8 +183,8 @@ impl Shell {
         let mut buffer = [0; 256];
         while self.transport.awaits_pid() {
             match std::future::poll_fn(|cx| self.pty.poll_read(cx, &mut buffer)).await {
-                0 => return,
-                len => drop(self.transport.receive(&buffer[..len])),
+                (0, _) => return,
+                (len, _) => drop(self.transport.receive(&buffer[..len])),
             }
         }
     }

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::handle::{Reply, WaitRequest};
 use crate::protocol::{Close, Waited};
 use crate::server::replay::Output;
-use crate::vt::{PlainText, Token};
+use crate::vt::PlainText;
 
 /// A match may be spread over this much text, however many reads that took.
 const MAX_MATCH: usize = 16 * 1024;
@@ -76,14 +76,16 @@ impl Waits {
         }
     }
 
-    pub fn observe(&mut self, token: &Token<'_>) {
-        let searching = self.waiters.iter_mut().filter(|waiter| waiter.pattern.is_some());
-        searching.for_each(|waiter| waiter.plain.push(token));
-    }
-
-    /// Searches what [`Self::observe`] has gathered, which ends at `offset`.
-    pub fn search_output(&mut self, offset: u64, now: Instant) {
-        self.answer(offset, Waiter::search_output);
+    /// Searches `bytes`, which are about to be appended to `output`.
+    pub fn search_output(&mut self, bytes: &[u8], output: &Output, now: Instant) {
+        if !self.are_searching() {
+            return;
+        }
+        output.scanner().scan(bytes, |token, _| {
+            let searching = self.waiters.iter_mut().filter(|waiter| waiter.pattern.is_some());
+            searching.for_each(|waiter| waiter.plain.push(&token));
+        });
+        self.answer(output.end() + bytes.len() as u64, Waiter::search_output);
         if self.waiters.iter().any(|waiter| waiter.sees_screen && waiter.pattern.is_some()) {
             self.screen_due.get_or_insert(now + SCREEN_EVERY);
         }

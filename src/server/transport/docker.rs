@@ -69,7 +69,16 @@ pub fn prepare(container: &str, request: &Request<'_>) -> (Launch, Route) {
     );
     let script = start_script(request, &set_size, DEFAULT_SHELL);
     let argv = [&exec[..], &words(["sh", "-c", &script])].concat();
-    (Launch { argv, shown: [&exec[..], &request.shell.cmd].concat(), dir, env }, route)
+    (
+        Launch {
+            argv,
+            is_login_shell: false,
+            shown: [&exec[..], &request.shell.cmd].concat(),
+            dir,
+            env,
+        },
+        route,
+    )
 }
 
 impl Route {

@@ -1,17 +1,19 @@
 //! Starts a command on a new PTY.
 
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use portable_pty::CommandBuilder;
-use rustix::fs::{Access, access};
 use rustix::process::Pid;
 
 use crate::protocol::Size;
 use crate::server::child::Child;
 use crate::server::descriptors;
 use crate::server::pty::Pty;
+use crate::sys;
 
 /// The server's secret, and what describes the terminal or the service that it was started from.
 pub const NOT_INHERITED: [&str; 15] = [
@@ -39,8 +41,8 @@ pub fn lock_spawning() -> MutexGuard<'static, ()> {
 }
 
 pub struct Launch {
-    /// Empty for the user's login shell.
     pub argv: Vec<String>,
+    pub is_login_shell: bool,
     /// For `ls`: `argv` without our own script, which holds the values of variables.
     pub shown: Vec<String>,
     pub dir: PathBuf,
@@ -56,31 +58,60 @@ pub enum SpawnError {
 impl Launch {
     /// Call with [`lock_spawning`] held.
     pub fn spawn(&self, size: Size) -> Result<(Pty, Child), SpawnError> {
-        let mut command = match self.argv.as_slice() {
-            [] => CommandBuilder::new_default_prog(),
-            argv => CommandBuilder::from_argv(argv.iter().map(Into::into).collect()),
-        };
-        NOT_INHERITED.iter().for_each(|name| command.env_remove(name));
-        self.env.iter().for_each(|(name, value)| command.env(name, value));
-        command.cwd(&self.dir);
-        if let Some(program) = self.argv.first() {
-            let path = command.get_env("PATH").unwrap_or_default();
-            check_program(program, path, &self.dir).map_err(SpawnError::Command)?;
-        }
         let (pty, slave) = Pty::open(size).map_err(|error| {
             SpawnError::Resources(format!("no terminal can be opened: {error}"))
         })?;
-        let spawned = slave.spawn_command(command).map_err(|error| match error.downcast_ref() {
-            Some(cause) if is_exhaustion(cause) => {
-                SpawnError::Resources(format!("cannot start a process: {cause}"))
-            }
-            _ => SpawnError::Command(error.to_string()),
+        let spawned = self.start_on(slave).map_err(|error| match is_exhaustion(&error) {
+            true => SpawnError::Resources(format!("cannot start a process: {error}")),
+            false => SpawnError::Command(self.explain(&error)),
         })?;
-        let pid = spawned.process_id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
-        let pid = pid.ok_or_else(|| SpawnError::Command("the new process has no id".into()))?;
-        descriptors::restore_limit_of(pid);
-        let child = Child::adopt(pid).map_err(|error| SpawnError::Resources(error.to_string()))?;
-        Ok((pty, child))
+        let child = Child::adopt(Pid::from_child(&spawned));
+        Ok((pty, child.map_err(|error| SpawnError::Resources(error.to_string()))?))
+    }
+
+    /// Not portable-pty's spawn: that hides a failed exec, and closes descriptors one by one, so
+    /// that each start is slower than the last.
+    fn start_on(&self, terminal: OwnedFd) -> io::Result<std::process::Child> {
+        let mut command = Command::new(&self.argv[0]);
+        if self.is_login_shell {
+            command.arg0(format!("-{}", self.argv[0].rsplit('/').next().unwrap_or_default()));
+        }
+        for name in NOT_INHERITED {
+            command.env_remove(name);
+        }
+        command.args(&self.argv[1..]).envs(self.env.iter().cloned()).current_dir(&self.dir);
+        command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?).stderr(terminal);
+        sys::lead_new_session(&mut command, descriptors::limit_for_shells());
+        command.spawn()
+    }
+
+    /// The system says "not found" of a program, its interpreter and its loader alike.
+    fn explain(&self, error: &io::Error) -> String {
+        let program = &self.argv[0];
+        let own_path =
+            self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.into());
+        let path = own_path.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+        let dirs = if program.contains('/') {
+            vec![PathBuf::new()]
+        } else {
+            std::env::split_paths(&path).collect()
+        };
+        let file =
+            dirs.iter().map(|dir| self.dir.join(dir).join(program)).find(|file| file.is_file());
+        match (error.kind(), file) {
+            (ErrorKind::NotFound, Some(file)) => match interpreter(&file) {
+                Some(interpreter) => {
+                    format!("{program} needs the interpreter {interpreter:?}, which is missing")
+                }
+                None => format!("{program} is for another system: its loader is missing"),
+            },
+            (ErrorKind::NotFound, None) if !program.contains('/') => {
+                format!(
+                    "{program} is not installed, or not in the PATH that the server was started with"
+                )
+            }
+            _ => format!("cannot run {program}: {error}"),
+        }
     }
 }
 
@@ -88,35 +119,9 @@ fn is_exhaustion(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN | libc::ENOMEM))
 }
 
-/// To portable-pty a failed exec looks like a good spawn, so the usual causes are looked for first.
-fn check_program(program: &str, path: &std::ffi::OsStr, dir: &Path) -> Result<(), String> {
-    let runs = |file: &Path| file.is_file() && access(file, Access::EXEC_OK).is_ok();
-    let file = if program.contains('/') {
-        match dir.join(program) {
-            file if runs(&file) => file,
-            file if file.exists() => return Err(format!("{program} is not an executable file")),
-            _ => return Err(format!("{program} does not exist")),
-        }
-    } else {
-        let mut candidates = std::env::split_paths(path).map(|entry| dir.join(entry).join(program));
-        candidates.find(|file| runs(file)).ok_or_else(|| {
-            format!(
-                "{program} is not installed, or not in the PATH that the server was started with"
-            )
-        })?
-    };
+fn interpreter(script: &Path) -> Option<String> {
     let mut start = Vec::new();
-    let _ = std::fs::File::open(file).and_then(|file| file.take(256).read_to_end(&mut start));
-    let start = String::from_utf8_lossy(&start);
-    let mut words = start
-        .strip_prefix("#!")
-        .unwrap_or_default()
-        .trim_start_matches(' ')
-        .split([' ', '\t', '\n']);
-    match words.next().filter(|word| !word.is_empty()) {
-        Some(interpreter) if !runs(&dir.join(interpreter)) => {
-            Err(format!("{program} needs the interpreter {interpreter:?}, which is missing"))
-        }
-        _ => Ok(()),
-    }
+    std::fs::File::open(script).ok()?.take(256).read_to_end(&mut start).ok()?;
+    let start = String::from_utf8_lossy(start.strip_prefix(b"#!")?);
+    start.trim_start_matches(' ').split([' ', '\t', '\n']).next().map(Into::into)
 }

@@ -132,7 +132,7 @@ impl Transport {
         let lines: Vec<&str> =
             tail.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         match (&self.route, status) {
-            (Route::Direct, _) => local::explain(status, &lines),
+            (Route::Direct, _) => status.into_close(),
             (_, ExitStatus::Signal(number)) => {
                 self.hang_up().await;
                 let reason = if self.up { Reason::ConnectionLost } else { Reason::StartFailed };

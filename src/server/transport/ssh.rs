@@ -65,7 +65,16 @@ pub async fn prepare(address: &SshAddress, request: &Request<'_>) -> (Launch, Ro
         argv.push(format!("exec sh -c {}", quote(&start_script(request, ":", LOGIN_SHELL))));
     }
     let term = terminfo::known_everywhere(request.shell.term.as_deref());
-    (Launch { argv, shown, dir: route.dir.clone(), env: vec![("TERM".into(), term.into())] }, route)
+    (
+        Launch {
+            argv,
+            is_login_shell: false,
+            shown,
+            dir: route.dir.clone(),
+            env: vec![("TERM".into(), term.into())],
+        },
+        route,
+    )
 }
 
 impl Route {
