@@ -139,7 +139,7 @@ proptest! {
 
     #[test]
     fn a_flood_that_passed_through_unread_comes_back_exactly(setup in program(), flood in scrolling()) {
-        let bytes = (setup + &flood.repeat(3)).into_bytes();
+        let bytes = (setup + "\x1b[r" + &flood.repeat(3)).into_bytes();
         let mut output = output_of(600, &bytes);
         let replay = output.full_replay(SIZE);
         prop_assert_eq!(state_after(&received(&output, replay)), state_after(&bytes));
