@@ -207,7 +207,7 @@ test("old text moves into the scrollback, and the last 256 KiB follow it", async
   await print(`${lines.join("\r\n")}\x1b[3J`);
   const returned = new Terminal(80, 24);
   await returned.write("old text\r\n$ boxterm attach\r\n");
-  const [first, second, , ...replayed] = (await comeBack(returned)).lines();
+  const [first, second, ...replayed] = (await comeBack(returned)).lines().filter(Boolean);
   assert.deepEqual([first, second], ["old text", "$ boxterm attach"]);
   assert.deepEqual(replayed, lines.slice(-replayed.length));
   assert.ok(replayed.length * 13 >= 256 * 1024);
@@ -216,17 +216,16 @@ test("old text moves into the scrollback, and the last 256 KiB follow it", async
 for (const name of PROGRAMS) {
   test(`${name} comes back into a larger terminal as if its own had been enlarged`, async (t) => {
     const stream = recorded(name);
-    // Cut between lines of the shell, whose wrapped prompt no two terminals reflow alike.
     const cut = stream.indexOf(name === "shell" ? "\x1b[?2004h" : "\x1b[", 325_000);
     const { stayed, print, comeBack } = await startPlayer(t);
     await print("enough scrollback to fill the new rows\r\n".repeat(50));
     await print(stream.subarray(0, cut));
     stayed.xterm.resize(120, 40);
     const returned = await comeBack(new Terminal(120, 40));
-    // Reflowed text may sit a row higher or lower, so the primary screen is compared as lines.
+    // No two terminals reflow alike, so the primary screen and scrollback are compared as text.
     const comparable = (terminal) => {
       const state = terminal.state();
-      const primary = terminal.lines().join("\n").trimEnd().split("\n").slice(-60);
+      const primary = terminal.lines().join("").replace(/\s/g, "").slice(-3000);
       return {
         ...state,
         primary,

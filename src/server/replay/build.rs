@@ -2,6 +2,7 @@
 
 use super::Output;
 use super::dump::write_default_tabs;
+use super::model::Model;
 use crate::protocol::Size;
 use crate::vt::{
     CANCEL, Kind, Modes, Query, RESET_MODES, Sequence, Token, is_one_off, push_without_bells, put,
@@ -29,7 +30,8 @@ impl Output {
         self.scroll_away(size, &mut replay.bytes);
         self.push_kept(&mut replay);
         if !self.resizes.is_empty() {
-            self.repaint(&mut replay.bytes);
+            let rescued = self.rows_above_repaint(&replay.bytes);
+            self.repaint(rescued, &mut replay.bytes);
         }
         self.finish(replay)
     }
@@ -66,7 +68,7 @@ impl Output {
         }
         let missed_resize = resized && offset < self.end();
         if repaint || missed_resize && self.modes.alternate.is_some() {
-            self.repaint(&mut replay.bytes);
+            self.repaint(0, &mut replay.bytes);
         }
         Some(self.finish(replay))
     }
@@ -138,9 +140,25 @@ impl Output {
         self.blank(size, out);
     }
 
-    /// Draws the present state over a terminal that has been sent all the output.
-    fn repaint(&mut self, out: &mut Vec<u8>) {
+    /// Cursor moves that were meant for another size can leave a terminal showing earlier lines than
+    /// the repaint begins with. Counts those, by playing what the terminal is `sent`.
+    fn rows_above_repaint(&mut self, sent: &[u8]) -> usize {
+        const ROWS_TO_MATCH: usize = 3;
+        let mut terminal = Model::new(self.size, 0);
+        terminal.feed(sent);
+        let (shown, painted) = (terminal.primary_rows(), self.model_at(self.end()).primary_rows());
+        let first = &painted[..painted.len().min(ROWS_TO_MATCH)];
+        let has_text = first.iter().any(|row| row != b"\n");
+        shown.windows(first.len()).position(|rows| has_text && rows == first).unwrap_or(0)
+    }
+
+    /// Draws the present state over a terminal that has been sent all the output, once its top
+    /// `rescued` rows are in its scrollback.
+    fn repaint(&mut self, rescued: usize, out: &mut Vec<u8>) {
         self.modes.write_undo(out);
+        if rescued > 0 {
+            put!(out, "\x1b[{}H{}", self.size.rows, "\n".repeat(rescued));
+        }
         self.blank(self.size, out);
         out.extend(self.model_at(self.end()).dump());
     }

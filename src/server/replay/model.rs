@@ -7,7 +7,7 @@ use alacritty_terminal::index::Line;
 use memchr::{memchr, memrchr, memrchr_iter};
 
 use super::dump::dump;
-use super::paint::Painter;
+use super::paint::{Detail, Painter};
 use super::screen::Screen;
 use crate::protocol::Size;
 use crate::vt::{ESC, Modes, Scanner, Token};
@@ -101,6 +101,16 @@ impl Model {
     pub fn paint_screen(&self, painter: &mut Painter, join: bool) {
         let grid = self.screen.showing();
         (0..grid.screen_lines() as i32).for_each(|line| painter.line(&grid[Line(line)], join));
+    }
+
+    /// Each row of the primary screen as a line of text.
+    pub fn primary_rows(&self) -> Vec<Vec<u8>> {
+        let text = |line| {
+            let mut painter = Painter::new(Detail::Text);
+            painter.line(&self.screen.primary()[Line(line)], false);
+            painter.out
+        };
+        (0..self.screen.size.rows.into()).map(text).collect()
     }
 
     /// Paints the lines that have scrolled off, and forgets them.
