@@ -8,6 +8,7 @@ mod descriptor;
 mod paths;
 mod protocol;
 mod server;
+mod signals;
 mod sys;
 mod tui;
 mod vt;

@@ -2,18 +2,15 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use hyper::Uri;
-use rustls::{CertificateError, ClientConfig, RootCertStore};
-use rustls_pki_types::pem::PemObject;
-use rustls_pki_types::{CertificateDer, ServerName};
+use rustls_pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio_rustls::TlsConnector;
 
-use super::ClientError;
+use super::{ClientError, tls};
 use crate::descriptor::Descriptor;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -33,7 +30,6 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
-    /// `ca_file` is trusted instead of the system's authorities.
     pub fn remote(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let invalid = || {
             anyhow!(
@@ -45,7 +41,7 @@ impl Endpoint {
         ensure!(!authority.as_str().contains('@') && !url.contains('#'), invalid());
         let (tls, usual_port) = match uri.scheme_str() {
             Some("ws" | "http") => (None, 80),
-            Some("wss" | "https") => (Some(connector(ca_file)?), 443),
+            Some("wss" | "https") => (Some(tls::connector(ca_file)?), 443),
             _ => bail!(invalid()),
         };
         Ok(Self::Remote {
@@ -100,7 +96,7 @@ impl Endpoint {
         match tls.connect(name, stream).await {
             Ok(stream) => Ok(Box::new(stream)),
             Err(error) => Err(
-                match error.get_ref().and_then(|cause| cause.downcast_ref()).and_then(tls_advice) {
+                match error.get_ref().and_then(|cause| cause.downcast_ref()).and_then(tls::advice) {
                     Some(advice) => {
                         ClientError::Untrusted(format!("no TLS with {self}: {error}\n  {advice}"))
                     }
@@ -118,38 +114,4 @@ impl std::fmt::Display for Endpoint {
             Self::Remote { url, .. } => url.fmt(f),
         }
     }
-}
-
-fn tls_advice(error: &rustls::Error) -> Option<&'static str> {
-    match error {
-        rustls::Error::InvalidCertificate(
-            CertificateError::UnknownIssuer | CertificateError::BadSignature,
-        ) => Some("to trust a private CA, give its certificate with --ca-file or BOXTERM_CA_FILE"),
-        rustls::Error::InvalidCertificate(_) => Some(
-            "the server's --tls-cert must be current, name this host and not be a CA itself; --ca-file gives the CA",
-        ),
-        rustls::Error::InvalidMessage(_) => {
-            Some("if the server has no --tls-cert, write ws:// in --server")
-        }
-        _ => None,
-    }
-}
-
-fn connector(ca_file: Option<&Path>) -> Result<TlsConnector> {
-    let certificates = match ca_file {
-        Some(file) => CertificateDer::pem_file_iter(file)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read --ca-file {}", file.display()))?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    ensure!(
-        !roots.is_empty(),
-        "no certificate authority to trust\n  give one in PEM form with --ca-file"
-    );
-    let config =
-        ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = config.with_safe_default_protocol_versions()?.with_root_certificates(roots);
-    Ok(Arc::new(config.with_no_client_auth()).into())
 }

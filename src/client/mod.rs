@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod routes;
+mod tls;
 
 use std::path::PathBuf;
 use std::time::Duration;

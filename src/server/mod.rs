@@ -32,7 +32,7 @@ use handover::Header;
 use http::{Access, App, Control};
 pub use registry::stored_closes;
 use registry::{Counters, Phase, Registry};
-use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter, TAKE_OVER_VARIABLE};
+use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
 use session::StoredSession;
 use sockets::Sockets;
 pub use transport::list_boxes;
@@ -41,6 +41,8 @@ use crate::paths::{self, ServerPaths};
 use crate::protocol::{Reason, Timestamp};
 use crate::sys;
 
+/// Names the descriptor that a new server reads its state from.
+const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
 /// At a stop, how long shells get to be hung up. One that is left is found at the next start.
 const SHELLS_END_WITHIN: Duration = Duration::from_secs(8);
 /// And then, how long clients get to be told.

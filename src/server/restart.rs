@@ -13,18 +13,16 @@ use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
-use super::descriptors;
 use super::handover::{self, Header};
 use super::http::App;
 use super::registry::Phase;
 use super::session::StoredSession;
 use super::sockets::StoredSockets;
 use super::transport::lock_spawning;
+use super::{TAKE_OVER_VARIABLE, descriptors};
 use crate::protocol::printable_lines;
 use crate::sys;
 
-/// Names the descriptor that a new server reads its state from.
-pub const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
 /// Tells `serve` to check its settings and the state on its standard input, and exit.
 pub const CHECK_VARIABLE: &str = "BOXTERM_CHECK_TAKE_OVER";
 /// Printed by a check that passed: any program can exit with 0.

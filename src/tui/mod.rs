@@ -14,7 +14,6 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use ratatui::DefaultTerminal;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use keys::Request;
@@ -22,6 +21,7 @@ use state::{Preview, Snapshot, State};
 
 use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
 use crate::protocol::{Size, Timestamp};
+use crate::signals::Endings;
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// While the selected session keeps printing.
@@ -71,13 +71,7 @@ impl Top {
 
     /// Gives the terminal back on return, and may be called again.
     pub async fn run(&mut self) -> Result<Outcome> {
-        let kinds = [
-            SignalKind::terminate(),
-            SignalKind::interrupt(),
-            SignalKind::hangup(),
-            SignalKind::quit(),
-        ];
-        let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
+        let mut endings = Endings::catch()?;
         let mut screen = FullScreen(ratatui::try_init().context("cannot take over the terminal")?);
         let colored = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let mut events = EventStream::new();
@@ -86,15 +80,8 @@ impl Top {
         loop {
             self.follow_selection();
             screen.0.draw(|frame| panels::draw(frame, &self.state, colored))?;
-            let signalled = std::future::poll_fn(|cx| {
-                signals
-                    .iter_mut()
-                    .map(|signal| signal.poll_recv(cx))
-                    .find(|poll| poll.is_ready())
-                    .unwrap_or(std::task::Poll::Pending)
-            });
             let request = tokio::select! {
-                _ = signalled => Some(Request::Quit),
+                () = std::future::poll_fn(|cx| endings.poll(cx)) => Some(Request::Quit),
                 Some(update) = self.work.next() => {
                     self.apply(update);
                     None

@@ -21,6 +21,8 @@ pub use text::PlainText;
 pub(crate) use scanner::tests::noise;
 
 pub const ESC: u8 = 0x1b;
+pub const CTRL_C: u8 = 0x03;
+pub const CTRL_D: u8 = 0x04;
 pub const BEL: u8 = 0x07;
 /// Makes a terminal abandon the sequence that it is in.
 pub const CANCEL: u8 = 0x18;

@@ -133,6 +133,32 @@ fn every_command_works_over_tls_with_a_private_authority() {
 }
 
 #[test]
+fn a_self_signed_authority_may_be_the_server_if_it_is_trusted_current_and_named() {
+    for (name, last_year, is_trusted, refusal) in [
+        ("127.0.0.1", 4000, true, ""),
+        ("127.0.0.1", 4000, false, "--ca-file"),
+        ("127.0.0.1", 2000, true, "must be current"),
+        ("other.example", 4000, true, "name this host"),
+    ] {
+        let home = Home::new();
+        make_certificates(&home);
+        let mut params = rcgen::CertificateParams::new([name.to_owned()]).unwrap();
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        params.not_after = rcgen::date_time_ymd(last_year, 1, 1);
+        let key = rcgen::KeyPair::generate().unwrap();
+        home.write("own.pem", &params.self_signed(&key).unwrap().pem());
+        home.write("key.pem", &key.serialize_pem());
+        let user = remote_user(&format!(
+            "wss://{}",
+            serve_tcp(&home, "--tls-cert own.pem --tls-key key.pem")
+        ));
+        let trusted = home.text_path(if is_trusted { "own.pem" } else { "ca.pem" });
+        let status = i32::from(!refusal.is_empty());
+        assert_has(&user.fails(status, &format!("ls --ca-file {trusted}")), refusal);
+    }
+}
+
+#[test]
 fn an_origin_passes_only_if_it_is_ours_or_allowed() {
     let home = Home::new();
     let address = serve_tcp(

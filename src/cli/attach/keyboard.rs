@@ -11,13 +11,14 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::detach_key::{DetachKey, KeyWatcher};
 use super::port::Port;
 use crate::protocol::{MAX_FRAME, Size};
+use crate::signals::Endings;
+use crate::vt::CTRL_C;
 
 /// A terminal is always read, or the detach key could be stuck behind a paste. So this much can
 /// wait for the server, and the rest is dropped.
 const MAX_TYPED: usize = 256 << 20;
 /// A pipe can be made to wait.
 const MAX_PIPED: usize = 4 * MAX_FRAME;
-const CTRL_C: u8 = 0x03;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Interrupt {
@@ -30,7 +31,7 @@ pub enum Interrupt {
 struct Interactive {
     watcher: KeyWatcher,
     resizes: Signal,
-    endings: Vec<Signal>,
+    endings: Endings,
 }
 
 pub struct Keyboard {
@@ -47,17 +48,11 @@ pub struct Keyboard {
 
 impl Keyboard {
     pub fn open(detach_key: Option<DetachKey>) -> io::Result<Self> {
-        let endings = [
-            SignalKind::terminate(),
-            SignalKind::interrupt(),
-            SignalKind::hangup(),
-            SignalKind::quit(),
-        ];
         let interactive = match detach_key {
             Some(key) => Some(Interactive {
                 watcher: KeyWatcher::new(key),
                 resizes: signal(SignalKind::window_change())?,
-                endings: endings.into_iter().map(signal).collect::<io::Result<_>>()?,
+                endings: Endings::catch()?,
             }),
             None => None,
         };
@@ -83,7 +78,7 @@ impl Keyboard {
     /// Gathers input and the size, and is ready when the user wants out.
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Interrupt> {
         if let Some(Interactive { resizes, endings, .. }) = &mut self.interactive {
-            if endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
+            if endings.poll(cx).is_ready() {
                 return Poll::Ready(Interrupt::Signal);
             }
             while resizes.poll_recv(cx).is_ready() {

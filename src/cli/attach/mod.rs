@@ -25,6 +25,7 @@ use crate::client::{Client, SessionRef};
 use crate::protocol::{
     Exit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, Target, TerminalRequest, short_duration,
 };
+use crate::vt::{CTRL_C, CTRL_D};
 
 /// How long the message after a detach waits for the session's present timeout.
 const FRESH_INFO_WITHIN: Duration = Duration::from_millis(200);
@@ -168,8 +169,6 @@ async fn farewell(
 }
 
 async fn offer_new_shell(keyboard: &mut Keyboard, screen: &mut Screen) -> bool {
-    const CTRL_C: u8 = 0x03;
-    const CTRL_D: u8 = 0x04;
     screen.say("[Enter: a new shell, q: quit]");
     screen.flush_now();
     keyboard.typed.clear();

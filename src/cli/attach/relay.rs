@@ -14,8 +14,8 @@ use super::keyboard::{Interrupt, Keyboard};
 use super::screen::Screen;
 use crate::client::WebSocket;
 use crate::protocol::{
-    ApiError, ClientMessage, DEAD_LINK_AFTER, Exit, HEARTBEAT_INTERVAL, Hello, MAX_FRAME,
-    ServerMessage, Size, Timestamp, short_duration,
+    ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello,
+    MAX_FRAME, ServerMessage, Size, Timestamp, short_duration,
 };
 
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
@@ -190,9 +190,7 @@ impl<'a> Relay<'a> {
                 self.tell_of_previous();
             }
             ServerMessage::Exit(exit) => return Some(Stop::Exit(exit)),
-            ServerMessage::Error(error)
-                if error.code != crate::protocol::ErrorCode::BadRequest || !self.greeted =>
-            {
+            ServerMessage::Error(error) if error.code != ErrorCode::BadRequest || !self.greeted => {
                 return Some(Stop::Refused(error));
             }
             _ => {}

@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::{App, Control};
 use crate::protocol::{self, ApiError, ErrorCode, Reason, ServerInfo, Timestamp};
+use crate::server::registry::Phase;
 
 pub async fn health() -> &'static str {
     "ok\n"
@@ -42,7 +43,7 @@ pub async fn stop(State(app): State<Arc<App>>) -> Result<Json<ServerInfo>, ApiEr
         .or_else(|error| if error.code == ErrorCode::Stopping { Ok(()) } else { Err(error) })?;
     let mut phase = app.registry.phase();
     let _ = app.control.send(Control::Stop).await;
-    let _ = phase.wait_for(|&phase| phase == crate::server::registry::Phase::Stopped).await;
+    let _ = phase.wait_for(|&phase| phase == Phase::Stopped).await;
     Ok(show(State(app)).await)
 }
 

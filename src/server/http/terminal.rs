@@ -18,8 +18,8 @@ use super::App;
 use super::access::{Grant, Rights, subprotocols};
 use super::listen::Peer;
 use crate::protocol::{
-    ApiError, Caller, ErrorCode, Query, SUBPROTOCOL, ShellOptions, Target, TerminalRequest,
-    printable_lines,
+    ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, ShellOptions, Target,
+    TerminalRequest, printable_lines,
 };
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Handle, Joiner, Socket};
@@ -48,7 +48,11 @@ pub async fn upgrade(
     let busy = app.connections.subscribe();
     tokio::spawn(async move {
         let Ok(upgraded) = upgraded.await else { return };
-        let limit = Some(app.registry.settings.limits.message);
+        // One who may only watch must not be able to make the server hold large messages.
+        let limit = Some(match &rights {
+            Rights::Shared(grant) if grant.read_only => MAX_FRAME,
+            _ => app.registry.settings.limits.message,
+        });
         let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER).write_buffer_size(0);
         let config = config.max_message_size(limit).max_frame_size(limit);
         let stream =

@@ -8,6 +8,7 @@ use crate::vt::{PlainText, Token};
 const HISTORY_STEP: usize = 512;
 /// Room for a step of line feeds, or for a whole screen pushed off by a resize.
 const HISTORY_LINES: usize = 4096;
+/// How far back the line that is being printed is looked for.
 const MAX_LINE: u64 = 4096;
 
 impl Output {

@@ -28,6 +28,7 @@ use crate::vt::{Modes, Query, Scanner, Token};
 
 /// Dragging a window's corner makes hundreds. Beyond this the oldest are forgotten.
 const MAX_RESIZES: usize = 256;
+/// Rows of scrollback that a change of size may draw on.
 const MAX_REFLOW_HISTORY: usize = 2000;
 /// Up to this many cells, scrolling a batch off the model takes well under a millisecond.
 const SMALL_SCREEN: usize = 20_000;

@@ -15,6 +15,7 @@ use crate::server::pty::Pty;
 use crate::server::replay::base64_bytes;
 use crate::server::transport::Transport;
 use crate::sys;
+use crate::vt::CTRL_C;
 
 /// The longest that input and `new` wait for a transport to show that it has connected.
 const START_WITHIN: Duration = Duration::from_secs(10);
@@ -26,7 +27,6 @@ const PID_WITHIN: Duration = Duration::from_secs(3);
 const EXIT_WITHIN: Duration = Duration::from_secs(2);
 /// More than a PTY holds. A background job that floods cannot keep an ended session open.
 const MAX_DRAIN: usize = 256 * 1024;
-const CTRL_C: u8 = 0x03;
 
 pub struct Shell {
     pty: Pty,

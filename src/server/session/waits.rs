@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 
 use super::handle::{Reply, WaitRequest};
-use crate::protocol::{Close, Waited};
+use crate::protocol::{ApiError, Close, Waited};
 use crate::server::replay::Output;
 use crate::vt::PlainText;
 
@@ -112,7 +112,7 @@ impl Waits {
     }
 
     /// Tells each to ask the next server.
-    pub fn interrupt(&mut self, error: &crate::protocol::ApiError) {
+    pub fn interrupt(&mut self, error: &ApiError) {
         for waiter in self.waiters.drain(..) {
             let _ = waiter.reply.send(Err(error.clone()));
         }

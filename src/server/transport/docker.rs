@@ -93,11 +93,13 @@ impl Route {
     pub async fn hang_up(&self, shell: &Arrival) -> Result<(bool, u64), String> {
         let Arrival { pid, started, .. } = shell;
         let script = format!(
-            "{STARTED_FUNCTION}; alive() {{ started {pid}; [ $started != 0 ] && [ $started = {started} ]; }}; \
+            "{STARTED_FUNCTION}; \
+             alive() {{ started {pid}; [ $started != 0 ] && [ $started = {started} ]; }}; \
              started 1; echo $started; alive || exit 0; echo alive; \
              read -r s < /proc/{pid}/stat; set -- ${{s##*\") \"}}; \
              kill -HUP {pid}; kill -CONT {pid}; [ $6 -gt 1 ] && kill -HUP -$6; \
-             n=0; while alive && [ $n -lt 40 ]; do sleep 0.05 || {{ sleep 1; n=$((n+19)); }}; n=$((n+1)); done; \
+             n=0; while alive && [ $n -lt 40 ]; do \
+             sleep 0.05 || {{ sleep 1; n=$((n+19)); }}; n=$((n+1)); done; \
              alive && kill -KILL {pid}; exit 0"
         );
         let argv = [self.exec(&[]), words(["sh", "-c", &script])].concat();

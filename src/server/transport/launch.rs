@@ -17,7 +17,7 @@ use crate::sys;
 
 /// The server's secret, and what describes the terminal or the service that it was started from.
 pub const NOT_INHERITED: [&str; 15] = [
-    crate::server::restart::TAKE_OVER_VARIABLE,
+    crate::server::TAKE_OVER_VARIABLE,
     "BOXTERM_TOKEN",
     "BOXTERM_SERVER",
     "COLUMNS",

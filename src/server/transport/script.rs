@@ -1,4 +1,6 @@
-//! The POSIX script that starts a shell inside a box, and the greeting by which it says that it did.
+//! The POSIX script that starts a shell inside a box, and the greeting by which it says so.
+//!
+//! It is one line, since csh, which may read it first, allows no line break in quotes.
 
 use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
@@ -13,11 +15,20 @@ const MAX_GREETING: usize = 128;
 
 /// `started PID` sets `$started` to a process's start time, which tells it from any later one with
 /// that pid, or to 0 if it is gone or a zombie. It uses builtins alone: a box may have nothing else.
-pub const STARTED_FUNCTION: &str = r#"started() { started=0; { read -r s < "/proc/$1/stat"; } 2>/dev/null || return 0; set -- ${s##*") "}; [ "$1" = Z ] || started=${20}; }"#;
+pub const STARTED_FUNCTION: &str = concat!(
+    r#"started() { started=0; { read -r s < "/proc/$1/stat"; } 2>/dev/null || return 0; "#,
+    r#"set -- ${s##*") "}; [ "$1" = Z ] || started=${20}; }"#,
+);
 
 /// Refuses a command that could not be executed, since after the greeting that would look like the
 /// shell's own exit.
-const CHECK_COMMAND: &str = r##"p=$(command -v "$1") && case $p in */*) [ -f "$p" ] && [ -x "$p" ];; esac || { echo "$1: no such command in the box" >&2; exit 127; }; if [ "$(head -c 2 "$p" 2>/dev/null | tr -d '\000')" = "#!" ] 2>/dev/null; then read -r i < "$p"; i=${i#??}; i=${i# }; i=${i%% *}; [ -x "$i" ] || { echo "$1 needs the interpreter $i, which is missing" >&2; exit 127; }; fi"##;
+const CHECK_COMMAND: &str = concat!(
+    r#"p=$(command -v "$1") && case $p in */*) [ -f "$p" ] && [ -x "$p" ];; esac "#,
+    r#"|| { echo "$1: no such command in the box" >&2; exit 127; }; "#,
+    r##"if [ "$(head -c 2 "$p" 2>/dev/null | tr -d '\000')" = "#!" ] 2>/dev/null; then "##,
+    r#"read -r i < "$p"; i=${i#??}; i=${i# }; i=${i%% *}; "#,
+    r#"[ -x "$i" ] || { echo "$1 needs the interpreter $i, which is missing" >&2; exit 127; }; fi"#,
+);
 
 /// Quotes text for sh, and for a login shell such as fish or csh that reads it first.
 pub fn quote(text: &str) -> String {
@@ -54,7 +65,8 @@ pub fn start_script(request: &Request<'_>, setup: &str, default_shell: &str) -> 
         }
     };
     let greet = format!(
-        "started 1; init=$started; started $$; printf '\\033]{GREETING_OSC};{};%s;%s;%s\\007' $$ $started $init",
+        "started 1; init=$started; started $$; \
+         printf '\\033]{GREETING_OSC};{};%s;%s;%s\\007' $$ $started $init",
         request.instance
     );
     // In a subshell, so that our variables cannot replace the user's.

@@ -49,8 +49,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
 fn keys(width: usize) -> Line<'static> {
     let mut line = Line::default();
     for binding in BINDINGS.iter().filter(|binding| !binding.brief.is_empty()) {
-        let spans: [Span<'_>; 2] =
-            [binding.label.cyan().bold(), format!(" {}  ", binding.brief).into()];
+        let spans: [Span<'_>; 2] = [binding.label.bold(), format!(" {}  ", binding.brief).into()];
         if line.width() + spans.iter().map(Span::width).sum::<usize>() > width + 2 {
             break;
         }

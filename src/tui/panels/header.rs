@@ -43,7 +43,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
             let counts = [
                 (state.live.len(), " live  "),
                 (attached, " attached  "),
-                (server.clients, " clients"),
+                (server.clients, if server.clients == 1 { " client" } else { " clients" }),
             ];
             let counts = counts
                 .into_iter()

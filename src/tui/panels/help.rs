@@ -8,8 +8,7 @@ use crate::tui::keys::BINDINGS;
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect) {
     let area = area.centered(Length(58), Length(BINDINGS.len() as u16 + 2));
-    let rows =
-        BINDINGS.iter().map(|binding| Row::new([binding.label.cyan().bold(), binding.help.into()]));
+    let rows = BINDINGS.iter().map(|binding| Row::new([binding.label.bold(), binding.help.into()]));
     let block = Block::bordered()
         .title(" Keys ".bold())
         .title_bottom(" any key closes this ")
