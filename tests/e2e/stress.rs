@@ -225,7 +225,8 @@ fn a_storm_loses_no_byte_and_leaves_nothing_behind() {
         Storm { place: &place, home, is_over: AtomicBool::new(false), cycles: AtomicUsize::new(0) };
     storm.rage(0, cycles_per_round.max(WARM_UP_CYCLES), true);
     let restarts = home.server_info()["restarts"].as_u64().unwrap();
-    // A restart would hide a leak, so memory is judged over rounds that have none.
+    // A restart would hide a leak, so memory is judged over rounds that have none. The heap of the
+    // last new server is still finding its size in the first of them.
     let resident = [1, 2, 3].map(|round| {
         storm.rage(round, storm.cycles.load(SeqCst) + cycles_per_round, false);
         resident_kib(server)
@@ -234,7 +235,7 @@ fn a_storm_loses_no_byte_and_leaves_nothing_behind() {
         "{idle} idle sessions, {restarts} restarts, resident KiB after each later round: {resident:?}"
     );
     assert!(
-        restarts > 0 && resident[2] < resident[0] + resident[0] / 4,
+        restarts > 0 && resident[2] < resident[0].max(resident[1]) * 5 / 4,
         "memory has not levelled off"
     );
 
