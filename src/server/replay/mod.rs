@@ -11,6 +11,7 @@ mod model;
 mod paint;
 mod ring;
 mod screen;
+mod skip;
 mod stored;
 #[cfg(test)]
 mod tests;

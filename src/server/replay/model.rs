@@ -4,11 +4,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::Line;
-use memchr::{memchr, memrchr, memrchr_iter};
+use memchr::{memchr, memrchr_iter};
 
 use super::dump::dump;
 use super::paint::{Detail, Painter};
 use super::screen::Screen;
+use super::skip::skippable;
 use crate::protocol::Size;
 use crate::vt::{ESC, Modes, Scanner, Token};
 
@@ -67,10 +68,17 @@ impl Model {
     }
 
     fn feed_last_lines(&mut self, bytes: &[u8], lines: usize) {
-        let split = split_lines(bytes, lines).filter(|_| !self.screen.has_margins());
-        let Some((head, skipped, tail)) = split else { return self.feed(bytes) };
+        // The first line may begin inside a token.
+        let (head, rest) = bytes.split_at(memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1));
         self.feed(head);
-        self.screen.forget_cells();
+        let wraps_simply = self.modes.private(7) == Some(true) && !self.modes.newline;
+        let column = wraps_simply.then(|| self.screen.column() as usize);
+        let skip = skippable(rest, lines, column, self.screen.size.cols.into());
+        let Some((len, column)) = skip.filter(|_| !self.screen.has_margins()) else {
+            return self.feed(rest);
+        };
+        let (skipped, tail) = rest.split_at(len);
+        self.screen.forget_cells(column);
         // Of the skipped part only the pen matters, and of that only what follows its last reset.
         let is_reset =
             |&at: &usize| matches!(skipped[at + 1..], [b'[', b'm', ..] | [b'[', b'0', b'm', ..]);
@@ -119,15 +127,6 @@ impl Model {
         (-(grid.history_size() as i32)..0).for_each(|line| painter.line(&grid[Line(line)], true));
         self.screen.clear_history();
     }
-}
-
-/// The first line, which may begin inside a token; what can be skipped; and at least `lines` lines
-/// from a carriage return on.
-fn split_lines(bytes: &[u8], lines: usize) -> Option<(&[u8], &[u8], &[u8])> {
-    let (head, rest) = bytes.split_at(memchr(b'\n', bytes)? + 1);
-    let enough = memrchr_iter(b'\n', rest).nth(lines)?;
-    let (skipped, tail) = rest.split_at(memrchr(b'\r', &rest[..enough])?);
-    Some((head, skipped, tail))
 }
 
 /// A fault in the emulator costs what was on the screen, and nothing else.

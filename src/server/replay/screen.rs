@@ -91,11 +91,11 @@ impl Screen {
         self.parked.as_mut().unwrap_or(self.term.grid_mut()).clear_history();
     }
 
-    /// Blanks the screen that is showing and goes to its top, keeping the pen.
-    pub fn forget_cells(&mut self) {
+    /// Blanks the screen that is showing and goes to its top row, keeping the pen.
+    pub fn forget_cells(&mut self, column: usize) {
         let pen = std::mem::take(&mut self.cursor().template);
         self.erase_screen(2);
-        self.term.goto(0, 0);
+        self.term.goto(0, column);
         self.cursor().template = pen;
     }
 

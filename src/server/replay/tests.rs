@@ -98,7 +98,11 @@ fn scrolling() -> impl Strategy<Value = String> {
         "\x1b[K",
     ];
     let pieces = proptest::collection::vec(proptest::sample::select(PIECES), 0..400);
-    pieces.prop_map(|pieces| pieces.concat())
+    // Half are as from a raw terminal, with no carriage returns.
+    (pieces, any::<bool>()).prop_map(|(pieces, is_raw)| match is_raw {
+        true => pieces.concat().replace(['\r', '\t'], "").replace('界', "x"),
+        false => pieces.concat(),
+    })
 }
 
 proptest! {
