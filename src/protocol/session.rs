@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Size, Target, Timestamp, printable, short_duration};
+use super::{ApiError, ErrorCode, Size, Target, Timestamp, printable, short_duration};
 
 /// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
 pub const STATUS_FAILURE: u8 = 255;
@@ -138,6 +138,11 @@ impl Close {
     /// The exit status of `attach` and `wait`.
     pub fn status(&self) -> u8 {
         self.code.filter(|_| self.reason == Reason::Exited).unwrap_or(STATUS_FAILURE)
+    }
+
+    /// The answer to a request that needs the session `id` to be running.
+    pub fn refusal(&self, id: &str) -> ApiError {
+        ErrorCode::SessionEnded.because(format!("{id} has ended: {}", self.message))
     }
 
     /// The signal or the code, for a table.

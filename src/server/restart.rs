@@ -18,7 +18,7 @@ use super::http::App;
 use super::registry::Phase;
 use super::session::StoredSession;
 use super::sockets::StoredSockets;
-use super::transport::lock_spawning;
+use super::transport::{lock_spawning, spawn_aside};
 use super::{TAKE_OVER_VARIABLE, descriptors};
 use crate::protocol::printable_lines;
 use crate::sys;
@@ -103,10 +103,7 @@ impl Restarter {
         let mut command = tokio::process::Command::from(self.command());
         command.env(CHECK_VARIABLE, "1").stdin(state.try_clone()?).kill_on_drop(true);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child = block_in_place(|| {
-            let _spawning = lock_spawning();
-            command.spawn().with_context(|| format!("cannot run {program}"))
-        })?;
+        let child = spawn_aside(&mut command).with_context(|| format!("cannot run {program}"))?;
         let output = timeout(CHECK_WITHIN, child.wait_with_output()).await;
         let output = output.map_err(|_| anyhow!("{program} did not finish its check"))??;
         let said = String::from_utf8_lossy(&output.stderr);

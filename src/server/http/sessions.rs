@@ -133,11 +133,5 @@ pub async fn release(
 }
 
 fn check_live(info: &SessionInfo) -> Result<(), ApiError> {
-    match &info.close {
-        Some(close) => {
-            Err(ErrorCode::SessionEnded
-                .because(format!("{} has ended: {}", info.id, close.message)))
-        }
-        None => Ok(()),
-    }
+    info.close.as_ref().map_or(Ok(()), |close| Err(close.refusal(&info.id)))
 }

@@ -60,12 +60,11 @@ impl Session {
 
     fn check_running(&self) -> Result<(), ApiError> {
         let id = || self.status.lock().info.id.clone();
-        let why = match &self.life {
-            Life::Running(_) => return Ok(()),
-            Life::Ending(_) => format!("{} is ending", id()),
-            Life::Ended(close) => format!("{} has ended: {}", id(), close.message),
-        };
-        Err(ErrorCode::SessionEnded.because(why))
+        match &self.life {
+            Life::Running(_) => Ok(()),
+            Life::Ending(_) => Err(ErrorCode::SessionEnded.because(format!("{} is ending", id()))),
+            Life::Ended(close) => Err(close.refusal(&id())),
+        }
     }
 
     pub(super) fn set_keep(&mut self, keep: Keep) {

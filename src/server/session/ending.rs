@@ -65,7 +65,8 @@ impl Session {
         };
         self.registry.closed(info);
         self.waits.end(&close);
-        for reply in self.awaiting_start.drain(..).chain(self.awaiting_end.drain(..)) {
+        self.finish_starting();
+        for reply in self.awaiting_end.drain(..) {
             let _ = reply.send(Ok(()));
         }
         self.life = Life::Ended(close);

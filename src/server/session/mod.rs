@@ -197,6 +197,17 @@ impl Session {
         !self.viewers.is_empty() || self.waits.len() > 0 || !self.awaiting_start.is_empty()
     }
 
+    /// Its clients were sent away by a restart, so their absence must not end it.
+    fn is_between_servers(&self) -> bool {
+        self.handover.is_some() || self.returning.is_some()
+    }
+
+    fn finish_starting(&mut self) {
+        for reply in self.awaiting_start.drain(..) {
+            let _ = reply.send(Ok(()));
+        }
+    }
+
     /// Past this, clients are not read from, and `send` is refused.
     fn input_is_full(&self) -> bool {
         let limit = self.registry.settings.limits.input;
@@ -273,7 +284,7 @@ impl Session {
             self.again |= !shell.is_starting();
         }
         if self.shell().is_some_and(|shell| !shell.is_starting()) {
-            self.awaiting_start.drain(..).for_each(|reply| drop(reply.send(Ok(()))));
+            self.finish_starting();
         }
         if self.waits.screen_due().is_some_and(|at| now >= at) {
             block_in_place(|| self.waits.search_screen(&mut self.output));
@@ -291,7 +302,7 @@ impl Session {
             self.registry.forget_output(&instance);
         }
 
-        let is_between_servers = self.handover.is_some() || self.returning.is_some();
+        let is_between_servers = self.is_between_servers();
         match self.keep.0.filter(|_| !self.is_watched() && matches!(self.life, Life::Running(_))) {
             Some(keep)
                 if now >= *self.orphan_at.get_or_insert(now + keep) && !is_between_servers =>
@@ -310,7 +321,7 @@ impl Session {
             self.returning.as_ref().map(Returning::deadline),
         ];
         let own = [
-            self.orphan_at.filter(|_| self.handover.is_none() && self.returning.is_none()),
+            self.orphan_at.filter(|_| !self.is_between_servers()),
             self.forget_screen_at,
             self.forget_output_at,
             self.waits.screen_due(),

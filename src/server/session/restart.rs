@@ -116,7 +116,7 @@ impl Session {
         let still_missing = self.returning.take().map_or(0, |returning| returning.missing);
         let expected_back = typists.count() + self.waits.len() + still_missing;
         self.waits.interrupt(&restarting());
-        self.awaiting_start.drain(..).for_each(|reply| drop(reply.send(Ok(()))));
+        self.finish_starting();
         self.handover = Some(Handover { reply, thaw, leave_by: now + LEAVE_WITHIN, expected_back });
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use super::launch::{NOT_INHERITED, lock_spawning};
+use super::launch::{NOT_INHERITED, spawn_aside};
 
 const TIMEOUT: Duration = Duration::from_secs(6);
 /// Stopping a server with a thousand containers must not start a thousand processes at once.
@@ -26,10 +26,7 @@ pub async fn run(argv: &[String], dir: &Path, env: &[(String, String)]) -> Resul
     for name in NOT_INHERITED {
         command.env_remove(name);
     }
-    let child = tokio::task::block_in_place(|| {
-        let _spawning = lock_spawning();
-        command.spawn()
-    });
+    let child = spawn_aside(&mut command);
     let output = async { child?.wait_with_output().await };
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     match tokio::time::timeout(TIMEOUT, output).await {

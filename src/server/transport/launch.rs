@@ -40,6 +40,14 @@ pub fn lock_spawning() -> MutexGuard<'static, ()> {
     SPAWNING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Starts a process that has no PTY.
+pub fn spawn_aside(command: &mut tokio::process::Command) -> io::Result<tokio::process::Child> {
+    tokio::task::block_in_place(|| {
+        let _spawning = lock_spawning();
+        command.spawn()
+    })
+}
+
 pub struct Launch {
     pub argv: Vec<String>,
     pub is_login_shell: bool,

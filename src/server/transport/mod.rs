@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use discover::list_boxes;
-pub use launch::{Launch, SpawnError, lock_spawning};
+pub use launch::{Launch, SpawnError, lock_spawning, spawn_aside};
 use script::{Arrival, Greeting};
 
 use super::child::{ExitStatus, signal_name};
