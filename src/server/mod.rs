@@ -171,24 +171,23 @@ async fn serve(
         control,
         connections: watch::Sender::default(),
     });
+    // Requests are served on another thread, so all that a first client may count on comes first:
+    // the log says where the server is, and a binary installed from now on is the next one.
+    if let Some(address) = address {
+        let token_file = startup.token.is_none().then(|| token_file.display().to_string());
+        tracing::info!(%address, url = app.url, token_file, "listening on TCP");
+    }
+    let (socket, version) = (app.registry.paths.socket.display(), env!("CARGO_PKG_VERSION"));
+    tracing::info!(%socket, version, pid = std::process::id(), restarts, "serving");
+    let restarter = Restarter::new(sockets.store());
+
     let router = http::router(&app);
     let unix = tokio::net::UnixListener::from_std(sockets.unix.try_clone()?)?;
     tokio::spawn(http::serve_unix(unix, app.clone(), router.clone()));
     if let Some((_, listener)) = &sockets.tcp {
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
         tokio::spawn(http::serve_tcp(listener, guard.tls, app.clone(), router));
-        let token_file = startup.token.is_none().then(|| token_file.display().to_string());
-        tracing::info!(
-            address = address.map(tracing::field::display),
-            url = app.url,
-            token_file,
-            "listening on TCP"
-        );
     }
-    let (socket, version) = (app.registry.paths.socket.display(), env!("CARGO_PKG_VERSION"));
-    tracing::info!(%socket, version, pid = std::process::id(), restarts, "serving");
-
-    let restarter = Restarter::new(sockets.store());
     loop {
         tokio::select! {
             _ = terminate.recv() => break,

@@ -11,7 +11,9 @@ pub fn serve_tcp(home: &Home, flags: &str) -> String {
     let mut command = home.command(&format!("serve --listen 127.0.0.1:0 {flags}"));
     command.env("BOXTERM_TOKEN", TOKEN);
     home.serve_with(command);
-    home.read("log").split_once("address=").unwrap().1.split(' ').next().unwrap().into()
+    let log = home.read("log");
+    let (_, address) = log.split_once("address=").expect("it logs its address before it answers");
+    address.split(' ').next().unwrap().into()
 }
 
 /// Another machine's user: a home with no server of its own.
