@@ -40,10 +40,11 @@ fn capture_gives_the_screen_the_history_or_the_styles() {
 #[test]
 fn a_match_is_found_though_it_is_split_styled_and_scrolls_past() {
     let home = Home::new();
-    home.start("local", r"stty -echo; read x; printf 'nee'; read x; printf '\033[1md\344'; read x; printf '\270\226le\n'; seq 300000; cat");
+    home.start("local", r"stty -echo; echo go; read x; printf 'nee'; read x; printf '\033[1md\344'; read x; printf '\270\226le\n'; seq 300000; cat");
+    home.session_when("local/main", "bytes_out", 4);
     let waiting = home.spawn("wait local --for 'need世le$'");
     home.session_when("local/main", "orphan_secs_left", ());
-    for printed in [3, 9] {
+    for printed in [7, 13] {
         home.enter("local", "");
         home.session_when("local/main", "bytes_out", printed);
     }
@@ -61,6 +62,21 @@ fn a_match_is_found_on_a_screen_that_was_drawn_out_of_order() {
     home.session_when("local/main", "orphan_secs_left", ());
     home.enter("local", "");
     assert_eq!(ran(waiting.wait_with_output().unwrap()).status, 0);
+}
+
+#[test]
+fn a_wait_with_no_time_still_looks_at_all_that_was_printed() {
+    let home = Home::new();
+    // Drawing this much on so large a screen takes a while.
+    let script =
+        r"echo found; yes $(printf '\033[2H\033[J') | head -n 300; printf '\033]2;drawn\007'; cat";
+    home.ok(&format!("new local --size 1000x500 -- sh -c {}", shell_words::quote(script)));
+    home.session_when("local/main", "title", "drawn");
+    let result = |pattern| {
+        let request = format!("GET /sessions/local/main/wait?for={pattern}&timeout=0s");
+        serde_json::from_str::<Value>(&home.http(&request, "").1).unwrap()["result"].clone()
+    };
+    assert_eq!(["found", "missing"].map(result), ["matched", "timeout"]);
 }
 
 #[test]

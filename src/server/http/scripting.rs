@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
 use axum::Json;
 use axum::body::Body;
@@ -23,8 +23,6 @@ use crate::server::session::{CaptureRequest, Command, Extent, WaitRequest};
 
 const MAX_PATTERN_LEN: usize = 4096;
 const MAX_COMPILED_PATTERN: usize = 2 << 20;
-/// Even with a timeout of 0, what is there already gets looked at.
-const MIN_TIMEOUT: Duration = Duration::from_millis(100);
 
 pub async fn send(
     Named(handle): Named,
@@ -62,17 +60,10 @@ pub async fn wait(
             RegexBuilder::new(pattern).multi_line(true).size_limit(MAX_COMPILED_PATTERN).build();
         built.map_err(|error| error.to_string())
     })?;
-    let request = WaitRequest { pattern, since: query.parsed("since")? };
-    let timeout = query.parsed_with("timeout", parse_duration)?;
+    let until = query.parsed_with("timeout", parse_duration)?.map(|left| Instant::now() + left);
+    let request = WaitRequest { pattern, since: query.parsed("since")?, until };
     let _permit = app.registry.admit_client()?;
-    let waited = handle.ask(|reply| Command::Wait(request, reply));
-    match timeout {
-        Some(timeout) => tokio::time::timeout(timeout.max(MIN_TIMEOUT), waited)
-            .await
-            .unwrap_or(Ok(Waited::Timeout)),
-        None => waited.await,
-    }
-    .map(Json)
+    handle.ask(|reply| Command::Wait(request, reply)).await.map(Json)
 }
 
 pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {

@@ -4,7 +4,6 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use tokio::task::block_in_place;
 
 use super::{Life, Session, Shell};
 use crate::protocol::{Close, Reason, State, Timestamp};
@@ -46,9 +45,7 @@ impl Session {
             && let Poll::Ready(close) = ending.poll_unpin(cx)
         {
             self.publish();
-            if self.waits.screen_due().is_some() {
-                block_in_place(|| self.waits.search_screen(&mut self.output));
-            }
+            self.waits.catch_up(&mut self.output);
             self.forget_output_at = Some(now + KEEP_OUTPUT_FOR);
             self.close(close);
         }

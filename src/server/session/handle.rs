@@ -63,6 +63,8 @@ pub struct CaptureRequest {
 pub struct WaitRequest {
     pub pattern: Option<Regex>,
     pub since: Option<u64>,
+    /// When to give up. What was printed by then is looked at, however soon that is.
+    pub until: Option<Instant>,
 }
 
 /// What the task publishes, so that `ls` never waits for a busy session.

@@ -286,9 +286,7 @@ impl Session {
         if self.shell().is_some_and(|shell| !shell.is_starting()) {
             self.finish_starting();
         }
-        if self.waits.screen_due().is_some_and(|at| now >= at) {
-            block_in_place(|| self.waits.search_screen(&mut self.output));
-        }
+        self.waits.keep_time(&mut self.output, now);
         self.waits.forget_abandoned(cx);
         self.again |= self.returning.take_if(|returning| returning.is_over(now)).is_some();
 
@@ -324,7 +322,7 @@ impl Session {
             self.orphan_at.filter(|_| !self.is_between_servers()),
             self.forget_screen_at,
             self.forget_output_at,
-            self.waits.screen_due(),
+            self.waits.deadline(),
             self.shell().and_then(|shell| shell.deadline(now)),
         ];
         let deadlines = own.into_iter().chain(between_servers).flatten();

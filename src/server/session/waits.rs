@@ -4,6 +4,7 @@ use std::task::Context;
 use std::time::{Duration, Instant};
 
 use regex::Regex;
+use tokio::task::block_in_place;
 
 use super::handle::{Reply, WaitRequest};
 use crate::protocol::{ApiError, Close, Waited};
@@ -21,6 +22,7 @@ struct Waiter {
     /// Text before this is there only so that `^` and `\b` are judged rightly.
     search_from: usize,
     sees_screen: bool,
+    until: Option<Instant>,
     reply: Reply<Waited>,
 }
 
@@ -61,7 +63,7 @@ impl Waits {
     }
 
     pub fn add(&mut self, request: WaitRequest, reply: Reply<Waited>, output: &mut Output) {
-        let WaitRequest { pattern, since } = request;
+        let WaitRequest { pattern, since, until } = request;
         let (searches, sees_screen) = (pattern.is_some(), since.is_none());
         let plain = match since {
             _ if !searches => PlainText::default(),
@@ -69,7 +71,7 @@ impl Waits {
             // A match may have begun on the line that is being printed.
             None => output.line_so_far(),
         };
-        self.waiters.push(Waiter { pattern, plain, search_from: 0, sees_screen, reply });
+        self.waiters.push(Waiter { pattern, plain, search_from: 0, sees_screen, until, reply });
         self.answer(output.end(), Waiter::search_output);
         if searches && sees_screen {
             self.search_screen(output);
@@ -91,11 +93,30 @@ impl Waits {
         }
     }
 
-    pub fn screen_due(&self) -> Option<Instant> {
-        self.screen_due
+    pub fn deadline(&self) -> Option<Instant> {
+        self.waiters.iter().filter_map(|waiter| waiter.until).chain(self.screen_due).min()
     }
 
-    pub fn search_screen(&mut self, output: &mut Output) {
+    /// Searches the screen when that is due, and always before giving up on a wait.
+    pub fn keep_time(&mut self, output: &mut Output, now: Instant) {
+        if self.deadline().is_none_or(|at| now < at) {
+            return;
+        }
+        self.catch_up(output);
+        let is_late = |waiter: &mut Waiter| waiter.until.is_some_and(|at| now >= at);
+        for waiter in self.waiters.extract_if(.., is_late) {
+            let _ = waiter.reply.send(Ok(Waited::Timeout));
+        }
+    }
+
+    /// Searches the screen if it has changed since it was last searched.
+    pub fn catch_up(&mut self, output: &mut Output) {
+        if self.screen_due.is_some() {
+            block_in_place(|| self.search_screen(output));
+        }
+    }
+
+    fn search_screen(&mut self, output: &mut Output) {
         self.screen_due = None;
         let screen = output.screen_text(false, true);
         self.answer(output.end(), |waiter| waiter.search_screen(&screen));
