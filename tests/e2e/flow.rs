@@ -36,7 +36,7 @@ fn a_frozen_client_holds_up_nobody_and_ends_with_the_right_screen() {
         let mut reading = Panel::open(&home, "box=local&ack=1");
         reading.see("go\r\n");
         reading.send("\r");
-        reading.see("END");
+        reading.see("END\r\n");
         assert!(
             reading.live.ends_with((numbered_lines(400_000) + "END\r\n").as_bytes())
                 && !reading.got("resync")

@@ -54,7 +54,7 @@ fn deploy(read_timeout: &str) -> ([Home; 2], Home, Nginx) {
 
 #[test]
 #[ignore = "needs nginx and curl: run scripts/test"]
-fn boxes_are_spread_overservers_and_each_is_found_again() {
+fn boxes_are_spread_over_servers_and_each_is_found_again() {
     let (servers, user, _nginx) = deploy("60s");
     for number in 0..BOXES {
         user.start(&format!("b{number}"), &format!("echo box {number}; read x"));

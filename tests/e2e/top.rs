@@ -53,6 +53,7 @@ fn its_keys_move_filter_attach_watch_keep_and_kill() {
     pane.see("detached from local/b");
     pane.press("Enter");
     home.session_when("local/b", "cols", 120);
+    pane.see_that("the session alone", |screen| screen.trim() == "second screen");
     pane.press("typed Enter C-\\");
     pane.see("detached from local/b");
     assert_eq!(home.see("local/b", "typed\ntyped"), "second screen\ntyped\ntyped\n");

@@ -43,11 +43,10 @@ impl Place {
     /// ssh finds the user's config by the password file, so a wrapper points it at the test's.
     pub fn ssh_with(options: &str) -> Self {
         let home = Home::new();
-        std::fs::write(
-            format!("{}/home/.bash_profile", ssh_dir()),
-            format!("PS1='{}'\n", super::PROMPT),
-        )
-        .unwrap();
+        // Renamed into place, as another test's login may be reading it.
+        let (profile, draft) = (format!("{}/home/.bash_profile", ssh_dir()), fastrand::u64(..));
+        std::fs::write(format!("{profile}{draft}"), format!("PS1='{}'\n", super::PROMPT)).unwrap();
+        std::fs::rename(format!("{profile}{draft}"), profile).unwrap();
         home.write(".ssh/config", &format!("{options}\nInclude {}/ssh_config\n", ssh_dir()));
         home.write_program(
             "bin/ssh",
