@@ -74,6 +74,23 @@ fn host_key_and_passphrase_prompts_work() {
 
 #[test]
 #[ignore = "needs sshd: run scripts/test"]
+fn a_password_can_be_retyped_and_is_not_kept() {
+    let place = Place::ssh_with("PasswordAuthentication yes");
+    let password = place.home.read(&format!("{}/password", ssh_dir()));
+    for (session, options) in [("plain", ""), ("scripted", "--cwd /")] {
+        let id = format!("ssh:keyless/{session}");
+        let mut terminal = Terminal::boxterm(&place.home, &format!("attach {id} {options}"));
+        for attempt in ["wrong", &password] {
+            terminal.see("password: ");
+            terminal.press(format!("{attempt}\r"));
+        }
+        let kept = place.home.see(&id, PROMPT);
+        assert!(kept.contains("please try again") && !kept.contains(&password), "{kept}");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
 fn an_old_server_uses_the_callers_new_agent() {
     let place = Place::ssh();
     place.home.ok("new local");
