@@ -124,7 +124,8 @@ fn each_limit_refuses_quickly_and_names_its_setting() {
     let home = Home::new();
     home.serve("--max-sessions 2 --max-clients 2 --max-message 64KiB --max-size 100x30");
     home.ok("new local/a");
-    assert_eq!(home.json("new local/b --size 500x500 --json")["rows"], 30);
+    assert_has(&home.fails(1, "new local/b --size 100x31"), "--max-size");
+    home.ok("new local/b --size 100x30");
     assert_has(&home.fails(1, "new local/c"), "--max-sessions");
 
     let [mut first, _second] =

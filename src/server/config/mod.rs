@@ -72,7 +72,7 @@ pub struct Options {
     #[arg(long, value_name = "SIZE", help_heading = "Limits")]
     #[serde(deserialize_with = "parsed")]
     max_message: Option<ByteCount<MAX_FRAME>>,
-    /// A larger terminal is clamped to this [default: 1000x500]
+    /// A shell's size; a larger terminal is clamped to it [default: 1000x500]
     #[arg(long, value_name = "COLSxROWS", help_heading = "Limits")]
     #[serde(deserialize_with = "parsed")]
     max_size: Option<MaxSize>,

@@ -42,10 +42,17 @@ pub async fn create(
     JsonBody(new): JsonBody<NewSession>,
 ) -> Result<(StatusCode, Json<SessionInfo>), ApiError> {
     let session = new.session.as_deref().unwrap_or(DEFAULT_SESSION);
+    let (size, max) = (size_from(new.cols, new.rows)?, app.registry.settings.limits.size);
+    // A terminal cannot help its size, so is clamped. Here it was chosen, and would be relied on.
+    if let Some(size) = size.filter(|size| size.cols > max.cols || size.rows > max.rows) {
+        return Err(bad_request(format!(
+            "the size {size} is over the server's limit of {max}\n  choose a smaller one, or raise --max-size"
+        )));
+    }
     let request = StartRequest {
         target: Target::new(&new.box_name, session).map_err(bad_request)?,
         shell: new.shell,
-        size: size_from(new.cols, new.rows)?,
+        size,
         caller: if peer.local.is_none() { new.caller } else { Caller::default() },
     };
     let started = app.registry.start(request).await?;
