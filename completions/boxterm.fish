@@ -165,7 +165,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l web-assets -d 
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-sessions -d 'Live sessions [default: 2000]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-clients -d 'Terminals, waits and event streams, over all sessions [default: 4000]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-message -d 'One WebSocket message or request body [default: 16MiB]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-size -d 'A larger terminal is clamped to this [default: 1000x500]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-size -d 'A shell\'s size; a larger terminal is clamped to it [default: 1000x500]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-input -d 'Input queued for a shell that isn\'t reading [default: 1MiB]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-format -d 'How log lines on standard error are written [default: text]' -r -f -a "text\t''
 json\t''"
