@@ -6,6 +6,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use rustix::io::Errno;
@@ -19,28 +20,44 @@ const CALM_WRITES: u8 = 16;
 
 /// Reads and writes must come from one task.
 pub struct Descriptor {
-    /// `None` only after the runtime has refused to watch it, which closes it.
-    fd: Option<AsyncFd<OwnedFd>>,
+    fd: Arc<OwnedFd>,
+    /// What it is watched for while it has room.
+    usual: Option<Interest>,
+    watcher: Option<AsyncFd<Arc<OwnedFd>>>,
     /// While it is watched for room: how many more calm writes until it isn't.
     watches_room_for: u8,
 }
 
 impl Descriptor {
     pub fn new(fd: impl Into<OwnedFd>) -> io::Result<Self> {
-        Ok(Self { fd: Some(sys::watch(fd.into(), Interest::READABLE)?), watches_room_for: 0 })
+        let mut descriptor = Self { usual: Some(Interest::READABLE), ..Self::for_writing(fd) };
+        descriptor.watch(descriptor.usual).map(|()| descriptor)
     }
 
-    fn watched(&self) -> io::Result<&AsyncFd<OwnedFd>> {
-        self.fd.as_ref().ok_or_else(|| Errno::BADF.into())
+    /// One that is never read, so that a terminal's input does not wake its output too.
+    pub fn for_writing(fd: impl Into<OwnedFd>) -> Self {
+        Self { fd: Arc::new(fd.into()), usual: None, watcher: None, watches_room_for: 0 }
+    }
+
+    fn watched(&self) -> io::Result<&AsyncFd<Arc<OwnedFd>>> {
+        self.watcher.as_ref().ok_or_else(|| Errno::BADF.into())
     }
 
     pub fn fd(&self) -> BorrowedFd<'_> {
-        self.fd.as_ref().map_or(rustix::fs::CWD, AsFd::as_fd)
+        self.fd.as_fd()
     }
 
-    fn watch(&mut self, interest: Interest, cx: &Context<'_>) -> io::Result<()> {
-        let fd = self.fd.take().ok_or(Errno::BADF)?.into_inner();
-        self.fd = Some(sys::watch(fd, interest)?);
+    fn watch(&mut self, interest: Option<Interest>) -> io::Result<()> {
+        // The runtime takes a descriptor only once.
+        self.watcher = None;
+        self.watcher =
+            interest.map(|interest| sys::watch(self.fd.clone(), interest)).transpose()?;
+        Ok(())
+    }
+
+    fn watch_room(&mut self, is_wanted: bool, cx: &Context<'_>) -> io::Result<()> {
+        let room = is_wanted.then_some(Interest::WRITABLE);
+        self.watch(self.usual.into_iter().chain(room).reduce(Interest::add))?;
         // A read that was waiting must wait afresh.
         cx.waker().wake_by_ref();
         Ok(())
@@ -83,7 +100,7 @@ impl Descriptor {
             match rustix::io::write(self.fd(), bytes) {
                 Err(Errno::AGAIN) => {
                     if std::mem::replace(&mut self.watches_room_for, CALM_WRITES) == 0 {
-                        self.watch(Interest::READABLE | Interest::WRITABLE, cx)?;
+                        self.watch_room(true, cx)?;
                     }
                     let mut guard = ready!(self.watched()?.poll_write_ready(cx))?;
                     if guard.ready().is_write_closed() {
@@ -94,7 +111,7 @@ impl Descriptor {
                 Err(Errno::INTR) => {}
                 written => {
                     if self.watches_room_for == 1 {
-                        self.watch(Interest::READABLE, cx)?;
+                        self.watch_room(false, cx)?;
                     }
                     self.watches_room_for = self.watches_room_for.saturating_sub(1);
                     return Poll::Ready(Ok(written?));

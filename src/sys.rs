@@ -6,20 +6,18 @@ use std::io;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::Arc;
 
 use portable_pty::MasterPty;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Resource, Rlimit, ioctl_tiocsctty, setrlimit, setsid};
 use tokio::io::Interest;
-use tokio::io::unix::{AsyncFd, AsyncFdRegisterError};
+use tokio::io::unix::AsyncFd;
 
-/// Registers a descriptor with the runtime. On failure it is given back.
-pub fn watch(
-    fd: OwnedFd,
-    interest: Interest,
-) -> Result<AsyncFd<OwnedFd>, AsyncFdRegisterError<OwnedFd>> {
-    // SAFETY: an owned descriptor stays open, and the same, until it is dropped.
-    unsafe { AsyncFd::register_with_interest(fd, interest) }
+/// Registers a descriptor with the runtime.
+pub fn watch(fd: Arc<OwnedFd>, interest: Interest) -> io::Result<AsyncFd<Arc<OwnedFd>>> {
+    // SAFETY: an owned descriptor stays open, and the same, until its last holder drops it.
+    Ok(unsafe { AsyncFd::register_with_interest(fd, interest) }?)
 }
 
 /// A descriptor of our own for the master side, closed on exec.

@@ -32,7 +32,7 @@ impl ExitStatus {
 
 enum Wakeup {
     #[cfg(target_os = "linux")]
-    Pidfd(tokio::io::unix::AsyncFd<std::os::fd::OwnedFd>),
+    Pidfd(tokio::io::unix::AsyncFd<std::sync::Arc<std::os::fd::OwnedFd>>),
     /// Portable, but every session wakes for every exit.
     AnyChild(unix::Signal),
 }
@@ -47,7 +47,7 @@ impl Child {
     pub fn adopt(pid: Pid) -> io::Result<Self> {
         #[cfg(target_os = "linux")]
         if let Ok(fd) = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())
-            && let Ok(fd) = crate::sys::watch(fd, tokio::io::Interest::READABLE)
+            && let Ok(fd) = crate::sys::watch(fd.into(), tokio::io::Interest::READABLE)
         {
             return Ok(Self { pid, wakeup: Wakeup::Pidfd(fd), status: None });
         }

@@ -32,7 +32,11 @@ impl Port {
         let flags = access | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let own = rustix::termios::ttyname(fd, Vec::new())
             .and_then(|name| rustix::fs::open(name, flags, Mode::empty()));
-        if let Some(own) = own.ok().and_then(|own| Descriptor::new(own).ok()) {
+        let watch = |own| match access {
+            OFlags::WRONLY => Some(Descriptor::for_writing(own)),
+            _ => Descriptor::new(own).ok(),
+        };
+        if let Some(own) = own.ok().and_then(watch) {
             return Ok(Self::Own(own));
         }
         Descriptor::new(fd.try_clone_to_owned()?)
