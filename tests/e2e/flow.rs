@@ -83,6 +83,23 @@ fn memory_is_bounded_whatever_is_printed_to_a_frozen_client() {
 }
 
 #[test]
+fn redraws_are_followed_exactly_whether_they_are_cheap_or_costly() {
+    let home = Home::new();
+    // The first is emulated in the session's turn, and the second in a thread of its own.
+    for (size, redraw) in [("80x24", r"\033[9Hsome text"), ("200x100", r"\033[9H\033[J\033[9L")] {
+        let script = format!(
+            r"printf 'first\033[3Hthird'; yes '{redraw}' | head -n 32000 | xargs -d '\n' printf %b
+            printf '\033[9H\033[Jlast'"
+        );
+        let script = shell_words::quote(&script);
+        home.ok(&format!("new local/{size} --size {size} -- sh -c {script}"));
+        home.ok(&format!("wait local/{size}"));
+        assert!(home.session(&format!("local/{size}"))["bytes_out"].as_u64() > Some(330_000));
+        assert_eq!(home.ok(&format!("capture local/{size}")), "first\n\nthird\n\n\n\n\n\nlast\n");
+    }
+}
+
+#[test]
 fn a_paste_into_a_program_that_does_not_read_waits_without_spinning() {
     let home = Home::new();
     let server = home.serve("--max-input 64KiB");

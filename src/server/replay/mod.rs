@@ -33,6 +33,10 @@ const MAX_RESIZES: usize = 256;
 const MAX_REFLOW_HISTORY: usize = 2000;
 /// Up to this many cells, scrolling a batch off the model takes well under a millisecond.
 const SMALL_SCREEN: usize = 20_000;
+/// Output that cannot be skipped comes in batches of this size, so that each is soon done.
+const EMULATED_BATCH: usize = 16 * 1024;
+/// On a small screen, even this much of the costliest sequences takes only milliseconds.
+const EMULATED_STEP: u64 = 1024;
 
 pub struct Output {
     ring: Ring,
@@ -96,7 +100,7 @@ impl Output {
 
     /// The most that one call of [`Self::append`] may be given.
     pub fn batch_size(&self) -> usize {
-        batch_size(self.capacity)
+        batch_size(self.capacity).min(if self.can_skip() { MAX_FRAME } else { EMULATED_BATCH })
     }
 
     pub fn bytes(&self, range: Range<u64>) -> Vec<u8> {
@@ -105,15 +109,22 @@ impl Output {
 
     /// True if appending `len` bytes will run the emulator for long enough to be felt.
     pub fn append_is_slow(&self, len: usize) -> bool {
-        let cells = usize::from(self.size.cols) * usize::from(self.size.rows);
-        self.overflows(len) && (self.scrolling_since > self.start() || cells > SMALL_SCREEN)
+        self.overflows(len) && !(self.can_skip() && self.is_small())
+    }
+
+    /// Does a quick part of what would make appending `len` bytes slow. False if there is none.
+    pub fn make_some_room(&mut self, len: usize) -> bool {
+        let has_step = self.append_is_slow(len) && self.is_small();
+        if has_step {
+            self.evict(self.keep_from(len).min(self.start() + EMULATED_STEP));
+        }
+        has_step
     }
 
     /// Keeps `bytes`, and returns the queries in them, each with the offset at which it ends.
     pub fn append(&mut self, bytes: &[u8]) -> Vec<(Query, u64)> {
         if self.overflows(bytes.len()) {
-            let keep_from = self.end() + bytes.len() as u64 - self.capacity as u64;
-            self.evict(keep_from.min(self.end()));
+            self.evict(self.keep_from(bytes.len()));
         }
         self.ring.push(bytes);
         let mut queries = Vec::new();
@@ -156,14 +167,30 @@ impl Output {
     }
 
     fn overflows(&self, len: usize) -> bool {
-        self.ring.len() + len > self.capacity + self.batch_size()
+        self.ring.len() + len > self.capacity + batch_size(self.capacity)
+    }
+
+    /// The oldest byte that must be kept once `len` more have come.
+    fn keep_from(&self, len: usize) -> u64 {
+        self.end().min(self.end() + len as u64 - self.capacity as u64)
+    }
+
+    /// True if the oldest bytes are lines that just scroll.
+    fn can_skip(&self) -> bool {
+        self.scrolling_since <= self.start()
+    }
+
+    /// True if the model is small now, and will be at each resize on its way.
+    fn is_small(&self) -> bool {
+        let mut sizes = self.resizes.iter().map(|&(_, size)| size).chain([self.first_size]);
+        sizes.all(|size| usize::from(size.cols) * usize::from(size.rows) <= SMALL_SCREEN)
     }
 
     fn evict(&mut self, to: u64) {
         let mut base = self.base.take().unwrap_or_else(|| Box::new(Model::new(self.first_size, 0)));
         let following = self.ring.slices(to..self.scanner.boundary());
         let mut line_ends = following.iter().flat_map(|bytes| memchr::memchr_iter(b'\n', bytes));
-        let is_all_scrolling = self.scrolling_since <= self.start() && self.resizes.is_empty();
+        let is_all_scrolling = self.can_skip() && self.resizes.is_empty();
         if is_all_scrolling && line_ends.nth(base.lines_to_scroll_off()).is_some() {
             self.ring
                 .slices(self.start()..to)

@@ -40,6 +40,12 @@ impl Model {
         let Self { scanner, modes, screen } = self;
         scanner.scan(bytes, |token, _| match token {
             Token::Text(text) => guarded(screen, |screen| screen.text(text, modes)),
+            Token::Sequence(sequence)
+                if sequence.is_line_styling() && sequence.bytes.ends_with(b"m") =>
+            {
+                modes.apply(&sequence);
+                guarded(screen, |screen| screen.style(sequence.bytes));
+            }
             Token::Sequence(sequence) => {
                 modes.apply(&sequence);
                 guarded(screen, |screen| {

@@ -22,6 +22,7 @@ use crate::vt::{Csi, Kind, Modes, Sequence};
 
 /// The crate has no flag for blinking, and leaves this bit free.
 pub const BLINK: Flags = Flags::from_bits_retain(1 << 15);
+const HALVES: Flags = Flags::WIDE_CHAR.union(Flags::WIDE_CHAR_SPACER);
 const MAX_MARKS_PER_CELL: usize = 8;
 /// Bounds what the links on one screen can hold, as each cell may have its own.
 const MAX_LINK_LEN: usize = 2100;
@@ -135,7 +136,45 @@ impl Screen {
         self.term.grid_mut().update_history(self.history_limit);
     }
 
-    pub fn text(&mut self, text: &[u8], modes: &Modes) {
+    pub fn text(&mut self, mut text: &[u8], modes: &Modes) {
+        while !text.is_empty() {
+            text = &text[self.overwrite(text, modes)..];
+            // Up to the next byte that may start such a run.
+            let len = text.iter().skip(1).position(is_plain).map_or(text.len(), |at| at + 1);
+            self.interpret(&text[..len], modes);
+            text = &text[len..];
+        }
+    }
+
+    /// Puts ASCII straight into the row, as far as nothing wraps, shifts or is translated. That is
+    /// most of what full-screen programs print. Returns how much it took.
+    fn overwrite(&mut self, text: &[u8], modes: &Modes) -> usize {
+        let grid = self.term.grid_mut();
+        let Cursor { point, ref template, charsets, .. } = grid.cursor;
+        if grid.cursor.input_needs_wrap
+            || modes.insert
+            || template.extra.is_some()
+            || charsets != Default::default()
+        {
+            return 0;
+        }
+        let (fg, bg, flags) = (template.fg, template.bg, template.flags);
+        let end = (point.column + text.len()).min(grid.last_column());
+        let mut len = 0;
+        for (cell, byte) in grid[point.line][point.column..end].iter_mut().zip(text) {
+            if !is_plain(byte) || cell.flags.intersects(HALVES) {
+                break;
+            }
+            *cell = Cell { c: char::from(*byte), fg, bg, flags, extra: None };
+            self.last_printed = Some(cell.c);
+            len += 1;
+        }
+        grid.cursor.point.column += len;
+        len
+    }
+
+    /// Has the crate take `text` a character at a time.
+    pub(super) fn interpret(&mut self, text: &[u8], modes: &Modes) {
         for c in text.utf8_chunks().flat_map(|chunk| chunk.valid().chars()) {
             match c {
                 ' '..='~' => self.print(c),
@@ -149,6 +188,13 @@ impl Screen {
                 _ if !c.is_control() => self.print(c),
                 _ => {}
             }
+        }
+    }
+
+    pub fn style(&mut self, sgr: &[u8]) {
+        match sgr {
+            b"\x1b[m" | b"\x1b[0m" => self.term.terminal_attribute(Attr::Reset),
+            _ => parse(&mut Pen(&mut self.term), sgr),
         }
     }
 
@@ -182,11 +228,13 @@ impl Screen {
     }
 
     fn csi(&mut self, csi: &Csi<'_>, bytes: &[u8], modes: &Modes) {
+        if csi.name() == (0, 0, b'm') {
+            return self.style(bytes);
+        }
         let count = csi.param(0, 1);
         let (row, column, by) = (self.row(), self.column(), i32::from(count));
         let top = if modes.origin() { self.margins.start } else { 0 };
         match csi.name() {
-            (0, 0, b'm') => parse(&mut Pen(&mut self.term), bytes),
             (0, 0, b'H' | b'f') => self.go(top + by - 1, i32::from(csi.param(1, 1)) - 1, modes),
             (0, 0, b'd') => self.go(top + by - 1, column, modes),
             (0, 0, b'G' | b'`') => self.go(row, by - 1, modes),
@@ -240,10 +288,10 @@ impl Screen {
     /// The crate leaves half of a wide character behind, and later takes it for a whole one.
     fn blank_cut_characters(&mut self) {
         let line = Line(self.row());
-        let halves = Flags::WIDE_CHAR | Flags::WIDE_CHAR_SPACER;
+
         for at in 0..usize::from(self.size.cols) {
             let cells = &self.showing()[line][..];
-            if !cells[at].flags.intersects(halves) {
+            if !cells[at].flags.intersects(HALVES) {
                 continue;
             }
             let has = |at: usize, half| cells.get(at).is_some_and(|cell| cell.flags.contains(half));
@@ -420,6 +468,10 @@ impl Screen {
 
 pub fn default_tabs(columns: Range<usize>) -> impl Iterator<Item = bool> {
     columns.map(|column| column % TAB_WIDTH == 0)
+}
+
+fn is_plain(byte: &u8) -> bool {
+    (b' '..=b'~').contains(byte)
 }
 
 fn parse(handler: &mut impl Handler, sequence: &[u8]) {

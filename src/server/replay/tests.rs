@@ -16,7 +16,9 @@ fn output_of(capacity: usize, bytes: &[u8]) -> Output {
 }
 
 fn print(output: &mut Output, bytes: &[u8]) {
-    for batch in bytes.chunks(output.batch_size()) {
+    for (number, batch) in bytes.chunks(output.batch_size()).enumerate() {
+        // A session may make all the room beforehand, some of it, or none.
+        (0..number % 3).for_each(|_| _ = output.make_some_room(batch.len()));
         output.append(batch);
     }
 }
@@ -139,6 +141,18 @@ proptest! {
         thorough.feed((setup + &flood).as_bytes());
         prop_assert_eq!(skipping.offset(), thorough.offset());
         prop_assert_eq!(skipping.dump(), thorough.dump());
+    }
+
+    #[test]
+    fn a_run_of_ascii_lands_as_the_emulator_would_put_each_character(text in program(), insert: bool) {
+        let text = format!("{}{text}\x1b[2b", if insert { "\x1b[4h" } else { "" });
+        let [mut direct, mut slow] = [(); 2].map(|()| Model::new(SIZE, 0));
+        direct.feed(text.as_bytes());
+        Scanner::default().scan(text.as_bytes(), |token, _| match token {
+            Token::Text(text) => slow.screen.interpret(text, &slow.modes),
+            Token::Sequence(sequence) => slow.feed(sequence.bytes),
+        });
+        prop_assert_eq!(direct.dump(), slow.dump());
     }
 
     #[test]

@@ -221,7 +221,6 @@ impl Session {
     }
 
     pub(super) fn serve_clients(&mut self, cx: &mut Context<'_>, now: Instant) {
-        let was_waiting = self.must_wait_for_clients();
         let (mut ours, mut keys) = (Vec::new(), Vec::new());
         for index in 0..self.viewers.len() {
             let unheard = !self.hears(&self.viewers[index]);
@@ -242,7 +241,6 @@ impl Session {
         self.part_with(|viewer| viewer.socket.is_gone());
         self.answer(&ours);
         self.type_in(&keys);
-        self.again |= was_waiting && !self.must_wait_for_clients();
     }
 
     pub(super) fn part_with(&mut self, leaves: impl Fn(&Viewer) -> bool) {

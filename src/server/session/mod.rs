@@ -49,6 +49,9 @@ use crate::protocol::{
 
 /// A screen model that was built for a query or a capture is dropped after this long.
 const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
+/// Output that takes the emulator longer than this goes on in a thread of its own. Doing that for
+/// every batch would fill the cores with such threads, and keys would wait for the scheduler.
+const EMULATE_IN_TURN_FOR: Duration = Duration::from_millis(2);
 
 thread_local! {
     /// Shared by all sessions, so that an idle one holds no read buffer.
@@ -171,9 +174,11 @@ impl Session {
         let has_handles = self.take_commands(cx, now);
         self.hear_clients(cx, now);
         self.write_input(cx);
-        self.read_output(cx, now);
+        let was_held = self.must_wait_for_clients();
+        self.read_output(was_held, cx, now);
         self.follow_ending(cx, now);
         self.serve_clients(cx, now);
+        self.again |= was_held && !self.must_wait_for_clients();
         self.write_input(cx);
         self.keep_time(cx, now);
         self.publish();
@@ -233,9 +238,8 @@ impl Session {
             || self.viewers.iter().any(|viewer| viewer.holds_back(&self.output))
     }
 
-    fn read_output(&mut self, cx: &mut Context<'_>, now: Instant) {
-        let (held, handing_over) = (self.must_wait_for_clients(), self.handover.is_some());
-        let batch_size = self.output.batch_size();
+    fn read_output(&mut self, held: bool, cx: &mut Context<'_>, now: Instant) {
+        let (batch_size, handing_over) = (self.output.batch_size(), self.handover.is_some());
         let Some(shell) = self.shell() else { return };
         // An exit during a handover is left for the next server to reap.
         if !handing_over {
@@ -266,6 +270,7 @@ impl Session {
             let info = self.status.lock().info();
             self.registry.record(info, Some(shell.transport.clone()));
         }
+        while now.elapsed() < EMULATE_IN_TURN_FOR && self.output.make_some_room(bytes.len()) {}
         let queries = if self.waits.are_searching() || self.output.append_is_slow(bytes.len()) {
             block_in_place(|| {
                 self.waits.search_output(&bytes, &self.output, now);
