@@ -25,6 +25,23 @@ fn a_container_that_stops_restarts_or_goes_is_box_stopped() {
 
 #[test]
 #[ignore = "needs Docker: run scripts/test"]
+fn a_container_that_is_back_before_its_state_is_asked_for_is_box_stopped() {
+    let place = Place::docker();
+    open_busy_shell(&place);
+    let starts_it_first = format!(
+        "#!/bin/sh\nPATH=${{PATH#*:}}
+        [ $2 = inspect ] && until [ -e $HOME/stopped ]; do sleep 0.02; done
+        [ $2 = inspect ] && docker start {} >/dev/null
+        exec docker \"$@\"",
+        place.container()
+    );
+    place.home.write_program("bin/docker", &starts_it_first);
+    place.home.sh(&format!("docker stop -t 0 {}; touch stopped", place.container()));
+    assert_has(&place.home.close_of(&place.id("main")).to_string(), "was restarted");
+}
+
+#[test]
+#[ignore = "needs Docker: run scripts/test"]
 fn a_stopped_or_missing_container_is_a_failed_start() {
     let place = Place::docker();
     place.home.sh(&format!("docker stop -t 0 {}", place.container()));

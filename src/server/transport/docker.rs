@@ -1,8 +1,10 @@
 //! `docker exec -it`. Ending that process leaves the shell running, so a second exec hangs it up.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
 
 use super::script::{Arrival, STARTED_FUNCTION, start_script};
 use super::{Launch, Request, helper, terminfo, words};
@@ -15,6 +17,9 @@ const DETACH_KEYS: &str =
     "ctrl-\\,ctrl-^,ctrl-@,ctrl-_,ctrl-^,ctrl-],ctrl-@,ctrl-_,ctrl-],ctrl-^,ctrl-@,ctrl-]";
 const DEFAULT_SHELL: &str =
     "if command -v bash >/dev/null 2>&1; then set -- bash; else set -- sh; fi";
+/// How long a container may be shown as running though it cannot be entered.
+const ENGINE_LAGS: Duration = Duration::from_secs(3);
+const ASK_EVERY: Duration = Duration::from_millis(100);
 /// They say which engine to talk to, which a server that cleans up after a crash must know.
 const ENGINE_VARIABLES: [&str; 5] =
     ["DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"];
@@ -122,34 +127,34 @@ impl Route {
         if !matches!(code, 0 | 1 | 125..) {
             return exited;
         }
-        match self.hang_up(shell).await {
-            Ok((true, _)) => lost("docker exec ended before the shell did"),
-            Ok((false, started)) if started == shell.box_started => exited,
-            Ok(_) => stopped("was restarted"),
-            Err(_) if code == 0 => exited,
-            Err(_) => match self.is_running().await {
-                Ok(true) => exited,
-                Ok(false) => stopped("stopped"),
+        let give_up_at = Instant::now() + ENGINE_LAGS;
+        loop {
+            let is_last_try = Instant::now() > give_up_at;
+            match self.hang_up(shell).await {
+                Ok((true, _)) => return lost("docker exec ended before the shell did"),
+                Ok((false, started)) if started == shell.box_started => return exited,
+                Ok(_) => return stopped("was restarted"),
+                Err(_) if code == 0 => return exited,
+                Err(_) => {}
+            }
+            match self.status().await.as_deref() {
+                // The engine has yet to learn of the stop, or has started it again since.
+                Ok("running") if !is_last_try => sleep(ASK_EVERY).await,
+                Ok("running" | "paused") => return exited,
+                Ok(_) => return stopped("stopped"),
                 Err(why) if why.to_lowercase().contains("no such") && !why.contains("dial") => {
-                    stopped("was removed")
+                    return stopped("was removed");
                 }
-                Err(why) => lost(&why),
-            },
+                Err(why) => return lost(why),
+            }
         }
     }
 
-    /// Asks a few times, as the engine learns of a stop a moment after the shell does.
-    async fn is_running(&self) -> Result<bool, String> {
+    async fn status(&self) -> Result<String, String> {
         let inspect =
             words(["container", "inspect", "--format={{.State.Status}}", "--", &self.container]);
         let argv = [&words(["docker"])[..], &self.global_options, &inspect].concat();
-        for _ in 0..10 {
-            match helper::run(&argv, &self.dir, &self.env).await?.as_str() {
-                "running" => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
-                status => return Ok(status == "paused"),
-            }
-        }
-        Ok(true)
+        helper::run(&argv, &self.dir, &self.env).await
     }
 }
 
