@@ -9,7 +9,7 @@ use anyhow::Context as _;
 use portable_pty::{PtySize, native_pty_system};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::Pid;
+use rustix::process::{Signal, kill_process_group};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
 use crate::descriptor::Descriptor;
@@ -58,8 +58,11 @@ impl Pty {
             .is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
     }
 
-    pub fn foreground_group(&self) -> Option<Pid> {
-        termios::tcgetpgrp(self.0.fd()).ok()
+    pub fn signal_foreground(&self, signal: Signal) {
+        // Group 1 would mean every process.
+        if let Some(job) = termios::tcgetpgrp(self.0.fd()).ok().filter(|job| !job.is_init()) {
+            let _ = kill_process_group(job, signal);
+        }
     }
 
     /// Reads a batch without waiting, and says if that was all. The kernel gives 4 KiB at a time.

@@ -113,6 +113,23 @@ fn a_configured_box_passes_its_arguments_and_a_plain_one_sends_no_command() {
 }
 
 #[test]
+fn a_transport_that_listens_for_resizes_too_late_still_learns_the_size() {
+    let home = Home::new();
+    // The real ones do this only on a busy machine.
+    let late_listener = "#!/bin/sh\n[ $1 = -G ] && exit 1
+        stty raw; echo connected
+        until [ \"$(stty size)\" = '43 132' ]; do sleep 0.02; done
+        trap 'echo heard' WINCH
+        while :; do sleep 0.02; done";
+    home.write_program("bin/ssh", late_listener);
+    home.serve("");
+    let mut panel = Panel::open(&home, "box=ssh:late");
+    panel.see("connected");
+    panel.resize(132, 43);
+    panel.see("heard");
+}
+
+#[test]
 fn a_missing_ssh_or_docker_is_named() {
     let mut home = Home::new();
     home.env.insert("PATH".into(), home.text_path("bin"));

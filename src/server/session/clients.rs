@@ -105,7 +105,7 @@ impl Session {
     }
 
     fn resize(&mut self, size: Size) {
-        if let (true, Life::Running(shell)) = (size != self.output.size(), &self.life) {
+        if let (true, Life::Running(shell)) = (size != self.output.size(), &mut self.life) {
             shell.resize(size);
             self.output.resize(size);
             self.news.push(EventKind::Resized);

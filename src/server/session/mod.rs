@@ -284,6 +284,9 @@ impl Session {
 
     fn keep_time(&mut self, cx: &mut Context<'_>, now: Instant) {
         let is_due = |at: &mut Instant| now >= *at;
+        if let Some(shell) = self.shell() {
+            shell.remind_of_size(now);
+        }
         if let Some(shell) = self.shell().filter(|shell| shell.is_starting()) {
             shell.follow_start(&[], now);
             self.again |= !shell.is_starting();

@@ -5,7 +5,7 @@ use std::os::fd::RawFd;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
@@ -21,6 +21,10 @@ use crate::vt::CTRL_C;
 const START_WITHIN: Duration = Duration::from_secs(10);
 /// ssh going into raw mode raises no event, so it is looked for this often, while it connects.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// docker reads its terminal's size and only then listens for a change, as does ssh through a
+/// master. So while they are this young, a change is repeated, after gaps that double.
+const MAY_MISS_SIZE_FOR: Duration = Duration::from_secs(15);
+const FIRST_REMINDER_AFTER: Duration = Duration::from_millis(100);
 /// How long a hang-up waits for a container's shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
 /// A process that ignores the hang-up is killed after this long.
@@ -35,6 +39,9 @@ pub struct Shell {
     input: VecDeque<u8>,
     /// While the transport connects, its terminal would mangle input; this is when we stop waiting.
     starting_until: Option<Instant>,
+    may_miss_size_until: Option<Instant>,
+    /// When the size is next repeated, and the gap before that.
+    size_reminder: Option<(Instant, Duration)>,
     hung_up: bool,
     /// The process has exited, and at most this many more bytes are read.
     draining: Option<(ExitStatus, usize)>,
@@ -58,9 +65,18 @@ pub enum Read {
 
 impl Shell {
     pub fn new(pty: Pty, child: Child, transport: Transport) -> Self {
-        let starting_until = (!transport.is_up()).then(|| Instant::now() + START_WITHIN);
-        let input = VecDeque::new();
-        Self { pty, child, transport, input, starting_until, hung_up: false, draining: None }
+        let connecting_since = (!transport.is_up()).then(Instant::now);
+        Self {
+            pty,
+            child,
+            transport,
+            input: VecDeque::new(),
+            starting_until: connecting_since.map(|since| since + START_WITHIN),
+            may_miss_size_until: connecting_since.map(|since| since + MAY_MISS_SIZE_FOR),
+            size_reminder: None,
+            hung_up: false,
+            draining: None,
+        }
     }
 
     pub fn store(&self) -> StoredShell {
@@ -79,8 +95,22 @@ impl Shell {
         self.child.pid()
     }
 
-    pub fn resize(&self, size: Size) {
+    pub fn resize(&mut self, size: Size) {
         self.pty.resize(size);
+        self.plan_reminder(FIRST_REMINDER_AFTER, Instant::now());
+    }
+
+    fn plan_reminder(&mut self, gap: Duration, now: Instant) {
+        let is_needed = self.may_miss_size_until.is_some_and(|until| now < until);
+        self.size_reminder = is_needed.then_some((now + gap, gap));
+    }
+
+    /// A size that the box already has changes nothing there.
+    pub fn remind_of_size(&mut self, now: Instant) {
+        if let Some((_, gap)) = self.size_reminder.filter(|&(at, _)| now >= at) {
+            self.pty.signal_foreground(Signal::WINCH);
+            self.plan_reminder(gap * 2, now);
+        }
     }
 
     pub fn is_starting(&self) -> bool {
@@ -156,7 +186,8 @@ impl Shell {
 
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let looks = self.transport.is_up_when_raw();
-        self.starting_until.map(|until| if looks { now + LOOK_EVERY } else { until })
+        let start = self.starting_until.map(|until| if looks { now + LOOK_EVERY } else { until });
+        start.into_iter().chain(self.size_reminder.map(|(at, _)| at)).min()
     }
 
     /// As when a terminal window closes: the foreground job dies, a `nohup` job lives, and queued
@@ -167,9 +198,7 @@ impl Shell {
         // The shell first, or it would go on to its next command when the job dies.
         self.child.signal(Signal::HUP);
         self.child.signal(Signal::CONT);
-        if let Some(job) = self.pty.foreground_group().filter(|job| !job.is_init()) {
-            let _ = kill_process_group(job, Signal::HUP);
-        }
+        self.pty.signal_foreground(Signal::HUP);
         drop(self.pty);
         if timeout(EXIT_WITHIN, self.child.exit()).await.is_err() {
             self.child.signal(Signal::KILL);
