@@ -1,5 +1,8 @@
 //! Flow control: who the shell waits for, and what a slow client costs.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
 use crate::support::*;
 
 const FLOOD: &str = "stty -echo; echo go; read x; seq 400000; echo END; exec cat";
@@ -80,6 +83,29 @@ fn memory_is_bounded_whatever_is_printed_to_a_frozen_client() {
     home.see("local", "the end");
     let grown = resident_kib(server).saturating_sub(before);
     assert!(grown < 12_000, "the server grew by {grown} KiB");
+}
+
+#[test]
+fn a_stream_of_captures_does_not_starve_the_shell_or_its_clients() {
+    let home = Home::new();
+    home.start("local", "seq 60000; exec cat");
+    let mut panel = Panel::open(&home, "box=local");
+    panel.see("60000");
+    let (captures, is_answered) = (AtomicUsize::new(0), AtomicBool::new(false));
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while !is_answered.load(SeqCst) && captures.fetch_add(1, SeqCst) < 100 {
+                    assert_eq!(home.http("GET /sessions/local/main/capture?history=1", "").0, 200);
+                }
+            });
+        }
+        until("the captures have begun", || captures.load(SeqCst) > 4);
+        panel.send("typed\r");
+        panel.see("typed\r\ntyped");
+        is_answered.store(true, SeqCst);
+    });
+    assert!(captures.load(SeqCst) < 100, "the echo waited for all of them");
 }
 
 #[test]

@@ -98,6 +98,10 @@ impl Storm<'_> {
                 random.choice(["", "--read-only"]).unwrap()
             );
             clients.push(Terminal::open(self.home, &line, random.u16(1..200), random.u16(1..60)));
+            // Half are served before they are abused, which also shows that the flood still flows.
+            if random.bool() {
+                clients.last_mut().unwrap().see(" of a flood");
+            }
             std::thread::sleep(Duration::from_millis(random.u64(20..300)));
             let victim = &clients[random.usize(..clients.len())];
             victim.resize(random.u16(..300), random.u16(..100));
@@ -193,6 +197,10 @@ impl Storm<'_> {
             println!(
                 "round {round}: {cycles} cycles so far, {checked} bytes checked, {abused} clients abused, {malformed} malformed connections"
             );
+        });
+        let printed = self.home.session_when("local/flood", "clients", 0)["bytes_out"].as_u64();
+        until("the flood goes on", || {
+            self.home.session("local/flood")["bytes_out"].as_u64() > printed
         });
     }
 }

@@ -16,7 +16,7 @@ use crate::protocol::{
     SessionChange, SessionInfo, Share, ShareRequest, Target, Timestamp, bad_request, encode_query,
     parse_duration, size_from,
 };
-use crate::server::registry::{Registry, StartRequest};
+use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::Command;
 use crate::server::transport::list_boxes;
 
@@ -57,9 +57,7 @@ pub async fn create(
     };
     let started = app.registry.start(request).await?;
     let handle = started.handle.clone();
-    let (came_up, ()) =
-        tokio::join!(biased; handle.ask(Command::AwaitStart), async { drop(started) });
-    came_up?;
+    Started::after(Some(started), handle.ask(Command::AwaitStart)).await?;
     match handle.info() {
         SessionInfo { id, close: Some(close), .. } if close.reason == Reason::StartFailed => {
             Err(ErrorCode::StartFailed.because(format!("{id} could not start: {}", close.message)))

@@ -100,7 +100,8 @@ async fn connect(
             (None, Some(Instant::now() + grant.time_left().unwrap_or_default()))
         }
     };
-    handle.join(Joiner { socket, request, expires_at, created: started.is_some(), previous }).await;
+    let joiner = Joiner { socket, request, expires_at, created: started.is_some(), previous };
+    Started::after(started, handle.join(joiner)).await;
 }
 
 /// A shared link opens its one instance, creates nothing and changes no timeout.

@@ -38,6 +38,13 @@ pub struct Started {
     _starting: watch::Receiver<()>,
 }
 
+impl Started {
+    /// Starts the task once `command` is queued, or finds the queue full: only the task empties it.
+    pub async fn after<T>(started: Option<Self>, command: impl Future<Output = T>) -> T {
+        tokio::join!(biased; command, async { drop(started) }).0
+    }
+}
+
 impl Drop for Started {
     fn drop(&mut self) {
         if let Some(session) = self.session.take() {

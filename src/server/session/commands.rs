@@ -5,20 +5,27 @@ use std::time::Instant;
 
 use tokio::task::block_in_place;
 
-use super::handle::{CaptureRequest, Command, Extent, Reply, WaitRequest};
+use super::handle::{CaptureRequest, Command, Extent, MAX_COMMANDS, Reply, WaitRequest};
 use super::{Life, Session};
 use crate::protocol::{ApiError, Capture, ErrorCode, EventKind, Keep, Sent, Waited, bad_request};
 
 impl Session {
     /// Returns false once no handle is left to send any.
-    pub(super) fn take_commands(&mut self, cx: &mut Context<'_>, now: Instant) -> bool {
-        while self.handover.is_none() {
+    pub(super) fn take_commands(&mut self, cx: &mut Context<'_>) -> bool {
+        // A replay or a capture takes a while, and a stream of them must not starve the shell. Before
+        // any output they are quick, and those that waited for the start must miss none of it.
+        let quota = if self.output.end() == 0 { MAX_COMMANDS } else { 1 };
+        for _ in 0..quota {
+            if self.handover.is_some() {
+                return true;
+            }
             match self.commands.poll_recv(cx) {
-                Poll::Ready(Some(command)) => self.obey(command, now),
+                Poll::Ready(Some(command)) => self.obey(command, Instant::now()),
                 Poll::Ready(None) => return false,
-                Poll::Pending => break,
+                Poll::Pending => return true,
             }
         }
+        self.again = true;
         true
     }
 

@@ -14,7 +14,7 @@ use crate::protocol::{
 };
 
 /// Senders wait when a session has this many commands queued.
-const MAX_COMMANDS: usize = 16;
+pub(super) const MAX_COMMANDS: usize = 16;
 
 pub type Reply<T> = oneshot::Sender<Result<T, ApiError>>;
 

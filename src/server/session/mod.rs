@@ -169,9 +169,9 @@ impl Session {
 
     /// Does all that can be done without waiting. Ready with false when the session is over.
     fn round(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
-        let now = Instant::now();
         self.again = false;
-        let has_handles = self.take_commands(cx, now);
+        let has_handles = self.take_commands(cx);
+        let now = Instant::now();
         self.hear_clients(cx, now);
         self.write_input(cx);
         let was_held = self.must_wait_for_clients();
