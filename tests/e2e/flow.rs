@@ -109,6 +109,26 @@ fn a_stream_of_captures_does_not_starve_the_shell_or_its_clients() {
 }
 
 #[test]
+fn a_resize_that_has_left_the_buffer_costs_no_memory() {
+    const SESSIONS: u64 = 20;
+    let home = Home::new();
+    let server = home.serve("--buffer 4KiB");
+    let before = resident_kib(server);
+    for number in 0..SESSIONS {
+        home.ok(&format!(
+            "new local/{number} --size 200x24 -- sh -c 'echo go; read x; seq 5000; cat'"
+        ));
+        let mut panel = Panel::open(&home, &format!("box=local&session={number}"));
+        panel.see("go");
+        panel.resize(200, 50);
+        panel.send("\r");
+        panel.see("5000");
+    }
+    let each = resident_kib(server).saturating_sub(before) / SESSIONS;
+    assert!(each < 2000, "the server grew by {each} KiB for each");
+}
+
+#[test]
 fn redraws_are_followed_exactly_whether_they_are_cheap_or_costly() {
     let home = Home::new();
     // The first is emulated in the session's turn, and the second in a thread of its own.

@@ -198,7 +198,10 @@ impl Output {
                 .for_each(|bytes| base.feed_passing(bytes));
         }
         self.advance(&mut base, to, true);
-        self.resizes.retain(|&(at, _)| at > to);
+        if self.resizes.front().is_some_and(|&(at, _)| at <= to) {
+            self.resizes.retain(|&(at, _)| at > to);
+            base.screen.shrink_to_fit();
+        }
         self.first_size = base.screen.size;
         self.base = Some(base);
         self.ring.drop_before(to);

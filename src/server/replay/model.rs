@@ -101,7 +101,7 @@ impl Model {
     }
 
     pub fn resize(&mut self, size: Size) {
-        guarded(&mut self.screen, |screen| screen.resize(size));
+        guarded(&mut self.screen, |screen| screen.resize(size, &self.modes));
         if self.screen.size != size {
             self.screen = Screen::new(size, self.screen.history_limit);
         }

@@ -60,9 +60,8 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(size: Size, history_limit: usize) -> Self {
-        let config = Config { scrolling_history: history_limit, ..Config::default() };
         Self {
-            term: Term::new(config, &size, VoidListener),
+            term: term_around(Grid::new(size.rows.into(), size.cols.into(), history_limit)),
             parked: None,
             size,
             margins: 0..size.rows.into(),
@@ -100,9 +99,19 @@ impl Screen {
         self.cursor().template = pen;
     }
 
-    pub fn resize(&mut self, size: Size) {
+    /// Frees the thousand spare rows and the wider lines that the crate keeps after a resize.
+    pub fn shrink_to_fit(&mut self) {
+        for grid in self.parked.iter_mut().chain([self.term.grid_mut()]) {
+            grid.truncate();
+            *grid = grid.clone();
+        }
+    }
+
+    pub fn resize(&mut self, size: Size, modes: &Modes) {
         let alternate = self.parked.take().map(|primary| self.show(primary));
         self.reflow(size);
+        self.term = term_around(self.show(Grid::new(1, 1, 0)));
+        self.follow(modes);
         if let Some(mut alternate) = alternate {
             alternate.resize(false, size.rows.into(), size.cols.into());
             if size.cols > self.size.cols && std::mem::take(&mut alternate.cursor.input_needs_wrap)
@@ -124,16 +133,16 @@ impl Screen {
         if self.row() + 1 < i32::from(self.size.rows) {
             self.clear_history();
         }
-        self.term.grid_mut().update_history(self.history_limit.max(size.rows.into()));
-        self.term.resize(size);
+        let grid = self.term.grid_mut();
+        let (rows, cols) = (usize::from(size.rows), usize::from(size.cols));
+        grid.update_history(self.history_limit.max(rows));
+        grid.resize(true, rows, cols);
         // The crate scrolls text away before it uses the blank rows under it.
-        let grid = self.showing();
-        let below = (self.row() + 1..size.rows.into()).rev();
+        let below = (grid.cursor.point.line.0 + 1..size.rows.into()).rev();
         let blank = below.take_while(|&line| grid[Line(line)].is_clear()).count();
-        let rows = size.rows - blank.min(grid.history_size()) as u16;
-        self.term.resize(Size { rows, ..size });
-        self.term.resize(size);
-        self.term.grid_mut().update_history(self.history_limit);
+        grid.resize(true, rows - blank.min(grid.history_size()), cols);
+        grid.resize(true, rows, cols);
+        grid.update_history(self.history_limit);
     }
 
     pub fn text(&mut self, mut text: &[u8], modes: &Modes) {
@@ -464,6 +473,14 @@ impl Screen {
     pub fn column(&self) -> i32 {
         self.showing().cursor.point.column.0 as i32
     }
+}
+
+/// The crate's second grid and its tab stops are never used, so it is told of a narrow screen.
+fn term_around(grid: Grid<Cell>) -> Term<VoidListener> {
+    let narrow = Size { cols: 2, rows: grid.screen_lines() as u16 };
+    let mut term = Term::new(Config::default(), &narrow, VoidListener);
+    *term.grid_mut() = grid;
+    term
 }
 
 pub fn default_tabs(columns: Range<usize>) -> impl Iterator<Item = bool> {
