@@ -97,3 +97,12 @@ pub fn use_one_heap() {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
+
+/// Gives back the freed memory in the middle of the heap, which glibc would keep for good.
+pub fn release_free_memory() {
+    // SAFETY: malloc_trim touches only memory that is free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

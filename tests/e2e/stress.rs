@@ -205,6 +205,15 @@ impl Storm<'_> {
     }
 }
 
+/// Over longer than the server keeps the screen that a replay needed.
+fn least_resident_kib(server: u64) -> u64 {
+    let sample = |_| {
+        std::thread::sleep(Duration::from_millis(100));
+        resident_kib(server)
+    };
+    (0..40).map(sample).min().unwrap()
+}
+
 fn children_of(parent: u64) -> usize {
     let pids = std::fs::read_dir("/proc")
         .unwrap()
@@ -233,19 +242,16 @@ fn a_storm_loses_no_byte_and_leaves_nothing_behind() {
         Storm { place: &place, home, is_over: AtomicBool::new(false), cycles: AtomicUsize::new(0) };
     storm.rage(0, cycles_per_round.max(WARM_UP_CYCLES), true);
     let restarts = home.server_info()["restarts"].as_u64().unwrap();
-    // A restart would hide a leak, so memory is judged over rounds that have none. The heap of the
-    // last new server is still finding its size in the first of them.
+    // A restart would hide a leak, so memory is judged over rounds that have none.
     let resident = [1, 2, 3].map(|round| {
         storm.rage(round, storm.cycles.load(SeqCst) + cycles_per_round, false);
-        resident_kib(server)
+        least_resident_kib(server)
     });
     println!(
         "{idle} idle sessions, {restarts} restarts, resident KiB after each later round: {resident:?}"
     );
-    assert!(
-        restarts > 0 && resident[2] < resident[0].max(resident[1]) * 5 / 4,
-        "memory has not levelled off"
-    );
+    assert!(restarts > 0);
+    until("memory has levelled off", || resident_kib(server) < resident[0] * 5 / 4);
 
     for number in 0..idle {
         assert_eq!(home.ok(&format!("capture local/idle{number}")), format!("idle {number}\n"));

@@ -46,6 +46,7 @@ use crate::protocol::{
     Close, EventKind, Keep, MAX_FRAME, Reason, SessionInfo, State, Timestamp, printable,
     short_duration,
 };
+use crate::sys;
 
 /// A screen model that was built for a query or a capture is dropped after this long.
 const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
@@ -300,6 +301,8 @@ impl Session {
 
         if self.forget_screen_at.take_if(is_due).is_some() {
             self.output.forget_screen();
+            // With scrollback for a resize to draw on, it took megabytes.
+            sys::release_free_memory();
         } else if self.output.holds_screen() {
             self.forget_screen_at.get_or_insert(now + KEEP_SCREEN_FOR);
         }
