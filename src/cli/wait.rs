@@ -66,8 +66,8 @@ async fn wait(args: &Args, context: &Context) -> Result<Waited> {
                 if matches!(error, ClientError::Cut(_)) || error.is(ErrorCode::Restarting) => {}
             waited => return Ok(waited?),
         }
-        // A restart or a proxy cut the request. This fails if the server is really gone.
-        client.server().await?;
+        // A restart or a proxy cut the request. This fails if the session's server is really gone.
+        client.session(&session).await?;
         if since.is_none() && args.pattern.is_some() {
             let on_screen =
                 client.wait(&session, args.pattern.clone(), None, Some(Duration::ZERO)).await;
