@@ -106,7 +106,8 @@ pub fn run(mut startup: Startup) -> Result<()> {
             startup.paths.socket.clone_from(&header.socket_path);
             let guard = Guard::load(&startup)
                 .inspect_err(|error| tracing::error!("not listening on TCP: {error:#}"));
-            let sockets = Sockets::inherit(&header.sockets, listen.filter(|_| guard.is_ok()))?;
+            let listen = listen.filter(|_| guard.is_ok());
+            let sockets = Sockets::inherit(&header.sockets, &startup.paths, listen)?;
             (guard.unwrap_or_default(), sockets)
         }
         None => {

@@ -65,8 +65,12 @@ impl Sockets {
         StoredSockets { lock: self.lock.as_raw_fd(), unix: self.unix.as_raw_fd(), tcp }
     }
 
-    /// With shells to keep, failing to listen on TCP is no reason to stop.
-    pub fn inherit(stored: &StoredSockets, listen: Option<SocketAddr>) -> Result<Self> {
+    /// With shells to keep, failing to listen anew is no reason to stop.
+    pub fn inherit(
+        stored: &StoredSockets,
+        paths: &ServerPaths,
+        listen: Option<SocketAddr>,
+    ) -> Result<Self> {
         let held = stored
             .tcp
             .map(|(address, fd)| sys::inherit(fd).map(|fd| (address, fd.into())))
@@ -76,11 +80,24 @@ impl Sockets {
             let bound = bind_tcp(listen?).inspect_err(|error| tracing::error!("{error:#}"));
             Some((listen?, bound.ok()?))
         });
-        Ok(Self {
-            lock: sys::inherit(stored.lock)?.into(),
-            unix: sys::inherit(stored.unix)?.into(),
-            tcp,
-        })
+        let (lock, unix) = (sys::inherit(stored.lock)?.into(), sys::inherit(stored.unix)?.into());
+        let mut sockets = Self { lock, unix, tcp };
+        if !paths.socket.exists()
+            && let Err(error) = sockets.replace_files(paths)
+        {
+            tracing::error!("{error:#}");
+        }
+        Ok(sockets)
+    }
+
+    /// Someone removed the socket, or its whole directory, which left the shells out of reach.
+    fn replace_files(&mut self, paths: &ServerPaths) -> Result<()> {
+        paths.create_dir()?;
+        if !paths.lock().exists() {
+            self.lock = take_lock(paths)?;
+        }
+        self.unix = bind_unix(paths)?;
+        Ok(())
     }
 }
 
@@ -91,11 +108,15 @@ fn take_lock(paths: &ServerPaths) -> Result<File> {
     let give_up_at = Instant::now() + PREDECESSOR_GONE_WITHIN;
     while lock.try_lock().is_err() {
         if UnixStream::connect(&paths.socket).is_ok() || Instant::now() > give_up_at {
-            bail!(
-                "a server is already running on {} (pid {})\n  use it, end it with `boxterm stop`, or choose another --socket",
-                paths.socket.display(),
-                std::fs::read_to_string(&path).unwrap_or_default().trim()
-            );
+            let (socket, pid) =
+                (paths.socket.display(), std::fs::read_to_string(&path).unwrap_or_default());
+            let advice = match paths.socket.exists() {
+                true => "use it, end it with `boxterm stop`, or choose another --socket",
+                false => {
+                    "its socket is gone; unless it is stopping, send it SIGHUP to make a new one"
+                }
+            };
+            bail!("a server is already running on {socket} (pid {})\n  {advice}", pid.trim());
         }
         std::thread::sleep(Duration::from_millis(10));
     }

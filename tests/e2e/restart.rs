@@ -127,6 +127,22 @@ fn a_shell_that_exits_during_the_handover_reports_its_status() {
 }
 
 #[test]
+fn a_socket_that_was_removed_comes_back_with_its_shells() {
+    let home = Home::new();
+    let server = home.serve("");
+    let instance = home.json("new local --json")["instance"].clone();
+    home.sh("rm s");
+    assert_has(&home.fails(255, "attach"), "send it SIGHUP");
+    for removed in ["s", "s s.lock"] {
+        home.sh(&format!("rm -f {removed}"));
+        signal(server, Signal::HUP);
+        until("it can be reached", || home.run("keep local 1h").status == 0);
+        assert_eq!(home.session("local/main")["instance"], instance);
+        assert_eq!(home.read("s.lock"), format!("{server}\n"));
+    }
+}
+
+#[test]
 fn the_new_binary_and_the_new_config_are_used() {
     let home = Home::new();
     let server = home.serve("");
