@@ -1,0 +1,240 @@
+//! Escape sequences.
+
+use std::cell::Cell as Slot;
+
+use alacritty_terminal::event::VoidListener;
+use alacritty_terminal::grid::{Cursor, Grid};
+use alacritty_terminal::index::{Column, Line};
+use alacritty_terminal::term::Term;
+use alacritty_terminal::term::cell::Flags;
+use alacritty_terminal::vte::ansi::{Attr, ClearMode, Handler, Processor};
+
+use super::{BLINK, HALVES, Screen};
+use crate::vt::{Csi, Kind, Modes, Sequence};
+
+/// Bounds what the links on one screen can hold, as each cell may have its own.
+const MAX_LINK_LEN: usize = 2100;
+
+thread_local! {
+    /// A parser reserves 2 MiB. It is only given whole sequences, so all screens can share one.
+    static PARSER: Slot<Option<Box<Processor>>> = const { Slot::new(None) };
+}
+
+impl Screen {
+    pub fn style(&mut self, sgr: &[u8]) {
+        match sgr {
+            b"\x1b[m" | b"\x1b[0m" => self.term.terminal_attribute(Attr::Reset),
+            _ => parse(&mut Pen(&mut self.term), sgr),
+        }
+    }
+
+    /// `modes` already has the sequence applied.
+    pub fn sequence(&mut self, sequence: &Sequence<'_>, modes: &Modes) {
+        if let Some(csi) = sequence.csi() {
+            return self.csi(&csi, sequence.bytes, modes);
+        }
+        if sequence.osc().is_some_and(|(number, _)| number == 8) {
+            self.term.set_hyperlink(None);
+            if sequence.bytes.len() <= MAX_LINK_LEN {
+                parse(&mut self.term, &[b"\x1b]", sequence.payload(), b"\x07"].concat());
+            }
+        }
+        match sequence.escape() {
+            Some(b"7") => self.term.save_cursor_position(),
+            Some(b"8") => self.restore_cursor(),
+            Some(b"D") => self.line_feed(false),
+            Some(b"E") => self.line_feed(true),
+            Some(b"H") => self.set_tab(true),
+            Some(b"M") => {
+                self.cursor().input_needs_wrap = false;
+                self.term.reverse_index();
+            }
+            Some(b"c") => *self = Self::new(self.size, self.history_limit),
+            Some(b"#8" | b"(0" | b")0") => parse(&mut self.term, sequence.bytes),
+            Some([set @ (b'(' | b')'), _]) => parse(&mut self.term, &[0x1b, *set, b'B']),
+            _ if sequence.kind == Kind::Shift => self.follow(modes),
+            _ => {}
+        }
+    }
+
+    fn csi(&mut self, csi: &Csi<'_>, bytes: &[u8], modes: &Modes) {
+        if csi.name() == (0, 0, b'm') {
+            return self.style(bytes);
+        }
+        let count = csi.param(0, 1);
+        let (row, column, by) = (self.row(), self.column(), i32::from(count));
+        let top = if modes.origin() { self.margins.start } else { 0 };
+        match csi.name() {
+            (0, 0, b'H' | b'f') => self.go(top + by - 1, i32::from(csi.param(1, 1)) - 1, modes),
+            (0, 0, b'd') => self.go(top + by - 1, column, modes),
+            (0, 0, b'G' | b'`') => self.go(row, by - 1, modes),
+            (0, 0, b'C' | b'a') => self.go(row, column + by, modes),
+            (0, 0, b'D') => self.go(row, column - by, modes),
+            (0, 0, b'A') => self.go(self.row_within_margins(-by), column, modes),
+            (0, 0, b'B' | b'e') => self.go(self.row_within_margins(by), column, modes),
+            (0, 0, b'E') => self.go(self.row_within_margins(by), 0, modes),
+            (0, 0, b'F') => self.go(self.row_within_margins(-by), 0, modes),
+            (0, 0, b'I') => self.tab(by),
+            (0, 0, b'Z') => self.tab(-by),
+            (0, 0, b'g') if csi.param(0, 0) == 0 => self.set_tab(false),
+            (0, 0, b'g') if count == 3 => self.tabs.fill(false),
+            (0 | b'?', 0, b'J') => self.erase_screen(csi.param(0, 0)),
+            (0, 0, b'K' | b'S' | b'T') => parse(&mut self.term, bytes),
+            (0, 0, b'@' | b'X' | b'P' | b'L' | b'M') => self.edit(csi.action, count.into()),
+            (0, 0, b'b') => {
+                if let Some(c) = self.last_printed {
+                    // Eight bytes must not be able to ask for 65,535 cells of work.
+                    (0..count.min(self.size.cols)).for_each(|_| self.print(c));
+                }
+            }
+            (0, 0, b's') => self.term.save_cursor_position(),
+            (0, 0, b'u') => self.restore_cursor(),
+            (0, 0, b'r') => {
+                let bottom = i32::from(csi.param(1, u16::MAX).min(self.size.rows));
+                if by < bottom {
+                    self.set_margins(by - 1..bottom);
+                    self.go(0, 0, modes);
+                }
+            }
+            (0, 0, b'h' | b'l') => self.follow(modes),
+            (b'?', 0, b'h' | b'l') => {
+                csi.params().for_each(|mode| self.set_private(mode, csi.action == b'h', modes));
+                self.follow(modes);
+            }
+            (0, b'!', b'p') => {
+                self.set_margins(0..self.size.rows.into());
+                let grid = self.term.grid_mut();
+                grid.cursor = Cursor { point: grid.cursor.point, ..Cursor::default() };
+                grid.saved_cursor = Cursor::default();
+                self.follow(modes);
+            }
+            _ => {}
+        }
+        if matches!(csi.action, b'J' | b'K' | b'@' | b'X' | b'P') {
+            self.blank_cut_characters();
+        }
+    }
+
+    /// The crate leaves half of a wide character behind, and later takes it for a whole one.
+    fn blank_cut_characters(&mut self) {
+        let line = Line(self.row());
+
+        for at in 0..usize::from(self.size.cols) {
+            let cells = &self.showing()[line][..];
+            if !cells[at].flags.intersects(HALVES) {
+                continue;
+            }
+            let has = |at: usize, half| cells.get(at).is_some_and(|cell| cell.flags.contains(half));
+            let head = if has(at, Flags::WIDE_CHAR) { at } else { at.wrapping_sub(1) };
+            if !(has(head, Flags::WIDE_CHAR) && has(head + 1, Flags::WIDE_CHAR_SPACER)) {
+                let blank = cells[at].bg.into();
+                self.term.grid_mut()[line][Column(at)] = blank;
+            }
+        }
+    }
+
+    fn set_private(&mut self, mode: u16, on: bool, modes: &Modes) {
+        if matches!(mode, 1048 | 1049) && on {
+            self.term.save_cursor_position();
+        }
+        if matches!(mode, 47 | 1047 | 1049) && on != self.is_alternate() {
+            let cursor = self.cursor().clone();
+            let next = self.parked.take();
+            let next =
+                next.unwrap_or_else(|| Grid::new(self.size.rows.into(), self.size.cols.into(), 0));
+            self.parked = Some(self.show(next)).filter(|_| on);
+            *self.cursor() = cursor;
+            if on {
+                self.erase_screen(2);
+            }
+        }
+        match mode {
+            1048 | 1049 if !on => self.restore_cursor(),
+            6 => self.go(0, 0, modes),
+            _ => {}
+        }
+    }
+
+    fn set_tab(&mut self, on: bool) {
+        let column = self.column() as usize;
+        self.tabs[column] = on;
+    }
+
+    fn edit(&mut self, action: u8, count: usize) {
+        self.cursor().input_needs_wrap = false;
+        let to_edge = usize::from(self.size.cols) - self.column() as usize;
+        match action {
+            b'@' => self.term.insert_blank(count),
+            b'X' => self.term.erase_chars(count),
+            b'P' => self.term.delete_chars(count.min(to_edge)),
+            _ if !self.margins.contains(&self.row()) => {}
+            _ => {
+                let count = count.min((self.margins.end - self.row()) as usize);
+                match action {
+                    b'L' => self.term.insert_blank_lines(count),
+                    _ => self.term.delete_lines(count),
+                }
+                self.term.carriage_return();
+            }
+        }
+    }
+
+    pub(super) fn erase_screen(&mut self, part: u16) {
+        let row = self.row();
+        match part {
+            0 if !self.cursor().input_needs_wrap => self.term.clear_screen(ClearMode::Below),
+            0 if row + 1 < i32::from(self.size.rows) => {
+                self.term.grid_mut().reset_region(Line(row + 1)..)
+            }
+            1 => {
+                if row > 0 {
+                    self.term.grid_mut().reset_region(..Line(row));
+                }
+                self.term.clear_screen(ClearMode::Above);
+            }
+            2 => self.term.grid_mut().reset_region(..),
+            _ => {}
+        }
+    }
+
+    fn restore_cursor(&mut self) {
+        self.term.restore_cursor_position();
+        self.cursor().input_needs_wrap = false;
+    }
+
+    /// The row `by` rows away, stopping at a margin that is in the way.
+    fn row_within_margins(&self, by: i32) -> i32 {
+        match self.row() {
+            row if by < 0 && row >= self.margins.start => (row + by).max(self.margins.start),
+            row if by > 0 && row < self.margins.end => (row + by).min(self.margins.end - 1),
+            row => row + by,
+        }
+    }
+
+    fn go(&mut self, row: i32, column: i32, modes: &Modes) {
+        let rows = if modes.origin() { self.margins.clone() } else { 0..self.size.rows.into() };
+        self.term.goto(row.clamp(rows.start, rows.end - 1), column.max(0) as usize);
+    }
+}
+
+fn parse(handler: &mut impl Handler, sequence: &[u8]) {
+    // Taken out while in use, so that a panic cannot leave it half-way for another session.
+    let mut parser = PARSER.take().unwrap_or_default();
+    parser.advance(handler, sequence);
+    PARSER.set(Some(parser));
+}
+
+/// Takes SGR attributes, with those that the crate drops or misreads.
+struct Pen<'a>(&'a mut Term<VoidListener>);
+
+impl Handler for Pen<'_> {
+    fn terminal_attribute(&mut self, attribute: Attr) {
+        let flags = &mut self.0.grid_mut().cursor.template.flags;
+        match attribute {
+            Attr::BlinkSlow | Attr::BlinkFast => flags.insert(BLINK),
+            Attr::CancelBlink => flags.remove(BLINK),
+            Attr::CancelBold => self.0.terminal_attribute(Attr::DoubleUnderline),
+            _ => self.0.terminal_attribute(attribute),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Characters and simple controls.
+
+use alacritty_terminal::grid::{Cursor, Dimensions};
+use alacritty_terminal::index::Column;
+use alacritty_terminal::term::cell::Cell;
+use alacritty_terminal::vte::ansi::Handler;
+use unicode_width::UnicodeWidthChar;
+
+use super::{HALVES, Screen};
+use crate::vt::Modes;
+
+const MAX_MARKS_PER_CELL: usize = 8;
+
+impl Screen {
+    pub fn text(&mut self, mut text: &[u8], modes: &Modes) {
+        while !text.is_empty() {
+            text = &text[self.overwrite(text, modes)..];
+            // Up to the next byte that may start such a run.
+            let len = text.iter().skip(1).position(is_plain).map_or(text.len(), |at| at + 1);
+            self.interpret(&text[..len], modes);
+            text = &text[len..];
+        }
+    }
+
+    /// Puts ASCII straight into the row, as far as nothing wraps, shifts or is translated. That is
+    /// most of what full-screen programs print. Returns how much it took.
+    fn overwrite(&mut self, text: &[u8], modes: &Modes) -> usize {
+        let grid = self.term.grid_mut();
+        let Cursor { point, ref template, charsets, .. } = grid.cursor;
+        if grid.cursor.input_needs_wrap
+            || modes.insert
+            || template.extra.is_some()
+            || charsets != Default::default()
+        {
+            return 0;
+        }
+        let (fg, bg, flags) = (template.fg, template.bg, template.flags);
+        let end = (point.column + text.len()).min(grid.last_column());
+        let mut len = 0;
+        for (cell, byte) in grid[point.line][point.column..end].iter_mut().zip(text) {
+            if !is_plain(byte) || cell.flags.intersects(HALVES) {
+                break;
+            }
+            *cell = Cell { c: char::from(*byte), fg, bg, flags, extra: None };
+            self.last_printed = Some(cell.c);
+            len += 1;
+        }
+        grid.cursor.point.column += len;
+        len
+    }
+
+    /// Has the crate take `text` a character at a time.
+    pub fn interpret(&mut self, text: &[u8], modes: &Modes) {
+        for c in text.utf8_chunks().flat_map(|chunk| chunk.valid().chars()) {
+            match c {
+                ' '..='~' => self.print(c),
+                '\r' => self.term.carriage_return(),
+                '\n' | '\x0b' | '\x0c' => self.line_feed(modes.newline),
+                '\x08' => self.term.backspace(),
+                '\t' => self.tab(1),
+                #[cfg(test)]
+                crate::server::replay::tests::FAULT => panic!("a fault in the emulator"),
+                _ if c.width() == Some(0) => self.combine(c),
+                _ if !c.is_control() => self.print(c),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn print(&mut self, c: char) {
+        self.last_printed = Some(c);
+        self.term.input(c);
+    }
+
+    fn combine(&mut self, mark: char) {
+        let grid = self.showing();
+        let (row, column) = (&grid[grid.cursor.point.line], grid.cursor.point.column.0);
+        // It lands on one of the last three cells.
+        let marks = |column| row[Column(column)].zerowidth().map_or(0, <[char]>::len);
+        if (column.saturating_sub(2)..=column).all(|column| marks(column) < MAX_MARKS_PER_CELL) {
+            self.term.input(mark);
+        }
+    }
+
+    pub(super) fn line_feed(&mut self, with_return: bool) {
+        self.cursor().input_needs_wrap = false;
+        self.term.linefeed();
+        if with_return {
+            self.term.carriage_return();
+        }
+    }
+
+    pub(super) fn tab(&mut self, stops: i32) {
+        if self.cursor().input_needs_wrap {
+            return;
+        }
+        let (at, last) = (self.column() as usize, self.tabs.len() - 1);
+        let skipped = stops.unsigned_abs() as usize - 1;
+        let is_stop = |&column: &usize| self.tabs[column];
+        let column = if stops > 0 {
+            (at + 1..last).filter(is_stop).nth(skipped).unwrap_or(last)
+        } else {
+            (0..at).rev().filter(is_stop).nth(skipped).unwrap_or(0)
+        };
+        self.cursor().point.column = Column(column);
+    }
+}
+
+fn is_plain(byte: &u8) -> bool {
+    (b' '..=b'~').contains(byte)
+}
