@@ -138,7 +138,9 @@ impl Model {
 /// A fault in the emulator costs what was on the screen, and nothing else.
 #[inline]
 fn guarded(screen: &mut Screen, work: impl FnOnce(&mut Screen)) {
-    if catch_unwind(AssertUnwindSafe(|| work(screen))).is_err() {
+    if let Err(fault) = catch_unwind(AssertUnwindSafe(|| work(screen))) {
+        // The guard must not hide from the tests any fault but the one that they cause.
+        assert!(!cfg!(test) || fault.is::<char>(), "the emulator failed");
         tracing::error!("the terminal emulator failed; one session's saved screen starts blank");
         *screen = Screen::new(screen.size, screen.history_limit);
     }

@@ -178,6 +178,18 @@ proptest! {
     }
 
     #[test]
+    fn no_bytes_at_any_sizes_make_the_emulator_fail(
+        steps in proptest::collection::vec((noise(30), program(), 2..30u16, 1..9u16), 1..5),
+    ) {
+        let mut output = Output::new(256, SIZE);
+        for (noise, text, cols, rows) in steps {
+            print(&mut output, &[&noise, text.as_bytes()].concat());
+            output.resize(Size { cols, rows });
+            prop_assert!(output.screen_text(false, false).lines().count() <= usize::from(rows));
+        }
+    }
+
+    #[test]
     fn a_repaint_at_another_size_loses_and_repeats_no_line(
         lengths in proptest::collection::vec(1..50usize, 0..30),
         cols in 8..60u16,
@@ -222,6 +234,17 @@ fn a_fault_in_the_emulator_costs_the_screen_and_keeps_the_modes() {
     let mut output = output_of(4096, format!("\x1b[?2004hlost{FAULT}\x1b[mkept").as_bytes());
     assert_eq!(output.screen_text(false, false), "kept\n");
     assert!(String::from_utf8(output.screen_replay(SIZE).bytes).unwrap().contains("[?2004h"));
+}
+
+#[test]
+fn a_control_inside_a_sequence_acts_once() {
+    assert_eq!(output_of(4096, b"a\x1b[\t\nKb").screen_text(false, false), "a\n        b\n");
+}
+
+#[test]
+fn a_line_whose_rest_was_pushed_off_the_screen_joins_no_other() {
+    let bytes = b"a long line that has to wrap\x1b[H\x1b[5L\x1b[M\x1b[6Hnext";
+    assert!(output_of(4096, bytes).screen_text(false, true).ends_with("has\nnext\n"));
 }
 
 #[test]

@@ -3,11 +3,11 @@
 use std::cell::Cell as Slot;
 
 use alacritty_terminal::event::VoidListener;
-use alacritty_terminal::grid::{Cursor, Grid};
+use alacritty_terminal::grid::{Cursor, Dimensions, Grid};
 use alacritty_terminal::index::{Column, Line};
 use alacritty_terminal::term::Term;
 use alacritty_terminal::term::cell::Flags;
-use alacritty_terminal::vte::ansi::{Attr, ClearMode, Handler, Processor};
+use alacritty_terminal::vte::ansi::{Attr, ClearMode, Handler, LineClearMode, Processor};
 
 use super::{BLINK, HALVES, Screen};
 use crate::vt::{Csi, Kind, Modes, Sequence};
@@ -48,6 +48,7 @@ impl Screen {
             Some(b"M") => {
                 self.cursor().input_needs_wrap = false;
                 self.term.reverse_index();
+                self.end_last_line();
             }
             Some(b"c") => *self = Self::new(self.size, self.history_limit),
             Some(b"#8" | b"(0" | b")0") => parse(&mut self.term, sequence.bytes),
@@ -79,7 +80,14 @@ impl Screen {
             (0, 0, b'g') if csi.param(0, 0) == 0 => self.set_tab(false),
             (0, 0, b'g') if count == 3 => self.tabs.fill(false),
             (0 | b'?', 0, b'J') => self.erase_screen(csi.param(0, 0)),
-            (0, 0, b'K' | b'S' | b'T') => parse(&mut self.term, bytes),
+            (0, 0, b'K') => match csi.param(0, 0) {
+                0 => self.term.clear_line(LineClearMode::Right),
+                1 => self.term.clear_line(LineClearMode::Left),
+                2 => self.term.clear_line(LineClearMode::All),
+                _ => {}
+            },
+            (0, 0, b'S') => self.term.scroll_up(count.into()),
+            (0, 0, b'T') => self.term.scroll_down(count.into()),
             (0, 0, b'@' | b'X' | b'P' | b'L' | b'M') => self.edit(csi.action, count.into()),
             (0, 0, b'b') => {
                 if let Some(c) = self.last_printed {
@@ -112,7 +120,16 @@ impl Screen {
         }
         if matches!(csi.action, b'J' | b'K' | b'@' | b'X' | b'P') {
             self.blank_cut_characters();
+        } else if matches!(csi.action, b'L' | b'T') {
+            self.end_last_line();
         }
+    }
+
+    /// A wrapped line whose rest was pushed off the screen would join whatever comes below it next.
+    fn end_last_line(&mut self) {
+        let grid = self.term.grid_mut();
+        let (line, column) = (grid.bottommost_line(), grid.last_column());
+        grid[line][column].flags.remove(Flags::WRAPLINE);
     }
 
     /// The crate leaves half of a wide character behind, and later takes it for a whole one.
