@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod alarm;
 mod cli;
 mod client;
 mod descriptor;

@@ -105,11 +105,10 @@ impl Modes {
 
     #[inline]
     pub fn apply(&mut self, sequence: &Sequence<'_>) {
-        match sequence.bytes {
-            [.., b'm'] if sequence.is_line_styling() => {
-                self.styled = !matches!(sequence.bytes, b"\x1b[m" | b"\x1b[0m");
-            }
-            _ => self.apply_rare(sequence),
+        if sequence.is_style() {
+            self.styled = !matches!(sequence.bytes, b"\x1b[m" | b"\x1b[0m");
+        } else {
+            self.apply_rare(sequence);
         }
     }
 

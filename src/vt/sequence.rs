@@ -43,6 +43,12 @@ impl<'a> Sequence<'a> {
         }
     }
 
+    /// True for a well-formed SGR.
+    #[inline]
+    pub fn is_style(&self) -> bool {
+        self.bytes.ends_with(b"m") && self.is_line_styling()
+    }
+
     pub fn csi(&self) -> Option<Csi<'a>> {
         if self.kind != Kind::Csi || !self.is_whole() {
             return None;

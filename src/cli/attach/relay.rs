@@ -1,17 +1,17 @@
 //! Carries bytes between the terminal and one WebSocket, both ways at once.
 
-use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures_util::{FutureExt, SinkExt, StreamExt};
-use tokio::time::{Instant, Sleep, sleep, timeout};
+use futures_util::{SinkExt, StreamExt};
+use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::keyboard::{Interrupt, Keyboard};
 use super::screen::Screen;
+use crate::alarm::Alarm;
 use crate::client::WebSocket;
 use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello,
@@ -57,7 +57,7 @@ pub struct Relay<'a> {
     mute: bool,
     heard_at: Instant,
     ping_at: Instant,
-    timer: Pin<Box<Sleep>>,
+    alarm: Alarm,
 }
 
 impl<'a> Relay<'a> {
@@ -83,7 +83,7 @@ impl<'a> Relay<'a> {
             mute: false,
             heard_at: now,
             ping_at: now + HEARTBEAT_INTERVAL,
-            timer: Box::pin(sleep(HEARTBEAT_INTERVAL)),
+            alarm: Alarm::default(),
         }
     }
 
@@ -127,10 +127,7 @@ impl<'a> Relay<'a> {
         let deadlines =
             [self.ack_by, Some(self.ping_at)].into_iter().flatten().filter(|&at| at > now);
         let next = deadlines.fold(self.heard_at + DEAD_LINK_AFTER, Instant::min);
-        if next < self.timer.deadline() || self.timer.deadline() <= now {
-            self.timer.as_mut().reset(next);
-        }
-        if self.timer.poll_unpin(cx).is_ready() || (was_full && !self.keyboard.is_full()) {
+        if self.alarm.poll_by(cx, next, now).is_ready() || (was_full && !self.keyboard.is_full()) {
             cx.waker().wake_by_ref();
         }
         Poll::Pending

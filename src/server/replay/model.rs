@@ -40,9 +40,7 @@ impl Model {
         let Self { scanner, modes, screen } = self;
         scanner.scan(bytes, |token, _| match token {
             Token::Text(text) => guarded(screen, |screen| screen.text(text, modes)),
-            Token::Sequence(sequence)
-                if sequence.is_line_styling() && sequence.bytes.ends_with(b"m") =>
-            {
+            Token::Sequence(sequence) if sequence.is_style() => {
                 modes.apply(&sequence);
                 guarded(screen, |screen| screen.style(sequence.bytes));
             }
@@ -91,9 +89,7 @@ impl Model {
         let from = memrchr_iter(ESC, skipped).find(is_reset).unwrap_or(0);
         let after = self.offset() + skipped.len() as u64;
         Scanner::default().scan(&skipped[from..], |token, _| match token {
-            Token::Sequence(sequence) if sequence.bytes.ends_with(b"m") => {
-                self.feed(sequence.bytes)
-            }
+            Token::Sequence(sequence) if sequence.is_style() => self.feed(sequence.bytes),
             _ => {}
         });
         self.scanner = Scanner::restore(after, &[]);

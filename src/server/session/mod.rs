@@ -17,7 +17,6 @@ mod waits;
 
 use std::cell::Cell;
 use std::panic::AssertUnwindSafe;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -26,7 +25,6 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::block_in_place;
-use tokio::time::Sleep;
 
 pub use handle::{CaptureRequest, Command, Extent, Handle, WaitRequest};
 use handle::{Reply, SharedStatus, Status};
@@ -42,6 +40,7 @@ use waits::Waits;
 
 use super::registry::Registry;
 use super::replay::Output;
+use crate::alarm::Alarm;
 use crate::protocol::{
     Close, EventKind, Keep, MAX_FRAME, Reason, SessionInfo, State, Timestamp, printable,
     short_duration,
@@ -85,7 +84,7 @@ pub struct Session {
     forget_output_at: Option<Instant>,
     handover: Option<Handover>,
     returning: Option<Returning>,
-    timer: Pin<Box<Sleep>>,
+    alarm: Alarm,
     /// Changes to announce when this round's status is published.
     news: Vec<EventKind>,
     /// Something changed after the step that depends on it had run.
@@ -134,7 +133,7 @@ impl Session {
             forget_output_at: None,
             handover: None,
             returning: None,
-            timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
+            alarm: Alarm::default(),
             news: Vec::new(),
             again: false,
         };
@@ -340,12 +339,7 @@ impl Session {
         let Some(next) = deadlines.chain(self.viewers.iter().map(Viewer::deadline)).min() else {
             return Poll::Pending;
         };
-        // Waking early is harmless, and cheaper than moving the timer for every key.
-        let set_for = self.timer.deadline().into_std();
-        if next < set_for || set_for <= now {
-            self.timer.as_mut().reset(next.into());
-        }
-        self.timer.poll_unpin(cx)
+        self.alarm.poll_by(cx, next, now)
     }
 
     fn publish(&mut self) {
