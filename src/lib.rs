@@ -2,15 +2,11 @@
 
 #![deny(unsafe_code)]
 
-mod alarm;
 mod cli;
 mod client;
-mod descriptor;
-mod paths;
+mod os;
 mod protocol;
 mod server;
-mod signals;
-mod sys;
 mod tui;
 mod vt;
 

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::context::Context;
 use crate::client::{Client, ClientError};
-use crate::paths::ServerPaths;
+use crate::os::paths::ServerPaths;
 
 const START_WITHIN: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -52,7 +52,7 @@ pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
 }
 
 fn spawn(context: &Context, paths: &ServerPaths, log: Option<File>) -> Result<Child> {
-    let mut command = Command::new(crate::paths::own_program());
+    let mut command = Command::new(crate::os::paths::own_program());
     command.args(["serve", "--background", "--socket"]).arg(&paths.socket);
     if let Some(config) = context.given_config() {
         command.env("BOXTERM_CONFIG", std::path::absolute(config)?);

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 
 use super::args::Global;
 use crate::client::{Client, Endpoint};
-use crate::paths::{ServerPaths, clean_token, read_token};
+use crate::os::paths::{ServerPaths, clean_token, read_token};
 use crate::protocol::Caller;
 use crate::server::config::Config;
 

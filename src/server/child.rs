@@ -47,7 +47,7 @@ impl Child {
     pub fn adopt(pid: Pid) -> io::Result<Self> {
         #[cfg(target_os = "linux")]
         if let Ok(fd) = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())
-            && let Ok(fd) = crate::sys::watch(fd.into(), tokio::io::Interest::READABLE)
+            && let Ok(fd) = crate::os::sys::watch(fd.into(), tokio::io::Interest::READABLE)
         {
             return Ok(Self { pid, wakeup: Wakeup::Pidfd(fd), status: None });
         }

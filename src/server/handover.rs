@@ -10,7 +10,7 @@ use super::http::Grant;
 use super::registry::Counters;
 use super::session::StoredSession;
 use super::sockets::StoredSockets;
-use crate::paths::ServerPaths;
+use crate::os::paths::ServerPaths;
 use crate::protocol::Timestamp;
 
 const VERSION: u32 = 1;

@@ -37,9 +37,9 @@ use session::StoredSession;
 use sockets::Sockets;
 pub use transport::list_boxes;
 
-use crate::paths::{self, ServerPaths};
+use crate::os::paths::{self, ServerPaths};
+use crate::os::sys;
 use crate::protocol::{Reason, Timestamp};
-use crate::sys;
 
 /// Names the descriptor that a new server reads its state from.
 const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";

@@ -12,9 +12,9 @@ use rustix::io::Errno;
 use rustix::process::{Signal, kill_process_group};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
-use crate::descriptor::Descriptor;
+use crate::os::descriptor::Descriptor;
+use crate::os::sys;
 use crate::protocol::Size;
-use crate::sys;
 
 /// A first read as short as this is an echo, and all there is.
 const LONE_READ: usize = 64;

@@ -20,8 +20,8 @@ use super::session::StoredSession;
 use super::sockets::StoredSockets;
 use super::transport::{lock_spawning, spawn_aside};
 use super::{TAKE_OVER_VARIABLE, descriptors};
+use crate::os::sys;
 use crate::protocol::printable_lines;
-use crate::sys;
 
 /// Tells `serve` to check its settings and the state on its standard input, and exit.
 pub const CHECK_VARIABLE: &str = "BOXTERM_CHECK_TAKE_OVER";
@@ -40,7 +40,7 @@ impl Restarter {
     pub fn new(sockets: StoredSockets) -> Self {
         // After a restart the file may have been replaced again, so the name alone is trusted.
         let called = std::env::var_os(TAKE_OVER_VARIABLE).and(std::env::args_os().next());
-        Self { program: called.map_or_else(crate::paths::own_program, PathBuf::from), sockets }
+        Self { program: called.map_or_else(crate::os::paths::own_program, PathBuf::from), sockets }
     }
 
     /// Returns only if the restart was given up, with the server as it was.

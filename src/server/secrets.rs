@@ -13,7 +13,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::config::Settings;
 use super::random_hex;
-use crate::paths::{ServerPaths, read_token};
+use crate::os::paths::{ServerPaths, read_token};
 
 /// The given token, or else the server's own, which is made on first use.
 pub fn token(given: Option<String>, settings: &Settings, paths: &ServerPaths) -> Result<String> {

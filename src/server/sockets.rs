@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::paths::ServerPaths;
-use crate::sys;
+use crate::os::paths::ServerPaths;
+use crate::os::sys;
 
 /// A server that has answered `stop` takes a moment more to exit.
 const PREDECESSOR_GONE_WITHIN: Duration = Duration::from_secs(3);

@@ -20,8 +20,8 @@ use keys::Request;
 use state::{Preview, Snapshot, State};
 
 use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
+use crate::os::signals::Endings;
 use crate::protocol::{Size, Timestamp};
-use crate::signals::Endings;
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// While the selected session keeps printing.

@@ -10,8 +10,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::detach_key::{DetachKey, KeyWatcher};
 use super::port::Port;
+use crate::os::signals::Endings;
 use crate::protocol::{MAX_FRAME, Size};
-use crate::signals::Endings;
 use crate::vt::CTRL_C;
 
 /// A terminal is always read, or the detach key could be stuck behind a paste. So this much can

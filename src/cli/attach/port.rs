@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::descriptor::Descriptor;
+use crate::os::descriptor::Descriptor;
 
 /// From a raw terminal, a read this short is all there is; asking again would delay the key.
 const LONE_KEY: usize = 32;

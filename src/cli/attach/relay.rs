@@ -11,8 +11,8 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::keyboard::{Interrupt, Keyboard};
 use super::screen::Screen;
-use crate::alarm::Alarm;
 use crate::client::WebSocket;
+use crate::os::alarm::Alarm;
 use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello,
     MAX_FRAME, ServerMessage, Size, Timestamp, short_duration,

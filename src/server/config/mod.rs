@@ -18,7 +18,7 @@ use file::{TomlFile, Version, parsed};
 use values::{ByteCount, Count, MaxSize};
 pub use values::{Listen, LogFormat, WebUrl};
 
-use crate::paths;
+use crate::os::paths;
 use crate::protocol::{Keep, MAX_FRAME, Size};
 
 /// The flags of `serve`, which are also the keys of the config file.

@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
-use crate::paths;
+use crate::os::paths;
 use crate::protocol::{ApiError, ErrorCode, Query, Timestamp, printable};
 use crate::server::config::{Settings, WebUrl};
 use crate::server::random_hex;

@@ -19,7 +19,7 @@ use tokio_rustls::TlsAcceptor;
 use tower_layer::Layer;
 
 use super::App;
-use crate::descriptor::Descriptor;
+use crate::os::descriptor::Descriptor;
 use crate::server::registry::Phase;
 
 /// Connections that have not authenticated. One more closes the oldest, so they can't lock users out.

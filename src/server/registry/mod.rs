@@ -19,7 +19,7 @@ use super::config::Settings;
 use super::replay::Output;
 use super::session::{Command, Handle, Session, StoredSession};
 use super::transport::{Transport, lock_spawning};
-use crate::paths::ServerPaths;
+use crate::os::paths::ServerPaths;
 use crate::protocol::{
     ApiError, Close, ErrorCode, Event, EventKind, Keep, Reason, SessionInfo, Target, Timestamp,
 };

@@ -40,12 +40,12 @@ use waits::Waits;
 
 use super::registry::Registry;
 use super::replay::Output;
-use crate::alarm::Alarm;
+use crate::os::alarm::Alarm;
+use crate::os::sys;
 use crate::protocol::{
     Close, EventKind, Keep, MAX_FRAME, Reason, SessionInfo, State, Timestamp, printable,
     short_duration,
 };
-use crate::sys;
 
 /// A screen model that was built for a query or a capture is dropped after this long.
 const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);

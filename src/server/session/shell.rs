@@ -9,12 +9,12 @@ use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+use crate::os::sys;
 use crate::protocol::Size;
 use crate::server::child::{Child, ExitStatus};
 use crate::server::pty::Pty;
 use crate::server::replay::base64_bytes;
 use crate::server::transport::Transport;
-use crate::sys;
 use crate::vt::CTRL_C;
 
 /// The longest that input and `new` wait for a transport to show that it has connected.

@@ -15,10 +15,10 @@ use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
+use crate::os::sys;
 use crate::protocol::{
     ApiError, DEAD_LINK_AFTER, ErrorCode, HEARTBEAT_INTERVAL, MAX_FRAME, ServerMessage,
 };
-use crate::sys;
 
 /// How long a client has to return a close, once ours is sent.
 const CLOSE_WITHIN: Duration = Duration::from_secs(2);

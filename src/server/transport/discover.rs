@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{helper, words};
-use crate::paths;
+use crate::os::paths;
 use crate::protocol::{BoxInfo, BoxName, LOCAL_BOX, printable};
 use crate::server::config::{BoxKind, Config};
 

@@ -9,11 +9,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::process::Pid;
 
+use crate::os::sys;
 use crate::protocol::Size;
 use crate::server::child::Child;
 use crate::server::descriptors;
 use crate::server::pty::Pty;
-use crate::sys;
 
 /// The server's secret, and what describes the terminal or the service that it was started from.
 pub const NOT_INHERITED: [&str; 15] = [

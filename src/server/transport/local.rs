@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 
 use super::{Launch, Request, terminfo};
-use crate::paths;
+use crate::os::paths;
 
 pub fn shell(request: &Request<'_>) -> Result<Launch, String> {
     let here = request.caller.dir.as_ref().map(PathBuf::from).filter(|dir| dir.is_dir());

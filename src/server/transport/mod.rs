@@ -21,7 +21,7 @@ use script::{Arrival, Greeting};
 
 use super::child::{ExitStatus, signal_name};
 use super::config::{BoxDefinition, BoxKind};
-use crate::paths;
+use crate::os::paths;
 use crate::protocol::{Caller, Close, Reason, ShellOptions, Size};
 
 /// How many lines of a transport's last output go into a close message.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::paths;
+use crate::os::paths;
 
 const FALLBACK: &str = "xterm-256color";
 /// In the smallest terminfo package of every current system.

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
-use crate::sys;
+use crate::os::sys;
 
 /// After this many writes in a row that did not have to wait, the flood is over.
 const CALM_WRITES: u8 = 16;
