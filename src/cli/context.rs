@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::args::Global;
+use super::common_args::Global;
 use crate::client::{Client, Endpoint};
 use crate::os::paths::{ServerPaths, clean_token, read_token};
 use crate::protocol::Caller;

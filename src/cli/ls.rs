@@ -11,7 +11,7 @@ const MAX_TITLE_CHARS: usize = 40;
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this box's sessions
-    #[arg(value_name = "BOX", value_parser = super::args::box_name)]
+    #[arg(value_name = "BOX", value_parser = super::common_args::box_name)]
     box_name: Option<String>,
     /// Add the sessions that have ended, and why
     #[arg(short, long)]

@@ -5,6 +5,7 @@ mod attach;
 mod autostart;
 mod boxes;
 mod capture;
+mod common_args;
 mod context;
 mod events;
 mod generate;

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
-use super::args::ShellArgs;
 use super::autostart::ensure_server;
+use super::common_args::ShellArgs;
 use super::context::{Context, caller};
 use super::output::{print, print_json};
 use crate::protocol::{NewSession, Size, Target, printable};

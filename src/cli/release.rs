@@ -6,7 +6,7 @@ use crate::client::ClientError;
 #[derive(clap::Args)]
 pub struct Args {
     /// The box, which need not exist any more
-    #[arg(value_name = "BOX", value_parser = super::args::box_name)]
+    #[arg(value_name = "BOX", value_parser = super::common_args::box_name)]
     box_name: String,
     /// Give box_stopped as the reason, not box_released
     #[arg(long)]

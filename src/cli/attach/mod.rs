@@ -18,8 +18,8 @@ use keyboard::Keyboard;
 use link::Link;
 use screen::Screen;
 
-use super::args::ShellArgs;
 use super::autostart::ensure_server;
+use super::common_args::ShellArgs;
 use super::context::{Context, caller};
 use crate::client::{Client, SessionRef};
 use crate::protocol::{

@@ -3,8 +3,8 @@
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, CommandFactory};
 
-use super::{Names, Shell};
 use crate::cli::args::Cli;
+use crate::cli::common_args::{Names, Shell};
 
 /// Bash splits words at `:` and `@`, which names have, so the line is split again at spaces alone.
 const BASH: &str = r#"

@@ -4,37 +4,13 @@ mod completions;
 mod man;
 
 use anyhow::Result;
-use clap::ValueEnum;
 
+use super::common_args::{CompletionsArgs, Names, Shell};
 use super::context::Context;
 use super::output::print;
 use crate::protocol::{BoxName, Target};
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Shell {
-    Bash,
-    Zsh,
-    Fish,
-}
-
-/// What an argument completes to.
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Names {
-    Live,
-    Boxes,
-    Both,
-}
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[arg(required_unless_present = "names")]
-    shell: Option<Shell>,
-    /// List names, as the scripts do when Tab is pressed
-    #[arg(long, hide = true)]
-    names: Option<Names>,
-}
-
-pub fn run(args: &Args, context: &Context) -> Result<()> {
+pub fn run(args: &CompletionsArgs, context: &Context) -> Result<()> {
     match (args.names, args.shell) {
         (Some(names), _) => print(list(names, context).join("\n") + "\n"),
         (None, shell) => print(shell.map(completions::script).unwrap_or_default()),

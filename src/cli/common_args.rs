@@ -1,0 +1,78 @@
+//! Arguments that several commands share, or that code which reads `args.rs` needs too.
+
+use std::path::PathBuf;
+
+use clap::{ValueEnum, ValueHint};
+
+use crate::protocol::{BoxName, Keep, ShellOptions, parse_env};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The server's Unix socket [env: BOXTERM_SOCKET]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub socket: Option<PathBuf>,
+    /// Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]
+    #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::Url)]
+    pub server: Option<String>,
+    /// Read the token from this file [env: BOXTERM_TOKEN holds the token itself]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
+    /// The config file [env: BOXTERM_CONFIG]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+/// What a new shell may be given.
+#[derive(Default, clap::Args)]
+pub struct ShellArgs {
+    /// Start in this directory of the box
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    cwd: Option<String>,
+    /// Set a variable; may be repeated
+    #[arg(short, long, value_name = "K=V", value_parser = parse_env)]
+    env: Vec<(String, String)>,
+    /// Keep the shell this long with no client, or never end it
+    #[arg(long, value_name = "DUR|never")]
+    keep: Option<Keep>,
+    /// Run this instead of a shell
+    #[arg(last = true, value_name = "CMD")]
+    cmd: Vec<String>,
+}
+
+impl From<ShellArgs> for ShellOptions {
+    fn from(ShellArgs { cwd, env, keep, cmd }: ShellArgs) -> Self {
+        Self { cwd, env: env.into_iter().collect(), cmd, term: std::env::var("TERM").ok(), keep }
+    }
+}
+
+pub fn box_name(text: &str) -> Result<String, String> {
+    BoxName::parse(text).map(|_| text.into())
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+/// What an argument completes to.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Names {
+    Live,
+    Boxes,
+    Both,
+}
+
+#[derive(clap::Args)]
+pub struct CompletionsArgs {
+    #[arg(required_unless_present = "names")]
+    pub shell: Option<Shell>,
+    /// List names, as the scripts do when Tab is pressed
+    #[arg(long, hide = true)]
+    pub names: Option<Names>,
+}
