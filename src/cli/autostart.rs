@@ -12,6 +12,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use super::context::Context;
 use crate::client::{Client, ClientError};
 use crate::os::paths::ServerPaths;
+use crate::protocol::hinted;
 
 const START_WITHIN: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -28,9 +29,14 @@ pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
     let (config, paths) = (context.config()?, context.paths()?);
     ensure!(
         config.read()?.autostart != Some(false),
-        "no server is running on {}, and {} says autostart = false\n  start its service, or run `boxterm serve`",
-        paths.socket.display(),
-        config.path.display()
+        hinted(
+            format!(
+                "no server is running on {}, and {} says autostart = false",
+                paths.socket.display(),
+                config.path.display()
+            ),
+            "start its service, or run `boxterm serve`"
+        )
     );
     paths.create_dir()?;
     let mut log = open_log(&paths.log());
@@ -42,7 +48,10 @@ pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
         if has_failed || Instant::now() > give_up_at {
             let said = read_from(&paths.log(), logged_before.unwrap_or(0)).unwrap_or_default();
             let said = said.rsplit_once("error: ").map_or(said.trim(), |(_, error)| error.trim());
-            bail!("the server did not start: {said}\n  its log is {}", paths.log().display());
+            bail!(hinted(
+                format!("the server did not start: {said}"),
+                format!("its log is {}", paths.log().display())
+            ));
         }
         tokio::time::sleep(LOOK_EVERY).await;
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ValueEnum, ValueHint};
 
-use crate::protocol::{BoxName, Keep, ShellOptions, parse_env};
+use crate::protocol::{BoxName, Invalid, Keep, ShellOptions, parse_env};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -49,7 +49,7 @@ impl From<ShellArgs> for ShellOptions {
     }
 }
 
-pub fn box_name(text: &str) -> Result<String, String> {
+pub fn box_name(text: &str) -> Result<String, Invalid> {
     BoxName::parse(text).map(|_| text.into())
 }
 

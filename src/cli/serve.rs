@@ -1,6 +1,7 @@
 use anyhow::{Result, ensure};
 
 use super::context::Context;
+use crate::protocol::hinted;
 use crate::server::config::{Options, Settings};
 use crate::server::{self, Startup};
 
@@ -16,7 +17,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     ensure!(
         context.flags.server.is_none(),
-        "--server names a server to use\n  to be one on TCP, give --listen"
+        hinted("--server names a server to use", "to be one on TCP, give --listen")
     );
     let settings = Settings::new(args.options, context.config()?)?;
     server::run(Startup {

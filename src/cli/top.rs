@@ -4,12 +4,16 @@ use anyhow::{Result, ensure};
 
 use super::attach::{self, Ending};
 use super::context::Context;
+use crate::protocol::hinted;
 use crate::tui::{Outcome, Top};
 
 pub async fn run(context: &Context) -> Result<()> {
     ensure!(
         std::io::stdin().is_terminal() && std::io::stdout().is_terminal(),
-        "top needs a terminal\n  for a list, use `boxterm ls --all`, with --json for a script"
+        hinted(
+            "top needs a terminal",
+            "for a list, use `boxterm ls --all`, with --json for a script"
+        )
     );
     let mut top = Top::new(context.client()?);
     while let Outcome::Attach { session, read_only } = top.run().await? {

@@ -12,6 +12,7 @@ use tokio_rustls::TlsConnector;
 
 use super::{ClientError, tls};
 use crate::os::descriptor::Descriptor;
+use crate::protocol::hinted;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
@@ -32,9 +33,10 @@ pub enum Endpoint {
 impl Endpoint {
     pub fn remote(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let invalid = || {
-            anyhow!(
-                "invalid --server URL\n  write ws://HOST:PORT or wss://HOST[:PORT][/PREFIX], with no token in it"
-            )
+            anyhow!(hinted(
+                "invalid --server URL",
+                "write ws://HOST:PORT or wss://HOST[:PORT][/PREFIX], with no token in it"
+            ))
         };
         let uri: Uri = url.trim().parse().map_err(|_| invalid())?;
         let (Some(authority), None) = (uri.authority(), uri.query()) else { bail!(invalid()) };
@@ -97,9 +99,10 @@ impl Endpoint {
             Ok(stream) => Ok(Box::new(stream)),
             Err(error) => Err(
                 match error.get_ref().and_then(|cause| cause.downcast_ref()).and_then(tls::advice) {
-                    Some(advice) => {
-                        ClientError::Untrusted(format!("no TLS with {self}: {error}\n  {advice}"))
-                    }
+                    Some(advice) => ClientError::Untrusted(hinted(
+                        format!("no TLS with {self}: {error}"),
+                        advice,
+                    )),
                     None => unreachable(&error),
                 },
             ),

@@ -1,10 +1,10 @@
 //! Talks to a server, over its Unix socket or TCP.
 
 mod endpoint;
+mod error;
 mod routes;
 mod tls;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -21,9 +21,10 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 pub use endpoint::Endpoint;
 use endpoint::Stream;
+pub use error::ClientError;
 pub use routes::{CaptureOptions, SessionRef};
 
-use crate::protocol::{ApiError, ErrorCode, MAX_FRAME, TerminalRequest};
+use crate::protocol::{ErrorCode, MAX_FRAME, TerminalRequest, hinted};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// Longer than a shell may take to start, or a restart to be checked.
@@ -34,32 +35,6 @@ const MAX_REPEATS: u32 = 20;
 const REPEAT_AFTER: Duration = Duration::from_millis(50);
 
 pub type WebSocket = WebSocketStream<Box<dyn Stream>>;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ClientError {
-    #[error(
-        "no server is running on {}{}\n  `boxterm attach`, `new` and `serve` start one",
-        .socket.display(),
-        if *.stale { " (the socket is stale: its server died)" } else { "" }
-    )]
-    NoServer { socket: PathBuf, stale: bool },
-    /// The server, or the way to it, failed; it may work next time.
-    #[error("{0}")]
-    Link(String),
-    /// The connection broke after the request was sent.
-    #[error("{0}")]
-    Cut(String),
-    #[error("{0}")]
-    Untrusted(String),
-    #[error(transparent)]
-    Refused(#[from] ApiError),
-}
-
-impl ClientError {
-    pub fn is(&self, code: ErrorCode) -> bool {
-        matches!(self, Self::Refused(error) if error.code == code)
-    }
-}
 
 #[derive(Clone)]
 pub struct Client {
@@ -180,13 +155,13 @@ impl Client {
     }
 
     fn cut(&self, why: &dyn std::fmt::Display) -> ClientError {
-        let may_want_tls = matches!(self.endpoint, Endpoint::Remote { tls: None, .. });
-        let advice = if may_want_tls {
-            "\n  if the server has --tls-cert, write wss:// in --server"
-        } else {
-            ""
-        };
-        ClientError::Cut(format!("the connection to {} failed: {why}{advice}", self.endpoint))
+        let message = format!("the connection to {} failed: {why}", self.endpoint);
+        ClientError::Cut(match self.endpoint {
+            Endpoint::Remote { tls: None, .. } => {
+                hinted(message, "if the server has --tls-cert, write wss:// in --server")
+            }
+            _ => message.into(),
+        })
     }
 
     fn refusal(&self, status: StatusCode, body: &[u8]) -> ClientError {
@@ -194,10 +169,13 @@ impl Client {
             let answered = format!("{} answered {status}", self.endpoint);
             match status {
                 StatusCode::UNAUTHORIZED => ErrorCode::Unauthorized
-                    .because(answered + "\n  check BOXTERM_TOKEN or --token-file")
+                    .because(answered)
+                    .hint("check BOXTERM_TOKEN or --token-file")
                     .into(),
                 // What a proxy says when it gave up on a long request.
-                StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => ClientError::Cut(answered),
+                StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
+                    ClientError::Cut(answered.into())
+                }
                 _ => ClientError::Link(answered),
             }
         })

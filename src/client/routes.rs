@@ -73,8 +73,9 @@ impl Events {
                 return Ok(Some(self.unread.drain(..=end).collect()));
             }
             let Some(frame) = self.body.frame().await else { return Ok(None) };
-            let frame = frame
-                .map_err(|error| ClientError::Cut(format!("the server went away: {error}")))?;
+            let frame = frame.map_err(|error| {
+                ClientError::Cut(format!("the server went away: {error}").into())
+            })?;
             self.unread.extend(frame.data_ref().into_iter().flatten());
         }
     }

@@ -13,6 +13,8 @@ use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, ServerName, UnixTime};
 use tokio_rustls::TlsConnector;
 
+use crate::protocol::hinted;
+
 /// `ca_file` is trusted instead of the system's authorities.
 pub fn connector(ca_file: Option<&Path>) -> Result<TlsConnector> {
     let trusted: Vec<_> = match ca_file {
@@ -25,7 +27,7 @@ pub fn connector(ca_file: Option<&Path>) -> Result<TlsConnector> {
     roots.add_parsable_certificates(trusted.iter().cloned());
     ensure!(
         !roots.is_empty(),
-        "no certificate authority to trust\n  give one in PEM form with --ca-file"
+        hinted("no certificate authority to trust", "give one in PEM form with --ca-file")
     );
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let usual =

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use directories::{BaseDirs, ProjectDirs};
 
+use crate::protocol::hinted;
+
 /// `sun_path` holds 104 bytes on macOS and 108 on Linux, with the terminator.
 const MAX_SOCKET_PATH: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
 /// Leaves most of a socket's path to the home directory.
@@ -57,9 +59,13 @@ impl ServerPaths {
         };
         ensure!(
             socket.as_os_str().len() <= MAX_SOCKET_PATH,
-            "the socket path {} is longer than {MAX_SOCKET_PATH} bytes\n  \
-             choose a shorter one with --socket or BOXTERM_SOCKET",
-            socket.display()
+            hinted(
+                format!(
+                    "the socket path {} is longer than {MAX_SOCKET_PATH} bytes",
+                    socket.display()
+                ),
+                "choose a shorter one with --socket or BOXTERM_SOCKET"
+            )
         );
         Ok(Self { socket })
     }

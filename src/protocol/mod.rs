@@ -2,6 +2,7 @@
 
 mod api;
 mod error;
+mod invalid;
 mod query;
 mod session;
 mod target;
@@ -11,6 +12,7 @@ mod units;
 
 pub use api::*;
 pub use error::*;
+pub use invalid::Invalid;
 pub use query::*;
 pub use session::*;
 pub use target::*;

@@ -50,7 +50,7 @@ impl Query {
         let box_name =
             self.text("box").ok_or_else(|| bad_request("the parameter box is missing"))?;
         let session = self.text("session");
-        Target::new(&box_name, session.as_deref().unwrap_or(DEFAULT_SESSION)).map_err(bad_request)
+        Ok(Target::new(&box_name, session.as_deref().unwrap_or(DEFAULT_SESSION))?)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-const MAX_NAME_LEN: usize = 64;
+use super::invalid::{Invalid, MAX_NAME_LEN};
+
 /// The longest DNS name, with room for a user and a port.
 const MAX_ADDRESS_LEN: usize = 320;
 pub const DEFAULT_SESSION: &str = "main";
@@ -17,7 +18,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(box_name: &str, session: &str) -> Result<Self, String> {
+    pub fn new(box_name: &str, session: &str) -> Result<Self, Invalid> {
         BoxName::parse(box_name)?;
         check_name("session", session)?;
         Ok(Self { box_name: box_name.into(), session: session.into() })
@@ -25,9 +26,9 @@ impl Target {
 }
 
 impl FromStr for Target {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let (box_name, session) = text.split_once('/').unwrap_or((text, DEFAULT_SESSION));
         Self::new(box_name, session)
     }
@@ -49,15 +50,13 @@ pub enum BoxName {
 }
 
 impl BoxName {
-    pub fn parse(name: &str) -> Result<Self, String> {
+    pub fn parse(name: &str) -> Result<Self, Invalid> {
         match name.split_once(':') {
             Some(("ssh", address)) => address.parse().map(Self::Ssh),
             Some(("docker", container)) => {
                 check_container(container).map(|()| Self::Docker(container.into()))
             }
-            Some((kind, _)) => Err(format!(
-                "unknown kind of box {kind:?}: write ssh:[USER@]HOST[:PORT] or docker:CONTAINER"
-            )),
+            Some((kind, _)) => Err(Invalid::BoxKind(kind.into())),
             None if name == LOCAL_BOX => Ok(Self::Local),
             None => check_name("box", name).map(|()| Self::Configured),
         }
@@ -74,11 +73,10 @@ pub struct SshAddress {
 }
 
 impl FromStr for SshAddress {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let invalid =
-            |why: &str| format!("invalid ssh address {text:?}: {why}; write [USER@]HOST[:PORT]");
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let invalid = |why| Invalid::SshAddress { text: text.into(), why };
         let (user, rest) = text.rsplit_once('@').map_or((None, text), |(u, r)| (Some(u), r));
         let (host, port) = match rest.strip_prefix('[').and_then(|r| r.split_once(']')) {
             Some((host, "")) => (host, None),
@@ -103,33 +101,30 @@ impl FromStr for SshAddress {
     }
 }
 
-pub fn check_name(what: &str, name: &str) -> Result<(), String> {
+pub fn check_name(what: &'static str, name: &str) -> Result<(), Invalid> {
     if name.len() <= MAX_NAME_LEN && is_word(name, "") {
         return Ok(());
     }
-    Err(format!(
-        "invalid {what} name {name:?}: use 1 to {MAX_NAME_LEN} of A-Z a-z 0-9 . _ -, \
-         starting with a letter, a digit or _"
-    ))
+    Err(Invalid::Name { what, name: name.into() })
 }
 
-pub fn check_container(name: &str) -> Result<(), String> {
+pub fn check_container(name: &str) -> Result<(), Invalid> {
     if name.len() <= MAX_ADDRESS_LEN && is_word(name, "") {
         return Ok(());
     }
-    Err(format!("invalid container name {name:?}: use its name or id, as `docker ps` shows it"))
+    Err(Invalid::Container(name.into()))
 }
 
-pub fn check_env_name(name: &str) -> Result<(), String> {
+pub fn check_env_name(name: &str) -> Result<(), Invalid> {
     if is_word(name, "") && !name.contains(['.', '-']) && !name.starts_with(char::is_numeric) {
         return Ok(());
     }
-    Err(format!("invalid variable name {name:?}: use letters, digits and _, and no digit first"))
+    Err(Invalid::VariableName(name.into()))
 }
 
 /// Splits `NAME=VALUE`.
-pub fn parse_env(pair: &str) -> Result<(String, String), String> {
-    let (name, value) = pair.split_once('=').ok_or("write a variable as NAME=VALUE")?;
+pub fn parse_env(pair: &str) -> Result<(String, String), Invalid> {
+    let (name, value) = pair.split_once('=').ok_or(Invalid::Variable)?;
     check_env_name(name)?;
     Ok((name.into(), value.into()))
 }

@@ -166,7 +166,7 @@ impl TerminalRequest {
             size: super::size_from(query.parsed("cols")?, query.parsed("rows")?)?,
             shell: ShellOptions {
                 cwd: query.text("cwd"),
-                env: env.map_err(super::bad_request)?,
+                env: env?,
                 cmd: query.all("cmd").map(Into::into).collect(),
                 term: query.text("term"),
                 keep: query.parsed::<Keep>("keep")?,

@@ -6,6 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::Invalid;
+
 /// Ten years: far beyond any use, and safe to add to a clock.
 const MAX_DURATION: Duration = Duration::from_secs(10 * 366 * 86_400);
 
@@ -51,14 +53,14 @@ impl Size {
 }
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         text.split_once(['x', 'X'])
             .and_then(|(cols, rows)| {
                 Self::reported(cols.trim().parse().ok()?, rows.trim().parse().ok()?)
             })
-            .ok_or_else(|| format!("invalid size {text:?}: write COLSxROWS, such as 120x40"))
+            .ok_or_else(|| Invalid::Size(text.into()))
     }
 }
 
@@ -68,11 +70,11 @@ impl fmt::Display for Size {
     }
 }
 
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
     match humantime::parse_duration(text.trim()) {
         Ok(duration) if duration <= MAX_DURATION => Ok(duration),
-        Ok(_) => Err(format!("the duration {text:?} is longer than ten years")),
-        Err(_) => Err(format!("invalid duration {text:?}: give a unit, as in 90s, 10m or 2h")),
+        Ok(_) => Err(Invalid::LongDuration(text.into())),
+        Err(_) => Err(Invalid::Duration(text.into())),
     }
 }
 
@@ -81,13 +83,13 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 pub struct Keep(pub Option<Duration>);
 
 impl FromStr for Keep {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         if text.trim().eq_ignore_ascii_case("never") {
             return Ok(Self(None));
         }
-        let duration = parse_duration(text).map_err(|why| format!("{why}, or write \"never\""))?;
+        let duration = parse_duration(text).map_err(|why| Invalid::Keep(why.into()))?;
         Ok(Self(Some(duration)))
     }
 }
@@ -160,8 +162,8 @@ mod tests {
 
     #[test]
     fn durations_need_a_unit_and_a_sane_length() {
-        assert!(parse_duration("10").unwrap_err().contains("give a unit"));
-        assert!(parse_duration("9999999years").unwrap_err().contains("ten years"));
+        assert!(parse_duration("10").unwrap_err().to_string().contains("give a unit"));
+        assert!(parse_duration("9999999years").unwrap_err().to_string().contains("ten years"));
     }
 
     #[test]

@@ -21,7 +21,7 @@ use super::sockets::StoredSockets;
 use super::transport::{lock_spawning, spawn_aside};
 use super::{TAKE_OVER_VARIABLE, descriptors};
 use crate::os::sys;
-use crate::protocol::printable_lines;
+use crate::protocol::{ApiError, ErrorCode, printable_lines};
 
 /// Tells `serve` to check its settings and the state on its standard input, and exit.
 pub const CHECK_VARIABLE: &str = "BOXTERM_CHECK_TAKE_OVER";
@@ -44,7 +44,11 @@ impl Restarter {
     }
 
     /// Returns only if the restart was given up, with the server as it was.
-    pub async fn restart(&self, app: &App, mut reply: Option<oneshot::Sender<Result<(), String>>>) {
+    pub async fn restart(
+        &self,
+        app: &App,
+        mut reply: Option<oneshot::Sender<Result<(), ApiError>>>,
+    ) {
         tracing::info!(program = %self.program.display(), "restarting");
         app.restart_error.send_replace(None);
         let Err(error) = self.attempt(app, &mut reply).await;
@@ -54,14 +58,14 @@ impl Restarter {
         app.restart_error.send_replace(Some(why.clone()));
         app.registry.set_phase(Phase::Open);
         if let Some(reply) = reply {
-            let _ = reply.send(Err(why));
+            let _ = reply.send(Err(ErrorCode::RestartFailed.because(why)));
         }
     }
 
     async fn attempt(
         &self,
         app: &App,
-        reply: &mut Option<oneshot::Sender<Result<(), String>>>,
+        reply: &mut Option<oneshot::Sender<Result<(), ApiError>>>,
     ) -> Result<std::convert::Infallible> {
         // First with no sessions, so that the usual mistakes disturb no client.
         self.check(&mut self.state(app, &[])?).await?;

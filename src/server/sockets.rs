@@ -13,11 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::os::paths::ServerPaths;
 use crate::os::sys;
+use crate::protocol::hinted;
 
 /// A server that has answered `stop` takes a moment more to exit.
 const PREDECESSOR_GONE_WITHIN: Duration = Duration::from_secs(3);
 /// Every client of a thousand sessions comes back at once after a restart. The kernel caps it.
 const BACKLOG: i32 = 4096;
+const CHOOSE_ANOTHER: &str = "choose another --socket";
 
 pub struct Sockets {
     lock: File,
@@ -116,7 +118,10 @@ fn take_lock(paths: &ServerPaths) -> Result<File> {
                     "its socket is gone; unless it is stopping, send it SIGHUP to make a new one"
                 }
             };
-            bail!("a server is already running on {socket} (pid {})\n  {advice}", pid.trim());
+            bail!(hinted(
+                format!("a server is already running on {socket} (pid {})", pid.trim()),
+                advice
+            ));
         }
         std::thread::sleep(Duration::from_millis(10));
     }
@@ -130,11 +135,14 @@ fn bind_unix(paths: &ServerPaths) -> Result<UnixListener> {
     if let Ok(existing) = path.symlink_metadata() {
         ensure!(
             existing.file_type().is_socket(),
-            "{shown} exists and is not a socket\n  choose another --socket"
+            hinted(format!("{shown} exists and is not a socket"), CHOOSE_ANOTHER)
         );
         let is_stale = UnixStream::connect(path)
             .is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused);
-        ensure!(is_stale, "another program is listening on {shown}\n  choose another --socket");
+        ensure!(
+            is_stale,
+            hinted(format!("another program is listening on {shown}"), CHOOSE_ANOTHER)
+        );
         tracing::warn!(socket = %shown, "replacing a stale socket");
         std::fs::remove_file(path)
             .with_context(|| format!("cannot remove the stale socket {shown}"))?;

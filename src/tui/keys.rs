@@ -115,9 +115,12 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
         (Mode::Help | Mode::ConfirmKill(_), _)
         | (Mode::Timeout { .. }, KeyCode::Esc)
         | (Mode::Filter, KeyCode::Enter) => {}
-        (Mode::Timeout { session, typed }, KeyCode::Enter) => match typed.parse() {
+        (Mode::Timeout { session, typed }, KeyCode::Enter) => match typed.parse::<Keep>() {
             Ok(keep) => return Some(Request::Keep(session, keep)),
-            Err(why) => (state.notice, state.mode) = (Some(why), Mode::Timeout { session, typed }),
+            Err(why) => {
+                (state.notice, state.mode) =
+                    (Some(why.to_string()), Mode::Timeout { session, typed })
+            }
         },
         (Mode::Timeout { session, mut typed }, code) => {
             edit(&mut typed, code);

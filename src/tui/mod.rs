@@ -35,7 +35,7 @@ pub enum Outcome {
 }
 
 enum Update {
-    Snapshot(Result<Snapshot, String>),
+    Snapshot(Result<Snapshot, ClientError>),
     Preview(Option<Preview>),
     Notice(String),
 }
@@ -119,7 +119,7 @@ impl Top {
             Update::Snapshot(snapshot) => {
                 match snapshot {
                     Ok(snapshot) => self.state.update(snapshot),
-                    Err(why) => self.state.lose_server(why),
+                    Err(why) => self.state.lose_server(why.to_string()),
                 }
                 self.refresh(REFRESH_EVERY);
             }
@@ -182,8 +182,9 @@ impl Top {
     }
 }
 
-async fn answer<T>(request: impl Future<Output = Result<T, ClientError>>) -> Result<T, String> {
-    let answered =
-        timeout(ANSWER_WITHIN, request).await.map_err(|_| "the server does not answer")?;
-    answered.map_err(|error| error.to_string())
+async fn answer<T>(
+    request: impl Future<Output = Result<T, ClientError>>,
+) -> Result<T, ClientError> {
+    let late = |_| ClientError::Link("the server does not answer".into());
+    timeout(ANSWER_WITHIN, request).await.map_err(late)?
 }

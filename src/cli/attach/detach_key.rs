@@ -52,24 +52,28 @@ impl DetachKey {
     }
 }
 
-impl FromStr for DetachKey {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidKey {
+    #[error("{0} is the same as Esc, Tab or Enter: choose another key")]
+    Ambiguous(String),
+    #[error("invalid key {0:?}: write ctrl- and a letter or one of \\ ] ^ _ @, or none")]
+    Unknown(String),
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for DetachKey {
+    type Err = InvalidKey;
+
+    fn from_str(text: &str) -> Result<Self, InvalidKey> {
         let lower = text.trim().to_lowercase();
         let key =
             ["ctrl-", "ctrl+", "c-", "^"].iter().find_map(|prefix| lower.strip_prefix(prefix));
         match key.map(str::as_bytes) {
             _ if lower == "none" || lower == "off" => Ok(Self(None)),
-            Some(b"[" | b"i" | b"j" | b"m") => {
-                Err(format!("{text} is the same as Esc, Tab or Enter: choose another key"))
-            }
+            Some(b"[" | b"i" | b"j" | b"m") => Err(InvalidKey::Ambiguous(text.into())),
             Some(&[character @ (b'a'..=b'z' | b'\\' | b']' | b'^' | b'_' | b'@')]) => {
                 Ok(Self(Some(character)))
             }
-            _ => Err(format!(
-                "invalid key {text:?}: write ctrl- and a letter or one of \\ ] ^ _ @, or none"
-            )),
+            _ => Err(InvalidKey::Unknown(text.into())),
         }
     }
 }

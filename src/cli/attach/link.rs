@@ -97,10 +97,9 @@ impl Link<'_> {
                         Stop::Restarting => {
                             ErrorCode::Restarting.because("the server is restarting").into()
                         }
-                        Stop::Lost => ClientError::Cut(format!(
-                            "the connection to {} was lost",
-                            self.client.endpoint
-                        )),
+                        Stop::Lost => ClientError::Cut(
+                            format!("the connection to {} was lost", self.client.endpoint).into(),
+                        ),
                     }
                 }
             };

@@ -115,9 +115,7 @@ fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Ke
         else {
             return Ok(DetachKey::default());
         };
-        key.parse()
-            .map_err(anyhow::Error::msg)
-            .with_context(|| format!("{}: detach_key", config.path.display()))
+        key.parse::<DetachKey>().with_context(|| format!("{}: detach_key", config.path.display()))
     };
     let detach_key = is_terminal.then(|| detach_key.map_or_else(configured, Ok)).transpose()?;
     // The handlers first, so that no signal finds the terminal raw and nobody to restore it.

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::Config;
 use super::file::{Scalar, TomlFile, Version, closest, parsed};
 use crate::protocol::{
-    ApiError, BoxName, ErrorCode, Keep, LOCAL_BOX, SshAddress, bad_request, check_container,
-    check_env_name, check_name,
+    ApiError, BoxName, ErrorCode, Hinted, Invalid, Keep, LOCAL_BOX, SshAddress, check_container,
+    check_env_name, check_name, hinted,
 };
 
 /// An error lists the known boxes up to this many.
@@ -78,10 +78,20 @@ fn variables<'de, D: serde::Deserializer<'de>>(
     Ok(variables.into_iter().map(|(name, value)| (name, value.0)).collect())
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum BoxError {
+    #[error(transparent)]
+    Name(#[from] Invalid),
+    #[error(transparent)]
+    Keys(Hinted),
+}
+
 impl BoxTable {
-    pub fn define(&self, name: &str) -> Result<BoxDefinition, String> {
+    pub fn define(&self, name: &str) -> Result<BoxDefinition, BoxError> {
         check_name("box", name)?;
-        let wrong = |what: &str, fix: &str| Err(format!("box {name:?} {what}\n  {fix}"));
+        let wrong = |what: &str, fix: &str| {
+            Err(BoxError::Keys(hinted(format!("box {name:?} {what}"), fix)))
+        };
         let Self { local, ssh, docker, command, args, user, cwd, env, shell, keep, .. } =
             self.clone();
         let kind = match (local, ssh, docker, command) {
@@ -116,7 +126,7 @@ impl BoxTable {
 
 impl Config {
     pub fn find_box(&self, name: &str) -> Result<BoxDefinition, ApiError> {
-        let kind = match BoxName::parse(name).map_err(bad_request)? {
+        let kind = match BoxName::parse(name)? {
             BoxName::Local => BoxKind::Local,
             BoxName::Ssh(address) => BoxKind::Ssh(address),
             BoxName::Docker(container) => BoxKind::Docker(container),
@@ -145,12 +155,14 @@ impl Config {
         let in_file = self.read().map(|mut options| options.boxes.remove(name));
         let Some(file) = TomlFile::read(&self.boxes_dir().join(format!("{name}.toml")))? else {
             return in_file?
-                .map(|table| table.define(name).map_err(anyhow::Error::msg))
+                .map(|table| table.define(name).map_err(anyhow::Error::new))
                 .transpose();
         };
         if matches!(in_file, Ok(Some(_))) {
-            let twice =
-                format!("box {name:?} is also in {}\n  remove one of the two", self.path.display());
+            let twice = hinted(
+                format!("box {name:?} is also in {}", self.path.display()),
+                "remove one of the two",
+            );
             return Err(file.error_at(0, &twice));
         }
         file.parse::<BoxTable>()?.define(name).map(Some).map_err(|why| file.error_at(0, &why))
@@ -160,13 +172,13 @@ impl Config {
         let mut names = self.box_names();
         names.insert(LOCAL_BOX.into());
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let meant = closest(name, &names).map(|meant| format!("\n  did you mean {meant:?}?"));
         let more = if names.len() > MAX_LISTED { ", ..." } else { "" };
-        ErrorCode::UnknownBox.because(format!(
-            "no box named {name:?}{}\n  known boxes: {}{more}\n  \
-             for a host or a container, write ssh:{name} or docker:{name}",
-            meant.unwrap_or_default(),
-            names[..names.len().min(MAX_LISTED)].join(", "),
-        ))
+        let mut error = ErrorCode::UnknownBox.because(format!("no box named {name:?}"));
+        if let Some(meant) = closest(name, &names) {
+            error = error.hint(format!("did you mean {meant:?}?"));
+        }
+        error
+            .hint(format!("known boxes: {}{more}", names[..names.len().min(MAX_LISTED)].join(", ")))
+            .hint(format!("for a host or a container, write ssh:{name} or docker:{name}"))
     }
 }

@@ -9,6 +9,8 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
+use crate::protocol::{Hinted, hinted};
+
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// The format of config files. One without a `version` key is this one.
 const VERSION: u32 = 1;
@@ -30,7 +32,10 @@ impl TomlFile {
         };
         ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "{} is larger than 4 MiB", path.display());
         let text = decode(&bytes).map_err(|line| {
-            anyhow!("{}:{line}: this line is not UTF-8\n  save the file as UTF-8", path.display())
+            hinted(
+                format!("{}:{line}: this line is not UTF-8", path.display()),
+                "save the file as UTF-8",
+            )
         })?;
         Ok(Some(Self { path: path.into(), text: tidy(&text) }))
     }
@@ -49,7 +54,7 @@ impl TomlFile {
     }
 
     /// The line itself is not shown: it may hold a secret, and errors reach logs and clients.
-    pub fn error_at(&self, offset: usize, message: &str) -> Error {
+    pub fn error_at(&self, offset: usize, message: &dyn Display) -> Error {
         anyhow!("{}:{}: {message}", self.path.display(), self.line_at(offset).0)
     }
 
@@ -92,14 +97,15 @@ fn tidy(text: &str) -> String {
     text.lines().map(tidy_line).collect()
 }
 
-fn explain(message: &str, line: &str) -> String {
+fn explain(message: &str, line: &str) -> Hinted {
     if let Some(rest) = message.strip_prefix("unknown field ") {
         let mut names = rest.split('`').skip(1).step_by(2);
         let (key, known) = (names.next().unwrap_or_default(), names.collect::<Vec<_>>());
-        return match closest(key, &known) {
-            Some(meant) => format!("unknown key {key:?}\n  did you mean {meant:?}?"),
-            None => format!("unknown key {key:?}\n  the keys here are: {}", known.join(", ")),
+        let hint = match closest(key, &known) {
+            Some(meant) => format!("did you mean {meant:?}?"),
+            None => format!("the keys here are: {}", known.join(", ")),
         };
+        return hinted(format!("unknown key {key:?}"), hint);
     }
     let hint = if line.contains(['“', '”', '‘', '’']) {
         "use straight quotes (\"), not curly ones"
@@ -113,11 +119,11 @@ fn explain(message: &str, line: &str) -> String {
         "put text that has a backslash in single quotes"
     } else if message.contains(": ") && !message.starts_with("invalid type") {
         // One of our own, which says what to write.
-        return message.into();
+        return message.to_owned().into();
     } else {
         "write key = \"value\", with text and durations in quotes"
     };
-    format!("{message}\n  {hint}")
+    hinted(message, hint)
 }
 
 pub fn closest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {

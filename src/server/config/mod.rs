@@ -19,7 +19,7 @@ use values::{ByteCount, Count, MaxSize};
 pub use values::{Listen, LogFormat, WebUrl};
 
 use crate::os::paths;
-use crate::protocol::{Keep, MAX_FRAME, Size};
+use crate::protocol::{Keep, MAX_FRAME, Size, hinted};
 
 /// The flags of `serve`, which are also the keys of the config file.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
@@ -150,9 +150,13 @@ impl Settings {
         if let Some(listen) = listen.as_ref().filter(|listen| !listen.address.ip().is_loopback()) {
             ensure!(
                 tls.is_some() || flags.insecure || file.insecure,
-                "{} is not a loopback address, so tokens and keystrokes would cross the network in \
-                 the clear\n  give --tls-cert and --tls-key, or --insecure behind a proxy that ends TLS",
-                listen.address
+                hinted(
+                    format!(
+                        "{} is not a loopback address, so tokens and keystrokes would cross the network in the clear",
+                        listen.address
+                    ),
+                    "give --tls-cert and --tls-key, or --insecure behind a proxy that ends TLS"
+                )
             );
         }
         let limits = Limits {

@@ -72,9 +72,13 @@ fn a_broken_box_file_hurts_only_its_own_box() {
     std::fs::create_dir(dir.path().join("boxes.d")).unwrap();
     std::fs::write(dir.path().join("boxes.d/bad.toml"), "\nshh = \"h\"").unwrap();
     std::fs::write(dir.path().join("boxes.d/db.toml"), "docker = \"postgres\"").unwrap();
-    assert!(config.find_box("bad").unwrap_err().message.contains("bad.toml:2: unknown key"));
+    assert!(config.find_box("bad").unwrap_err().to_string().contains("bad.toml:2: unknown key"));
     assert_eq!(config.find_box("db").unwrap().kind, BoxKind::Docker("postgres".into()));
     assert!(
-        config.find_box("wbe").unwrap_err().message.contains("known boxes: bad, db, local, web")
+        config
+            .find_box("wbe")
+            .unwrap_err()
+            .to_string()
+            .contains("known boxes: bad, db, local, web")
     );
 }

@@ -5,21 +5,40 @@ use std::str::FromStr;
 
 use axum::http::Uri;
 
-use crate::protocol::Size;
+use crate::protocol::{Invalid, Size};
+
+/// Each holds the text that was refused.
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidSetting {
+    #[error("invalid size {text:?}: write {}KiB to 1GiB, such as 256KiB or 4MiB", .least >> 10)]
+    Bytes { text: String, least: usize },
+    #[error("invalid count {0:?}: write 1 to 1000000")]
+    Count(String),
+    #[error("invalid size {0:?}: write 2x1 to 2000x2000")]
+    MaxSize(String),
+    #[error("invalid address {0:?}: write HOST:PORT, such as 127.0.0.1:7681")]
+    Address(String),
+    #[error("invalid URL {0:?}: write https://HOST[:PORT] or http://HOST[:PORT]")]
+    Url(String),
+    #[error("invalid log format {0:?}: write text or json")]
+    LogFormat(String),
+    #[error(transparent)]
+    Other(#[from] Invalid),
+}
 
 /// A number of bytes from `MIN` to 1 GiB.
 #[derive(Clone, Copy, Debug)]
 pub struct ByteCount<const MIN: usize>(pub usize);
 
 impl<const MIN: usize> FromStr for ByteCount<MIN> {
-    type Err = String;
+    type Err = InvalidSetting;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         let bytes = text.parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
         let bytes = bytes.filter(|bytes| (MIN as u64..=1 << 30).contains(bytes));
-        bytes.map(|bytes| Self(bytes as usize)).ok_or_else(|| {
-            format!("invalid size {text:?}: write {}KiB to 1GiB, such as 256KiB or 4MiB", MIN >> 10)
-        })
+        bytes
+            .map(|bytes| Self(bytes as usize))
+            .ok_or_else(|| InvalidSetting::Bytes { text: text.into(), least: MIN })
     }
 }
 
@@ -27,11 +46,11 @@ impl<const MIN: usize> FromStr for ByteCount<MIN> {
 pub struct Count(pub usize);
 
 impl FromStr for Count {
-    type Err = String;
+    type Err = InvalidSetting;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         let count = text.parse().ok().filter(|count| (1..=1_000_000).contains(count));
-        count.map(Self).ok_or_else(|| format!("invalid count {text:?}: write 1 to 1000000"))
+        count.map(Self).ok_or_else(|| InvalidSetting::Count(text.into()))
     }
 }
 
@@ -39,13 +58,12 @@ impl FromStr for Count {
 pub struct MaxSize(pub Size);
 
 impl FromStr for MaxSize {
-    type Err = String;
+    type Err = InvalidSetting;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         let size: Size = text.parse()?;
         let fits = size.within(Size { cols: 2000, rows: 2000 }) == size;
-        fits.then_some(Self(size))
-            .ok_or_else(|| format!("invalid size {text:?}: write 2x1 to 2000x2000"))
+        fits.then_some(Self(size)).ok_or_else(|| InvalidSetting::MaxSize(text.into()))
     }
 }
 
@@ -58,16 +76,16 @@ pub struct Listen {
 }
 
 impl FromStr for Listen {
-    type Err = String;
+    type Err = InvalidSetting;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         let (host, port) = text.rsplit_once(':').unwrap_or(("127.0.0.1", text));
         let addresses = format!("{host}:{port}").to_socket_addrs();
         // Most clients try IPv4 for a name that has both.
         let address = addresses.ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
-        address.map(|address| Self { host: host.to_lowercase(), address }).ok_or_else(|| {
-            format!("invalid address {text:?}: write HOST:PORT, such as 127.0.0.1:7681")
-        })
+        address
+            .map(|address| Self { host: host.to_lowercase(), address })
+            .ok_or_else(|| InvalidSetting::Address(text.into()))
     }
 }
 
@@ -80,11 +98,10 @@ pub struct WebUrl {
 }
 
 impl FromStr for WebUrl {
-    type Err = String;
+    type Err = InvalidSetting;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let invalid =
-            || format!("invalid URL {text:?}: write https://HOST[:PORT] or http://HOST[:PORT]");
+    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
+        let invalid = || InvalidSetting::Url(text.into());
         let uri: Uri = text.parse().map_err(|_| invalid())?;
         let (scheme, usual_port) = match uri.scheme_str() {
             Some("http") => ("http", 80),
@@ -115,10 +132,9 @@ pub enum LogFormat {
 }
 
 impl FromStr for LogFormat {
-    type Err = String;
+    type Err = InvalidSetting;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        clap::ValueEnum::from_str(text, true)
-            .map_err(|_| format!("invalid log format {text:?}: write text or json"))
+    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
+        clap::ValueEnum::from_str(text, true).map_err(|_| InvalidSetting::LogFormat(text.into()))
     }
 }

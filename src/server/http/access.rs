@@ -76,7 +76,8 @@ impl Access {
     pub fn rights(&self, headers: &HeaderMap, query: &Query) -> Result<Rights, ApiError> {
         let refused = |why: &str| ErrorCode::Unauthorized.because(why);
         let offered = offered_token(headers, query).ok_or_else(|| {
-            refused("this server needs a token\n  set BOXTERM_TOKEN or --token-file, or send `Authorization: Bearer TOKEN`")
+            refused("this server needs a token")
+                .hint("set BOXTERM_TOKEN or --token-file, or send `Authorization: Bearer TOKEN`")
         })?;
         let is_offered = |token: &String| bool::from(token.as_bytes().ct_eq(offered.as_bytes()));
         if self.token.as_ref().is_some_and(is_offered) {
@@ -84,7 +85,8 @@ impl Access {
         }
         let grant = self.grants().iter().find(|grant| is_offered(&grant.token)).cloned();
         grant.map(Rights::Shared).ok_or_else(|| {
-            refused("the token is wrong, or the shared link has expired\n  check BOXTERM_TOKEN or --token-file against the server's")
+            refused("the token is wrong, or the shared link has expired")
+                .hint("check BOXTERM_TOKEN or --token-file against the server's")
         })
     }
 }
@@ -119,10 +121,10 @@ pub fn check_origin(
     if origin.parse::<WebUrl>().is_ok_and(|origin| allowed.any(|url| url.origin == origin.origin)) {
         return Ok(());
     }
-    Err(ErrorCode::ForbiddenOrigin.because(format!(
-        "pages from {} may not use this server\n  allow them with --allow-origin, or --public-url behind a proxy",
-        printable(&origin)
-    )))
+    let why = format!("pages from {} may not use this server", printable(&origin));
+    Err(ErrorCode::ForbiddenOrigin
+        .because(why)
+        .hint("allow them with --allow-origin, or --public-url behind a proxy"))
 }
 
 fn own_origins(local: SocketAddr, headers: &HeaderMap, settings: &Settings) -> Vec<WebUrl> {

@@ -52,8 +52,9 @@ pub async fn restart(State(app): State<Arc<App>>) -> Result<Json<ServerInfo>, Ap
     app.registry.check_open()?;
     let (reply, checked) = oneshot::channel();
     let _ = app.control.send(Control::Restart(reply)).await;
-    let checked = checked.await.unwrap_or_else(|_| Err("the server is stopping".into()));
-    checked.map_err(|why| ErrorCode::RestartFailed.because(why))?;
+    checked
+        .await
+        .unwrap_or_else(|_| Err(ErrorCode::RestartFailed.because("the server is stopping")))?;
     Ok(show(State(app)).await)
 }
 

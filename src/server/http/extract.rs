@@ -13,7 +13,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::App;
-use crate::protocol::{ApiError, ErrorCode, Query, Target, bad_request, printable_lines};
+use crate::protocol::{ApiError, ErrorCode, Query, Target, bad_request};
 use crate::server::session::Handle;
 
 const BODY_WITHIN: Duration = Duration::from_secs(60);
@@ -39,8 +39,7 @@ impl IntoResponse for ApiError {
             UpgradeRequired => Some((header::UPGRADE, HeaderValue::from_static("websocket"))),
             _ => None,
         };
-        let error = Self { message: printable_lines(&self.message), ..self };
-        (status, header::HeaderMap::from_iter(required), Json(error)).into_response()
+        (status, header::HeaderMap::from_iter(required), Json(self)).into_response()
     }
 }
 
@@ -61,7 +60,7 @@ impl FromRequestParts<Arc<App>> for Named {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         let path = Path::<(String, String)>::from_request_parts(parts, app).await;
         let Path((box_name, session)) = path.map_err(|error| bad_request(error.body_text()))?;
-        let target = Target::new(&box_name, &session).map_err(bad_request)?;
+        let target = Target::new(&box_name, &session)?;
         let Ok(query) = Query::from_request_parts(parts, app).await;
         app.registry.find(&target, query.text("instance").as_deref()).map(Self)
     }

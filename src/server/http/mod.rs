@@ -31,7 +31,7 @@ use crate::protocol::{ApiError, ErrorCode, Query, Timestamp};
 /// What a route asks of the server's main task.
 pub enum Control {
     Stop,
-    Restart(oneshot::Sender<Result<(), String>>),
+    Restart(oneshot::Sender<Result<(), ApiError>>),
 }
 
 pub struct App {
@@ -84,7 +84,9 @@ async fn authenticate(
         None => Rights::Owner,
     };
     if matches!(rights, Rights::Shared(_)) && request.uri().path() != "/terminal" {
-        return Err(ErrorCode::Forbidden.because("a shared link opens its terminal and nothing else\n  use the server's token: BOXTERM_TOKEN or --token-file"));
+        return Err(ErrorCode::Forbidden
+            .because("a shared link opens its terminal and nothing else")
+            .hint("use the server's token: BOXTERM_TOKEN or --token-file"));
     }
     if matches!(rights, Rights::Owner) {
         peer.authenticated();

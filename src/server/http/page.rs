@@ -12,7 +12,7 @@ use axum::{Json, Router};
 use serde_json::json;
 
 use super::App;
-use crate::protocol::{ApiError, ErrorCode};
+use crate::protocol::{ApiError, ErrorCode, hinted};
 
 const CDN: &str = "https://cdn.jsdelivr.net/npm";
 
@@ -101,7 +101,10 @@ pub fn check_web_assets(dir: &Path) -> anyhow::Result<()> {
         let shown = dir.display();
         ensure!(
             asset.find_in(dir).is_some(),
-            "--web-assets {shown} has no {package}/{file}\n  run: npm install --prefix {shown} {package}@{version}"
+            hinted(
+                format!("--web-assets {shown} has no {package}/{file}"),
+                format!("run: npm install --prefix {shown} {package}@{version}")
+            )
         );
     }
     Ok(())

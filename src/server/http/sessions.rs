@@ -45,12 +45,11 @@ pub async fn create(
     let (size, max) = (size_from(new.cols, new.rows)?, app.registry.settings.limits.size);
     // A terminal cannot help its size, so is clamped. Here it was chosen, and would be relied on.
     if let Some(size) = size.filter(|size| size.cols > max.cols || size.rows > max.rows) {
-        return Err(bad_request(format!(
-            "the size {size} is over the server's limit of {max}\n  choose a smaller one, or raise --max-size"
-        )));
+        let why = format!("the size {size} is over the server's limit of {max}");
+        return Err(bad_request(why).hint("choose a smaller one, or raise --max-size"));
     }
     let request = StartRequest {
-        target: Target::new(&new.box_name, session).map_err(bad_request)?,
+        target: Target::new(&new.box_name, session)?,
         shell: new.shell,
         size,
         caller: if peer.local.is_none() { new.caller } else { Caller::default() },
@@ -92,11 +91,11 @@ pub async fn share(
     let info = handle.info();
     check_live(&info)?;
     let page = app.url.as_ref().ok_or_else(|| {
-        ErrorCode::NotListening.because(
-            "a browser cannot reach this server\n  give it --listen, or set listen in the config and run `boxterm restart`",
-        )
+        ErrorCode::NotListening
+            .because("a browser cannot reach this server")
+            .hint("give it --listen, or set listen in the config and run `boxterm restart`")
     })?;
-    let ttl = request.ttl.as_deref().map(parse_duration).transpose().map_err(bad_request)?;
+    let ttl = request.ttl.as_deref().map(parse_duration).transpose()?;
     let grant = app.access.grant(|token| Grant {
         token,
         box_name: info.box_name,
@@ -126,7 +125,7 @@ pub async fn release(
     Path(name): Path<String>,
     query: Query,
 ) -> Answer<Vec<SessionInfo>> {
-    BoxName::parse(&name).map_err(bad_request)?;
+    BoxName::parse(&name)?;
     app.registry.check_open()?;
     let (reason, how) = match query.is_on("stopped")? {
         true => (Reason::BoxStopped, "stopped"),

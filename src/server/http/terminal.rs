@@ -19,7 +19,7 @@ use super::access::{Grant, Rights, subprotocols};
 use super::listen::Peer;
 use crate::protocol::{
     ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, ShellOptions, Target,
-    TerminalRequest, printable_lines,
+    TerminalRequest,
 };
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Handle, Joiner, Socket};
@@ -88,9 +88,7 @@ async fn connect(
     let (request, permit, handle, started) = match opened.await {
         Ok(opened) => opened,
         Err(error) => {
-            return socket
-                .refuse(ApiError { message: printable_lines(&error.message), ..error })
-                .await;
+            return socket.refuse(error).await;
         }
     };
     socket.permit = Some(permit);
@@ -165,11 +163,13 @@ fn check_nesting(
 ) -> Result<(), ApiError> {
     match &request.caller.instance {
         Some(inside) if registry.output_reaches(inside, &handle.instance) => {
-            Err(ErrorCode::NestedAttach.because(format!(
-                "this terminal is inside {}, so attaching would feed its output back into itself\n  \
-                 attach to another session, or detach first",
+            let why = format!(
+                "this terminal is inside {}, so attaching would feed its output back into itself",
                 request.target
-            )))
+            );
+            Err(ErrorCode::NestedAttach
+                .because(why)
+                .hint("attach to another session, or detach first"))
         }
         _ => Ok(()),
     }

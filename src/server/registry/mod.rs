@@ -181,7 +181,8 @@ impl Registry {
             None if instance.is_some() => Err(ErrorCode::UnknownInstance
                 .because(format!("this server does not know that shell of {id}"))),
             None => Err(ErrorCode::UnknownSession
-                .because(format!("no session {id}\n  `boxterm ls` lists them"))),
+                .because(format!("no session {id}"))
+                .hint("`boxterm ls` lists them")),
         }
     }
 
@@ -282,10 +283,8 @@ impl Registry {
     pub fn admit_client(&self) -> Result<OwnedSemaphorePermit, ApiError> {
         self.client_slots.clone().try_acquire_owned().map_err(|_| {
             let limit = self.settings.limits.clients;
-            let why = format!(
-                "the server has its limit of {limit} clients\n  close one, or raise --max-clients"
-            );
-            ErrorCode::LimitReached.because(why)
+            let why = format!("the server has its limit of {limit} clients");
+            ErrorCode::LimitReached.because(why).hint("close one, or raise --max-clients")
         })
     }
 

@@ -79,10 +79,7 @@ impl Registry {
             // Also what keeps two starts of one name, or a start and a restart, apart.
             let _spawning = lock_spawning();
             self.check_start(&target)?;
-            let shell = match prepared
-                .map_err(SpawnError::Command)
-                .and_then(|ready| self.spawn(ready, &mut info))
-            {
+            let shell = match prepared.and_then(|ready| self.spawn(ready, &mut info)) {
                 Ok(shell) => Ok(shell),
                 Err(SpawnError::Command(why)) => Err(Close::new(Reason::StartFailed, &why)),
                 Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
@@ -134,15 +131,16 @@ impl Registry {
         self.check_open()?;
         let (state, limit) = (self.state(), self.settings.limits.sessions);
         if state.live.contains_key(target) {
-            let why =
-                format!("{target} is already running\n  attach to it, or choose another name");
-            return Err(ErrorCode::SessionExists.because(why));
+            let why = format!("{target} is already running");
+            return Err(ErrorCode::SessionExists
+                .because(why)
+                .hint("attach to it, or choose another name"));
         }
         if state.live.len() >= limit {
-            let why = format!(
-                "the server has its limit of {limit} sessions\n  end one, or raise --max-sessions"
-            );
-            return Err(ErrorCode::LimitReached.because(why));
+            let why = format!("the server has its limit of {limit} sessions");
+            return Err(ErrorCode::LimitReached
+                .because(why)
+                .hint("end one, or raise --max-sessions"));
         }
         let needed =
             (state.live.len() + 1) * DESCRIPTORS_PER_SESSION + self.clients() + SPARE_DESCRIPTORS;
@@ -183,12 +181,11 @@ impl Registry {
 }
 
 fn out_of_resources(why: &str) -> ApiError {
-    ErrorCode::OutOfResources
-        .because(format!("{why}\n  end a session, or raise the system's limit"))
+    ErrorCode::OutOfResources.because(why).hint("end a session, or raise the system's limit")
 }
 
 fn check_options(shell: &ShellOptions) -> Result<(), ApiError> {
-    shell.env.keys().try_for_each(|name| check_env_name(name)).map_err(bad_request)?;
+    shell.env.keys().try_for_each(|name| check_env_name(name))?;
     let variables = shell.env.iter().flat_map(|(name, value)| [name, value]);
     let texts: Vec<&String> =
         shell.cwd.iter().chain(&shell.term).chain(&shell.cmd).chain(variables).collect();

@@ -112,7 +112,8 @@ impl Session {
 
     fn capture(&mut self, request: &CaptureRequest) -> Result<Capture, ApiError> {
         if !self.has_output() {
-            let ended = self.check_running().err().map(|error| error.message).unwrap_or_default();
+            let ended =
+                self.check_running().err().map(|error| error.text.message).unwrap_or_default();
             return Err(
                 ErrorCode::OutputGone.because(format!("{ended}; its output is no longer kept"))
             );

@@ -47,7 +47,7 @@ fn info(name: String, transport: Option<&str>, source: &str, detail: &str) -> Bo
 fn configured(config: &Config, name: String) -> BoxInfo {
     let kind = match config.find_box(&name) {
         Ok(definition) => definition.kind,
-        Err(error) => return info(name, None, "config", &error.message.replace("\n ", ";")),
+        Err(error) => return info(name, None, "config", &error.to_string().replace("\n ", ";")),
     };
     let detail = match &kind {
         BoxKind::Local => paths::host_name(),

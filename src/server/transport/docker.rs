@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
+use super::helper::HelperError;
 use super::script::{Arrival, STARTED_FUNCTION, start_script};
 use super::{Launch, Request, helper, terminfo, words};
 use crate::protocol::{Close, Reason};
@@ -95,7 +96,7 @@ impl Route {
 
     /// Hangs up the shell if that very process is still there, and kills it if it ignores that for
     /// two seconds. Returns whether it was there, and the start time of the container.
-    pub async fn hang_up(&self, shell: &Arrival) -> Result<(bool, u64), String> {
+    pub async fn hang_up(&self, shell: &Arrival) -> Result<(bool, u64), HelperError> {
         let Arrival { pid, started, .. } = shell;
         let script = format!(
             "{STARTED_FUNCTION}; \
@@ -110,7 +111,7 @@ impl Route {
         let argv = [self.exec(&[]), words(["sh", "-c", &script])].concat();
         let said = helper::run(&argv, &self.dir, &self.env).await?;
         let box_started = said.lines().next().and_then(|line| line.parse().ok());
-        Ok((said.ends_with("alive"), box_started.ok_or(said)?))
+        Ok((said.ends_with("alive"), box_started.ok_or(HelperError::Said(said))?))
     }
 
     /// A shell can exit with any status that Docker uses, so the container itself is asked. Its
@@ -142,15 +143,17 @@ impl Route {
                 Ok("running") if !is_last_try => sleep(ASK_EVERY).await,
                 Ok("running" | "paused") => return exited,
                 Ok(_) => return stopped("stopped"),
-                Err(why) if why.to_lowercase().contains("no such") && !why.contains("dial") => {
+                Err(HelperError::Said(why))
+                    if why.to_lowercase().contains("no such") && !why.contains("dial") =>
+                {
                     return stopped("was removed");
                 }
-                Err(why) => return lost(why),
+                Err(why) => return lost(&why.to_string()),
             }
         }
     }
 
-    async fn status(&self) -> Result<String, String> {
+    async fn status(&self) -> Result<String, HelperError> {
         let inspect =
             words(["container", "inspect", "--format={{.State.Status}}", "--", &self.container]);
         let argv = [&words(["docker"])[..], &self.global_options, &inspect].concat();

@@ -13,8 +13,23 @@ const TIMEOUT: Duration = Duration::from_secs(6);
 /// Stopping a server with a thousand containers must not start a thousand processes at once.
 static RUNNING: Semaphore = Semaphore::const_new(16);
 
-/// Returns its standard output, or else what went wrong.
-pub async fn run(argv: &[String], dir: &Path, env: &[(String, String)]) -> Result<String, String> {
+#[derive(Debug, thiserror::Error)]
+pub enum HelperError {
+    /// It failed, or printed something unexpected. This is all that it printed.
+    #[error("{0}")]
+    Said(String),
+    #[error("cannot run {program}: {error}")]
+    NotRun { program: String, error: std::io::Error },
+    #[error("{0} did not answer in {secs} s", secs = TIMEOUT.as_secs())]
+    TimedOut(String),
+}
+
+/// Returns its standard output.
+pub async fn run(
+    argv: &[String],
+    dir: &Path,
+    env: &[(String, String)],
+) -> Result<String, HelperError> {
     let _turn = RUNNING.acquire().await;
     let program = &argv[0];
     let mut command = Command::new(program);
@@ -31,8 +46,8 @@ pub async fn run(argv: &[String], dir: &Path, env: &[(String, String)]) -> Resul
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     match tokio::time::timeout(TIMEOUT, output).await {
         Ok(Ok(output)) if output.status.success() => Ok(text(&output.stdout)),
-        Ok(Ok(output)) => Err(text(&[output.stdout, output.stderr].concat())),
-        Ok(Err(error)) => Err(format!("cannot run {program}: {error}")),
-        Err(_) => Err(format!("{program} did not answer in {} s", TIMEOUT.as_secs())),
+        Ok(Ok(output)) => Err(HelperError::Said(text(&[output.stdout, output.stderr].concat()))),
+        Ok(Err(error)) => Err(HelperError::NotRun { program: program.clone(), error }),
+        Err(_) => Err(HelperError::TimedOut(program.clone())),
     }
 }

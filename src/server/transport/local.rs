@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use super::{Launch, Request, terminfo};
+use super::{Launch, Request, SpawnError, terminfo};
 use crate::os::paths;
 
-pub fn shell(request: &Request<'_>) -> Result<Launch, String> {
+pub fn shell(request: &Request<'_>) -> Result<Launch, SpawnError> {
     let here = request.caller.dir.as_ref().map(PathBuf::from).filter(|dir| dir.is_dir());
     let start = here.or_else(paths::home).filter(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
     let term = terminfo::installed_here(request.shell.term.as_deref());
@@ -19,7 +19,7 @@ pub fn shell(request: &Request<'_>) -> Result<Launch, String> {
     Ok(Launch { is_login_shell, ..launch })
 }
 
-pub fn command(command: &[String], request: &Request<'_>) -> Result<Launch, String> {
+pub fn command(command: &[String], request: &Request<'_>) -> Result<Launch, SpawnError> {
     let argv = [command, &request.definition.args, &request.shell.cmd].concat();
     launch(
         argv,
@@ -34,14 +34,16 @@ fn launch(
     start: &Path,
     term: &str,
     request: &Request<'_>,
-) -> Result<Launch, String> {
+) -> Result<Launch, SpawnError> {
     let dir = match &request.shell.cwd {
         Some(cwd) => paths::resolve(cwd.as_ref(), start),
         None => start.to_owned(),
     };
     // A failed spawn would not say that it was the directory.
     let enterable = access(dir.join("."), Access::EXEC_OK).map_err(std::io::Error::from);
-    enterable.map_err(|error| format!("cannot enter the directory {}: {error}", dir.display()))?;
+    enterable.map_err(|error| {
+        SpawnError::Command(format!("cannot enter the directory {}: {error}", dir.display()))
+    })?;
     let env = [("TERM".to_owned(), term.to_owned())].into_iter().chain(request.shell.env.clone());
     Ok(Launch { shown: argv.clone(), argv, is_login_shell: false, dir, env: env.collect() })
 }

@@ -65,7 +65,7 @@ pub struct Transport {
 }
 
 /// Builds the command for a new shell. The error says why no shell can come up.
-pub async fn prepare(mut request: Request<'_>) -> Result<(Launch, Transport), String> {
+pub async fn prepare(mut request: Request<'_>) -> Result<(Launch, Transport), SpawnError> {
     let (definition, shell) = (&request.definition, &mut request.shell);
     shell.cwd = shell.cwd.take().or_else(|| definition.cwd.clone());
     shell.env = definition.env.clone().into_iter().chain(std::mem::take(&mut shell.env)).collect();
@@ -153,7 +153,7 @@ impl Transport {
         if let (Route::Docker(route), Some(arrival)) = (&self.route, &self.arrival)
             && let Err(why) = route.hang_up(arrival).await
         {
-            tracing::debug!(why, "could not reach the container to hang up a shell");
+            tracing::debug!(%why, "could not reach the container to hang up a shell");
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::helper::HelperError;
 use super::script::{quote, start_script};
 use super::{Launch, Request, failure, helper, terminfo, words};
 use crate::protocol::{Close, Reason, SshAddress};
@@ -84,7 +85,7 @@ impl Route {
         ours.chain(self.options.clone()).chain(words(["--", &self.host])).collect()
     }
 
-    async fn run(&self, options: &[&str]) -> Result<String, String> {
+    async fn run(&self, options: &[&str]) -> Result<String, HelperError> {
         helper::run(&self.argv(options), &self.dir, &[]).await
     }
 

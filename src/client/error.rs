@@ -1,0 +1,34 @@
+//! How a request can fail.
+
+use std::path::{Path, PathBuf};
+
+use crate::protocol::{ApiError, ErrorCode, Hinted, hinted};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    /// `stale` says that the socket is there, and nothing listens on it.
+    #[error("{}", no_server(.socket, *.stale))]
+    NoServer { socket: PathBuf, stale: bool },
+    /// The server, or the way to it, failed; it may work next time.
+    #[error("{0}")]
+    Link(String),
+    /// The connection broke after the request was sent.
+    #[error(transparent)]
+    Cut(Hinted),
+    #[error(transparent)]
+    Untrusted(Hinted),
+    #[error(transparent)]
+    Refused(#[from] ApiError),
+}
+
+impl ClientError {
+    pub fn is(&self, code: ErrorCode) -> bool {
+        matches!(self, Self::Refused(error) if error.code == code)
+    }
+}
+
+fn no_server(socket: &Path, stale: bool) -> Hinted {
+    let why = if stale { " (the socket is stale: its server died)" } else { "" };
+    let message = format!("no server is running on {}{why}", socket.display());
+    hinted(message, "`boxterm attach`, `new` and `serve` start one")
+}

@@ -1,0 +1,31 @@
+//! What can be wrong with a name or a value that someone wrote.
+
+pub(super) const MAX_NAME_LEN: usize = 64;
+
+/// Each holds the text that was refused.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Invalid {
+    #[error("invalid size {0:?}: write COLSxROWS, such as 120x40")]
+    Size(String),
+    #[error("invalid duration {0:?}: give a unit, as in 90s, 10m or 2h")]
+    Duration(String),
+    #[error("the duration {0:?} is longer than ten years")]
+    LongDuration(String),
+    #[error("{0}, or write \"never\"")]
+    Keep(Box<Self>),
+    #[error("unknown kind of box {0:?}: write ssh:[USER@]HOST[:PORT] or docker:CONTAINER")]
+    BoxKind(String),
+    #[error("invalid ssh address {text:?}: {why}; write [USER@]HOST[:PORT]")]
+    SshAddress { text: String, why: &'static str },
+    #[error(
+        "invalid {what} name {name:?}: use 1 to {MAX_NAME_LEN} of A-Z a-z 0-9 . _ -, \
+         starting with a letter, a digit or _"
+    )]
+    Name { what: &'static str, name: String },
+    #[error("invalid container name {0:?}: use its name or id, as `docker ps` shows it")]
+    Container(String),
+    #[error("invalid variable name {0:?}: use letters, digits and _, and no digit first")]
+    VariableName(String),
+    #[error("write a variable as NAME=VALUE")]
+    Variable,
+}
