@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::http::Grant;
+use super::access::Grant;
 use super::registry::Counters;
 use super::session::StoredSession;
 use super::sockets::StoredSockets;

@@ -1,5 +1,6 @@
 //! The relay: starting it, and running it until it is stopped or replaced.
 
+mod access;
 mod child;
 pub mod config;
 mod descriptors;
@@ -9,7 +10,6 @@ mod pty;
 mod registry;
 mod replay;
 mod restart;
-mod secrets;
 mod session;
 mod sockets;
 mod transport;
@@ -27,9 +27,10 @@ use tokio::task::block_in_place;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use access::{Access, secrets};
 use config::{LogFormat, Settings};
 use handover::Header;
-use http::{Access, App, Control};
+use http::{App, Control};
 pub use registry::stored_closes;
 use registry::{Counters, Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};

@@ -1,6 +1,5 @@
 //! The routes, and the check that every request passes first.
 
-mod access;
 mod admin;
 mod extract;
 mod listen;
@@ -19,12 +18,11 @@ use axum::routing::{get, post};
 use axum::{Extension, Router};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use access::Rights;
-pub use access::{Access, Grant};
 use listen::Peer;
 pub use listen::{serve_tcp, serve_unix};
 pub use page::check_web_assets;
 
+use super::access::{self, Access, Rights};
 use super::registry::Registry;
 use crate::protocol::{ApiError, ErrorCode, Query, Timestamp};
 

@@ -8,7 +8,6 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 
 use super::App;
-use super::access::Grant;
 use super::extract::{JsonBody, Named};
 use super::listen::Peer;
 use crate::protocol::{
@@ -16,6 +15,7 @@ use crate::protocol::{
     SessionChange, SessionInfo, Share, ShareRequest, Target, Timestamp, bad_request, encode_query,
     parse_duration, size_from,
 };
+use crate::server::access::Grant;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::Command;
 use crate::server::transport::list_boxes;

@@ -15,12 +15,12 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::App;
-use super::access::{Grant, Rights, subprotocols};
 use super::listen::Peer;
 use crate::protocol::{
     ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, ShellOptions, Target,
     TerminalRequest,
 };
+use crate::server::access::{Grant, Rights, subprotocols};
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Handle, Joiner, Socket};
 

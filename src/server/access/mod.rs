@@ -1,18 +1,20 @@
 //! Who may do what: the server's token, shared links and the Origin rules.
 
-use std::net::SocketAddr;
+mod origin;
+pub mod secrets;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::http::HeaderMap;
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, SEC_WEBSOCKET_PROTOCOL};
+use axum::http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
-use crate::os::paths;
-use crate::protocol::{ApiError, ErrorCode, Query, Timestamp, printable};
-use crate::server::config::{Settings, WebUrl};
+pub use origin::check_origin;
+
+use crate::protocol::{ApiError, ErrorCode, Query, Timestamp};
 use crate::server::random_hex;
 
 /// Unexpired shared links.
@@ -106,41 +108,4 @@ fn offered_token(headers: &HeaderMap, query: &Query) -> Option<String> {
     (bearer.map(|(_, token)| token.trim().to_owned()))
         .or_else(|| subprotocol.map(|token| percent_decode_str(token).decode_utf8_lossy().into()))
         .or_else(|| query.text("token"))
-}
-
-/// `local` is the address that the request arrived at, if it came over TCP.
-pub fn check_origin(
-    headers: &HeaderMap,
-    local: Option<SocketAddr>,
-    settings: &Settings,
-) -> Result<(), ApiError> {
-    let Some(origin) = headers.get(ORIGIN) else { return Ok(()) };
-    let origin = String::from_utf8_lossy(origin.as_bytes());
-    let own = local.map(|local| own_origins(local, headers, settings)).unwrap_or_default();
-    let mut allowed = own.iter().chain(&settings.public_url).chain(&settings.allow_origins);
-    if origin.parse::<WebUrl>().is_ok_and(|origin| allowed.any(|url| url.origin == origin.origin)) {
-        return Ok(());
-    }
-    let why = format!("pages from {} may not use this server", printable(&origin));
-    Err(ErrorCode::ForbiddenOrigin
-        .because(why)
-        .hint("allow them with --allow-origin, or --public-url behind a proxy"))
-}
-
-fn own_origins(local: SocketAddr, headers: &HeaderMap, settings: &Settings) -> Vec<WebUrl> {
-    let local = SocketAddr::new(local.ip().to_canonical(), local.port());
-    let names = [
-        local.ip().is_loopback().then(|| "localhost".to_owned()),
-        settings.listen.as_ref().map(|listen| listen.host.clone()),
-        Some(paths::host_name()),
-    ];
-    let mut hosts: Vec<_> =
-        names.into_iter().flatten().map(|name| format!("{name}:{}", local.port())).collect();
-    hosts.push(local.to_string());
-    // Any name can be pointed at this address, but only ours passes a browser's certificate check.
-    let host =
-        headers.get(HOST).and_then(|host| host.to_str().ok()).filter(|_| settings.tls.is_some());
-    hosts.extend(host.map(Into::into));
-    let scheme = if settings.tls.is_some() { "https" } else { "http" };
-    hosts.iter().filter_map(|host| format!("{scheme}://{host}").parse().ok()).collect()
 }

@@ -11,9 +11,9 @@ use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use super::config::Settings;
-use super::random_hex;
 use crate::os::paths::{ServerPaths, read_token};
+use crate::server::config::Settings;
+use crate::server::random_hex;
 
 /// The given token, or else the server's own, which is made on first use.
 pub fn token(given: Option<String>, settings: &Settings, paths: &ServerPaths) -> Result<String> {
