@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use super::common_args::Global;
 use crate::client::{Client, Endpoint};
 use crate::os::paths::{ServerPaths, clean_token, read_token};
-use crate::protocol::Caller;
+use crate::protocol::{Caller, Instance};
 use crate::server::config::Config;
 
 pub struct Context {
@@ -84,7 +84,7 @@ impl Context {
 }
 
 pub fn caller(client: &Client) -> Caller {
-    let instance = variable("BOXTERM_INSTANCE");
+    let instance = variable("BOXTERM_INSTANCE").map(Instance);
     if !client.is_local() {
         return Caller { instance, ..Caller::default() };
     }

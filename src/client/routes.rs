@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::{Client, ClientError};
 use crate::protocol::{
-    BoxInfo, Capture, Keep, NewSession, Sent, ServerInfo, SessionChange, SessionInfo, Share,
-    ShareRequest, Target, Waited, encode_query,
+    BoxInfo, Capture, Instance, Keep, NewSession, Sent, ServerInfo, SessionChange, SessionInfo,
+    Share, ShareRequest, Target, Waited, encode_query,
 };
 
 type Result<T> = std::result::Result<T, ClientError>;
@@ -21,7 +21,7 @@ type Result<T> = std::result::Result<T, ClientError>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct SessionRef {
     pub target: Target,
-    pub instance: Option<String>,
+    pub instance: Option<Instance>,
 }
 
 impl From<Target> for SessionRef {
@@ -39,8 +39,10 @@ impl From<&SessionInfo> for SessionRef {
 impl SessionRef {
     fn route<const N: usize>(&self, action: &str, query: [(&str, Option<String>); N]) -> String {
         // The box is repeated for a proxy that spreads requests over servers by it.
-        let named =
-            [("box", Some(self.target.box_name.clone())), ("instance", self.instance.clone())];
+        let named = [
+            ("box", Some(self.target.box_name.clone())),
+            ("instance", self.instance.as_ref().map(Instance::to_string)),
+        ];
         let query = encode_query(named.into_iter().chain(query));
         format!(
             "/sessions/{}/{}{action}?{query}",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Close, Keep, SessionInfo, Size, Timestamp, bad_request};
+use super::{ApiError, Close, Instance, Keep, SessionInfo, Size, Timestamp, bad_request};
 
 /// What a new shell may be given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub struct Caller {
     /// Its working directory.
     pub dir: Option<String>,
     /// The session that it runs in.
-    pub instance: Option<String>,
+    pub instance: Option<Instance>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

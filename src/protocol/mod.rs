@@ -2,6 +2,7 @@
 
 mod api;
 mod error;
+mod ids;
 mod invalid;
 mod query;
 mod session;
@@ -12,6 +13,7 @@ mod units;
 
 pub use api::*;
 pub use error::*;
+pub use ids::*;
 pub use invalid::Invalid;
 pub use query::*;
 pub use session::*;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, ErrorCode, Size, Target, Timestamp, printable, short_duration};
+use super::{ApiError, ErrorCode, Instance, Size, Target, Timestamp, printable, short_duration};
 
 /// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
 pub const STATUS_FAILURE: u8 = 255;
@@ -15,7 +15,7 @@ pub struct SessionInfo {
     #[serde(rename = "box")]
     pub box_name: String,
     pub session: String,
-    pub instance: String,
+    pub instance: Instance,
     pub transport: String,
     pub state: State,
     pub pid: Option<u32>,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Caller, Close, Keep, Reason, ShellOptions, Size, Target};
+use super::{ApiError, Caller, Close, Instance, Keep, Reason, ShellOptions, Size, Target};
 
 pub const PROTOCOL_VERSION: u32 = 1;
 pub const SUBPROTOCOL: &str = "boxterm";
@@ -34,7 +34,7 @@ pub enum ServerMessage {
 pub struct Hello {
     pub protocol: u32,
     pub id: String,
-    pub instance: String,
+    pub instance: Instance,
     pub cols: u16,
     pub rows: u16,
     pub created: bool,
@@ -78,7 +78,7 @@ pub enum ClientMessage {
 /// Where a returning client left off.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resume {
-    pub instance: String,
+    pub instance: Instance,
     pub offset: Option<u64>,
 }
 
@@ -91,7 +91,7 @@ pub struct TerminalRequest {
     pub create: Option<bool>,
     pub resume: Option<Resume>,
     /// Attach to this shell and no other. Unlike `resume`, it takes the lead.
-    pub instance: Option<String>,
+    pub instance: Option<Instance>,
     pub read_only: bool,
     pub ack: bool,
     /// False for a client that is a pipe: it never leads and answers no query.
@@ -125,7 +125,7 @@ impl TerminalRequest {
         let flag = |on: bool| u8::from(on).to_string();
         let resume = self.resume.as_ref().map(|resume| match resume.offset {
             Some(offset) => format!("{}:{offset}", resume.instance),
-            None => resume.instance.clone(),
+            None => resume.instance.to_string(),
         });
         let single = [
             ("box", Some(self.target.box_name.clone())),
@@ -137,7 +137,7 @@ impl TerminalRequest {
             ("keep", self.shell.keep.map(|keep| keep.to_string())),
             ("create", self.create.map(flag)),
             ("resume", resume),
-            ("instance", self.instance.clone()),
+            ("instance", self.instance.as_ref().map(Instance::to_string)),
             ("read_only", Some(flag(self.read_only))),
             ("ack", Some(flag(self.ack))),
             ("tty", Some(flag(self.tty))),
@@ -145,7 +145,7 @@ impl TerminalRequest {
             ("repaint", Some(flag(self.repaint))),
             ("caller_agent", self.caller.agent.clone()),
             ("caller_dir", self.caller.dir.clone()),
-            ("caller_instance", self.caller.instance.clone()),
+            ("caller_instance", self.caller.instance.as_ref().map(Instance::to_string)),
         ];
         let env =
             self.shell.env.iter().map(|(name, value)| ("env", Some(format!("{name}={value}"))));
@@ -159,7 +159,7 @@ impl TerminalRequest {
             let (instance, offset) =
                 text.split_once(':').map_or((text, None), |(i, o)| (i, Some(o)));
             let offset = offset.map(str::parse).transpose().map_err(|_| "write INSTANCE:OFFSET")?;
-            Ok::<_, &str>(Resume { instance: instance.into(), offset })
+            Ok::<_, &str>(Resume { instance: Instance(instance.into()), offset })
         })?;
         Ok(Self {
             target,
@@ -173,7 +173,7 @@ impl TerminalRequest {
             },
             create: query.flag("create")?,
             resume,
-            instance: query.text("instance"),
+            instance: query.text("instance").map(Instance),
             read_only: query.is_on("read_only")?,
             ack: query.is_on("ack")?,
             tty: query.flag("tty")?.unwrap_or(true),
@@ -182,7 +182,7 @@ impl TerminalRequest {
             caller: Caller {
                 agent: query.text("caller_agent"),
                 dir: query.text("caller_dir"),
-                instance: query.text("caller_instance"),
+                instance: query.text("caller_instance").map(Instance),
             },
         })
     }
@@ -208,7 +208,7 @@ mod tests {
             let mut request = TerminalRequest::new("ssh:a@b:22/x".parse().unwrap());
             let env = [("NAME".to_owned(), value)].into();
             request.shell = ShellOptions { cwd: Some(cwd), env, cmd, ..Default::default() };
-            request.resume = Some(Resume { instance: "abc".into(), offset: Some(7) });
+            request.resume = Some(Resume { instance: Instance("abc".into()), offset: Some(7) });
             let query = Query::parse(&request.to_query());
             prop_assert_eq!(TerminalRequest::from_query(&query, query.target().unwrap()), Ok(request));
         }

@@ -21,7 +21,7 @@ use state::{Preview, Snapshot, State};
 
 use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
 use crate::os::signals::Endings;
-use crate::protocol::{Size, Timestamp};
+use crate::protocol::{Instance, Size, Timestamp};
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// While the selected session keeps printing.
@@ -55,7 +55,7 @@ pub struct Top {
     state: State,
     work: FuturesUnordered<LocalBoxFuture<'static, Update>>,
     /// The instance, offset and size that the preview was last asked for.
-    previewed: Option<(String, u64, Size)>,
+    previewed: Option<(Instance, u64, Size)>,
     is_previewing: bool,
 }
 

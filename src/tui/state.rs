@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use crate::client::SessionRef;
-use crate::protocol::{ServerInfo, SessionInfo, Timestamp};
+use crate::protocol::{Instance, ServerInfo, SessionInfo, Timestamp};
 
 /// Output rates kept per session, one for each refresh.
 pub const RATE_SAMPLES: usize = 12;
@@ -52,7 +52,7 @@ pub struct Snapshot {
 }
 
 pub struct Preview {
-    pub instance: String,
+    pub instance: Instance,
     /// With SGR sequences.
     pub text: String,
     pub offset: u64,
@@ -69,7 +69,7 @@ pub struct State {
     pub closed: Vec<SessionInfo>,
     /// Bytes per second, typed and printed.
     pub traffic: (u64, u64),
-    rates: HashMap<String, VecDeque<u64>>,
+    rates: HashMap<Instance, VecDeque<u64>>,
     pub preview: Option<Preview>,
     /// Indexes into `live`, filtered and sorted.
     pub rows: Vec<usize>,
@@ -138,7 +138,7 @@ impl State {
     }
 
     /// The cursor stays on its session wherever that moves, or else at its height.
-    fn arrange(&mut self, selected: Option<String>) {
+    fn arrange(&mut self, selected: Option<Instance>) {
         let mut rows: Vec<usize> =
             (0..self.live.len()).filter(|&index| self.shows(&self.live[index])).collect();
         rows.sort_by_cached_key(|&index| {

@@ -5,7 +5,7 @@ use ratatui::style::Color;
 use serde_json::json;
 
 use super::*;
-use crate::protocol::SessionInfo;
+use crate::protocol::{Instance, SessionInfo};
 
 fn session(id: &str, changes: serde_json::Value) -> SessionInfo {
     let (box_name, name) = id.split_once('/').unwrap();
@@ -51,7 +51,7 @@ fn busy() -> State {
         ]
     });
     let text = "first\n\x1b[0;32mpostgres=#\x1b[0m select 1;\n ?column?\n".into();
-    state.preview = Some(Preview { instance: "db/main".into(), text, offset: 0 });
+    state.preview = Some(Preview { instance: Instance("db/main".into()), text, offset: 0 });
     state
 }
 

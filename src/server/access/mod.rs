@@ -14,7 +14,7 @@ use subtle::ConstantTimeEq;
 
 pub use origin::check_origin;
 
-use crate::protocol::{ApiError, ErrorCode, Query, Timestamp};
+use crate::protocol::{ApiError, ErrorCode, Instance, Query, Timestamp};
 use crate::server::random_hex;
 
 /// Unexpired shared links.
@@ -27,7 +27,7 @@ pub struct Grant {
     #[serde(rename = "box")]
     pub box_name: String,
     pub session: String,
-    pub instance: String,
+    pub instance: Instance,
     pub read_only: bool,
     pub expires_at: std::time::SystemTime,
 }

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::App;
-use crate::protocol::{ApiError, ErrorCode, Query, Target, bad_request};
+use crate::protocol::{ApiError, ErrorCode, Instance, Query, Target, bad_request};
 use crate::server::session::Handle;
 
 const BODY_WITHIN: Duration = Duration::from_secs(60);
@@ -62,7 +62,7 @@ impl FromRequestParts<Arc<App>> for Named {
         let Path((box_name, session)) = path.map_err(|error| bad_request(error.body_text()))?;
         let target = Target::new(&box_name, &session)?;
         let Ok(query) = Query::from_request_parts(parts, app).await;
-        app.registry.find(&target, query.text("instance").as_deref()).map(Self)
+        app.registry.find(&target, query.text("instance").map(Instance).as_ref()).map(Self)
     }
 }
 

@@ -93,7 +93,7 @@ async fn connect(
     };
     socket.permit = Some(permit);
     let (previous, expires_at) = match rights {
-        Rights::Owner => (registry.last_close(&request.target, &handle.instance), None),
+        Rights::Owner => (registry.last_close(&request.target, Some(&handle.instance)), None),
         Rights::Shared(grant) => {
             (None, Some(Instant::now() + grant.time_left().unwrap_or_default()))
         }
@@ -109,8 +109,8 @@ fn shared_request(query: &Query, grant: &Grant) -> Result<TerminalRequest, ApiEr
     let asked = [
         (query.text("box"), &grant.box_name),
         (query.text("session"), &grant.session),
-        (request.instance.clone(), &grant.instance),
-        (request.resume.clone().map(|resume| resume.instance), &grant.instance),
+        (request.instance.clone().map(|instance| instance.0), &grant.instance.0),
+        (request.resume.clone().map(|resume| resume.instance.0), &grant.instance.0),
     ];
     if asked.iter().any(|(asked, granted)| asked.as_ref().is_some_and(|asked| asked != *granted)) {
         return Err(ErrorCode::Forbidden.because("this shared link is for another session"));
@@ -129,7 +129,7 @@ async fn open(
     let instance =
         request.resume.as_ref().map(|resume| &resume.instance).or(request.instance.as_ref());
     if instance.is_some() || request.create == Some(false) {
-        return Ok((registry.find(target, instance.map(String::as_str))?, None));
+        return Ok((registry.find(target, instance)?, None));
     }
     loop {
         registry.check_open()?;
@@ -139,7 +139,7 @@ async fn open(
         // A client that reconnects after every close would run the command for ever.
         if !request.shell.cmd.is_empty()
             && request.create.is_none()
-            && registry.last_close(target, "").is_some()
+            && registry.last_close(target, None).is_some()
         {
             let why = format!(
                 "the last shell of {target} has ended; add create=1 to run the command again"

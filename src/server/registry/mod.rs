@@ -21,7 +21,8 @@ use super::session::{Command, Handle, Session, StoredSession};
 use super::transport::{Transport, lock_spawning};
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
-    ApiError, Close, ErrorCode, Event, EventKind, Keep, Reason, SessionInfo, Target, Timestamp,
+    ApiError, Close, ErrorCode, Event, EventKind, Instance, Keep, Reason, SessionInfo, Target,
+    Timestamp,
 };
 
 /// Closes that `ls --all` and a returning client can learn of.
@@ -160,10 +161,10 @@ impl Registry {
     pub fn find(
         self: &Arc<Self>,
         target: &Target,
-        instance: Option<&str>,
+        instance: Option<&Instance>,
     ) -> Result<Handle, ApiError> {
         self.check_open()?;
-        let is_it = |candidate: &str| instance.is_none_or(|instance| instance == candidate);
+        let is_it = |candidate: &Instance| instance.is_none_or(|instance| instance == candidate);
         let (state, id) = (self.state(), target.to_string());
         if let Some(handle) = state.live.get(target).filter(|handle| is_it(&handle.instance)) {
             return Ok(handle.clone());
@@ -187,10 +188,12 @@ impl Registry {
     }
 
     /// Why the last shell of this name ended, leaving out the instance `except`.
-    pub fn last_close(&self, target: &Target, except: &str) -> Option<Close> {
+    pub fn last_close(&self, target: &Target, except: Option<&Instance>) -> Option<Close> {
         let (state, id) = (self.state(), target.to_string());
-        let last =
-            state.ended.iter().rfind(|ended| ended.info.id == id && ended.info.instance != except);
+        let last = state
+            .ended
+            .iter()
+            .rfind(|ended| ended.info.id == id && Some(&ended.info.instance) != except);
         last?.info.close.clone()
     }
 
@@ -205,11 +208,11 @@ impl Registry {
 
     /// True if the output of `from` already reaches the terminal of `to`, by way of `attach`es
     /// running inside sessions.
-    pub fn output_reaches(&self, from: &str, to: &str) -> bool {
+    pub fn output_reaches(&self, from: &Instance, to: &Instance) -> bool {
         let mut unvisited = self.all_live();
         let mut reached = vec![from.to_owned()];
         while let Some(instance) = reached.pop() {
-            if instance == to {
+            if instance == *to {
                 return true;
             }
             for handle in unvisited.extract_if(.., |handle| handle.instance == instance) {
@@ -248,14 +251,14 @@ impl Registry {
         if let Some(close) = &info.close {
             self.counters.add_close(close.reason);
             // Not the message, which can quote the terminal.
-            tracing::info!(session = info.id, instance = info.instance, reason = %close.reason, code = close.code, "session ended");
+            tracing::info!(session = info.id, instance = %info.instance, reason = %close.reason, code = close.code, "session ended");
         }
         self.announce(EventKind::Closed, || info.clone());
     }
 
-    pub(super) fn forget_output(&self, instance: &str) {
+    pub(super) fn forget_output(&self, instance: &Instance) {
         if let Some(ended) =
-            self.state().ended.iter_mut().rfind(|ended| ended.info.instance == instance)
+            self.state().ended.iter_mut().rfind(|ended| ended.info.instance == *instance)
         {
             ended.handle = None;
         }

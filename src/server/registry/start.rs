@@ -7,8 +7,8 @@ use tokio::task::block_in_place;
 
 use super::Registry;
 use crate::protocol::{
-    ApiError, Caller, Close, ErrorCode, EventKind, Keep, Reason, SessionInfo, ShellOptions, Size,
-    State, Target, Timestamp, bad_request, check_env_name,
+    ApiError, Caller, Close, ErrorCode, EventKind, Instance, Keep, Reason, SessionInfo,
+    ShellOptions, Size, State, Target, Timestamp, bad_request, check_env_name,
 };
 use crate::server::replay::Output;
 use crate::server::session::{Handle, Session, Shell};
@@ -94,7 +94,7 @@ impl Registry {
             let info = handle.info();
             tracing::info!(
                 session = info.id,
-                instance = info.instance,
+                instance = %info.instance,
                 pid = info.pid,
                 "session started"
             );
@@ -117,7 +117,7 @@ impl Registry {
         let socket = self.paths.socket.to_string_lossy().into_owned();
         let ours = [
             ("BOXTERM_SESSION", info.id.clone()),
-            ("BOXTERM_INSTANCE", info.instance.clone()),
+            ("BOXTERM_INSTANCE", info.instance.to_string()),
             ("BOXTERM_SOCKET", socket),
         ];
         launch.env.splice(..0, ours.map(|(name, value)| (name.into(), value)));
@@ -157,7 +157,7 @@ impl Registry {
             id: target.to_string(),
             box_name: target.box_name.clone(),
             session: target.session.clone(),
-            instance: random_hex::<8>(),
+            instance: Instance(random_hex::<8>()),
             transport: transport.into(),
             state: State::Detached,
             pid: None,

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::restart::StoredSession;
 use super::viewer::Joiner;
 use crate::protocol::{
-    ApiError, Capture, Close, ErrorCode, Keep, Sent, SessionInfo, Timestamp, Waited,
+    ApiError, Capture, Close, ErrorCode, Instance, Keep, Sent, SessionInfo, Timestamp, Waited,
 };
 
 /// Senders wait when a session has this many commands queued.
@@ -73,7 +73,7 @@ pub struct Status {
     pub active_at: Timestamp,
     pub orphan_at: Option<Instant>,
     /// The sessions inside which clients of this one run.
-    pub shown_in: Vec<String>,
+    pub shown_in: Vec<Instance>,
 }
 
 impl Status {
@@ -101,7 +101,7 @@ impl SharedStatus {
 /// An ended session's task lives until the last of these is dropped.
 #[derive(Clone)]
 pub struct Handle {
-    pub instance: String,
+    pub instance: Instance,
     pub status: SharedStatus,
     commands: mpsc::Sender<Command>,
 }

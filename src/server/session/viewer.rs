@@ -8,7 +8,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
 use super::rules::{Debts, Flow};
 use super::socket::Socket;
-use crate::protocol::{Close, ErrorCode, ServerMessage, Size, TerminalRequest};
+use crate::protocol::{Close, ErrorCode, Instance, ServerMessage, Size, TerminalRequest};
 use crate::server::replay::{Output, Replay};
 
 /// A client that has been let in, and has yet to be sent anything.
@@ -39,7 +39,7 @@ pub struct Viewer {
     /// Its own terminal's size.
     pub size: Option<Size>,
     /// The session that it runs in, if it is an `attach` on this machine.
-    pub inside: Option<String>,
+    pub inside: Option<Instance>,
     heartbeat: bool,
     expires_at: Option<Instant>,
     told_size: Size,

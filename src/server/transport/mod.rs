@@ -22,14 +22,14 @@ use script::{Arrival, Greeting};
 use super::child::{ExitStatus, signal_name};
 use super::config::{BoxDefinition, BoxKind};
 use crate::os::paths;
-use crate::protocol::{Caller, Close, Reason, ShellOptions, Size};
+use crate::protocol::{Caller, Close, Instance, Reason, ShellOptions, Size};
 
 /// How many lines of a transport's last output go into a close message.
 const MESSAGE_LINES: usize = 4;
 
 /// What a session asks for, with its box's defaults filled in.
 pub struct Request<'a> {
-    pub instance: &'a str,
+    pub instance: &'a Instance,
     pub definition: BoxDefinition,
     pub shell: ShellOptions,
     pub size: Size,

@@ -6,6 +6,7 @@ use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
 
 use super::Request;
+use crate::protocol::Instance;
 use crate::vt::{BEL, ESC};
 
 /// An OSC that no terminal uses, should one ever see it.
@@ -91,7 +92,7 @@ pub struct Greeting {
 }
 
 impl Greeting {
-    pub fn new(instance: &str) -> Self {
+    pub fn new(instance: &Instance) -> Self {
         Self { opener: format!("\x1b]{GREETING_OSC};{instance};"), held: Vec::new() }
     }
 
@@ -128,7 +129,7 @@ mod tests {
     fn the_greeting_is_found_and_removed_however_it_is_split() {
         let bytes = b"motd\x1b[m\x1b]7770;abc;12;34;56\x07";
         for step in 1..=bytes.len() {
-            let mut greeting = Greeting::new("abc");
+            let mut greeting = Greeting::new(&Instance("abc".into()));
             let (output, arrivals): (Vec<_>, Vec<_>) =
                 bytes.chunks(step).map(|chunk| greeting.receive(chunk)).unzip();
             assert_eq!(output.concat(), b"motd\x1b[m");
