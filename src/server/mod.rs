@@ -4,14 +4,15 @@ mod access;
 mod child;
 pub mod config;
 mod descriptors;
-mod handover;
 mod http;
+mod journal;
 mod pty;
 mod registry;
 mod replay;
 mod restart;
 mod session;
 mod sockets;
+mod stored;
 mod transport;
 
 use std::fs::File;
@@ -29,13 +30,14 @@ use tokio_rustls::TlsAcceptor;
 
 use access::{Access, secrets};
 use config::{LogFormat, Settings};
-use handover::Header;
 use http::{App, Control};
-pub use registry::stored_closes;
-use registry::{Counters, Phase, Registry};
+use journal::Counters;
+pub use journal::history::stored_closes;
+use registry::{Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
 use session::StoredSession;
 use sockets::Sockets;
+use stored::handover::{self, Header};
 pub use transport::list_boxes;
 
 use crate::os::paths::{self, ServerPaths};

@@ -13,11 +13,11 @@ use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
-use super::handover::{self, Header};
 use super::http::App;
 use super::registry::Phase;
 use super::session::StoredSession;
 use super::sockets::StoredSockets;
+use super::stored::handover::{self, Header};
 use super::transport::{lock_spawning, spawn_aside};
 use super::{TAKE_OVER_VARIABLE, descriptors};
 use crate::os::sys;

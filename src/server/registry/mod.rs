@@ -1,7 +1,5 @@
 //! All sessions: the live ones by name, and the ones that have ended.
 
-mod counters;
-mod history;
 mod start;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -10,12 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures_util::future::join_all;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, oneshot, watch};
 
-pub use counters::Counters;
-pub use history::stored_closes;
-use history::{History, Record};
 pub use start::{StartRequest, Started};
 
 use super::config::Settings;
+use super::journal::Counters;
+use super::journal::history::{self, History, MAX_REMEMBERED, Record};
 use super::replay::Output;
 use super::session::{Command, Handle, Session, StoredSession};
 use super::transport::{Transport, lock_spawning};
@@ -25,8 +22,6 @@ use crate::protocol::{
     Timestamp,
 };
 
-/// Closes that `ls --all` and a returning client can learn of.
-const MAX_REMEMBERED: usize = 1000;
 /// Ended sessions that still have their output.
 const MAX_KEPT_OUTPUTS: usize = 64;
 /// A reader that falls this many events behind is told so.

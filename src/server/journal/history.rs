@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::MAX_REMEMBERED;
 use crate::protocol::{Close, Reason, SessionInfo, State};
 use crate::server::transport::Transport;
 
+/// Closes that `ls --all` and a returning client can learn of.
+pub const MAX_REMEMBERED: usize = 1000;
 const VERSION: u32 = 1;
 /// The file is rewritten without its stale lines after this many more have been added.
 const COMPACT_EVERY: usize = 3000;

@@ -6,12 +6,12 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::access::Grant;
-use super::registry::Counters;
-use super::session::StoredSession;
-use super::sockets::StoredSockets;
 use crate::os::paths::ServerPaths;
 use crate::protocol::Timestamp;
+use crate::server::access::Grant;
+use crate::server::journal::Counters;
+use crate::server::session::StoredSession;
+use crate::server::sockets::StoredSockets;
 
 const VERSION: u32 = 1;
 
@@ -71,7 +71,7 @@ fn nameless_file(_: &ServerPaths) -> io::Result<File> {
 #[cfg(not(target_os = "linux"))]
 fn nameless_file(paths: &ServerPaths) -> io::Result<File> {
     use std::os::unix::fs::OpenOptionsExt;
-    let path = paths.socket.with_added_extension(super::random_hex::<8>());
+    let path = paths.socket.with_added_extension(crate::server::random_hex::<8>());
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
     std::fs::remove_file(&path)?;
     Ok(file)

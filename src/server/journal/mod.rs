@@ -1,0 +1,6 @@
+//! What is written down about sessions.
+
+mod counters;
+pub mod history;
+
+pub use counters::Counters;

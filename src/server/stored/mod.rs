@@ -1,0 +1,3 @@
+//! The formats that outlast a server. Later releases must read them: add, never change.
+
+pub mod handover;
