@@ -31,12 +31,11 @@ use tokio_rustls::TlsAcceptor;
 use access::{Access, secrets};
 use config::{LogFormat, Settings};
 use http::{App, Control};
-use journal::Counters;
 pub use journal::history::stored_closes;
 use registry::{Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
-use session::StoredSession;
 use sockets::Sockets;
+use stored::StoredSession;
 use stored::handover::{self, Header};
 pub use transport::list_boxes;
 
@@ -160,13 +159,13 @@ async fn serve(
     let address = sockets.tcp.as_ref().map(|(_, listener)| listener.local_addr()).transpose()?;
     let url = address.map(|address| page_url(address, &startup.settings));
     let (started_at, restarts, counters, grants) = match header {
-        Some(header) => (header.started_at, header.restarts, header.counters, header.grants),
-        None => (Timestamp::now(), 0, Counters::default(), Vec::new()),
+        Some(header) => (header.started_at.into(), header.restarts, header.counters, header.grants),
+        None => (Timestamp::now(), 0, Default::default(), Vec::new()),
     };
     let token_file = startup.settings.token_file.clone().unwrap_or_else(|| startup.paths.token());
     let (control, mut requests) = mpsc::channel(1);
     let app = Arc::new(App {
-        registry: Registry::new(startup.settings, startup.paths, counters, stored),
+        registry: Registry::new(startup.settings, startup.paths, counters.into(), stored),
         access: Access::new(guard.token, grants),
         url,
         started_at,

@@ -15,8 +15,8 @@ use tokio::time::timeout;
 
 use super::http::App;
 use super::registry::Phase;
-use super::session::StoredSession;
 use super::sockets::StoredSockets;
+use super::stored::StoredSession;
 use super::stored::handover::{self, Header};
 use super::transport::{lock_spawning, spawn_aside};
 use super::{TAKE_OVER_VARIABLE, descriptors};
@@ -86,11 +86,11 @@ impl Restarter {
         let header = Header {
             sockets: self.sockets.clone(),
             socket_path: app.registry.paths.socket.clone(),
-            started_at: app.started_at,
+            started_at: app.started_at.into(),
             restarts: app.restarts + 1,
             descriptor_limit: descriptors::original_limit(),
-            counters: app.registry.counters.snapshot(),
-            grants: app.access.grants().clone(),
+            counters: app.registry.counters.store(),
+            grants: app.access.grants().iter().cloned().map(Into::into).collect(),
         };
         handover::write(&header, sessions, &app.registry.paths).context("cannot store the state")
     }

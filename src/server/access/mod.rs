@@ -9,22 +9,21 @@ use std::time::Duration;
 use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
 use percent_encoding::percent_decode_str;
-use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 pub use origin::check_origin;
 
 use crate::protocol::{ApiError, ErrorCode, Instance, Query, Timestamp};
 use crate::server::random_hex;
+use crate::server::stored::handover::StoredGrant;
 
 /// Unexpired shared links.
 const MAX_GRANTS: usize = 4096;
 
 /// What a shared link allows.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Grant {
     pub token: String,
-    #[serde(rename = "box")]
     pub box_name: String,
     pub session: String,
     pub instance: Instance,
@@ -35,6 +34,19 @@ pub struct Grant {
 impl Grant {
     pub fn time_left(&self) -> Option<Duration> {
         self.expires_at.duration_since(Timestamp::now().0).ok()
+    }
+}
+
+impl From<Grant> for StoredGrant {
+    fn from(Grant { token, box_name, session, instance, read_only, expires_at }: Grant) -> Self {
+        Self { token, box_name, session, instance: instance.0, read_only, expires_at }
+    }
+}
+
+impl From<StoredGrant> for Grant {
+    fn from(stored: StoredGrant) -> Self {
+        let StoredGrant { token, box_name, session, instance, read_only, expires_at } = stored;
+        Self { token, box_name, session, instance: Instance(instance), read_only, expires_at }
     }
 }
 
@@ -51,8 +63,8 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn new(token: Option<String>, grants: Vec<Grant>) -> Self {
-        Self { token, grants: grants.into() }
+    pub fn new(token: Option<String>, grants: Vec<StoredGrant>) -> Self {
+        Self { token, grants: Mutex::new(grants.into_iter().map(Grant::from).collect()) }
     }
 
     pub fn grants(&self) -> MutexGuard<'_, Vec<Grant>> {

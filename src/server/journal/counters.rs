@@ -5,11 +5,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use serde::{Deserialize, Serialize};
-
 use crate::protocol::Reason;
+use crate::server::stored::handover::StoredCounters;
+use crate::server::stored::reason_named;
 
-#[derive(Default, Serialize, Deserialize)]
 pub struct Counters {
     bytes_in: AtomicU64,
     bytes_out: AtomicU64,
@@ -44,9 +43,21 @@ impl Counters {
         self.closes.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub fn snapshot(&self) -> Self {
+    pub fn store(&self) -> StoredCounters {
         let (bytes_in, bytes_out) = self.traffic();
-        let (resyncs, closes) = (self.resyncs().into(), self.closes().into());
-        Self { bytes_in: bytes_in.into(), bytes_out: bytes_out.into(), resyncs, closes }
+        let closes = self.closes().into_iter().map(|(reason, count)| (reason.to_string(), count));
+        StoredCounters { bytes_in, bytes_out, resyncs: self.resyncs(), closes: closes.collect() }
+    }
+}
+
+impl From<StoredCounters> for Counters {
+    fn from(stored: StoredCounters) -> Self {
+        let closes = stored.closes.into_iter().map(|(name, count)| (reason_named(&name), count));
+        Self {
+            bytes_in: stored.bytes_in.into(),
+            bytes_out: stored.bytes_out.into(),
+            resyncs: stored.resyncs.into(),
+            closes: Mutex::new(closes.collect()),
+        }
     }
 }

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Close, Reason, SessionInfo, State};
+use crate::server::stored::StoredInfo;
 use crate::server::transport::Transport;
 
 /// Closes that `ls --all` and a returning client can learn of.
@@ -23,7 +24,7 @@ const COMPACT_EVERY: usize = 3000;
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     version: u32,
-    pub session: SessionInfo,
+    pub session: StoredInfo,
     /// For a session that is live: how to reach its shell.
     pub transport: Option<Transport>,
 }
@@ -49,7 +50,7 @@ impl History {
         // The title is the terminal's content.
         session.title.clear();
         let mut line = if self.torn { vec![b'\n'] } else { Vec::new() };
-        line.extend(encode(&Record { version: VERSION, session, transport }));
+        line.extend(encode(&Record { version: VERSION, session: session.into(), transport }));
         let file = self.file.take().map_or_else(|| open(&self.path, false), Ok);
         let written = file.and_then(|file| self.file.insert(file).write_all(&line));
         if let (Err(error), false) = (&written, self.torn && self.appended > 0) {
@@ -98,8 +99,9 @@ pub fn crashed(session: SessionInfo) -> SessionInfo {
 /// The history, newest first, for when no server is running.
 pub fn stored_closes(path: &Path) -> Vec<SessionInfo> {
     let records = latest(&std::fs::read(path).unwrap_or_default()).into_iter().rev();
-    let (ended, left): (Vec<_>, Vec<_>) =
-        records.map(|record| record.session).partition(|info| info.close.is_some());
+    let (ended, left): (Vec<_>, Vec<_>) = records
+        .map(|record| SessionInfo::from(record.session))
+        .partition(|info| info.close.is_some());
     left.into_iter().map(crashed).chain(ended).collect()
 }
 
@@ -125,11 +127,11 @@ fn latest(bytes: &[u8]) -> Vec<Record> {
     let by_instance: HashMap<_, _> = records
         .filter(|record| record.version == VERSION)
         .enumerate()
-        .map(|(order, record)| (record.session.instance.clone(), (order, record)))
+        .map(|(order, record)| (record.session.instance(), (order, record)))
         .collect();
     let mut records: Vec<_> = by_instance.into_values().collect();
     records.sort_unstable_by_key(|(order, _)| *order);
-    let is_closed = |record: &Record| record.session.close.is_some();
+    let is_closed = |record: &Record| record.session.has_ended();
     let closed = records.iter().filter(|(_, record)| is_closed(record)).count();
     let mut surplus = 0..closed.saturating_sub(MAX_REMEMBERED);
     let records = records.into_iter().map(|(_, record)| record);

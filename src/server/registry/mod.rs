@@ -14,7 +14,8 @@ use super::config::Settings;
 use super::journal::Counters;
 use super::journal::history::{self, History, MAX_REMEMBERED, Record};
 use super::replay::Output;
-use super::session::{Command, Handle, Session, StoredSession};
+use super::session::{Command, Handle, Session};
+use super::stored::StoredSession;
 use super::transport::{Transport, lock_spawning};
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
@@ -108,7 +109,7 @@ impl Registry {
     fn take_over(self: &Arc<Self>, stored: impl Iterator<Item = StoredSession>) {
         let mut revived = Vec::new();
         for stored in stored {
-            let info = stored.info.clone();
+            let info = SessionInfo::from(stored.info.clone());
             let (session, handle) = stored.revive(self.clone()).unzip();
             revived.extend(session);
             match handle {
@@ -124,10 +125,10 @@ impl Registry {
     /// Loads the history, and closes what the last server left open.
     fn recover(self: &Arc<Self>, records: Vec<Record>) {
         let (ended, crashed) =
-            records.into_iter().partition::<Vec<_>, _>(|record| record.session.close.is_some());
-        ended.into_iter().for_each(|record| self.state().remember(record.session, None));
+            records.into_iter().partition::<Vec<_>, _>(|record| record.session.has_ended());
+        ended.into_iter().for_each(|record| self.state().remember(record.session.into(), None));
         for Record { session, transport, .. } in crashed {
-            let info = history::crashed(session);
+            let info = history::crashed(session.into());
             self.note_close(&info, None);
             let registry = self.clone();
             // Stored only after the hang-up, so that another crash does not lose the shell.
@@ -332,15 +333,15 @@ impl Registry {
             .unzip();
         let frozen = join_all(frozen).await.into_iter().flatten();
         let mut frozen: BTreeMap<_, _> =
-            frozen.map(|stored| (stored.info.instance.clone(), stored)).collect();
+            frozen.map(|stored| (stored.info.instance(), stored)).collect();
         let mut stored: Vec<_> = (self.state().ended.iter())
             .map(|Ended { info, .. }| {
                 frozen
                     .remove(&info.instance)
-                    .unwrap_or_else(|| StoredSession::remembered(info.clone()))
+                    .unwrap_or_else(|| StoredSession::remembered(info.clone().into()))
             })
             .collect();
-        stored.extend(frozen.into_values().filter(|stored| stored.info.close.is_none()));
+        stored.extend(frozen.into_values().filter(|stored| !stored.info.has_ended()));
         (stored, thaws)
     }
 }

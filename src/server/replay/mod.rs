@@ -22,7 +22,6 @@ use std::ops::Range;
 pub use build::Replay;
 use model::Model;
 use ring::Ring;
-pub use stored::{StoredOutput, base64_bytes};
 
 use crate::protocol::{MAX_FRAME, Size};
 use crate::vt::{Modes, Query, Scanner, Token};

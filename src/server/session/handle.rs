@@ -7,11 +7,11 @@ use bytes::Bytes;
 use regex::Regex;
 use tokio::sync::{mpsc, oneshot};
 
-use super::restart::StoredSession;
 use super::viewer::Joiner;
 use crate::protocol::{
     ApiError, Capture, Close, ErrorCode, Instance, Keep, Sent, SessionInfo, Timestamp, Waited,
 };
+use crate::server::stored::StoredSession;
 
 /// Senders wait when a session has this many commands queued.
 pub(super) const MAX_COMMANDS: usize = 16;

@@ -28,7 +28,6 @@ use tokio::task::block_in_place;
 
 pub use handle::{CaptureRequest, Command, Extent, Handle, WaitRequest};
 use handle::{Reply, SharedStatus, Status};
-pub use restart::StoredSession;
 use restart::{Handover, Returning};
 use rules::Lead;
 use shell::Read;

@@ -1,62 +1,32 @@
 //! A session's part in a restart: going still, becoming plain data, and coming back.
 
-use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::handle::{Handle, Reply};
-use super::shell::StoredShell;
 use super::{Life, Session, Shell};
 use crate::protocol::{Keep, SessionInfo};
 use crate::server::registry::{Registry, restarting};
-use crate::server::replay::{Output, StoredOutput};
+use crate::server::replay::Output;
+use crate::server::stored::{StoredKeep, StoredSession};
 
 /// How long clients get to take their last output and return the close.
 const LEAVE_WITHIN: Duration = Duration::from_secs(2);
 /// How long a shell's output waits for the clients that it had before the restart.
 const RETURN_WITHIN: Duration = Duration::from_secs(3);
 
-#[derive(Serialize, Deserialize)]
-pub struct StoredSession {
-    pub info: SessionInfo,
-    keep: Keep,
-    /// `None` for an ended session whose output is no longer kept.
-    output: Option<StoredOutput>,
-    shell: Option<StoredShell>,
-    orphan_in: Option<Duration>,
-    forget_output_in: Option<Duration>,
-    expected_back: usize,
-}
-
 impl StoredSession {
-    pub fn remembered(info: SessionInfo) -> Self {
-        let keep = Keep(None);
-        Self {
-            info,
-            keep,
-            output: None,
-            shell: None,
-            orphan_in: None,
-            forget_output_in: None,
-            expected_back: 0,
-        }
-    }
-
-    pub fn fd(&self) -> Option<RawFd> {
-        self.shell.as_ref().map(|shell| shell.fd)
-    }
-
     /// `None` if only its close is remembered.
     pub fn revive(self, registry: Arc<Registry>) -> Option<(Session, Handle)> {
+        let info = SessionInfo::from(self.info);
         let output = Output::restore(self.output?);
         let shell = self.shell.map(Shell::restore).transpose().unwrap_or_else(|error| {
-            tracing::error!(session = self.info.id, %error, "cannot take over a shell");
+            tracing::error!(session = info.id, %error, "cannot take over a shell");
             None
         });
-        let (mut session, handle) = Session::new(registry, self.info, self.keep, output, shell);
+        let (mut session, handle) = Session::new(registry, info, Keep(self.keep.0), output, shell);
         let now = Instant::now();
         session.orphan_at = self.orphan_in.map(|left| now + left);
         session.status.lock().orphan_at = session.orphan_at;
@@ -151,8 +121,8 @@ impl Session {
         let info = self.status.lock().info();
         let left = |at: Instant| at.saturating_duration_since(now);
         let _ = reply.send(Ok(StoredSession {
-            info,
-            keep: self.keep,
+            info: info.into(),
+            keep: StoredKeep(self.keep.0),
             output: Some(self.output.store()),
             shell: self.shell().map(|shell| shell.store()),
             orphan_in: self.orphan_at.map(left),

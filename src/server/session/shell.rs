@@ -1,19 +1,17 @@
 //! The running half of a session: the PTY, the process on it, and the input that waits for it.
 
 use std::collections::VecDeque;
-use std::os::fd::RawFd;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
-use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use crate::os::sys;
 use crate::protocol::Size;
 use crate::server::child::{Child, ExitStatus};
 use crate::server::pty::Pty;
-use crate::server::replay::base64_bytes;
+use crate::server::stored::StoredShell;
 use crate::server::transport::Transport;
 use crate::vt::CTRL_C;
 
@@ -45,15 +43,6 @@ pub struct Shell {
     hung_up: bool,
     /// The process has exited, and at most this many more bytes are read.
     draining: Option<(ExitStatus, usize)>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct StoredShell {
-    pub fd: RawFd,
-    pid: u32,
-    transport: Transport,
-    #[serde(with = "base64_bytes")]
-    input: Vec<u8>,
 }
 
 pub enum Read {

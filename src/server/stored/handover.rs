@@ -1,16 +1,15 @@
 //! The state that one server hands to the next: a JSON line of its own, then one per session.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::info::StoredTime;
+use super::session::StoredSession;
 use crate::os::paths::ServerPaths;
-use crate::protocol::Timestamp;
-use crate::server::access::Grant;
-use crate::server::journal::Counters;
-use crate::server::session::StoredSession;
 use crate::server::sockets::StoredSockets;
 
 const VERSION: u32 = 1;
@@ -20,11 +19,32 @@ pub struct Header {
     pub sockets: StoredSockets,
     /// Kept, so that a change to the config cannot move the history away from the socket.
     pub socket_path: std::path::PathBuf,
-    pub started_at: Timestamp,
+    pub started_at: StoredTime,
     pub restarts: u64,
     pub descriptor_limit: Option<u64>,
-    pub counters: Counters,
-    pub grants: Vec<Grant>,
+    pub counters: StoredCounters,
+    pub grants: Vec<StoredGrant>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredCounters {
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    pub resyncs: u64,
+    /// By the name of the reason.
+    pub closes: BTreeMap<String, u64>,
+}
+
+/// A shared link.
+#[derive(Serialize, Deserialize)]
+pub struct StoredGrant {
+    pub token: String,
+    #[serde(rename = "box")]
+    pub box_name: String,
+    pub session: String,
+    pub instance: String,
+    pub read_only: bool,
+    pub expires_at: std::time::SystemTime,
 }
 
 #[derive(Serialize, Deserialize)]

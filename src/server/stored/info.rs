@@ -1,0 +1,182 @@
+//! A session's description, in the close history and in the restart state.
+//!
+//! Today it has the fields of `ls --json`. It is a type of its own so that a change to what clients
+//! see cannot change what is stored.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{Close, Instance, Reason, SessionInfo, Size, State, Timestamp};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredInfo {
+    id: String,
+    #[serde(rename = "box")]
+    box_name: String,
+    session: String,
+    instance: String,
+    transport: String,
+    /// Not read: a session that is read back has no clients, so `close` decides.
+    state: String,
+    pid: Option<u32>,
+    command: Vec<String>,
+    title: String,
+    cols: u16,
+    rows: u16,
+    clients: usize,
+    created_at: StoredTime,
+    age_secs: u64,
+    idle_secs: u64,
+    orphan_timeout_secs: Option<u64>,
+    orphan_secs_left: Option<u64>,
+    buffer_bytes: usize,
+    buffer_capacity: usize,
+    bytes_in: u64,
+    bytes_out: u64,
+    close: Option<StoredClose>,
+}
+
+impl StoredInfo {
+    pub fn instance(&self) -> Instance {
+        Instance(self.instance.clone())
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.close.is_some()
+    }
+}
+
+impl From<SessionInfo> for StoredInfo {
+    fn from(info: SessionInfo) -> Self {
+        Self {
+            id: info.id,
+            box_name: info.box_name,
+            session: info.session,
+            instance: info.instance.0,
+            transport: info.transport,
+            state: info.state.name().into(),
+            pid: info.pid,
+            command: info.command,
+            title: info.title,
+            cols: info.cols,
+            rows: info.rows,
+            clients: info.clients,
+            created_at: info.created_at.into(),
+            age_secs: info.age_secs,
+            idle_secs: info.idle_secs,
+            orphan_timeout_secs: info.orphan_timeout_secs,
+            orphan_secs_left: info.orphan_secs_left,
+            buffer_bytes: info.buffer_bytes,
+            buffer_capacity: info.buffer_capacity,
+            bytes_in: info.bytes_in,
+            bytes_out: info.bytes_out,
+            close: info.close.map(Into::into),
+        }
+    }
+}
+
+impl From<StoredInfo> for SessionInfo {
+    fn from(stored: StoredInfo) -> Self {
+        Self {
+            id: stored.id,
+            box_name: stored.box_name,
+            session: stored.session,
+            instance: Instance(stored.instance),
+            transport: stored.transport,
+            state: if stored.close.is_some() { State::Closed } else { State::Detached },
+            pid: stored.pid,
+            command: stored.command,
+            title: stored.title,
+            cols: stored.cols,
+            rows: stored.rows,
+            clients: 0,
+            created_at: stored.created_at.into(),
+            age_secs: stored.age_secs,
+            idle_secs: stored.idle_secs,
+            orphan_timeout_secs: stored.orphan_timeout_secs,
+            orphan_secs_left: stored.orphan_secs_left,
+            buffer_bytes: stored.buffer_bytes,
+            buffer_capacity: stored.buffer_capacity,
+            bytes_in: stored.bytes_in,
+            bytes_out: stored.bytes_out,
+            close: stored.close.map(Into::into),
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredClose {
+    reason: String,
+    code: Option<u8>,
+    signal: Option<String>,
+    message: String,
+    at: StoredTime,
+    #[serde(default)]
+    unattended: bool,
+}
+
+impl From<Close> for StoredClose {
+    fn from(Close { reason, code, signal, message, at, unattended }: Close) -> Self {
+        Self { reason: reason.to_string(), code, signal, message, at: at.into(), unattended }
+    }
+}
+
+impl From<StoredClose> for Close {
+    fn from(StoredClose { reason, code, signal, message, at, unattended }: StoredClose) -> Self {
+        Self { reason: reason_named(&reason), code, signal, message, at: at.into(), unattended }
+    }
+}
+
+pub fn reason_named(name: &str) -> Reason {
+    Reason::ALL.into_iter().find(|reason| reason.to_string() == name).unwrap_or(Reason::Unknown)
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct StoredSize {
+    cols: u16,
+    rows: u16,
+}
+
+impl From<Size> for StoredSize {
+    fn from(Size { cols, rows }: Size) -> Self {
+        Self { cols, rows }
+    }
+}
+
+impl From<StoredSize> for Size {
+    fn from(StoredSize { cols, rows }: StoredSize) -> Self {
+        Self { cols, rows }
+    }
+}
+
+/// RFC 3339, to the second.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct StoredTime(SystemTime);
+
+impl From<StoredTime> for String {
+    fn from(time: StoredTime) -> Self {
+        humantime::format_rfc3339_seconds(time.0).to_string()
+    }
+}
+
+impl TryFrom<String> for StoredTime {
+    type Error = humantime::TimestampError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        humantime::parse_rfc3339(&text).map(Self)
+    }
+}
+
+impl From<Timestamp> for StoredTime {
+    fn from(time: Timestamp) -> Self {
+        Self(time.0)
+    }
+}
+
+impl From<StoredTime> for Timestamp {
+    fn from(time: StoredTime) -> Self {
+        Self(time.0)
+    }
+}

@@ -1,0 +1,89 @@
+//! One session in the restart state.
+
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::base64_bytes;
+use super::info::{StoredInfo, StoredSize};
+use crate::server::transport::Transport;
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredSession {
+    pub info: StoredInfo,
+    pub keep: StoredKeep,
+    /// `None` for an ended session whose output is no longer kept.
+    pub output: Option<StoredOutput>,
+    pub shell: Option<StoredShell>,
+    pub orphan_in: Option<Duration>,
+    pub forget_output_in: Option<Duration>,
+    /// How many clients the restart sent away.
+    pub expected_back: usize,
+}
+
+impl StoredSession {
+    /// A session of which only the close is left.
+    pub fn remembered(info: StoredInfo) -> Self {
+        Self {
+            info,
+            keep: StoredKeep(None),
+            output: None,
+            shell: None,
+            orphan_in: None,
+            forget_output_in: None,
+            expected_back: 0,
+        }
+    }
+
+    pub fn fd(&self) -> Option<RawFd> {
+        self.shell.as_ref().map(|shell| shell.fd)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredShell {
+    /// The PTY's master side, which the next server inherits.
+    pub fd: RawFd,
+    pub pid: u32,
+    pub transport: Transport,
+    /// Typed, and not yet taken by the shell.
+    #[serde(with = "base64_bytes")]
+    pub input: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredOutput {
+    pub capacity: usize,
+    /// The offset of the first of `bytes`.
+    pub start: u64,
+    /// These three are the terminal at `start`: its size, the sequences that draw it, and the
+    /// beginning of any sequence that `bytes` completes.
+    pub first_size: StoredSize,
+    #[serde(with = "base64_bytes")]
+    pub dump: Vec<u8>,
+    #[serde(with = "base64_bytes")]
+    pub unfinished: Vec<u8>,
+    #[serde(with = "base64_bytes")]
+    pub bytes: Vec<u8>,
+    pub resizes: Vec<(u64, StoredSize)>,
+}
+
+/// The orphan timeout: a duration such as `10m`, or `never`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct StoredKeep(pub Option<Duration>);
+
+impl From<StoredKeep> for String {
+    fn from(keep: StoredKeep) -> Self {
+        keep.0.map_or("never".into(), |keep| humantime::format_duration(keep).to_string())
+    }
+}
+
+impl TryFrom<String> for StoredKeep {
+    type Error = humantime::DurationError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        (text != "never").then(|| humantime::parse_duration(&text)).transpose().map(Self)
+    }
+}
