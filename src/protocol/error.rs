@@ -116,6 +116,10 @@ pub fn bad_request(message: impl Into<String>) -> ApiError {
     ErrorCode::BadRequest.because(message)
 }
 
+pub fn restarting() -> ApiError {
+    ErrorCode::Restarting.because("the server is restarting; try again")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

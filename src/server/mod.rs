@@ -16,7 +16,6 @@ mod stored;
 mod transport;
 
 use std::fs::File;
-use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,9 +28,11 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use access::{Access, secrets};
-use config::{LogFormat, Settings};
+use config::Settings;
 use http::{App, Control};
+use journal::history::History;
 pub use journal::history::stored_closes;
+use journal::{Journal, Log};
 use registry::{Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
 use sockets::Sockets;
@@ -49,6 +50,9 @@ const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
 const SHELLS_END_WITHIN: Duration = Duration::from_secs(8);
 /// And then, how long clients get to be told.
 const CLIENTS_TOLD_WITHIN: Duration = Duration::from_secs(1);
+/// How long a log that takes nothing may delay the first request, and the exit.
+const FIRST_LINES_WITHIN: Duration = Duration::from_secs(1);
+const LAST_LINES_WITHIN: Duration = Duration::from_millis(100);
 /// Threads for slow work, such as replays and forks. They exit when idle.
 const MAX_SLOW_THREADS: usize = 64;
 
@@ -59,6 +63,12 @@ pub struct Startup {
     pub token: Option<String>,
     /// Leave the terminal and the descriptors of whoever started us.
     pub background: bool,
+}
+
+impl Startup {
+    fn listen(&self) -> Option<SocketAddr> {
+        self.settings.listen.as_ref().map(|listen| listen.address)
+    }
 }
 
 /// What guards the TCP listener, if there is one.
@@ -84,10 +94,9 @@ impl Guard {
     }
 }
 
-pub fn run(mut startup: Startup) -> Result<()> {
-    let listen = startup.settings.listen.as_ref().map(|listen| listen.address);
+pub fn run(startup: Startup) -> Result<()> {
     if std::env::var_os(CHECK_VARIABLE).is_some() {
-        return check_take_over(&startup, listen);
+        return check_take_over(&startup);
     }
     let taking_over = std::env::var(TAKE_OVER_VARIABLE).ok();
     if startup.background && taking_over.is_none() {
@@ -95,7 +104,26 @@ pub fn run(mut startup: Startup) -> Result<()> {
         portable_pty::unix::close_random_fds();
     }
     sys::use_one_heap();
-    start_logging(&startup.settings);
+    // One worker, so that a key never crosses threads.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .max_blocking_threads(MAX_SLOW_THREADS)
+        .enable_all()
+        .build()
+        .context("cannot start the runtime")?;
+    let log = Log::start(&startup.settings).context("cannot start the log")?;
+    let served = runtime.block_on(async {
+        let served = set_up(startup, &log, taking_over).await;
+        log.drain(LAST_LINES_WITHIN).await;
+        served
+    });
+    runtime.shutdown_background();
+    served
+}
+
+/// `taking_over` is the descriptor that has the previous server's state.
+async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String>) -> Result<()> {
+    let listen = startup.listen();
     let (header, stored) = match taking_over {
         Some(fd) => Some(handover::read(File::from(sys::inherit(fd.parse()?)?))?),
         None => None,
@@ -120,31 +148,23 @@ pub fn run(mut startup: Startup) -> Result<()> {
     let stored = stored.map(|all| {
         all.filter_map(|one| one.inspect_err(|error| tracing::error!("{error:#}")).ok())
     });
-    // One worker, so that a key never crosses threads.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(1)
-        .max_blocking_threads(MAX_SLOW_THREADS)
-        .enable_all()
-        .build()
-        .context("cannot start the runtime")?;
-    let served = runtime.block_on(serve(startup, guard, &sockets, header, stored));
-    runtime.shutdown_background();
-    served
+    serve(startup, log, guard, &sockets, header, stored).await
 }
 
 /// Fails if this binary, with these settings, could not replace the server whose state is on
 /// standard input.
-fn check_take_over(startup: &Startup, listen: Option<SocketAddr>) -> Result<()> {
+fn check_take_over(startup: &Startup) -> Result<()> {
     let (header, mut sessions) = handover::read(std::io::stdin().lock())?;
     sessions.try_for_each(|session| session.map(drop))?;
     Guard::load(startup)?;
-    listen.map(|address| header.sockets.check_listen(address)).transpose()?;
+    startup.listen().map(|address| header.sockets.check_listen(address)).transpose()?;
     println!("{CHECK_PASSED}");
     Ok(())
 }
 
 async fn serve(
     startup: Startup,
+    log: &Arc<Log>,
     guard: Guard,
     sockets: &Sockets,
     header: Option<Header>,
@@ -163,9 +183,18 @@ async fn serve(
         None => (Timestamp::now(), 0, Default::default(), Vec::new()),
     };
     let token_file = startup.settings.token_file.clone().unwrap_or_else(|| startup.paths.token());
+    let mut history = History::new(startup.paths.history());
+    // A server that takes over has shells to serve, and must not wait for the disk.
+    let records = if stored.is_none() { history.compact() } else { Vec::new() };
+    let journal = Journal::start(log.clone(), history, counters.into())?;
+    let registry = Registry::new(startup.settings, startup.paths, journal);
+    match stored {
+        Some(stored) => registry.take_over(stored),
+        None => registry.recover(records),
+    }
     let (control, mut requests) = mpsc::channel(1);
     let app = Arc::new(App {
-        registry: Registry::new(startup.settings, startup.paths, counters.into(), stored),
+        registry,
         access: Access::new(guard.token, grants),
         url,
         started_at,
@@ -182,6 +211,9 @@ async fn serve(
     }
     let (socket, version) = (app.registry.paths.socket.display(), env!("CARGO_PKG_VERSION"));
     tracing::info!(%socket, version, pid = std::process::id(), restarts, "serving");
+    if restarts == 0 {
+        log.drain(FIRST_LINES_WITHIN).await;
+    }
     let restarter = Restarter::new(sockets.store());
 
     let router = http::router(&app);
@@ -220,6 +252,7 @@ async fn stop(app: &App) {
             "some shells could not be hung up in time"
         );
     }
+    registry.journal.flush().await;
     registry.set_phase(Phase::Stopped);
     let _ = timeout(CLIENTS_TOLD_WITHIN, registry.all_clients_gone()).await;
     let _ = timeout(CLIENTS_TOLD_WITHIN, app.connections.closed()).await;
@@ -233,17 +266,6 @@ fn page_url(address: SocketAddr, settings: &Settings) -> String {
             format!("{scheme}://{}:{}", listen.host, address.port())
         }
         (None, _) => format!("{scheme}://{}:{}", paths::host_name(), address.port()),
-    }
-}
-
-fn start_logging(settings: &Settings) {
-    let colored = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    // A log that cannot be written is dropped: complaining about it would panic.
-    let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
-    let logs = logs.with_max_level(settings.log_level).with_target(false).with_ansi(colored);
-    match settings.log_format {
-        LogFormat::Text => logs.init(),
-        LogFormat::Json => logs.json().flatten_event(true).init(),
     }
 }
 

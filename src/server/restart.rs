@@ -79,6 +79,7 @@ impl Restarter {
         let shells: Vec<RawFd> = sessions.iter().filter_map(StoredSession::fd).collect();
         drop(sessions);
         self.check(&mut state).await?;
+        app.registry.journal.flush().await;
         Err(self.exec(&state, &shells))
     }
 
@@ -89,7 +90,7 @@ impl Restarter {
             started_at: app.started_at.into(),
             restarts: app.restarts + 1,
             descriptor_limit: descriptors::original_limit(),
-            counters: app.registry.counters.store(),
+            counters: app.registry.journal.counters.store(),
             grants: app.access.grants().iter().cloned().map(Into::into).collect(),
         };
         handover::write(&header, sessions, &app.registry.paths).context("cannot store the state")

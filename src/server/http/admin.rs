@@ -18,7 +18,7 @@ pub async fn health() -> &'static str {
 }
 
 pub async fn show(State(app): State<Arc<App>>) -> Json<ServerInfo> {
-    let (bytes_in, bytes_out) = app.registry.counters.traffic();
+    let (bytes_in, bytes_out) = app.registry.journal.counters.traffic();
     let sessions = app.registry.all_live();
     Json(ServerInfo {
         version: env!("CARGO_PKG_VERSION").into(),
@@ -59,7 +59,7 @@ pub async fn restart(State(app): State<Arc<App>>) -> Result<Json<ServerInfo>, Ap
 }
 
 pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
-    let (counters, sessions) = (&app.registry.counters, app.registry.list(true));
+    let (counters, sessions) = (&app.registry.journal.counters, app.registry.list(true));
     let mut text = String::new();
     let mut family = |name: &str, help: &str, samples: &[(String, u64)]| {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
@@ -91,6 +91,8 @@ pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
         .map(|reason| (label("reason", &reason.to_string()), *closes.get(&reason).unwrap_or(&0)));
     family("closes_total", "Sessions ended, by reason.", &by_reason);
     family("resyncs_total", "Times that a client fell too far behind.", &alone(counters.resyncs()));
+    let dropped = app.registry.journal.dropped().map(|(from, count)| (label("from", from), count));
+    family("dropped_lines_total", "Lines that could not be written in time.", &dropped);
     family("restarts_total", "Restarts that kept the shells.", &alone(app.restarts));
     ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text)
 }

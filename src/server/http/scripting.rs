@@ -67,7 +67,8 @@ pub async fn wait(
 }
 
 pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {
-    let reader = (app.registry.subscribe(), app.registry.phase(), app.registry.admit_client()?);
+    let reader =
+        (app.registry.journal.subscribe(), app.registry.phase(), app.registry.admit_client()?);
     let lines = futures_util::stream::unfold(Some(reader), |reader| async {
         let (mut events, mut phase, permit) = reader?;
         let notice = |kind| Arc::new(Event { kind, at: Timestamp::now(), session: None });

@@ -22,8 +22,8 @@ impl Counters {
         self.bytes_out.fetch_add(printed, Relaxed);
     }
 
-    pub fn add_resyncs(&self, count: u64) {
-        self.resyncs.fetch_add(count, Relaxed);
+    pub fn add_resync(&self) {
+        self.resyncs.fetch_add(1, Relaxed);
     }
 
     pub fn add_close(&self, reason: Reason) {

@@ -29,6 +29,14 @@ pub struct Record {
     pub transport: Option<Transport>,
 }
 
+impl Record {
+    pub fn new(mut session: SessionInfo, transport: Option<Transport>) -> Self {
+        // The title is the terminal's content.
+        session.title.clear();
+        Self { version: VERSION, session: session.into(), transport }
+    }
+}
+
 pub struct History {
     path: PathBuf,
     /// Held open, so that running out of descriptors loses no close.
@@ -39,18 +47,18 @@ pub struct History {
 }
 
 impl History {
-    /// Also returns the last record of each session, oldest first.
-    pub fn open(path: PathBuf) -> (Self, Vec<Record>) {
-        let mut history = Self { path, file: None, appended: 0, torn: true };
-        let records = history.compact();
-        (history, records)
+    /// Touches no file yet.
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, file: None, appended: 0, torn: true }
     }
 
-    pub fn append(&mut self, mut session: SessionInfo, transport: Option<Transport>) {
-        // The title is the terminal's content.
-        session.title.clear();
+    pub fn append(&mut self, record: &Record) {
+        // A server that took over has not read the file, and frequent restarts must not let it grow.
+        if self.appended == 0 && self.file.is_none() {
+            self.compact();
+        }
         let mut line = if self.torn { vec![b'\n'] } else { Vec::new() };
-        line.extend(encode(&Record { version: VERSION, session: session.into(), transport }));
+        line.extend(encode(record));
         let file = self.file.take().map_or_else(|| open(&self.path, false), Ok);
         let written = file.and_then(|file| self.file.insert(file).write_all(&line));
         if let (Err(error), false) = (&written, self.torn && self.appended > 0) {
@@ -59,11 +67,12 @@ impl History {
         self.torn = written.is_err();
         self.appended += 1;
         if self.appended.is_multiple_of(COMPACT_EVERY) {
-            tokio::task::block_in_place(|| self.compact());
+            self.compact();
         }
     }
 
-    fn compact(&mut self) -> Vec<Record> {
+    /// Drops the stale lines, and returns the last record of each session, oldest first.
+    pub fn compact(&mut self) -> Vec<Record> {
         let records = match std::fs::read(&self.path) {
             Ok(bytes) => latest(&bytes),
             // What cannot be read must not be replaced.

@@ -1,6 +1,106 @@
-//! What is written down about sessions.
+//! What is written down about sessions: the log, the close history, the metrics and `/events`.
+//!
+//! All of it is fed by the sessions' events, and none of it makes a session wait.
 
 mod counters;
 pub mod history;
+mod log;
+mod queue;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::broadcast;
 
 pub use counters::Counters;
+use history::{History, Record};
+pub use log::Log;
+use queue::Queue;
+
+use super::session::{SessionEvent, SharedStatus};
+use crate::protocol::{Event, EventKind, SessionInfo, Timestamp};
+
+/// A reader of `/events` that falls this many behind is told so.
+const MAX_QUEUED_EVENTS: usize = 1024;
+/// Records that may wait for the disk.
+const MAX_QUEUED_RECORDS: usize = 8192;
+/// How long a stop or a restart waits for the history and the log.
+const FLUSH_WITHIN: Duration = Duration::from_millis(500);
+
+pub struct Journal {
+    pub counters: Counters,
+    log: Arc<Log>,
+    history: Queue<Box<Record>>,
+    events: broadcast::Sender<Arc<Event>>,
+}
+
+impl Journal {
+    pub fn start(log: Arc<Log>, mut history: History, counters: Counters) -> io::Result<Self> {
+        let append = move |record: Box<Record>| history.append(&record);
+        let history = Queue::start("history records", MAX_QUEUED_RECORDS, append)?;
+        Ok(Self { counters, log, history, events: broadcast::Sender::new(MAX_QUEUED_EVENTS) })
+    }
+
+    pub fn note(&self, event: SessionEvent<'_>, status: &SharedStatus) {
+        match event {
+            SessionEvent::Started(transport) => {
+                let info = status.info();
+                let (session, instance, pid) = (&info.id, &info.instance, info.pid);
+                tracing::info!(parent: None, session, %instance, pid, "session started");
+                self.announce(EventKind::Created, || info.clone());
+                self.store(Record::new(info, transport.cloned()));
+            }
+            SessionEvent::Located(transport) => {
+                self.store(Record::new(status.info(), Some(transport.clone())))
+            }
+            SessionEvent::Changed(kind) => self.announce(kind, || status.info()),
+            SessionEvent::Traffic { typed, printed } => self.counters.add_traffic(typed, printed),
+            SessionEvent::Resynced => self.counters.add_resync(),
+            SessionEvent::Closed => {
+                let info = status.info();
+                self.report_close(&info);
+                self.store(Record::new(info, None));
+            }
+            SessionEvent::OutputExpired => {}
+        }
+    }
+
+    /// Everything that a close calls for but its record in the history.
+    pub fn report_close(&self, info: &SessionInfo) {
+        let Some(close) = &info.close else { return };
+        let (session, instance, reason) = (&info.id, &info.instance, close.reason);
+        self.counters.add_close(reason);
+        // Not the message, which can quote the terminal.
+        tracing::info!(parent: None, session, %instance, %reason, code = close.code, "session ended");
+        self.announce(EventKind::Closed, || info.clone());
+    }
+
+    pub fn store(&self, record: Record) {
+        self.history.push(record.into());
+    }
+
+    fn announce(&self, kind: EventKind, info: impl FnOnce() -> SessionInfo) {
+        if self.events.receiver_count() > 0 {
+            let event = Event { kind, at: Timestamp::now(), session: Some(info()) };
+            let _ = self.events.send(Arc::new(event));
+        }
+    }
+
+    pub fn subscribe(&self) -> broadcast::Receiver<Arc<Event>> {
+        self.events.subscribe()
+    }
+
+    /// How many lines each writer has dropped.
+    pub fn dropped(&self) -> [(&'static str, u64); 2] {
+        [("log", self.log.0.dropped()), ("history", self.history.dropped())]
+    }
+
+    /// For a process that is about to end.
+    pub async fn flush(&self) {
+        if !self.history.flush(FLUSH_WITHIN).await {
+            tracing::warn!("the disk is too slow, so the close history lacks its last records");
+        }
+        self.log.drain(FLUSH_WITHIN).await;
+    }
+}

@@ -7,11 +7,11 @@ use tokio::task::block_in_place;
 
 use super::Registry;
 use crate::protocol::{
-    ApiError, Caller, Close, ErrorCode, EventKind, Instance, Keep, Reason, SessionInfo,
-    ShellOptions, Size, State, Target, Timestamp, bad_request, check_env_name,
+    ApiError, Caller, Close, ErrorCode, Instance, Keep, Reason, SessionInfo, ShellOptions, Size,
+    State, Target, Timestamp, bad_request, check_env_name,
 };
 use crate::server::replay::Output;
-use crate::server::session::{Handle, Session, Shell};
+use crate::server::session::{Handle, Session, SessionEvent, Shell};
 use crate::server::transport::{self, Launch, Request, SpawnError, Transport, lock_spawning};
 use crate::server::{descriptors, random_hex};
 
@@ -87,19 +87,11 @@ impl Registry {
             let output = Output::new(self.settings.buffer, size);
             let transport = shell.as_ref().ok().map(|shell| shell.transport.clone());
             let (session, handle) = match shell {
-                Ok(shell) => Session::new(self.clone(), info, keep, output, Some(shell)),
-                Err(close) => Session::failed(self.clone(), info, output, close),
+                Ok(shell) => Session::new(self.host(), info, keep, output, Some(shell)),
+                Err(close) => Session::failed(self.host(), info, output, close),
             };
-            self.state().live.insert(target, handle.clone());
-            let info = handle.info();
-            tracing::info!(
-                session = info.id,
-                instance = %info.instance,
-                pid = info.pid,
-                "session started"
-            );
-            self.announce(EventKind::Created, || info.clone());
-            self.record(info, transport);
+            self.index().add(handle.info(), Some(handle.clone()));
+            self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
             Ok(Started {
                 handle,
                 session: Some(Box::new(session)),
@@ -129,21 +121,21 @@ impl Registry {
 
     fn check_start(&self, target: &Target) -> Result<(), ApiError> {
         self.check_open()?;
-        let (state, limit) = (self.state(), self.settings.limits.sessions);
-        if state.live.contains_key(target) {
+        let (index, limit) = (self.index(), self.settings.limits.sessions);
+        if index.live().contains_key(target) {
             let why = format!("{target} is already running");
             return Err(ErrorCode::SessionExists
                 .because(why)
                 .hint("attach to it, or choose another name"));
         }
-        if state.live.len() >= limit {
+        if index.live().len() >= limit {
             let why = format!("the server has its limit of {limit} sessions");
             return Err(ErrorCode::LimitReached
                 .because(why)
                 .hint("end one, or raise --max-sessions"));
         }
         let needed =
-            (state.live.len() + 1) * DESCRIPTORS_PER_SESSION + self.clients() + SPARE_DESCRIPTORS;
+            (index.live().len() + 1) * DESCRIPTORS_PER_SESSION + self.clients() + SPARE_DESCRIPTORS;
         match descriptors::limit() {
             limit if needed as u64 > limit => Err(out_of_resources(&format!(
                 "the server is near its limit of {limit} open files"

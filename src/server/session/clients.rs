@@ -8,7 +8,7 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::rules::Asked;
 use super::viewer::{Farewell, Joiner, Viewer};
-use super::{Life, Session};
+use super::{Life, Session, SessionEvent};
 use crate::protocol::{
     ApiError, ClientMessage, ErrorCode, EventKind, Hello, PROTOCOL_VERSION, ServerMessage, Size,
     TerminalRequest, bad_request,
@@ -40,7 +40,7 @@ impl Session {
         self.viewers_ever += 1;
         let id = self.viewers_ever;
         let request = &mut joiner.request;
-        request.size = request.size.map(|size| size.within(self.registry.settings.limits.size));
+        request.size = request.size.map(|size| size.within(self.host.limits.size));
         if let Some(keep) = request.shell.keep.filter(|&keep| keep != self.keep) {
             self.set_keep(keep);
         }
@@ -174,7 +174,7 @@ impl Session {
             Ok(ClientMessage::Ack { offset }) => viewer.flow.ack(offset, now),
             Ok(ClientMessage::Resize { cols, rows }) => {
                 let Some(size) = Size::reported(cols, rows) else { return };
-                let size = size.within(self.registry.settings.limits.size);
+                let size = size.within(self.host.limits.size);
                 let before = viewer.size.replace(size).unwrap_or(self.output.size());
                 if size != before && viewer.can_lead() {
                     self.lead.take(viewer.id);
@@ -231,7 +231,8 @@ impl Session {
             let viewer = &mut self.viewers[index];
             viewer.keep_time(now);
             let resyncs = viewer.pump(cx, &mut self.output, farewell, unheard, now);
-            self.registry.counters.add_resyncs(resyncs);
+            (0..resyncs)
+                .for_each(|_| self.host.observer.notify(SessionEvent::Resynced, &self.status));
             if viewer.flow.is_stalled() || viewer.socket.is_gone() {
                 ours.extend(viewer.debts.surrender());
             }

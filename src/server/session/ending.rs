@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 
-use super::{Life, Session, Shell};
+use super::{Life, Session, SessionEvent, Shell};
 use crate::protocol::{Close, Reason, State, Timestamp};
 use crate::server::child::ExitStatus;
 
@@ -53,14 +53,13 @@ impl Session {
 
     fn close(&mut self, mut close: Close) {
         (close.at, close.unattended) = (Timestamp::now(), !self.is_watched());
-        let info = {
+        {
             let mut status = self.status.lock();
             (status.info.state, status.info.clients) = (State::Closed, 0);
             (status.info.close, status.orphan_at) = (Some(close.clone()), None);
             status.shown_in.clear();
-            status.info()
-        };
-        self.registry.closed(info);
+        }
+        self.emit(SessionEvent::Closed);
         self.waits.end(&close);
         self.finish_starting();
         for reply in self.awaiting_end.drain(..) {
@@ -80,7 +79,6 @@ impl Session {
                 "the server failed in this session; see its log",
             ));
         }
-        let instance = self.status.lock().info.instance.clone();
-        self.registry.forget_output(&instance);
+        self.emit(SessionEvent::OutputExpired);
     }
 }

@@ -1,15 +1,15 @@
 //! How the rest of the server talks to a session's task.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use bytes::Bytes;
 use regex::Regex;
 use tokio::sync::{mpsc, oneshot};
 
+use super::status::{SharedStatus, Status};
 use super::viewer::Joiner;
 use crate::protocol::{
-    ApiError, Capture, Close, ErrorCode, Instance, Keep, Sent, SessionInfo, Timestamp, Waited,
+    ApiError, Capture, Close, ErrorCode, Instance, Keep, Sent, SessionInfo, Waited,
 };
 use crate::server::stored::StoredSession;
 
@@ -67,37 +67,6 @@ pub struct WaitRequest {
     pub until: Option<Instant>,
 }
 
-/// What the task publishes, so that `ls` never waits for a busy session.
-pub struct Status {
-    pub info: SessionInfo,
-    pub active_at: Timestamp,
-    pub orphan_at: Option<Instant>,
-    /// The sessions inside which clients of this one run.
-    pub shown_in: Vec<Instance>,
-}
-
-impl Status {
-    pub fn info(&self) -> SessionInfo {
-        let until = self.info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
-        let left = self.orphan_at.map(|at| at.saturating_duration_since(Instant::now()));
-        SessionInfo {
-            age_secs: until.secs_since(self.info.created_at),
-            idle_secs: until.secs_since(self.active_at),
-            orphan_secs_left: left.map(|left| left.as_secs_f64().ceil() as u64),
-            ..self.info.clone()
-        }
-    }
-}
-
-#[derive(Clone)]
-pub struct SharedStatus(Arc<Mutex<Status>>);
-
-impl SharedStatus {
-    pub fn lock(&self) -> MutexGuard<'_, Status> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 /// An ended session's task lives until the last of these is dropped.
 #[derive(Clone)]
 pub struct Handle {
@@ -110,7 +79,7 @@ impl Handle {
     pub(super) fn new(status: Status) -> (Self, mpsc::Receiver<Command>) {
         let (commands, receiver) = mpsc::channel(MAX_COMMANDS);
         let instance = status.info.instance.clone();
-        (Self { instance, status: SharedStatus(Arc::new(Mutex::new(status))), commands }, receiver)
+        (Self { instance, status: SharedStatus::new(status), commands }, receiver)
     }
 
     pub fn info(&self) -> SessionInfo {

@@ -7,11 +7,13 @@
 mod clients;
 mod commands;
 mod ending;
+mod events;
 mod handle;
 mod restart;
 mod rules;
 mod shell;
 mod socket;
+mod status;
 mod viewer;
 mod waits;
 
@@ -26,18 +28,21 @@ use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::block_in_place;
 
+pub use events::{Observer, SessionEvent};
+use handle::Reply;
 pub use handle::{CaptureRequest, Command, Extent, Handle, WaitRequest};
-use handle::{Reply, SharedStatus, Status};
 use restart::{Handover, Returning};
 use rules::Lead;
 use shell::Read;
 pub use shell::Shell;
 pub use socket::Socket;
+pub use status::SharedStatus;
+use status::Status;
 pub use viewer::Joiner;
 use viewer::Viewer;
 use waits::Waits;
 
-use super::registry::Registry;
+use super::config::Limits;
 use super::replay::Output;
 use crate::os::alarm::Alarm;
 use crate::os::sys;
@@ -64,8 +69,15 @@ enum Life {
     Ended(Close),
 }
 
+/// What the server gives each of its sessions.
+#[derive(Clone)]
+pub struct Host {
+    pub limits: Limits,
+    pub observer: Arc<dyn Observer>,
+}
+
 pub struct Session {
-    registry: Arc<Registry>,
+    host: Host,
     status: SharedStatus,
     commands: mpsc::Receiver<Command>,
     life: Life,
@@ -93,7 +105,7 @@ pub struct Session {
 impl Session {
     /// A session with no shell has ended, and `info` says why.
     pub fn new(
-        registry: Arc<Registry>,
+        host: Host,
         info: SessionInfo,
         keep: Keep,
         output: Output,
@@ -114,7 +126,7 @@ impl Session {
         let (handle, commands) =
             Handle::new(Status { info, active_at, orphan_at, shown_in: Vec::new() });
         let session = Self {
-            registry,
+            host,
             status: handle.status.clone(),
             commands,
             life,
@@ -140,13 +152,8 @@ impl Session {
     }
 
     /// A session whose shell could not be started. It ends like any other, in its first round.
-    pub fn failed(
-        registry: Arc<Registry>,
-        info: SessionInfo,
-        output: Output,
-        close: Close,
-    ) -> (Self, Handle) {
-        let (session, handle) = Self::new(registry, info, Keep(None), output, None);
+    pub fn failed(host: Host, info: SessionInfo, output: Output, close: Close) -> (Self, Handle) {
+        let (session, handle) = Self::new(host, info, Keep(None), output, None);
         (Self { life: Life::Ending(Box::pin(async { close })), ..session }, handle)
     }
 
@@ -214,7 +221,7 @@ impl Session {
 
     /// Past this, clients are not read from, and `send` is refused.
     fn input_is_full(&self) -> bool {
-        let limit = self.registry.settings.limits.input;
+        let limit = self.host.limits.input;
         matches!(&self.life, Life::Running(shell) if shell.queued_input() >= limit)
     }
 
@@ -266,8 +273,7 @@ impl Session {
         let bytes = shell.transport.receive(bytes);
         shell.follow_start(&bytes, now);
         if awaited_pid && !shell.transport.awaits_pid() {
-            let info = self.status.lock().info();
-            self.registry.record(info, Some(shell.transport.clone()));
+            self.host.observer.notify(SessionEvent::Located(&shell.transport), &self.status);
         }
         while now.elapsed() < EMULATE_IN_TURN_FOR && self.output.make_some_room(bytes.len()) {}
         let queries = if self.waits.are_searching() || self.output.append_is_slow(bytes.len()) {
@@ -305,8 +311,7 @@ impl Session {
             self.forget_screen_at.get_or_insert(now + KEEP_SCREEN_FOR);
         }
         if self.forget_output_at.take_if(is_due).is_some() {
-            let instance = self.status.lock().info.instance.clone();
-            self.registry.forget_output(&instance);
+            self.emit(SessionEvent::OutputExpired);
         }
 
         let is_between_servers = self.is_between_servers();
@@ -350,7 +355,6 @@ impl Session {
         let printed = self.output.end() - status.info.bytes_out;
         if typed + printed > 0 {
             status.active_at = Timestamp::now();
-            self.registry.counters.add_traffic(typed, printed);
         }
         if !self.news.is_empty() {
             status.shown_in =
@@ -367,8 +371,14 @@ impl Session {
         (info.clients, info.buffer_bytes) = (self.viewers.len(), self.output.kept());
         (info.bytes_in, info.bytes_out) = (self.bytes_in, self.output.end());
         info.orphan_timeout_secs = self.keep.0.map(|keep| keep.as_secs());
-        for kind in self.news.drain(..) {
-            self.registry.announce(kind, || status.info());
+        drop(status);
+        self.emit(SessionEvent::Traffic { typed, printed });
+        for kind in std::mem::take(&mut self.news) {
+            self.emit(SessionEvent::Changed(kind));
         }
+    }
+
+    fn emit(&self, event: SessionEvent<'_>) {
+        self.host.observer.notify(event, &self.status);
     }
 }

@@ -1,14 +1,12 @@
 //! A session's part in a restart: going still, becoming plain data, and coming back.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
 use super::handle::{Handle, Reply};
-use super::{Life, Session, Shell};
-use crate::protocol::{Keep, SessionInfo};
-use crate::server::registry::{Registry, restarting};
+use super::{Host, Life, Session, Shell};
+use crate::protocol::{Keep, SessionInfo, restarting};
 use crate::server::replay::Output;
 use crate::server::stored::{StoredKeep, StoredSession};
 
@@ -19,14 +17,14 @@ const RETURN_WITHIN: Duration = Duration::from_secs(3);
 
 impl StoredSession {
     /// `None` if only its close is remembered.
-    pub fn revive(self, registry: Arc<Registry>) -> Option<(Session, Handle)> {
+    pub fn revive(self, host: Host) -> Option<(Session, Handle)> {
         let info = SessionInfo::from(self.info);
         let output = Output::restore(self.output?);
         let shell = self.shell.map(Shell::restore).transpose().unwrap_or_else(|error| {
             tracing::error!(session = info.id, %error, "cannot take over a shell");
             None
         });
-        let (mut session, handle) = Session::new(registry, info, Keep(self.keep.0), output, shell);
+        let (mut session, handle) = Session::new(host, info, Keep(self.keep.0), output, shell);
         let now = Instant::now();
         session.orphan_at = self.orphan_in.map(|left| now + left);
         session.status.lock().orphan_at = session.orphan_at;

@@ -1,0 +1,28 @@
+//! What a session tells the rest of the server, of which it knows nothing else.
+
+use super::status::SharedStatus;
+use crate::protocol::EventKind;
+use crate::server::transport::Transport;
+
+#[derive(Clone, Copy)]
+pub enum SessionEvent<'a> {
+    /// With no transport, the shell could not be started, and `Closed` follows.
+    Started(Option<&'a Transport>),
+    /// The transport has learnt which process in the box is the shell.
+    Located(&'a Transport),
+    Changed(EventKind),
+    Traffic {
+        typed: u64,
+        printed: u64,
+    },
+    /// A client fell too far behind.
+    Resynced,
+    Closed,
+    /// The session has been over for so long that its output need not be kept.
+    OutputExpired,
+}
+
+pub trait Observer: Send + Sync {
+    /// Called on the thread that all sessions share, so it must not wait. `status` is up to date.
+    fn notify(&self, event: SessionEvent<'_>, status: &SharedStatus);
+}
