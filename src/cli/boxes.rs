@@ -27,15 +27,12 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 
 /// The server's boxes, or with no server those that one would have.
 pub fn list(context: &Context) -> Result<Vec<BoxInfo>> {
-    // The server's code needs a runtime that has a worker.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    runtime.block_on(async {
+    super::block_on(async {
         match context.client()?.boxes().await {
             Err(ClientError::NoServer { .. }) => {
                 let config = context.config()?;
                 config.read()?;
-                Ok(list_boxes(&config).await)
+                Ok(list_boxes(&config).await?)
             }
             listed => Ok(listed?),
         }

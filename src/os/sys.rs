@@ -68,16 +68,27 @@ pub fn set_inheritable(fd: RawFd, inheritable: bool) -> io::Result<()> {
 }
 
 /// Runs `exec` with SIGHUP ignored, so that a second one cannot kill the new program before it has
-/// a handler. If `exec` returns, it has reset SIGPIPE, so that is put right too.
+/// a handler, and with SIGTERM and SIGINT fatal, since the exec would forget one that was caught.
+/// If `exec` returns, all is put back, with SIGPIPE, which it resets.
 pub fn with_signals_for_exec<T>(exec: impl FnOnce() -> T) -> T {
-    // SAFETY: both actions are valid: one is all zeroes but for SIG_IGN, one came from the kernel.
+    let actions = [
+        (libc::SIGHUP, libc::SIG_IGN),
+        (libc::SIGPIPE, libc::SIG_IGN),
+        (libc::SIGTERM, libc::SIG_DFL),
+        (libc::SIGINT, libc::SIG_DFL),
+    ];
+    // SAFETY: each action is all zeroes but for SIG_IGN or SIG_DFL, or else came from the kernel.
     unsafe {
-        let (mut ignore, mut previous) = std::mem::zeroed::<(libc::sigaction, libc::sigaction)>();
-        ignore.sa_sigaction = libc::SIG_IGN;
-        libc::sigaction(libc::SIGHUP, &ignore, &mut previous);
+        let before = actions.map(|(signal, handler)| {
+            let (mut action, mut before) = std::mem::zeroed::<(libc::sigaction, libc::sigaction)>();
+            action.sa_sigaction = handler;
+            libc::sigaction(signal, &action, &mut before);
+            (signal, before)
+        });
         let result = exec();
-        libc::sigaction(libc::SIGHUP, &previous, std::ptr::null_mut());
-        libc::sigaction(libc::SIGPIPE, &ignore, std::ptr::null_mut());
+        for (signal, action) in before {
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
         result
     }
 }

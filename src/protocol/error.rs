@@ -35,6 +35,8 @@ pub enum ErrorCode {
     /// Nothing was done; the same request works on the next server.
     Restarting,
     Stopping,
+    /// A bug in the server, which cost this request and no shell.
+    Internal,
     /// From a newer server.
     #[serde(other)]
     Unknown,
@@ -118,6 +120,12 @@ pub fn bad_request(message: impl Into<String>) -> ApiError {
 
 pub fn restarting() -> ApiError {
     ErrorCode::Restarting.because("the server is restarting; try again")
+}
+
+pub fn internal_error() -> ApiError {
+    ErrorCode::Internal
+        .because("the server failed in this request; its shells are unharmed")
+        .hint("see its log")
 }
 
 #[cfg(test)]

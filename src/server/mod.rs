@@ -6,6 +6,7 @@ pub mod config;
 mod descriptors;
 mod http;
 mod journal;
+mod pool;
 mod pty;
 mod registry;
 mod replay;
@@ -22,14 +23,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{mpsc, watch};
-use tokio::task::block_in_place;
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use access::{Access, secrets};
 use config::Settings;
-use http::{App, Control};
+use http::App;
 use journal::history::History;
 pub use journal::history::stored_closes;
 use journal::{Journal, Log};
@@ -50,11 +50,11 @@ const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
 const SHELLS_END_WITHIN: Duration = Duration::from_secs(8);
 /// And then, how long clients get to be told.
 const CLIENTS_TOLD_WITHIN: Duration = Duration::from_secs(1);
+/// A socket that a slow disk leaves behind is stale, and the next server replaces it.
+const SOCKET_REMOVED_WITHIN: Duration = Duration::from_secs(1);
 /// How long a log that takes nothing may delay the first request, and the exit.
 const FIRST_LINES_WITHIN: Duration = Duration::from_secs(1);
 const LAST_LINES_WITHIN: Duration = Duration::from_millis(100);
-/// Threads for slow work, such as replays and forks. They exit when idle.
-const MAX_SLOW_THREADS: usize = 64;
 
 pub struct Startup {
     pub settings: Settings,
@@ -107,7 +107,7 @@ pub fn run(startup: Startup) -> Result<()> {
     // One worker, so that a key never crosses threads.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
-        .max_blocking_threads(MAX_SLOW_THREADS)
+        .max_blocking_threads(pool::MAX_THREADS)
         .enable_all()
         .build()
         .context("cannot start the runtime")?;
@@ -192,7 +192,7 @@ async fn serve(
         Some(stored) => registry.take_over(stored),
         None => registry.recover(records),
     }
-    let (control, mut requests) = mpsc::channel(1);
+    let (restart, mut restarts_asked) = mpsc::channel(1);
     let app = Arc::new(App {
         registry,
         access: Access::new(guard.token, grants),
@@ -200,7 +200,8 @@ async fn serve(
         started_at,
         restarts,
         restart_error: watch::Sender::default(),
-        control,
+        restart,
+        stop: Notify::new(),
         connections: watch::Sender::default(),
     });
     // Requests are served on another thread, so all that a first client may count on comes first:
@@ -214,7 +215,7 @@ async fn serve(
     if restarts == 0 {
         log.drain(FIRST_LINES_WITHIN).await;
     }
-    let restarter = Restarter::new(sockets.store());
+    let restarter = Restarter::new(sockets.store())?;
 
     let router = http::router(&app);
     let unix = tokio::net::UnixListener::from_std(sockets.unix.try_clone()?)?;
@@ -223,18 +224,24 @@ async fn serve(
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
         tokio::spawn(http::serve_tcp(listener, guard.tls, app.clone(), router));
     }
-    loop {
-        tokio::select! {
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
-            _ = hangup.recv() => restarter.restart(&app, None).await,
-            request = requests.recv() => match request {
-                Some(Control::Restart(reply)) => restarter.restart(&app, Some(reply)).await,
-                Some(Control::Stop) | None => break,
-            },
+    let restart_when_asked = async {
+        loop {
+            let reply = tokio::select! {
+                _ = hangup.recv() => None,
+                reply = restarts_asked.recv() => reply,
+            };
+            restarter.restart(&app, reply).await;
         }
+    };
+    // A stop gives up a restart that is under way.
+    tokio::select! {
+        biased;
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        () = app.stop.notified() => {}
+        () = restart_when_asked => {}
     }
-    drop(requests);
+    drop(restarts_asked);
     stop(&app).await;
     Ok(())
 }
@@ -242,8 +249,10 @@ async fn serve(
 async fn stop(app: &App) {
     tracing::info!("stopping");
     let registry = &app.registry;
-    block_in_place(|| registry.set_phase(Phase::Stopping));
-    let _ = std::fs::remove_file(&registry.paths.socket);
+    registry.set_phase(Phase::Stopping);
+    let socket = registry.paths.socket.clone();
+    let removed = pool::DIRECTORIES.run(|| std::fs::remove_file(socket));
+    let _ = tokio::join!(timeout(SOCKET_REMOVED_WITHIN, removed), registry.finish_starts());
     let live = registry.all_live();
     let ended = Registry::end(&live, Reason::ServerStopped, "the server was stopped");
     if timeout(SHELLS_END_WITHIN, ended).await.is_err() {

@@ -6,19 +6,21 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use tokio::sync::oneshot;
-use tokio::task::block_in_place;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::http::App;
+use super::pool::{FORKS, NEW_JOBS};
 use super::registry::Phase;
 use super::sockets::StoredSockets;
 use super::stored::StoredSession;
 use super::stored::handover::{self, Header};
-use super::transport::{lock_spawning, spawn_aside};
+use super::transport::spawn_aside;
 use super::{TAKE_OVER_VARIABLE, descriptors};
 use crate::os::sys;
 use crate::protocol::{ApiError, ErrorCode, printable_lines};
@@ -28,22 +30,31 @@ pub const CHECK_VARIABLE: &str = "BOXTERM_CHECK_TAKE_OVER";
 /// Printed by a check that passed: any program can exit with 0.
 pub const CHECK_PASSED: &str = "boxterm can take over";
 const CHECK_WITHIN: Duration = Duration::from_secs(20);
-/// How long requests that are under way get to finish.
-const REQUESTS_DONE_WITHIN: Duration = Duration::from_secs(2);
+/// How long requests that are under way get to finish, and those that the sessions refused last.
+const REQUESTS_DONE_WITHIN: Duration = Duration::from_secs(1);
+const REFUSALS_SENT_WITHIN: Duration = Duration::from_millis(100);
 
 pub struct Restarter {
     program: PathBuf,
     sockets: StoredSockets,
+    /// Set by SIGTERM and SIGINT, which must not be lost in the last instant before the exec.
+    is_stopping: Arc<AtomicBool>,
 }
 
 impl Restarter {
-    pub fn new(sockets: StoredSockets) -> Self {
+    pub fn new(sockets: StoredSockets) -> Result<Self> {
+        let is_stopping = Arc::<AtomicBool>::default();
+        for signal in [libc::SIGTERM, libc::SIGINT] {
+            signal_hook::flag::register(signal, is_stopping.clone())?;
+        }
         // After a restart the file may have been replaced again, so the name alone is trusted.
         let called = std::env::var_os(TAKE_OVER_VARIABLE).and(std::env::args_os().next());
-        Self { program: called.map_or_else(crate::os::paths::own_program, PathBuf::from), sockets }
+        let program = called.map_or_else(crate::os::paths::own_program, PathBuf::from);
+        Ok(Self { program, sockets, is_stopping })
     }
 
-    /// Returns only if the restart was given up, with the server as it was.
+    /// Returns only if the restart was given up, with the server as it was. To give it up for a stop,
+    /// drop the future.
     pub async fn restart(
         &self,
         app: &App,
@@ -68,22 +79,26 @@ impl Restarter {
         reply: &mut Option<oneshot::Sender<Result<(), ApiError>>>,
     ) -> Result<std::convert::Infallible> {
         // First with no sessions, so that the usual mistakes disturb no client.
-        self.check(&mut self.state(app, &[])?).await?;
-        block_in_place(|| app.registry.set_phase(Phase::Restarting));
+        self.check(&mut self.state(app, Vec::new()).await?).await?;
+        app.registry.set_phase(Phase::Restarting);
         if let Some(reply) = reply.take() {
             let _ = reply.send(Ok(()));
         }
+        let requests_done_by = Instant::now() + REQUESTS_DONE_WITHIN;
         let (sessions, _thaw_on_drop) = app.registry.freeze().await;
-        let _ = timeout(REQUESTS_DONE_WITHIN, app.connections.closed()).await;
-        let mut state = block_in_place(|| self.state(app, &sessions))?;
+        let requests_done_by = requests_done_by.max(Instant::now() + REFUSALS_SENT_WITHIN);
+        let _ = timeout_at(requests_done_by, app.connections.closed()).await;
         let shells: Vec<RawFd> = sessions.iter().filter_map(StoredSession::fd).collect();
-        drop(sessions);
+        let live = sessions.iter().filter(|session| !session.info.has_ended()).count();
+        let mut state = self.state(app, sessions).await?;
         self.check(&mut state).await?;
         app.registry.journal.flush().await;
+        let _no_forks = FORKS.turn().await;
+        ensure!(app.registry.all_live().len() <= live, "a shell was slow to start; try again");
         Err(self.exec(&state, &shells))
     }
 
-    fn state(&self, app: &App, sessions: &[StoredSession]) -> Result<File> {
+    async fn state(&self, app: &App, sessions: Vec<StoredSession>) -> Result<File> {
         let header = Header {
             sockets: self.sockets.clone(),
             socket_path: app.registry.paths.socket.clone(),
@@ -93,7 +108,11 @@ impl Restarter {
             counters: app.registry.journal.counters.store(),
             grants: app.access.grants().iter().cloned().map(Into::into).collect(),
         };
-        handover::write(&header, sessions, &app.registry.paths).context("cannot store the state")
+        let paths = app.registry.paths.clone();
+        NEW_JOBS
+            .run(move || handover::write(&header, &sessions, &paths))
+            .await?
+            .context("cannot store the state")
     }
 
     fn command(&self) -> Command {
@@ -108,7 +127,8 @@ impl Restarter {
         let mut command = tokio::process::Command::from(self.command());
         command.env(CHECK_VARIABLE, "1").stdin(state.try_clone()?).kill_on_drop(true);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child = spawn_aside(&mut command).with_context(|| format!("cannot run {program}"))?;
+        let child =
+            spawn_aside(command, None).await.with_context(|| format!("cannot run {program}"))?;
         let output = timeout(CHECK_WITHIN, child.wait_with_output()).await;
         let output = output.map_err(|_| anyhow!("{program} did not finish its check"))??;
         let said = String::from_utf8_lossy(&output.stderr);
@@ -127,9 +147,13 @@ impl Restarter {
             self.sockets.fds().chain(shells.iter().copied()).chain([state.as_raw_fd()]).collect();
         let mut command = self.command();
         command.env(TAKE_OVER_VARIABLE, state.as_raw_fd().to_string());
-        let _spawning = lock_spawning();
         let error = match fds.iter().try_for_each(|&fd| sys::set_inheritable(fd, true)) {
-            Ok(()) => sys::with_signals_for_exec(|| command.exec()),
+            Ok(()) => {
+                sys::with_signals_for_exec(|| match self.is_stopping.load(Ordering::SeqCst) {
+                    true => std::io::ErrorKind::Interrupted.into(),
+                    false => command.exec(),
+                })
+            }
             Err(error) => error,
         };
         for &fd in &fds {

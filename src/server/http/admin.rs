@@ -9,7 +9,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use tokio::sync::oneshot;
 
-use super::{App, Control};
+use super::App;
 use crate::protocol::{self, ApiError, ErrorCode, Reason, ServerInfo, Timestamp};
 use crate::server::registry::Phase;
 
@@ -37,21 +37,18 @@ pub async fn show(State(app): State<Arc<App>>) -> Json<ServerInfo> {
 }
 
 /// Answers when every shell has ended.
-pub async fn stop(State(app): State<Arc<App>>) -> Result<Json<ServerInfo>, ApiError> {
-    app.registry
-        .check_open()
-        .or_else(|error| if error.code == ErrorCode::Stopping { Ok(()) } else { Err(error) })?;
+pub async fn stop(State(app): State<Arc<App>>) -> Json<ServerInfo> {
     let mut phase = app.registry.phase();
-    let _ = app.control.send(Control::Stop).await;
+    app.stop.notify_one();
     let _ = phase.wait_for(|&phase| phase == Phase::Stopped).await;
-    Ok(show(State(app)).await)
+    show(State(app)).await
 }
 
 /// Answers when the new binary has passed its check. The next request reaches the new server.
 pub async fn restart(State(app): State<Arc<App>>) -> Result<Json<ServerInfo>, ApiError> {
     app.registry.check_open()?;
     let (reply, checked) = oneshot::channel();
-    let _ = app.control.send(Control::Restart(reply)).await;
+    let _ = app.restart.send(reply).await;
     checked
         .await
         .unwrap_or_else(|_| Err(ErrorCode::RestartFailed.because("the server is stopping")))?;

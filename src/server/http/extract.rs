@@ -32,6 +32,7 @@ impl IntoResponse for ApiError {
             BadConfig | StartFailed | RestartFailed => StatusCode::UNPROCESSABLE_ENTITY,
             UpgradeRequired => StatusCode::UPGRADE_REQUIRED,
             InputFull | LimitReached => StatusCode::TOO_MANY_REQUESTS,
+            Internal => StatusCode::INTERNAL_SERVER_ERROR,
             OutOfResources | Restarting | Stopping | Unknown => StatusCode::SERVICE_UNAVAILABLE,
         };
         let required = match self.code {

@@ -16,7 +16,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use listen::Peer;
 pub use listen::{serve_tcp, serve_unix};
@@ -26,12 +26,6 @@ use super::access::{self, Access, Rights};
 use super::registry::Registry;
 use crate::protocol::{ApiError, ErrorCode, Query, Timestamp};
 
-/// What a route asks of the server's main task.
-pub enum Control {
-    Stop,
-    Restart(oneshot::Sender<Result<(), ApiError>>),
-}
-
 pub struct App {
     pub registry: Arc<Registry>,
     pub access: Access,
@@ -40,7 +34,9 @@ pub struct App {
     pub started_at: Timestamp,
     pub restarts: u64,
     pub restart_error: watch::Sender<Option<String>>,
-    pub control: mpsc::Sender<Control>,
+    /// Asks the main task for a restart. It replies once the new binary has been checked.
+    pub restart: mpsc::Sender<oneshot::Sender<Result<(), ApiError>>>,
+    pub stop: Notify,
     /// Each HTTP connection holds a receiver, so this is closed when there are none.
     pub connections: watch::Sender<()>,
 }

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::App;
 use crate::protocol::{ApiError, ErrorCode, hinted};
+use crate::server::pool::ASSET_FILES;
 
 const CDN: &str = "https://cdn.jsdelivr.net/npm";
 
@@ -148,8 +149,8 @@ async fn page(State(app): State<Arc<App>>) -> impl IntoResponse {
     (headers, Html(include_str!("../../../web/page/index.html")))
 }
 
-async fn list_assets(State(app): State<Arc<App>>) -> impl IntoResponse {
-    let describe = |asset: &Asset| {
+async fn list_assets(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {
+    let describe = move |asset: &Asset| {
         let (url, integrity) = match &app.registry.settings.web_assets {
             Some(dir) if asset.optional && asset.find_in(dir).is_none() => return None,
             Some(_) => (asset.own_url(), ""),
@@ -160,16 +161,18 @@ async fn list_assets(State(app): State<Arc<App>>) -> impl IntoResponse {
             json!({"url": url, "integrity": integrity, "package": package, "optional": asset.optional}),
         )
     };
-    Json(ASSETS.iter().filter_map(describe).collect::<Vec<_>>())
+    let list = || ASSETS.iter().filter_map(describe).collect::<Vec<_>>();
+    Ok(Json(ASSET_FILES.read("--web-assets", list).await?))
 }
 
 async fn serve_asset(
     State(app): State<Arc<App>>,
-    asset: &Asset,
+    asset: &'static Asset,
 ) -> Result<impl IntoResponse, ApiError> {
-    let read = || std::fs::read(asset.find_in(app.registry.settings.web_assets.as_ref()?)?).ok();
-    let content = tokio::task::block_in_place(read)
-        .ok_or_else(|| ErrorCode::NotFound.because("not in --web-assets"))?;
+    let read =
+        move || std::fs::read(asset.find_in(app.registry.settings.web_assets.as_ref()?)?).ok();
+    let content = ASSET_FILES.read("--web-assets", read).await?;
+    let content = content.ok_or_else(|| ErrorCode::NotFound.because("not in --web-assets"))?;
     Ok(([(CONTENT_TYPE, media_type(asset.file))], content))
 }
 

@@ -111,13 +111,13 @@ pub async fn share(
     Ok(Json(Share { url, token: grant.token, expires_at: Timestamp(grant.expires_at) }))
 }
 
-pub async fn boxes(State(app): State<Arc<App>>) -> Json<Vec<BoxInfo>> {
-    let mut boxes = list_boxes(&app.registry.settings.config).await;
+pub async fn boxes(State(app): State<Arc<App>>) -> Answer<Vec<BoxInfo>> {
+    let mut boxes = list_boxes(&app.registry.settings.config).await?;
     let sessions = app.registry.list(false);
     for found in &mut boxes {
         found.sessions = sessions.iter().filter(|session| session.box_name == found.name).count();
     }
-    Json(boxes)
+    Ok(Json(boxes))
 }
 
 pub async fn release(

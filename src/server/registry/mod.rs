@@ -3,8 +3,9 @@
 mod index;
 mod start;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
@@ -18,11 +19,13 @@ use super::journal::history::{self, Record};
 use super::replay::Output;
 use super::session::{Command, Handle, Host, Observer, Session, SessionEvent, SharedStatus};
 use super::stored::StoredSession;
-use super::transport::lock_spawning;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
     ApiError, Close, ErrorCode, Instance, Keep, Reason, SessionInfo, Target, restarting,
 };
+
+/// How long a stop or a restart waits for a fork.
+const STARTS_DONE_WITHIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -41,6 +44,8 @@ pub struct Registry {
     phase: watch::Sender<Phase>,
     /// Closed when no session is between being started and getting its task.
     starting: watch::Sender<()>,
+    /// The names of the sessions that are being started.
+    reserved: watch::Sender<BTreeSet<Target>>,
     client_slots: Arc<Semaphore>,
 }
 
@@ -65,6 +70,7 @@ impl Registry {
             index: Mutex::default(),
             phase: watch::Sender::new(Phase::Open),
             starting: watch::Sender::default(),
+            reserved: watch::Sender::default(),
         })
     }
 
@@ -206,10 +212,13 @@ impl Registry {
         self.phase.subscribe()
     }
 
-    /// Once this returns, no start that began in the old phase is still under way.
     pub fn set_phase(&self, phase: Phase) {
-        let _spawning = lock_spawning();
         self.phase.send_replace(phase);
+    }
+
+    /// Waits for the shells that were being forked when the phase changed, unless one is stuck.
+    pub async fn finish_starts(&self) {
+        let _ = tokio::time::timeout(STARTS_DONE_WITHIN, self.starting.closed()).await;
     }
 
     pub fn check_open(&self) -> Result<(), ApiError> {
@@ -225,7 +234,7 @@ impl Registry {
     /// Makes every session go still, and returns them as data, ended ones first and in order.
     /// Dropping the senders lets them go on.
     pub async fn freeze(&self) -> (Vec<StoredSession>, Vec<oneshot::Sender<()>>) {
-        self.starting.closed().await;
+        self.finish_starts().await;
         let handles: Vec<Handle> = {
             let index = self.index();
             let kept = index.ended().iter().filter_map(|ended| ended.handle.as_ref());

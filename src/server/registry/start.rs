@@ -1,18 +1,20 @@
 //! Starts a new session, or says why not.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use tokio::task::block_in_place;
 
 use super::Registry;
 use crate::protocol::{
-    ApiError, Caller, Close, ErrorCode, Instance, Keep, Reason, SessionInfo, ShellOptions, Size,
-    State, Target, Timestamp, bad_request, check_env_name,
+    ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, Reason, SessionInfo, ShellOptions,
+    Size, State, Target, Timestamp, bad_request, check_env_name,
 };
+use crate::server::config::BoxDefinition;
+use crate::server::pool::{FILES, FORKS};
 use crate::server::replay::Output;
 use crate::server::session::{Handle, Session, SessionEvent, Shell};
-use crate::server::transport::{self, Launch, Request, SpawnError, Transport, lock_spawning};
+use crate::server::transport::{self, Launch, Request, SpawnError, Transport};
 use crate::server::{descriptors, random_hex};
 
 /// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
@@ -53,51 +55,80 @@ impl Drop for Started {
     }
 }
 
+/// Keeps two starts of one name apart, for as long as it is held.
+struct Reservation {
+    names: watch::Sender<BTreeSet<Target>>,
+    target: Target,
+}
+
+impl Reservation {
+    async fn take(names: &watch::Sender<BTreeSet<Target>>, target: Target) -> Self {
+        let mut changes = names.subscribe();
+        while !names.send_if_modified(|names| names.insert(target.clone())) {
+            let _ = changes.changed().await;
+        }
+        Self { names: names.clone(), target }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.names.send_if_modified(|names| names.remove(&self.target));
+    }
+}
+
 impl Registry {
     /// A shell that cannot come up gives a session that has already ended with `start_failed`.
     pub async fn start(self: &Arc<Self>, request: StartRequest) -> Result<Started, ApiError> {
         let StartRequest { target, shell, size, caller } = request;
         check_options(&shell)?;
         self.check_start(&target)?;
-        let definition = block_in_place(|| self.settings.config.find_box(&target.box_name))?;
+        let definition = self.find_box(&target.box_name).await?;
         let keep = shell.keep.or(definition.keep).unwrap_or(self.settings.orphan_timeout);
         let size = size.unwrap_or(Size::DEFAULT).within(self.settings.limits.size);
         let mut info = self.describe(&target, definition.kind.transport(), size, keep);
         info.command.clone_from(&shell.cmd);
 
-        let config_dir = self.settings.config.dir();
-        let request = Request {
-            instance: &info.instance,
-            definition,
-            shell,
-            size,
-            caller: &caller,
-            config_dir,
+        let (instance, dir) = (info.instance.clone(), self.settings.config.dir().into());
+        let prepared =
+            transport::prepare(Request { instance, definition, shell, size, caller, dir }).await;
+        let (registry, name) = (self.clone(), Reservation::take(&self.reserved, target).await);
+        FORKS.run(move || registry.launch(&name, prepared, info, keep)).await?
+    }
+
+    /// A box that its name describes is found whatever state the config's disk is in.
+    async fn find_box(&self, name: &str) -> Result<BoxDefinition, ApiError> {
+        let (config, name) = (self.settings.config.clone(), name.to_owned());
+        match BoxName::parse(&name)? {
+            BoxName::Configured => FILES.read("the config", move || config.find_box(&name)).await?,
+            _ => config.find_box(&name),
+        }
+    }
+
+    fn launch(
+        self: &Arc<Self>,
+        name: &Reservation,
+        prepared: Result<(Launch, Transport), SpawnError>,
+        mut info: SessionInfo,
+        keep: Keep,
+    ) -> Result<Started, ApiError> {
+        // Before the check, so that a restart either waits for this start or turns it away.
+        let starting = self.starting.subscribe();
+        self.check_start(&name.target)?;
+        let shell = match prepared.and_then(|ready| self.spawn(ready, &mut info)) {
+            Ok(shell) => Ok(shell),
+            Err(SpawnError::Command(why)) => Err(Close::new(Reason::StartFailed, &why)),
+            Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
         };
-        let prepared = transport::prepare(request).await;
-        block_in_place(|| {
-            // Also what keeps two starts of one name, or a start and a restart, apart.
-            let _spawning = lock_spawning();
-            self.check_start(&target)?;
-            let shell = match prepared.and_then(|ready| self.spawn(ready, &mut info)) {
-                Ok(shell) => Ok(shell),
-                Err(SpawnError::Command(why)) => Err(Close::new(Reason::StartFailed, &why)),
-                Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
-            };
-            let output = Output::new(self.settings.buffer, size);
-            let transport = shell.as_ref().ok().map(|shell| shell.transport.clone());
-            let (session, handle) = match shell {
-                Ok(shell) => Session::new(self.host(), info, keep, output, Some(shell)),
-                Err(close) => Session::failed(self.host(), info, output, close),
-            };
-            self.index().add(handle.info(), Some(handle.clone()));
-            self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
-            Ok(Started {
-                handle,
-                session: Some(Box::new(session)),
-                _starting: self.starting.subscribe(),
-            })
-        })
+        let output = Output::new(self.settings.buffer, info.size());
+        let transport = shell.as_ref().ok().map(|shell| shell.transport.clone());
+        let (session, handle) = match shell {
+            Ok(shell) => Session::new(self.host(), info, keep, output, Some(shell)),
+            Err(close) => Session::failed(self.host(), info, output, close),
+        };
+        self.index().add(handle.info(), Some(handle.clone()));
+        self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
+        Ok(Started { handle, session: Some(Box::new(session)), _starting: starting })
     }
 
     fn spawn(

@@ -6,25 +6,16 @@ use super::{helper, words};
 use crate::os::paths;
 use crate::protocol::{BoxInfo, BoxName, LOCAL_BOX, printable};
 use crate::server::config::{BoxKind, Config};
+use crate::server::pool::{FILES, WorkError};
 
 /// As in ssh itself.
 const MAX_INCLUDE_DEPTH: usize = 16;
 
 /// Configured boxes, ssh config hosts and running containers. `sessions` is left at 0.
-pub async fn list_boxes(config: &Config) -> Vec<BoxInfo> {
-    let mut boxes = vec![info(LOCAL_BOX.into(), Some("local"), "builtin", &paths::host_name())];
-    tokio::task::block_in_place(|| {
-        boxes.extend(config.box_names().into_iter().map(|name| configured(config, name)));
-        let mut hosts = Vec::new();
-        if let Some(dir) = paths::home().map(|home| home.join(".ssh")) {
-            ssh_hosts(&dir.join("config"), &dir, 0, &mut hosts);
-        }
-        hosts.sort();
-        hosts.dedup();
-        boxes.extend(
-            hosts.iter().map(|host| info(format!("ssh:{host}"), Some("ssh"), "ssh_config", "")),
-        );
-    });
+pub async fn list_boxes(config: &Config) -> Result<Vec<BoxInfo>, WorkError> {
+    let own_config = config.clone();
+    let mut boxes =
+        FILES.read("the config or the ssh config", move || in_files(&own_config)).await?;
     // Having no docker, or no engine, is usual.
     let ps = words(["docker", "ps", "--format={{.Names}} {{.Image}}"]);
     let running = helper::run(&ps, config.dir(), &[]).await.unwrap_or_default();
@@ -36,6 +27,21 @@ pub async fn list_boxes(config: &Config) -> Vec<BoxInfo> {
             .map(|(name, image)| info(format!("docker:{name}"), Some("docker"), "docker", image)),
     );
     boxes.retain(|found| BoxName::parse(&found.name).is_ok());
+    Ok(boxes)
+}
+
+fn in_files(config: &Config) -> Vec<BoxInfo> {
+    let mut boxes = vec![info(LOCAL_BOX.into(), Some("local"), "builtin", &paths::host_name())];
+    boxes.extend(config.box_names().into_iter().map(|name| configured(config, name)));
+    let mut hosts = Vec::new();
+    if let Some(dir) = paths::home().map(|home| home.join(".ssh")) {
+        ssh_hosts(&dir.join("config"), &dir, 0, &mut hosts);
+    }
+    hosts.sort();
+    hosts.dedup();
+    boxes.extend(
+        hosts.iter().map(|host| info(format!("ssh:{host}"), Some("ssh"), "ssh_config", "")),
+    );
     boxes
 }
 

@@ -51,13 +51,13 @@ pub struct Route {
     env: Vec<(String, String)>,
 }
 
-pub fn prepare(container: &str, request: &Request<'_>) -> (Launch, Route) {
+pub fn prepare(container: &str, request: &Request) -> (Launch, Route) {
     let (global_options, mut exec_options) = split_options(&request.definition.args);
     exec_options.extend(request.definition.user.iter().map(|user| format!("--user={user}")));
     let engine = ENGINE_VARIABLES.map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
     let no_adverts = ("DOCKER_CLI_HINTS".to_owned(), "false".to_owned());
     let env: Vec<_> = engine.into_iter().flatten().chain([no_adverts]).collect();
-    let dir = request.transport_dir();
+    let dir = request.dir.clone();
     let route = Route {
         global_options,
         exec_options,

@@ -35,14 +35,10 @@ pub async fn run(
     let mut command = Command::new(program);
     command.args(&argv[1..]).envs(env.iter().cloned()).kill_on_drop(true).process_group(0);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    if dir.is_dir() {
-        command.current_dir(dir);
-    }
     for name in NOT_INHERITED {
         command.env_remove(name);
     }
-    let child = spawn_aside(&mut command);
-    let output = async { child?.wait_with_output().await };
+    let output = async { spawn_aside(command, Some(dir.into())).await?.wait_with_output().await };
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     match tokio::time::timeout(TIMEOUT, output).await {
         Ok(Ok(output)) if output.status.success() => Ok(text(&output.stdout)),

@@ -5,7 +5,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::process::Pid;
 
@@ -13,6 +12,7 @@ use crate::os::sys;
 use crate::protocol::Size;
 use crate::server::child::Child;
 use crate::server::descriptors;
+use crate::server::pool::{FORKS, WorkError};
 use crate::server::pty::Pty;
 
 /// The server's secret, and what describes the terminal or the service that it was started from.
@@ -34,18 +34,18 @@ pub const NOT_INHERITED: [&str; 15] = [
     "JOURNAL_STREAM",
 ];
 
-/// portable-pty sets close-on-exec late, so nothing else may fork while a pair is being opened.
-pub fn lock_spawning() -> MutexGuard<'static, ()> {
-    static SPAWNING: Mutex<()> = Mutex::new(());
-    SPAWNING.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Starts a process that has no PTY.
-pub fn spawn_aside(command: &mut tokio::process::Command) -> io::Result<tokio::process::Child> {
-    tokio::task::block_in_place(|| {
-        let _spawning = lock_spawning();
+/// Starts a process that has no PTY, in `dir` if there is such a directory.
+pub async fn spawn_aside(
+    mut command: tokio::process::Command,
+    dir: Option<PathBuf>,
+) -> io::Result<tokio::process::Child> {
+    let spawn = move || {
+        if let Some(dir) = dir.filter(|dir| dir.is_dir()) {
+            command.current_dir(dir);
+        }
         command.spawn()
-    })
+    };
+    FORKS.run(spawn).await.map_err(io::Error::other)?
 }
 
 pub struct Launch {
@@ -63,8 +63,14 @@ pub enum SpawnError {
     Command(String),
 }
 
+impl From<WorkError> for SpawnError {
+    fn from(error: WorkError) -> Self {
+        Self::Command(error.to_string())
+    }
+}
+
 impl Launch {
-    /// Call with [`lock_spawning`] held.
+    /// Call it in the lane [`FORKS`].
     pub fn spawn(&self, size: Size) -> Result<(Pty, Child), SpawnError> {
         let (pty, slave) = Pty::open(size).map_err(|error| {
             SpawnError::Resources(format!("no terminal can be opened: {error}"))

@@ -6,8 +6,17 @@ use rustix::fs::{Access, access};
 
 use super::{Launch, Request, SpawnError, terminfo};
 use crate::os::paths;
+use crate::server::config::BoxKind;
 
-pub fn shell(request: &Request<'_>) -> Result<Launch, SpawnError> {
+/// It reads the disk.
+pub fn prepare(request: &Request) -> Result<Launch, SpawnError> {
+    match &request.definition.kind {
+        BoxKind::Command(words) => command(words, request),
+        _ => shell(request),
+    }
+}
+
+fn shell(request: &Request) -> Result<Launch, SpawnError> {
     let here = request.caller.dir.as_ref().map(PathBuf::from).filter(|dir| dir.is_dir());
     let start = here.or_else(paths::home).filter(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
     let term = terminfo::installed_here(request.shell.term.as_deref());
@@ -19,21 +28,16 @@ pub fn shell(request: &Request<'_>) -> Result<Launch, SpawnError> {
     Ok(Launch { is_login_shell, ..launch })
 }
 
-pub fn command(command: &[String], request: &Request<'_>) -> Result<Launch, SpawnError> {
+fn command(command: &[String], request: &Request) -> Result<Launch, SpawnError> {
     let argv = [command, &request.definition.args, &request.shell.cmd].concat();
-    launch(
-        argv,
-        &request.transport_dir(),
-        terminfo::known_everywhere(request.shell.term.as_deref()),
-        request,
-    )
+    launch(argv, &request.dir, terminfo::known_everywhere(request.shell.term.as_deref()), request)
 }
 
 fn launch(
     argv: Vec<String>,
     start: &Path,
     term: &str,
-    request: &Request<'_>,
+    request: &Request,
 ) -> Result<Launch, SpawnError> {
     let dir = match &request.shell.cwd {
         Some(cwd) => paths::resolve(cwd.as_ref(), start),

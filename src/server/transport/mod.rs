@@ -11,16 +11,17 @@ mod ssh;
 mod terminfo;
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use discover::list_boxes;
-pub use launch::{Launch, SpawnError, lock_spawning, spawn_aside};
+pub use launch::{Launch, SpawnError, spawn_aside};
 use script::{Arrival, Greeting};
 
 use super::child::{ExitStatus, signal_name};
 use super::config::{BoxDefinition, BoxKind};
+use super::pool::DIRECTORIES;
 use crate::os::paths;
 use crate::protocol::{Caller, Close, Instance, Reason, ShellOptions, Size};
 
@@ -28,21 +29,16 @@ use crate::protocol::{Caller, Close, Instance, Reason, ShellOptions, Size};
 const MESSAGE_LINES: usize = 4;
 
 /// What a session asks for, with its box's defaults filled in.
-pub struct Request<'a> {
-    pub instance: &'a Instance,
+#[derive(Clone)]
+pub struct Request {
+    pub instance: Instance,
     pub definition: BoxDefinition,
     pub shell: ShellOptions,
     pub size: Size,
-    pub caller: &'a Caller,
-    pub config_dir: &'a Path,
-}
-
-impl Request<'_> {
-    /// Where a transport's own command runs: relative paths in `args` start beside the config.
-    fn transport_dir(&self) -> PathBuf {
-        let usable = [Some(self.config_dir.to_owned()), paths::home()].into_iter().flatten();
-        usable.into_iter().find(|dir| dir.is_dir()).unwrap_or_else(|| "/".into())
-    }
+    pub caller: Caller,
+    /// Where a transport's own command runs, if it exists: beside the config, so that relative paths
+    /// in `args` start there.
+    pub dir: PathBuf,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,16 +61,25 @@ pub struct Transport {
 }
 
 /// Builds the command for a new shell. The error says why no shell can come up.
-pub async fn prepare(mut request: Request<'_>) -> Result<(Launch, Transport), SpawnError> {
+pub async fn prepare(mut request: Request) -> Result<(Launch, Transport), SpawnError> {
     let (definition, shell) = (&request.definition, &mut request.shell);
     shell.cwd = shell.cwd.take().or_else(|| definition.cwd.clone());
     shell.env = definition.env.clone().into_iter().chain(std::mem::take(&mut shell.env)).collect();
     if shell.cmd.is_empty() {
         shell.cmd.clone_from(&definition.shell);
     }
+    if request.definition.kind != BoxKind::Local {
+        let wanted = [Some(request.dir), paths::home()].into_iter().flatten();
+        let usable = || wanted.into_iter().find(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
+        request.dir = DIRECTORIES.read("the config's directory", usable).await?;
+    }
     let (mut launch, route, greets) = match &request.definition.kind {
-        BoxKind::Local => (local::shell(&request)?, Route::Direct, false),
-        BoxKind::Command(command) => (local::command(command, &request)?, Route::Direct, false),
+        BoxKind::Local | BoxKind::Command(_) => {
+            let request = request.clone();
+            let launch =
+                DIRECTORIES.read("the shell's directory", move || local::prepare(&request));
+            (launch.await??, Route::Direct, false)
+        }
         BoxKind::Ssh(address) => {
             let (launch, route) = ssh::prepare(address, &request).await;
             (launch, Route::Ssh(route), ssh::needs_script(&request))
@@ -88,7 +93,7 @@ pub async fn prepare(mut request: Request<'_>) -> Result<(Launch, Transport), Sp
         launch.env.insert(0, ("SSH_AUTH_SOCK".into(), agent.clone()));
     }
     let up = matches!(route, Route::Direct);
-    let greeting = greets.then(|| Greeting::new(request.instance));
+    let greeting = greets.then(|| Greeting::new(&request.instance));
     Ok((launch, Transport { route, greeting, arrival: None, up }))
 }
 

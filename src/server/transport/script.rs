@@ -44,7 +44,7 @@ pub fn quote(text: &str) -> String {
 }
 
 /// `setup` runs first, and `default_shell` sets `$@` where the session has no command.
-pub fn start_script(request: &Request<'_>, setup: &str, default_shell: &str) -> String {
+pub fn start_script(request: &Request, setup: &str, default_shell: &str) -> String {
     let shell = &request.shell;
     let mut steps = vec![STARTED_FUNCTION.to_owned(), setup.to_owned()];
     if let Some(cwd) = &shell.cwd {

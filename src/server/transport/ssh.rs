@@ -25,12 +25,12 @@ pub struct Route {
 }
 
 /// Without one, no remote command is sent, and any guest OS works.
-pub fn needs_script(request: &Request<'_>) -> bool {
+pub fn needs_script(request: &Request) -> bool {
     let shell = &request.shell;
     shell.cwd.is_some() || !shell.env.is_empty() || !shell.cmd.is_empty()
 }
 
-pub async fn prepare(address: &SshAddress, request: &Request<'_>) -> (Launch, Route) {
+pub async fn prepare(address: &SshAddress, request: &Request) -> (Launch, Route) {
     let mut options = request.definition.args.clone();
     if let Some(user) = address.user.as_ref().or(request.definition.user.as_ref()) {
         options.extend(words(["-l", user]));
@@ -38,7 +38,7 @@ pub async fn prepare(address: &SshAddress, request: &Request<'_>) -> (Launch, Ro
     if let Some(port) = address.port {
         options.extend(words(["-p", &port.to_string()]));
     }
-    let route = Route { options, host: address.host.clone(), dir: request.transport_dir() };
+    let route = Route { options, host: address.host.clone(), dir: request.dir.clone() };
 
     let configured = route.run(&["-G"]).await.unwrap_or_default();
     let is =
