@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::output::{print, print_json, say};
 use crate::client::CaptureOptions;
-use crate::protocol::Target;
+use crate::protocol::{Offset, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,7 +14,7 @@ pub struct Args {
     history: bool,
     /// Print the output after this offset
     #[arg(long, value_name = "OFFSET")]
-    since: Option<u64>,
+    since: Option<Offset>,
     /// Keep colours and styles
     #[arg(long)]
     ansi: bool,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::output::say;
 use crate::client::{ClientError, SessionRef};
-use crate::protocol::{ErrorCode, Reason, STATUS_FAILURE, Target, Waited, parse_duration};
+use crate::protocol::{ErrorCode, Offset, Reason, STATUS_FAILURE, Target, Waited, parse_duration};
 
 /// As with timeout(1).
 const STATUS_TIMEOUT: u8 = 124;
@@ -21,7 +21,7 @@ pub struct Args {
     pattern: Option<String>,
     /// Search the output after this offset, and not the screen
     #[arg(long, value_name = "OFFSET", requires = "pattern")]
-    since: Option<u64>,
+    since: Option<Offset>,
     /// Give up after this long, with status 124
     #[arg(long, value_name = "DUR", value_parser = parse_duration)]
     timeout: Option<Duration>,
@@ -75,6 +75,6 @@ async fn wait(args: &Args, context: &Context) -> Result<Waited> {
                 return Ok(matched);
             }
         }
-        since = since.or(Some(info.bytes_out));
+        since = since.or(Some(Offset(info.bytes_out)));
     }
 }

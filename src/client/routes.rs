@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::{Client, ClientError};
 use crate::protocol::{
-    BoxInfo, Capture, Instance, Keep, NewSession, Sent, ServerInfo, SessionChange, SessionInfo,
-    Share, ShareRequest, Target, Waited, encode_query,
+    BoxInfo, Capture, Instance, Keep, NewSession, Offset, Sent, ServerInfo, SessionChange,
+    SessionInfo, Share, ShareRequest, Target, Waited, encode_query,
 };
 
 type Result<T> = std::result::Result<T, ClientError>;
@@ -55,7 +55,7 @@ impl SessionRef {
 #[derive(Default)]
 pub struct CaptureOptions {
     pub history: bool,
-    pub since: Option<u64>,
+    pub since: Option<Offset>,
     pub ansi: bool,
     /// Leave the orphan timer alone.
     pub peek: bool,
@@ -134,7 +134,7 @@ impl Client {
         &self,
         session: &SessionRef,
         pattern: Option<String>,
-        since: Option<u64>,
+        since: Option<Offset>,
         timeout: Option<Duration>,
     ) -> Result<Waited> {
         let query = [

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Close, Instance, Keep, SessionInfo, Size, Timestamp, bad_request};
+use super::{ApiError, Close, Instance, Keep, Offset, SessionInfo, Size, Timestamp, bad_request};
 
 /// What a new shell may be given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,17 +55,17 @@ pub struct SessionChange {
     pub keep: Keep,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
     /// Whatever the input causes is printed at or after this output offset.
-    pub offset: u64,
+    pub offset: Offset,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Capture {
     pub text: String,
     /// The offset of the next byte of output.
-    pub offset: u64,
+    pub offset: Offset,
     /// Some of what `since` asked for has left the buffer.
     pub truncated: bool,
 }
@@ -73,7 +73,7 @@ pub struct Capture {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "result", rename_all = "snake_case")]
 pub enum Waited {
-    Matched { text: String, offset: u64 },
+    Matched { text: String, offset: Offset },
     Ended { close: Close },
     Timeout,
 }

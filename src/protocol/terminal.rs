@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Caller, Close, Instance, Keep, Reason, ShellOptions, Size, Target};
+use super::{ApiError, Caller, Close, Instance, Keep, Offset, Reason, ShellOptions, Size, Target};
 
 pub const PROTOCOL_VERSION: u32 = 1;
 pub const SUBPROTOCOL: &str = "boxterm";
@@ -19,7 +19,7 @@ pub const DEAD_LINK_AFTER: Duration = Duration::from_secs(25);
 pub enum ServerMessage {
     Hello(Hello),
     Ready {
-        offset: u64,
+        offset: Offset,
     },
     Resize(Size),
     Resync,
@@ -69,7 +69,7 @@ pub enum ClientMessage {
         rows: u64,
     },
     Ack {
-        offset: u64,
+        offset: Offset,
     },
     #[serde(other)]
     Unknown,
@@ -79,7 +79,7 @@ pub enum ClientMessage {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resume {
     pub instance: Instance,
-    pub offset: Option<u64>,
+    pub offset: Option<Offset>,
 }
 
 /// The query string of `GET /terminal`.
@@ -198,7 +198,10 @@ mod tests {
     fn unknown_types_and_fields_are_ignored() {
         let parse = |text| serde_json::from_str::<ClientMessage>(text).unwrap();
         assert_eq!(parse(r#"{"type":"wave"}"#), ClientMessage::Unknown);
-        assert_eq!(parse(r#"{"type":"ack","offset":3,"x":1}"#), ClientMessage::Ack { offset: 3 });
+        assert_eq!(
+            parse(r#"{"type":"ack","offset":3,"x":1}"#),
+            ClientMessage::Ack { offset: Offset(3) }
+        );
     }
 
     proptest! {
@@ -208,7 +211,7 @@ mod tests {
             let mut request = TerminalRequest::new("ssh:a@b:22/x".parse().unwrap());
             let env = [("NAME".to_owned(), value)].into();
             request.shell = ShellOptions { cwd: Some(cwd), env, cmd, ..Default::default() };
-            request.resume = Some(Resume { instance: Instance("abc".into()), offset: Some(7) });
+            request.resume = Some(Resume { instance: Instance("abc".into()), offset: Some(Offset(7)) });
             let query = Query::parse(&request.to_query());
             prop_assert_eq!(TerminalRequest::from_query(&query, query.target().unwrap()), Ok(request));
         }

@@ -46,6 +46,10 @@ impl Size {
         (cols > 0 && rows > 0).then(|| Self { cols: narrow(cols), rows: narrow(rows) })
     }
 
+    pub fn cells(self) -> usize {
+        usize::from(self.cols) * usize::from(self.rows)
+    }
+
     pub fn within(self, max: Self) -> Self {
         let cols = self.cols.min(max.cols).max(Self::MIN_COLS);
         Self { cols, rows: self.rows.min(max.rows).max(1) }

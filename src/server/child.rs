@@ -54,6 +54,17 @@ impl Child {
         Ok(Self { pid, wakeup: Wakeup::AnyChild(unix::signal(SignalKind::child())?), status: None })
     }
 
+    /// The previous server's child. With a `status` it has been reaped, and its pid may be another's.
+    pub fn restore(pid: u32, status: Option<ExitStatus>) -> io::Result<Self> {
+        let pid = pid.try_into().ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidData)?;
+        Ok(Self { status, ..Self::adopt(pid)? })
+    }
+
+    /// Known once [`Self::poll_exit`] has been ready.
+    pub fn status(&self) -> Option<ExitStatus> {
+        self.status
+    }
+
     pub fn pid(&self) -> u32 {
         self.pid.as_raw_nonzero().get().unsigned_abs()
     }

@@ -30,6 +30,7 @@ pub static DIRECTORIES: Lane = Lane::new(8);
 pub static FORKS: Lane = Lane::new(1);
 /// The first slice of a session's job, so that a quick one never queues behind long ones.
 pub static NEW_JOBS: LazyLock<Lane> = LazyLock::new(Lane::for_half_the_cores);
+pub static LONG_JOBS: LazyLock<Lane> = LazyLock::new(Lane::for_half_the_cores);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorkError {

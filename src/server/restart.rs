@@ -17,8 +17,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::http::App;
 use super::pool::{FORKS, NEW_JOBS};
 use super::registry::Phase;
+use super::session::FrozenSession;
 use super::sockets::StoredSockets;
-use super::stored::StoredSession;
 use super::stored::handover::{self, Header};
 use super::transport::spawn_aside;
 use super::{TAKE_OVER_VARIABLE, descriptors};
@@ -88,8 +88,9 @@ impl Restarter {
         let (sessions, _thaw_on_drop) = app.registry.freeze().await;
         let requests_done_by = requests_done_by.max(Instant::now() + REFUSALS_SENT_WITHIN);
         let _ = timeout_at(requests_done_by, app.connections.closed()).await;
-        let shells: Vec<RawFd> = sessions.iter().filter_map(StoredSession::fd).collect();
-        let live = sessions.iter().filter(|session| !session.info.has_ended()).count();
+        let shells: Vec<RawFd> =
+            sessions.iter().filter_map(|session| session.stored.fd()).collect();
+        let live = sessions.iter().filter(|session| !session.stored.info.has_ended()).count();
         let mut state = self.state(app, sessions).await?;
         self.check(&mut state).await?;
         app.registry.journal.flush().await;
@@ -98,7 +99,7 @@ impl Restarter {
         Err(self.exec(&state, &shells))
     }
 
-    async fn state(&self, app: &App, sessions: Vec<StoredSession>) -> Result<File> {
+    async fn state(&self, app: &App, sessions: Vec<FrozenSession>) -> Result<File> {
         let header = Header {
             sockets: self.sockets.clone(),
             socket_path: app.registry.paths.socket.clone(),
@@ -110,7 +111,9 @@ impl Restarter {
         };
         let paths = app.registry.paths.clone();
         NEW_JOBS
-            .run(move || handover::write(&header, &sessions, &paths))
+            .run(move || {
+                handover::write(&header, sessions.into_iter().map(FrozenSession::store), &paths)
+            })
             .await?
             .context("cannot store the state")
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use crate::client::SessionRef;
-use crate::protocol::{Instance, ServerInfo, SessionInfo, Timestamp};
+use crate::protocol::{Instance, Offset, ServerInfo, SessionInfo, Timestamp};
 
 /// Output rates kept per session, one for each refresh.
 pub const RATE_SAMPLES: usize = 12;
@@ -55,7 +55,7 @@ pub struct Preview {
     pub instance: Instance,
     /// With SGR sequences.
     pub text: String,
-    pub offset: u64,
+    pub offset: Offset,
 }
 
 #[derive(Default)]

@@ -51,7 +51,8 @@ fn busy() -> State {
         ]
     });
     let text = "first\n\x1b[0;32mpostgres=#\x1b[0m select 1;\n ?column?\n".into();
-    state.preview = Some(Preview { instance: Instance("db/main".into()), text, offset: 0 });
+    state.preview =
+        Some(Preview { instance: Instance("db/main".into()), text, offset: Default::default() });
     state
 }
 

@@ -15,7 +15,7 @@ use crate::client::WebSocket;
 use crate::os::alarm::Alarm;
 use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello,
-    MAX_FRAME, ServerMessage, Size, Timestamp, short_duration,
+    MAX_FRAME, Offset, ServerMessage, Size, Timestamp, short_duration,
 };
 
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
@@ -31,7 +31,7 @@ const CLOSE_WITHIN: Duration = Duration::from_millis(250);
 pub struct Place {
     pub hello: Option<Hello>,
     /// `None` during a replay.
-    pub offset: Option<u64>,
+    pub offset: Option<Offset>,
 }
 
 pub enum Stop {
@@ -50,7 +50,7 @@ pub struct Relay<'a> {
     place: &'a mut Place,
     pub greeted: bool,
     told_size: Option<Size>,
-    acked: Option<u64>,
+    acked: Option<Offset>,
     ack_by: Option<Instant>,
     unflushed: bool,
     /// Writing failed; what the server sent before that is still read.
@@ -241,7 +241,8 @@ impl<'a> Relay<'a> {
             self.told_size = Some(size);
             return json(ClientMessage::Resize { cols: size.cols.into(), rows: size.rows.into() });
         }
-        let drawn = self.place.offset.map(|offset| offset.saturating_sub(self.screen.backlog()));
+        let drawn =
+            self.place.offset.map(|offset| Offset(offset.0.saturating_sub(self.screen.backlog())));
         if let Some(offset) = drawn.filter(|&drawn| self.acked.is_none_or(|acked| drawn > acked)) {
             let is_due = now >= *self.ack_by.get_or_insert(now + ACK_WITHIN);
             if is_due || self.acked.is_none_or(|acked| offset - acked >= ACK_EVERY) {

@@ -14,12 +14,9 @@ use tokio::sync::broadcast::error::RecvError;
 
 use super::App;
 use super::extract::{Named, RawBody};
-use crate::protocol::{
-    ApiError, Capture, Event, EventKind, Query, Sent, Timestamp, Waited, bad_request,
-    parse_duration,
-};
+use crate::protocol::{ApiError, Event, EventKind, Query, Timestamp, bad_request, parse_duration};
 use crate::server::registry::Phase;
-use crate::server::session::{CaptureRequest, Command, Extent, WaitRequest};
+use crate::server::session::{CaptureRequest, Extent, Request, Response, WaitRequest};
 
 const MAX_PATTERN_LEN: usize = 4096;
 const MAX_COMPILED_PATTERN: usize = 2 << 20;
@@ -28,14 +25,14 @@ pub async fn send(
     Named(handle): Named,
     query: Query,
     RawBody(mut bytes): RawBody,
-) -> Result<Json<Sent>, ApiError> {
+) -> Result<Json<Response>, ApiError> {
     if query.is_on("enter")? {
         bytes = [&bytes[..], b"\r"].concat().into();
     }
-    handle.ask(|reply| Command::Send(bytes, reply)).await.map(Json)
+    handle.ask(Request::Send(bytes)).await.map(Json)
 }
 
-pub async fn capture(Named(handle): Named, query: Query) -> Result<Json<Capture>, ApiError> {
+pub async fn capture(Named(handle): Named, query: Query) -> Result<Json<Response>, ApiError> {
     let extent = match (query.is_on("history")?, query.parsed("since")?) {
         (false, None) => Extent::Screen,
         (true, None) => Extent::History,
@@ -44,14 +41,14 @@ pub async fn capture(Named(handle): Named, query: Query) -> Result<Json<Capture>
     };
     let request =
         CaptureRequest { extent, styled: query.is_on("ansi")?, peek: query.is_on("peek")? };
-    handle.ask(|reply| Command::Capture(request, reply)).await.map(Json)
+    handle.ask(Request::Capture(request)).await.map(Json)
 }
 
 pub async fn wait(
     State(app): State<Arc<App>>,
     Named(handle): Named,
     query: Query,
-) -> Result<Json<Waited>, ApiError> {
+) -> Result<Json<Response>, ApiError> {
     let pattern = query.parsed_with("for", |pattern| {
         if pattern.len() > MAX_PATTERN_LEN {
             return Err(format!("it is longer than {MAX_PATTERN_LEN} bytes"));
@@ -63,7 +60,7 @@ pub async fn wait(
     let until = query.parsed_with("timeout", parse_duration)?.map(|left| Instant::now() + left);
     let request = WaitRequest { pattern, since: query.parsed("since")?, until };
     let _permit = app.registry.admit_client()?;
-    handle.ask(|reply| Command::Wait(request, reply)).await.map(Json)
+    handle.ask(Request::Wait(request)).await.map(Json)
 }
 
 pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {

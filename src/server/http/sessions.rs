@@ -17,7 +17,7 @@ use crate::protocol::{
 };
 use crate::server::access::Grant;
 use crate::server::registry::{Registry, StartRequest, Started};
-use crate::server::session::Command;
+use crate::server::session::Request;
 use crate::server::transport::list_boxes;
 
 const DEFAULT_SHARE_TTL: Duration = Duration::from_secs(3600);
@@ -56,7 +56,7 @@ pub async fn create(
     };
     let started = app.registry.start(request).await?;
     let handle = started.handle.clone();
-    Started::after(Some(started), handle.ask(Command::AwaitStart)).await?;
+    Started::after(Some(started), handle.ask(Request::AwaitStart)).await?;
     match handle.info() {
         SessionInfo { id, close: Some(close), .. } if close.reason == Reason::StartFailed => {
             Err(ErrorCode::StartFailed.because(format!("{id} could not start: {}", close.message)))
@@ -73,7 +73,7 @@ pub async fn change(
     Named(handle): Named,
     JsonBody(change): JsonBody<SessionChange>,
 ) -> Answer<SessionInfo> {
-    handle.ask(|reply| Command::Keep(change.keep, reply)).await?;
+    handle.ask(Request::Keep(change.keep)).await?;
     Ok(Json(handle.info()))
 }
 

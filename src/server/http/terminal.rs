@@ -1,7 +1,6 @@
 //! `GET /terminal`: the WebSocket handshake, and finding or starting the session.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use axum::Extension;
 use axum::body::Body;
@@ -22,7 +21,7 @@ use crate::protocol::{
 };
 use crate::server::access::{Grant, Rights, subprotocols};
 use crate::server::registry::{Registry, StartRequest, Started};
-use crate::server::session::{Handle, Joiner, Socket};
+use crate::server::session::{Handle, Join, Socket};
 
 /// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
 const READ_BUFFER: usize = 4096;
@@ -94,12 +93,10 @@ async fn connect(
     socket.permit = Some(permit);
     let (previous, expires_at) = match rights {
         Rights::Owner => (registry.last_close(&request.target, Some(&handle.instance)), None),
-        Rights::Shared(grant) => {
-            (None, Some(Instant::now() + grant.time_left().unwrap_or_default()))
-        }
+        Rights::Shared(grant) => (None, Some(grant.expires_at)),
     };
-    let joiner = Joiner { socket, request, expires_at, created: started.is_some(), previous };
-    Started::after(started, handle.join(joiner)).await;
+    let join = Join { request, expires_at, created: started.is_some(), previous };
+    Started::after(started, handle.join(join, socket)).await;
 }
 
 /// A shared link opens its one instance, creates nothing and changes no timeout.

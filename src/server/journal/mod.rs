@@ -25,6 +25,7 @@ use crate::protocol::{Event, EventKind, SessionInfo, Timestamp};
 const MAX_QUEUED_EVENTS: usize = 1024;
 /// Records that may wait for the disk.
 const MAX_QUEUED_RECORDS: usize = 8192;
+const RECORD_WITHIN: Duration = Duration::from_millis(250);
 /// How long a stop or a restart waits for the history and the log.
 const FLUSH_WITHIN: Duration = Duration::from_millis(500);
 
@@ -94,6 +95,12 @@ impl Journal {
     /// How many lines each writer has dropped.
     pub fn dropped(&self) -> [(&'static str, u64); 2] {
         [("log", self.log.0.dropped()), ("history", self.history.dropped())]
+    }
+
+    /// Gives the last record a moment to reach the history, since a start that is not there is not
+    /// known after a crash.
+    pub async fn await_record(&self) {
+        self.history.flush(RECORD_WITHIN).await;
     }
 
     /// For a process that is about to end.

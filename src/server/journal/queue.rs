@@ -9,6 +9,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::time::timeout;
 
 pub struct Queue<T> {
     sender: SyncSender<T>,
@@ -16,6 +17,8 @@ pub struct Queue<T> {
     dropped: Arc<AtomicU64>,
     /// How many items the thread is done with.
     written: watch::Receiver<u64>,
+    /// The value of `written` when a flush last gave up.
+    stuck_at: AtomicU64,
 }
 
 impl<T: Send + 'static> Queue<T> {
@@ -46,7 +49,13 @@ impl<T: Send + 'static> Queue<T> {
                 }
             }
         })?;
-        Ok(Self { sender, accepted: AtomicU64::new(0), dropped, written })
+        Ok(Self {
+            sender,
+            accepted: AtomicU64::new(0),
+            dropped,
+            written,
+            stuck_at: AtomicU64::new(u64::MAX),
+        })
     }
 
     /// Never waits: if the queue is full, `item` is dropped and counted.
@@ -60,9 +69,16 @@ impl<T: Send + 'static> Queue<T> {
         self.dropped.load(Relaxed)
     }
 
-    /// Waits until all that has been pushed is written, or for `limit`. False if it gave up.
+    /// Waits until all that has been pushed is written, or for `limit`. False if it gave up, which it
+    /// does at once if nothing has been written since the last time that it did.
     pub async fn flush(&self, limit: Duration) -> bool {
         let (accepted, mut written) = (self.accepted.load(Relaxed), self.written.clone());
-        tokio::time::timeout(limit, written.wait_for(|&count| count >= accepted)).await.is_ok()
+        let is_stuck = *written.borrow() == self.stuck_at.load(Relaxed);
+        let is_done =
+            !is_stuck && timeout(limit, written.wait_for(|&count| count >= accepted)).await.is_ok();
+        if !is_done {
+            self.stuck_at.store(*written.borrow(), Relaxed);
+        }
+        is_done
     }
 }

@@ -16,12 +16,13 @@ pub use start::{StartRequest, Started};
 use super::config::Settings;
 use super::journal::Journal;
 use super::journal::history::{self, Record};
-use super::replay::Output;
-use super::session::{Command, Handle, Host, Observer, Session, SessionEvent, SharedStatus};
+use super::session::{
+    FrozenSession, Handle, Host, Observer, Request, Session, SessionEvent, SharedStatus,
+};
 use super::stored::StoredSession;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
-    ApiError, Close, ErrorCode, Instance, Keep, Reason, SessionInfo, Target, restarting,
+    ApiError, Close, ErrorCode, Instance, Reason, SessionInfo, Target, restarting,
 };
 
 /// How long a stop or a restart waits for a fork.
@@ -79,7 +80,7 @@ impl Registry {
         let mut revived = Vec::new();
         for stored in stored {
             let info = stored.info.clone().into();
-            let (session, handle) = stored.revive(self.host()).unzip();
+            let (session, handle) = self.host().revive(stored).unzip();
             revived.extend(session);
             self.index().add(info, handle);
         }
@@ -136,11 +137,9 @@ impl Registry {
         }
         match index.last_ended(target, is_it) {
             Some(Ended { handle: Some(handle), .. }) => Ok(handle.clone()),
-            // A task with no output, for as long as it is asked: every request then works alike.
+            // A task for as long as it is asked.
             Some(Ended { info, handle: None }) => {
-                let output = Output::new(info.buffer_capacity, info.size());
-                let (session, handle) =
-                    Session::new(self.host(), info.clone(), Keep(None), output, None);
+                let (session, handle) = self.host().recall(info.clone());
                 session.spawn();
                 Ok(handle)
             }
@@ -186,7 +185,7 @@ impl Registry {
     ) -> Result<Vec<SessionInfo>, ApiError> {
         let close = Close::new(reason, message);
         let ended = handles.iter().map(|handle| async {
-            handle.ask(|reply| Command::End(close.clone(), reply)).await.map(|()| handle.info())
+            handle.ask(Request::End(close.clone())).await.map(|_| handle.info())
         });
         join_all(ended).await.into_iter().collect()
     }
@@ -233,7 +232,7 @@ impl Registry {
 
     /// Makes every session go still, and returns them as data, ended ones first and in order.
     /// Dropping the senders lets them go on.
-    pub async fn freeze(&self) -> (Vec<StoredSession>, Vec<oneshot::Sender<()>>) {
+    pub async fn freeze(&self) -> (Vec<FrozenSession>, Vec<oneshot::Sender<()>>) {
         self.finish_starts().await;
         let handles: Vec<Handle> = {
             let index = self.index();
@@ -244,20 +243,21 @@ impl Registry {
             .iter()
             .map(|handle| {
                 let (thaw, thawed) = oneshot::channel();
-                (thaw, handle.ask(|reply| Command::Freeze(reply, thawed)))
+                (thaw, handle.freeze(thawed))
             })
             .unzip();
         let frozen = join_all(frozen).await.into_iter().flatten();
         let mut frozen: BTreeMap<_, _> =
-            frozen.map(|stored| (stored.info.instance(), stored)).collect();
+            frozen.map(|session| (session.stored.info.instance(), session)).collect();
         let mut stored: Vec<_> = (self.index().ended().iter())
             .map(|Ended { info, .. }| {
-                frozen
-                    .remove(&info.instance)
-                    .unwrap_or_else(|| StoredSession::remembered(info.clone().into()))
+                frozen.remove(&info.instance).unwrap_or_else(|| FrozenSession {
+                    stored: StoredSession::remembered(info.clone().into()),
+                    output: None,
+                })
             })
             .collect();
-        stored.extend(frozen.into_values().filter(|stored| !stored.info.has_ended()));
+        stored.extend(frozen.into_values().filter(|session| !session.stored.info.has_ended()));
         (stored, thaws)
     }
 }

@@ -12,7 +12,6 @@ use crate::protocol::{
 };
 use crate::server::config::BoxDefinition;
 use crate::server::pool::{FILES, FORKS};
-use crate::server::replay::Output;
 use crate::server::session::{Handle, Session, SessionEvent, Shell};
 use crate::server::transport::{self, Launch, Request, SpawnError, Transport};
 use crate::server::{descriptors, random_hex};
@@ -93,7 +92,9 @@ impl Registry {
         let prepared =
             transport::prepare(Request { instance, definition, shell, size, caller, dir }).await;
         let (registry, name) = (self.clone(), Reservation::take(&self.reserved, target).await);
-        FORKS.run(move || registry.launch(&name, prepared, info, keep)).await?
+        let started = FORKS.run(move || registry.launch(&name, prepared, info, keep)).await??;
+        self.journal.await_record().await;
+        Ok(started)
     }
 
     /// A box that its name describes is found whatever state the config's disk is in.
@@ -120,12 +121,8 @@ impl Registry {
             Err(SpawnError::Command(why)) => Err(Close::new(Reason::StartFailed, &why)),
             Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
         };
-        let output = Output::new(self.settings.buffer, info.size());
         let transport = shell.as_ref().ok().map(|shell| shell.transport.clone());
-        let (session, handle) = match shell {
-            Ok(shell) => Session::new(self.host(), info, keep, output, Some(shell)),
-            Err(close) => Session::failed(self.host(), info, output, close),
-        };
+        let (session, handle) = self.host().start(info, keep, shell);
         self.index().add(handle.info(), Some(handle.clone()));
         self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
         Ok(Started { handle, session: Some(Box::new(session)), _starting: starting })

@@ -1,52 +1,76 @@
 //! What the server says when a query is its to answer.
 
-use super::Output;
-use crate::vt::{FOREGROUND_SLOT, Query, color_name};
+use super::model::Model;
+use super::snapshot::Snapshot;
+use super::{AskedQuery, Output};
+use crate::protocol::Size;
+use crate::vt::{FOREGROUND_SLOT, Modes, Query, color_name};
 
 const BACKGROUND_SLOT: u16 = FOREGROUND_SLOT + 1;
 
-impl Output {
-    /// The reply to a query that ended at `offset`.
-    pub fn answer(&mut self, query: Query, offset: u64) -> String {
-        let mark = |private| if private { "?" } else { "" };
-        match query {
-            Query::Attributes => "\x1b[?62;22c".into(),
-            Query::SecondaryAttributes => "\x1b[>1;10;0c".into(),
-            Query::Version => format!("\x1bP>|boxterm({})\x1b\\", env!("CARGO_PKG_VERSION")),
-            Query::Status => "\x1b[0n".into(),
-            Query::Cursor { private } => {
-                let model = self.model_at(offset);
-                let top = if model.modes.origin() { model.screen.margins.start } else { 0 };
-                let (row, column) = ((model.screen.row() - top).max(0), model.screen.column());
-                format!("\x1b[{}{};{}R", mark(private), row + 1, column + 1)
-            }
-            Query::Mode { private, mode } => {
-                let modes = &self.model_at(offset).modes;
-                let is_set = match (private, mode) {
-                    (true, _) => modes.private(mode),
-                    (false, 4) => Some(modes.insert),
-                    (false, 20) => Some(modes.newline),
-                    (false, _) => None,
-                };
-                let state = is_set.map_or(0, |is_set| if is_set { 1 } else { 2 });
-                format!("\x1b[{}{mode};{state}$y", mark(private))
-            }
-            Query::KittyKeys => format!("\x1b[?{}u", self.model_at(offset).modes.kitty_flags()),
-            Query::ModifyOtherKeys => {
-                format!("\x1b[>4;{}m", self.model_at(offset).modes.modify_other_keys)
-            }
-            Query::SizeInCells => format!("\x1b[8;{};{}t", self.size.rows, self.size.cols),
-            Query::Color { slot, bell } => {
-                let set = self.model_at(offset).modes.color(slot).and_then(parse_color);
-                let [r, g, b] =
-                    set.unwrap_or_else(|| default_color(slot)).map(|c| u16::from(c) * 0x101);
-                let end = if bell { "\x07" } else { "\x1b\\" };
-                format!("\x1b]{};rgb:{r:04x}/{g:04x}/{b:04x}{end}", color_name(slot))
-            }
-            Query::Setting => "\x1bP0$r\x1b\\".into(),
-            Query::Capability => "\x1bP0+r\x1b\\".into(),
-            Query::ForTerminal(_) => String::new(),
+impl Snapshot {
+    /// The reply to a query, for the moment at which it was asked.
+    pub async fn answer(&mut self, AskedQuery { query, end }: AskedQuery) -> String {
+        let size = self.output.size;
+        let depends_on_moment = matches!(
+            query,
+            Query::Cursor { .. }
+                | Query::Mode { .. }
+                | Query::KittyKeys
+                | Query::ModifyOtherKeys
+                | Query::Color { .. }
+        );
+        if !depends_on_moment {
+            return self.output.guess_answer(query);
         }
+        let Model { modes, screen, .. } = self.model_at(end.0).await;
+        let top = if modes.origin() { screen.margins.start } else { 0 };
+        reply(query, modes, ((screen.row() - top).max(0), screen.column()), size)
+    }
+}
+
+impl Output {
+    /// The reply without the emulator: from the latest modes, with the cursor in the first cell.
+    pub fn guess_answer(&self, query: Query) -> String {
+        reply(query, &self.modes, (0, 0), self.size)
+    }
+}
+
+fn reply(query: Query, modes: &Modes, (row, column): (i32, i32), size: Size) -> String {
+    let mark = |private| if private { "?" } else { "" };
+    match query {
+        Query::Attributes => "\x1b[?62;22c".into(),
+        Query::SecondaryAttributes => "\x1b[>1;10;0c".into(),
+        Query::Version => format!("\x1bP>|boxterm({})\x1b\\", env!("CARGO_PKG_VERSION")),
+        Query::Status => "\x1b[0n".into(),
+        Query::Cursor { private } => {
+            format!("\x1b[{}{};{}R", mark(private), row + 1, column + 1)
+        }
+        Query::Mode { private, mode } => {
+            let is_set = match (private, mode) {
+                (true, _) => modes.private(mode),
+                (false, 4) => Some(modes.insert),
+                (false, 20) => Some(modes.newline),
+                (false, _) => None,
+            };
+            let state = is_set.map_or(0, |is_set| if is_set { 1 } else { 2 });
+            format!("\x1b[{}{mode};{state}$y", mark(private))
+        }
+        Query::KittyKeys => format!("\x1b[?{}u", modes.kitty_flags()),
+        Query::ModifyOtherKeys => {
+            format!("\x1b[>4;{}m", modes.modify_other_keys)
+        }
+        Query::SizeInCells => format!("\x1b[8;{};{}t", size.rows, size.cols),
+        Query::Color { slot, bell } => {
+            let set = modes.color(slot).and_then(parse_color);
+            let [r, g, b] =
+                set.unwrap_or_else(|| default_color(slot)).map(|c| u16::from(c) * 0x101);
+            let end = if bell { "\x07" } else { "\x1b\\" };
+            format!("\x1b]{};rgb:{r:04x}/{g:04x}/{b:04x}{end}", color_name(slot))
+        }
+        Query::Setting => "\x1bP0$r\x1b\\".into(),
+        Query::Capability => "\x1bP0+r\x1b\\".into(),
+        Query::ForTerminal(_) => String::new(),
     }
 }
 

@@ -1,9 +1,9 @@
 //! What a returning client is sent.
 
-use super::Output;
 use super::dump::write_default_tabs;
 use super::model::Model;
-use crate::protocol::Size;
+use super::snapshot::Snapshot;
+use crate::protocol::{Offset, Size};
 use crate::vt::{
     CANCEL, Kind, Modes, Query, RESET_MODES, Sequence, Token, is_one_off, push_without_bells, put,
 };
@@ -18,73 +18,73 @@ const BLANK_SCREEN: &[u8] = b"\x1b[1;2H\x1b[J\x1b[2K\r\x1b7";
 pub struct Replay {
     pub bytes: Vec<u8>,
     /// Where live output goes on from.
-    pub offset: u64,
+    pub offset: Offset,
     /// Queries that the client was in the middle of, and so will reply to.
     pub completed: Vec<Query>,
 }
 
-impl Output {
+impl Snapshot {
     /// The kept output and the exact state, for a terminal of `size` in any state.
-    pub fn full_replay(&mut self, size: Size) -> Replay {
+    pub async fn full_replay(&mut self, size: Size) -> Replay {
         let mut replay = Replay::default();
         self.scroll_away(size, &mut replay.bytes);
-        self.push_kept(&mut replay);
-        if !self.resizes.is_empty() {
-            let rescued = self.rows_above_repaint(&replay.bytes);
-            self.repaint(rescued, &mut replay.bytes);
+        self.push_kept(&mut replay).await;
+        if !self.output.resizes.is_empty() {
+            let rescued = self.rows_above_repaint(&replay.bytes).await;
+            self.repaint(rescued, &mut replay.bytes).await;
         }
         self.finish(replay)
     }
 
     /// The kept output with nothing added, for a client that is no terminal.
-    pub fn bare_replay(&self) -> Replay {
+    pub async fn bare_replay(&mut self) -> Replay {
         let mut replay = Replay::default();
-        self.push_from(0, false, &mut replay);
+        self.push_from(0, false, &mut replay).await;
         self.finish(replay)
     }
 
     /// The screen and modes alone, for a client that fell behind.
-    pub fn screen_replay(&mut self, size: Size) -> Replay {
+    pub async fn screen_replay(&mut self, size: Size) -> Replay {
         let mut replay = Replay::default();
         self.scroll_away(size, &mut replay.bytes);
-        replay.bytes.extend(self.model_at(self.end()).dump());
+        replay.bytes.extend(self.model_at(self.end()).await.dump());
         self.finish(replay)
     }
 
     /// What a client at `offset` has missed, if all of it is kept.
-    pub fn resume_replay(&mut self, offset: u64, repaint: bool) -> Option<Replay> {
+    pub async fn resume_replay(&mut self, Offset(offset): Offset, repaint: bool) -> Option<Replay> {
         if !(self.start()..=self.end()).contains(&offset) {
             return None;
         }
         let mut replay = Replay::default();
-        let resized = self.resizes.back().is_some_and(|&(at, _)| at >= offset);
-        if offset > self.scanner.boundary() && !repaint {
+        let resized = self.output.resizes.back().is_some_and(|&(at, _)| at >= offset);
+        if offset > self.output.scanner.boundary() && !repaint {
             // The client is inside the very sequence that is still being printed.
-            return Some(Replay { offset, ..replay });
+            return Some(Replay { offset: Offset(offset), ..replay });
         }
-        self.push_from(offset, true, &mut replay);
-        if offset > self.scanner.boundary() {
+        self.push_from(offset, true, &mut replay).await;
+        if offset > self.output.scanner.boundary() {
             replay.bytes.push(CANCEL);
         }
         let missed_resize = resized && offset < self.end();
-        if repaint || missed_resize && self.modes.alternate.is_some() {
-            self.repaint(0, &mut replay.bytes);
+        if repaint || missed_resize && self.output.modes.alternate.is_some() {
+            self.repaint(0, &mut replay.bytes).await;
         }
         Some(self.finish(replay))
     }
 
-    fn push_kept(&self, replay: &mut Replay) {
-        if let Some(base) = &self.base {
+    async fn push_kept(&mut self, replay: &mut Replay) {
+        if let Some(base) = self.base() {
             replay.bytes.extend(base.dump());
         }
-        self.push_from(0, false, replay);
+        self.push_from(0, false, replay).await;
     }
 
     /// Appends the whole tokens that end after `from`, less their one-off effects.
-    fn push_from(&self, from: u64, resuming: bool, replay: &mut Replay) {
+    async fn push_from(&mut self, from: u64, resuming: bool, replay: &mut Replay) {
         let out = &mut replay.bytes;
         out.reserve((self.end() - from.max(self.start())) as usize);
-        let mut set_last = Vec::new();
+        let (ring, first, mut set_last) = (self.output.ring.clone(), self.start(), Vec::new());
         self.scan_kept(|token, end| {
             let start = end - token.width();
             let sequence = match token {
@@ -96,7 +96,7 @@ impl Output {
             };
             if start < from {
                 Query::find(&sequence, |query| replay.completed.push(query));
-                return out.extend(self.ring.copy(from..end));
+                return out.extend(ring.copy(from..end));
             }
             if sequence.is_line_styling() {
                 return out.extend(sequence.bytes);
@@ -123,11 +123,12 @@ impl Output {
                     set_last.clear();
                 }
                 _ if sequence.is_whole() => push_sequence(&sequence, out),
-                _ if start >= self.start() => out.extend(self.ring.copy(start..end)),
+                _ if start >= first => out.extend(ring.copy(start..end)),
                 _ => {}
             }
-        });
-        set_last.into_iter().for_each(|mode| self.modes.write_last(mode, out));
+        })
+        .await;
+        set_last.into_iter().for_each(|mode| self.output.modes.write_last(mode, out));
     }
 
     /// Resets a terminal, and moves what it shows into its scrollback.
@@ -135,18 +136,19 @@ impl Output {
         out.push(CANCEL);
         out.extend(TO_PRIMARY_SCREEN);
         out.push(b'\r');
-        out.resize(out.len() + usize::from(size.rows.max(self.size.rows)), b'\n');
-        self.modes.write_color_resets(out);
+        out.resize(out.len() + usize::from(size.rows.max(self.output.size.rows)), b'\n');
+        self.output.modes.write_color_resets(out);
         self.blank(size, out);
     }
 
     /// Cursor moves that were meant for another size can leave a terminal showing earlier lines than
     /// the repaint begins with. Counts those, by playing what the terminal is `sent`.
-    fn rows_above_repaint(&mut self, sent: &[u8]) -> usize {
+    async fn rows_above_repaint(&mut self, sent: &[u8]) -> usize {
         const ROWS_TO_MATCH: usize = 3;
-        let mut terminal = Model::new(self.size, 0);
-        terminal.feed(sent);
-        let (shown, painted) = (terminal.primary_rows(), self.model_at(self.end()).primary_rows());
+        let mut terminal = Model::new(self.output.size, 0);
+        terminal.feed_in_steps(sent).await;
+        let (shown, painted) =
+            (terminal.primary_rows(), self.model_at(self.end()).await.primary_rows());
         let first = &painted[..painted.len().min(ROWS_TO_MATCH)];
         let has_text = first.iter().any(|row| row != b"\n");
         shown.windows(first.len()).position(|rows| has_text && rows == first).unwrap_or(0)
@@ -154,29 +156,29 @@ impl Output {
 
     /// Draws the present state over a terminal that has been sent all the output, once its top
     /// `rescued` rows are in its scrollback.
-    fn repaint(&mut self, rescued: usize, out: &mut Vec<u8>) {
-        self.modes.write_undo(out);
+    async fn repaint(&mut self, rescued: usize, out: &mut Vec<u8>) {
+        self.output.modes.write_undo(out);
         if rescued > 0 {
-            put!(out, "\x1b[{}H{}", self.size.rows, "\n".repeat(rescued));
+            put!(out, "\x1b[{}H{}", self.output.size.rows, "\n".repeat(rescued));
         }
-        self.blank(self.size, out);
-        out.extend(self.model_at(self.end()).dump());
+        self.blank(self.output.size, out);
+        out.extend(self.model_at(self.end()).await.dump());
     }
 
     fn blank(&self, size: Size, out: &mut Vec<u8>) {
         out.extend(RESET_MODES.as_bytes());
-        if self.modes.tabs_changed {
-            write_default_tabs(size.cols.max(self.size.cols), out);
+        if self.output.modes.tabs_changed {
+            write_default_tabs(size.cols.max(self.output.size.cols), out);
         }
         out.extend(BLANK_SCREEN);
     }
 
     /// An unfinished sequence follows live, unless its start has left the buffer.
     fn finish(&self, mut replay: Replay) -> Replay {
-        replay.offset = self.scanner.boundary();
-        if replay.offset < self.start() {
-            replay.bytes.extend(self.scanner.inert_opener());
-            replay.offset = self.end();
+        replay.offset = Offset(self.output.scanner.boundary());
+        if replay.offset.0 < self.start() {
+            replay.bytes.extend(self.output.scanner.inert_opener());
+            replay.offset = self.output.end();
         }
         replay
     }

@@ -2,6 +2,9 @@
 //!
 //! A replay is that state plus the bytes themselves, so the user's terminal draws the real thing,
 //! and the emulator matters only for what has left the buffer. No I/O.
+//!
+//! All that [`Output`] does is quick. What needs the emulator or a scan of the buffer is done by a
+//! [`snapshot::Snapshot`], in [steps].
 
 mod answer;
 mod build;
@@ -12,81 +15,105 @@ mod paint;
 mod ring;
 mod screen;
 mod skip;
+mod snapshot;
+mod steps;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
+
+use futures_util::lock::Mutex;
 
 pub use build::Replay;
 use model::Model;
 use ring::Ring;
+pub use steps::{finish, pause, step};
+pub use text::TextReader;
 
-use crate::protocol::{MAX_FRAME, Size};
+use crate::protocol::{MAX_FRAME, Offset, Size};
 use crate::vt::{Modes, Query, Scanner, Token};
 
 /// Dragging a window's corner makes hundreds. Beyond this the oldest are forgotten.
 const MAX_RESIZES: usize = 256;
-/// Rows of scrollback that a change of size may draw on.
-const MAX_REFLOW_HISTORY: usize = 2000;
-/// Up to this many cells, scrolling a batch off the model takes well under a millisecond.
+/// Up to this many cells, drawing the whole model takes well under a millisecond.
 const SMALL_SCREEN: usize = 20_000;
-/// Output that cannot be skipped comes in batches of this size, so that each is soon done.
-const EMULATED_BATCH: usize = 16 * 1024;
-/// On a small screen, even this much of the costliest sequences takes only milliseconds.
-const EMULATED_STEP: u64 = 1024;
+/// A buffer of up to this size is copied in well under a millisecond.
+const QUICK_COPY: usize = 1 << 20;
 
-pub struct Output {
-    ring: Ring,
-    /// At least this many bytes are kept.
-    capacity: usize,
+/// A query, and the offset at which it ends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct AskedQuery {
+    pub query: Query,
+    pub end: Offset,
+}
+
+/// The base model has moved on to `to`, where its size is `size`.
+pub struct Eviction {
+    to: u64,
+    size: Size,
+}
+
+/// Only a snapshot touches these.
+#[derive(Default)]
+struct Models {
     /// The state at the ring's start. A shell that has printed little has none: it is blank.
     base: Option<Box<Model>>,
+    /// A model ahead of the base, kept while something keeps asking about the screen, and the
+    /// `resize_count` that it was built for.
+    ahead: Option<(Box<Model>, u64)>,
+}
+
+/// A clone is cheap, and stays as it is when the original goes on.
+#[derive(Clone)]
+pub struct Output {
+    /// Shared with clones, and copied if it must change while one is alive.
+    ring: Arc<Ring>,
+    /// At least this many bytes are kept.
+    capacity: usize,
+    /// The size at the ring's start.
     first_size: Size,
-    /// Each change of size since the ring's start, with its offset.
+    /// Each change of size since then, with its offset.
     resizes: VecDeque<(u64, Size)>,
+    resize_count: u64,
     size: Size,
     /// These two are at the ring's end.
     scanner: Scanner,
     modes: Modes,
     /// Since this offset there has been nothing but text and line styling.
     scrolling_since: u64,
-    /// A model ahead of the base, kept while something keeps asking about the screen.
-    ahead: Option<Box<Model>>,
+    models: Arc<Mutex<Models>>,
 }
 
 impl Output {
     pub fn new(capacity: usize, size: Size) -> Self {
         Self {
-            ring: Ring::new(0, capacity + batch_size(capacity)),
+            ring: Ring::new(0, capacity + batch_size(capacity)).into(),
             capacity,
-            base: None,
             first_size: size,
             resizes: VecDeque::new(),
+            resize_count: 0,
             size,
             scanner: Scanner::default(),
             modes: Modes::default(),
             scrolling_since: 0,
-            ahead: None,
+            models: Arc::default(),
         }
     }
 
-    pub fn start(&self) -> u64 {
-        self.ring.start()
+    pub fn start(&self) -> Offset {
+        Offset(self.ring.start())
     }
 
-    pub fn end(&self) -> u64 {
-        self.ring.end()
+    pub fn end(&self) -> Offset {
+        Offset(self.ring.end())
     }
 
     pub fn size(&self) -> Size {
         self.size
-    }
-
-    /// A scanner that is ready for the next bytes.
-    pub fn scanner(&self) -> Scanner {
-        self.scanner.clone()
     }
 
     pub fn title(&self) -> &str {
@@ -97,51 +124,53 @@ impl Output {
         self.ring.len().min(self.capacity)
     }
 
+    pub fn bytes(&self, range: Range<Offset>) -> Vec<u8> {
+        self.ring.copy(range.start.0..range.end.0)
+    }
+
+    /// True if the oldest bytes must be given to the model before any more are appended.
+    pub fn needs_room(&self) -> bool {
+        self.ring.len() > self.capacity + batch_size(self.capacity) / 2
+    }
+
     /// The most that one call of [`Self::append`] may be given.
-    pub fn batch_size(&self) -> usize {
-        batch_size(self.capacity).min(if self.can_skip() { MAX_FRAME } else { EMULATED_BATCH })
+    pub fn room(&self) -> usize {
+        let batch = batch_size(self.capacity);
+        if self.needs_room() { 0 } else { batch.min(self.capacity + batch - self.ring.len()) }
     }
 
-    pub fn bytes(&self, range: Range<u64>) -> Vec<u8> {
-        self.ring.copy(range)
+    /// False if [`Self::append`] would be slow while a clone is alive.
+    pub fn is_quick_to_copy(&self) -> bool {
+        self.ring.len() <= QUICK_COPY
     }
 
-    /// True if appending `len` bytes will run the emulator for long enough to be felt.
-    pub fn append_is_slow(&self, len: usize) -> bool {
-        self.overflows(len) && !(self.can_skip() && self.is_small())
+    /// True if the model is small now, and will be at each resize on its way.
+    pub fn is_small(&self) -> bool {
+        let mut sizes = self.resizes.iter().map(|&(_, size)| size).chain([self.first_size]);
+        sizes.all(|size| size.cells() <= SMALL_SCREEN)
     }
 
-    /// Does a quick part of what would make appending `len` bytes slow. False if there is none.
-    pub fn make_some_room(&mut self, len: usize) -> bool {
-        let has_step = self.append_is_slow(len) && self.is_small();
-        if has_step {
-            self.evict(self.keep_from(len).min(self.start() + EMULATED_STEP));
-        }
-        has_step
-    }
-
-    /// Keeps `bytes`, and returns the queries in them, each with the offset at which it ends.
-    pub fn append(&mut self, bytes: &[u8]) -> Vec<(Query, u64)> {
-        if self.overflows(bytes.len()) {
-            self.evict(self.keep_from(bytes.len()));
-        }
-        self.ring.push(bytes);
+    /// Keeps `bytes`, and returns the queries in them.
+    pub fn append(&mut self, bytes: &[u8]) -> Vec<AskedQuery> {
+        Arc::make_mut(&mut self.ring).push(bytes);
         let mut queries = Vec::new();
         self.scanner.skim(bytes, |token, end| {
             let Token::Sequence(sequence) = token else { return };
             self.modes.apply(&sequence);
             if !sequence.is_line_styling() {
                 self.scrolling_since = end;
-                Query::find(&sequence, |query| queries.push((query, end)));
+                Query::find(&sequence, |query| {
+                    queries.push(AskedQuery { query, end: Offset(end) })
+                });
             }
         });
         queries
     }
 
     pub fn resize(&mut self, size: Size) {
-        let end = self.end();
+        let end = self.ring.end();
         self.size = size;
-        self.ahead = None;
+        self.resize_count += 1;
         if end == 0 {
             self.first_size = size;
             return;
@@ -156,109 +185,30 @@ impl Output {
         }
     }
 
-    /// True if [`Self::forget_screen`] would free something.
+    /// Drops the bytes that a snapshot has given to the model.
+    pub fn evict(&mut self, Eviction { to, size }: Eviction) {
+        Arc::make_mut(&mut self.ring).drop_before(to);
+        self.resizes.retain(|&(at, _)| at > to);
+        self.first_size = size;
+    }
+
+    /// For when the model has failed: drops the oldest bytes, and what they drew.
+    pub fn evict_unread(&mut self) {
+        let to = self.keep_from();
+        let resized = self.resizes.iter().rfind(|&&(at, _)| at <= to);
+        let size = resized.map_or(self.first_size, |&(_, size)| size);
+        self.models = Arc::default();
+        self.evict(Eviction { to, size });
+    }
+
+    /// True if a snapshot's `forget_screen` would free something.
     pub fn holds_screen(&self) -> bool {
-        self.ahead.is_some()
+        self.models.try_lock().is_none_or(|models| models.ahead.is_some())
     }
 
-    pub fn forget_screen(&mut self) {
-        self.ahead = None;
-    }
-
-    fn overflows(&self, len: usize) -> bool {
-        self.ring.len() + len > self.capacity + batch_size(self.capacity)
-    }
-
-    /// The oldest byte that must be kept once `len` more have come.
-    fn keep_from(&self, len: usize) -> u64 {
-        self.end().min(self.end() + len as u64 - self.capacity as u64)
-    }
-
-    /// True if the oldest bytes are lines that just scroll.
-    fn can_skip(&self) -> bool {
-        self.scrolling_since <= self.start()
-    }
-
-    /// True if the model is small now, and will be at each resize on its way.
-    fn is_small(&self) -> bool {
-        let mut sizes = self.resizes.iter().map(|&(_, size)| size).chain([self.first_size]);
-        sizes.all(|size| usize::from(size.cols) * usize::from(size.rows) <= SMALL_SCREEN)
-    }
-
-    fn evict(&mut self, to: u64) {
-        let mut base = self.base.take().unwrap_or_else(|| Box::new(Model::new(self.first_size, 0)));
-        let following = self.ring.slices(to..self.scanner.boundary());
-        let mut line_ends = following.iter().flat_map(|bytes| memchr::memchr_iter(b'\n', bytes));
-        let is_all_scrolling = self.can_skip() && self.resizes.is_empty();
-        if is_all_scrolling && line_ends.nth(base.lines_to_scroll_off()).is_some() {
-            self.ring
-                .slices(self.start()..to)
-                .into_iter()
-                .for_each(|bytes| base.feed_passing(bytes));
-        }
-        self.advance(&mut base, to, true);
-        if self.resizes.front().is_some_and(|&(at, _)| at <= to) {
-            self.resizes.retain(|&(at, _)| at > to);
-            base.screen.shrink_to_fit();
-        }
-        self.first_size = base.screen.size;
-        self.base = Some(base);
-        self.ring.drop_before(to);
-        self.ahead.take_if(|ahead| ahead.offset() < to);
-    }
-
-    /// The model at `offset`, or a later one if that has been asked for already.
-    fn model_at(&mut self, offset: u64) -> &Model {
-        let mut model =
-            self.ahead.take().unwrap_or_else(|| Box::new(self.copy_of_base(self.history_needed())));
-        self.advance(&mut model, offset, true);
-        self.ahead.insert(model)
-    }
-
-    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
-    fn history_needed(&self) -> usize {
-        let sizes = || self.resizes.iter().map(|&(_, size)| size);
-        let narrowest = sizes().map(|size| size.cols).fold(self.first_size.cols, u16::min);
-        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
-        sizes().map(rows).max().unwrap_or(0).min(MAX_REFLOW_HISTORY)
-    }
-
-    fn copy_of_base(&self, history: usize) -> Model {
-        match &self.base {
-            Some(base) => {
-                Model::restore(self.first_size, history, &base.dump(), base.scanner.clone())
-            }
-            None => Model::new(self.first_size, history),
-        }
-    }
-
-    /// Feeds `model` the bytes and resizes up to `to`.
-    fn advance(&self, model: &mut Model, to: u64, may_skip: bool) {
-        let from = model.offset();
-        for &(at, size) in self.resizes.iter().filter(|(at, _)| (from..=to).contains(at)) {
-            self.feed(model, at, may_skip);
-            if size != model.screen.size {
-                model.resize(size);
-            }
-        }
-        self.feed(model, to, may_skip);
-    }
-
-    fn feed(&self, model: &mut Model, to: u64, may_skip: bool) {
-        if may_skip {
-            self.feed(model, self.scrolling_since.min(to), false);
-            let scrolling = model.offset()..self.scanner.boundary().min(to);
-            self.ring.slices(scrolling).into_iter().for_each(|bytes| model.feed_scrolling(bytes));
-        }
-        self.ring.slices(model.offset()..to).into_iter().for_each(|bytes| model.feed(bytes));
-    }
-
-    /// Calls `emit` with each whole token in the ring, and the offset at which it ends.
-    fn scan_kept(&self, mut emit: impl FnMut(Token<'_>, u64)) {
-        let mut scanner = self.base.as_ref().map(|base| base.scanner.clone()).unwrap_or_default();
-        for bytes in self.ring.slices(self.start()..self.end()) {
-            scanner.scan(bytes, &mut emit);
-        }
+    /// The oldest byte that must be kept.
+    fn keep_from(&self) -> u64 {
+        self.ring.end().saturating_sub(self.capacity as u64).max(self.ring.start())
     }
 }
 

@@ -10,6 +10,7 @@ use super::dump::dump;
 use super::paint::{Detail, Painter};
 use super::screen::Screen;
 use super::skip::skippable;
+use super::steps::{emulated_step, pause};
 use crate::protocol::Size;
 use crate::vt::{ESC, Modes, Scanner, Token};
 
@@ -23,13 +24,6 @@ impl Model {
     pub fn new(size: Size, history_limit: usize) -> Self {
         let screen = Screen::new(size, history_limit);
         Self { scanner: Scanner::default(), modes: Modes::default(), screen }
-    }
-
-    /// The model that gave `dump`, with its scanner.
-    pub fn restore(size: Size, history_limit: usize, dump: &[u8], scanner: Scanner) -> Self {
-        let mut model = Self::new(size, history_limit);
-        model.feed(dump);
-        Self { scanner, ..model }
     }
 
     pub fn offset(&self) -> u64 {
@@ -52,6 +46,15 @@ impl Model {
                 });
             }
         });
+    }
+
+    pub async fn feed_in_steps(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let (step, rest) = bytes.split_at(emulated_step(bytes, self.screen.size));
+            self.feed(step);
+            bytes = rest;
+            pause().await;
+        }
     }
 
     /// Like [`Self::feed`], for bytes known to be only text and line styling. Lines that must

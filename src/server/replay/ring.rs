@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+#[derive(Clone)]
 pub struct Ring {
     bytes: VecDeque<u8>,
     start: u64,

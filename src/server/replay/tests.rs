@@ -16,11 +16,24 @@ fn output_of(capacity: usize, bytes: &[u8]) -> Output {
 }
 
 fn print(output: &mut Output, bytes: &[u8]) {
-    for (number, batch) in bytes.chunks(output.batch_size()).enumerate() {
-        // A session may make all the room beforehand, some of it, or none.
-        (0..number % 3).for_each(|_| _ = output.make_some_room(batch.len()));
+    let mut rest = bytes;
+    while !rest.is_empty() {
+        if output.needs_room() {
+            // A restart can abandon an eviction at any step.
+            let mut abandoned = Box::pin(async { output.clone().open().await.make_room().await });
+            let _ = (0..rest.len() % 3).find_map(|_| step(abandoned.as_mut()));
+            drop(abandoned);
+            let eviction = finish(open(output).make_room());
+            output.evict(eviction);
+        }
+        let (batch, later) = rest.split_at(rest.len().min(output.room()));
         output.append(batch);
+        rest = later;
     }
+}
+
+fn open(output: &Output) -> snapshot::Snapshot {
+    finish(output.clone().open())
 }
 
 /// What a client ends up with: the replay, then what follows live.
@@ -114,8 +127,8 @@ proptest! {
     fn a_client_that_came_back_matches_one_that_stayed(text in program(), cut: prop::sample::Index) {
         let bytes = text.into_bytes();
         let (before, after) = bytes.split_at(cut.index(bytes.len() + 1));
-        let mut output = output_of(64, before);
-        let replay = output.full_replay(SIZE);
+        let output = output_of(64, before);
+        let replay = finish(open(&output).full_replay(SIZE));
         let dirty = b"old text\x1b[?1049h\x1b[2;3r\x1b[7m\x1b(0\x1b[?1000h\x1b]0;half";
         let came_back = [dirty, &received(&output, replay)[..], after].concat();
         prop_assert_eq!(state_after(&came_back), state_after(&bytes));
@@ -127,8 +140,8 @@ proptest! {
         let mut cuts = cuts.map(|cut| cut.index(bytes.len() + 1));
         cuts.sort_unstable();
         let [left, back] = cuts;
-        let mut output = output_of(8192, &bytes[..back]);
-        let replay = output.resume_replay(left as u64, false).unwrap();
+        let output = output_of(8192, &bytes[..back]);
+        let replay = finish(open(&output).resume_replay(Offset(left as u64), false)).unwrap();
         let resumed = [&bytes[..left], &received(&output, replay), &bytes[back..]].concat();
         prop_assert_eq!(state_after(&resumed), state_after(&bytes));
     }
@@ -158,8 +171,8 @@ proptest! {
     #[test]
     fn a_flood_that_passed_through_unread_comes_back_exactly(setup in program(), flood in scrolling()) {
         let bytes = (setup + "\x1b[r" + &flood.repeat(3)).into_bytes();
-        let mut output = output_of(600, &bytes);
-        let replay = output.full_replay(SIZE);
+        let output = output_of(600, &bytes);
+        let replay = finish(open(&output).full_replay(SIZE));
         prop_assert_eq!(state_after(&received(&output, replay)), state_after(&bytes));
     }
 
@@ -169,7 +182,7 @@ proptest! {
         output.resize(Size { cols, rows });
         print(&mut output, &bytes);
         let mut effects = Vec::<u8>::new();
-        Scanner::default().scan(&output.full_replay(SIZE).bytes, |token, _| match token {
+        Scanner::default().scan(&finish(open(&output).full_replay(SIZE)).bytes, |token, _| match token {
             Token::Text(text) => effects.extend(text.iter().filter(|&&byte| byte == 7)),
             Token::Sequence(sequence) if is_one_off(&sequence) => effects.extend(sequence.bytes),
             Token::Sequence(_) => {}
@@ -185,7 +198,7 @@ proptest! {
         for (noise, text, cols, rows) in steps {
             print(&mut output, &[&noise, text.as_bytes()].concat());
             output.resize(Size { cols, rows });
-            prop_assert!(output.screen_text(false, false).lines().count() <= usize::from(rows));
+            prop_assert!(finish(open(&output).screen_text(false, false)).lines().count() <= usize::from(rows));
         }
     }
 
@@ -200,17 +213,17 @@ proptest! {
         let (mut output, size) = (output_of(4096, (text.clone() + "$").as_bytes()), Size { cols, rows });
         output.resize(size);
         let mut terminal = Output::new(1 << 20, size);
-        print(&mut terminal, &output.full_replay(size).bytes);
-        let shown = terminal.history_text(false);
+        print(&mut terminal, &finish(open(&output).full_replay(size)).bytes);
+        let shown = finish(open(&terminal).history_text(false));
         prop_assert_eq!(shown.replace('\n', ""), text.replace("\r\n", "") + "$");
     }
 
     #[test]
     fn stored_output_replays_the_same(text in program()) {
-        let mut output = output_of(64, text.as_bytes());
-        let json = serde_json::to_string(&output.store()).unwrap();
-        let mut restored = Output::restore(serde_json::from_str(&json).unwrap());
-        let [before, after] = [&mut output, &mut restored].map(|output| output.full_replay(SIZE));
+        let output = output_of(64, text.as_bytes());
+        let json = serde_json::to_string(&open(&output).store()).unwrap();
+        let restored = Output::restore(serde_json::from_str(&json).unwrap());
+        let [before, after] = [&output, &restored].map(|output| finish(open(output).full_replay(SIZE)));
         prop_assert_eq!(before.offset, after.offset);
         prop_assert_eq!(state_after(&before.bytes), state_after(&after.bytes));
     }
@@ -218,48 +231,57 @@ proptest! {
 
 #[test]
 fn a_replay_never_wipes_the_scrollback() {
-    let replay = output_of(4096, b"a\x1b[3Jb\x1bcc").full_replay(SIZE);
+    let replay = finish(open(&output_of(4096, b"a\x1b[3Jb\x1bcc")).full_replay(SIZE));
     let text = String::from_utf8(replay.bytes).unwrap();
     assert!(!text.contains("[3J") && !text.contains("\x1bc"), "{text:?}");
 }
 
 #[test]
 fn focus_reports_that_were_turned_off_again_are_never_turned_on() {
-    let replay = output_of(4096, b"\x1b[?1004hvim\x1b[?1004l").full_replay(SIZE);
+    let replay = finish(open(&output_of(4096, b"\x1b[?1004hvim\x1b[?1004l")).full_replay(SIZE));
     assert!(!String::from_utf8(replay.bytes).unwrap().contains("1004h"));
 }
 
 #[test]
 fn a_fault_in_the_emulator_costs_the_screen_and_keeps_the_modes() {
-    let mut output = output_of(4096, format!("\x1b[?2004hlost{FAULT}\x1b[mkept").as_bytes());
-    assert_eq!(output.screen_text(false, false), "kept\n");
-    assert!(String::from_utf8(output.screen_replay(SIZE).bytes).unwrap().contains("[?2004h"));
+    let output = output_of(4096, format!("\x1b[?2004hlost{FAULT}\x1b[mkept").as_bytes());
+    assert_eq!(finish(open(&output).screen_text(false, false)), "kept\n");
+    assert!(
+        String::from_utf8(finish(open(&output).screen_replay(SIZE)).bytes)
+            .unwrap()
+            .contains("[?2004h")
+    );
 }
 
 #[test]
 fn a_control_inside_a_sequence_acts_once() {
-    assert_eq!(output_of(4096, b"a\x1b[\t\nKb").screen_text(false, false), "a\n        b\n");
+    assert_eq!(
+        finish(open(&output_of(4096, b"a\x1b[\t\nKb")).screen_text(false, false)),
+        "a\n        b\n"
+    );
 }
 
 #[test]
 fn a_line_whose_rest_was_pushed_off_the_screen_joins_no_other() {
     let bytes = b"a long line that has to wrap\x1b[H\x1b[5L\x1b[M\x1b[6Hnext";
-    assert!(output_of(4096, bytes).screen_text(false, true).ends_with("has\nnext\n"));
+    assert!(
+        finish(open(&output_of(4096, bytes)).screen_text(false, true)).ends_with("has\nnext\n")
+    );
 }
 
 #[test]
 fn marks_links_and_repeats_are_bounded() {
     let marks = "\u{301}".repeat(100_000);
     let link = format!("\x1b]8;;http://{}\x07", "x".repeat(100_000));
-    let mut output = output_of(4096, format!("e{marks}{link}x\x1b[65535b").as_bytes());
-    assert!(output.screen_replay(SIZE).bytes.len() < 600);
-    assert_eq!(output.screen_text(false, true).matches('x').count(), 21);
+    let output = output_of(4096, format!("e{marks}{link}x\x1b[65535b").as_bytes());
+    assert!(finish(open(&output).screen_replay(SIZE)).bytes.len() < 600);
+    assert_eq!(finish(open(&output).screen_text(false, true)).matches('x').count(), 21);
 }
 
 #[test]
 fn the_rest_of_a_string_whose_start_is_gone_is_swallowed() {
-    let mut output = output_of(4096, format!("before\x1b]52;c;{}", "A".repeat(9000)).as_bytes());
-    let replay = output.full_replay(SIZE);
+    let output = output_of(4096, format!("before\x1b]52;c;{}", "A".repeat(9000)).as_bytes());
+    let replay = finish(open(&output).full_replay(SIZE));
     let came_back = [&received(&output, replay)[..], b"AAAA\x07after"].concat();
     assert_eq!(state_after(&came_back), state_after(b"beforeafter"));
 }
@@ -270,8 +292,8 @@ fn a_taller_terminal_is_repainted_with_the_lines_that_it_has_room_for() {
     let mut output = output_of(4096, lines.as_bytes());
     output.resize(Size { cols: 20, rows: 11 });
     let expected: String = (21..=30).map(|line| format!("{line}\n")).collect();
-    assert_eq!(output.screen_text(false, false), expected);
-    assert_eq!(output.history_text(false), lines.replace('\r', ""));
+    assert_eq!(finish(open(&output).screen_text(false, false)), expected);
+    assert_eq!(finish(open(&output).history_text(false)), lines.replace('\r', ""));
 }
 
 #[test]
@@ -279,7 +301,8 @@ fn a_query_is_answered_for_the_moment_it_was_asked() {
     let mut output = Output::new(4096, SIZE);
     let asked = b"ab\x1b[6n\r\nc\x1b[6n\x1b]11;#102030\x07\x1b]11;?\x07\x1b[?25$p\x1b[?25l";
     let queries = output.append(asked);
-    let answers: Vec<_> = queries.into_iter().map(|(query, at)| output.answer(query, at)).collect();
+    let answers: Vec<_> =
+        queries.into_iter().map(|asked| finish(open(&output).answer(asked))).collect();
     assert_eq!(
         answers,
         ["\x1b[1;3R", "\x1b[2;2R", "\x1b]11;rgb:1010/2020/3030\x07", "\x1b[?25;1$y"]

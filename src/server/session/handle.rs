@@ -1,70 +1,45 @@
 //! How the rest of the server talks to a session's task.
 
-use std::time::Instant;
-
-use bytes::Bytes;
-use regex::Regex;
 use tokio::sync::{mpsc, oneshot};
 
-use super::status::{SharedStatus, Status};
-use super::viewer::Joiner;
-use crate::protocol::{
-    ApiError, Capture, Close, ErrorCode, Instance, Keep, Sent, SessionInfo, Waited,
-};
+use super::core::Join;
+use super::request::{Request, Response};
+use super::socket::Socket;
+use super::status::SharedStatus;
+use crate::protocol::{ApiError, ErrorCode, Instance, SessionInfo};
+use crate::server::replay::{Output, finish};
 use crate::server::stored::StoredSession;
 
 /// Senders wait when a session has this many commands queued.
-pub(super) const MAX_COMMANDS: usize = 16;
+pub const MAX_COMMANDS: usize = 16;
 
-pub type Reply<T> = oneshot::Sender<Result<T, ApiError>>;
+pub type Reply = oneshot::Sender<Result<Response, ApiError>>;
 
 pub enum Command {
-    Join(Box<Joiner>),
-    Send(Bytes, Reply<Sent>),
-    Capture(CaptureRequest, Reply<Capture>),
-    Wait(WaitRequest, Reply<Waited>),
-    Keep(Keep, Reply<()>),
-    /// Replies when the shell is up, or has failed to come up.
-    AwaitStart(Reply<()>),
-    /// Replies when the shell is gone.
-    End(Close, Reply<()>),
-    /// The session stays still until the receiver's sender is dropped.
-    Freeze(Reply<StoredSession>, oneshot::Receiver<()>),
+    Join(Box<Join>, Box<Socket>),
+    Ask(Request, Reply),
+    Freeze(Freeze),
 }
 
-impl Command {
-    pub(super) fn refuse(self, error: ApiError) {
-        match self {
-            Self::Join(joiner) => drop(tokio::spawn(joiner.socket.refuse(error))),
-            Self::Send(_, reply) => drop(reply.send(Err(error))),
-            Self::Capture(_, reply) => drop(reply.send(Err(error))),
-            Self::Wait(_, reply) => drop(reply.send(Err(error))),
-            Self::Freeze(reply, _) => drop(reply.send(Err(error))),
-            Self::Keep(_, reply) | Self::AwaitStart(reply) | Self::End(_, reply) => {
-                drop(reply.send(Err(error)))
-            }
-        }
+pub struct Freeze {
+    pub reply: oneshot::Sender<FrozenSession>,
+    /// The session stays still until its sender is dropped.
+    pub thaw: oneshot::Receiver<()>,
+}
+
+/// A session that has gone still for a restart.
+pub struct FrozenSession {
+    /// All of it but the output, which is only copied when its turn comes.
+    pub stored: StoredSession,
+    pub output: Option<Output>,
+}
+
+impl FrozenSession {
+    /// It is slow.
+    pub fn store(self) -> StoredSession {
+        let output = self.output.map(|output| finish(output.open()).store());
+        StoredSession { output, ..self.stored }
     }
-}
-
-pub enum Extent {
-    Screen,
-    History,
-    Since(u64),
-}
-
-pub struct CaptureRequest {
-    pub extent: Extent,
-    pub styled: bool,
-    /// Leave the orphan timer alone.
-    pub peek: bool,
-}
-
-pub struct WaitRequest {
-    pub pattern: Option<Regex>,
-    pub since: Option<u64>,
-    /// When to give up. What was printed by then is looked at, however soon that is.
-    pub until: Option<Instant>,
 }
 
 /// An ended session's task lives until the last of these is dropped.
@@ -76,24 +51,34 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub(super) fn new(status: Status) -> (Self, mpsc::Receiver<Command>) {
+    pub(super) fn new(status: SharedStatus) -> (Self, mpsc::Receiver<Command>) {
         let (commands, receiver) = mpsc::channel(MAX_COMMANDS);
-        let instance = status.info.instance.clone();
-        (Self { instance, status: SharedStatus::new(status), commands }, receiver)
+        let instance = status.lock().info.instance.clone();
+        (Self { instance, status, commands }, receiver)
     }
 
     pub fn info(&self) -> SessionInfo {
-        self.status.lock().info()
+        self.status.info()
     }
 
-    pub async fn join(&self, joiner: Joiner) {
+    pub async fn join(&self, join: Join, socket: Socket) {
         // If the task is gone, dropping the socket tells the client.
-        let _ = self.commands.send(Command::Join(Box::new(joiner))).await;
+        let _ = self.commands.send(Command::Join(join.into(), socket.into())).await;
     }
 
-    pub async fn ask<T>(&self, command: impl FnOnce(Reply<T>) -> Command) -> Result<T, ApiError> {
-        let (reply, answer) = oneshot::channel();
-        let _ = self.commands.send(command(reply)).await;
-        answer.await.unwrap_or_else(|_| Err(ErrorCode::SessionEnded.because("the session is gone")))
+    /// Dropping the future abandons the request.
+    pub async fn ask(&self, request: Request) -> Result<Response, ApiError> {
+        let (reply, response) = oneshot::channel();
+        let _ = self.commands.send(Command::Ask(request, reply)).await;
+        response
+            .await
+            .unwrap_or_else(|_| Err(ErrorCode::SessionEnded.because("the session is gone")))
+    }
+
+    /// The session stays still until `thaw`'s sender is dropped. `None` if its task is gone.
+    pub async fn freeze(&self, thaw: oneshot::Receiver<()>) -> Option<FrozenSession> {
+        let (reply, frozen) = oneshot::channel();
+        let _ = self.commands.send(Command::Freeze(Freeze { reply, thaw })).await;
+        frozen.await.ok()
     }
 }

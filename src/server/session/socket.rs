@@ -1,6 +1,5 @@
-//! One client's WebSocket: what is queued for it, and whether anyone is still at the other end.
+//! One client's WebSocket.
 
-use std::collections::VecDeque;
 use std::os::fd::RawFd;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -9,192 +8,185 @@ use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
+use tokio::io::AsyncWriteExt;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::error::ProtocolError;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
+use super::core::{Goodbye, Transmit};
 use crate::os::sys;
-use crate::protocol::{
-    ApiError, DEAD_LINK_AFTER, ErrorCode, HEARTBEAT_INTERVAL, MAX_FRAME, ServerMessage,
-};
+use crate::protocol::{ApiError, ErrorCode, ServerMessage};
 
-/// How long a client has to return a close, once ours is sent.
+/// How long a client has to take its goodbye and return the close.
 const CLOSE_WITHIN: Duration = Duration::from_secs(2);
+/// How often the kernel is asked whether a client is emptying a full socket.
+const PROBE_EVERY: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy)]
+enum Writing {
+    Idle,
+    /// A frame has been handed over, and not yet flushed.
+    Started,
+    /// The socket is full. When last asked, the kernel held `unsent` bytes for the client.
+    Blocked {
+        unsent: Option<i32>,
+        asked_at: Instant,
+    },
+}
+
+/// Why nothing more can be read from a client that is still there.
+enum Violation {
+    TooLarge(ApiError),
+    /// RFC 6455 has a close code for it.
+    Protocol(CloseCode),
+}
+
+pub enum Flushed {
+    /// The next frame can be sent.
+    All,
+    /// The socket was full, and the client has taken some.
+    Progress,
+    Failed,
+}
 
 pub struct Socket {
     stream: WebSocketStream<TokioIo<Upgraded>>,
     /// The connection under `stream`, open for as long as that is.
     fd: RawFd,
-    /// One replay at most, and a few small messages.
-    outbox: VecDeque<Message>,
-    unflushed: bool,
-    /// What the kernel held for the client when writing last blocked.
-    backlog: Option<i32>,
-    heard_at: Instant,
-    pinged_at: Instant,
-    closing: bool,
-    close_by: Option<Instant>,
-    /// Nothing more can be read, though a last message can be written.
-    deaf: bool,
-    gone: bool,
+    writing: Writing,
+    violation: Option<Violation>,
     /// Counts towards the limit on clients.
     pub permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Socket {
     pub fn new(stream: WebSocketStream<TokioIo<Upgraded>>, fd: RawFd) -> Self {
-        let now = Instant::now();
-        Self {
-            stream,
-            fd,
-            outbox: VecDeque::new(),
-            unflushed: false,
-            backlog: None,
-            heard_at: now,
-            pinged_at: now,
-            closing: false,
-            close_by: None,
-            deaf: false,
-            gone: false,
-            permit: None,
-        }
+        Self { stream, fd, writing: Writing::Idle, violation: None, permit: None }
     }
 
-    pub fn send(&mut self, message: &ServerMessage) {
-        self.queue(Message::text(serde_json::to_string(message).unwrap_or_default()));
-    }
-
-    pub fn send_bytes(&mut self, bytes: Vec<u8>) {
-        let mut bytes = Bytes::from(bytes);
-        while !bytes.is_empty() {
-            self.queue(Message::Binary(bytes.split_to(bytes.len().min(MAX_FRAME))));
-        }
-    }
-
-    pub fn close(&mut self, code: CloseCode) {
-        self.queue(Message::Close(Some(CloseFrame { code, reason: "".into() })));
-        self.closing = true;
-    }
-
-    /// Sends an error and closes.
-    pub fn fail(&mut self, error: ApiError) {
-        let code = match error.code {
-            ErrorCode::Restarting => CloseCode::Restart,
-            ErrorCode::MessageTooLarge => CloseCode::Size,
-            _ => CloseCode::Policy,
+    /// `None` if the client has closed, gone, or broken the protocol.
+    pub(super) fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Message>> {
+        self.violation = match ready!(self.stream.poll_next_unpin(cx)) {
+            Some(Ok(message)) => {
+                return Poll::Ready(Some(message).filter(|message| !message.is_close()));
+            }
+            Some(Err(Error::Capacity(why))) => {
+                let why =
+                    format!("{why}; send less at a time, or raise the server's --max-message");
+                Some(Violation::TooLarge(ErrorCode::MessageTooLarge.because(why)))
+            }
+            Some(Err(Error::Utf8(_))) => Some(Violation::Protocol(CloseCode::Invalid)),
+            Some(Err(Error::Protocol(why)))
+                if why != ProtocolError::ResetWithoutClosingHandshake =>
+            {
+                Some(Violation::Protocol(CloseCode::Protocol))
+            }
+            Some(Err(_)) | None => None,
         };
-        self.send(&ServerMessage::Error(error));
-        self.close(code);
+        Poll::Ready(None)
+    }
+
+    /// Call it only after [`Flushed::All`]. False if the connection is broken.
+    pub(super) fn send(&mut self, transmit: Transmit) -> bool {
+        self.writing = Writing::Started;
+        let message = match transmit {
+            Transmit::Message(message) => text(&message),
+            Transmit::Output(bytes) => Message::Binary(bytes),
+            Transmit::Ping => Message::Ping(Bytes::new()),
+            Transmit::Restarting => close(CloseCode::Restart),
+        };
+        self.stream.start_send_unpin(message).is_ok()
+    }
+
+    pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Flushed> {
+        let before = std::mem::replace(&mut self.writing, Writing::Idle);
+        if matches!(before, Writing::Idle) {
+            return Poll::Ready(Flushed::All);
+        }
+        match (self.stream.poll_flush_unpin(cx), before) {
+            (Poll::Ready(Err(_)), _) => Poll::Ready(Flushed::Failed),
+            (Poll::Ready(Ok(())), Writing::Blocked { .. }) => Poll::Ready(Flushed::Progress),
+            (Poll::Ready(Ok(())), _) => Poll::Ready(Flushed::All),
+            (Poll::Pending, Writing::Blocked { .. }) => {
+                self.writing = before;
+                Poll::Pending
+            }
+            (Poll::Pending, _) => {
+                self.writing =
+                    Writing::Blocked { unsent: sys::unsent_bytes(self.fd), asked_at: now };
+                Poll::Pending
+            }
+        }
+    }
+
+    /// True if the client has taken anything from a full socket. The kernel only wakes a writer once
+    /// most of its buffer is free, which takes a slow reader longer than a stall does.
+    pub(super) fn is_draining(&mut self, now: Instant) -> bool {
+        match &mut self.writing {
+            Writing::Blocked { unsent, asked_at } if now >= *asked_at + PROBE_EVERY => {
+                *asked_at = now;
+                let before = std::mem::replace(unsent, sys::unsent_bytes(self.fd));
+                before != *unsent
+            }
+            _ => false,
+        }
     }
 
     /// For a client that never joins a session.
-    pub async fn refuse(mut self, error: ApiError) {
-        self.fail(error);
-        let goodbye = async {
-            std::future::poll_fn(|cx| self.poll_flush(cx, &mut false)).await;
-            while let Some(Ok(_)) = self.stream.next().await {}
+    pub async fn refuse(self, error: ApiError) {
+        self.close(Goodbye::Error(error)).await;
+    }
+
+    /// Whatever the client sends from now on is thrown away.
+    pub(super) async fn close(mut self, goodbye: Goodbye) {
+        let violation = self.violation.take();
+        let is_unreadable = violation.is_some();
+        let (message, code) = match (violation, goodbye) {
+            (Some(Violation::TooLarge(error)), _) => {
+                (Some(ServerMessage::Error(error)), Some(CloseCode::Size))
+            }
+            (Some(Violation::Protocol(code)), _) => (None, Some(code)),
+            (None, Goodbye::Exit(exit)) => {
+                (Some(ServerMessage::Exit(exit)), Some(CloseCode::Normal))
+            }
+            (None, Goodbye::Error(error)) => {
+                let code = match error.code {
+                    ErrorCode::Restarting => CloseCode::Restart,
+                    ErrorCode::Internal => CloseCode::Error,
+                    _ => CloseCode::Policy,
+                };
+                (Some(ServerMessage::Error(error)), Some(code))
+            }
+            (None, Goodbye::Restarting) => (None, Some(CloseCode::Restart)),
+            (None, Goodbye::Nothing) => (None, None),
         };
-        let _ = tokio::time::timeout(CLOSE_WITHIN, goodbye).await;
-    }
-
-    fn queue(&mut self, message: Message) {
-        if !self.closing {
-            self.outbox.push_back(message);
-        }
-    }
-
-    pub fn is_idle(&self) -> bool {
-        self.outbox.is_empty() && !self.unflushed
-    }
-
-    pub fn is_closing(&self) -> bool {
-        self.closing
-    }
-
-    pub fn is_gone(&self) -> bool {
-        self.gone
-    }
-
-    /// Ready when all is written. Sets `progressed` if the client took something that it had left
-    /// waiting.
-    pub fn poll_flush(&mut self, cx: &mut Context<'_>, progressed: &mut bool) -> Poll<()> {
-        while !self.gone {
-            if self.unflushed {
-                let flushed = self.stream.poll_flush_unpin(cx);
-                if flushed.is_pending() && self.backlog.is_none() {
-                    self.backlog = Some(sys::unsent_bytes(self.fd).unwrap_or(0));
-                }
-                self.gone = ready!(flushed).is_err();
-                self.unflushed = false;
-                *progressed |= self.backlog.take().is_some();
+        let farewell = async {
+            for message in message.as_ref().map(text).into_iter().chain(code.map(close)) {
+                self.stream.feed(message).await?;
             }
-            let Some(message) = self.outbox.pop_front() else { break };
-            self.gone |= self.stream.start_send_unpin(message).is_err();
-            self.unflushed = true;
-        }
-        if self.closing {
-            self.close_by.get_or_insert_with(|| Instant::now() + CLOSE_WITHIN);
-        }
-        Poll::Ready(())
-    }
-
-    /// True if the client has taken anything since writing blocked. The kernel only wakes a writer
-    /// once most of its buffer is free, which takes a slow reader longer than a stall does.
-    pub fn is_draining(&mut self) -> bool {
-        let Some(before) = self.backlog else { return false };
-        let now = sys::unsent_bytes(self.fd).unwrap_or(0);
-        self.backlog = Some(now);
-        now != before
-    }
-
-    /// Pending for ever once the client is gone.
-    pub fn poll_message(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Message> {
-        if self.deaf || self.gone {
-            return Poll::Pending;
-        }
-        match ready!(self.stream.poll_next_unpin(cx)) {
-            Some(Ok(message)) => {
-                self.heard_at = now;
-                self.closing |= message.is_close();
-                return Poll::Ready(message);
+            // With nothing to say, this returns the client's own close.
+            self.stream.flush().await?;
+            // To close a socket that has unread input could destroy what was just sent.
+            if is_unreadable {
+                self.stream.get_mut().shutdown().await?;
+                tokio::io::copy(self.stream.get_mut(), &mut tokio::io::sink()).await?;
             }
-            Some(Err(Error::Capacity(why))) => {
-                let message =
-                    format!("{why}; send less at a time, or raise the server's --max-message");
-                self.fail(ErrorCode::MessageTooLarge.because(message));
-                self.deaf = true;
+            while code.is_some() && self.stream.next().await.transpose()?.is_some() {
+                tokio::task::coop::consume_budget().await;
             }
-            Some(Err(_)) | None => self.gone = true,
-        }
-        Poll::Pending
+            Ok::<_, Error>(())
+        };
+        let _ = tokio::time::timeout(CLOSE_WITHIN, farewell).await;
     }
+}
 
-    /// The link is known to be alive, or its silence is our own doing.
-    pub fn vouch(&mut self, now: Instant) {
-        self.heard_at = now;
-    }
+fn text(message: &ServerMessage) -> Message {
+    Message::text(serde_json::to_string(message).unwrap_or_default())
+}
 
-    /// Sends heartbeats, and gives up on a silent link.
-    pub fn keep_time(&mut self, now: Instant, also_as_message: bool) {
-        if now >= self.heard_at + DEAD_LINK_AFTER && self.is_draining() {
-            self.heard_at = now;
-        }
-        self.gone |= now >= self.close_by.unwrap_or(self.heard_at + DEAD_LINK_AFTER);
-        if now >= self.pinged_at + HEARTBEAT_INTERVAL {
-            self.pinged_at = now;
-            if self.is_idle() {
-                self.queue(Message::Ping(Bytes::new()));
-                if also_as_message {
-                    self.send(&ServerMessage::Heartbeat);
-                }
-            }
-        }
-    }
-
-    pub fn deadline(&self) -> Instant {
-        let end = self.close_by.unwrap_or(self.heard_at + DEAD_LINK_AFTER);
-        end.min(self.pinged_at + HEARTBEAT_INTERVAL)
-    }
+fn close(code: CloseCode) -> Message {
+    Message::Close(Some(CloseFrame { code, reason: "".into() }))
 }

@@ -1,20 +1,64 @@
 //! What others can know of a session without asking it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use crate::protocol::{Instance, SessionInfo, Timestamp};
+use crate::protocol::{Close, Instance, SessionInfo, State, Timestamp, printable};
+use crate::server::replay::Output;
 
 /// What the task publishes, so that `ls` never waits for a busy session.
 pub struct Status {
     pub info: SessionInfo,
-    pub active_at: Timestamp,
+    /// When there was last input or output.
+    active_at: Timestamp,
     pub orphan_at: Option<Instant>,
     /// The sessions inside which clients of this one run.
     pub shown_in: Vec<Instance>,
 }
 
 impl Status {
+    pub fn new(info: SessionInfo) -> Self {
+        let until = info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
+        let active_at = Timestamp(until.0 - Duration::from_secs(info.idle_secs));
+        Self { info, active_at, orphan_at: None, shown_in: Vec::new() }
+    }
+
+    /// True if the title has changed.
+    pub fn retitle(&mut self, title: &str) -> bool {
+        let info = &mut self.info;
+        let is_new = info.close.is_none() && info.title != title && info.title != printable(title);
+        if is_new {
+            info.title = printable(title);
+        }
+        is_new
+    }
+
+    pub fn set_traffic(&mut self, output: &Output, typed: u64, now: Timestamp) {
+        let info = &mut self.info;
+        if (info.bytes_in, info.bytes_out) != (typed, output.end().0) {
+            (info.bytes_in, info.bytes_out, self.active_at) = (typed, output.end().0, now);
+        }
+        (info.cols, info.rows, info.buffer_bytes) =
+            (output.size().cols, output.size().rows, output.kept());
+    }
+
+    pub fn set_clients<'a>(
+        &mut self,
+        count: usize,
+        shown_in: impl Iterator<Item = &'a Instance> + Clone,
+    ) {
+        self.info.clients = count;
+        self.info.state = if count == 0 { State::Detached } else { State::Attached };
+        if !self.shown_in.iter().eq(shown_in.clone()) {
+            self.shown_in = shown_in.cloned().collect();
+        }
+    }
+
+    pub fn close(&mut self, close: Close) {
+        self.set_clients(0, [].iter());
+        (self.info.state, self.info.close, self.orphan_at) = (State::Closed, Some(close), None);
+    }
+
     pub fn info(&self) -> SessionInfo {
         let until = self.info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
         let left = self.orphan_at.map(|at| at.saturating_duration_since(Instant::now()));

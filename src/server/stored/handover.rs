@@ -54,12 +54,16 @@ struct Versioned<T> {
 }
 
 /// Returns a file that has no name, ready to be read.
-pub fn write(header: &Header, sessions: &[StoredSession], paths: &ServerPaths) -> io::Result<File> {
+pub fn write(
+    header: &Header,
+    sessions: impl Iterator<Item = StoredSession>,
+    paths: &ServerPaths,
+) -> io::Result<File> {
     let mut out = BufWriter::new(nameless_file(paths)?);
     serde_json::to_writer(&mut out, &Versioned { version: VERSION, server: header })?;
     for session in sessions {
         out.write_all(b"\n")?;
-        serde_json::to_writer(&mut out, session)?;
+        serde_json::to_writer(&mut out, &session)?;
     }
     let mut file = out.into_inner()?;
     file.rewind()?;

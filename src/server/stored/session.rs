@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::base64_bytes;
-use super::info::{StoredInfo, StoredSize};
+use super::info::{StoredClose, StoredInfo, StoredSize};
+use crate::server::child::ExitStatus;
 use crate::server::transport::Transport;
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +17,9 @@ pub struct StoredSession {
     /// `None` for an ended session whose output is no longer kept.
     pub output: Option<StoredOutput>,
     pub shell: Option<StoredShell>,
+    /// Why it is being ended, if it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ending: Option<StoredClose>,
     pub orphan_in: Option<Duration>,
     pub forget_output_in: Option<Duration>,
     /// How many clients the restart sent away.
@@ -30,6 +34,7 @@ impl StoredSession {
             keep: StoredKeep(None),
             output: None,
             shell: None,
+            ending: None,
             orphan_in: None,
             forget_output_in: None,
             expected_back: 0,
@@ -37,19 +42,47 @@ impl StoredSession {
     }
 
     pub fn fd(&self) -> Option<RawFd> {
-        self.shell.as_ref().map(|shell| shell.fd)
+        self.shell.as_ref().and_then(|shell| shell.fd)
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredShell {
-    /// The PTY's master side, which the next server inherits.
-    pub fd: RawFd,
+    /// The PTY's master side, which the next server inherits. `None` once it is hung up.
+    pub fd: Option<RawFd>,
     pub pid: u32,
     pub transport: Transport,
     /// Typed, and not yet taken by the shell.
     #[serde(with = "base64_bytes")]
     pub input: Vec<u8>,
+    /// How the process ended, if it has been reaped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit: Option<StoredExit>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StoredExit {
+    Code(u8),
+    Signal(i32),
+}
+
+impl From<ExitStatus> for StoredExit {
+    fn from(status: ExitStatus) -> Self {
+        match status {
+            ExitStatus::Code(code) => Self::Code(code),
+            ExitStatus::Signal(number) => Self::Signal(number),
+        }
+    }
+}
+
+impl From<StoredExit> for ExitStatus {
+    fn from(stored: StoredExit) -> Self {
+        match stored {
+            StoredExit::Code(code) => Self::Code(code),
+            StoredExit::Signal(number) => Self::Signal(number),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,26 +1,28 @@
 //! The leader's size is the shell's, and queries are its to answer.
 
+use crate::server::session::core::event::ClientId;
+
 /// The clients that can lead, the leader last.
 #[derive(Default)]
-pub struct Lead(Vec<u64>);
+pub struct Lead(Vec<ClientId>);
 
 impl Lead {
-    pub fn leader(&self) -> Option<u64> {
+    pub fn leader(&self) -> Option<ClientId> {
         self.0.last().copied()
     }
 
     /// The client attached, changed its size or really typed.
-    pub fn take(&mut self, client: u64) {
+    pub fn take(&mut self, client: ClientId) {
         self.leave(client);
         self.0.push(client);
     }
 
     /// The client resumed, which takes the lead from nobody.
-    pub fn queue(&mut self, client: u64) {
+    pub fn queue(&mut self, client: ClientId) {
         self.0.insert(0, client);
     }
 
-    pub fn leave(&mut self, client: u64) {
+    pub fn leave(&mut self, client: ClientId) {
         self.0.retain(|&other| other != client);
     }
 }
@@ -32,11 +34,11 @@ mod tests {
     #[test]
     fn when_the_leader_leaves_the_one_before_it_leads() {
         let mut lead = Lead::default();
-        [1, 2, 3, 1].into_iter().for_each(|client| lead.take(client));
-        lead.queue(4);
+        [1, 2, 3, 1].into_iter().for_each(|client| lead.take(ClientId(client)));
+        lead.queue(ClientId(4));
         let mut order = Vec::new();
         while let Some(leader) = lead.leader() {
-            order.push(leader);
+            order.push(leader.0);
             lead.leave(leader);
         }
         assert_eq!(order, [1, 3, 2, 4]);

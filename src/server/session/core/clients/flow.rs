@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use crate::protocol::MAX_FRAME;
+use crate::protocol::{MAX_FRAME, Offset};
 
 /// With output pending and no progress for this long, the shell goes on without the client.
 const STALL_AFTER: Duration = Duration::from_secs(2);
@@ -18,42 +18,50 @@ const MAX_REPLAY_GRACE: Duration = Duration::from_secs(10);
 
 pub struct Flow {
     /// The client's cursor into the session's buffer.
-    sent: u64,
+    sent: Offset,
     /// `None` for a client that does not acknowledge.
-    acked: Option<u64>,
-    /// Bytes acknowledged, fading by a factor of e each second.
-    recent: f64,
-    recent_at: Instant,
-    waiting_since: Option<Instant>,
+    acked: Option<Offset>,
+    /// Bytes acknowledged as of an instant, fading by a factor of e each second.
+    recent: Option<(f64, Instant)>,
+    progress: Progress,
+    /// More time before a stall, until the replay is acknowledged.
     grace: Duration,
-    stalled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    /// Nothing is waiting for the client, or it has just taken some.
+    Idle,
+    WaitingSince(Instant),
+    Stalled,
 }
 
 impl Flow {
-    /// For a client that is being sent a replay of `replay_len` bytes, up to `offset`.
-    pub fn new(acks: bool, offset: u64, replay_len: usize, now: Instant) -> Self {
-        let grace = Duration::from_secs_f64(replay_len as f64 / REPLAY_BYTES_PER_SEC);
+    pub fn new(acks: bool, offset: Offset) -> Self {
         Self {
             sent: offset,
             acked: acks.then_some(offset),
-            recent: 0.0,
-            recent_at: now,
-            waiting_since: None,
-            grace: if acks { grace.min(MAX_REPLAY_GRACE) } else { Duration::ZERO },
-            stalled: false,
+            recent: None,
+            progress: Progress::Idle,
+            grace: Duration::ZERO,
         }
     }
 
-    pub fn sent(&self) -> u64 {
+    /// The client is being sent a replay of `len` bytes, which takes it to `offset`.
+    pub fn restart(&mut self, offset: Offset, len: usize) {
+        *self = Self::new(self.acked.is_some(), offset);
+        if self.acked.is_some() {
+            self.grace =
+                Duration::from_secs_f64(len as f64 / REPLAY_BYTES_PER_SEC).min(MAX_REPLAY_GRACE);
+        }
+    }
+
+    pub fn sent(&self) -> Offset {
         self.sent
     }
 
-    pub fn acks(&self) -> bool {
-        self.acked.is_some()
-    }
-
     /// The offset up to which the client has the output, as far as is known.
-    pub fn received(&self) -> u64 {
+    pub fn received(&self) -> Offset {
         self.acked.unwrap_or(self.sent)
     }
 
@@ -64,48 +72,51 @@ impl Flow {
     }
 
     pub fn is_stalled(&self) -> bool {
-        self.stalled
+        self.progress == Progress::Stalled
     }
 
     /// Takes the next frame's worth of the output up to `end`.
-    pub fn next_frame(&mut self, end: u64, ignore_window: bool) -> Option<Range<u64>> {
+    pub fn next_frame(&mut self, end: Offset, ignore_window: bool) -> Option<Range<Offset>> {
         let mut to = end.min(self.sent + MAX_FRAME as u64);
         if let Some(acked) = self.acked.filter(|_| !ignore_window) {
-            let window = (self.recent as u64).clamp(MIN_WINDOW, MAX_WINDOW);
+            let window =
+                self.recent.map_or(0, |(bytes, _)| bytes as u64).clamp(MIN_WINDOW, MAX_WINDOW);
             to = to.min(self.sent + window / FRAMES_PER_WINDOW).min(acked + window);
         }
         (to > self.sent).then(|| std::mem::replace(&mut self.sent, to)..to)
     }
 
-    pub fn ack(&mut self, offset: u64, now: Instant) {
+    pub fn ack(&mut self, offset: Offset, now: Instant) {
         let Some(acked) = self.acked.filter(|&acked| (acked..=self.sent).contains(&offset)) else {
             return;
         };
         self.grace = Duration::ZERO;
         if offset > acked {
-            let fade = (-(now - self.recent_at).as_secs_f64()).exp();
-            self.recent = self.recent * fade + (offset - acked) as f64;
-            (self.acked, self.recent_at) = (Some(offset), now);
+            let faded =
+                self.recent.map_or(0.0, |(bytes, at)| bytes * (-(now - at).as_secs_f64()).exp());
+            self.recent = Some((faded + (offset - acked) as f64, now));
+            self.acked = Some(offset);
             self.progress();
         }
     }
 
     pub fn progress(&mut self) {
-        (self.waiting_since, self.stalled) = (None, false);
+        self.progress = Progress::Idle;
     }
 
     /// Says whether output is waiting for this client.
     pub fn set_pending(&mut self, pending: bool, now: Instant) {
-        if pending {
-            self.waiting_since.get_or_insert(now);
-            self.stalled |= self.stalls_at().is_some_and(|at| now >= at);
-        } else {
-            self.progress();
-        }
+        self.progress = match self.progress {
+            _ if !pending => Progress::Idle,
+            Progress::Idle => Progress::WaitingSince(now),
+            _ if self.stalls_at().is_some_and(|at| now >= at) => Progress::Stalled,
+            same => same,
+        };
     }
 
     pub fn stalls_at(&self) -> Option<Instant> {
-        self.waiting_since.filter(|_| !self.stalled).map(|since| since + STALL_AFTER + self.grace)
+        let Progress::WaitingSince(since) = self.progress else { return None };
+        Some(since + STALL_AFTER + self.grace)
     }
 }
 
@@ -113,7 +124,7 @@ impl Flow {
 mod tests {
     use super::*;
 
-    const FLOOD: u64 = u64::MAX / 2;
+    const FLOOD: Offset = Offset(u64::MAX / 2);
 
     fn fill_window(flow: &mut Flow) -> u64 {
         while flow.next_frame(FLOOD, false).is_some() {}
@@ -123,10 +134,10 @@ mod tests {
     #[test]
     fn the_window_is_about_a_second_of_what_the_client_draws() {
         let start = Instant::now();
-        let mut flow = Flow::new(true, 0, 0, start);
+        let mut flow = Flow::new(true, Offset(0));
         for tick in 1..=100 {
             fill_window(&mut flow);
-            flow.ack(tick * 10_000, start + Duration::from_millis(tick * 100));
+            flow.ack(Offset(tick * 10_000), start + Duration::from_millis(tick * 100));
         }
         assert!((90_000..120_000).contains(&fill_window(&mut flow)));
     }
@@ -134,33 +145,34 @@ mod tests {
     #[test]
     fn an_ack_out_of_range_is_ignored() {
         let now = Instant::now();
-        let mut flow = Flow::new(true, 100, 0, now);
+        let mut flow = Flow::new(true, Offset(100));
         fill_window(&mut flow);
-        [99, FLOOD].into_iter().for_each(|offset| flow.ack(offset, now));
-        assert_eq!((flow.received(), flow.next_frame(FLOOD, false)), (100, None));
+        [Offset(99), FLOOD].into_iter().for_each(|offset| flow.ack(offset, now));
+        assert_eq!((flow.received(), flow.next_frame(FLOOD, false)), (Offset(100), None));
     }
 
     #[test]
     fn two_seconds_without_progress_are_a_stall_and_progress_ends_it() {
         let start = Instant::now();
-        let mut flow = Flow::new(true, 0, 0, start);
+        let mut flow = Flow::new(true, Offset(0));
         fill_window(&mut flow);
         let stalled = [0, 1999, 2000].map(|millis| {
             flow.set_pending(true, start + Duration::from_millis(millis));
             flow.is_stalled()
         });
         assert_eq!(stalled, [false, false, true]);
-        flow.ack(1, start + Duration::from_secs(3));
+        flow.ack(Offset(1), start + Duration::from_secs(3));
         assert!(!flow.is_stalled());
     }
 
     #[test]
     fn a_replay_buys_time_until_it_is_acknowledged() {
         let now = Instant::now();
-        let mut flow = Flow::new(true, 7, 128 * 1024, now);
+        let mut flow = Flow::new(true, Offset(0));
+        flow.restart(Offset(7), 128 * 1024);
         flow.set_pending(true, now);
         assert_eq!(flow.stalls_at(), Some(now + Duration::from_secs(4)));
-        flow.ack(7, now);
+        flow.ack(Offset(7), now);
         assert_eq!(flow.stalls_at(), Some(now + STALL_AFTER));
     }
 }

@@ -1,0 +1,174 @@
+//! The output at one moment, with the use of its models.
+
+use futures_util::lock::OwnedMutexGuard;
+
+use super::model::Model;
+use super::steps::pause;
+use super::{Eviction, Models, Output, batch_size};
+use crate::protocol::Size;
+use crate::vt::{Scanner, Token};
+
+/// Rows of scrollback that a change of size may draw on.
+const MAX_REFLOW_HISTORY: usize = 2000;
+/// How far ahead lines are counted, to see if those before them will scroll off.
+const LOOK_AHEAD: u64 = 1 << 20;
+/// Lines that cannot be skipped cost up to a row each, so a step has only so many bytes.
+const SCROLLED_CELLS_PER_STEP: usize = 1 << 23;
+
+pub struct Snapshot {
+    pub(super) output: Output,
+    models: OwnedMutexGuard<Models>,
+}
+
+impl Output {
+    /// Waits for any earlier snapshot to be dropped, which takes at most one of its steps.
+    pub async fn open(mut self) -> Snapshot {
+        let models = self.models.clone().lock_owned().await;
+        // An eviction that was abandoned leaves the base ahead of the ring's start.
+        if let Some(base) = &models.base {
+            self.resizes.retain(|&(at, _)| at >= base.offset());
+            self.first_size = base.screen.size;
+        }
+        Snapshot { output: self, models }
+    }
+}
+
+impl Snapshot {
+    pub(super) fn base(&self) -> Option<&Model> {
+        self.models.base.as_deref()
+    }
+
+    /// The offset of the first byte that the base has not seen.
+    pub(super) fn start(&self) -> u64 {
+        self.base().map_or(self.output.ring.start(), Model::offset)
+    }
+
+    pub(super) fn end(&self) -> u64 {
+        self.output.ring.end()
+    }
+
+    /// A scanner that is ready for the byte at [`Self::start`].
+    pub(super) fn first_scanner(&self) -> Scanner {
+        self.base().map_or_else(|| Scanner::restore(self.start(), &[]), |base| base.scanner.clone())
+    }
+
+    pub fn forget_screen(&mut self) {
+        self.models.ahead = None;
+    }
+
+    /// Gives the oldest bytes to the base. [`Output::evict`] then drops them.
+    pub async fn make_room(&mut self) -> Eviction {
+        let to = self.output.keep_from();
+        if self.models.base.is_none() {
+            self.models.base = Some(self.copy_of_base(0).await.into());
+        }
+        self.models.ahead.take_if(|(ahead, _)| ahead.offset() < to);
+        // It stays in place, so that it is not lost if this is abandoned.
+        let base = self.models.base.as_deref_mut().expect("it has just been made");
+        let output = &self.output;
+        // Lines after `to` count towards scrolling off too: the base is never shown without them.
+        let is_all_scrolling = output.scrolling_since <= base.offset() && output.resizes.is_empty();
+        let horizon = if is_all_scrolling { output.scanner.boundary() } else { to };
+        output.advance(base, to, Some(horizon)).await;
+        if output.resizes.front().is_some_and(|&(at, _)| at <= to) {
+            base.screen.shrink_to_fit();
+        }
+        Eviction { to, size: base.screen.size }
+    }
+
+    /// The model at `offset`, or a later one if that has been asked for already.
+    pub(super) async fn model_at(&mut self, offset: u64) -> &Model {
+        let (start, count) = (self.start(), self.output.resize_count);
+        let is_usable =
+            |(model, built_for): &(Box<Model>, u64)| *built_for == count && model.offset() >= start;
+        // Taken out while it changes, so that a panic cannot leave it half-way.
+        let mut model = match self.models.ahead.take().filter(is_usable) {
+            Some((model, _)) => model,
+            None => self.copy_of_base(self.history_needed()).await.into(),
+        };
+        self.output.advance(&mut model, offset, Some(offset)).await;
+        &self.models.ahead.insert((model, count)).0
+    }
+
+    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
+    fn history_needed(&self) -> usize {
+        let sizes = || self.output.resizes.iter().map(|&(_, size)| size);
+        let narrowest = sizes().map(|size| size.cols).fold(self.output.first_size.cols, u16::min);
+        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
+        sizes().map(rows).max().unwrap_or(0).min(MAX_REFLOW_HISTORY)
+    }
+
+    pub(super) async fn copy_of_base(&mut self, history: usize) -> Model {
+        let mut model = Model::new(self.output.first_size, history);
+        let dump = self.base().map(Model::dump).unwrap_or_default();
+        model.feed_in_steps(&dump).await;
+        model.scanner = self.first_scanner();
+        model
+    }
+
+    /// Calls `emit` with each whole token after the base, and the offset at which it ends.
+    pub(super) async fn scan_kept(&mut self, mut emit: impl FnMut(Token<'_>, u64)) {
+        let mut scanner = self.first_scanner();
+        while self.output.scan_some(&mut scanner, &mut emit) {
+            pause().await;
+        }
+    }
+}
+
+impl Output {
+    /// Takes `scanner` one step towards the end. True if there is more.
+    pub(super) fn scan_some(
+        &self,
+        scanner: &mut Scanner,
+        mut emit: impl FnMut(Token<'_>, u64),
+    ) -> bool {
+        let step = scanner.offset()..scanner.offset() + batch_size(self.capacity) as u64;
+        self.ring.slices(step).into_iter().for_each(|bytes| scanner.scan(bytes, &mut emit));
+        scanner.offset() < self.ring.end()
+    }
+
+    /// Feeds `model` the bytes and resizes up to `to`. With a `horizon`, it skips the lines that
+    /// will have scrolled off by that offset.
+    pub(super) async fn advance(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
+        let from = model.offset();
+        for &(at, size) in self.resizes.iter().filter(|(at, _)| (from..=to).contains(at)) {
+            self.feed(model, at, horizon.map(|_| at)).await;
+            if size != model.screen.size {
+                model.resize(size);
+                pause().await;
+            }
+        }
+        self.feed(model, to, horizon).await;
+    }
+
+    async fn feed(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
+        if let Some(horizon) = horizon {
+            self.feed_all(model, self.scrolling_since.min(to)).await;
+            let whole = self.scanner.boundary();
+            self.feed_scrolling(model, whole.min(to), whole.min(horizon)).await;
+        }
+        self.feed_all(model, to).await;
+    }
+
+    async fn feed_all(&self, model: &mut Model, to: u64) {
+        for bytes in self.ring.slices(model.offset()..to) {
+            model.feed_in_steps(bytes).await;
+        }
+    }
+
+    async fn feed_scrolling(&self, model: &mut Model, to: u64, horizon: u64) {
+        let Size { cols, rows } = model.screen.size;
+        let step = SCROLLED_CELLS_PER_STEP / (usize::from(cols) + usize::from(rows));
+        while model.offset() < to {
+            let end = to.min(model.offset() + step.min(batch_size(self.capacity)) as u64);
+            let following = self.ring.slices(end..horizon.min(end + LOOK_AHEAD));
+            let mut line_ends =
+                following.iter().flat_map(|bytes| memchr::memchr_iter(b'\n', bytes));
+            let is_passing = line_ends.nth(model.lines_to_scroll_off()).is_some();
+            for bytes in self.ring.slices(model.offset()..end) {
+                if is_passing { model.feed_passing(bytes) } else { model.feed_scrolling(bytes) }
+            }
+            pause().await;
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! One client of a session.
+
+use std::time::{Instant, SystemTime};
+
+use super::feed::Feed;
+use super::link::Link;
+use super::queries::PendingQueries;
+use crate::protocol::{Close, ErrorCode, Hello, Instance, ServerMessage, Size};
+use crate::server::replay::Output;
+use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
+use crate::server::session::core::shared::Shared;
+use crate::server::session::core::work::Task;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// It types, can lead, and replies to queries.
+    Terminal,
+    /// It types, and no more.
+    Pipe,
+    /// Its input is ignored, and the shell never waits for it.
+    Watcher,
+}
+
+pub struct Client {
+    pub id: ClientId,
+    pub role: Role,
+    pub link: Link,
+    pub feed: Feed,
+    pub queries: PendingQueries,
+    /// Its own terminal's size.
+    pub size: Option<Size>,
+    /// The session that it runs in, if it is an `attach` on this machine.
+    pub inside: Option<Instance>,
+    /// It cannot see pings, so is sent `heartbeat` too.
+    wants_heartbeat: bool,
+    expires_at: Option<SystemTime>,
+}
+
+impl Client {
+    pub fn new(
+        id: ClientId,
+        join: Join,
+        hello: Hello,
+        has_ended: bool,
+        output: &Output,
+        now: Instant,
+    ) -> Self {
+        let Join { request, expires_at, .. } = join;
+        let role = match (request.read_only, request.tty) {
+            (true, _) => Role::Watcher,
+            (false, true) => Role::Terminal,
+            (false, false) => Role::Pipe,
+        };
+        Self {
+            id,
+            role,
+            link: Link::new(now),
+            feed: Feed::new(&request, hello, has_ended, output),
+            queries: PendingQueries::default(),
+            size: request.size,
+            inside: request.caller.instance,
+            wants_heartbeat: request.heartbeat,
+            expires_at,
+        }
+    }
+
+    pub fn can_type(&self) -> bool {
+        self.role != Role::Watcher
+    }
+
+    pub fn is_responsive(&self) -> bool {
+        !self.feed.flow.is_stalled() && !self.link.is_closing()
+    }
+
+    /// True while the shell must wait for this client.
+    pub fn holds_back(&self, output: &Output) -> bool {
+        let can_catch_up = self.is_responsive() && !self.feed.has_missed_some(output);
+        self.can_type() && can_catch_up && self.feed.flow.sent() < output.end()
+    }
+
+    /// While the shell isn't reading, those who type are left to wait, as with ssh. Before a restart
+    /// they are read to the end, so that nothing typed is lost with their sockets.
+    pub fn is_heard(&self, shared: &Shared) -> bool {
+        !self.can_type() || !self.link.is_open() || !shared.input.is_full()
+    }
+
+    /// The goodbye for a client whose access has run out.
+    pub fn expiry(&self, now: Now) -> Option<Goodbye> {
+        let has_expired = self.expires_at.is_some_and(|at| now.wall >= at);
+        has_expired.then(|| {
+            Goodbye::Error(ErrorCode::Unauthorized.because("this shared link has expired"))
+        })
+    }
+
+    /// The window is ignored where acks cannot arrive, or there is no time to wait for them.
+    fn ignores_window(&self, shared: &Shared, has_ended: bool) -> bool {
+        has_ended || !self.link.is_open() || !self.is_heard(shared)
+    }
+
+    fn ends_at(&self) -> Instant {
+        self.link.ends_at(self.can_type())
+    }
+
+    /// Does what is due. Returns the goodbye for a client that is to go.
+    pub fn update(
+        &mut self,
+        shared: &mut Shared,
+        close: Option<&Close>,
+        now: Now,
+    ) -> Option<Goodbye> {
+        if let Some(goodbye) = self.expiry(now) {
+            return Some(goodbye);
+        }
+        let now = now.instant;
+        if !self.is_heard(shared) {
+            self.link.mark_alive(now);
+        }
+        if now >= self.ends_at() {
+            return Some(if self.link.is_open() { Goodbye::Nothing } else { Goodbye::Restarting });
+        }
+        if self.link.take_heartbeat(now) && self.feed.is_idle() {
+            self.feed.push(Transmit::Ping);
+            if self.wants_heartbeat && self.feed.is_live() {
+                self.feed.say(ServerMessage::Heartbeat);
+            }
+        }
+        let is_behind = self.feed.flow.sent() < shared.output.end() || !self.feed.is_idle();
+        self.feed.flow.set_pending(is_behind, now);
+        self.follow_queries(shared, now);
+
+        let ignore_window = self.ignores_window(shared, close.is_some());
+        if self.link.is_open() && self.feed.begin_resync(self.size, &shared.output, ignore_window) {
+            shared.work.answer(self.queries.forget_after(self.feed.flow.sent()));
+            shared.work.push(Task::Replay(self.id));
+            shared.emit(Effect::Resynced);
+        }
+        let has_all = self.feed.is_live() && !is_behind && !self.link.is_closing();
+        close.filter(|_| has_all).map(|close| Goodbye::Exit(close.into()))
+    }
+
+    fn follow_queries(&mut self, shared: &mut Shared, now: Instant) {
+        if self.feed.flow.is_stalled() {
+            shared.work.answer(self.queries.surrender());
+        }
+        shared.work.answer(self.queries.overdue(self.feed.flow.received(), now));
+        shared.input.type_in(&self.queries.overdue_input(now).unwrap_or_default());
+    }
+
+    pub fn poll_transmit(
+        &mut self,
+        shared: &Shared,
+        has_ended: bool,
+        now: Now,
+    ) -> Option<Transmit> {
+        if self.link.is_closing() || self.expiry(now).is_some() {
+            return None;
+        }
+        let next = self.feed.next(&shared.output, self.ignores_window(shared, has_ended));
+        // A client of a session that has ended is told that instead.
+        if next.is_none() && self.feed.is_live() && !self.link.is_open() && !has_ended {
+            self.link.close();
+            return Some(Transmit::Restarting);
+        }
+        next
+    }
+
+    pub fn deadline(&self, now: Now) -> Instant {
+        let expiry =
+            self.expires_at.map(|at| now.instant + at.duration_since(now.wall).unwrap_or_default());
+        let others = [self.feed.flow.stalls_at(), self.queries.deadline(), expiry];
+        others
+            .into_iter()
+            .flatten()
+            .fold(self.ends_at().min(self.link.heartbeat_at()), Instant::min)
+    }
+}

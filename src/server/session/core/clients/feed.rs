@@ -1,0 +1,160 @@
+//! What one client is sent: `hello`, a replay, `ready`, and then live output as its window allows.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+
+use super::flow::Flow;
+use crate::protocol::{Hello, MAX_FRAME, ServerMessage, Size, TerminalRequest};
+use crate::server::replay::{Output, Replay};
+use crate::server::session::core::event::Transmit;
+use crate::server::session::job::{ReplayKind, ReplayRequest};
+
+/// What a client is sent before live output: at first, and again after it has fallen behind.
+struct Opening {
+    request: ReplayRequest,
+    /// `None` for a resync.
+    hello: Option<Box<Hello>>,
+    /// A session that has ended sends no `ready`.
+    has_ready: bool,
+}
+
+enum Stage {
+    /// Its replay has yet to be begun, and will cover all that is printed until then.
+    Queued(Opening),
+    /// What is printed from now on follows the replay that is being built.
+    Building(Opening),
+    Live,
+}
+
+pub struct Feed {
+    pub flow: Flow,
+    stage: Stage,
+    /// One replay at most, and a few small messages.
+    outbox: VecDeque<Transmit>,
+    /// The last frame may not have been written yet.
+    is_writing: bool,
+    /// The shell's size, as far as the client knows.
+    told_size: Size,
+}
+
+impl Feed {
+    pub fn new(request: &TerminalRequest, hello: Hello, has_ended: bool, output: &Output) -> Self {
+        let resume = request.resume.as_ref().and_then(|resume| resume.offset);
+        let kind = if request.tty { ReplayKind::Full } else { ReplayKind::Bare };
+        let opening = Opening {
+            request: ReplayRequest { kind, size: request.size, resume, repaint: request.repaint },
+            hello: Some(hello.into()),
+            has_ready: !has_ended,
+        };
+        Self {
+            flow: Flow::new(request.ack, resume.unwrap_or(output.end()).min(output.end())),
+            stage: Stage::Queued(opening),
+            outbox: VecDeque::new(),
+            is_writing: false,
+            told_size: output.size(),
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self.stage, Stage::Live)
+    }
+
+    /// True if what is printed now will reach the client as it is, queries and all.
+    pub fn gets_new_output(&self) -> bool {
+        !matches!(self.stage, Stage::Queued(_))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.outbox.is_empty() && !self.is_writing
+    }
+
+    pub fn has_missed_some(&self, output: &Output) -> bool {
+        self.flow.sent() < output.start()
+    }
+
+    pub fn push(&mut self, transmit: Transmit) {
+        self.outbox.push_back(transmit);
+    }
+
+    pub fn say(&mut self, message: ServerMessage) {
+        self.push(Transmit::Message(message));
+    }
+
+    /// Asks for a resync if it is time for one. Not while old output is still on its way: the client
+    /// would be behind again by the time that it got there.
+    pub fn begin_resync(
+        &mut self,
+        size: Option<Size>,
+        output: &Output,
+        ignore_window: bool,
+    ) -> bool {
+        let is_due = self.is_live()
+            && self.has_missed_some(output)
+            && self.is_idle()
+            && (ignore_window || self.flow.has_drained());
+        if is_due {
+            let request =
+                ReplayRequest { kind: ReplayKind::Screen, size, resume: None, repaint: false };
+            self.stage = Stage::Queued(Opening { request, hello: None, has_ready: true });
+        }
+        is_due
+    }
+
+    pub fn start_replay(&mut self) -> Option<ReplayRequest> {
+        let Stage::Queued(opening) = std::mem::replace(&mut self.stage, Stage::Live) else {
+            return None;
+        };
+        let request = opening.request;
+        self.stage = Stage::Building(opening);
+        Some(request)
+    }
+
+    pub fn finish_replay(&mut self, replay: Replay, size: Size, resumed: bool) {
+        let Stage::Building(opening) = std::mem::replace(&mut self.stage, Stage::Live) else {
+            return;
+        };
+        match opening.hello {
+            Some(hello) => {
+                let Size { cols, rows } = size;
+                self.say(ServerMessage::Hello(Hello { cols, rows, resumed, ..*hello }));
+            }
+            None => {
+                self.tell_size(size);
+                self.say(ServerMessage::Resync);
+            }
+        }
+        self.told_size = size;
+        self.flow.restart(replay.offset, replay.bytes.len());
+        let mut bytes = Bytes::from(replay.bytes);
+        while !bytes.is_empty() {
+            self.push(Transmit::Output(bytes.split_to(bytes.len().min(MAX_FRAME))));
+        }
+        if opening.has_ready {
+            self.say(ServerMessage::Ready { offset: replay.offset });
+        }
+    }
+
+    fn tell_size(&mut self, size: Size) {
+        if std::mem::replace(&mut self.told_size, size) != size {
+            self.say(ServerMessage::Resize(size));
+        }
+    }
+
+    /// The next frame, now that the last has been written.
+    pub fn next(&mut self, output: &Output, ignore_window: bool) -> Option<Transmit> {
+        if self.is_live() {
+            self.tell_size(output.size());
+        }
+        let next = self.outbox.pop_front().or_else(|| {
+            if !self.is_live() || self.has_missed_some(output) {
+                return None;
+            }
+            let frame = self.flow.next_frame(output.end(), ignore_window)?;
+            self.flow.progress();
+            Some(Transmit::Output(output.bytes(frame).into()))
+        });
+        self.is_writing = next.is_some();
+        next
+    }
+}

@@ -1,0 +1,255 @@
+//! A session's clients together: who leads, whose reply counts, and who the shell waits for.
+
+mod client;
+mod feed;
+mod flow;
+mod lead;
+mod link;
+mod queries;
+
+use std::time::Instant;
+
+use client::{Client, Role};
+use lead::Lead;
+
+use super::event::{ClientId, Effect, Goodbye, Incoming, Join, Now, Transmit};
+use super::shared::Shared;
+use super::work::Task;
+use crate::protocol::{
+    ClientMessage, Close, EventKind, Hello, Instance, ServerMessage, Size, bad_request,
+};
+use crate::server::replay::{AskedQuery, Replay};
+use crate::server::session::job::ReplayRequest;
+
+/// Control messages are tiny, and a huge one would hold up the thread.
+const MAX_TEXT_MESSAGE: usize = 64 * 1024;
+
+pub struct Clients {
+    all: Vec<Client>,
+    lead: Lead,
+    max_size: Size,
+    /// The leader's size, if the shell is to take it.
+    wanted_size: Option<Size>,
+}
+
+impl Clients {
+    pub fn new(max_size: Size) -> Self {
+        Self { all: Vec::new(), lead: Lead::default(), max_size, wanted_size: None }
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    /// The sessions inside which these clients run.
+    pub fn shown_in(&self) -> impl Iterator<Item = &Instance> + Clone {
+        self.all.iter().filter_map(|client| client.inside.as_ref())
+    }
+
+    fn get(&self, id: ClientId) -> Option<&Client> {
+        self.all.iter().find(|client| client.id == id)
+    }
+
+    fn get_mut(&mut self, id: ClientId) -> Option<&mut Client> {
+        self.all.iter_mut().find(|client| client.id == id)
+    }
+
+    pub fn take_wanted_size(&mut self) -> Option<Size> {
+        self.wanted_size.take()
+    }
+
+    fn follow_leader(&mut self) {
+        self.wanted_size = self.lead.leader().and_then(|leader| self.get(leader)?.size);
+    }
+
+    pub fn join(
+        &mut self,
+        id: ClientId,
+        mut join: Join,
+        hello: Hello,
+        state: Joining,
+        shared: &mut Shared,
+        now: Instant,
+    ) {
+        join.request.size = join.request.size.map(|size| size.within(self.max_size));
+        let resumes = join.request.resume.is_some();
+        let client = Client::new(id, join, hello, state == Joining::Ended, &shared.output, now);
+        let (role, size) = (client.role, client.size);
+        self.all.push(client);
+        shared.work.push(Task::Replay(id));
+        shared.announce(EventKind::Attached);
+        if role != Role::Terminal {
+            return;
+        }
+        // After a restart, whoever has the shell's size led before it, and the size must not jump
+        // just because another client came back first.
+        let is_back = resumes && state == Joining::AfterRestart;
+        if !resumes || (is_back && size == Some(shared.output.size())) {
+            self.lead.take(id);
+        } else {
+            self.lead.queue(id);
+        }
+        if !is_back && self.lead.leader() == Some(id) {
+            self.follow_leader();
+        }
+    }
+
+    pub fn remove(&mut self, id: ClientId, goodbye: Goodbye, shared: &mut Shared) {
+        let Some(mut client) = self.all.extract_if(.., |client| client.id == id).next() else {
+            return;
+        };
+        shared.work.cancel(|task| *task == Task::Replay(id));
+        shared.work.answer(client.queries.surrender());
+        shared.input.type_in(&client.queries.take_held_input());
+        shared.announce(EventKind::Detached);
+        shared.emit(Effect::Disconnect(id, goodbye));
+        self.lead.leave(id);
+        // One that a restart sent away is coming back, so the shell keeps its size.
+        if client.link.is_open() {
+            self.follow_leader();
+        }
+    }
+
+    /// Sends all away for a restart. Returns how many the shell should wait for afterwards.
+    pub fn dismiss(&mut self, now: Instant) -> usize {
+        let expected =
+            self.all.iter().filter(|client| client.can_type() && client.is_responsive()).count();
+        self.all.iter_mut().for_each(|client| client.link.dismiss(now));
+        expected
+    }
+
+    pub fn is_heard(&self, id: ClientId, shared: &Shared) -> bool {
+        self.get(id).is_some_and(|client| client.is_heard(shared))
+    }
+
+    pub fn hold_back(&self, shared: &Shared) -> bool {
+        self.all.iter().any(|client| client.holds_back(&shared.output))
+    }
+
+    pub fn hear(&mut self, id: ClientId, incoming: Incoming<'_>, shared: &mut Shared, now: Now) {
+        let Some(client) = self.get_mut(id) else { return };
+        if let Some(goodbye) = client.expiry(now) {
+            return self.remove(id, goodbye, shared);
+        }
+        client.link.mark_alive(now.instant);
+        match incoming {
+            Incoming::Input(bytes) => self.hear_input(id, bytes, shared, now.instant),
+            Incoming::Text(text) => self.hear_text(id, text, shared, now.instant),
+            Incoming::Heartbeat => {}
+        }
+    }
+
+    fn hear_input(&mut self, id: ClientId, bytes: &[u8], shared: &mut Shared, now: Instant) {
+        let is_leader = self.lead.leader() == Some(id);
+        let Some(client) = self.get_mut(id) else { return };
+        match client.role {
+            Role::Watcher => {}
+            Role::Pipe => shared.input.type_in(bytes),
+            Role::Terminal => {
+                let sifted = client.queries.sift(bytes, is_leader, now);
+                shared.input.type_in(&sifted.for_shell);
+                if sifted.typed {
+                    self.lead.take(id);
+                    self.follow_leader();
+                }
+            }
+        }
+    }
+
+    fn hear_text(&mut self, id: ClientId, text: &str, shared: &Shared, now: Instant) {
+        let max_size = self.max_size;
+        let Some(client) = self.get_mut(id) else { return };
+        let mut complain = |why: &dyn std::fmt::Display| {
+            // A client that isn't reading must not be able to pile these up.
+            if client.feed.is_idle() {
+                let error = bad_request(format!("a text frame must be a JSON message: {why}"));
+                client.feed.say(ServerMessage::Error(error));
+            }
+        };
+        if text.len() > MAX_TEXT_MESSAGE {
+            return complain(&"it is longer than 64 KiB");
+        }
+        match serde_json::from_str(text) {
+            Err(error) => complain(&error),
+            Ok(ClientMessage::Ack { offset }) => client.feed.flow.ack(offset, now),
+            Ok(ClientMessage::Resize { cols, rows }) => {
+                let Some(size) = Size::reported(cols, rows) else { return };
+                let size = size.within(max_size);
+                let before = client.size.replace(size).unwrap_or(shared.output.size());
+                if size != before && client.role == Role::Terminal {
+                    self.lead.take(id);
+                }
+                self.follow_leader();
+            }
+            Ok(ClientMessage::Unknown) => {}
+        }
+    }
+
+    pub fn note_draining(&mut self, id: ClientId, now: Instant) {
+        if let Some(client) = self.get_mut(id) {
+            client.feed.flow.progress();
+            client.link.mark_alive(now);
+        }
+    }
+
+    /// Gives each query to the leader, or has the server answer it.
+    pub fn pose(&mut self, queries: Vec<AskedQuery>, shared: &mut Shared, now: Instant) {
+        let mut is_taken = false;
+        let is_asked =
+            |client: &&mut Client| client.role == Role::Terminal && client.feed.gets_new_output();
+        for client in self.all.iter_mut().filter(is_asked) {
+            let answers = self.lead.leader() == Some(client.id) && client.is_responsive();
+            queries.iter().for_each(|&asked| client.queries.add(asked, answers, now));
+            is_taken |= answers;
+        }
+        if !is_taken {
+            shared.work.answer(queries);
+        }
+    }
+
+    pub fn start_replay(&mut self, id: ClientId) -> Option<ReplayRequest> {
+        self.get_mut(id)?.feed.start_replay()
+    }
+
+    pub fn finish_replay(
+        &mut self,
+        id: ClientId,
+        mut replay: Replay,
+        size: Size,
+        resumed: bool,
+        now: Instant,
+    ) {
+        let Some(client) = self.get_mut(id) else { return };
+        client.queries.add_completed(std::mem::take(&mut replay.completed), now);
+        client.feed.finish_replay(replay, size, resumed);
+    }
+
+    pub fn poll_transmit(
+        &mut self,
+        id: ClientId,
+        shared: &Shared,
+        has_ended: bool,
+        now: Now,
+    ) -> Option<Transmit> {
+        self.get_mut(id)?.poll_transmit(shared, has_ended, now)
+    }
+
+    pub fn update(&mut self, shared: &mut Shared, close: Option<&Close>, now: Now) {
+        let update = |client: &mut Client| Some((client.id, client.update(shared, close, now)?));
+        let leaving: Vec<_> = self.all.iter_mut().filter_map(update).collect();
+        leaving.into_iter().for_each(|(id, goodbye)| self.remove(id, goodbye, shared));
+    }
+
+    pub fn deadline(&self, now: Now) -> Option<Instant> {
+        self.all.iter().map(|client| client.deadline(now)).min()
+    }
+}
+
+/// What a client finds when it joins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Joining {
+    Usual,
+    /// The clients that a restart sent away are still coming back.
+    AfterRestart,
+    Ended,
+}

@@ -1,0 +1,113 @@
+//! What goes into the core, and what comes out of it.
+
+use std::time::{Instant, SystemTime};
+
+use bytes::Bytes;
+
+use crate::protocol::{ApiError, Close, EventKind, Exit, ServerMessage, Size, TerminalRequest};
+use crate::server::session::job::Done;
+use crate::server::session::request::{Request, Response};
+
+/// The time on both clocks. Timers use the first. Access expires by the second, which unlike the
+/// first goes on while the machine sleeps.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub instant: Instant,
+    pub wall: SystemTime,
+}
+
+/// One connection to a session. Ids are never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClientId(pub u64);
+
+/// One request that has yet to be answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RequestId(pub u64);
+
+pub enum Event<'a> {
+    /// The transport has reached the box, or is asking for a password.
+    Connected,
+    Printed(&'a [u8]),
+    /// The shell has taken this many bytes of [`super::Core::input`].
+    Written(usize),
+    /// The process has exited, and all that it printed has been read.
+    Exited,
+    /// The shell is gone, after `Exited` or [`Effect::HangUp`].
+    Ended(Close),
+
+    Joined(ClientId, Box<Join>),
+    Heard(ClientId, Incoming<'a>),
+    /// The client's socket was full, and the client has taken some of it since.
+    Draining(ClientId),
+    /// The client closed its connection, or the connection broke.
+    Left(ClientId),
+
+    Asked(RequestId, Request),
+    /// Whoever asked has gone.
+    Abandoned(RequestId),
+
+    /// The job from [`super::Core::poll_job`] is over. With `None`, it panicked.
+    Finished(Option<Done>),
+
+    /// The server is about to restart. [`Effect::Frozen`] follows.
+    Freeze,
+    /// The session is to run: it is new, it was handed over, or the restart was given up.
+    Thaw,
+}
+
+/// A client that has been let in.
+pub struct Join {
+    pub request: TerminalRequest,
+    /// When the shared link that it came by runs out.
+    pub expires_at: Option<SystemTime>,
+    /// Its `hello` says that it started this shell.
+    pub created: bool,
+    /// How the last shell of this name ended.
+    pub previous: Option<Close>,
+}
+
+pub enum Incoming<'a> {
+    Input(&'a [u8]),
+    Text(&'a str),
+    /// A ping or a pong.
+    Heartbeat,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Resize(Size),
+    /// Signal the size again, to a transport that may have missed it.
+    RepeatSize,
+    /// End the shell for this reason, unless it has exited already.
+    HangUp(Close),
+    Reply(RequestId, Result<Response, ApiError>),
+    /// The core has forgotten this client, and takes nothing more from it.
+    Disconnect(ClientId, Goodbye),
+    Announce(EventKind),
+    Resynced,
+    /// The session has ended. It comes before the replies that say so.
+    Closed,
+    OutputExpired,
+    /// Nothing changes from now until [`Event::Thaw`], so the session can be stored.
+    Frozen,
+}
+
+/// The last thing that a client is told.
+#[derive(Debug)]
+pub enum Goodbye {
+    Exit(Exit),
+    Error(ApiError),
+    Restarting,
+    /// The client closed first, or cannot be reached.
+    Nothing,
+}
+
+/// One frame for a client.
+#[derive(Debug)]
+pub enum Transmit {
+    Message(ServerMessage),
+    Output(Bytes),
+    Ping,
+    /// The close for a restart. The client is heard until it returns it.
+    Restarting,
+}

@@ -1,0 +1,156 @@
+//! Where a session is in its life, and who is waiting for it to get further.
+
+use std::time::{Duration, Instant};
+
+use super::event::{Effect, RequestId};
+use super::shared::Shared;
+use super::timers::{Timer, Timers};
+use crate::protocol::{ApiError, Close, ErrorCode, restarting};
+use crate::server::session::request::Response;
+
+/// The longest that input and `new` wait for a transport to show that it has connected.
+const START_WITHIN: Duration = Duration::from_secs(10);
+/// ssh going into raw mode raises no event, so it is looked for this often, while it connects.
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// docker reads its terminal's size and only then listens for a change, as does ssh through a
+/// master. So while they are this young, a change is repeated, after gaps that double.
+const MAY_MISS_SIZE_FOR: Duration = Duration::from_secs(15);
+const FIRST_REPEAT_AFTER: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    /// The transport is connecting. Its terminal would mangle input, so that is held.
+    Starting(StartSign),
+    Running,
+    /// The shell is being hung up, or its transport asked why it ended.
+    Ending,
+    Ended(Close),
+}
+
+/// How a transport shows that it has connected.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StartSign {
+    /// It prints our greeting.
+    Output,
+    /// It puts its terminal in raw mode.
+    RawMode,
+}
+
+pub struct Life {
+    stage: Stage,
+    awaiting_start: Vec<RequestId>,
+    awaiting_end: Vec<RequestId>,
+    /// Until when the transport may miss a change of size, and the gap before the next repeat.
+    size_repeats: Option<(Instant, Duration)>,
+}
+
+impl Life {
+    pub fn new(stage: Stage, timers: &mut Timers, now: Instant) -> Self {
+        let is_starting = matches!(stage, Stage::Starting(_));
+        timers.set(Timer::Start, is_starting.then(|| now + START_WITHIN));
+        let size_repeats = is_starting.then(|| (now + MAY_MISS_SIZE_FOR, FIRST_REPEAT_AFTER));
+        Self { stage, awaiting_start: Vec::new(), awaiting_end: Vec::new(), size_repeats }
+    }
+
+    pub fn stage(&self) -> &Stage {
+        &self.stage
+    }
+
+    pub fn is_starting(&self) -> bool {
+        matches!(self.stage, Stage::Starting(_))
+    }
+
+    pub fn has_shell(&self) -> bool {
+        matches!(self.stage, Stage::Starting(_) | Stage::Running)
+    }
+
+    pub fn close(&self) -> Option<&Close> {
+        if let Stage::Ended(close) = &self.stage { Some(close) } else { None }
+    }
+
+    /// `id` is the session's name.
+    pub fn check_running(&self, id: &str) -> Result<(), ApiError> {
+        match &self.stage {
+            Stage::Starting(_) | Stage::Running => Ok(()),
+            Stage::Ending => Err(ErrorCode::SessionEnded.because(format!("{id} is ending"))),
+            Stage::Ended(close) => Err(close.refusal(id)),
+        }
+    }
+
+    pub fn is_start_awaited(&self) -> bool {
+        !self.awaiting_start.is_empty()
+    }
+
+    pub fn await_start(&mut self, id: RequestId) {
+        self.awaiting_start.push(id);
+    }
+
+    pub fn await_end(&mut self, id: RequestId) {
+        self.awaiting_end.push(id);
+    }
+
+    pub fn forget(&mut self, id: RequestId) {
+        self.awaiting_start.retain(|&other| other != id);
+        self.awaiting_end.retain(|&other| other != id);
+    }
+
+    pub fn finish_starting(&mut self) {
+        if self.is_starting() {
+            self.stage = Stage::Running;
+        }
+    }
+
+    /// The first reason wins. With none, the shell has exited by itself.
+    pub fn begin_ending(&mut self, reason: Option<Close>, shared: &mut Shared) {
+        if self.has_shell() {
+            self.stage = Stage::Ending;
+            shared.input.close();
+            shared.effects.extend(reason.map(Effect::HangUp));
+        }
+    }
+
+    pub fn end(&mut self, close: Close, shared: &mut Shared) {
+        self.stage = Stage::Ended(close);
+        shared.input.close();
+        shared.emit(Effect::Closed);
+    }
+
+    pub fn resized(&mut self, timers: &mut Timers, now: Instant) {
+        self.plan_size_repeat(FIRST_REPEAT_AFTER, timers, now);
+    }
+
+    fn plan_size_repeat(&mut self, gap: Duration, timers: &mut Timers, now: Instant) {
+        let until = self.size_repeats.map(|(until, _)| until).filter(|&until| now < until);
+        self.size_repeats = until.map(|until| (until, gap));
+        timers.set(Timer::RepeatSize, until.map(|_| now + gap));
+    }
+
+    pub fn update(&mut self, timers: &mut Timers, shared: &mut Shared, now: Instant) {
+        if timers.fire(Timer::Start, now) {
+            self.finish_starting();
+        }
+        if !self.is_starting() {
+            timers.set(Timer::Start, None);
+        }
+        let looks = self.stage == Stage::Starting(StartSign::RawMode);
+        timers.set(Timer::LookAtStart, looks.then(|| now + LOOK_EVERY));
+        if let (true, Some((_, gap))) = (timers.fire(Timer::RepeatSize, now), self.size_repeats) {
+            shared.emit(Effect::RepeatSize);
+            self.plan_size_repeat(gap * 2, timers, now);
+        }
+        // One who awaits a start that fails is answered at the end, when the reason is known.
+        if matches!(self.stage, Stage::Running | Stage::Ended(_)) {
+            self.awaiting_start.drain(..).for_each(|id| shared.reply(id, Ok(Response::Done)));
+        }
+        if self.close().is_some() {
+            self.awaiting_end.drain(..).for_each(|id| shared.reply(id, Ok(Response::Done)));
+        }
+    }
+
+    /// The server is restarting. The next one goes on with the start or the end, and those who
+    /// await the end can ask it. To ask for the start again would run the command again.
+    pub fn interrupt(&mut self, shared: &mut Shared) {
+        self.awaiting_start.drain(..).for_each(|id| shared.reply(id, Ok(Response::Done)));
+        self.awaiting_end.drain(..).for_each(|id| shared.reply(id, Err(restarting())));
+    }
+}

@@ -1,0 +1,387 @@
+//! The rules of one session. It does no I/O and reads no clock, so it is tested on virtual time.
+//!
+//! A driver goes round this loop, and sleeps until [`Core::deadline`] once a whole round has brought
+//! nothing in or out:
+//!
+//! 1. Call [`Core::update`], which acts on the time and on all that has changed.
+//! 2. Give it events with [`Core::handle`]. Read the shell only as far as [`Core::output_room`]
+//!    allows, and a client only while [`Core::hears`] it.
+//! 3. Take what it has: [`Core::poll_effect`] after each call above, [`Core::input`] for the shell,
+//!    [`Core::poll_transmit`] for each socket that has written its last frame, and [`Core::poll_job`].
+//!
+//! Each part owns its state. This file and `requests.rs` only pass things between the parts.
+
+mod clients;
+mod event;
+mod input;
+mod life;
+mod requests;
+mod restart;
+mod shared;
+mod timers;
+mod waits;
+mod work;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use clients::Clients;
+pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId, Transmit};
+use input::Input;
+use life::Life;
+pub use life::{Stage, StartSign};
+use restart::Restart;
+use shared::Shared;
+use timers::{Timer, Timers};
+use waits::Waits;
+use work::{Task, Work};
+
+use super::job::{Done, Job, JobKind};
+use super::request::Response;
+use super::status::Status;
+use crate::protocol::{
+    Close, EventKind, Keep, Offset, Reason, SessionInfo, Timestamp, internal_error, restarting,
+    short_duration,
+};
+use crate::server::config::Limits;
+use crate::server::replay::Output;
+use crate::vt::CTRL_C;
+
+/// A screen model that was built for a query or a capture is dropped after this long.
+const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
+/// How long an ended session's output is kept for `capture`, `wait` and a returning tab.
+const KEEP_OUTPUT_FOR: Duration = Duration::from_secs(600);
+
+/// All that a core is made from, and all that must be kept of it over a restart.
+pub struct Saved {
+    pub keep: Keep,
+    pub output: Output,
+    /// Typed, and not yet taken by the shell.
+    pub input: Vec<u8>,
+    pub orphan_in: Option<Duration>,
+    pub forget_output_in: Option<Duration>,
+    pub expected_back: usize,
+}
+
+impl Saved {
+    pub fn new(keep: Keep, output: Output) -> Self {
+        Self {
+            keep,
+            output,
+            input: Vec::new(),
+            orphan_in: keep.0,
+            forget_output_in: None,
+            expected_back: 0,
+        }
+    }
+}
+
+pub struct Core {
+    name: requests::Name,
+    keep: Keep,
+    life: Life,
+    restart: Restart,
+    clients: Clients,
+    waits: Waits,
+    timers: Timers,
+    shared: Shared,
+}
+
+impl Core {
+    /// It is frozen until [`Event::Thaw`].
+    pub fn new(
+        info: &SessionInfo,
+        stage: Stage,
+        saved: Saved,
+        limits: &Limits,
+        now: Instant,
+    ) -> Self {
+        let mut timers = Timers::default();
+        timers.set(Timer::Orphan, saved.orphan_in.map(|left| now + left));
+        timers.set(Timer::ForgetOutput, saved.forget_output_in.map(|left| now + left));
+        let life = Life::new(stage, &mut timers, now);
+        let mut input = Input::new(saved.input, limits.input, info.bytes_in);
+        if !life.has_shell() {
+            input.close();
+            timers.set(Timer::Orphan, None);
+        }
+        Self {
+            name: requests::Name::new(info),
+            keep: saved.keep,
+            life,
+            restart: Restart::Frozen(saved.expected_back),
+            clients: Clients::new(limits.size),
+            waits: Waits::default(),
+            timers,
+            shared: Shared {
+                output: saved.output,
+                input,
+                work: Work::default(),
+                effects: VecDeque::new(),
+            },
+        }
+    }
+
+    pub fn save(&self, now: Instant) -> Saved {
+        Saved {
+            keep: self.keep,
+            output: self.shared.output.clone(),
+            input: self.shared.input.queued().iter().copied().collect(),
+            orphan_in: self.timers.left(Timer::Orphan, now),
+            forget_output_in: self.timers.left(Timer::ForgetOutput, now),
+            expected_back: self.restart.expected_back(),
+        }
+    }
+
+    pub fn handle(&mut self, event: Event<'_>, now: Now) {
+        let Self { life, clients, shared, .. } = self;
+        match event {
+            Event::Connected => life.finish_starting(),
+            Event::Printed(bytes) => self.take_output(bytes, now.instant),
+            Event::Written(len) => shared.input.consume(len),
+            Event::Exited => life.begin_ending(None, shared),
+            Event::Ended(close) => self.end(close, now),
+            Event::Joined(id, join) => self.join(id, *join, now.instant),
+            Event::Heard(id, incoming) => clients.hear(id, incoming, shared, now),
+            Event::Draining(id) => clients.note_draining(id, now.instant),
+            Event::Left(id) => clients.remove(id, Goodbye::Nothing, shared),
+            Event::Asked(id, request) => self.ask(id, request, now.instant),
+            Event::Abandoned(id) => self.abandon(id),
+            Event::Finished(done) => self.finish_job(done, now.instant),
+            Event::Freeze => self.begin_restart(now.instant),
+            Event::Thaw => self.restart.thaw(&mut self.timers, now.instant),
+        }
+        // Ctrl-C must be able to stop a connection that hangs.
+        if self.life.is_starting() && self.shared.input.queued() == &[CTRL_C] {
+            self.life.finish_starting();
+        }
+        self.settle(now.instant);
+    }
+
+    pub fn update(&mut self, now: Now) {
+        if self.is_frozen() {
+            return;
+        }
+        let Self { life, restart, clients, waits, timers, shared, .. } = self;
+        clients.update(shared, life.close(), now);
+        let now = now.instant;
+        life.update(timers, shared, now);
+        waits.update(shared, life.close(), now);
+        restart.update(timers, now);
+        if timers.fire(Timer::ForgetScreen, now) {
+            shared.work.ensure(Task::ForgetScreen);
+        }
+        if timers.fire(Timer::ForgetOutput, now) {
+            shared.emit(Effect::OutputExpired);
+        }
+        if shared.output.needs_room() && life.has_shell() && !restart.is_under_way() {
+            shared.work.ensure(Task::MakeRoom);
+        }
+        self.settle(now);
+        self.end_if_orphaned(now);
+        self.freeze_if_ready(now);
+    }
+
+    pub fn deadline(&self, now: Now) -> Option<Instant> {
+        let excused = (self.restart != Restart::None).then_some(Timer::Orphan);
+        let waits = self.waits.deadline(self.shared.output.end());
+        let deadlines = [self.timers.next(excused), self.clients.deadline(now), waits];
+        deadlines.into_iter().flatten().min().filter(|_| !self.is_frozen())
+    }
+
+    pub fn poll_effect(&mut self) -> Option<Effect> {
+        self.shared.effects.pop_front()
+    }
+
+    /// Call it only when the client's last frame has been written.
+    pub fn poll_transmit(&mut self, id: ClientId, now: Now) -> Option<Transmit> {
+        self.clients.poll_transmit(id, &self.shared, self.life.close().is_some(), now)
+    }
+
+    pub fn hears(&self, id: ClientId) -> bool {
+        self.clients.is_heard(id, &self.shared)
+    }
+
+    /// What to write to the shell next.
+    pub fn input(&self) -> &[u8] {
+        let may_write = *self.life.stage() == Stage::Running && !self.is_frozen();
+        if may_write { self.shared.input.queued().as_slices().0 } else { &[] }
+    }
+
+    /// How many bytes may be read from the shell now.
+    pub fn output_room(&self) -> usize {
+        let Shared { output, work, .. } = &self.shared;
+        // Whoever came before the first byte must miss none. And a query is answered for the moment
+        // that it was asked, so what led up to it must stay in the buffer.
+        let is_first = output.end() == Offset(0);
+        let waits_for_work = work.tasks().any(|task| is_first || task.is_answer())
+            || (work.is_running() && !output.is_quick_to_copy());
+        let may_read = self.life.has_shell()
+            && self.restart == Restart::None
+            && !waits_for_work
+            && !self.clients.hold_back(&self.shared);
+        if may_read { output.room() } else { 0 }
+    }
+
+    pub fn output(&self) -> &Output {
+        &self.shared.output
+    }
+
+    pub fn stage(&self) -> &Stage {
+        self.life.stage()
+    }
+
+    pub fn is_restarting(&self) -> bool {
+        self.restart.is_under_way()
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        matches!(self.restart, Restart::Frozen(_))
+    }
+
+    /// Brings what `ls` shows up to date. That of a session that has ended stays as it was.
+    pub fn describe(&self, status: &mut Status, now: Now) {
+        if status.info.close.is_some() {
+            return;
+        }
+        status.set_traffic(&self.shared.output, self.shared.input.typed(), Timestamp(now.wall));
+        status.info.orphan_timeout_secs = self.keep.0.map(|keep| keep.as_secs());
+        status.orphan_at = self.timers.get(Timer::Orphan);
+        match self.life.close() {
+            Some(close) => status.close(close.clone()),
+            None => status.set_clients(self.clients.len(), self.clients.shown_in()),
+        }
+    }
+
+    /// The next job, unless one is running. Drop it once [`Self::wants_job`] is false.
+    pub fn poll_job(&mut self, now: Instant) -> Option<Job> {
+        let Self { life, clients, waits, shared, .. } = self;
+        let kind = match shared.work.start()? {
+            Task::Replay(id) => clients.start_replay(id).map(JobKind::Replay),
+            Task::Capture(_, request) => Some(JobKind::Capture(request)),
+            Task::Search(id) => waits.start_search(id, shared.output.end(), life.close(), now),
+            Task::Answer(queries) if shared.input.takes_answers() => Some(JobKind::Answer(queries)),
+            Task::Answer(_) => None,
+            Task::MakeRoom => Some(JobKind::MakeRoom),
+            Task::ForgetScreen => Some(JobKind::ForgetScreen),
+        };
+        // A task that has come to nothing still passes through the driver, which so learns of the change.
+        Some(Job {
+            output: shared.output.clone(),
+            kind: kind.unwrap_or(JobKind::Answer(Vec::new())),
+        })
+    }
+
+    pub fn wants_job(&self) -> bool {
+        self.shared.work.is_running()
+    }
+
+    fn finish_job(&mut self, done: Option<Done>, now: Instant) {
+        let Self { clients, waits, timers, shared, .. } = self;
+        let Some(task) = shared.work.finish() else { return };
+        match (task, done) {
+            (Task::Replay(id), Some(Done::Replay { replay, size, resumed })) => {
+                clients.finish_replay(id, replay, size, resumed, now)
+            }
+            (Task::Capture(id, _), Some(Done::Captured(capture))) => {
+                shared.reply(id, Ok(Response::Captured(capture)))
+            }
+            (Task::Search(id), Some(Done::Searched(search, found))) => {
+                waits.finish_search(id, search, found, shared)
+            }
+            (_, Some(Done::Answers(answers))) => shared.input.answer(&answers),
+            (_, Some(Done::Evicted(eviction))) => shared.output.evict(eviction),
+            (_, Some(_)) => {}
+            (task, None) => return self.do_without(task),
+        }
+        if shared.output.holds_screen() {
+            timers.start(Timer::ForgetScreen, now + KEEP_SCREEN_FOR);
+        }
+    }
+
+    /// For a task that failed, or that a restart cannot wait for. It never costs the shell.
+    fn do_without(&mut self, task: Task) {
+        let Self { clients, waits, shared, restart, .. } = self;
+        let error = if restart.is_under_way() { restarting() } else { internal_error() };
+        match task {
+            Task::Replay(id) => clients.remove(id, Goodbye::Error(error), shared),
+            Task::Capture(id, _) | Task::Search(id) => {
+                waits.forget(id);
+                shared.reply(id, Err(error));
+            }
+            Task::Answer(queries) => queries
+                .iter()
+                .for_each(|asked| shared.input.answer(&shared.output.guess_answer(asked.query))),
+            Task::MakeRoom => shared.output.evict_unread(),
+            Task::ForgetScreen => {}
+        }
+    }
+
+    fn take_output(&mut self, bytes: &[u8], now: Instant) {
+        let queries = self.shared.output.append(bytes);
+        if !queries.is_empty() {
+            self.clients.pose(queries, &mut self.shared, now);
+        }
+    }
+
+    fn is_attended(&self) -> bool {
+        self.clients.len() + self.waits.len() > 0 || self.life.is_start_awaited()
+    }
+
+    /// What must follow any change at once, before the shell or a client can see it.
+    fn settle(&mut self, now: Instant) {
+        let size = self.clients.take_wanted_size();
+        if let Some(size) =
+            size.filter(|&size| size != self.shared.output.size() && self.life.has_shell())
+        {
+            self.shared.output.resize(size);
+            self.life.resized(&mut self.timers, now);
+            self.shared.emit(Effect::Resize(size));
+            self.shared.announce(EventKind::Resized);
+        }
+        match self.keep.0.filter(|_| self.life.has_shell() && !self.is_attended()) {
+            Some(keep) => self.timers.start(Timer::Orphan, now + keep),
+            None => self.timers.set(Timer::Orphan, None),
+        }
+    }
+
+    /// Not during a restart: that sent its clients away, so their absence must not end it.
+    fn end_if_orphaned(&mut self, now: Instant) {
+        if self.restart == Restart::None && self.timers.fire(Timer::Orphan, now) {
+            let kept = short_duration(self.keep.0.unwrap_or_default().as_secs());
+            let close = Close::new(Reason::Orphaned, &format!("no client was attached for {kept}"));
+            self.life.begin_ending(Some(close), &mut self.shared);
+        }
+    }
+
+    fn end(&mut self, close: Close, now: Now) {
+        let close = Close { at: Timestamp(now.wall), unattended: !self.is_attended(), ..close };
+        self.life.end(close, &mut self.shared);
+        self.shared.work.cancel(|task| task.is_answer() || *task == Task::MakeRoom);
+        self.timers.set(Timer::ForgetOutput, now.instant + KEEP_OUTPUT_FOR);
+    }
+
+    fn begin_restart(&mut self, now: Instant) {
+        let sent_away = self.clients.dismiss(now) + self.waits.len();
+        self.restart.begin(sent_away, &mut self.timers, now);
+        self.waits.refuse_all(&restarting(), &mut self.shared);
+        self.shared.work.cancel(|task| *task == Task::MakeRoom);
+        let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
+        captures.into_iter().for_each(|task| self.do_without(task));
+    }
+
+    fn freeze_if_ready(&mut self, now: Instant) {
+        let Restart::Leaving(expected_back) = self.restart else { return };
+        self.timers.fire(Timer::Freeze, now);
+        let is_late = self.timers.get(Timer::Freeze).is_none();
+        let is_busy =
+            *self.life.stage() == Stage::Ending || self.shared.work.tasks().any(Task::is_answer);
+        if self.clients.len() > 0 || (is_busy && !is_late) {
+            return;
+        }
+        self.shared.work.cancel(|_| true).into_iter().for_each(|task| self.do_without(task));
+        self.life.interrupt(&mut self.shared);
+        self.restart = Restart::Frozen(expected_back);
+        self.shared.emit(Effect::Frozen);
+    }
+}

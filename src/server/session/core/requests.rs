@@ -1,0 +1,185 @@
+//! How the core takes on a client or a request, or refuses it.
+
+use std::time::Instant;
+
+use super::Core;
+use super::clients::Joining;
+use super::event::{ClientId, Effect, Goodbye, Join, RequestId};
+use super::restart::Restart;
+use super::timers::Timer;
+use super::work::Task;
+use crate::protocol::{
+    ApiError, ErrorCode, EventKind, Hello, Instance, Keep, Offset, PROTOCOL_VERSION, Sent,
+    SessionInfo, bad_request, restarting,
+};
+use crate::server::session::request::{CaptureRequest, Extent, Request, Response};
+
+/// Terminals and waits on one session. Each adds to the cost of every batch of its output.
+const MAX_CLIENTS: usize = 256;
+/// Captures of one session that may wait for their turn.
+const MAX_CAPTURES: usize = 256;
+
+/// What a session is called.
+pub struct Name {
+    id: String,
+    instance: Instance,
+    /// How much it had printed when this server took it on. For one that is known only from the
+    /// close history, that is more than there is.
+    printed: Offset,
+}
+
+impl Name {
+    pub fn new(info: &SessionInfo) -> Self {
+        Self {
+            id: info.id.clone(),
+            instance: info.instance.clone(),
+            printed: Offset(info.bytes_out),
+        }
+    }
+}
+
+impl Core {
+    pub(super) fn join(&mut self, id: ClientId, mut join: Join, now: Instant) {
+        if let Err(error) = self.check_open().and_then(|()| self.check_room()) {
+            return self.shared.emit(Effect::Disconnect(id, Goodbye::Error(error)));
+        }
+        let request = &join.request;
+        if let Some(keep) = request.shell.keep.filter(|&keep| keep != self.keep) {
+            self.set_keep(keep);
+        }
+        let state = match self.restart {
+            _ if self.life.close().is_some() => Joining::Ended,
+            Restart::Returning(_) => Joining::AfterRestart,
+            _ => Joining::Usual,
+        };
+        if request.resume.is_some() && !request.read_only {
+            self.restart.note_arrival();
+        }
+        // The size and `resumed` are those of its replay, once that is built.
+        let size = self.shared.output.size();
+        let hello = Hello {
+            protocol: PROTOCOL_VERSION,
+            id: self.name.id.clone(),
+            instance: self.name.instance.clone(),
+            cols: size.cols,
+            rows: size.rows,
+            created: join.created,
+            resumed: false,
+            previous: join.previous.take(),
+            read_only: request.read_only,
+            orphan_timeout_secs: self.keep.0.map(|keep| keep.as_secs()),
+        };
+        self.clients.join(id, join, hello, state, &mut self.shared, now);
+    }
+
+    pub(super) fn ask(&mut self, id: RequestId, request: Request, now: Instant) {
+        if let Some(result) = self.begin(id, request, now).transpose() {
+            self.shared.reply(id, result);
+        }
+    }
+
+    pub(super) fn abandon(&mut self, id: RequestId) {
+        self.shared.work.cancel(|task| task.is_for(id));
+        self.waits.forget(id);
+        self.life.forget(id);
+    }
+
+    /// `None` if the response comes later.
+    fn begin(
+        &mut self,
+        id: RequestId,
+        request: Request,
+        now: Instant,
+    ) -> Result<Option<Response>, ApiError> {
+        self.check_open()?;
+        match request {
+            Request::Send(bytes) => return self.send(&bytes).map(Some),
+            Request::Keep(keep) => {
+                self.life.check_running(&self.name.id)?;
+                self.set_keep(keep);
+                return Ok(Some(Response::Done));
+            }
+            Request::Capture(request) => self.capture(id, request)?,
+            Request::Wait(request) => {
+                self.check_room()?;
+                self.check_offset(request.since.unwrap_or_default())?;
+                self.waits.add(id, request, &self.shared.output, now);
+                self.restart.note_arrival();
+            }
+            Request::AwaitStart => self.life.await_start(id),
+            Request::End(close) => {
+                self.life.await_end(id);
+                self.life.begin_ending(Some(close), &mut self.shared);
+            }
+        }
+        Ok(None)
+    }
+
+    fn send(&mut self, bytes: &[u8]) -> Result<Response, ApiError> {
+        self.life.check_running(&self.name.id)?;
+        if self.shared.input.is_full() {
+            let why = "the shell is not reading, and as much input waits as the server's --max-input allows";
+            return Err(ErrorCode::InputFull.because(why));
+        }
+        self.shared.input.type_in(bytes);
+        self.reset_orphan_timer();
+        Ok(Response::Sent(Sent { offset: self.shared.output.end() }))
+    }
+
+    fn capture(&mut self, id: RequestId, request: CaptureRequest) -> Result<(), ApiError> {
+        if let (false, Some(close)) = (self.has_output(), self.life.close()) {
+            let why = format!("{}; its output is no longer kept", close.refusal(&self.name.id));
+            return Err(ErrorCode::OutputGone.because(why));
+        }
+        if let Extent::Since(offset) = request.extent {
+            self.check_offset(offset)?;
+        }
+        let captures = self.shared.work.tasks().filter(|task| matches!(task, Task::Capture(..)));
+        if captures.count() >= MAX_CAPTURES {
+            let why =
+                format!("{MAX_CAPTURES} captures of this session are waiting, the most that can");
+            return Err(ErrorCode::LimitReached.because(why));
+        }
+        if !request.peek {
+            self.reset_orphan_timer();
+        }
+        self.shared.work.push(Task::Capture(id, request));
+        Ok(())
+    }
+
+    fn set_keep(&mut self, keep: Keep) {
+        self.keep = keep;
+        self.shared.announce(EventKind::Keep);
+        self.reset_orphan_timer();
+    }
+
+    /// If nobody attends to the session, it is started afresh when this event has been handled.
+    fn reset_orphan_timer(&mut self) {
+        self.timers.set(Timer::Orphan, None);
+    }
+
+    fn has_output(&self) -> bool {
+        self.shared.output.end() >= self.name.printed
+    }
+
+    fn check_open(&self) -> Result<(), ApiError> {
+        if self.restart.is_under_way() { Err(restarting()) } else { Ok(()) }
+    }
+
+    fn check_room(&self) -> Result<(), ApiError> {
+        if self.clients.len() + self.waits.len() < MAX_CLIENTS {
+            return Ok(());
+        }
+        let why = format!("this session has {MAX_CLIENTS} clients, the most that one can");
+        Err(ErrorCode::LimitReached.because(why))
+    }
+
+    fn check_offset(&self, offset: Offset) -> Result<(), ApiError> {
+        match self.shared.output.end() {
+            end if offset <= end || !self.has_output() => Ok(()),
+            end => {
+                Err(bad_request(format!("offset {offset} is past the end of the output, at {end}")))
+            }
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The parts of the core that clients, waits and requests all act on.
+
+use std::collections::VecDeque;
+
+use super::event::{Effect, RequestId};
+use super::input::Input;
+use super::work::Work;
+use crate::protocol::{ApiError, EventKind};
+use crate::server::replay::Output;
+use crate::server::session::request::Response;
+
+pub struct Shared {
+    pub output: Output,
+    pub input: Input,
+    pub work: Work,
+    /// For the driver, oldest first.
+    pub effects: VecDeque<Effect>,
+}
+
+impl Shared {
+    pub fn emit(&mut self, effect: Effect) {
+        self.effects.push_back(effect);
+    }
+
+    pub fn reply(&mut self, id: RequestId, result: Result<Response, ApiError>) {
+        self.emit(Effect::Reply(id, result));
+    }
+
+    pub fn announce(&mut self, kind: EventKind) {
+        self.emit(Effect::Announce(kind));
+    }
+}

@@ -1,0 +1,164 @@
+//! Scripts that wait for a session to print something, or to end.
+
+use std::time::{Duration, Instant};
+
+use super::event::RequestId;
+use super::shared::Shared;
+use super::work::Task;
+use crate::protocol::{ApiError, Close, Offset, Waited};
+use crate::server::replay::Output;
+use crate::server::session::job::JobKind;
+use crate::server::session::request::{Response, WaitRequest};
+use crate::server::session::search::Search;
+
+/// A full-screen program draws out of order, so the screen is searched too, at most this often.
+const SCREEN_EVERY: Duration = Duration::from_millis(100);
+/// How long after its timeout a wait's last look may take.
+const LAST_LOOK_WITHIN: Duration = Duration::from_secs(5);
+
+enum Searching {
+    /// It has no pattern.
+    Never,
+    Idle(Box<Search>),
+    Queued(Box<Search>),
+    /// A job has the search. If this is its last look, here is the result for when it finds nothing.
+    Running(Option<Waited>),
+}
+
+struct Waiter {
+    id: RequestId,
+    until: Option<Instant>,
+    searching: Searching,
+    /// The end of the output when it was last searched.
+    searched_to: Option<Offset>,
+    /// The same for the screen, and when that may be searched next. `None` if it never is.
+    screen: Option<(Option<Offset>, Instant)>,
+}
+
+impl Waiter {
+    /// The result if nothing more is found, once the wait is over.
+    fn last_word(&self, close: Option<&Close>, now: Instant) -> Option<Waited> {
+        let timeout = self.until.filter(|&until| now >= until).map(|_| Waited::Timeout);
+        close.map(|close| Waited::Ended { close: close.clone() }).or(timeout)
+    }
+
+    /// When the screen is to be searched, if it has changed since the last time.
+    fn screen_due(&self, end: Offset) -> Option<Instant> {
+        self.screen.filter(|&(searched, _)| searched != Some(end)).map(|(_, at)| at)
+    }
+
+    fn wants_screen(&self, end: Offset, is_last: bool, now: Instant) -> bool {
+        self.screen_due(end).is_some_and(|at| is_last || now >= at)
+    }
+
+    /// Asks for a search if one is due. Returns the result once there is no more to look at.
+    fn update(
+        &mut self,
+        shared: &mut Shared,
+        close: Option<&Close>,
+        now: Instant,
+    ) -> Option<Waited> {
+        let (end, last_word) = (shared.output.end(), self.last_word(close, now));
+        let is_due =
+            self.searched_to != Some(end) || self.wants_screen(end, last_word.is_some(), now);
+        self.searching = match std::mem::replace(&mut self.searching, Searching::Never) {
+            Searching::Idle(search) if is_due => {
+                shared.work.push(Task::Search(self.id));
+                Searching::Queued(search)
+            }
+            other => other,
+        };
+        match self.searching {
+            Searching::Never | Searching::Idle(_) => last_word,
+            _ => self.deadline(end).filter(|&at| now >= at).map(|_| Waited::Timeout),
+        }
+    }
+
+    fn deadline(&self, end: Offset) -> Option<Instant> {
+        match self.searching {
+            Searching::Never | Searching::Idle(_) => {
+                self.until.into_iter().chain(self.screen_due(end)).min()
+            }
+            _ => self.until.map(|until| until + LAST_LOOK_WITHIN),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Waits(Vec<Waiter>);
+
+impl Waits {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn add(&mut self, id: RequestId, request: WaitRequest, output: &Output, now: Instant) {
+        let WaitRequest { pattern, since, until } = request;
+        let screen = (pattern.is_some() && since.is_none()).then_some((None, now));
+        let search = pattern.map(|pattern| Box::new(Search::new(pattern, since, output)));
+        let searching = search.map_or(Searching::Never, Searching::Idle);
+        self.0.push(Waiter { id, until, searching, searched_to: None, screen });
+    }
+
+    pub fn forget(&mut self, id: RequestId) {
+        self.0.retain(|waiter| waiter.id != id);
+    }
+
+    pub fn update(&mut self, shared: &mut Shared, close: Option<&Close>, now: Instant) {
+        self.0.retain_mut(|waiter| {
+            let Some(result) = waiter.update(shared, close, now) else { return true };
+            shared.work.cancel(|task| task.is_for(waiter.id));
+            shared.reply(waiter.id, Ok(Response::Waited(result)));
+            false
+        });
+    }
+
+    pub fn deadline(&self, end: Offset) -> Option<Instant> {
+        self.0.iter().filter_map(|waiter| waiter.deadline(end)).min()
+    }
+
+    /// Lends a wait's search to a job that will read up to `end`.
+    pub fn start_search(
+        &mut self,
+        id: RequestId,
+        end: Offset,
+        close: Option<&Close>,
+        now: Instant,
+    ) -> Option<JobKind> {
+        let waiter = self.0.iter_mut().find(|waiter| waiter.id == id)?;
+        let last_word = waiter.last_word(close, now);
+        let screen_too = waiter.wants_screen(end, last_word.is_some(), now);
+        if screen_too {
+            waiter.screen = Some((Some(end), now + SCREEN_EVERY));
+        }
+        waiter.searched_to = Some(end);
+        match std::mem::replace(&mut waiter.searching, Searching::Running(last_word)) {
+            Searching::Queued(search) => Some(JobKind::Search { search, screen_too }),
+            _ => None,
+        }
+    }
+
+    pub fn finish_search(
+        &mut self,
+        id: RequestId,
+        search: Box<Search>,
+        found: Option<String>,
+        shared: &mut Shared,
+    ) {
+        let Some(waiter) = self.0.iter_mut().find(|waiter| waiter.id == id) else { return };
+        let offset = waiter.searched_to.unwrap_or_default();
+        let result =
+            match (found, std::mem::replace(&mut waiter.searching, Searching::Idle(search))) {
+                (Some(text), _) => Waited::Matched { text, offset },
+                (None, Searching::Running(Some(last_word))) => last_word,
+                (None, _) => return,
+            };
+        self.forget(id);
+        shared.reply(id, Ok(Response::Waited(result)));
+    }
+
+    pub fn refuse_all(&mut self, error: &ApiError, shared: &mut Shared) {
+        shared.work.cancel(|task| matches!(task, Task::Search(_)));
+        self.0.drain(..).for_each(|waiter| shared.reply(waiter.id, Err(error.clone())));
+    }
+}

@@ -1,0 +1,82 @@
+//! The slow work that a session has yet to do. One job runs at a time, in the order asked, so none
+//! starves another and a session never has more than one extra screen in memory.
+
+use std::collections::VecDeque;
+
+use super::event::{ClientId, RequestId};
+use crate::server::replay::AskedQuery;
+use crate::server::session::request::CaptureRequest;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Task {
+    Replay(ClientId),
+    Capture(RequestId, CaptureRequest),
+    Search(RequestId),
+    Answer(Vec<AskedQuery>),
+    MakeRoom,
+    ForgetScreen,
+}
+
+impl Task {
+    pub fn is_for(&self, request: RequestId) -> bool {
+        matches!(self, Self::Capture(id, _) | Self::Search(id) if *id == request)
+    }
+
+    pub fn is_answer(&self) -> bool {
+        matches!(self, Self::Answer(_))
+    }
+}
+
+#[derive(Default)]
+pub struct Work {
+    queued: VecDeque<Task>,
+    running: Option<Task>,
+}
+
+impl Work {
+    pub fn push(&mut self, task: Task) {
+        self.queued.push_back(task);
+    }
+
+    /// Does nothing if that task is queued or running already.
+    pub fn ensure(&mut self, task: Task) {
+        if !self.tasks().any(|other| *other == task) {
+            self.push(task);
+        }
+    }
+
+    pub fn answer(&mut self, queries: Vec<AskedQuery>) {
+        if !queries.is_empty() {
+            self.push(Task::Answer(queries));
+        }
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.running.iter().chain(&self.queued)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// The next task, unless one is running.
+    pub fn start(&mut self) -> Option<Task> {
+        if self.is_running() {
+            return None;
+        }
+        self.running = self.queued.pop_front();
+        self.running.clone()
+    }
+
+    pub fn finish(&mut self) -> Option<Task> {
+        self.running.take()
+    }
+
+    /// Drops and returns the tasks that `is_unwanted` picks, running or not.
+    pub fn cancel(&mut self, is_unwanted: impl Fn(&Task) -> bool) -> Vec<Task> {
+        let running = self.running.take_if(|task| is_unwanted(task));
+        let (cancelled, kept): (VecDeque<_>, _) = self.queued.drain(..).partition(is_unwanted);
+        self.queued = kept;
+        running.into_iter().chain(cancelled).collect()
+    }
+}

@@ -1,0 +1,253 @@
+//! A session's task: it carries bytes between the core and the PTY, sockets and pool.
+//!
+//! It polls them all itself, so a key goes from socket to PTY, and its echo back, with no channel or
+//! thread in between. It decides nothing but how long its turn is.
+
+mod client_io;
+mod ending;
+mod fault;
+mod mailbox;
+mod publisher;
+mod runner;
+mod setup;
+mod shell;
+mod shell_io;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::task::{Context, Poll};
+use std::time::{Instant, SystemTime};
+
+use futures_util::FutureExt;
+use tracing::Instrument;
+
+use ending::{Cause, ShellState};
+use mailbox::Mailbox;
+use publisher::Publisher;
+use runner::Runner;
+pub use setup::Host;
+pub use shell::Shell;
+
+use super::core::{ClientId, Core, Effect, Event, Goodbye, Now, RequestId, Stage};
+use super::events::SessionEvent;
+use super::handle::{Command, MAX_COMMANDS};
+use super::socket::Socket;
+use crate::os::alarm::Alarm;
+use crate::protocol::{Close, Reason, internal_error};
+
+const MAX_ROUNDS_PER_TURN: usize = 4;
+/// How much was done in a round. The greatest of its steps counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Activity {
+    /// Everything that the core wants is waiting to wake the task.
+    None,
+    /// That may have changed what the core wants, so another round follows at once.
+    Some,
+    /// There is more, but first every other session has its turn.
+    Much,
+}
+
+/// Who an event came from.
+#[derive(Clone, Copy)]
+enum Sender {
+    Client(ClientId),
+    Request(RequestId),
+}
+
+pub struct Session {
+    core: Core,
+    shell: ShellState,
+    sockets: BTreeMap<ClientId, Box<Socket>>,
+    clients_ever: u64,
+    mailbox: Mailbox,
+    job: Option<Runner>,
+    publisher: Publisher,
+    alarm: Alarm,
+}
+
+fn now() -> Now {
+    Now { instant: Instant::now(), wall: SystemTime::now() }
+}
+
+impl Session {
+    pub fn spawn(self) {
+        let info = self.publisher.status.info();
+        let span =
+            tracing::error_span!(parent: None, "session", id = info.id, instance = %info.instance);
+        let mut session = Box::new(self);
+        let task = async move {
+            if AssertUnwindSafe(session.run()).catch_unwind().await.is_err() {
+                session.abandon().await;
+            }
+        };
+        tokio::spawn(task.instrument(span));
+    }
+
+    async fn run(&mut self) {
+        self.handle(Event::Thaw, now());
+        while std::future::poll_fn(|cx| self.turn(cx)).await {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Ready with true if there is more to do, and with false when the session is over.
+    fn turn(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        for _ in 0..MAX_ROUNDS_PER_TURN {
+            let now = now();
+            match self.round(cx, now) {
+                Activity::Some => {}
+                Activity::Much => break,
+                Activity::None => {
+                    self.publisher.publish(&self.core, now);
+                    let has_ended = matches!(self.core.stage(), Stage::Ended(_));
+                    if has_ended && self.sockets.is_empty() && self.mailbox.is_finished() {
+                        return Poll::Ready(false);
+                    }
+                    let Some(deadline) = self.core.deadline(now) else { return Poll::Pending };
+                    return self.alarm.poll_by(cx, deadline, now.instant).map(|()| true);
+                }
+            }
+        }
+        self.publisher.publish(&self.core, now());
+        Poll::Ready(true)
+    }
+
+    /// Any order would be right. In this one, a key and its echo each pass in a single round.
+    fn round(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        self.update(now);
+        let mut activity = self.take_commands(cx, now);
+        activity = activity.max(self.each_client(|session, id| session.receive(id, cx, now)));
+        activity = activity.max(self.write_shell(cx, now));
+        activity = activity.max(self.read_shell(cx, now));
+        activity = activity.max(self.each_client(|session, id| session.transmit(id, cx, now)));
+        activity.max(self.run_job(cx, now))
+    }
+
+    fn update(&mut self, now: Now) {
+        // First, so that a slow reader is not taken for one that has stalled.
+        for (&id, socket) in &mut self.sockets {
+            if socket.is_draining(now.instant) {
+                self.core.handle(Event::Draining(id), now);
+            }
+        }
+        self.core.update(now);
+        self.apply_effects(now);
+    }
+
+    fn handle(&mut self, event: Event<'_>, now: Now) -> Activity {
+        self.core.handle(event, now);
+        self.apply_effects(now);
+        Activity::Some
+    }
+
+    /// For what a client or a request brings. A panic costs `sender`, and not the shell.
+    fn handle_from(&mut self, sender: Sender, event: Event<'_>, now: Now) -> Activity {
+        let handled = catch_unwind(AssertUnwindSafe(|| {
+            fault::point(if matches!(sender, Sender::Client(_)) { "client" } else { "request" });
+            self.core.handle(event, now);
+        }));
+        match (handled, sender) {
+            (Ok(()), _) => self.apply_effects(now),
+            (Err(_), Sender::Client(id)) => {
+                self.disconnect(id, Goodbye::Error(internal_error()));
+                self.handle(Event::Left(id), now);
+            }
+            (Err(_), Sender::Request(id)) => {
+                self.mailbox.reply(id, Err(internal_error()));
+                self.handle(Event::Abandoned(id), now);
+            }
+        }
+        Activity::Some
+    }
+
+    fn apply_effects(&mut self, now: Now) {
+        if !self.core.wants_job() {
+            self.job = None;
+        }
+        while let Some(effect) = self.core.poll_effect() {
+            // Whoever learns of an effect may look at `ls` at once.
+            let was_closed = self.publisher.has_closed();
+            self.publisher.publish(&self.core, now);
+            match effect {
+                Effect::Resize(size) => {
+                    self.shell.running().into_iter().for_each(|shell| shell.resize(size))
+                }
+                Effect::RepeatSize => {
+                    self.shell.running().into_iter().for_each(|shell| shell.repeat_size())
+                }
+                Effect::HangUp(close) => self.end_shell(Some(close)),
+                Effect::Reply(id, result) => self.mailbox.reply(id, result),
+                Effect::Disconnect(id, goodbye) => self.disconnect(id, goodbye),
+                Effect::Announce(_) if was_closed => {}
+                Effect::Announce(kind) => self.publisher.emit(SessionEvent::Changed(kind)),
+                Effect::Resynced => self.publisher.emit(SessionEvent::Resynced),
+                Effect::Closed => self.publisher.emit(SessionEvent::Closed),
+                Effect::OutputExpired => self.publisher.emit(SessionEvent::OutputExpired),
+                Effect::Frozen => {
+                    self.shell.interrupt();
+                    let (info, saved) = (self.publisher.status.info(), self.core.save(now.instant));
+                    self.mailbox.finish_freeze(setup::freeze(info, saved, &self.shell));
+                }
+            }
+        }
+    }
+
+    fn take_commands(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        let mut activity = Activity::None;
+        for id in self.mailbox.take_abandoned(cx) {
+            activity = self.handle(Event::Abandoned(id), now);
+        }
+        for _ in 0..MAX_COMMANDS {
+            let command = self.mailbox.next_command(cx);
+            // A stop thaws the session before it sends its command, which must then not be refused.
+            if self.mailbox.take_thaw(cx) {
+                activity = self.handle(Event::Thaw, now);
+            }
+            activity = match command {
+                None => return activity,
+                Some(Command::Join(join, socket)) => {
+                    self.clients_ever += 1;
+                    let id = ClientId(self.clients_ever);
+                    self.sockets.insert(id, socket);
+                    self.handle_from(Sender::Client(id), Event::Joined(id, join), now)
+                }
+                Some(Command::Ask(request, reply)) => {
+                    let id = self.mailbox.owe(reply);
+                    self.handle_from(Sender::Request(id), Event::Asked(id, request), now)
+                }
+                Some(Command::Freeze(freeze)) => {
+                    self.mailbox.begin_freeze(freeze);
+                    self.handle(Event::Freeze, now)
+                }
+            };
+        }
+        Activity::Much
+    }
+
+    fn run_job(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        if self.job.is_none() {
+            self.job = self.core.poll_job(now.instant).map(Runner::new);
+        }
+        let Some(job) = &mut self.job else { return Activity::None };
+        let done = job.poll(cx);
+        let activity = if job.is_in_turn() { Activity::Much } else { Activity::None };
+        let Poll::Ready(done) = done else { return activity };
+        self.job = None;
+        activity.max(self.handle(Event::Finished(done), now))
+    }
+
+    /// After a panic in the shell's own I/O: leaves no shell behind and no name taken.
+    async fn abandon(mut self) {
+        let close =
+            Close::new(Reason::ServerCrashed, "the server failed in this session; see its log");
+        self.shell.end(Cause::HangUp(close.clone()));
+        if !matches!(self.shell, ShellState::Gone) {
+            std::future::poll_fn(|cx| self.shell.poll_end(cx)).await;
+        }
+        if !self.publisher.has_closed() {
+            self.publisher.status.lock().close(close);
+            self.publisher.emit(SessionEvent::Closed);
+        }
+        self.publisher.emit(SessionEvent::OutputExpired);
+    }
+}

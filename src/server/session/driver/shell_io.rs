@@ -1,0 +1,87 @@
+//! Carries bytes between the shell and the core.
+
+use std::cell::Cell;
+use std::task::{Context, Poll};
+
+use super::ending::Cause;
+use super::shell::Read;
+use super::{Activity, Session};
+use crate::protocol::{Close, MAX_FRAME};
+use crate::server::session::core::{Event, Now, Stage};
+use crate::server::session::events::SessionEvent;
+
+/// How much of its last output a transport gets to explain an end by.
+const TAIL_BYTES: u64 = 1024;
+
+thread_local! {
+    /// Shared by all sessions, so that an idle one holds no read buffer.
+    static READ_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+impl Session {
+    pub(super) fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        let mut activity = Activity::None;
+        while let (Some(shell), input @ [_, ..]) = (self.shell.running(), self.core.input())
+            && let Poll::Ready(len) = shell.poll_write(cx, input)
+        {
+            activity = self.handle(Event::Written(len), now);
+        }
+        activity
+    }
+
+    pub(super) fn read_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        let Some(shell) = self.shell.running() else {
+            let ended = if self.core.is_frozen() { Poll::Pending } else { self.shell.poll_end(cx) };
+            let Poll::Ready(close) = ended else { return Activity::None };
+            return self.handle(Event::Ended(close), now);
+        };
+        // An exit during a restart is left for the next server to reap.
+        if !self.core.is_restarting() {
+            shell.watch_for_exit(cx);
+        }
+        if matches!(self.core.stage(), Stage::Starting(_)) && shell.takes_input(&[]) {
+            return self.handle(Event::Connected, now);
+        }
+        let room @ 1.. = self.core.output_room() else { return Activity::None };
+        let mut buffer = READ_BUFFER.take();
+        buffer.resize(MAX_FRAME, 0);
+        let activity = match shell.poll_read(cx, &mut buffer[..room]) {
+            Poll::Ready(Read::Bytes { len, drained }) => {
+                self.take_output(&buffer[..len], now);
+                if drained { Activity::Some } else { Activity::Much }
+            }
+            Poll::Ready(Read::Finished) => {
+                self.end_shell(None);
+                self.handle(Event::Exited, now)
+            }
+            Poll::Pending => Activity::None,
+        };
+        READ_BUFFER.set(buffer);
+        activity
+    }
+
+    fn take_output(&mut self, bytes: &[u8], now: Now) {
+        let Some(shell) = self.shell.running() else { return };
+        let awaited_pid = shell.transport.awaits_pid();
+        let bytes = shell.transport.receive(bytes);
+        if awaited_pid && !shell.transport.awaits_pid() {
+            self.publisher.emit(SessionEvent::Located(&shell.transport));
+        }
+        if shell.takes_input(&bytes) && matches!(self.core.stage(), Stage::Starting(_)) {
+            self.handle(Event::Connected, now);
+        }
+        self.handle(Event::Printed(&bytes), now);
+    }
+
+    /// If the process has exited, that came first, and is the reason.
+    pub(super) fn end_shell(&mut self, reason: Option<Close>) {
+        let exit = self.shell.running().and_then(|shell| shell.exit_status());
+        let exit = exit.map(|status| Cause::Exit {
+            status,
+            tail: self.core.output().last_text(TAIL_BYTES).text,
+        });
+        if let Some(cause) = exit.or(reason.map(Cause::HangUp)) {
+            self.shell.end(cause);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! A session's slow work. A job has its own copy of what it reads, and goes in short steps, so it
+//! can run on any thread and be dropped at any step.
+
+use super::request::{CaptureRequest, Extent};
+use super::search::Search;
+use crate::protocol::{Capture, Offset, Size};
+use crate::server::replay::{AskedQuery, Eviction, Output, Replay};
+
+pub struct Job {
+    /// The output as it was when the job began.
+    pub output: Output,
+    pub kind: JobKind,
+}
+
+pub enum JobKind {
+    Replay(ReplayRequest),
+    Capture(CaptureRequest),
+    Search { search: Box<Search>, screen_too: bool },
+    Answer(Vec<AskedQuery>),
+    MakeRoom,
+    ForgetScreen,
+}
+
+#[derive(Clone, Copy)]
+pub struct ReplayRequest {
+    pub kind: ReplayKind,
+    /// The client's size, if it has said.
+    pub size: Option<Size>,
+    /// Where the client left off. If that is still kept, it gets only what it missed.
+    pub resume: Option<Offset>,
+    pub repaint: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ReplayKind {
+    Full,
+    /// For a client that is no terminal.
+    Bare,
+    /// For a client that fell behind.
+    Screen,
+}
+
+pub enum Done {
+    /// `size` is the shell's size that it was drawn for.
+    Replay {
+        replay: Replay,
+        size: Size,
+        resumed: bool,
+    },
+    Captured(Capture),
+    /// The search, to go on with, and the text that matched.
+    Searched(Box<Search>, Option<String>),
+    Answers(String),
+    Evicted(Eviction),
+    ScreenForgotten,
+}
+
+impl Job {
+    pub fn name(&self) -> &'static str {
+        match self.kind {
+            JobKind::Replay(_) => "replay",
+            JobKind::Capture(_) => "capture",
+            JobKind::Search { .. } => "search",
+            JobKind::Answer(_) => "answer",
+            JobKind::MakeRoom => "make_room",
+            JobKind::ForgetScreen => "forget_screen",
+        }
+    }
+
+    /// True if the shell waits for it, and each of its steps is short enough for the thread that
+    /// all sessions share.
+    pub fn may_run_in_turn(&self) -> bool {
+        matches!(self.kind, JobKind::Answer(_) | JobKind::MakeRoom) && self.output.is_small()
+    }
+
+    pub async fn run(self) -> Done {
+        let Self { output, kind } = self;
+        match kind {
+            JobKind::Replay(request) => replay(output, request).await,
+            JobKind::Capture(request) => Done::Captured(capture(output, request).await),
+            JobKind::Search { mut search, screen_too } => {
+                let found = search.run(output, screen_too).await;
+                Done::Searched(search, found)
+            }
+            JobKind::Answer(queries) => {
+                let (mut snapshot, mut answers) = (output.open().await, String::new());
+                for asked in queries {
+                    answers += &snapshot.answer(asked).await;
+                }
+                Done::Answers(answers)
+            }
+            JobKind::MakeRoom => Done::Evicted(output.open().await.make_room().await),
+            JobKind::ForgetScreen => {
+                output.open().await.forget_screen();
+                Done::ScreenForgotten
+            }
+        }
+    }
+}
+
+async fn replay(output: Output, request: ReplayRequest) -> Done {
+    let size = output.size();
+    let (mut snapshot, drawn_for) = (output.open().await, request.size.unwrap_or(size));
+    if let Some(offset) = request.resume
+        && let Some(replay) = snapshot.resume_replay(offset, request.repaint).await
+    {
+        return Done::Replay { replay, size, resumed: true };
+    }
+    let replay = match request.kind {
+        ReplayKind::Full => snapshot.full_replay(drawn_for).await,
+        ReplayKind::Bare => snapshot.bare_replay().await,
+        ReplayKind::Screen => snapshot.screen_replay(drawn_for).await,
+    };
+    Done::Replay { replay, size, resumed: false }
+}
+
+async fn capture(output: Output, request: CaptureRequest) -> Capture {
+    let (start, offset) = (output.start(), output.end());
+    let CaptureRequest { extent, styled, .. } = request;
+    let (text, truncated) = match extent {
+        Extent::Screen => (output.open().await.screen_text(styled, false).await, false),
+        Extent::History => (output.open().await.history_text(styled).await, false),
+        Extent::Since(since) => (output.text_since(since, styled).await, since < start),
+    };
+    Capture { text, offset, truncated }
+}
