@@ -12,6 +12,9 @@ pub enum ClientError {
     /// The server, or the way to it, failed; it may work next time.
     #[error("{0}")]
     Link(String),
+    /// The server has not answered in time, or could not even be reached in that time.
+    #[error(transparent)]
+    Silent(Hinted),
     /// The connection broke after the request was sent.
     #[error(transparent)]
     Cut(Hinted),

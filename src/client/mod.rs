@@ -149,7 +149,9 @@ impl Client {
         work: impl Future<Output = Result<T, ClientError>>,
     ) -> Result<T, ClientError> {
         let late = || {
-            ClientError::Link(format!("{} did not answer in {} s", self.endpoint, limit.as_secs()))
+            ClientError::Silent(
+                format!("{} did not answer in {} s", self.endpoint, limit.as_secs()).into(),
+            )
         };
         timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
     }

@@ -96,8 +96,17 @@ impl Descriptor {
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        self.poll_write_with(cx, |fd| rustix::io::write(fd, bytes))
+    }
+
+    /// Calls `write` until it gives other than `EAGAIN`, waiting for room in between.
+    pub fn poll_write_with(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut write: impl FnMut(BorrowedFd<'_>) -> Result<usize, Errno>,
+    ) -> Poll<io::Result<usize>> {
         loop {
-            match rustix::io::write(self.fd(), bytes) {
+            match write(self.fd()) {
                 Err(Errno::AGAIN) => {
                     if std::mem::replace(&mut self.watches_room_for, CALM_WRITES) == 0 {
                         self.watch_room(true, cx)?;

@@ -25,6 +25,8 @@ pub enum ErrorCode {
     OutputGone,
     StartFailed,
     NestedAttach,
+    /// The same client has connected again.
+    Replaced,
     NotListening,
     UpgradeRequired,
     MessageTooLarge,

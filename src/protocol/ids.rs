@@ -7,6 +7,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Invalid, check_name};
+
 /// One shell among all that ever had its name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Instance(pub String);
@@ -17,37 +19,63 @@ impl fmt::Display for Instance {
     }
 }
 
-/// A position in a session's output: the number of bytes that were printed before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Offset(pub u64);
+/// What a client calls itself, so that a session knows it again on its next connection.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClientName(pub String);
 
-impl Add<u64> for Offset {
-    type Output = Self;
+impl FromStr for ClientName {
+    type Err = Invalid;
 
-    fn add(self, len: u64) -> Self {
-        Self(self.0 + len)
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        check_name("client", text).map(|()| Self(text.into()))
     }
 }
 
-/// The number of bytes between two offsets.
-impl Sub for Offset {
-    type Output = u64;
+/// Defines a position in a stream: the number of bytes that came before it.
+macro_rules! offset_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub struct $name(pub u64);
 
-    fn sub(self, earlier: Self) -> u64 {
-        self.0 - earlier.0
-    }
+        impl Add<u64> for $name {
+            type Output = Self;
+
+            fn add(self, len: u64) -> Self {
+                Self(self.0 + len)
+            }
+        }
+
+        /// The number of bytes between two offsets.
+        impl Sub for $name {
+            type Output = u64;
+
+            fn sub(self, earlier: Self) -> u64 {
+                self.0 - earlier.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = ParseIntError;
+
+            fn from_str(text: &str) -> Result<Self, ParseIntError> {
+                text.parse().map(Self)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
 }
 
-impl FromStr for Offset {
-    type Err = ParseIntError;
-
-    fn from_str(text: &str) -> Result<Self, ParseIntError> {
-        text.parse().map(Self)
-    }
+offset_type! {
+    /// A position in a session's output.
+    Offset
 }
-
-impl fmt::Display for Offset {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
+offset_type! {
+    /// A position in all that one client has sent to a session.
+    InputOffset
 }

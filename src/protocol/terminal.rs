@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Caller, Close, Instance, Keep, Offset, Reason, ShellOptions, Size, Target};
+use super::{
+    ApiError, Caller, ClientName, Close, InputOffset, Instance, Keep, Offset, Reason, ShellOptions,
+    Size, Target,
+};
 
 pub const PROTOCOL_VERSION: u32 = 1;
 pub const SUBPROTOCOL: &str = "boxterm";
@@ -22,7 +25,16 @@ pub enum ServerMessage {
         offset: Offset,
     },
     Resize(Size),
-    Resync,
+    /// A replay and `ready` follow.
+    Resync {
+        /// The replay goes on from the client's offset, as when it asked for a repaint.
+        #[serde(default)]
+        resumed: bool,
+    },
+    /// The server has all of this client's input before `offset`.
+    InputAck {
+        offset: InputOffset,
+    },
     Heartbeat,
     Exit(Exit),
     Error(ApiError),
@@ -44,6 +56,17 @@ pub struct Hello {
     pub read_only: bool,
     #[serde(default)]
     pub orphan_timeout_secs: Option<u64>,
+    /// `None` unless the client counts its input, and the server knows how to.
+    #[serde(default)]
+    pub input: Option<InputState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputState {
+    /// How much of this client's input the server has.
+    pub received: InputOffset,
+    /// False if the server did not know this client, and counts from 0.
+    pub resumed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +94,8 @@ pub enum ClientMessage {
     Ack {
         offset: Offset,
     },
+    /// Asks for a resync that draws the screen again where it is, for a client that drew over it.
+    Repaint,
     #[serde(other)]
     Unknown,
 }
@@ -100,6 +125,12 @@ pub struct TerminalRequest {
     pub heartbeat: bool,
     /// End a resume with a repaint, for a client that drew over the screen.
     pub repaint: bool,
+    /// Given by a client that counts its input.
+    pub client: Option<ClientName>,
+    /// The offset of the first input byte on this connection, if not the one that `hello` gives.
+    pub input: Option<InputOffset>,
+    /// The shell waits for this client however long it takes, as long as its link is alive.
+    pub lossless: bool,
     pub caller: Caller,
 }
 
@@ -117,6 +148,9 @@ impl TerminalRequest {
             tty: true,
             heartbeat: false,
             repaint: false,
+            client: None,
+            input: None,
+            lossless: false,
             caller: Caller::default(),
         }
     }
@@ -143,6 +177,9 @@ impl TerminalRequest {
             ("tty", Some(flag(self.tty))),
             ("heartbeat", Some(flag(self.heartbeat))),
             ("repaint", Some(flag(self.repaint))),
+            ("client", self.client.as_ref().map(|name| name.0.clone())),
+            ("input", self.input.map(|offset| offset.to_string())),
+            ("lossless", Some(flag(self.lossless))),
             ("caller_agent", self.caller.agent.clone()),
             ("caller_dir", self.caller.dir.clone()),
             ("caller_instance", self.caller.instance.as_ref().map(Instance::to_string)),
@@ -179,6 +216,9 @@ impl TerminalRequest {
             tty: query.flag("tty")?.unwrap_or(true),
             heartbeat: query.is_on("heartbeat")?,
             repaint: query.is_on("repaint")?,
+            client: query.parsed("client")?,
+            input: query.parsed("input")?,
+            lossless: query.is_on("lossless")?,
             caller: Caller {
                 agent: query.text("caller_agent"),
                 dir: query.text("caller_dir"),

@@ -277,10 +277,3 @@ fn page_url(address: SocketAddr, settings: &Settings) -> String {
         (None, _) => format!("{scheme}://{}:{}", paths::host_name(), address.port()),
     }
 }
-
-/// `N` random bytes from the system, in hex.
-fn random_hex<const N: usize>() -> String {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}

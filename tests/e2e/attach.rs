@@ -146,7 +146,7 @@ fn attaching_from_inside_the_session_is_refused_even_by_way_of_another() {
 }
 
 #[test]
-fn after_a_cut_it_says_so_resumes_exactly_and_drops_the_keys_typed_meanwhile() {
+fn after_a_cut_it_says_so_and_resumes_exactly() {
     let home = Home::new();
     home.start(
         "local",
@@ -158,7 +158,6 @@ fn after_a_cut_it_says_so_resumes_exactly_and_drops_the_keys_typed_meanwhile() {
     proxy.refuses.store(true, SeqCst);
     proxy.cut();
     terminal.see("reconnecting");
-    terminal.press("dropped\r");
     let tries = proxy.accepted.load(SeqCst);
     home.write("go", "");
     home.see("local", "200");

@@ -9,6 +9,7 @@ mod every_box;
 mod faults;
 mod flow;
 mod generated;
+mod input;
 mod nginx;
 mod protocol;
 mod queries;

@@ -1,15 +1,15 @@
 // Connects an xterm.js terminal to a shell kept by boxterm, and keeps it connected.
 
-import { Connection, findRefusal } from "./connection.js";
+import { Connection, SILENT, findRefusal } from "./connection.js";
+import { Notice } from "./notice.js";
+import { Outbox } from "./outbox.js";
 
 const FIRST_DELAY_MS = 250;
 const MAX_DELAY_MS = 15_000;
 /** While output keeps coming, drawing is acknowledged in steps of this size. */
 const ACK_EVERY = 16 * 1024;
 const SERVER_RESTARTING = 1012;
-/** Keys typed during a restart are kept this long. In any other outage they are dropped. */
-const RESTART_TAKES_MS = 5000;
-const PASSING_ERRORS = ["restarting", "stopping", "limit_reached"];
+const PASSING_ERRORS = ["restarting", "stopping", "limit_reached", "replaced"];
 /** A replay resets modes, but cannot know what another shell did to the colours. */
 const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
 
@@ -44,6 +44,8 @@ const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
  * @property {(state: State, detail: Detail) => void} [onStateChange]
  * @property {(size: { cols: number, rows: number }) => void} [onShellSize] The shell's size, which
  *   is another client's while that one leads.
+ * @property {(message: string) => void} [onKeysDropped] Keys could not be sent. Default: the
+ *   message is shown over the terminal.
  * @property {boolean} [reconnect] Default: `true`.
  */
 
@@ -70,9 +72,9 @@ export class BoxtermAddon {
   #failures = 0;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #retry;
-  /** @type {Uint8Array<ArrayBuffer>[]} */
-  #heldKeys = [];
-  #holdKeysUntil = 0;
+  /** @type {Outbox | undefined} Only while there is a shell to type into, or one is expected. */
+  #outbox;
+  #notice = new Notice();
 
   /** @param {Options} [options] */
   constructor(options = {}) {
@@ -112,6 +114,7 @@ export class BoxtermAddon {
   dispose() {
     this.disconnect();
     this.#subscriptions.splice(0).forEach((subscription) => subscription.dispose());
+    this.#notice.hide();
     this.#terminal = undefined;
   }
 
@@ -127,8 +130,12 @@ export class BoxtermAddon {
       name(target) === name(this.#target) && (target.instance ?? this.instance) === this.instance;
     if (!isSame || target.create || this.#state === "failed") {
       if (this.#hello) this.#terminal.write(RESET_COLORS);
-      this.#hello = undefined;
+      this.#hello = this.#outbox = undefined;
     }
+    this.#outbox ??= new Outbox({
+      isFullScreen: () => this.#terminal?.buffer.active.type === "alternate",
+      onDropped: (message) => this.#tellDropped(message),
+    });
     this.#target = target;
     this.#failures = 0;
     this.#stop("connecting");
@@ -145,6 +152,8 @@ export class BoxtermAddon {
    * @param {Detail} [detail]
    */
   #stop(state, detail = {}) {
+    if (state === "ended" || state === "failed") this.#outbox = undefined;
+    else if (state !== "reconnecting") this.#outbox?.interrupt("failure");
     this.#attempt++;
     clearTimeout(this.#retry);
     this.#connection?.close();
@@ -221,6 +230,7 @@ export class BoxtermAddon {
       cols,
       rows,
       resume,
+      client: this.#outbox?.name,
       ...flags,
       ...first,
     })) {
@@ -239,7 +249,8 @@ export class BoxtermAddon {
    */
   #reconnect(code, create) {
     if (this.#options.reconnect === false) return this.disconnect();
-    if (code === SERVER_RESTARTING) this.#holdKeysUntil = Date.now() + RESTART_TAKES_MS;
+    const isRestart = code === SERVER_RESTARTING;
+    this.#outbox?.interrupt(isRestart ? "restart" : code === SILENT ? "silence" : "failure");
     const ceiling = Math.min(FIRST_DELAY_MS * 2 ** this.#failures++, MAX_DELAY_MS);
     this.#stop("reconnecting");
     this.#retry = setTimeout(() => this.#open(create), ceiling * (0.5 + Math.random() / 2));
@@ -255,13 +266,15 @@ export class BoxtermAddon {
         [this.#hello, this.#offset, this.#isGreeted] = [message, undefined, true];
         const [cols, rows] = ["cols", "rows"].map((name) => Number(url.searchParams.get(name)));
         if (cols !== this.#terminal?.cols || rows !== this.#terminal?.rows) this.#sendSize();
-        const held = this.#heldKeys.splice(0);
-        if (Date.now() < this.#holdKeysUntil) held.forEach((keys) => this.#type(keys));
-        this.#holdKeysUntil = 0;
+        if (message.read_only) this.#outbox = undefined;
+        this.#outbox?.resume(message.input);
+        this.#sendKeys();
         return this.#options.onShellSize?.({ cols: message.cols, rows: message.rows });
       }
       case "resize":
         return this.#options.onShellSize?.({ cols: message.cols, rows: message.rows });
+      case "input_ack":
+        return this.#outbox?.ack(message.offset);
       case "resync":
         this.#offset = undefined;
         return;
@@ -310,8 +323,22 @@ export class BoxtermAddon {
 
   /** @param {Uint8Array<ArrayBuffer>} keys */
   #type(keys) {
-    if (this.#isGreeted && this.#connection?.isOpen) this.#connection.sendBytes(keys);
-    else if (Date.now() < this.#holdKeysUntil) this.#heldKeys.push(keys);
+    this.#notice.hideIfSeen();
+    this.#outbox?.push(keys);
+    this.#sendKeys();
+  }
+
+  #sendKeys() {
+    const connection = this.#connection;
+    if (!this.#isGreeted || !connection?.isOpen) return;
+    this.#outbox?.takeUnsent().forEach((bytes) => connection.sendBytes(bytes));
+  }
+
+  /** @param {string} message */
+  #tellDropped(message) {
+    const { onKeysDropped } = this.#options;
+    if (onKeysDropped) queueMicrotask(() => onKeysDropped(message));
+    else this.#notice.show(this.#terminal?.element, message);
   }
 
   #sendSize() {

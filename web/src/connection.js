@@ -4,7 +4,8 @@
 const MAX_FRAME = 64 * 1024;
 /** The server sends a heartbeat every 10 s. */
 const DEAD_AFTER_MS = 25_000;
-const ABNORMAL_CLOSE = 1006;
+/** In place of a close code, for a link that went silent. */
+export const SILENT = -1;
 
 /**
  * @typedef {object} Listener
@@ -50,7 +51,7 @@ export class Connection {
     const watch = () => {
       const left = this.#heardAt + DEAD_AFTER_MS - Date.now();
       if (left > 0) this.#watchdog = setTimeout(watch, left);
-      else closed(ABNORMAL_CLOSE);
+      else closed(SILENT);
     };
     watch();
   }

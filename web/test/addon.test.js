@@ -5,7 +5,7 @@ import fs from "node:fs";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { enter, openSite, screenText, see } from "./support/browser.js";
+import { enter, openSite, screenText, screenshot, see } from "./support/browser.js";
 import { startLink } from "./support/link.js";
 import { PROMPT, TOKEN, until } from "./support/server.js";
 
@@ -67,20 +67,85 @@ test("after a cut it resumes by offset, and the token is never in the URL", asyn
   link.isUp = false;
   link.cut();
   await reach(page, "reconnecting");
-  await enter(page, "dropped");
   await server.run("send", "local", "echo two$((2))", "--enter");
   await server.run("wait", "local", "--for", "two2");
   link.isUp = true;
   await see(page, "two2");
   await enter(page, "echo three$((3))");
   await see(page, "three3");
-  assert.deepEqual((await screenText(page)).match(/(one|two|three)\d|dropped/g), [
+  assert.deepEqual((await screenText(page)).match(/(one|two|three)\d/g), [
     "one1",
     "two2",
     "three3",
   ]);
   assert.match(link.attempts.at(-1), /^GET \S+resume=\w+%3A\d+/);
   assert.ok(link.attempts.every((request) => !request.split("\r\n")[0].includes("token")));
+});
+
+/** A shell that echoes its input as it gets it, by way of a link. */
+async function mountEcho(t, options) {
+  const { server, page } = await openSite(t);
+  const link = await startLink(t, server, options);
+  await mount(page, link.address, {
+    box: "local",
+    cmd: ["sh", "-c", "stty raw -echo; echo raw; exec cat -v"],
+  });
+  await see(page, "raw");
+  const received = async () =>
+    (await server.run("capture", "local", "--since", "0")).slice("raw\n".length);
+  return { server, page, link, received };
+}
+
+test("keys that a link swallowed, and keys typed during a short cut, arrive once", async (t) => {
+  const { page, link, received } = await mountEcho(t);
+  await page.keyboard.type("one");
+  await see(page, "one");
+  link.swallows = true;
+  await page.keyboard.type("two");
+  await until("the link has swallowed them", () => link.swallowed >= 3 * 7);
+  Object.assign(link, { swallows: false, isUp: false }).cut();
+  await reach(page, "reconnecting");
+  await page.keyboard.type("three");
+  link.isUp = true;
+  await page.keyboard.type(".");
+  await see(page, ".");
+  assert.equal(await received(), "onetwothree.");
+});
+
+test("keys typed during a restart arrive once, on a link with delay", async (t) => {
+  const { server, page, received } = await mountEcho(t, { delayMs: 80 });
+  let [typed, isBack] = ["", false];
+  const restarted = server
+    .run("restart")
+    .then(() => until("it is back", () => page.evaluate(() => window.changes.length === 4)));
+  const noted = restarted.finally(() => (isBack = true));
+  for (let number = 0; !isBack; number++) {
+    typed += `${number},`;
+    await page.keyboard.type(`${number},`);
+  }
+  await noted;
+  await page.keyboard.type(".");
+  await see(page, ".");
+  assert.equal(await received(), `${typed}.`);
+});
+
+test("after a long outage it says that keys were dropped, and erases their line", async (t) => {
+  const { page, link, received } = await mountEcho(t);
+  await page.keyboard.type("rm a");
+  await see(page, "rm a");
+  Object.assign(link, { isUp: false }).cut();
+  await reach(page, "reconnecting");
+  await page.keyboard.type("/only");
+  // The length of the outage is the case being tested.
+  await sleep(5500);
+  link.isUp = true;
+  await page.getByRole("alert").filter({ hasText: "Press Ctrl-C or Ctrl-U" }).waitFor();
+  await screenshot(page, "keys-dropped");
+  await enter(page, "/this");
+  await page.getByRole("alert").filter({ hasText: "with their line" }).waitFor();
+  await page.keyboard.type("next.");
+  await see(page, "next.");
+  assert.equal(await received(), "rm a^E^Unext.");
 });
 
 test("its delays double, with jitter", async (t) => {

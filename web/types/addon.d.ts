@@ -26,6 +26,8 @@
  * @property {(state: State, detail: Detail) => void} [onStateChange]
  * @property {(size: { cols: number, rows: number }) => void} [onShellSize] The shell's size, which
  *   is another client's while that one leads.
+ * @property {(message: string) => void} [onKeysDropped] Keys could not be sent. Default: the
+ *   message is shown over the terminal.
  * @property {boolean} [reconnect] Default: `true`.
  */
 export class BoxtermAddon {
@@ -117,6 +119,11 @@ export type Options = {
         cols: number;
         rows: number;
     }) => void) | undefined;
+    /**
+     * Keys could not be sent. Default: the
+     * message is shown over the terminal.
+     */
+    onKeysDropped?: ((message: string) => void) | undefined;
     /**
      * Default: `true`.
      */

@@ -9,6 +9,8 @@ export function findRefusal(url: URL, token: string | undefined): Promise<{
     code: string;
     message: string;
 } | undefined>;
+/** In place of a close code, for a link that went silent. */
+export const SILENT: -1;
 /**
  * @typedef {object} Listener
  * @property {(bytes: Uint8Array) => void} onBytes

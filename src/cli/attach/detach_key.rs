@@ -22,6 +22,10 @@ impl Default for DetachKey {
 }
 
 impl DetachKey {
+    pub fn ctrl(letter: u8) -> Self {
+        Self(Some(letter))
+    }
+
     pub fn is_off(self) -> bool {
         self.0.is_none()
     }
@@ -30,7 +34,7 @@ impl DetachKey {
         self.0.map(|character| character & 0x1f)
     }
 
-    fn is(self, csi: &Csi<'_>) -> bool {
+    pub fn is(self, csi: &Csi<'_>) -> bool {
         let is_ctrl = csi.param(1, 1).wrapping_sub(1) & !LOCKS == CTRL;
         let is_character = |code: Option<u16>| code.is_some() && code == self.0.map(u16::from);
         match csi.name() {

@@ -1,6 +1,5 @@
 //! What comes from the user's side: input, the detach key, resizes and signals.
 
-use std::collections::VecDeque;
 use std::io;
 use std::os::fd::AsFd;
 use std::task::{Context, Poll};
@@ -9,16 +8,11 @@ use rustix::fs::OFlags;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::detach_key::{DetachKey, KeyWatcher};
+use super::outbox::Outbox;
 use super::port::Port;
 use crate::os::signals::Endings;
 use crate::protocol::{MAX_FRAME, Size};
 use crate::vt::CTRL_C;
-
-/// A terminal is always read, or the detach key could be stuck behind a paste. So this much can
-/// wait for the server, and the rest is dropped.
-const MAX_TYPED: usize = 256 << 20;
-/// A pipe can be made to wait.
-const MAX_PIPED: usize = 4 * MAX_FRAME;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Interrupt {
@@ -39,8 +33,7 @@ pub struct Keyboard {
     port: Option<Port>,
     interactive: Option<Interactive>,
     buffer: Vec<u8>,
-    /// Read and not yet sent.
-    pub typed: VecDeque<u8>,
+    pub typed: Outbox,
     pub size: Option<Size>,
     /// Nothing typed is going anywhere, so with no detach key, Ctrl-C stands in for it.
     pub is_cut_off: bool,
@@ -57,7 +50,7 @@ impl Keyboard {
             None => None,
         };
         let port = Port::open(io::stdin().as_fd(), OFlags::RDONLY).ok();
-        let (buffer, typed) = (vec![0; MAX_FRAME], VecDeque::new());
+        let (buffer, typed) = (vec![0; MAX_FRAME], Outbox::new(interactive.is_some()));
         Ok(Self { port, interactive, buffer, typed, size: terminal_size(), is_cut_off: false })
     }
 
@@ -72,7 +65,7 @@ impl Keyboard {
 
     /// True if input is waiting for room in `typed`, and nothing will wake us for it.
     pub fn is_full(&self) -> bool {
-        !self.is_terminal() && self.typed.len() >= MAX_PIPED
+        self.typed.is_full()
     }
 
     /// Gathers input and the size, and is ready when the user wants out.
@@ -99,9 +92,7 @@ impl Keyboard {
                 Some(Interactive { watcher, .. }) => watcher.find(input),
                 None => None,
             };
-            if self.typed.len() < MAX_TYPED {
-                self.typed.extend(&input[..key_at.unwrap_or(len)]);
-            }
+            self.typed.push(&input[..key_at.unwrap_or(len)]);
             if key_at.is_some() {
                 return Poll::Ready(Interrupt::DetachKey);
             }

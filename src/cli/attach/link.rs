@@ -1,51 +1,25 @@
 //! Stays connected to one shell, over as many connections as that takes.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::Ending;
 use super::keyboard::{Interrupt, Keyboard};
+use super::outage::Outage;
 use super::relay::{Place, Relay, Stop};
 use super::screen::Screen;
 use crate::cli::output::ClosedPipe;
 use crate::client::{Client, ClientError};
-use crate::protocol::{ErrorCode, Resume, TerminalRequest};
+use crate::os::random_hex;
+use crate::protocol::{ClientName, ErrorCode, Resume, TerminalRequest, restarting};
 
-const FIRST_DELAY: Duration = Duration::from_millis(100);
-const MAX_DELAY: Duration = Duration::from_secs(5);
-/// A restart is not worth a notice unless it takes this long, and keys typed during it are kept.
-const RESTART_TAKES: Duration = Duration::from_secs(5);
 /// How long a notice waits, if it would have to break into a sequence.
 const NOTICE_WITHIN: Duration = Duration::from_secs(3);
 /// A local socket that refuses has lost its server, and its shells with it.
 const LOCAL_SERVER_BACK_WITHIN: Duration = Duration::from_secs(2);
 /// Without a terminal there is nobody to press the detach key.
 const UNATTENDED_BACK_WITHIN: Duration = Duration::from_secs(60);
-
-struct Outage {
-    since: Instant,
-    is_restart: bool,
-    is_announced: bool,
-    delay: Duration,
-}
-
-impl Outage {
-    fn new(is_restart: bool) -> Self {
-        Self { since: Instant::now(), is_restart, is_announced: false, delay: Duration::ZERO }
-    }
-
-    fn is_brief_restart(&self) -> bool {
-        self.is_restart && self.since.elapsed() < RESTART_TAKES
-    }
-
-    /// None at first, then doubling, with jitter so that clients don't all come back at once.
-    fn next_delay(&mut self) -> Duration {
-        let delay = self.delay.mul_f64(0.5 + fastrand::f64() / 2.0);
-        self.delay = (self.delay * 2).clamp(FIRST_DELAY, MAX_DELAY);
-        delay
-    }
-}
 
 pub struct Link<'a> {
     pub client: &'a Client,
@@ -54,7 +28,16 @@ pub struct Link<'a> {
 }
 
 impl Link<'_> {
-    pub async fn follow(&mut self, first: &TerminalRequest) -> Result<Ending> {
+    pub async fn follow(&mut self, request: &TerminalRequest) -> Result<Ending> {
+        let client = Some(ClientName(random_hex::<16>()));
+        let ending = self.stay_connected(&TerminalRequest { client, ..request.clone() }).await;
+        if !self.keyboard.is_terminal() {
+            std::future::poll_fn(|cx| self.screen.poll_flush(cx)).await.map_err(output_failed)?;
+        }
+        ending
+    }
+
+    async fn stay_connected(&mut self, first: &TerminalRequest) -> Result<Ending> {
         let mut place = Place::default();
         let mut outage: Option<Outage> = None;
         loop {
@@ -71,47 +54,46 @@ impl Link<'_> {
                 self.client.terminal(&request).await
             };
             let connected = self.keyboard.during(connecting).await;
-            let is_away = place.hello.is_some()
-                && outage.as_ref().is_some_and(|outage| !outage.is_brief_restart());
-            if is_away && self.keyboard.is_terminal() {
-                self.keyboard.typed.clear();
-            }
             let failure = match connected {
                 Err(interrupt) => return Ok(left(interrupt, place)),
                 Ok(Err(error)) => error,
                 Ok(Ok(socket)) => {
                     let mut relay =
                         Relay::new(socket, self.keyboard, self.screen, &mut place, request.size);
-                    let stop = relay.run().await;
+                    let stop = relay.run(outage.as_ref()).await;
                     outage.take_if(|_| relay.greeted);
                     match stop {
                         Stop::Interrupted(interrupt) => return Ok(left(interrupt, place)),
                         Stop::Exit(exit) => return Ok(Ending::Ended(exit)),
-                        Stop::OutputFailed(error)
-                            if error.kind() == std::io::ErrorKind::BrokenPipe =>
-                        {
-                            bail!(ClosedPipe)
+                        Stop::OutputFailed(error) => return Err(output_failed(error)),
+                        Stop::InputUnknown => {
+                            bail!("the server no longer knows how much of the input it has")
                         }
-                        Stop::OutputFailed(error) => bail!("cannot write the output: {error}"),
                         Stop::Refused(error) => error.into(),
-                        Stop::Restarting => {
-                            ErrorCode::Restarting.because("the server is restarting").into()
-                        }
+                        Stop::Restarting => restarting().into(),
                         Stop::Lost => ClientError::Cut(
                             format!("the connection to {} was lost", self.client.endpoint).into(),
                         ),
                     }
                 }
             };
-            let outage =
-                outage.get_or_insert_with(|| Outage::new(failure.is(ErrorCode::Restarting)));
-            self.check_hope(failure, outage, place.hello.is_some())?;
+            let outage = outage.get_or_insert_with(|| Outage::new(&failure));
+            outage.note(&failure);
+            if place.hello.is_some() {
+                self.keyboard.typed.begin_outage();
+            }
+            self.should_retry(failure, outage, place.hello.is_some())?;
         }
     }
 
     /// Fails unless another try might work.
-    fn check_hope(&self, failure: ClientError, outage: &Outage, was_attached: bool) -> Result<()> {
-        let away = outage.since.elapsed();
+    fn should_retry(
+        &self,
+        failure: ClientError,
+        outage: &Outage,
+        was_attached: bool,
+    ) -> Result<()> {
+        let away = outage.elapsed();
         let may_pass = match &failure {
             _ if failure.is(ErrorCode::Restarting) => true,
             // Trying a first connection again could run its command twice.
@@ -119,13 +101,21 @@ impl Link<'_> {
             ClientError::NoServer { .. } if away > LOCAL_SERVER_BACK_WITHIN => {
                 bail!("the server on {} is gone, and its shells with it", self.client.endpoint)
             }
-            ClientError::NoServer { .. } | ClientError::Link(_) | ClientError::Cut(_) => true,
+            ClientError::NoServer { .. }
+            | ClientError::Link(_)
+            | ClientError::Silent(_)
+            | ClientError::Cut(_) => true,
             ClientError::Refused(error) => {
-                matches!(error.code, ErrorCode::Stopping | ErrorCode::LimitReached)
+                matches!(
+                    error.code,
+                    ErrorCode::Stopping | ErrorCode::Replaced | ErrorCode::LimitReached
+                )
             }
             ClientError::Untrusted(_) => false,
         };
-        if may_pass && (self.keyboard.is_terminal() || away < UNATTENDED_BACK_WITHIN) {
+        if may_pass
+            && (self.keyboard.is_terminal() || outage.is_restart() || away < UNATTENDED_BACK_WITHIN)
+        {
             Ok(())
         } else {
             Err(failure.into())
@@ -133,20 +123,18 @@ impl Link<'_> {
     }
 
     fn announce(&mut self, outage: &mut Outage) {
-        let may_interrupt =
-            self.screen.is_between_tokens() || outage.since.elapsed() > NOTICE_WITHIN;
-        if outage.is_announced || outage.is_brief_restart() || !may_interrupt {
+        let may_interrupt = self.screen.is_between_tokens() || outage.elapsed() > NOTICE_WITHIN;
+        if outage.is_announced || (outage.is_restart() && !outage.is_long()) || !may_interrupt {
             return;
         }
+        let what = if outage.is_restart() { "the server is restarting" } else { "connection lost" };
         let way_out = if self.keyboard.is_terminal() {
             format!("; {} leaves", self.keyboard.leave_key())
         } else {
             String::new()
         };
-        self.screen.show_notice(
-            &format!("[boxterm: connection lost, reconnecting{way_out}]"),
-            self.keyboard.size,
-        );
+        self.screen
+            .show_notice(&format!("[boxterm: {what}, reconnecting{way_out}]"), self.keyboard.size);
         self.screen.flush_now();
         outage.is_announced = true;
     }
@@ -167,5 +155,12 @@ fn left(interrupt: Interrupt, place: Place) -> Ending {
     match interrupt {
         Interrupt::DetachKey => Ending::Detached(place.hello),
         Interrupt::Signal => Ending::Signalled,
+    }
+}
+
+fn output_failed(error: std::io::Error) -> anyhow::Error {
+    match error.kind() {
+        std::io::ErrorKind::BrokenPipe => ClosedPipe.into(),
+        _ => anyhow::anyhow!("cannot write the output: {error}"),
     }
 }

@@ -2,7 +2,10 @@
 
 mod detach_key;
 mod keyboard;
+mod line;
 mod link;
+mod outage;
+mod outbox;
 mod port;
 mod relay;
 mod screen;
@@ -11,7 +14,7 @@ use std::io::IsTerminal;
 use std::task::Poll;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 
 use detach_key::DetachKey;
 use keyboard::Keyboard;
@@ -75,8 +78,16 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         match ending? {
             Ending::Signalled => return Ok(STATUS_FAILURE),
             Ending::Detached(hello) => {
+                if let (unsent @ 1.., false) = (keyboard.typed.unsent(), args.read_only) {
+                    screen.say(&format!(
+                        "[{unsent} bytes of input had not been sent, and were dropped]"
+                    ));
+                }
                 screen.say(&farewell(target, hello, &client, context).await);
                 return Ok(0);
+            }
+            Ending::Ended(exit) if exit.reason == Reason::Exited && screen.has_skipped => {
+                bail!("some output was skipped; {}", exit.message)
             }
             Ending::Ended(exit) if exit.reason == Reason::Exited => return Ok(exit.code),
             Ending::Ended(exit) => {
@@ -136,6 +147,7 @@ fn request(
         read_only,
         ack: true,
         tty: keyboard.is_terminal(),
+        lossless: !keyboard.is_terminal(),
         caller,
         ..TerminalRequest::new(target)
     }
@@ -169,11 +181,11 @@ async fn farewell(
 async fn offer_new_shell(keyboard: &mut Keyboard, screen: &mut Screen) -> bool {
     screen.say("[Enter: a new shell, q: quit]");
     screen.flush_now();
-    keyboard.typed.clear();
+    keyboard.typed.take_all();
     let accepted = std::future::poll_fn(|cx| {
         let interrupted = keyboard.poll(cx).is_ready();
         // Only a key on its own counts, not one in the rest of a paste meant for the old shell.
-        match keyboard.typed.drain(..).collect::<Vec<_>>()[..] {
+        match keyboard.typed.take_all()[..] {
             _ if interrupted => Poll::Ready(false),
             [b'\r' | b'\n'] => Poll::Ready(true),
             [b'q' | b'Q' | CTRL_C | CTRL_D] | [b'q', b'\r'] => Poll::Ready(false),

@@ -21,7 +21,7 @@ const LINGER: Duration = Duration::from_millis(4);
 pub enum Port {
     /// The terminal, opened again for ourselves alone.
     Own(Descriptor),
-    /// A pipe, or a terminal that we may not open. A write to it can block.
+    /// A pipe, or a terminal that we may not open. It blocks, so it is asked first if it is ready.
     Shared(Descriptor),
     /// Always ready.
     File(OwnedFd),
@@ -51,18 +51,13 @@ impl Port {
         }
     }
 
-    fn is_ready(&self, event: PollFlags, within: Duration) -> bool {
-        let within = Timespec::try_from(within).ok();
-        poll(&mut [PollFd::new(&self.fd(), event)], within.as_ref()) != Ok(0)
-    }
-
     /// Ready with 0 at the end of input, or if it fails.
     pub fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8], is_raw: bool) -> Poll<usize> {
         let (Self::Own(descriptor) | Self::Shared(descriptor)) = self else {
             return Poll::Ready(rustix::io::read(self.fd(), buffer).unwrap_or(0));
         };
         let read = descriptor.poll_read_with(cx, |fd| {
-            if matches!(self, Self::Shared(_)) && !self.is_ready(PollFlags::IN, Duration::ZERO) {
+            if matches!(self, Self::Shared(_)) && !is_ready(fd, PollFlags::IN, Duration::ZERO) {
                 return Err(Errno::AGAIN);
             }
             let len = rustix::io::read(fd, &mut *buffer)?;
@@ -78,9 +73,14 @@ impl Port {
             return Poll::Ready(Ok(written));
         }
         match self {
-            Self::Own(descriptor) | Self::Shared(descriptor) => {
-                descriptor.poll_write_some(cx, bytes)
-            }
+            Self::Own(descriptor) => descriptor.poll_write_some(cx, bytes),
+            Self::Shared(descriptor) => descriptor.poll_write_with(cx, |fd| {
+                if !is_ready(fd, PollFlags::OUT, Duration::ZERO) {
+                    return Err(Errno::AGAIN);
+                }
+                // A pipe that is ready is sure to take only this much without blocking.
+                rustix::io::write(fd, &bytes[..bytes.len().min(rustix::pipe::PIPE_BUF)])
+            }),
             Self::File(fd) => Poll::Ready(Ok(rustix::io::write(fd, bytes)?)),
         }
     }
@@ -91,7 +91,7 @@ impl Port {
         let mut may_try = matches!(self, Self::Own(_));
         let mut done = 0;
         while done < bytes.len()
-            && (std::mem::take(&mut may_try) || self.is_ready(PollFlags::OUT, patience))
+            && (std::mem::take(&mut may_try) || is_ready(self.fd(), PollFlags::OUT, patience))
         {
             match rustix::io::write(self.fd(), &bytes[done..]) {
                 Ok(written) => done += written,
@@ -101,4 +101,9 @@ impl Port {
         }
         done
     }
+}
+
+fn is_ready(fd: BorrowedFd<'_>, event: PollFlags, within: Duration) -> bool {
+    let within = Timespec::try_from(within).ok();
+    poll(&mut [PollFd::new(&fd, event)], within.as_ref()) != Ok(0)
 }

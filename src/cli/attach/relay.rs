@@ -10,12 +10,13 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::keyboard::{Interrupt, Keyboard};
+use super::outage::Outage;
 use super::screen::Screen;
 use crate::client::WebSocket;
 use crate::os::alarm::Alarm;
 use crate::protocol::{
-    ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello,
-    MAX_FRAME, Offset, ServerMessage, Size, Timestamp, short_duration,
+    ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello, Offset,
+    ServerMessage, Size, Timestamp, short_duration,
 };
 
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
@@ -23,6 +24,9 @@ const ACK_EVERY: u64 = 8 * 1024;
 const ACK_WITHIN: Duration = Duration::from_millis(50);
 /// After drawing for this long, the keyboard and the acks get their turn.
 const DRAW_FOR: Duration = Duration::from_millis(2);
+/// Output that a pipe has yet to take. Up to this much the server is still read, so that a restart
+/// is noticed while the pipe's reader pauses.
+const MAX_PIPE_BACKLOG: u64 = 8 << 20;
 /// How long the last keys and the close get to reach the server.
 const CLOSE_WITHIN: Duration = Duration::from_millis(250);
 
@@ -40,6 +44,8 @@ pub enum Stop {
     Refused(ApiError),
     Lost,
     Restarting,
+    /// Piped input was on its way, and the server cannot say how much of it arrived.
+    InputUnknown,
     OutputFailed(std::io::Error),
 }
 
@@ -54,7 +60,7 @@ pub struct Relay<'a> {
     ack_by: Option<Instant>,
     unflushed: bool,
     /// Writing failed; what the server sent before that is still read.
-    mute: bool,
+    write_failed: bool,
     heard_at: Instant,
     ping_at: Instant,
     alarm: Alarm,
@@ -80,15 +86,16 @@ impl<'a> Relay<'a> {
             acked: None,
             ack_by: None,
             unflushed: false,
-            mute: false,
+            write_failed: false,
             heard_at: now,
             ping_at: now + HEARTBEAT_INTERVAL,
             alarm: Alarm::default(),
         }
     }
 
-    pub async fn run(&mut self) -> Stop {
-        let stop = std::future::poll_fn(|cx| self.poll(cx)).await;
+    /// `outage` is the one that this connection is to end.
+    pub async fn run(&mut self, outage: Option<&Outage>) -> Stop {
+        let stop = std::future::poll_fn(|cx| self.poll(cx, outage)).await;
         let (patience, sends_keys) = match stop {
             Stop::Lost => return stop,
             // Keys that are on their way are part of the handover.
@@ -108,7 +115,7 @@ impl<'a> Relay<'a> {
         stop
     }
 
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Stop> {
+    fn poll(&mut self, cx: &mut Context<'_>, outage: Option<&Outage>) -> Poll<Stop> {
         let now = Instant::now();
         if let Poll::Ready(interrupt) = self.keyboard.poll(cx) {
             return Poll::Ready(Stop::Interrupted(interrupt));
@@ -116,7 +123,7 @@ impl<'a> Relay<'a> {
         let was_full = self.keyboard.is_full();
         // Keys go before anything is read, and acks after.
         self.send(cx, now);
-        if let Poll::Ready(stop) = self.poll_receive(cx, now) {
+        if let Poll::Ready(stop) = self.poll_receive(cx, outage, now) {
             return Poll::Ready(stop);
         }
         self.send(cx, now);
@@ -133,10 +140,19 @@ impl<'a> Relay<'a> {
         Poll::Pending
     }
 
-    fn poll_receive(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Stop> {
+    fn poll_receive(
+        &mut self,
+        cx: &mut Context<'_>,
+        outage: Option<&Outage>,
+        now: Instant,
+    ) -> Poll<Stop> {
         while now.elapsed() < DRAW_FOR {
+            self.tell_of_dropped_keys();
+            let may_queue =
+                !self.keyboard.is_terminal() && self.screen.backlog() < MAX_PIPE_BACKLOG;
             match self.screen.poll_flush(cx) {
                 Poll::Ready(Ok(())) => {}
+                Poll::Pending if may_queue => {}
                 Poll::Ready(Err(error)) => return Poll::Ready(Stop::OutputFailed(error)),
                 // The silence is our own doing.
                 Poll::Pending => {
@@ -155,7 +171,7 @@ impl<'a> Relay<'a> {
                     None
                 }
                 Message::Text(text) => {
-                    serde_json::from_str(&text).ok().and_then(|message| self.obey(message))
+                    serde_json::from_str(&text).ok().and_then(|message| self.obey(message, outage))
                 }
                 Message::Close(Some(frame)) if frame.code == CloseCode::Restart => {
                     Some(Stop::Restarting)
@@ -171,9 +187,18 @@ impl<'a> Relay<'a> {
         Poll::Pending
     }
 
-    fn obey(&mut self, message: ServerMessage) -> Option<Stop> {
+    fn obey(&mut self, message: ServerMessage, outage: Option<&Outage>) -> Option<Stop> {
         match message {
             ServerMessage::Hello(hello) => {
+                let typed = &mut self.keyboard.typed;
+                // Without a count, keys before the outage may be lost, so none after it can follow.
+                let is_stale = |outage: &Outage| {
+                    !outage.is_restart() && (outage.is_long() || !typed.is_counted())
+                };
+                let is_stale = outage.is_some_and(is_stale) && !hello.read_only;
+                if typed.resume(hello.input, is_stale).is_err() {
+                    return Some(Stop::InputUnknown);
+                }
                 self.screen.clear_notice();
                 if !hello.resumed {
                     self.start_afresh();
@@ -181,7 +206,9 @@ impl<'a> Relay<'a> {
                 self.keyboard.is_cut_off = hello.read_only;
                 (self.greeted, self.place.hello, self.place.offset) = (true, Some(hello), None);
             }
-            ServerMessage::Resync => self.start_afresh(),
+            ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
+            ServerMessage::Resync { resumed: true } => self.place.offset = None,
+            ServerMessage::Resync { resumed: false } => self.start_afresh(),
             ServerMessage::Ready { offset } => {
                 (self.place.offset, self.acked) = (Some(offset), None);
                 self.tell_of_previous();
@@ -198,9 +225,22 @@ impl<'a> Relay<'a> {
     fn start_afresh(&mut self) {
         if self.place.hello.is_some() && !self.keyboard.is_terminal() {
             self.screen.say("warning: this client fell behind, and some output was skipped");
+            self.screen.has_skipped = true;
         }
         self.screen.undo();
         self.place.offset = None;
+    }
+
+    /// Not during a replay, which would scroll it away.
+    fn tell_of_dropped_keys(&mut self) {
+        self.keyboard.typed.set_full_screen(self.screen.is_full_screen());
+        let is_live = self.greeted && self.place.offset.is_some();
+        if is_live
+            && self.screen.is_between_tokens()
+            && let Some(notice) = self.keyboard.typed.take_notice()
+        {
+            self.screen.leave_notice(notice.text(), self.keyboard.size);
+        }
     }
 
     /// After the replay, which would have scrolled it away.
@@ -216,7 +256,8 @@ impl<'a> Relay<'a> {
     }
 
     fn send(&mut self, cx: &mut Context<'_>, now: Instant) {
-        self.mute = self.mute || matches!(self.poll_send(cx, now), Poll::Ready(Err(_)));
+        self.write_failed =
+            self.write_failed || matches!(self.poll_send(cx, now), Poll::Ready(Err(_)));
     }
 
     fn poll_send(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Result<(), Error>> {
@@ -250,15 +291,14 @@ impl<'a> Relay<'a> {
                 return json(ClientMessage::Ack { offset });
             }
         }
+        if self.keyboard.typed.has_moved_on() && self.screen.take_overlay() {
+            return json(ClientMessage::Repaint);
+        }
         if now >= self.ping_at {
             // While a paused terminal keeps us from reading the server's pings, this speaks for us.
             self.ping_at = now + HEARTBEAT_INTERVAL;
             return Some(Message::Pong(Bytes::new()));
         }
-        let typed = &mut self.keyboard.typed;
-        let keys = &typed.as_slices().0[..typed.as_slices().0.len().min(MAX_FRAME)];
-        let keys = Bytes::copy_from_slice(keys);
-        typed.drain(..keys.len());
-        (!keys.is_empty()).then_some(Message::Binary(keys))
+        self.keyboard.typed.next_frame().map(Message::Binary)
     }
 }

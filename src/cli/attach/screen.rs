@@ -35,6 +35,10 @@ pub struct Screen {
     port: Port,
     is_terminal: bool,
     unwritten: VecDeque<Bytes>,
+    /// The length of all of those.
+    backlog: usize,
+    /// Output that goes to a pipe or a file has a gap.
+    pub has_skipped: bool,
     scanner: Scanner,
     modes: Modes,
     notice: Option<Notice>,
@@ -48,6 +52,8 @@ impl Screen {
             port: Port::open(io::stdout().as_fd(), OFlags::WRONLY)?,
             is_terminal,
             unwritten: VecDeque::new(),
+            backlog: 0,
+            has_skipped: false,
             scanner: Scanner::default(),
             modes: Modes::default(),
             notice: None,
@@ -72,18 +78,24 @@ impl Screen {
                 }
             });
         }
+        self.queue(bytes);
+    }
+
+    fn queue(&mut self, bytes: Bytes) {
+        self.backlog += bytes.len();
         self.unwritten.push_back(bytes);
     }
 
     /// Bytes that the terminal has yet to take.
     pub fn backlog(&self) -> u64 {
-        self.unwritten.iter().map(|bytes| bytes.len() as u64).sum()
+        self.backlog as u64
     }
 
     pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while let Some(bytes) = self.unwritten.front_mut() {
             let written = ready!(self.port.poll_write(cx, bytes))?;
             bytes.advance(written);
+            self.backlog -= written;
             self.unwritten.pop_front_if(|bytes| bytes.is_empty());
         }
         Poll::Ready(Ok(()))
@@ -118,24 +130,53 @@ impl Screen {
         if !self.is_terminal {
             return say(text);
         }
-        let is_full_screen = self.modes.alternate.is_some() || self.modes.has_margins;
-        let place = if is_full_screen {
-            "\x1b7\x1b[H\x1b[0m\x1b[K".into()
-        } else {
-            format!("{TO_LINE_BELOW}\x1b[0m\x1b[L")
-        };
+        if self.is_overlaid_by_notices() {
+            return self.overlay(text, size);
+        }
+        self.write_notice(&format!("{TO_LINE_BELOW}\x1b[0m\x1b[L"), text, "", size);
+        self.notice = Some(Notice::Inserted);
+    }
+
+    /// Shows one line above the cursor's, where it stays. Over a full-screen program, it stays until
+    /// a repaint. Call it between tokens.
+    pub fn leave_notice(&mut self, text: &str, size: Option<Size>) {
+        if self.is_overlaid_by_notices() {
+            return self.overlay(text, size);
+        }
+        self.write_notice("\x1bD\x1bM\x1b7\r\x1b[0m\x1b[L", text, "\x1bD", size);
+    }
+
+    pub fn is_full_screen(&self) -> bool {
+        self.modes.alternate.is_some()
+    }
+
+    fn is_overlaid_by_notices(&self) -> bool {
+        self.is_full_screen() || self.modes.has_margins
+    }
+
+    fn overlay(&mut self, text: &str, size: Option<Size>) {
+        self.write_notice("\x1b7\x1b[H\x1b[0m\x1b[K", text, "", size);
+        self.notice = Some(Notice::Overlaid);
+    }
+
+    /// `before` saves the cursor and goes to the notice's line, and `after` follows its return.
+    fn write_notice(&mut self, before: &str, text: &str, after: &str, size: Option<Size>) {
         // One that wrapped would take a second line.
         let room = usize::from(size.unwrap_or(Size::DEFAULT).cols) - 1;
         let text: String = printable(text).chars().take(room).collect();
         if !self.is_between_tokens() {
             self.write_own(&[CANCEL]);
         }
-        self.write_own(format!("{place}\x1b(B\x1b[7m{text}\x1b[0m\x1b8").as_bytes());
-        self.notice = Some(if is_full_screen { Notice::Overlaid } else { Notice::Inserted });
+        self.write_own(format!("{before}\x1b(B\x1b[7m{text}\x1b[0m\x1b8{after}").as_bytes());
     }
 
     pub fn needs_repaint(&self) -> bool {
         self.notice == Some(Notice::Overlaid)
+    }
+
+    /// True once if a notice is over a full-screen program. The caller is to ask for a repaint.
+    pub fn take_overlay(&mut self) -> bool {
+        self.notice.take_if(|notice| *notice == Notice::Overlaid).is_some()
     }
 
     pub fn clear_notice(&mut self) {
@@ -149,7 +190,7 @@ impl Screen {
 
     fn write_own(&mut self, bytes: &[u8]) {
         if self.is_terminal && !bytes.is_empty() {
-            self.unwritten.push_back(Bytes::copy_from_slice(bytes));
+            self.queue(Bytes::copy_from_slice(bytes));
         }
     }
 
@@ -158,6 +199,7 @@ impl Screen {
         while let Some(bytes) = self.unwritten.front_mut() {
             let written = self.port.write_within(bytes, LEAVE_WITHIN);
             bytes.advance(written);
+            self.backlog -= written;
             if self.unwritten.pop_front_if(|bytes| bytes.is_empty()).is_none() {
                 return;
             }

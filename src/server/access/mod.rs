@@ -13,8 +13,8 @@ use subtle::ConstantTimeEq;
 
 pub use origin::check_origin;
 
+use crate::os::random_hex;
 use crate::protocol::{ApiError, ErrorCode, Instance, Query, Timestamp};
-use crate::server::random_hex;
 use crate::server::stored::handover::StoredGrant;
 
 /// Unexpired shared links.

@@ -12,8 +12,8 @@ use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
 use crate::os::paths::{ServerPaths, read_token};
+use crate::os::random_hex;
 use crate::server::config::Settings;
-use crate::server::random_hex;
 
 /// The given token, or else the server's own, which is made on first use.
 pub fn token(given: Option<String>, settings: &Settings, paths: &ServerPaths) -> Result<String> {

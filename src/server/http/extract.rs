@@ -26,7 +26,9 @@ impl IntoResponse for ApiError {
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden | ForbiddenOrigin => StatusCode::FORBIDDEN,
             NotFound | UnknownBox | UnknownSession | UnknownInstance => StatusCode::NOT_FOUND,
-            SessionExists | SessionEnded | NestedAttach | NotListening => StatusCode::CONFLICT,
+            SessionExists | SessionEnded | NestedAttach | Replaced | NotListening => {
+                StatusCode::CONFLICT
+            }
             OutputGone => StatusCode::GONE,
             MessageTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             BadConfig | StartFailed | RestartFailed => StatusCode::UNPROCESSABLE_ENTITY,

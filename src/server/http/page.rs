@@ -23,7 +23,7 @@ macro_rules! embed {
     };
 }
 
-const OWN_FILES: [(&str, &str); 11] = embed![
+const OWN_FILES: [(&str, &str); 13] = embed![
     "page/dom.js",
     "page/icon.svg",
     "page/main.js",
@@ -35,6 +35,8 @@ const OWN_FILES: [(&str, &str); 11] = embed![
     "page/xterm.js",
     "src/addon.js",
     "src/connection.js",
+    "src/notice.js",
+    "src/outbox.js",
 ];
 
 /// A file of an npm package. A test checks the hashes against the versions in `web/package.json`.

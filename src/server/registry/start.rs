@@ -6,15 +6,16 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::Registry;
+use crate::os::random_hex;
 use crate::protocol::{
     ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, Reason, SessionInfo, ShellOptions,
     Size, State, Target, Timestamp, bad_request, check_env_name,
 };
 use crate::server::config::BoxDefinition;
+use crate::server::descriptors;
 use crate::server::pool::{FILES, FORKS};
 use crate::server::session::{Handle, Session, SessionEvent, Shell};
 use crate::server::transport::{self, Launch, Request, SpawnError, Transport};
-use crate::server::{descriptors, random_hex};
 
 /// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
 const MAX_OPTIONS_BYTES: usize = 16 * 1024;

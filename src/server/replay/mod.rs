@@ -139,6 +139,11 @@ impl Output {
         if self.needs_room() { 0 } else { batch.min(self.capacity + batch - self.ring.len()) }
     }
 
+    /// How much more can be appended with `offset` still sure to be kept.
+    pub fn room_keeping(&self, offset: Offset) -> usize {
+        self.capacity.saturating_sub((self.end() - offset) as usize)
+    }
+
     /// False if [`Self::append`] would be slow while a clone is alive.
     pub fn is_quick_to_copy(&self) -> bool {
         self.ring.len() <= QUICK_COPY

@@ -67,12 +67,10 @@ impl Socket {
         Self { stream, fd, writing: Writing::Idle, violation: None, permit: None }
     }
 
-    /// `None` if the client has closed, gone, or broken the protocol.
+    /// `None` if the client has gone, or broken the protocol.
     pub(super) fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Message>> {
         self.violation = match ready!(self.stream.poll_next_unpin(cx)) {
-            Some(Ok(message)) => {
-                return Poll::Ready(Some(message).filter(|message| !message.is_close()));
-            }
+            Some(Ok(message)) => return Poll::Ready(Some(message)),
             Some(Err(Error::Capacity(why))) => {
                 let why =
                     format!("{why}; send less at a time, or raise the server's --max-message");

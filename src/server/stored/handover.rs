@@ -95,7 +95,7 @@ fn nameless_file(_: &ServerPaths) -> io::Result<File> {
 #[cfg(not(target_os = "linux"))]
 fn nameless_file(paths: &ServerPaths) -> io::Result<File> {
     use std::os::unix::fs::OpenOptionsExt;
-    let path = paths.socket.with_added_extension(crate::server::random_hex::<8>());
+    let path = paths.socket.with_added_extension(crate::os::random_hex::<8>());
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
     std::fs::remove_file(&path)?;
     Ok(file)

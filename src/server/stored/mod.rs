@@ -5,7 +5,7 @@ mod info;
 mod session;
 
 pub use info::{StoredInfo, reason_named};
-pub use session::{StoredKeep, StoredOutput, StoredSession, StoredShell};
+pub use session::{StoredCount, StoredKeep, StoredOutput, StoredSession, StoredShell};
 
 mod base64_bytes {
     use base64::prelude::{BASE64_STANDARD, Engine};

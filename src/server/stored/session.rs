@@ -24,6 +24,16 @@ pub struct StoredSession {
     pub forget_output_in: Option<Duration>,
     /// How many clients the restart sent away.
     pub expected_back: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub counts: Vec<StoredCount>,
+}
+
+/// How much input the session has had from a client that counts it.
+#[derive(Serialize, Deserialize)]
+pub struct StoredCount {
+    pub client: String,
+    pub received: u64,
+    pub owes_replies: bool,
 }
 
 impl StoredSession {
@@ -38,6 +48,7 @@ impl StoredSession {
             orphan_in: None,
             forget_output_in: None,
             expected_back: 0,
+            counts: Vec::new(),
         }
     }
 

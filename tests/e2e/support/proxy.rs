@@ -17,6 +17,8 @@ pub struct Proxy {
     /// New connections are closed at once.
     pub refuses: AtomicBool,
     pub accepted: AtomicUsize,
+    /// Bytes towards the server that a silent connection did not carry.
+    pub swallowed: AtomicUsize,
     /// Connections accepted before this number swallow everything.
     silent_before: AtomicUsize,
     open: Mutex<Vec<UnixStream>>,
@@ -60,7 +62,9 @@ impl Proxy {
                 if let (true, rate @ 1..) = (is_limited, proxy.bytes_per_sec.load(SeqCst)) {
                     std::thread::sleep(Duration::from_secs_f64(len as f64 / rate as f64));
                 }
-                if !is_silent() && to.write_all(&buffer[..len]).is_err() {
+                if is_silent() {
+                    proxy.swallowed.fetch_add(if is_limited { 0 } else { len }, SeqCst);
+                } else if to.write_all(&buffer[..len]).is_err() {
                     break;
                 }
             }

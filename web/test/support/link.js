@@ -1,15 +1,18 @@
-// A TCP link in front of a server, which a test can cut.
+// A TCP link in front of a server, which a test can cut, delay or make swallow input.
 
 import { once } from "node:events";
 import net from "node:net";
 
-export async function startLink(t, server) {
+export async function startLink(t, server, { delayMs = 0 } = {}) {
   const sockets = new Set();
   const link = {
     isUp: true,
     attempts: [],
+    swallows: false,
+    swallowed: 0,
     cut: () => sockets.forEach((socket) => socket.destroy()),
   };
+  const later = (act) => (delayMs ? setTimeout(act, delayMs) : act());
   const listener = net.createServer((client) => {
     client.on("error", () => {});
     client.once("data", (first) => {
@@ -20,7 +23,16 @@ export async function startLink(t, server) {
         .on("error", () => {});
       sockets.add(client).add(upstream);
       upstream.write(first);
-      client.pipe(upstream).pipe(client);
+      if (!delayMs) upstream.pipe(client);
+      else
+        upstream
+          .on("data", (bytes) => later(() => client.write(bytes)))
+          .on("end", () => later(() => client.end()));
+      client.on("end", () => later(() => upstream.end()));
+      client.on("data", (bytes) => {
+        if (link.swallows) link.swallowed += bytes.length;
+        else later(() => upstream.write(bytes));
+      });
     });
   });
   await once(listener.listen(0, "127.0.0.1"), "listening");

@@ -39,8 +39,8 @@ pub enum Event<'a> {
     Heard(ClientId, Incoming<'a>),
     /// The client's socket was full, and the client has taken some of it since.
     Draining(ClientId),
-    /// The client closed its connection, or the connection broke.
-    Left(ClientId),
+    /// The connection broke.
+    Lost(ClientId),
 
     Asked(RequestId, Request),
     /// Whoever asked has gone.
@@ -71,6 +71,7 @@ pub enum Incoming<'a> {
     Text(&'a str),
     /// A ping or a pong.
     Heartbeat,
+    Close,
 }
 
 #[derive(Debug)]

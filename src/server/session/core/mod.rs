@@ -26,6 +26,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use clients::Clients;
+pub use clients::InputCount;
 pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId, Transmit};
 use input::Input;
 use life::Life;
@@ -61,6 +62,7 @@ pub struct Saved {
     pub orphan_in: Option<Duration>,
     pub forget_output_in: Option<Duration>,
     pub expected_back: usize,
+    pub counts: Vec<InputCount>,
 }
 
 impl Saved {
@@ -72,6 +74,7 @@ impl Saved {
             orphan_in: keep.0,
             forget_output_in: None,
             expected_back: 0,
+            counts: Vec::new(),
         }
     }
 }
@@ -110,7 +113,7 @@ impl Core {
             keep: saved.keep,
             life,
             restart: Restart::Frozen(saved.expected_back),
-            clients: Clients::new(limits.size),
+            clients: Clients::new(limits.size, saved.counts),
             waits: Waits::default(),
             timers,
             shared: Shared {
@@ -130,6 +133,7 @@ impl Core {
             orphan_in: self.timers.left(Timer::Orphan, now),
             forget_output_in: self.timers.left(Timer::ForgetOutput, now),
             expected_back: self.restart.expected_back(),
+            counts: self.clients.counts(),
         }
     }
 
@@ -144,7 +148,7 @@ impl Core {
             Event::Joined(id, join) => self.join(id, *join, now.instant),
             Event::Heard(id, incoming) => clients.hear(id, incoming, shared, now),
             Event::Draining(id) => clients.note_draining(id, now.instant),
-            Event::Left(id) => clients.remove(id, Goodbye::Nothing, shared),
+            Event::Lost(id) => clients.lose(id, shared, now.instant),
             Event::Asked(id, request) => self.ask(id, request, now.instant),
             Event::Abandoned(id) => self.abandon(id),
             Event::Finished(done) => self.finish_job(done, now.instant),
@@ -216,11 +220,8 @@ impl Core {
         let is_first = output.end() == Offset(0);
         let waits_for_work = work.tasks().any(|task| is_first || task.is_answer())
             || (work.is_running() && !output.is_quick_to_copy());
-        let may_read = self.life.has_shell()
-            && self.restart == Restart::None
-            && !waits_for_work
-            && !self.clients.hold_back(&self.shared);
-        if may_read { output.room() } else { 0 }
+        let may_read = self.life.has_shell() && self.restart == Restart::None && !waits_for_work;
+        if may_read { output.room().min(self.clients.output_room(&self.shared)) } else { 0 }
     }
 
     pub fn output(&self) -> &Output {
@@ -292,7 +293,7 @@ impl Core {
             (_, Some(Done::Answers(answers))) => shared.input.answer(&answers),
             (_, Some(Done::Evicted(eviction))) => shared.output.evict(eviction),
             (_, Some(_)) => {}
-            (task, None) => return self.do_without(task),
+            (task, None) => return self.do_without(task, now),
         }
         if shared.output.holds_screen() {
             timers.start(Timer::ForgetScreen, now + KEEP_SCREEN_FOR);
@@ -300,11 +301,11 @@ impl Core {
     }
 
     /// For a task that failed, or that a restart cannot wait for. It never costs the shell.
-    fn do_without(&mut self, task: Task) {
+    fn do_without(&mut self, task: Task, now: Instant) {
         let Self { clients, waits, shared, restart, .. } = self;
         let error = if restart.is_under_way() { restarting() } else { internal_error() };
         match task {
-            Task::Replay(id) => clients.remove(id, Goodbye::Error(error), shared),
+            Task::Replay(id) => clients.remove(id, Goodbye::Error(error), shared, now),
             Task::Capture(id, _) | Task::Search(id) => {
                 waits.forget(id);
                 shared.reply(id, Err(error));
@@ -367,7 +368,7 @@ impl Core {
         self.waits.refuse_all(&restarting(), &mut self.shared);
         self.shared.work.cancel(|task| *task == Task::MakeRoom);
         let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
-        captures.into_iter().for_each(|task| self.do_without(task));
+        captures.into_iter().for_each(|task| self.do_without(task, now));
     }
 
     fn freeze_if_ready(&mut self, now: Instant) {
@@ -379,7 +380,7 @@ impl Core {
         if self.clients.len() > 0 || (is_busy && !is_late) {
             return;
         }
-        self.shared.work.cancel(|_| true).into_iter().for_each(|task| self.do_without(task));
+        self.shared.work.cancel(|_| true).into_iter().for_each(|task| self.do_without(task, now));
         self.life.interrupt(&mut self.shared);
         self.restart = Restart::Frozen(expected_back);
         self.shared.emit(Effect::Frozen);

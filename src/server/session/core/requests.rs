@@ -40,7 +40,10 @@ impl Name {
 
 impl Core {
     pub(super) fn join(&mut self, id: ClientId, mut join: Join, now: Instant) {
-        if let Err(error) = self.check_open().and_then(|()| self.check_room()) {
+        let replaced = self
+            .check_open()
+            .and_then(|()| self.clients.replace(id, &join.request, &mut self.shared, now));
+        if let Err(error) = replaced.and_then(|()| self.check_room()) {
             return self.shared.emit(Effect::Disconnect(id, Goodbye::Error(error)));
         }
         let request = &join.request;
@@ -55,7 +58,7 @@ impl Core {
         if request.resume.is_some() && !request.read_only {
             self.restart.note_arrival();
         }
-        // The size and `resumed` are those of its replay, once that is built.
+        // The count of its input is filled in next, and the size and `resumed` once its replay is built.
         let size = self.shared.output.size();
         let hello = Hello {
             protocol: PROTOCOL_VERSION,
@@ -68,6 +71,7 @@ impl Core {
             previous: join.previous.take(),
             read_only: request.read_only,
             orphan_timeout_secs: self.keep.0.map(|keep| keep.as_secs()),
+            input: None,
         };
         self.clients.join(id, join, hello, state, &mut self.shared, now);
     }

@@ -33,9 +33,10 @@ impl Session {
                 return activity;
             };
             let incoming = match &message {
-                None => return self.handle(Event::Left(id), now),
+                None => return self.handle(Event::Lost(id), now),
                 Some(Message::Binary(bytes)) => Incoming::Input(bytes),
                 Some(Message::Text(text)) => Incoming::Text(text),
+                Some(Message::Close(_)) => Incoming::Close,
                 Some(_) => Incoming::Heartbeat,
             };
             activity = self.handle_from(Sender::Client(id), Event::Heard(id, incoming), now);
@@ -53,13 +54,13 @@ impl Session {
             let Some(socket) = self.sockets.get_mut(&id) else { return activity };
             activity = match socket.poll_flush(cx, now.instant) {
                 Poll::Pending => return activity,
-                Poll::Ready(Flushed::Failed) => self.handle(Event::Left(id), now),
+                Poll::Ready(Flushed::Failed) => self.handle(Event::Lost(id), now),
                 Poll::Ready(Flushed::Progress) => self.handle(Event::Draining(id), now),
                 Poll::Ready(Flushed::All) => {
                     match self.core.poll_transmit(id, now).map(|next| socket.send(next)) {
                         None => return activity,
                         Some(true) => Activity::Some,
-                        Some(false) => self.handle(Event::Left(id), now),
+                        Some(false) => self.handle(Event::Lost(id), now),
                     }
                 }
             };

@@ -150,7 +150,7 @@ impl Session {
             (Ok(()), _) => self.apply_effects(now),
             (Err(_), Sender::Client(id)) => {
                 self.disconnect(id, Goodbye::Error(internal_error()));
-                self.handle(Event::Left(id), now);
+                self.handle(Event::Lost(id), now);
             }
             (Err(_), Sender::Request(id)) => {
                 self.mailbox.reply(id, Err(internal_error()));

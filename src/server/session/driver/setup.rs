@@ -9,14 +9,14 @@ use super::mailbox::Mailbox;
 use super::publisher::Publisher;
 use super::{Session, Shell};
 use crate::os::alarm::Alarm;
-use crate::protocol::{Close, Keep, Reason, SessionInfo};
+use crate::protocol::{ClientName, Close, InputOffset, Keep, Reason, SessionInfo};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
-use crate::server::session::core::{Core, Saved, Stage};
+use crate::server::session::core::{Core, InputCount, Saved, Stage};
 use crate::server::session::events::Observer;
 use crate::server::session::handle::{FrozenSession, Handle};
 use crate::server::session::status::{SharedStatus, Status};
-use crate::server::stored::{StoredKeep, StoredSession};
+use crate::server::stored::{StoredCount, StoredKeep, StoredSession};
 
 /// What the server gives each of its sessions.
 pub struct Host {
@@ -59,6 +59,7 @@ impl Host {
             orphan_in: stored.orphan_in,
             forget_output_in: stored.forget_output_in,
             expected_back: stored.expected_back,
+            counts: stored.counts.into_iter().map(revive_count).collect(),
         };
         let info = SessionInfo::from(stored.info);
         let shell = stored.shell.map(Shell::restore).transpose().unwrap_or_else(|error| {
@@ -119,6 +120,15 @@ pub fn freeze(info: SessionInfo, saved: Saved, state: &ShellState) -> FrozenSess
         orphan_in: saved.orphan_in,
         forget_output_in: saved.forget_output_in,
         expected_back: saved.expected_back,
+        counts: saved.counts.into_iter().map(store_count).collect(),
     };
     FrozenSession { stored, output: Some(saved.output) }
+}
+
+fn store_count(InputCount { name, received, owes_replies }: InputCount) -> StoredCount {
+    StoredCount { client: name.0, received: received.0, owes_replies }
+}
+
+fn revive_count(StoredCount { client, received, owes_replies }: StoredCount) -> InputCount {
+    InputCount { name: ClientName(client), received: InputOffset(received), owes_replies }
 }

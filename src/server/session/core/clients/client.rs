@@ -2,10 +2,11 @@
 
 use std::time::{Instant, SystemTime};
 
+use super::counts::Counter;
 use super::feed::Feed;
 use super::link::Link;
 use super::queries::PendingQueries;
-use crate::protocol::{Close, ErrorCode, Hello, Instance, ServerMessage, Size};
+use crate::protocol::{ClientName, Close, ErrorCode, Hello, Instance, Offset, ServerMessage, Size};
 use crate::server::replay::Output;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
 use crate::server::session::core::shared::Shared;
@@ -27,6 +28,8 @@ pub struct Client {
     pub link: Link,
     pub feed: Feed,
     pub queries: PendingQueries,
+    /// Only if it counts its input.
+    pub counter: Option<Counter>,
     /// Its own terminal's size.
     pub size: Option<Size>,
     /// The session that it runs in, if it is an `attach` on this machine.
@@ -57,6 +60,7 @@ impl Client {
             link: Link::new(now),
             feed: Feed::new(&request, hello, has_ended, output),
             queries: PendingQueries::default(),
+            counter: None,
             size: request.size,
             inside: request.caller.instance,
             wants_heartbeat: request.heartbeat,
@@ -66,6 +70,19 @@ impl Client {
 
     pub fn can_type(&self) -> bool {
         self.role != Role::Watcher
+    }
+
+    pub fn name(&self) -> Option<&ClientName> {
+        self.counter.as_ref().map(|counter| &counter.count.name)
+    }
+
+    /// The offset from which the output must be kept, for a client that may lose none to a cut.
+    pub fn needs_from(&self, shared: &Shared) -> Option<Offset> {
+        let flow = &self.feed.flow;
+        // One that is not heard cannot acknowledge.
+        let offset = if self.is_heard(shared) { flow.received() } else { flow.sent() };
+        (flow.is_lossless() && self.feed.is_live() && offset >= shared.output.start())
+            .then_some(offset)
     }
 
     pub fn is_responsive(&self) -> bool {
@@ -98,7 +115,7 @@ impl Client {
     }
 
     fn ends_at(&self) -> Instant {
-        self.link.ends_at(self.can_type())
+        self.link.ends_at(self.can_type() && self.counter.is_none())
     }
 
     /// Does what is due. Returns the goodbye for a client that is to go.
@@ -118,12 +135,7 @@ impl Client {
         if now >= self.ends_at() {
             return Some(if self.link.is_open() { Goodbye::Nothing } else { Goodbye::Restarting });
         }
-        if self.link.take_heartbeat(now) && self.feed.is_idle() {
-            self.feed.push(Transmit::Ping);
-            if self.wants_heartbeat && self.feed.is_live() {
-                self.feed.say(ServerMessage::Heartbeat);
-            }
-        }
+        self.send_heartbeat_and_ack(now);
         let is_behind = self.feed.flow.sent() < shared.output.end() || !self.feed.is_idle();
         self.feed.flow.set_pending(is_behind, now);
         self.follow_queries(shared, now);
@@ -132,10 +144,33 @@ impl Client {
         if self.link.is_open() && self.feed.begin_resync(self.size, &shared.output, ignore_window) {
             shared.work.answer(self.queries.forget_after(self.feed.flow.sent()));
             shared.work.push(Task::Replay(self.id));
-            shared.emit(Effect::Resynced);
+            shared
+                .effects
+                .extend(self.feed.has_missed_some(&shared.output).then_some(Effect::Resynced));
         }
         let has_all = self.feed.is_live() && !is_behind && !self.link.is_closing();
         close.filter(|_| has_all).map(|close| Goodbye::Exit(close.into()))
+    }
+
+    /// Neither is queued behind anything, so a client that isn't reading cannot pile them up.
+    fn send_heartbeat_and_ack(&mut self, now: Instant) {
+        let is_due = self.link.take_heartbeat(now);
+        if !self.feed.is_idle() {
+            return;
+        }
+        if is_due {
+            self.feed.push(Transmit::Ping);
+        }
+        // No message may come before `hello`.
+        if !self.feed.is_live() {
+            return;
+        }
+        if is_due && self.wants_heartbeat {
+            self.feed.say(ServerMessage::Heartbeat);
+        }
+        if let Some(offset) = self.counter.as_mut().and_then(|counter| counter.take_ack(is_due)) {
+            self.feed.say(ServerMessage::InputAck { offset });
+        }
     }
 
     fn follow_queries(&mut self, shared: &mut Shared, now: Instant) {

@@ -24,8 +24,12 @@ enum Stage {
     Queued(Opening),
     /// What is printed from now on follows the replay that is being built.
     Building(Opening),
-    Live,
+    Live {
+        wants_repaint: bool,
+    },
 }
+
+const LIVE: Stage = Stage::Live { wants_repaint: false };
 
 pub struct Feed {
     pub flow: Flow,
@@ -48,7 +52,8 @@ impl Feed {
             has_ready: !has_ended,
         };
         Self {
-            flow: Flow::new(request.ack, resume.unwrap_or(output.end()).min(output.end())),
+            flow: Flow::new(request.ack, resume.unwrap_or(output.end()).min(output.end()))
+                .lossless(request.lossless && !request.read_only),
             stage: Stage::Queued(opening),
             outbox: VecDeque::new(),
             is_writing: false,
@@ -57,7 +62,7 @@ impl Feed {
     }
 
     pub fn is_live(&self) -> bool {
-        matches!(self.stage, Stage::Live)
+        matches!(self.stage, Stage::Live { .. })
     }
 
     /// True if what is printed now will reach the client as it is, queries and all.
@@ -81,28 +86,36 @@ impl Feed {
         self.push(Transmit::Message(message));
     }
 
-    /// Asks for a resync if it is time for one. Not while old output is still on its way: the client
-    /// would be behind again by the time that it got there.
+    pub fn ask_for_repaint(&mut self) {
+        if let Stage::Live { wants_repaint } = &mut self.stage {
+            *wants_repaint = true;
+        }
+    }
+
+    /// Asks for a resync if it is time for one. For a client that fell behind, not while old output
+    /// is still on its way: it would be behind again by the time that it got there.
     pub fn begin_resync(
         &mut self,
         size: Option<Size>,
         output: &Output,
         ignore_window: bool,
     ) -> bool {
-        let is_due = self.is_live()
-            && self.has_missed_some(output)
-            && self.is_idle()
-            && (ignore_window || self.flow.has_drained());
-        if is_due {
-            let request =
-                ReplayRequest { kind: ReplayKind::Screen, size, resume: None, repaint: false };
-            self.stage = Stage::Queued(Opening { request, hello: None, has_ready: true });
+        let Stage::Live { wants_repaint } = self.stage else { return false };
+        let is_due = match self.has_missed_some(output) {
+            true => ignore_window || self.flow.has_drained(),
+            false => wants_repaint,
+        };
+        if !is_due || !self.is_idle() {
+            return false;
         }
-        is_due
+        let resume = Some(self.flow.sent());
+        let request = ReplayRequest { kind: ReplayKind::Screen, size, resume, repaint: true };
+        self.stage = Stage::Queued(Opening { request, hello: None, has_ready: true });
+        true
     }
 
     pub fn start_replay(&mut self) -> Option<ReplayRequest> {
-        let Stage::Queued(opening) = std::mem::replace(&mut self.stage, Stage::Live) else {
+        let Stage::Queued(opening) = std::mem::replace(&mut self.stage, LIVE) else {
             return None;
         };
         let request = opening.request;
@@ -111,7 +124,7 @@ impl Feed {
     }
 
     pub fn finish_replay(&mut self, replay: Replay, size: Size, resumed: bool) {
-        let Stage::Building(opening) = std::mem::replace(&mut self.stage, Stage::Live) else {
+        let Stage::Building(opening) = std::mem::replace(&mut self.stage, LIVE) else {
             return;
         };
         match opening.hello {
@@ -121,7 +134,7 @@ impl Feed {
             }
             None => {
                 self.tell_size(size);
-                self.say(ServerMessage::Resync);
+                self.say(ServerMessage::Resync { resumed });
             }
         }
         self.told_size = size;

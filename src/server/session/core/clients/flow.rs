@@ -26,6 +26,8 @@ pub struct Flow {
     progress: Progress,
     /// More time before a stall, until the replay is acknowledged.
     grace: Duration,
+    /// The shell never goes on without this client.
+    is_lossless: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,12 +46,21 @@ impl Flow {
             recent: None,
             progress: Progress::Idle,
             grace: Duration::ZERO,
+            is_lossless: false,
         }
+    }
+
+    pub fn lossless(self, is_lossless: bool) -> Self {
+        Self { is_lossless, ..self }
+    }
+
+    pub fn is_lossless(&self) -> bool {
+        self.is_lossless
     }
 
     /// The client is being sent a replay of `len` bytes, which takes it to `offset`.
     pub fn restart(&mut self, offset: Offset, len: usize) {
-        *self = Self::new(self.acked.is_some(), offset);
+        *self = Self::new(self.acked.is_some(), offset).lossless(self.is_lossless);
         if self.acked.is_some() {
             self.grace =
                 Duration::from_secs_f64(len as f64 / REPLAY_BYTES_PER_SEC).min(MAX_REPLAY_GRACE);
@@ -116,7 +127,7 @@ impl Flow {
 
     pub fn stalls_at(&self) -> Option<Instant> {
         let Progress::WaitingSince(since) = self.progress else { return None };
-        Some(since + STALL_AFTER + self.grace)
+        (!self.is_lossless).then(|| since + STALL_AFTER + self.grace)
     }
 }
 

@@ -22,6 +22,15 @@ impl Lead {
         self.0.insert(0, client);
     }
 
+    /// The client has a new connection, which keeps the place of its old one.
+    pub fn replace(&mut self, old: ClientId, new: ClientId) {
+        self.0.iter_mut().filter(|client| **client == old).for_each(|client| *client = new);
+    }
+
+    pub fn has(&self, client: ClientId) -> bool {
+        self.0.contains(&client)
+    }
+
     pub fn leave(&mut self, client: ClientId) {
         self.0.retain(|&other| other != client);
     }

@@ -1,44 +1,71 @@
 //! A session's clients together: who leads, whose reply counts, and who the shell waits for.
 
 mod client;
+mod counts;
 mod feed;
 mod flow;
 mod lead;
 mod link;
 mod queries;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use client::{Client, Role};
+pub use counts::InputCount;
+use counts::{AwayCounts, Counter};
 use lead::Lead;
 
 use super::event::{ClientId, Effect, Goodbye, Incoming, Join, Now, Transmit};
 use super::shared::Shared;
 use super::work::Task;
 use crate::protocol::{
-    ClientMessage, Close, EventKind, Hello, Instance, ServerMessage, Size, bad_request,
+    ApiError, ClientMessage, ClientName, Close, ErrorCode, EventKind, Hello, InputOffset,
+    InputState, Instance, Offset, ServerMessage, Size, TerminalRequest, bad_request,
 };
 use crate::server::replay::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
 
 /// Control messages are tiny, and a huge one would hold up the thread.
 const MAX_TEXT_MESSAGE: usize = 64 * 1024;
+/// How long the output that a lossless client lacks is kept for it once its link has broken.
+const RESERVE_FOR: Duration = Duration::from_secs(5);
+
+/// Output that is kept for a client that is expected back.
+struct Reservation {
+    name: ClientName,
+    from: Offset,
+    until: Instant,
+}
 
 pub struct Clients {
     all: Vec<Client>,
     lead: Lead,
+    away: AwayCounts,
+    reservations: Vec<Reservation>,
     max_size: Size,
     /// The leader's size, if the shell is to take it.
     wanted_size: Option<Size>,
 }
 
 impl Clients {
-    pub fn new(max_size: Size) -> Self {
-        Self { all: Vec::new(), lead: Lead::default(), max_size, wanted_size: None }
+    pub fn new(max_size: Size, counts: Vec<InputCount>) -> Self {
+        Self {
+            all: Vec::new(),
+            lead: Lead::default(),
+            away: AwayCounts(counts.into()),
+            reservations: Vec::new(),
+            max_size,
+            wanted_size: None,
+        }
     }
 
     pub fn len(&self) -> usize {
         self.all.len()
+    }
+
+    /// The counts of the clients that are away.
+    pub fn counts(&self) -> Vec<InputCount> {
+        self.away.0.iter().cloned().collect()
     }
 
     /// The sessions inside which these clients run.
@@ -62,18 +89,54 @@ impl Clients {
         self.wanted_size = self.lead.leader().and_then(|leader| self.get(leader)?.size);
     }
 
+    /// Closes the last connection of a client that has come again as `id`, if that is still open.
+    pub fn replace(
+        &mut self,
+        id: ClientId,
+        request: &TerminalRequest,
+        shared: &mut Shared,
+        now: Instant,
+    ) -> Result<(), ApiError> {
+        let Some(name) = request.client.as_ref().filter(|_| !request.read_only) else {
+            return Ok(());
+        };
+        let stale = self.all.iter().find(|client| client.name() == Some(name));
+        let count =
+            stale.and_then(|client| Some(&client.counter.as_ref()?.count)).or(self.away.get(name));
+        let received = count.map_or(InputOffset(0), |count| count.received);
+        if let Some(offset) = request.input.filter(|&offset| offset > received) {
+            return Err(bad_request(format!(
+                "input from {offset} would leave a gap: the server has {received} bytes"
+            )));
+        }
+        if let Some(stale) = stale.map(|client| client.id) {
+            if request.tty {
+                self.lead.replace(stale, id);
+            }
+            let replaced = ErrorCode::Replaced.because("this client has connected again");
+            self.remove(stale, Goodbye::Error(replaced), shared, now);
+        }
+        Ok(())
+    }
+
     pub fn join(
         &mut self,
         id: ClientId,
         mut join: Join,
-        hello: Hello,
+        mut hello: Hello,
         state: Joining,
         shared: &mut Shared,
         now: Instant,
     ) {
         join.request.size = join.request.size.map(|size| size.within(self.max_size));
         let resumes = join.request.resume.is_some();
-        let client = Client::new(id, join, hello, state == Joining::Ended, &shared.output, now);
+        let counter = self.count_for(&join.request);
+        hello.input = counter.as_ref().map(|&(_, state)| state);
+        let mut client = Client::new(id, join, hello, state == Joining::Ended, &shared.output, now);
+        client.counter = counter.map(|(counter, _)| counter);
+        if client.counter.as_ref().is_some_and(|counter| counter.count.owes_replies) {
+            client.queries.expect_stale(now);
+        }
         let (role, size) = (client.role, client.size);
         self.all.push(client);
         shared.work.push(Task::Replay(id));
@@ -86,7 +149,7 @@ impl Clients {
         let is_back = resumes && state == Joining::AfterRestart;
         if !resumes || (is_back && size == Some(shared.output.size())) {
             self.lead.take(id);
-        } else {
+        } else if !self.lead.has(id) {
             self.lead.queue(id);
         }
         if !is_back && self.lead.leader() == Some(id) {
@@ -94,13 +157,41 @@ impl Clients {
         }
     }
 
-    pub fn remove(&mut self, id: ClientId, goodbye: Goodbye, shared: &mut Shared) {
+    fn count_for(&mut self, request: &TerminalRequest) -> Option<(Counter, InputState)> {
+        let name = request.client.clone().filter(|_| !request.read_only)?;
+        self.reservations.retain(|reservation| reservation.name != name);
+        let known = self.away.take(&name);
+        let resumed = known.is_some();
+        let count =
+            known.unwrap_or(InputCount { name, received: InputOffset(0), owes_replies: false });
+        let received = count.received;
+        Some((
+            Counter::new(count, request.input.unwrap_or(received)),
+            InputState { received, resumed },
+        ))
+    }
+
+    /// The client's connection broke.
+    pub fn lose(&mut self, id: ClientId, shared: &mut Shared, now: Instant) {
+        let reservation = self.get(id).and_then(|client| {
+            let from = client.needs_from(shared)?;
+            Some(Reservation { name: client.name()?.clone(), from, until: now + RESERVE_FOR })
+        });
+        self.reservations.extend(reservation);
+        self.remove(id, Goodbye::Nothing, shared, now);
+    }
+
+    pub fn remove(&mut self, id: ClientId, goodbye: Goodbye, shared: &mut Shared, now: Instant) {
         let Some(mut client) = self.all.extract_if(.., |client| client.id == id).next() else {
             return;
         };
         shared.work.cancel(|task| *task == Task::Replay(id));
         shared.work.answer(client.queries.surrender());
         shared.input.type_in(&client.queries.take_held_input());
+        if let Some(counter) = client.counter {
+            self.away
+                .put(InputCount { owes_replies: client.queries.expects_any(now), ..counter.count });
+        }
         shared.announce(EventKind::Detached);
         shared.emit(Effect::Disconnect(id, goodbye));
         self.lead.leave(id);
@@ -122,26 +213,34 @@ impl Clients {
         self.get(id).is_some_and(|client| client.is_heard(shared))
     }
 
-    pub fn hold_back(&self, shared: &Shared) -> bool {
-        self.all.iter().any(|client| client.holds_back(&shared.output))
+    /// How much more output the clients let the shell print for now.
+    pub fn output_room(&self, shared: &Shared) -> usize {
+        if self.all.iter().any(|client| client.holds_back(&shared.output)) {
+            return 0;
+        }
+        let needed = self.all.iter().filter_map(|client| client.needs_from(shared));
+        let needed = needed.chain(self.reservations.iter().map(|reservation| reservation.from));
+        needed.min().map_or(usize::MAX, |offset| shared.output.room_keeping(offset))
     }
 
     pub fn hear(&mut self, id: ClientId, incoming: Incoming<'_>, shared: &mut Shared, now: Now) {
         let Some(client) = self.get_mut(id) else { return };
         if let Some(goodbye) = client.expiry(now) {
-            return self.remove(id, goodbye, shared);
+            return self.remove(id, goodbye, shared, now.instant);
         }
         client.link.mark_alive(now.instant);
         match incoming {
             Incoming::Input(bytes) => self.hear_input(id, bytes, shared, now.instant),
             Incoming::Text(text) => self.hear_text(id, text, shared, now.instant),
             Incoming::Heartbeat => {}
+            Incoming::Close => self.remove(id, Goodbye::Nothing, shared, now.instant),
         }
     }
 
     fn hear_input(&mut self, id: ClientId, bytes: &[u8], shared: &mut Shared, now: Instant) {
         let is_leader = self.lead.leader() == Some(id);
         let Some(client) = self.get_mut(id) else { return };
+        let bytes = client.counter.as_mut().map_or(bytes, |counter| counter.accept(bytes));
         match client.role {
             Role::Watcher => {}
             Role::Pipe => shared.input.type_in(bytes),
@@ -181,6 +280,7 @@ impl Clients {
                 }
                 self.follow_leader();
             }
+            Ok(ClientMessage::Repaint) => client.feed.ask_for_repaint(),
             Ok(ClientMessage::Unknown) => {}
         }
     }
@@ -237,11 +337,13 @@ impl Clients {
     pub fn update(&mut self, shared: &mut Shared, close: Option<&Close>, now: Now) {
         let update = |client: &mut Client| Some((client.id, client.update(shared, close, now)?));
         let leaving: Vec<_> = self.all.iter_mut().filter_map(update).collect();
-        leaving.into_iter().for_each(|(id, goodbye)| self.remove(id, goodbye, shared));
+        leaving.into_iter().for_each(|(id, goodbye)| self.remove(id, goodbye, shared, now.instant));
+        self.reservations.retain(|reservation| now.instant < reservation.until);
     }
 
     pub fn deadline(&self, now: Now) -> Option<Instant> {
-        self.all.iter().map(|client| client.deadline(now)).min()
+        let reserved = self.reservations.iter().map(|reservation| reservation.until);
+        self.all.iter().map(|client| client.deadline(now)).chain(reserved).min()
     }
 }
 

@@ -11,6 +11,8 @@ use crate::vt::{Input, InputPieces, Query, ReplyKind};
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 /// How long the first part of a reply waits for the rest.
 const JOIN_WITHIN: Duration = Duration::from_millis(250);
+/// How long after a client has come back its replies may be to what its last connection was asked.
+const RESENT_WITHIN: Duration = Duration::from_secs(10);
 /// More than this many unanswered queries, and the oldest are forgotten.
 const MAX_PENDING: usize = 4096;
 
@@ -36,6 +38,8 @@ pub struct PendingQueries {
     pending: VecDeque<Pending>,
     /// Input that ended inside what may be a reply, and when to stop waiting.
     partial: Option<(Vec<u8>, Instant)>,
+    /// Until then, a reply to no pending query is one that the server has given already.
+    stale_until: Option<Instant>,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -82,6 +86,7 @@ impl PendingQueries {
                 Input::Report => (true, false),
                 Input::Reply(kind) => match self.settle(kind) {
                     Some(duty) => (duty != Duty::Surplus, false),
+                    None if self.expects_stale(now) => (false, false),
                     // Shift-F3 and its kin look like a cursor report.
                     None if kind == ReplyKind::Cursor && bytes.starts_with(b"\x1b[1;") => {
                         (true, true)
@@ -93,6 +98,20 @@ impl PendingQueries {
             sifted.typed |= typed;
         }
         sifted
+    }
+
+    /// The client has come back, and may resend replies that were on their way.
+    pub fn expect_stale(&mut self, now: Instant) {
+        self.stale_until = Some(now + RESENT_WITHIN);
+    }
+
+    fn expects_stale(&self, now: Instant) -> bool {
+        self.stale_until.is_some_and(|until| now < until)
+    }
+
+    /// True if a reply may still be on its way.
+    pub fn expects_any(&self, now: Instant) -> bool {
+        !self.pending.is_empty() || self.expects_stale(now)
     }
 
     fn settle(&mut self, kind: ReplyKind) -> Option<Duty> {

@@ -1,0 +1,53 @@
+//! The time between losing the server and its next `hello`.
+
+use std::time::{Duration, Instant};
+
+use crate::client::ClientError;
+use crate::protocol::ErrorCode;
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const MAX_DELAY: Duration = Duration::from_secs(5);
+/// Past this, an outage is long: a restart is worth a notice, and in any other the keys that were
+/// typed are too stale to run.
+const LONG_AFTER: Duration = Duration::from_secs(5);
+
+pub struct Outage {
+    since: Instant,
+    /// The server said that it was restarting, and nothing since has suggested worse.
+    is_restart: bool,
+    pub is_announced: bool,
+    delay: Duration,
+}
+
+impl Outage {
+    pub fn new(failure: &ClientError) -> Self {
+        let is_restart = failure.is(ErrorCode::Restarting);
+        Self { since: Instant::now(), is_restart, is_announced: false, delay: Duration::ZERO }
+    }
+
+    /// A server that is restarting leaves connections waiting. If one fails, something else is wrong.
+    pub fn note(&mut self, failure: &ClientError) {
+        let is_waiting =
+            failure.is(ErrorCode::Restarting) || matches!(failure, ClientError::Silent(_));
+        self.is_restart &= is_waiting || !self.is_long();
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.since.elapsed()
+    }
+
+    pub fn is_restart(&self) -> bool {
+        self.is_restart
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.elapsed() >= LONG_AFTER
+    }
+
+    /// None at first, then doubling, with jitter so that clients don't all come back at once.
+    pub fn next_delay(&mut self) -> Duration {
+        let delay = self.delay.mul_f64(0.5 + fastrand::f64() / 2.0);
+        self.delay = (self.delay * 2).clamp(FIRST_DELAY, MAX_DELAY);
+        delay
+    }
+}
