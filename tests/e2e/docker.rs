@@ -66,7 +66,7 @@ fn a_session_killed_as_it_starts_leaves_nothing() {
     place.home.serve("");
     let _panel = Panel::open(&place.home, &format!("box={}&cmd=sleep&cmd=777", place.name));
     assert_eq!(place.home.http(&format!("DELETE /sessions/{}", place.id("main")), "").0, 200);
-    assert!(!place.inside("ps").out.contains("sleep 777"));
+    assert!(!place.processes().contains("sleep 777"));
 }
 
 #[test]

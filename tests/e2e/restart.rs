@@ -199,17 +199,66 @@ fn a_restart_that_fails_at_the_last_check_lets_the_sessions_go_on() {
     terminal.see("on42");
 }
 
+/// Stands in for the server that wrote the sample: it opens each descriptor that the sample names,
+/// with a `cat` for each shell, and then becomes our binary.
+const RELEASED_SERVER: &str = r#"
+import fcntl, json, os, pty, socket, sys
+header, *sessions = map(json.loads, open(sys.argv[1]))
+def keep(fd):
+    return fcntl.fcntl(fd, fcntl.F_DUPFD, 100)
+for shell in filter(None, (session["shell"] for session in sessions)):
+    shell["pid"], master = pty.fork()
+    if not shell["pid"]:
+        os.closerange(3, 200)
+        os.execlp("cat", "cat")
+    shell["fd"] = keep(master)
+    os.close(master)
+    # No test may reach an engine that it did not start.
+    if "env" in shell["transport"]["route"]:
+        shell["transport"]["route"]["env"] = []
+unix = socket.socket(socket.AF_UNIX)
+unix.bind("s")
+unix.listen()
+unix.setblocking(False)
+header["server"]["socket_path"] = os.path.abspath("s")
+header["server"]["sockets"] = {"lock": keep(os.open("s.lock", os.O_CREAT)), "unix": keep(unix), "tcp": None}
+state = os.memfd_create("state")
+os.write(state, "\n".join(map(json.dumps, [header, *sessions])).encode())
+os.lseek(state, 0, 0)
+os.environ["BOXTERM_TAKE_OVER"] = str(keep(state))
+os.execvp("boxterm", ["boxterm", "serve"])
+"#;
+
 #[test]
-fn the_first_released_state_is_still_read() {
+#[ignore = "needs python3: run scripts/test"]
+fn the_first_released_state_is_revived_whole() {
     let home = Home::new();
-    let state =
-        std::fs::File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/handover-1.jsonl"))
-            .unwrap();
-    let checked = ran(home
-        .command("serve")
-        .env("BOXTERM_CHECK_TAKE_OVER", "1")
-        .stdin(state)
-        .output()
-        .unwrap());
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/handover-1.jsonl");
+    let mut check = home.command("serve");
+    check.env("BOXTERM_CHECK_TAKE_OVER", "1").stdin(std::fs::File::open(sample).unwrap());
+    let checked = ran(check.output().unwrap());
     assert_eq!((checked.status, &*checked.out), (0, "boxterm can take over\n"), "{checked:?}");
+
+    let mut released = home.program("python3");
+    released.args(["-c", RELEASED_SERVER, sample]);
+    home.serve_with(released);
+    for line in std::fs::read_to_string(sample).unwrap().lines().skip(1) {
+        let stored = &serde_json::from_str::<Value>(line).unwrap()["info"];
+        let revived = home.session(stored["id"].as_str().unwrap());
+        for (field, value) in stored.as_object().unwrap() {
+            let may_differ =
+                ["pid", "age_secs", "idle_secs", "orphan_secs_left"].contains(&&**field);
+            assert!(may_differ || revived[field] == *value, "{field} of {revived}");
+        }
+    }
+    assert_eq!(home.ok("capture local/done"), "bye\n");
+    assert!(
+        home.ok("capture local/plain --history")
+            == numbered_lines(1200).replace('\r', "").split_once("398\n").unwrap().1
+    );
+    let mut panel = Panel::open(&home, "box=local&session=plain");
+    assert_has(&panel.text(), "\x1b[?2004h");
+    panel.send("alive\r");
+    panel.see("alive\r\nalive");
+    assert_has(&home.http("GET /metrics", "").1, "closes_total{reason=\"exited\"} 1\n");
 }

@@ -260,6 +260,6 @@ fn a_storm_loses_no_byte_and_leaves_nothing_behind() {
     assert_eq!(home.ok("ls --json"), "[]\n");
     until("no child or zombie is left", || children_of(server) == 0);
     until("no descriptor is left", || open_descriptors(server) <= descriptors);
-    assert!(!place.inside("ps").out.contains("4242"));
+    assert!(!place.processes().contains("4242"));
     assert!(!home.read("log").contains("panicked") && !home.read("log").contains("ERROR"));
 }

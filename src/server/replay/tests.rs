@@ -41,6 +41,21 @@ fn received(output: &Output, replay: Replay) -> Vec<u8> {
     [replay.bytes, output.bytes(replay.offset..output.end())].concat()
 }
 
+/// Printed last by tests that compare two states, which must not both be blank for some other reason.
+const MARK: &str = "\x18\x1b(B\r#!";
+
+#[track_caller]
+fn assert_same_state(came_back: &[u8], stayed: &[u8]) {
+    assert_eq!(state_after(came_back), state_after(stayed));
+    let [came_back, stayed] =
+        [came_back, stayed].map(|bytes| state_after(&[bytes, MARK.as_bytes()].concat()));
+    assert!(came_back == stayed && stayed.contains("#!"), "{came_back} against {stayed}");
+}
+
+fn shows_mark(model: &Model) -> bool {
+    String::from_utf8_lossy(&model.dump()).contains("#!")
+}
+
 fn state_after(bytes: &[u8]) -> String {
     let mut terminal = Model::new(SIZE, 0);
     terminal.feed(bytes);
@@ -131,7 +146,7 @@ proptest! {
         let replay = finish(open(&output).full_replay(SIZE));
         let dirty = b"old text\x1b[?1049h\x1b[2;3r\x1b[7m\x1b(0\x1b[?1000h\x1b]0;half";
         let came_back = [dirty, &received(&output, replay)[..], after].concat();
-        prop_assert_eq!(state_after(&came_back), state_after(&bytes));
+        assert_same_state(&came_back, &bytes);
     }
 
     #[test]
@@ -143,7 +158,7 @@ proptest! {
         let output = output_of(8192, &bytes[..back]);
         let replay = finish(open(&output).resume_replay(Offset(left as u64), false)).unwrap();
         let resumed = [&bytes[..left], &received(&output, replay), &bytes[back..]].concat();
-        prop_assert_eq!(state_after(&resumed), state_after(&bytes));
+        assert_same_state(&resumed, &bytes);
     }
 
     #[test]
@@ -154,6 +169,8 @@ proptest! {
         thorough.feed((setup + &flood).as_bytes());
         prop_assert_eq!(skipping.offset(), thorough.offset());
         prop_assert_eq!(skipping.dump(), thorough.dump());
+        skipping.feed(MARK.as_bytes());
+        prop_assert!(shows_mark(&skipping));
     }
 
     #[test]
@@ -166,6 +183,8 @@ proptest! {
             Token::Sequence(sequence) => slow.feed(sequence.bytes),
         });
         prop_assert_eq!(direct.dump(), slow.dump());
+        direct.feed(MARK.as_bytes());
+        prop_assert!(shows_mark(&direct));
     }
 
     #[test]
@@ -173,7 +192,7 @@ proptest! {
         let bytes = (setup + "\x1b[r" + &flood.repeat(3)).into_bytes();
         let output = output_of(600, &bytes);
         let replay = finish(open(&output).full_replay(SIZE));
-        prop_assert_eq!(state_after(&received(&output, replay)), state_after(&bytes));
+        assert_same_state(&received(&output, replay), &bytes);
     }
 
     #[test]
@@ -225,7 +244,7 @@ proptest! {
         let restored = Output::restore(serde_json::from_str(&json).unwrap());
         let [before, after] = [&output, &restored].map(|output| finish(open(output).full_replay(SIZE)));
         prop_assert_eq!(before.offset, after.offset);
-        prop_assert_eq!(state_after(&before.bytes), state_after(&after.bytes));
+        assert_same_state(&before.bytes, &after.bytes);
     }
 }
 
@@ -283,7 +302,7 @@ fn the_rest_of_a_string_whose_start_is_gone_is_swallowed() {
     let output = output_of(4096, format!("before\x1b]52;c;{}", "A".repeat(9000)).as_bytes());
     let replay = finish(open(&output).full_replay(SIZE));
     let came_back = [&received(&output, replay)[..], b"AAAA\x07after"].concat();
-    assert_eq!(state_after(&came_back), state_after(b"beforeafter"));
+    assert_same_state(&came_back, b"beforeafter");
 }
 
 #[test]

@@ -85,9 +85,20 @@ impl Place {
         }
     }
 
+    /// What `ps` shows in a container.
+    pub fn processes(&self) -> String {
+        let listed = self.inside("ps");
+        assert!(listed.out.contains("sleep 100000"), "cannot list the box's processes: {listed:?}");
+        listed.out
+    }
+
     pub fn is_running(&self, pid: u64) -> bool {
         match self.container {
-            Some(_) => self.inside(&format!("grep -qv ') Z' /proc/{pid}/stat")).status == 0,
+            Some(_) => {
+                let ran = self.inside(&format!("grep -qv ') Z' /proc/{pid}/stat; echo status $?"));
+                assert!(ran.out.starts_with("status "), "cannot look into the box: {ran:?}");
+                ran.out == "status 0\n"
+            }
             None => is_running(pid),
         }
     }

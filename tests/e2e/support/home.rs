@@ -73,8 +73,13 @@ impl Home {
         assert_eq!(self.sh(&format!("rm -f {name}; cp draft {name}")).status, 0);
     }
 
+    #[track_caller]
     pub fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).into()
+        self.read_if_there(name).unwrap_or_else(|| panic!("there is no file {name}"))
+    }
+
+    pub fn read_if_there(&self, name: &str) -> Option<String> {
+        Some(String::from_utf8_lossy(&std::fs::read(self.path(name)).ok()?).into())
     }
 
     pub fn configure(&self, config: &str) {
@@ -215,7 +220,8 @@ impl Drop for Home {
             let _ = server.wait();
         }
         if std::thread::panicking() {
-            let log = self.read("log") + &self.read("s.log");
+            let log =
+                ["log", "s.log"].map(|name| self.read_if_there(name).unwrap_or_default()).concat();
             eprintln!(
                 "the end of the server's log:\n{}",
                 &log[log.ceil_char_boundary(log.len().saturating_sub(4000))..]
