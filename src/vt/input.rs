@@ -5,7 +5,7 @@
 use memchr::memchr;
 
 use super::scanner::{MAX_SEQUENCE, whole_csi_len};
-use super::{BEL, Csi, ESC, Kind, ReplyKind, Sequence};
+use super::{BEL, Csi, ESC, Kind, Reply, Sequence};
 
 const MOUSE_MOTION_BIT: u16 = 32;
 const KEY_RELEASE: u16 = 3;
@@ -14,7 +14,7 @@ const KEY_RELEASE: u16 = 3;
 pub enum Input<'a> {
     /// Keys, clicks and pasted text. A key that is a CSI sequence comes alone, with its parts.
     Typed(Option<Csi<'a>>),
-    Reply(ReplyKind),
+    Reply(Reply),
     /// Sent with no key pressed: focus, mouse motion, a key's release.
     Report,
     /// The input ends inside a sequence.
@@ -71,7 +71,7 @@ fn string(kind: Kind, bytes: &[u8]) -> (Input<'_>, usize) {
 
 fn classify(kind: Kind, bytes: &[u8]) -> Input<'_> {
     let sequence = Sequence { kind, bytes, len: bytes.len() as u64 };
-    if let Some(reply) = ReplyKind::of(&sequence) {
+    if let Some(reply) = Reply::of(&sequence) {
         return Input::Reply(reply);
     }
     let Some(csi) = sequence.csi() else { return Input::Typed(None) };

@@ -29,7 +29,7 @@ pub enum Query {
     Setting,
     Capability,
     /// One that only a real terminal can answer, such as its size in pixels.
-    ForTerminal(ReplyKind),
+    ForTerminal(Reply),
 }
 
 /// What a reply looks like, which is how it is paired with its query.
@@ -51,6 +51,14 @@ pub enum ReplyKind {
     Graphics,
 }
 
+/// A reply, or the one that a query expects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Reply {
+    pub kind: ReplyKind,
+    /// Tells replies of one kind apart: whether it is private, and the mode, colour or report.
+    subject: (bool, u16),
+}
+
 impl Query {
     /// Calls `found` for each query in `sequence`; one OSC can hold several.
     pub fn find(sequence: &Sequence<'_>, mut found: impl FnMut(Self)) {
@@ -60,7 +68,7 @@ impl Query {
                 found(Self::Color { slot, bell });
             }
             if number == 52 && text.ends_with(b";?") {
-                found(Self::ForTerminal(ReplyKind::Clipboard));
+                found(Self::ForTerminal(ReplyKind::Clipboard.about(false, 0)));
             }
         } else if let Some(query) = Self::single(sequence) {
             found(query);
@@ -82,33 +90,36 @@ impl Query {
             ((b'>', 0, b'q'), 0) => Self::Version,
             ((0, 0, b'n'), 5) => Self::Status,
             ((0 | b'?', 0, b'n'), 6) => Self::Cursor { private },
-            ((b'?', 0, b'n'), _) => Self::ForTerminal(ReplyKind::Status),
+            ((b'?', 0, b'n'), _) => Self::ForTerminal(ReplyKind::Status.about(true, 0)),
             ((0 | b'?', b'$', b'p'), mode) => Self::Mode { private, mode },
             // With a parameter it is the reply, which a program may well echo.
             ((b'?', 0, b'u'), _) if sequence.len == 4 => Self::KittyKeys,
             ((b'?', 0, b'm'), 4) => Self::ModifyOtherKeys,
             ((0, 0, b't'), 18) => Self::SizeInCells,
-            ((0, 0, b't'), 11 | 13..=16 | 19) => Self::ForTerminal(ReplyKind::Window),
-            ((b'?', 0, b'S'), _) => Self::ForTerminal(ReplyKind::Graphics),
+            ((0, 0, b't'), report @ (11 | 13..=16 | 19)) => {
+                Self::ForTerminal(ReplyKind::Window.about(false, report - 10))
+            }
+            ((b'?', 0, b'S'), _) => Self::ForTerminal(ReplyKind::Graphics.about(false, 0)),
             _ => return None,
         })
     }
 
-    pub fn reply_kind(self) -> ReplyKind {
+    pub fn reply(self) -> Reply {
+        let plain = |kind: ReplyKind| kind.about(false, 0);
         match self {
-            Self::Attributes => ReplyKind::Attributes,
-            Self::SecondaryAttributes => ReplyKind::SecondaryAttributes,
-            Self::Version => ReplyKind::Version,
-            Self::Status => ReplyKind::Status,
-            Self::Cursor { .. } => ReplyKind::Cursor,
-            Self::Mode { .. } => ReplyKind::Mode,
-            Self::KittyKeys => ReplyKind::KittyKeys,
-            Self::ModifyOtherKeys => ReplyKind::ModifyOtherKeys,
-            Self::SizeInCells => ReplyKind::Window,
-            Self::Color { .. } => ReplyKind::Color,
-            Self::Setting => ReplyKind::Setting,
-            Self::Capability => ReplyKind::Capability,
-            Self::ForTerminal(kind) => kind,
+            Self::Attributes => plain(ReplyKind::Attributes),
+            Self::SecondaryAttributes => plain(ReplyKind::SecondaryAttributes),
+            Self::Version => plain(ReplyKind::Version),
+            Self::Status => plain(ReplyKind::Status),
+            Self::Cursor { private } => ReplyKind::Cursor.about(private, 0),
+            Self::Mode { private, mode } => ReplyKind::Mode.about(private, mode),
+            Self::KittyKeys => plain(ReplyKind::KittyKeys),
+            Self::ModifyOtherKeys => plain(ReplyKind::ModifyOtherKeys),
+            Self::SizeInCells => ReplyKind::Window.about(false, 8),
+            Self::Color { slot, .. } => ReplyKind::Color.about(false, slot),
+            Self::Setting => plain(ReplyKind::Setting),
+            Self::Capability => plain(ReplyKind::Capability),
+            Self::ForTerminal(reply) => reply,
         }
     }
 
@@ -118,9 +129,31 @@ impl Query {
     }
 }
 
-impl ReplyKind {
-    /// The kind of reply that a piece of input looks like.
+impl Reply {
+    /// The reply that a piece of input looks like.
     pub fn of(sequence: &Sequence<'_>) -> Option<Self> {
+        let kind = ReplyKind::of(sequence)?;
+        let (private, first) =
+            sequence.csi().map_or((false, 0), |csi| (csi.prefix == b'?', csi.param(0, 0)));
+        let slot = |(number, text)| color_specs(number, text).next().map(|(slot, _)| slot);
+        Some(match kind {
+            ReplyKind::Status | ReplyKind::Cursor => kind.about(private, 0),
+            ReplyKind::Mode => kind.about(private, first),
+            ReplyKind::Window => kind.about(false, first),
+            ReplyKind::Color => {
+                kind.about(false, sequence.osc().and_then(slot).unwrap_or(u16::MAX))
+            }
+            _ => kind.about(false, 0),
+        })
+    }
+}
+
+impl ReplyKind {
+    fn about(self, private: bool, number: u16) -> Reply {
+        Reply { kind: self, subject: (private, number) }
+    }
+
+    fn of(sequence: &Sequence<'_>) -> Option<Self> {
         if let Some((number, _)) = sequence.osc() {
             return match number {
                 4 | 10..=19 => Some(Self::Color),

@@ -83,3 +83,27 @@ fn with_only_a_watcher_and_a_pipe_the_server_answers() {
     watcher.send("\x1b[0n");
     assert_eq!(answers(&home), "^[[0n");
 }
+
+#[test]
+fn a_reply_is_not_taken_for_that_to_a_like_query_which_the_terminal_ignored() {
+    for (ignored, asked, reply) in [
+        ("[?996n", "[5n", "[0n"),
+        ("[?6n", "[6n", "[4;4R"),
+        ("[14t", "[18t", "[8;24;80t"),
+        ("[?2026$p", "[?25$p", "[?25;1$y"),
+        (r"]12;?\007", r"]11;?\007", "]11;rgb:1/2/3\x07"),
+    ] {
+        let home = Home::new();
+        asking(&home, &format!(r"\033{ignored}\033{asked}"));
+        let mut leader = Panel::open(&home, "box=local");
+        leader.send("x");
+        leader.see("asked");
+        leader.send(format!("\x1b{reply}."));
+        leader.see(".");
+        // The server now answers all that it thinks the leader owed.
+        drop(leader);
+        home.session_when("local/main", "clients", 0);
+        home.ok("capture local");
+        assert_eq!(answers(&home), format!("^[{}.", reply.replace('\x07', "^G")));
+    }
+}

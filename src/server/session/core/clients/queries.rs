@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::protocol::Offset;
 use crate::server::replay::AskedQuery;
-use crate::vt::{Input, InputPieces, Query, ReplyKind};
+use crate::vt::{Input, InputPieces, Query, Reply, ReplyKind};
 
 /// How long a leader has before the server answers for it.
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
@@ -84,11 +84,11 @@ impl PendingQueries {
                 }
                 Input::Typed(_) | Input::Unfinished => (true, true),
                 Input::Report => (true, false),
-                Input::Reply(kind) => match self.settle(kind) {
+                Input::Reply(reply) => match self.settle(reply) {
                     Some(duty) => (duty != Duty::Surplus, false),
                     None if self.expects_stale(now) => (false, false),
                     // Shift-F3 and its kin look like a cursor report.
-                    None if kind == ReplyKind::Cursor && bytes.starts_with(b"\x1b[1;") => {
+                    None if reply.kind == ReplyKind::Cursor && bytes.starts_with(b"\x1b[1;") => {
                         (true, true)
                     }
                     None => (is_leader || sifted.typed, false),
@@ -114,9 +114,11 @@ impl PendingQueries {
         !self.pending.is_empty() || self.expects_stale(now)
     }
 
-    fn settle(&mut self, kind: ReplyKind) -> Option<Duty> {
-        let index =
-            self.pending.iter().position(|pending| pending.asked.query.reply_kind() == kind)?;
+    fn settle(&mut self, reply: Reply) -> Option<Duty> {
+        let expected = || self.pending.iter().map(|pending| pending.asked.query.reply());
+        // Some terminals leave out a `?`, or put a report's number differently.
+        let index = (expected().position(|expected| expected == reply))
+            .or_else(|| expected().position(|expected| expected.kind == reply.kind))?;
         let duty = self.pending.remove(index)?.duty;
         // Terminals reply in order, so this one doesn't know the queries that it passed over.
         for earlier in (0..index).rev() {
