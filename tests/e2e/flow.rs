@@ -167,3 +167,26 @@ fn a_paste_into_a_program_that_does_not_read_waits_without_spinning() {
     terminal.see("done");
     assert!(home.read("got").as_bytes() == paste);
 }
+
+#[test]
+fn a_resize_to_almost_nothing_and_back_stays_within_the_documented_memory() {
+    for (cols, rows) in [(200, 50), (1000, 500)] {
+        let home = Home::new();
+        let server = home.serve("");
+        let script = "seq -f %0900g 200; echo done; exec cat";
+        home.ok(&format!("new local --size {cols}x{rows} -- sh -c '{script}'"));
+        let mut panel = Panel::open(&home, "box=local");
+        panel.see("done");
+        let before = peak_resident_kib(server);
+        panel.resize(2, 1);
+        panel.send("k");
+        panel.see("k");
+        panel.resize(cols, rows);
+        home.session_when("local/main", "cols", cols);
+        assert_has(&home.ok("capture local"), "done");
+        assert_has(&home.ok("capture local --history"), "done");
+        let grown = peak_resident_kib(server) - before;
+        let bound = u64::from((2 * rows + 6000) * cols) * 24 / 1024;
+        assert!(grown < bound, "at {cols}x{rows} the server grew by {grown} KiB, over {bound}");
+    }
+}

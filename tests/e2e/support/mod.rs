@@ -60,6 +60,12 @@ pub fn resident_kib(pid: u64) -> u64 {
         / 1024
 }
 
+/// The most that it has ever had.
+pub fn peak_resident_kib(pid: u64) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+}
+
 pub fn open_descriptors(pid: u64) -> usize {
     std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
 }

@@ -37,6 +37,11 @@ impl Screen {
         let grid = self.term.grid_mut();
         let (rows, cols) = (usize::from(size.rows), usize::from(size.cols));
         grid.update_history(self.history_limit.max(rows));
+        // The crate cuts all lines up before it drops those that no longer fit, and each piece keeps
+        // the memory of the whole rest of its line. By halves, that is never more than twice the grid.
+        while grid.columns() > 2 * cols {
+            grid.resize(true, rows, grid.columns().div_ceil(2));
+        }
         grid.resize(true, rows, cols);
         // The crate scrolls text away before it uses the blank rows under it.
         let below = (grid.cursor.point.line.0 + 1..size.rows.into()).rev();
