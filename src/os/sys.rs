@@ -100,6 +100,27 @@ pub fn unsent_bytes(socket: RawFd) -> Option<libc::c_int> {
     (unsafe { libc::ioctl(socket, libc::TIOCOUTQ, &mut unsent) } == 0).then_some(unsent)
 }
 
+/// True if a socket is closed both ways, or has failed.
+pub fn is_hung_up(socket: RawFd) -> bool {
+    // Some systems report nothing of a descriptor that is asked about nothing.
+    let mut asked = libc::pollfd { fd: socket, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: it is given one entry, which outlives the call.
+    unsafe { libc::poll(&mut asked, 1, 0) };
+    asked.revents & (libc::POLLHUP | libc::POLLERR) != 0
+}
+
+/// Has the kernel ask a silent TCP peer, now and then, if it is still there.
+pub fn keep_alive(socket: RawFd) {
+    use rustix::net::sockopt;
+    // SAFETY: the caller's stream keeps it open during this call.
+    let socket = unsafe { BorrowedFd::borrow_raw(socket) };
+    let every = std::time::Duration::from_secs(10);
+    // A Unix socket refuses these, and has no need of them.
+    let _ = sockopt::set_tcp_keepidle(socket, every)
+        .and_then(|()| sockopt::set_tcp_keepintvl(socket, every))
+        .and_then(|()| sockopt::set_socket_keepalive(socket, true));
+}
+
 /// Threads come and go with slow work. With a heap each, freed memory would never be reused.
 pub fn use_one_heap() {
     // SAFETY: mallopt takes plain numbers.

@@ -18,6 +18,7 @@ mod restart;
 mod scripting;
 mod sessions;
 mod ssh;
+mod standards;
 mod stress;
 mod support;
 mod top;

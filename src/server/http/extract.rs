@@ -37,11 +37,15 @@ impl IntoResponse for ApiError {
             Internal => StatusCode::INTERNAL_SERVER_ERROR,
             OutOfResources | Restarting | Stopping | Unknown => StatusCode::SERVICE_UNAVAILABLE,
         };
-        let required = match self.code {
-            Unauthorized => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            UpgradeRequired => Some((header::UPGRADE, HeaderValue::from_static("websocket"))),
-            _ => None,
+        let required: &[_] = match self.code {
+            Unauthorized => &[(header::WWW_AUTHENTICATE, "Bearer")],
+            UpgradeRequired => {
+                &[(header::UPGRADE, "websocket"), (header::SEC_WEBSOCKET_VERSION, "13")]
+            }
+            _ => &[],
         };
+        let required =
+            required.iter().map(|(name, value)| (name.clone(), HeaderValue::from_static(value)));
         (status, header::HeaderMap::from_iter(required), Json(self)).into_response()
     }
 }

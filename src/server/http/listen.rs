@@ -5,10 +5,14 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::{Extension, Router};
+use futures_util::TryFutureExt;
+use hyper::StatusCode;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -19,6 +23,7 @@ use tokio_rustls::TlsAcceptor;
 use tower_layer::Layer;
 
 use super::App;
+use super::half_close::HalfClose;
 use crate::os::descriptor::Descriptor;
 use crate::server::registry::Phase;
 
@@ -34,7 +39,7 @@ const MAX_HEAD: usize = 128 * 1024;
 const RETRY_ACCEPT_AFTER: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum Trust {
     Stranger,
     Known,
     Evicted,
@@ -46,12 +51,12 @@ pub struct Peer {
     pub fd: RawFd,
     /// The TCP address that it reached us at; `None` on the Unix socket.
     pub local: Option<SocketAddr>,
-    standing: watch::Sender<Standing>,
+    trust: watch::Sender<Trust>,
 }
 
 impl Peer {
     pub fn authenticated(&self) {
-        self.standing.send_replace(Standing::Known);
+        self.trust.send_replace(Trust::Known);
     }
 }
 
@@ -65,7 +70,7 @@ pub async fn serve_unix(listener: UnixListener, app: Arc<App>, router: Router) {
             let peer = Peer {
                 fd: stream.fd().as_raw_fd(),
                 local: None,
-                standing: watch::Sender::new(Standing::Known),
+                trust: watch::Sender::new(Trust::Known),
             };
             tokio::spawn(converse(stream, peer, router.clone(), app.connections.subscribe()));
         }
@@ -78,21 +83,20 @@ pub async fn serve_tcp(
     app: Arc<App>,
     router: Router,
 ) {
-    let mut strangers: VecDeque<watch::Sender<Standing>> = VecDeque::new();
+    let mut strangers: VecDeque<watch::Sender<Trust>> = VecDeque::new();
     while let Some((stream, _)) = accept(&app, || listener.accept()).await {
         let (Ok(local), Ok(())) = (stream.local_addr(), stream.set_nodelay(true)) else { continue };
-        strangers
-            .retain(|standing| !standing.is_closed() && *standing.borrow() == Standing::Stranger);
+        strangers.retain(|trust| !trust.is_closed() && *trust.borrow() == Trust::Stranger);
         if strangers.len() == MAX_STRANGERS
             && let Some(oldest) = strangers.pop_front()
         {
-            oldest.send_replace(Standing::Evicted);
+            oldest.send_replace(Trust::Evicted);
             // Lets it close before any more are taken in.
             tokio::task::yield_now().await;
         }
-        let (standing, changes) = watch::channel(Standing::Stranger);
-        strangers.push_back(standing.clone());
-        let peer = Peer { fd: stream.as_raw_fd(), local: Some(local), standing };
+        let (trust, changes) = watch::channel(Trust::Stranger);
+        strangers.push_back(trust.clone());
+        let peer = Peer { fd: stream.as_raw_fd(), local: Some(local), trust };
         let (tls, router, busy) = (tls.clone(), router.clone(), app.connections.subscribe());
         let conversation = async move {
             match tls {
@@ -113,9 +117,9 @@ pub async fn serve_tcp(
 }
 
 /// Never ready for a connection that authenticates in time.
-async fn outstayed(mut standing: watch::Receiver<Standing>) {
-    let _ = timeout(STRANGER_LIFETIME, standing.changed()).await;
-    if *standing.borrow() == Standing::Known {
+async fn outstayed(mut trust: watch::Receiver<Trust>) {
+    let _ = timeout(STRANGER_LIFETIME, trust.changed()).await;
+    if *trust.borrow() == Trust::Known {
         std::future::pending().await
     }
 }
@@ -148,7 +152,17 @@ async fn converse<S>(stream: S, peer: Peer, router: Router, _busy: watch::Receiv
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let service = TowerToHyperService::new(Extension(peer).layer(router));
+    let is_owed_response = Arc::<AtomicBool>::default();
+    let stream = HalfClose::new(stream, peer.fd, is_owed_response.clone());
+    let routes = TowerToHyperService::new(Extension(peer).layer(router));
+    let service = service_fn(move |request| {
+        let is_owed_response = is_owed_response.clone();
+        is_owed_response.store(true, Ordering::Relaxed);
+        routes.call(request).inspect_ok(move |response| {
+            is_owed_response
+                .store(response.status() != StatusCode::SWITCHING_PROTOCOLS, Ordering::Relaxed)
+        })
+    });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_buf_size(MAX_HEAD);
     if let Err(error) =

@@ -2,6 +2,7 @@
 
 mod admin;
 mod extract;
+mod half_close;
 mod listen;
 mod page;
 mod scripting;

@@ -34,9 +34,9 @@ pub async fn upgrade(
     mut request: Request,
 ) -> Result<Response, ApiError> {
     let mut response = create_response_with_body(&request, Body::empty).map_err(|_| {
-        ErrorCode::UpgradeRequired.because(
-            "/terminal is a WebSocket; behind a proxy, pass on the Upgrade and Connection headers",
-        )
+        ErrorCode::UpgradeRequired
+            .because("/terminal is a WebSocket, of version 13")
+            .hint("behind a proxy, pass on the Upgrade and Connection headers")
     })?;
     if subprotocols(request.headers()).any(|name| name == SUBPROTOCOL) {
         response
