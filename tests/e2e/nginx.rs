@@ -89,6 +89,9 @@ fn boxes_are_spread_over_servers_and_each_is_found_again() {
             format!("box {number}\r\n\r\n")
         );
     }
+    let long =
+        user.ok(&format!("attach b0/long -e A={} -- sh -c 'echo ${{#A}}'", "/".repeat(16_000)));
+    assert_eq!(long, "16000\r\n");
     assert!(!user.read("boxterm.log").contains("token"));
 }
 
