@@ -98,8 +98,9 @@ impl ServerPaths {
 
 /// Reads a token from a file, as an editor may have saved it.
 pub fn read_token(path: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(path);
-    let text = text.with_context(|| format!("cannot read the token file {}", path.display()))?;
+    let bytes = std::fs::read(path)
+        .with_context(|| format!("cannot read the token file {}", path.display()))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     clean_token(&text).with_context(|| format!("bad token file {}", path.display()))
 }
 

@@ -1,5 +1,6 @@
 //! Reads a TOML file as people save it, and says where it is wrong.
 
+use std::char::REPLACEMENT_CHARACTER;
 use std::fmt::Display;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -31,13 +32,17 @@ impl TomlFile {
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
         ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "{} is larger than 4 MiB", path.display());
-        let text = decode(&bytes).map_err(|line| {
-            hinted(
-                format!("{}:{line}: this line is not UTF-8", path.display()),
-                "save the file as UTF-8",
-            )
-        })?;
-        Ok(Some(Self { path: path.into(), text: tidy(&text) }))
+        // A byte order mark, if there is one, picks the encoding.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        // `echo >>` leaves half a character at the end of a UTF-16 file, and DOS a Ctrl-Z.
+        let text = tidy(text.trim_end_matches([REPLACEMENT_CHARACTER, '\x1a']));
+        let file = Self { path: path.into(), text };
+        if let Some(at) = file.text.find(REPLACEMENT_CHARACTER).filter(|_| is_malformed) {
+            return Err(
+                file.error_at(at, &hinted("this line is not UTF-8", "save the file as UTF-8"))
+            );
+        }
+        Ok(Some(file))
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -64,27 +69,12 @@ impl TomlFile {
     }
 }
 
-/// Reads UTF-8, or UTF-16 with a byte order mark. The error is a line number.
-fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map_err(|_| 1)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => std::str::from_utf8(bytes).map(Into::into).map_err(|error| {
-            1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count()
-        }),
-    }
-}
-
 /// Drops byte order marks, evens out line ends, and turns the odd spaces that come with text
 /// pasted from a web page into plain ones, up to a line's first quote and after its last.
 fn tidy(text: &str) -> String {
     let is_odd_space =
         |c: char| !c.is_ascii() && c.is_whitespace() || "\u{feff}\u{200b}".contains(c);
-    let text = text.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if text.contains("\"\"\"") || text.contains("'''") {
         return text.trim_start_matches('\u{feff}').into();
     }

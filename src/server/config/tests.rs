@@ -17,15 +17,21 @@ fn error_of(text: &str) -> String {
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let variants: [Vec<u8>; 7] = [
+    let utf16 = |unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(unit).collect()
+    };
+    let variants: [Vec<u8>; 11] = [
         CLEAN.into(),
         format!("\u{feff}{CLEAN}").into(),
         CLEAN.replace('\n', "\r\n").into(),
         CLEAN.replace('\n', "\r").into(),
         CLEAN.replace('\n', " \t\n\u{a0} ").replace(" = ", "\u{a0}=  ").into(),
         CLEAN.replace("90s", " 90s ").replace("web1", "web1 ").into(),
-        utf16,
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        [utf16(u16::to_le_bytes), vec![b'\n']].concat(),
+        format!("\u{feff}\u{feff}{CLEAN}\x1a").into(),
+        format!("# \u{fffd}\n{CLEAN}").into(),
     ];
     for bytes in variants {
         let (_dir, config) = saved(&bytes);
@@ -57,6 +63,14 @@ fn errors_give_the_file_the_line_and_a_suggestion() {
         let error = error_of(text);
         assert!(error.starts_with(place) && error.contains(suggestion), "{text:?} gave {error}");
     }
+}
+
+#[test]
+fn text_in_another_encoding_is_refused_with_its_line() {
+    let (_dir, config) = saved(b"\r\n[boxes.a]\rcwd = \"/caf\xe9\"\nlocal = true");
+    assert!(
+        config.read().unwrap_err().to_string().contains("config.toml:3: this line is not UTF-8")
+    );
 }
 
 #[test]

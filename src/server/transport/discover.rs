@@ -67,10 +67,9 @@ fn configured(config: &Config, name: String) -> BoxInfo {
 /// Collects the words of `Host` lines. Patterns among them are no valid names, and are dropped later.
 fn ssh_hosts(file: &Path, ssh_dir: &Path, depth: usize, hosts: &mut Vec<String>) {
     let text = std::fs::read(file).unwrap_or_default();
-    for line in String::from_utf8_lossy(&text).lines() {
+    for line in encoding_rs::UTF_8.decode(&text).0.lines() {
         let line = line.split('#').next().unwrap_or_default();
-        let mut words =
-            line.split([' ', '\t', '=', '"', '\u{feff}']).filter(|word| !word.is_empty());
+        let mut words = line.split([' ', '\t', '=', '"']).filter(|word| !word.is_empty());
         match words.next().map(str::to_lowercase).as_deref() {
             Some("host") => hosts.extend(words.map(Into::into)),
             Some("include") if depth < MAX_INCLUDE_DEPTH => {
