@@ -29,17 +29,25 @@ impl Context {
         path_from(&self.flags.config, "BOXTERM_CONFIG")
     }
 
+    /// No file is needed, but one that is named by a flag and missing is a slip, which could send a
+    /// command to the wrong server.
+    pub fn check_config_exists(&self) -> Result<()> {
+        let Some(path) = &self.flags.config else { return Ok(()) };
+        std::fs::metadata(path)
+            .map(drop)
+            .with_context(|| format!("cannot use --config {}", path.display()))
+    }
+
     pub fn config(&self) -> Result<Config> {
-        // No file is needed, but one that is named by a flag and missing is a slip.
-        if let Some(path) = self.flags.config.as_ref().filter(|path| !path.exists()) {
-            bail!("--config {} does not exist", path.display());
-        }
         Config::locate(self.given_config().as_deref())
     }
 
     pub fn paths(&self) -> Result<ServerPaths> {
-        let socket = path_from(&self.flags.socket, "BOXTERM_SOCKET");
-        ServerPaths::new(socket.or_else(|| self.config().ok()?.socket()).as_deref())
+        let socket = match path_from(&self.flags.socket, "BOXTERM_SOCKET") {
+            None => self.config()?.socket()?,
+            given => given,
+        };
+        ServerPaths::new(socket.as_deref())
     }
 
     pub fn token(&self) -> Result<Option<String>> {

@@ -50,6 +50,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command, context: &Context) -> Result<u8> {
+    context.check_config_exists()?;
     match command {
         Command::Attach(args) => return block_on(attach::run(args, context)),
         Command::Wait(args) => return block_on(wait::run(args, context)),

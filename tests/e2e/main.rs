@@ -7,6 +7,7 @@ mod coming_back;
 mod docker;
 mod every_box;
 mod faults;
+mod finding;
 mod flow;
 mod generated;
 mod input;

@@ -122,7 +122,7 @@ fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Ke
         let Some((config, key)) = context
             .config()
             .ok()
-            .and_then(|config| Some((config.clone(), config.lone_key("detach_key")?)))
+            .and_then(|config| Some((config.clone(), config.lone_key("detach_key").ok()??)))
         else {
             return Ok(DetachKey::default());
         };

@@ -19,6 +19,8 @@ const VERSION: u32 = 1;
 pub struct TomlFile {
     path: PathBuf,
     text: String,
+    /// Some bytes were no text, and have been replaced.
+    is_malformed: bool,
 }
 
 impl TomlFile {
@@ -36,26 +38,33 @@ impl TomlFile {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         // `echo >>` leaves half a character at the end of a UTF-16 file, and DOS a Ctrl-Z.
         let text = tidy(text.trim_end_matches([REPLACEMENT_CHARACTER, '\x1a']));
-        let file = Self { path: path.into(), text };
-        if let Some(at) = file.text.find(REPLACEMENT_CHARACTER).filter(|_| is_malformed) {
-            return Err(
-                file.error_at(at, &hinted("this line is not UTF-8", "save the file as UTF-8"))
-            );
-        }
-        Ok(Some(file))
+        Ok(Some(Self { path: path.into(), text, is_malformed }))
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        if let Some(at) = self.text.find(REPLACEMENT_CHARACTER).filter(|_| self.is_malformed) {
+            return Err(
+                self.error_at(at, &hinted("this line is not UTF-8", "save the file as UTF-8"))
+            );
+        }
         toml::from_str(&self.text).map_err(|error| {
             let at = error.span().map_or(0, |span| span.start);
             self.error_at(at, &explain(error.message(), self.line_at(at).1))
         })
     }
 
-    /// A top-level key's text, even if other lines are broken.
-    pub fn top_level_text(&self, key: &str) -> Option<String> {
-        let (table, _errors) = toml::de::DeTable::parse_recoverable(&self.text);
-        table.get_ref().get(key)?.get_ref().as_str().map(Into::into)
+    /// A top-level key's text, even if other lines are broken. It fails if that key's own line is.
+    pub fn top_level_text(&self, key: &str) -> Result<Option<String>> {
+        let (table, errors) = toml::de::DeTable::parse_recoverable(&self.text);
+        let value = table.get_ref().get(key);
+        let own_line = value.map(|value| self.line_at(value.span().start).0);
+        for (at, error) in errors.iter().filter_map(|error| Some((error.span()?.start, error))) {
+            let (number, line) = self.line_at(at);
+            if Some(number) == own_line || line.trim_start().starts_with(key) {
+                return Err(self.error_at(at, &explain(error.message(), line)));
+            }
+        }
+        Ok(value.and_then(|value| value.get_ref().as_str()).map(Into::into))
     }
 
     /// The line itself is not shown: it may hold a secret, and errors reach logs and clients.

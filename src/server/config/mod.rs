@@ -226,13 +226,14 @@ impl Config {
     }
 
     /// One key alone, so that a slip elsewhere in the file keeps nobody from their shells.
-    pub fn lone_key(&self, key: &str) -> Option<String> {
-        let file = TomlFile::read(&self.path).ok()??;
-        file.top_level_text(key).map(|text| text.trim().into())
+    pub fn lone_key(&self, key: &str) -> Result<Option<String>> {
+        let Some(file) = TomlFile::read(&self.path)? else { return Ok(None) };
+        Ok(file.top_level_text(key)?.map(|text| text.trim().into()))
     }
 
-    pub fn socket(&self) -> Option<PathBuf> {
-        Some(paths::resolve(self.lone_key("socket")?.as_ref(), self.dir()))
+    /// It fails if that cannot be told, since the default socket may be another server's.
+    pub fn socket(&self) -> Result<Option<PathBuf>> {
+        Ok(self.lone_key("socket")?.map(|socket| paths::resolve(socket.as_ref(), self.dir())))
     }
 }
 

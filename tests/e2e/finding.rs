@@ -1,0 +1,43 @@
+//! Finding the right server, and saying why there is none.
+
+use crate::support::*;
+
+/// A home whose server has the default socket.
+fn default_home() -> Home {
+    let mut home = Home::new();
+    home.env.remove("BOXTERM_SOCKET");
+    home
+}
+
+#[test]
+fn a_config_that_is_named_and_missing_fails_every_command() {
+    let home = default_home();
+    home.ok("new local");
+    let help = home.ok("--help");
+    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let commands = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let commands: Vec<_> = commands.filter(|&name| !["", "help"].contains(&name)).collect();
+    assert!(commands.contains(&"stop"), "{commands:?}");
+    for command in commands {
+        let arguments = match command {
+            "top" | "events" | "serve" | "stop" | "restart" | "boxes" => "",
+            "keep" => "local 1h",
+            "completions" => "bash",
+            _ => "local",
+        };
+        let ran = home.run(&format!("--config typo.toml {command} {arguments}"));
+        assert!(ran.status != 0 && ran.err.contains("--config typo.toml"), "{command}: {ran:?}");
+    }
+    assert_eq!(home.session("local/main")["state"], "detached");
+}
+
+#[test]
+fn a_config_whose_socket_cannot_be_read_does_not_mean_the_default_server() {
+    let home = default_home();
+    home.ok("new local");
+    home.write("broken.toml", "\nsocket = /tmp/other");
+    assert_has(&home.fails(1, "--config broken.toml stop"), "broken.toml:2");
+    assert_has(&home.fails(1, "--config bin stop"), "cannot read");
+    home.write("other-slip.toml", "buffer = lots");
+    assert_has(&home.ok("--config other-slip.toml ls"), "local/main");
+}
