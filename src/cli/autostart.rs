@@ -1,7 +1,6 @@
 //! Starts a local server in the background when a command needs one.
 
 use std::fs::{File, OpenOptions};
-use std::io::{Read, Seek};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -12,7 +11,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use super::context::Context;
 use crate::client::{Client, ClientError};
 use crate::os::paths::ServerPaths;
-use crate::protocol::hinted;
+use crate::protocol::{Hinted, hinted};
 
 const START_WITHIN: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -39,19 +38,21 @@ pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
         )
     );
     paths.create_dir()?;
-    let mut log = open_log(&paths.log());
-    let logged_before = log.as_mut().and_then(|log| log.seek(std::io::SeekFrom::End(0)).ok());
+    let log = open_log(&paths.log());
+    let log_hint = log.is_some().then(|| format!("its log is {}", paths.log().display()));
     let mut server = spawn(context, &paths, log)?;
     let give_up_at = Instant::now() + START_WITHIN;
     while is_missing().await {
-        let has_failed = server.try_wait()?.is_some() && is_missing().await;
-        if has_failed || Instant::now() > give_up_at {
-            let said = read_from(&paths.log(), logged_before.unwrap_or(0)).unwrap_or_default();
-            let said = said.rsplit_once("error: ").map_or(said.trim(), |(_, error)| error.trim());
-            bail!(hinted(
-                format!("the server did not start: {said}"),
-                format!("its log is {}", paths.log().display())
-            ));
+        let why = match server.try_wait()? {
+            Some(status) if is_missing().await => {
+                Some(last_words(&mut server).unwrap_or(status.to_string()))
+            }
+            _ => (Instant::now() > give_up_at)
+                .then(|| format!("it is not listening after {} s", START_WITHIN.as_secs())),
+        };
+        if let Some(why) = why {
+            let message = format!("the server did not start: {why}");
+            bail!(Hinted { message, hints: log_hint.into_iter().collect() });
         }
         tokio::time::sleep(LOOK_EVERY).await;
     }
@@ -69,7 +70,7 @@ fn spawn(context: &Context, paths: &ServerPaths, log: Option<File>) -> Result<Ch
     if let Some(token_file) = &context.flags.token_file {
         command.arg("--token-file").arg(std::path::absolute(token_file)?);
     }
-    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null());
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped());
     command.stderr(log.map_or_else(Stdio::null, Stdio::from));
     command.spawn().context("cannot start the server")
 }
@@ -82,8 +83,8 @@ fn open_log(path: &Path) -> Option<File> {
     OpenOptions::new().create(true).append(true).mode(0o600).open(path).ok()
 }
 
-fn read_from(path: &Path, offset: u64) -> std::io::Result<String> {
-    let (mut file, mut text) = (File::open(path)?, String::new());
-    file.seek(std::io::SeekFrom::Start(offset))?;
-    file.read_to_string(&mut text).map(|_| text)
+/// A server in the background gives its error on standard output too, since it may have no log.
+fn last_words(server: &mut Child) -> Option<String> {
+    let said = std::io::read_to_string(server.stdout.take()?).ok()?;
+    Some(said.trim().to_owned()).filter(|said| !said.is_empty())
 }

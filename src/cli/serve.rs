@@ -1,6 +1,7 @@
 use anyhow::{Result, ensure};
 
 use super::context::Context;
+use super::output::print;
 use crate::protocol::hinted;
 use crate::server::config::{Options, Settings};
 use crate::server::{self, Startup};
@@ -15,6 +16,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    let is_on_demand = args.background;
+    serve(args, context).inspect_err(|error| {
+        // For the command that started us, if it is still there.
+        if is_on_demand {
+            let _ = print(format!("{error:#}\n"));
+        }
+    })
+}
+
+fn serve(args: Args, context: &Context) -> Result<()> {
     ensure!(
         context.flags.server.is_none(),
         hinted("--server names a server to use", "to be one on TCP, give --listen")

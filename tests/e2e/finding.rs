@@ -41,3 +41,13 @@ fn a_config_whose_socket_cannot_be_read_does_not_mean_the_default_server() {
     home.write("other-slip.toml", "buffer = lots");
     assert_has(&home.ok("--config other-slip.toml ls"), "local/main");
 }
+
+#[test]
+#[ignore = "needs root, to mount a read-only disk: run scripts/test"]
+fn a_server_that_cannot_even_log_says_why_it_did_not_start() {
+    let home = Home::new();
+    let script = "mkdir disk; mount -t tmpfs -o ro none disk && boxterm new local --socket disk/s";
+    let ran = home.sh(&format!("unshare -m sh -c '{script}'"));
+    assert_has(&ran.err, "the server did not start: cannot open");
+    assert_has(&ran.err, "Read-only file system");
+}
