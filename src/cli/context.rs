@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail};
 
 use super::common_args::Global;
+use super::output::say;
 use crate::client::{Client, Endpoint};
 use crate::os::paths::{ServerPaths, clean_token, read_token};
 use crate::protocol::{Caller, Instance};
@@ -67,10 +68,18 @@ impl Context {
             (url, _) => url.clone(),
         };
         let Some(url) = url else {
-            return Ok(Client { endpoint: Endpoint::Local(self.paths()?.socket), token: None });
+            return Ok(Client {
+                endpoint: Endpoint::Local(self.paths()?.socket),
+                token: None,
+                warn: Some(say),
+            });
         };
         let ca_file = path_from(&self.flags.ca_file, "BOXTERM_CA_FILE");
-        Ok(Client { endpoint: Endpoint::remote(&url, ca_file.as_deref())?, token: self.token()? })
+        Ok(Client {
+            endpoint: Endpoint::remote(&url, ca_file.as_deref())?,
+            token: self.token()?,
+            warn: Some(say),
+        })
     }
 
     /// The flags that another command needs to reach the same server.

@@ -15,7 +15,7 @@ pub async fn run(context: &Context) -> Result<()> {
             "for a list, use `boxterm ls --all`, with --json for a script"
         )
     );
-    let mut top = Top::new(context.client()?);
+    let mut top = Top::new(context.client()?.quiet());
     while let Outcome::Attach { session, read_only } = top.run().await? {
         let id = session.target.clone();
         match attach::visit(session, read_only, context).await {

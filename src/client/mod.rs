@@ -29,6 +29,9 @@ use crate::protocol::{ErrorCode, MAX_FRAME, TerminalRequest, hinted};
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// Longer than a shell may take to start, or a restart to be checked.
 const ANSWER_WITHIN: Duration = Duration::from_secs(45);
+/// After this long with no answer, the server is asked if it is alive, and has twice as long to say.
+const DOUBT_AFTER: Duration = Duration::from_secs(1);
+const SILENCE_HINT: &str = "it may be suspended, restarting or out of reach";
 const MAX_ANSWER_BYTES: usize = 1 << 30;
 /// How often a request is repeated when a restart gets in its way.
 const MAX_REPEATS: u32 = 20;
@@ -40,9 +43,16 @@ pub type WebSocket = WebSocketStream<Box<dyn Stream>>;
 pub struct Client {
     pub endpoint: Endpoint,
     pub token: Option<String>,
+    /// Given a line for the user when the server has stopped answering.
+    pub warn: Option<fn(&str)>,
 }
 
 impl Client {
+    /// For a caller that has the terminal, and says for itself when the server is away.
+    pub fn quiet(self) -> Self {
+        Self { warn: None, ..self }
+    }
+
     pub fn is_local(&self) -> bool {
         matches!(self.endpoint, Endpoint::Local(_))
     }
@@ -117,7 +127,11 @@ impl Client {
         let mut request = request
             .map_err(|error| ClientError::Link(format!("cannot make the request: {error}")))?;
         self.authorize(request.headers_mut());
-        let stream = TokioIo::new(self.within(CONNECT_WITHIN, self.endpoint.connect()).await?);
+        let stream = TokioIo::new(
+            timeout(CONNECT_WITHIN, self.endpoint.connect())
+                .await
+                .map_err(|_| self.silent(CONNECT_WITHIN))??,
+        );
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream)
             .await
             .map_err(|error| self.cut(&error))?;
@@ -148,12 +162,38 @@ impl Client {
         limit: Duration,
         work: impl Future<Output = Result<T, ClientError>>,
     ) -> Result<T, ClientError> {
-        let late = || {
-            ClientError::Silent(
-                format!("{} did not answer in {} s", self.endpoint, limit.as_secs()).into(),
-            )
+        let warning = async {
+            self.warn_if_silent(limit).await;
+            std::future::pending().await
         };
-        timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
+        let answered = timeout(limit, async {
+            tokio::select! {
+                answered = work => answered,
+                never = warning => never,
+            }
+        });
+        answered.await.unwrap_or_else(|_| Err(self.silent(limit)))
+    }
+
+    fn silent(&self, limit: Duration) -> ClientError {
+        let message =
+            format!("the server on {} did not answer in {} s", self.endpoint, limit.as_secs());
+        ClientError::Silent(hinted(message, SILENCE_HINT))
+    }
+
+    /// Some requests are slow by nature, so it takes a second one to tell.
+    async fn warn_if_silent(&self, limit: Duration) {
+        let Some(warn) = self.warn else { return };
+        sleep(DOUBT_AFTER).await;
+        if timeout(DOUBT_AFTER * 2, self.open(Method::GET, "/healthz", Bytes::new())).await.is_err()
+        {
+            let message = format!(
+                "the server on {} is not answering; waiting up to {} s",
+                self.endpoint,
+                limit.as_secs()
+            );
+            warn(&hinted(message, SILENCE_HINT).to_string());
+        }
     }
 
     fn cut(&self, why: &dyn std::fmt::Display) -> ClientError {

@@ -164,7 +164,9 @@ impl Client {
 
     pub async fn events(&self) -> Result<Events> {
         Ok(Events {
-            body: self.open(Method::GET, "/events", Bytes::new()).await?,
+            body: self
+                .within(super::ANSWER_WITHIN, self.open(Method::GET, "/events", Bytes::new()))
+                .await?,
             unread: Vec::new(),
         })
     }

@@ -1,5 +1,9 @@
 //! Finding the right server, and saying why there is none.
 
+use std::io::{BufRead, BufReader};
+
+use rustix::process::Signal;
+
 use crate::support::*;
 
 /// A home whose server has the default socket.
@@ -50,4 +54,24 @@ fn a_server_that_cannot_even_log_says_why_it_did_not_start() {
     let ran = home.sh(&format!("unshare -m sh -c '{script}'"));
     assert_has(&ran.err, "the server did not start: cannot open");
     assert_has(&ran.err, "Read-only file system");
+}
+
+#[test]
+fn a_command_says_that_a_suspended_server_is_not_answering_and_goes_on_when_it_does() {
+    let home = Home::new();
+    let server = home.serve("");
+    home.ok("new local");
+    signal(server, Signal::STOP);
+    let mut commands =
+        ["ls", "capture local", "wait local --for ready"].map(|line| home.spawn(line));
+    let said = commands
+        .each_mut()
+        .map(|command| BufReader::new(command.stderr.as_mut().unwrap()).lines().next());
+    let completed = home.run("completions --names both");
+    signal(server, Signal::CONT);
+    assert_eq!((&*completed.out, &*completed.err), ("\n", ""));
+    for (line, mut command) in said.into_iter().zip(commands) {
+        assert_has(&line.unwrap().unwrap(), "is not answering");
+        assert!(command.wait().unwrap().success());
+    }
 }

@@ -59,7 +59,7 @@ pub enum Ending {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
-    let client = context.client()?;
+    let client = context.client()?.quiet();
     let (mut keyboard, mut screen) = open_terminal(args.detach_key, context)?;
     let mut request = request(args.target, args.read_only, &client, &keyboard);
     (request.shell, request.create) = (args.shell.into(), Some(!args.no_create));
@@ -102,7 +102,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
 
 /// Attaches to one shell for `top`: nothing is started, offered or printed.
 pub async fn visit(session: SessionRef, read_only: bool, context: &Context) -> Result<Ending> {
-    let client = context.client()?;
+    let client = context.client()?.quiet();
     let (mut keyboard, mut screen) = open_terminal(None, context)?;
     let request = TerminalRequest {
         instance: session.instance,

@@ -3,12 +3,19 @@
 mod completions;
 mod man;
 
+use std::time::Duration;
+
 use anyhow::Result;
+use tokio::time::error::Elapsed;
+use tokio::time::timeout;
 
 use super::common_args::{CompletionsArgs, Names, Shell};
 use super::context::Context;
 use super::output::print;
 use crate::protocol::{BoxName, Target};
+
+/// Tab must not hang for a server that is suspended.
+const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
 pub fn run(args: &CompletionsArgs, context: &Context) -> Result<()> {
     match (args.names, args.shell) {
@@ -20,8 +27,13 @@ pub fn run(args: &CompletionsArgs, context: &Context) -> Result<()> {
 /// Failures are silent, as they would land in the middle of a command line. Names are checked,
 /// since a shell will expand them.
 fn list(names: Names, context: &Context) -> Vec<String> {
-    let live = super::block_on(async { Ok(context.client()?.sessions(None, 0).await?) })
-        .unwrap_or_default();
+    let live = super::block_on(async {
+        Ok(timeout(ANSWER_WITHIN, context.client()?.quiet().sessions(None, 0)).await??)
+    });
+    if live.as_ref().is_err_and(|error| error.is::<Elapsed>()) {
+        return Vec::new();
+    }
+    let live = live.unwrap_or_default();
     let mut listed = Vec::new();
     if names != Names::Boxes {
         listed.extend(
