@@ -50,8 +50,8 @@ const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
 const SHELLS_END_WITHIN: Duration = Duration::from_secs(8);
 /// And then, how long clients get to be told.
 const CLIENTS_TOLD_WITHIN: Duration = Duration::from_secs(1);
-/// A socket that a slow disk leaves behind is stale, and the next server replaces it.
-const SOCKET_REMOVED_WITHIN: Duration = Duration::from_secs(1);
+/// How long a start or a stop waits for a file beside the socket that it can do without.
+const DISK_WITHIN: Duration = Duration::from_secs(1);
 /// How long a log that takes nothing may delay the first request, and the exit.
 const FIRST_LINES_WITHIN: Duration = Duration::from_secs(1);
 const LAST_LINES_WITHIN: Duration = Duration::from_millis(100);
@@ -145,6 +145,11 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
             (Guard::load(&startup)?, Sockets::claim(&startup.paths, listen)?)
         }
     };
+    let socket = startup.paths.socket.clone();
+    let marked = pool::DIRECTORIES.run(move || paths::default_socket::mark_machine(&socket));
+    if let Ok(Ok(Err(error))) = timeout(DISK_WITHIN, marked).await {
+        tracing::warn!(%error, "commands will not find this server if the machine is renamed");
+    }
     let stored = stored.map(|all| {
         all.filter_map(|one| one.inspect_err(|error| tracing::error!("{error:#}")).ok())
     });
@@ -252,7 +257,7 @@ async fn stop(app: &App) {
     registry.set_phase(Phase::Stopping);
     let socket = registry.paths.socket.clone();
     let removed = pool::DIRECTORIES.run(|| std::fs::remove_file(socket));
-    let _ = tokio::join!(timeout(SOCKET_REMOVED_WITHIN, removed), registry.finish_starts());
+    let _ = tokio::join!(timeout(DISK_WITHIN, removed), registry.finish_starts());
     let live = registry.all_live();
     let ended = Registry::end(&live, Reason::ServerStopped, "the server was stopped");
     if timeout(SHELLS_END_WITHIN, ended).await.is_err() {

@@ -75,3 +75,21 @@ fn a_command_says_that_a_suspended_server_is_not_answering_and_goes_on_when_it_d
         assert!(command.wait().unwrap().success());
     }
 }
+
+#[test]
+#[ignore = "needs root, to name a machine: run scripts/test"]
+fn a_renamed_machine_finds_its_server_and_one_that_shares_its_home_does_not() {
+    let home = default_home();
+    home.write("other-id", "0123456789abcdef0123456789abcdef\n");
+    home.write_program(
+        "other-host",
+        "#!/bin/sh\nhostname other; mount --bind other-id /etc/machine-id && exec boxterm \"$@\"",
+    );
+    let script = "hostname office; boxterm new local/first; hostname cafe; boxterm new local/second
+        unshare -um ./other-host new local/third; boxterm restart
+        echo ours: $(boxterm ls | grep -o 'local/[a-z]*')
+        echo theirs: $(unshare -um ./other-host ls | grep -o 'local/[a-z]*')
+        unshare -um ./other-host stop; boxterm stop; hostname office; boxterm stop";
+    let ran = home.sh(&format!("unshare -u sh -c {}", shell_words::quote(script)));
+    assert_has(&ran.out, "ours: local/first local/second\ntheirs: local/third\n");
+}

@@ -1,5 +1,7 @@
 //! Where the socket, config and state live.
 
+pub mod default_socket;
+
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -11,8 +13,6 @@ use crate::protocol::hinted;
 
 /// `sun_path` holds 104 bytes on macOS and 108 on Linux, with the terminator.
 const MAX_SOCKET_PATH: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
-/// Leaves most of a socket's path to the home directory.
-const MAX_HOST_CHARS: usize = 32;
 
 fn project() -> Option<ProjectDirs> {
     ProjectDirs::from("", "", "boxterm")
@@ -50,12 +50,7 @@ impl ServerPaths {
     pub fn new(socket: Option<&Path>) -> Result<Self> {
         let socket = match socket {
             Some(socket) => std::path::absolute(socket).context("the socket's path is empty")?,
-            None => {
-                let dirs = project().context("no home directory; set BOXTERM_SOCKET")?;
-                let host: String =
-                    host_name().replace('/', "_").chars().take(MAX_HOST_CHARS).collect();
-                dirs.state_dir().unwrap_or(dirs.data_local_dir()).join(format!("{host}.sock"))
-            }
+            None => default_socket::find().context("no home directory; set BOXTERM_SOCKET")?,
         };
         ensure!(
             socket.as_os_str().len() <= MAX_SOCKET_PATH,

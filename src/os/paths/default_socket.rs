@@ -1,0 +1,72 @@
+//! The socket that is used when none is given. It is named after the host, whose name can change
+//! while a server runs: macOS takes a new one from each network.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
+
+use super::{host_name, project};
+
+/// Leaves most of a socket's path to the home directory.
+const MAX_HOST_CHARS: usize = 32;
+/// The extension of the file beside a default socket that says which machine its server is on.
+const MACHINE_MARK: &str = "machine";
+
+/// `None` if there is no home directory.
+pub fn find() -> Option<PathBuf> {
+    let usual = socket_for_host()?;
+    Some(socket_from_before_rename(&usual).unwrap_or(usual))
+}
+
+/// Lets commands find a server on the default socket after the machine has been renamed.
+pub fn mark_machine(socket: &Path) -> std::io::Result<()> {
+    if socket_for_host().as_deref() != Some(socket) {
+        return Ok(());
+    }
+    let mut mark = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(socket.with_added_extension(MACHINE_MARK))?;
+    mark.write_all(machine_identity().as_bytes())
+}
+
+fn socket_for_host() -> Option<PathBuf> {
+    let dirs = project()?;
+    let host: String = host_name().replace('/', "_").chars().take(MAX_HOST_CHARS).collect();
+    Some(dirs.state_dir().unwrap_or(dirs.data_local_dir()).join(format!("{host}.sock")))
+}
+
+/// The socket of a server that this machine started under another name, if `usual` has none. Only
+/// the kernel that made a socket can connect to it, which keeps apart the hosts that share a home.
+fn socket_from_before_rename(usual: &Path) -> Option<PathBuf> {
+    let files = std::fs::read_dir(usual.parent()?).ok()?.flatten().map(|entry| entry.path());
+    let marks = files.filter(|file| file.extension() == Some(MACHINE_MARK.as_ref()));
+    let ours = marks
+        .filter(|mark| mark.with_extension("") != usual)
+        .filter(|mark| std::fs::read_to_string(mark).is_ok_and(|text| text == machine_identity()));
+    ours.map(|mark| mark.with_extension(""))
+        .find(|socket| is_listening(socket))
+        .filter(|_| !is_listening(usual))
+}
+
+/// Tells apart the containers on one kernel. A new name changes neither part.
+fn machine_identity() -> String {
+    let id = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    let (device, inode) = std::fs::metadata("/").map_or((0, 0), |root| (root.dev(), root.ino()));
+    format!("{} {device} {inode}\n", id.trim())
+}
+
+/// It does not wait, even for a server that is suspended.
+fn is_listening(socket: &Path) -> bool {
+    let connect = || {
+        let probe = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
+        rustix::io::ioctl_fionbio(&probe, true)?;
+        rustix::net::connect(&probe, &SocketAddrUnix::new(socket)?)
+    };
+    matches!(connect(), Ok(()) | Err(rustix::io::Errno::AGAIN))
+}
