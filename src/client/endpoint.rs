@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use hyper::Uri;
@@ -12,7 +13,12 @@ use tokio_rustls::TlsConnector;
 
 use super::{ClientError, tls};
 use crate::os::descriptor::Descriptor;
+use crate::os::paths::ServerPaths;
 use crate::protocol::hinted;
+
+/// How a local server that is there, and takes no more connections for now, is waited for.
+const BUSY_RETRY_AFTER: Duration = Duration::from_millis(25);
+const BUSY_TRIES: u32 = 200;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
@@ -65,30 +71,10 @@ impl Endpoint {
     }
 
     pub async fn connect(&self) -> Result<Box<dyn Stream>, ClientError> {
-        let unreachable =
-            |why: &dyn std::fmt::Display| ClientError::Link(format!("cannot reach {self}: {why}"));
+        let unreachable = |why: &dyn std::fmt::Display| self.unreachable(why);
         let (host, port, tls) = match self {
             Self::Remote { host, port, tls, .. } => (host, *port, tls),
-            Self::Local(socket) => {
-                return match UnixStream::connect(socket)
-                    .await
-                    .and_then(|stream| Descriptor::new(stream.into_std()?))
-                {
-                    Ok(stream) => Ok(Box::new(stream)),
-                    Err(error)
-                        if matches!(
-                            error.kind(),
-                            ErrorKind::NotFound | ErrorKind::ConnectionRefused
-                        ) =>
-                    {
-                        Err(ClientError::NoServer {
-                            socket: socket.clone(),
-                            stale: error.kind() != ErrorKind::NotFound,
-                        })
-                    }
-                    Err(error) => Err(unreachable(&error)),
-                };
-            }
+            Self::Local(socket) => return self.connect_local(socket).await,
         };
         let stream =
             TcpStream::connect((host.as_str(), port)).await.map_err(|error| unreachable(&error))?;
@@ -107,6 +93,37 @@ impl Endpoint {
                 },
             ),
         }
+    }
+
+    async fn connect_local(&self, socket: &Path) -> Result<Box<dyn Stream>, ClientError> {
+        let mut tries = 0..BUSY_TRIES;
+        loop {
+            let error = match UnixStream::connect(socket)
+                .await
+                .and_then(|stream| Descriptor::new(stream.into_std()?))
+            {
+                Ok(stream) => return Ok(Box::new(stream)),
+                Err(error) => error,
+            };
+            let no_server = |stale| ClientError::NoServer { socket: socket.into(), stale };
+            match error.kind() {
+                ErrorKind::NotFound => return Err(no_server(false)),
+                // With too many connections waiting, macOS refuses just as a dead server does.
+                ErrorKind::ConnectionRefused
+                    if !(ServerPaths { socket: socket.into() }).is_locked() =>
+                {
+                    return Err(no_server(true));
+                }
+                ErrorKind::ConnectionRefused | ErrorKind::WouldBlock if tries.next().is_some() => {
+                    tokio::time::sleep(BUSY_RETRY_AFTER).await
+                }
+                _ => return Err(self.unreachable(&error)),
+            }
+        }
+    }
+
+    fn unreachable(&self, why: &dyn std::fmt::Display) -> ClientError {
+        ClientError::Link(format!("cannot reach {self}: {why}"))
     }
 }
 

@@ -94,10 +94,28 @@ pub fn with_signals_for_exec<T>(exec: impl FnOnce() -> T) -> T {
 }
 
 /// How much that was written to a socket its peer has yet to take, where the system tells.
+#[cfg(not(target_vendor = "apple"))]
 pub fn unsent_bytes(socket: RawFd) -> Option<libc::c_int> {
     let mut unsent: libc::c_int = 0;
     // SAFETY: TIOCOUTQ writes one int, and fails on a descriptor that doesn't support it.
     (unsafe { libc::ioctl(socket, libc::TIOCOUTQ, &mut unsent) } == 0).then_some(unsent)
+}
+
+/// There, TIOCOUTQ is for terminals alone.
+#[cfg(target_vendor = "apple")]
+pub fn unsent_bytes(socket: RawFd) -> Option<libc::c_int> {
+    let (mut unsent, mut len) = (0 as libc::c_int, size_of::<libc::c_int>() as libc::socklen_t);
+    // SAFETY: it writes at most `len` bytes, and fails on a descriptor that is no socket.
+    let failed = unsafe {
+        libc::getsockopt(
+            socket,
+            libc::SOL_SOCKET,
+            libc::SO_NWRITE,
+            (&raw mut unsent).cast(),
+            &mut len,
+        )
+    };
+    (failed == 0).then_some(unsent)
 }
 
 /// True if a socket is closed both ways, or has failed.

@@ -221,3 +221,12 @@ fn over_a_slow_link_little_output_is_queued_ahead_of_ctrl_c() {
     assert!(queued < 300_000, "{queued} bytes is over three seconds of this link");
     assert_has(&home.http("GET /metrics", "").1, "boxterm_resyncs_total 0");
 }
+
+#[test]
+fn the_terminal_may_be_given_as_dev_tty() {
+    let home = Home::new();
+    let mut terminal = Terminal::open(&home, "sh -c 'exec boxterm attach </dev/tty'", 80, 24);
+    terminal.see(PROMPT);
+    terminal.press("exit 3\r");
+    assert_eq!(terminal.finish(), 3);
+}

@@ -49,7 +49,7 @@ impl Keyboard {
             }),
             None => None,
         };
-        let port = Port::open(io::stdin().as_fd(), OFlags::RDONLY).ok();
+        let port = Some(Port::open(io::stdin().as_fd(), OFlags::RDONLY)?);
         let (buffer, typed) = (vec![0; MAX_FRAME], Outbox::new(interactive.is_some()));
         Ok(Self { port, interactive, buffer, typed, size: terminal_size(), is_cut_off: false })
     }

@@ -130,7 +130,7 @@ fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Ke
     };
     let detach_key = is_terminal.then(|| detach_key.map_or_else(configured, Ok)).transpose()?;
     // The handlers first, so that no signal finds the terminal raw and nobody to restore it.
-    let keyboard = Keyboard::open(detach_key)?;
+    let keyboard = Keyboard::open(detach_key).context("cannot wait for standard input")?;
     Ok((keyboard, Screen::open(is_terminal).context("cannot take over the terminal")?))
 }
 

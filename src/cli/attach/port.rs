@@ -1,6 +1,7 @@
 //! Standard input or output, waited on with no thread, and without setting O_NONBLOCK on a
 //! description that the user's shell shares.
 
+use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::task::{Context, Poll};
@@ -9,6 +10,8 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
+use rustix::stdio::{stderr, stdin, stdout};
+use rustix::termios::{tcgetsid, ttyname};
 
 use crate::os::descriptor::Descriptor;
 
@@ -30,18 +33,21 @@ pub enum Port {
 impl Port {
     pub fn open(fd: BorrowedFd<'_>, access: OFlags) -> io::Result<Self> {
         let flags = access | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let own = rustix::termios::ttyname(fd, Vec::new())
-            .and_then(|name| rustix::fs::open(name, flags, Mode::empty()));
+        let own =
+            device_name(fd).and_then(|name| rustix::fs::open(name, flags, Mode::empty()).ok());
         let watch = |own| match access {
             OFlags::WRONLY => Some(Descriptor::for_writing(own)),
             _ => Descriptor::new(own).ok(),
         };
-        if let Some(own) = own.ok().and_then(watch) {
+        if let Some(own) = own.and_then(watch) {
             return Ok(Self::Own(own));
         }
-        Descriptor::new(fd.try_clone_to_owned()?)
-            .map(Self::Shared)
-            .or_else(|_| fd.try_clone_to_owned().map(Self::File))
+        match Descriptor::new(fd.try_clone_to_owned()?) {
+            Ok(descriptor) => Ok(Self::Shared(descriptor)),
+            // To read it as a file would block all else until a key was pressed.
+            Err(error) if access == OFlags::RDONLY && rustix::termios::isatty(fd) => Err(error),
+            Err(_) => fd.try_clone_to_owned().map(Self::File),
+        }
     }
 
     fn fd(&self) -> BorrowedFd<'_> {
@@ -106,4 +112,16 @@ impl Port {
 fn is_ready(fd: BorrowedFd<'_>, event: PollFlags, within: Duration) -> bool {
     let within = Timespec::try_from(within).ok();
     poll(&mut [PollFd::new(&fd, event)], within.as_ref()) != Ok(0)
+}
+
+/// macOS cannot wait for `/dev/tty`, so the real name of that terminal is sought among the other
+/// standard streams.
+fn device_name(fd: BorrowedFd<'_>) -> Option<CString> {
+    let name_of = |fd| ttyname(fd, Vec::new()).ok();
+    let name = name_of(fd)?;
+    let others = [stdin(), stdout(), stderr()].into_iter();
+    let same =
+        others.filter(|&other| tcgetsid(other).is_ok_and(|session| Ok(session) == tcgetsid(fd)));
+    let mut names = [name.clone()].into_iter().chain(same.filter_map(name_of));
+    Some(names.find(|name| name.as_bytes() != b"/dev/tty").unwrap_or(name))
 }

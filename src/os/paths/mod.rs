@@ -2,7 +2,7 @@
 
 pub mod default_socket;
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -76,6 +76,12 @@ impl ServerPaths {
 
     pub fn lock(&self) -> PathBuf {
         self.socket.with_added_extension("lock")
+    }
+
+    /// A server has the lock from before it listens until it is gone.
+    pub fn is_locked(&self) -> bool {
+        File::open(self.lock())
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     pub fn log(&self) -> PathBuf {

@@ -34,6 +34,10 @@ pub const NOT_INHERITED: [&str; 15] = [
     "JOURNAL_STREAM",
 ];
 
+/// The `sysctl` setting for the number of terminals.
+const PTY_LIMIT: &str =
+    if cfg!(target_os = "macos") { "kern.tty.ptmx_max, 511 by default" } else { "kernel.pty.max" };
+
 /// Starts a process that has no PTY, in `dir` if there is such a directory.
 pub async fn spawn_aside(
     mut command: tokio::process::Command,
@@ -73,7 +77,9 @@ impl Launch {
     /// Call it in the lane [`FORKS`].
     pub fn spawn(&self, size: Size) -> Result<(Pty, Child), SpawnError> {
         let (pty, slave) = Pty::open(size).map_err(|error| {
-            SpawnError::Resources(format!("no terminal can be opened: {error}"))
+            SpawnError::Resources(format!(
+                "no terminal can be opened: {error} (the limit is {PTY_LIMIT})"
+            ))
         })?;
         let spawned = self.start_on(slave).map_err(|error| match is_exhaustion(&error) {
             true => SpawnError::Resources(format!("cannot start a process: {error}")),
