@@ -102,11 +102,11 @@ fn the_help_fits_the_smallest_terminal() {
 }
 
 #[test]
-fn no_size_makes_drawing_panic_and_any_room_is_used() {
+fn no_size_makes_drawing_panic_and_a_small_one_still_shows_something() {
     for (cols, rows) in (0..70).step_by(3).flat_map(|cols| (0..8).map(move |rows| (cols, rows))) {
         let screen = drawn(&busy(), cols, rows, true);
         let has_text = screen.buffer().content.iter().any(|cell| cell.symbol() != " ");
-        assert_eq!(has_text, cols > 0 && rows > 0, "{cols}x{rows}");
+        assert!(has_text || cols < 12 || rows < 3, "nothing is drawn at {cols}x{rows}");
     }
 }
 

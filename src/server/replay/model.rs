@@ -107,8 +107,10 @@ impl Model {
     }
 
     pub fn dump(&self) -> Vec<u8> {
-        catch_unwind(AssertUnwindSafe(|| dump(&self.screen, &self.modes)))
-            .unwrap_or_else(|_| dump(&Screen::new(self.screen.size, 0), &self.modes))
+        catch_unwind(AssertUnwindSafe(|| dump(&self.screen, &self.modes))).unwrap_or_else(|fault| {
+            report(&*fault);
+            dump(&Screen::new(self.screen.size, 0), &self.modes)
+        })
     }
 
     pub fn paint_screen(&self, painter: &mut Painter, join: bool) {
@@ -138,9 +140,13 @@ impl Model {
 #[inline]
 fn guarded(screen: &mut Screen, work: impl FnOnce(&mut Screen)) {
     if let Err(fault) = catch_unwind(AssertUnwindSafe(|| work(screen))) {
-        // The guard must not hide from the tests any fault but the one that they cause.
-        assert!(!cfg!(test) || fault.is::<char>(), "the emulator failed");
-        tracing::error!("the terminal emulator failed; one session's saved screen starts blank");
+        report(&*fault);
         *screen = Screen::new(screen.size, screen.history_limit);
     }
+}
+
+fn report(fault: &(dyn std::any::Any + Send)) {
+    // The guard must not hide from the tests any fault but the one that they cause.
+    assert!(!cfg!(test) || fault.is::<char>(), "the emulator failed");
+    tracing::error!("the terminal emulator failed; one session's saved screen starts blank");
 }

@@ -42,7 +42,7 @@ fn received(output: &Output, replay: Replay) -> Vec<u8> {
 }
 
 /// Printed last by tests that compare two states, which must not both be blank for some other reason.
-const MARK: &str = "\x18\x1b(B\r#!";
+const MARK: &str = "\x18\x1b(B\x1b[4l\r#!";
 
 #[track_caller]
 fn assert_same_state(came_back: &[u8], stayed: &[u8]) {
