@@ -45,10 +45,12 @@ enum Violation {
 }
 
 pub enum Flushed {
-    /// The next frame can be sent.
-    All,
-    /// The socket was full, and the client has taken some.
-    Progress,
+    /// There was nothing to write, so the next frame can be sent.
+    Nothing,
+    /// `had_blocked` if the client had to make room for it.
+    Frame {
+        had_blocked: bool,
+    },
     Failed,
 }
 
@@ -87,7 +89,7 @@ impl Socket {
         Poll::Ready(None)
     }
 
-    /// Call it only after [`Flushed::All`]. False if the connection is broken.
+    /// Call it only after [`Flushed::Nothing`]. False if the connection is broken.
     pub(super) fn send(&mut self, transmit: Transmit) -> bool {
         self.writing = Writing::Started;
         let message = match transmit {
@@ -102,12 +104,13 @@ impl Socket {
     pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Flushed> {
         let before = std::mem::replace(&mut self.writing, Writing::Idle);
         if matches!(before, Writing::Idle) {
-            return Poll::Ready(Flushed::All);
+            return Poll::Ready(Flushed::Nothing);
         }
         match (self.stream.poll_flush_unpin(cx), before) {
             (Poll::Ready(Err(_)), _) => Poll::Ready(Flushed::Failed),
-            (Poll::Ready(Ok(())), Writing::Blocked { .. }) => Poll::Ready(Flushed::Progress),
-            (Poll::Ready(Ok(())), _) => Poll::Ready(Flushed::All),
+            (Poll::Ready(Ok(())), _) => Poll::Ready(Flushed::Frame {
+                had_blocked: matches!(before, Writing::Blocked { .. }),
+            }),
             (Poll::Pending, Writing::Blocked { .. }) => {
                 self.writing = before;
                 Poll::Pending

@@ -37,6 +37,8 @@ pub enum Event<'a> {
 
     Joined(ClientId, Box<Join>),
     Heard(ClientId, Incoming<'a>),
+    /// The client's last frame has been written.
+    Sent(ClientId),
     /// The client's socket was full, and the client has taken some of it since.
     Draining(ClientId),
     /// The connection broke.

@@ -18,6 +18,8 @@ mod life;
 mod requests;
 mod restart;
 mod shared;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod waits;
 mod work;
@@ -147,6 +149,7 @@ impl Core {
             Event::Ended(close) => self.end(close, now),
             Event::Joined(id, join) => self.join(id, *join, now.instant),
             Event::Heard(id, incoming) => clients.hear(id, incoming, shared, now),
+            Event::Sent(id) => clients.note_sent(id),
             Event::Draining(id) => clients.note_draining(id, now.instant),
             Event::Lost(id) => clients.lose(id, shared, now.instant),
             Event::Asked(id, request) => self.ask(id, request, now.instant),
@@ -197,7 +200,7 @@ impl Core {
         self.shared.effects.pop_front()
     }
 
-    /// Call it only when the client's last frame has been written.
+    /// After a frame, call it again only once [`Event::Sent`] has been given.
     pub fn poll_transmit(&mut self, id: ClientId, now: Now) -> Option<Transmit> {
         self.clients.poll_transmit(id, &self.shared, self.life.close().is_some(), now)
     }

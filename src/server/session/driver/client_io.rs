@@ -55,8 +55,13 @@ impl Session {
             activity = match socket.poll_flush(cx, now.instant) {
                 Poll::Pending => return activity,
                 Poll::Ready(Flushed::Failed) => self.handle(Event::Lost(id), now),
-                Poll::Ready(Flushed::Progress) => self.handle(Event::Draining(id), now),
-                Poll::Ready(Flushed::All) => {
+                Poll::Ready(Flushed::Frame { had_blocked }) => {
+                    if had_blocked {
+                        self.handle(Event::Draining(id), now);
+                    }
+                    self.handle(Event::Sent(id), now)
+                }
+                Poll::Ready(Flushed::Nothing) => {
                     match self.core.poll_transmit(id, now).map(|next| socket.send(next)) {
                         None => return activity,
                         Some(true) => Activity::Some,

@@ -37,7 +37,7 @@ pub struct Feed {
     /// One replay at most, and a few small messages.
     outbox: VecDeque<Transmit>,
     /// The last frame may not have been written yet.
-    is_writing: bool,
+    pub is_writing: bool,
     /// The shell's size, as far as the client knows.
     told_size: Size,
 }
@@ -167,7 +167,7 @@ impl Feed {
             self.flow.progress();
             Some(Transmit::Output(output.bytes(frame).into()))
         });
-        self.is_writing = next.is_some();
+        self.is_writing |= next.is_some();
         next
     }
 }

@@ -135,7 +135,7 @@ impl Clients {
         let mut client = Client::new(id, join, hello, state == Joining::Ended, &shared.output, now);
         client.counter = counter.map(|(counter, _)| counter);
         if client.counter.as_ref().is_some_and(|counter| counter.count.owes_replies) {
-            client.queries.expect_stale(now);
+            client.queries.expect_stale();
         }
         let (role, size) = (client.role, client.size);
         self.all.push(client);
@@ -283,6 +283,10 @@ impl Clients {
             Ok(ClientMessage::Repaint) => client.feed.ask_for_repaint(),
             Ok(ClientMessage::Unknown) => {}
         }
+    }
+
+    pub fn note_sent(&mut self, id: ClientId) {
+        self.get_mut(id).into_iter().for_each(|client| client.feed.is_writing = false);
     }
 
     pub fn note_draining(&mut self, id: ClientId, now: Instant) {

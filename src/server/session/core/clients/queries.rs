@@ -11,7 +11,7 @@ use crate::vt::{Input, InputPieces, Query, Reply, ReplyKind};
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 /// How long the first part of a reply waits for the rest.
 const JOIN_WITHIN: Duration = Duration::from_millis(250);
-/// How long after a client has come back its replies may be to what its last connection was asked.
+/// How long a client that has come back takes to resend what was on its way, once it has begun.
 const RESENT_WITHIN: Duration = Duration::from_secs(10);
 /// More than this many unanswered queries, and the oldest are forgotten.
 const MAX_PENDING: usize = 4096;
@@ -33,13 +33,22 @@ struct Pending {
     duty: Duty,
 }
 
+/// Whether a reply to no pending query may be to one that the client's last connection was asked,
+/// which the server has answered since.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum StaleReplies {
+    #[default]
+    No,
+    InFirstInput,
+    Until(Instant),
+}
+
 #[derive(Default)]
 pub struct PendingQueries {
     pending: VecDeque<Pending>,
     /// Input that ended inside what may be a reply, and when to stop waiting.
     partial: Option<(Vec<u8>, Instant)>,
-    /// Until then, a reply to no pending query is one that the server has given already.
-    stale_until: Option<Instant>,
+    stale: StaleReplies,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -73,6 +82,9 @@ impl PendingQueries {
 
     /// Drops the replies that are not this client's to give.
     pub fn sift(&mut self, input: &[u8], is_leader: bool, now: Instant) -> Sifted {
+        if self.stale == StaleReplies::InFirstInput {
+            self.stale = StaleReplies::Until(now + RESENT_WITHIN);
+        }
         let joined = self.partial.take().map(|(first, _)| [&first, input].concat());
         let mut sifted = Sifted::default();
         for (input, bytes) in InputPieces(joined.as_deref().unwrap_or(input)) {
@@ -101,12 +113,16 @@ impl PendingQueries {
     }
 
     /// The client has come back, and may resend replies that were on their way.
-    pub fn expect_stale(&mut self, now: Instant) {
-        self.stale_until = Some(now + RESENT_WITHIN);
+    pub fn expect_stale(&mut self) {
+        self.stale = StaleReplies::InFirstInput;
     }
 
     fn expects_stale(&self, now: Instant) -> bool {
-        self.stale_until.is_some_and(|until| now < until)
+        match self.stale {
+            StaleReplies::No => false,
+            StaleReplies::InFirstInput => true,
+            StaleReplies::Until(until) => now < until,
+        }
     }
 
     /// True if a reply may still be on its way.

@@ -1,0 +1,247 @@
+//! A driver with no I/O: a shell and sockets that are queues, and a clock that is moved by hand.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::protocol::{ApiError, Close, Keep, SessionInfo, Size, TerminalRequest};
+use crate::server::config::Limits;
+use crate::server::replay::{Output, finish};
+use crate::server::session::core::*;
+use crate::server::session::job::Job;
+use crate::server::session::request::{Request, Response};
+
+pub const SIZE: Size = Size { cols: 20, rows: 6 };
+
+pub enum Frame {
+    Input(Vec<u8>),
+    Text(String),
+    Pong,
+    Close,
+}
+
+#[derive(Default)]
+pub struct Socket {
+    pub to_server: VecDeque<Frame>,
+    pub to_client: VecDeque<Transmit>,
+    /// Set once the server has let go of it.
+    pub goodbye: Option<Goodbye>,
+    /// A frame has been handed over, and whether the socket has been full since.
+    writing: Option<bool>,
+}
+
+#[derive(Default)]
+pub struct Shell {
+    /// Printed, and not yet read by the server.
+    pub unread: VecDeque<u8>,
+    /// All that the server has read.
+    pub printed: Vec<u8>,
+    pub received: Vec<u8>,
+    pub is_deaf: bool,
+    pub sizes: Vec<Size>,
+    pub hung_up: Option<Close>,
+}
+
+pub struct Harness {
+    pub core: Core,
+    pub now: Now,
+    pub shell: Shell,
+    pub sockets: BTreeMap<ClientId, Socket>,
+    pub replies: BTreeMap<RequestId, Result<Response, ApiError>>,
+    pub job: Option<Job>,
+    /// Jobs stay in `job` until [`Self::finish_job`].
+    pub holds_jobs: bool,
+    /// How many frames a socket takes before it is full.
+    pub socket_room: usize,
+    limits: Limits,
+    ids: u64,
+}
+
+pub fn request() -> TerminalRequest {
+    TerminalRequest { ack: true, ..TerminalRequest::new("local".parse().unwrap()) }
+}
+
+fn info() -> SessionInfo {
+    let sample =
+        include_str!("../../../../../tests/formats/history-1.jsonl").lines().nth(1).unwrap();
+    serde_json::from_value(
+        serde_json::from_str::<serde_json::Value>(sample).unwrap()["session"].take(),
+    )
+    .unwrap()
+}
+
+impl Harness {
+    pub fn new(stage: Stage, keep: Keep, buffer: usize, max_input: usize) -> Self {
+        let now = Now { instant: Instant::now(), wall: SystemTime::UNIX_EPOCH };
+        let limits =
+            Limits { sessions: 1, clients: 1, message: 1, size: Size::DEFAULT, input: max_input };
+        let mut core = Core::new(
+            &info(),
+            stage,
+            Saved::new(keep, Output::new(buffer, SIZE)),
+            &limits,
+            now.instant,
+        );
+        core.handle(Event::Thaw, now);
+        let (shell, sockets, replies) = Default::default();
+        Self {
+            core,
+            now,
+            shell,
+            sockets,
+            replies,
+            job: None,
+            holds_jobs: false,
+            socket_room: 4,
+            limits,
+            ids: 0,
+        }
+    }
+
+    pub fn handle(&mut self, event: Event<'_>) {
+        self.core.handle(event, self.now);
+        self.take_effects();
+    }
+
+    pub fn join(&mut self, request: TerminalRequest, expires_at: Option<SystemTime>) -> ClientId {
+        self.ids += 1;
+        let id = ClientId(self.ids);
+        self.sockets.insert(id, Socket::default());
+        self.handle(Event::Joined(
+            id,
+            Join { request, expires_at, created: false, previous: None }.into(),
+        ));
+        id
+    }
+
+    pub fn ask(&mut self, request: Request) -> RequestId {
+        self.ids += 1;
+        self.handle(Event::Asked(RequestId(self.ids), request));
+        RequestId(self.ids)
+    }
+
+    pub fn socket(&mut self, id: ClientId) -> &mut Socket {
+        self.sockets.get_mut(&id).unwrap()
+    }
+
+    /// Replaces a frozen core with one that is made from what it saved, as a restart does.
+    pub fn hand_over(&mut self) {
+        let mut saved = self.core.save(self.now.instant);
+        saved.output = Output::restore(finish(saved.output.open()).store());
+        self.core =
+            Core::new(&info(), self.core.stage().clone(), saved, &self.limits, self.now.instant);
+        self.handle(Event::Thaw);
+    }
+
+    pub fn finish_job(&mut self, panics: bool) {
+        if let Some(job) = self.job.take() {
+            self.handle(Event::Finished((!panics).then(|| finish(job.run()))));
+        }
+    }
+
+    /// Moves the clock, stopping at each deadline on the way.
+    pub fn advance(&mut self, by: Duration) {
+        let until = self.now.instant + by;
+        loop {
+            self.settle();
+            if self.now.instant == until {
+                return;
+            }
+            let step =
+                self.core.deadline(self.now).map_or(until, |at| at.min(until)) - self.now.instant;
+            self.now = Now { instant: self.now.instant + step, wall: self.now.wall + step };
+        }
+    }
+
+    /// Goes round until nothing comes in or out, which is when the real driver sleeps.
+    pub fn settle(&mut self) {
+        assert!((0..100_000).any(|_| !self.round()), "the core never comes to rest");
+        let before = self.core.deadline(self.now);
+        assert!(before.is_none_or(|at| at > self.now.instant), "the driver would spin");
+        let is_still =
+            !self.round() && !self.take_effects() && self.core.deadline(self.now) == before;
+        assert!(is_still, "the driver would sleep with work left");
+    }
+
+    fn round(&mut self) -> bool {
+        self.core.update(self.now);
+        self.take_effects();
+        let open = |(id, socket): (&ClientId, &Socket)| socket.goodbye.is_none().then_some(*id);
+        let ids: Vec<ClientId> = self.sockets.iter().filter_map(open).collect();
+        let mut is_active = false;
+        ids.iter().for_each(|&id| is_active |= self.receive(id));
+        is_active |= self.exchange_with_shell();
+        ids.iter().for_each(|&id| is_active |= self.transmit(id));
+        self.job = self.job.take().or_else(|| self.core.poll_job(self.now.instant));
+        if self.job.is_some() && !self.holds_jobs {
+            self.finish_job(false);
+            is_active = true;
+        }
+        is_active
+    }
+
+    fn receive(&mut self, id: ClientId) -> bool {
+        let hears = self.core.hears(id);
+        let Some(frame) = self.socket(id).to_server.pop_front_if(|_| hears) else { return false };
+        let incoming = match &frame {
+            Frame::Input(bytes) => Incoming::Input(bytes),
+            Frame::Text(text) => Incoming::Text(text),
+            Frame::Pong => Incoming::Heartbeat,
+            Frame::Close => Incoming::Close,
+        };
+        self.handle(Event::Heard(id, incoming));
+        true
+    }
+
+    fn transmit(&mut self, id: ClientId) -> bool {
+        let is_full = self.socket(id).to_client.len() >= self.socket_room;
+        match self.socket(id).writing.take() {
+            Some(_) if is_full => {
+                self.socket(id).writing = Some(true);
+                return false;
+            }
+            Some(had_blocked) => {
+                had_blocked.then(|| self.handle(Event::Draining(id)));
+                self.handle(Event::Sent(id));
+            }
+            None => {
+                let Some(frame) = self.core.poll_transmit(id, self.now) else { return false };
+                self.socket(id).to_client.push_back(frame);
+                self.socket(id).writing = Some(false);
+            }
+        }
+        true
+    }
+
+    fn exchange_with_shell(&mut self) -> bool {
+        let input = if self.shell.is_deaf { Vec::new() } else { self.core.input().to_vec() };
+        if !input.is_empty() {
+            self.shell.received.extend(&input);
+            self.handle(Event::Written(input.len()));
+        }
+        let room = self.core.output_room().min(self.shell.unread.len());
+        let output: Vec<u8> = self.shell.unread.drain(..room).collect();
+        if !output.is_empty() {
+            self.shell.printed.extend(&output);
+            self.handle(Event::Printed(&output));
+        }
+        input.len() + output.len() > 0
+    }
+
+    fn take_effects(&mut self) -> bool {
+        self.job.take_if(|_| !self.core.wants_job());
+        let mut had_any = false;
+        while let Some(effect) = self.core.poll_effect() {
+            had_any = true;
+            match effect {
+                Effect::Resize(size) => self.shell.sizes.push(size),
+                Effect::HangUp(close) => assert!(self.shell.hung_up.replace(close).is_none()),
+                Effect::Reply(id, result) => {
+                    assert!(self.replies.insert(id, result).is_none(), "two replies")
+                }
+                Effect::Disconnect(id, goodbye) => self.socket(id).goodbye = Some(goodbye),
+                _ => {}
+            }
+        }
+        had_any
+    }
+}

@@ -1,0 +1,6 @@
+//! The core on virtual time: its rules one by one, and a simulation of all of them together.
+
+mod harness;
+mod peer;
+mod rules;
+mod simulation;

@@ -1,0 +1,263 @@
+//! One rule to a test, to the millisecond.
+
+use std::time::Duration;
+
+use regex::Regex;
+
+use super::harness::{Frame, Harness, SIZE, request};
+use crate::protocol::*;
+use crate::server::session::core::{
+    ClientId, Event, Goodbye, Incoming, RequestId, Stage, StartSign,
+};
+use crate::server::session::request::*;
+
+const MS: Duration = Duration::from_millis(1);
+const SECOND: Duration = Duration::from_secs(1);
+const SCREEN: CaptureRequest =
+    CaptureRequest { extent: Extent::Screen, styled: false, peek: false };
+
+fn running() -> Harness {
+    Harness::new(Stage::Running, Keep(Some(60 * SECOND)), 4096, 4096)
+}
+
+impl Harness {
+    fn print(&mut self, text: &str) {
+        self.shell.unread.extend(text.bytes());
+        self.settle();
+    }
+
+    fn attach(&mut self, request: TerminalRequest) -> ClientId {
+        let id = self.join(request, None);
+        self.settle();
+        id
+    }
+
+    fn press(&mut self, id: ClientId, keys: &str) {
+        self.socket(id).to_server.push_back(Frame::Input(keys.into()));
+        self.settle();
+    }
+
+    fn wait_for(
+        &mut self,
+        pattern: &str,
+        since: Option<Offset>,
+        timeout: Option<Duration>,
+    ) -> RequestId {
+        let pattern = Some(Regex::new(&format!("(?m){pattern}")).unwrap());
+        let until = timeout.map(|timeout| self.now.instant + timeout);
+        let id = self.ask(Request::Wait(WaitRequest { pattern, since, until }));
+        self.settle();
+        id
+    }
+
+    fn has_matched(&self, id: RequestId) -> bool {
+        matches!(self.replies.get(&id), Some(Ok(Response::Waited(Waited::Matched { .. }))))
+    }
+
+    /// Checks that `holds` becomes true after exactly this long.
+    #[track_caller]
+    fn happens_after(&mut self, time: Duration, holds: impl Fn(&Self) -> bool) {
+        self.advance(time - MS);
+        assert!(!holds(self), "too soon");
+        self.advance(MS);
+        assert!(holds(self), "too late");
+    }
+}
+
+fn sized(cols: u16) -> TerminalRequest {
+    TerminalRequest { size: Some(Size { cols, ..SIZE }), ..request() }
+}
+
+fn named(name: &str) -> TerminalRequest {
+    TerminalRequest { client: Some(ClientName(name.into())), ..request() }
+}
+
+#[test]
+fn the_orphan_timer_is_held_by_a_client_and_reset_by_a_capture_but_not_by_a_peek() {
+    let mut session = running();
+    session.advance(50 * SECOND);
+    let client = session.attach(request());
+    session.advance(20 * SECOND);
+    session.handle(Event::Lost(client));
+    session.advance(50 * SECOND);
+    session.ask(Request::Capture(SCREEN));
+    session.advance(50 * SECOND);
+    session.ask(Request::Capture(CaptureRequest { peek: true, ..SCREEN }));
+    session.happens_after(10 * SECOND, |session| session.shell.hung_up.is_some());
+    assert_eq!(session.shell.hung_up.unwrap().reason, Reason::Orphaned);
+}
+
+#[test]
+fn a_shell_is_not_orphaned_while_a_restart_has_its_client_away() {
+    let mut session = Harness::new(Stage::Running, Keep(Some(Duration::ZERO)), 4096, 4096);
+    session.attach(request());
+    session.handle(Event::Freeze);
+    session.advance(60 * SECOND);
+    session.hand_over();
+    session.happens_after(3 * SECOND, |session| session.shell.hung_up.is_some());
+}
+
+#[test]
+fn input_is_held_while_the_transport_connects_but_for_a_lone_ctrl_c() {
+    for (keys, held_for) in [("ls\r", Some(10 * SECOND)), ("\x03", None)] {
+        let mut session = Harness::new(Stage::Starting(StartSign::Output), Keep(None), 4096, 4096);
+        let client = session.attach(request());
+        session.press(client, keys);
+        held_for.into_iter().for_each(|time| {
+            session.happens_after(time, |session| !session.shell.received.is_empty())
+        });
+        assert_eq!(session.shell.received, keys.as_bytes());
+    }
+}
+
+#[test]
+fn a_half_typed_line_is_not_written_once_the_session_is_ending() {
+    let mut session = running();
+    let client = session.attach(request());
+    session.shell.is_deaf = true;
+    session.press(client, "rm -r /");
+    session.ask(Request::End(Close::new(Reason::Killed, "")));
+    session.shell.is_deaf = false;
+    session.press(client, "\r");
+    assert_eq!(session.shell.received, b"");
+}
+
+#[test]
+fn access_ends_at_the_instant_of_expiry_even_after_the_machine_has_slept() {
+    let mut session = running();
+    let expires_at = session.now.wall + 3 * SECOND;
+    let [typist, idle] = [(); 2].map(|()| session.join(request(), Some(expires_at)));
+    session.socket_room = 1;
+    session.advance(3 * SECOND - MS);
+    session.press(typist, "in time");
+    // Only the wall clock goes on, and no timer has had its chance.
+    session.now.wall += MS;
+    session.handle(Event::Heard(typist, Incoming::Input(b", too late")));
+    assert!(session.core.poll_transmit(idle, session.now).is_none());
+    session.settle();
+    assert_eq!(session.shell.received, b"in time");
+    for id in [typist, idle] {
+        assert!(
+            matches!(&session.socket(id).goodbye, Some(Goodbye::Error(error)) if error.code == ErrorCode::Unauthorized)
+        );
+    }
+}
+
+#[test]
+fn the_shell_waits_2_s_for_a_terminal_and_for_a_lossless_pipe_as_long_as_its_link_lives() {
+    for (lossless, patience) in [(false, 2 * SECOND), (true, DEAD_LINK_AFTER)] {
+        let mut session = running();
+        session.attach(TerminalRequest { lossless, tty: !lossless, ack: false, ..request() });
+        session.print(&"x".repeat(20_000));
+        session.happens_after(patience, |session| session.shell.unread.is_empty());
+    }
+}
+
+#[test]
+fn what_a_lossless_client_lacks_is_kept_for_5_s_after_a_cut() {
+    let mut session = running();
+    let pipe = session.attach(TerminalRequest { lossless: true, tty: false, ..named("pipe") });
+    session.handle(Event::Lost(pipe));
+    session.print(&"x".repeat(20_000));
+    assert_eq!(session.shell.printed.len(), 4096);
+    session.happens_after(5 * SECOND, |session| session.shell.unread.is_empty());
+}
+
+#[test]
+fn a_client_that_replaces_its_connection_keeps_the_lead_and_the_size() {
+    let mut session = running();
+    session.attach(sized(30));
+    session.attach(TerminalRequest { client: named("me").client, ..sized(40) });
+    let resume = Some(Resume { instance: Instance(String::new()), offset: None });
+    session.attach(TerminalRequest { client: named("me").client, resume, ..sized(40) });
+    assert_eq!(session.shell.sizes.iter().map(|size| size.cols).collect::<Vec<_>>(), [30, 40]);
+}
+
+#[test]
+fn a_restart_waits_for_a_silent_client_only_if_its_input_would_be_lost() {
+    for (request, patience) in [(request(), 2 * SECOND), (named("me"), 500 * MS)] {
+        let mut session = running();
+        session.attach(request);
+        session.handle(Event::Freeze);
+        session.happens_after(patience, |session| session.core.is_frozen());
+    }
+}
+
+#[test]
+fn neither_kill_nor_restart_waits_for_a_job() {
+    let stuck = || {
+        let mut session = running();
+        session.holds_jobs = true;
+        session.print("\x1b[6n");
+        assert!(session.job.is_some());
+        session
+    };
+    let mut killed = stuck();
+    let kill = killed.ask(Request::End(Close::new(Reason::Killed, "")));
+    let close = killed.shell.hung_up.clone().unwrap();
+    killed.handle(Event::Ended(close));
+    killed.settle();
+    assert!(killed.replies[&kill].is_ok() && killed.job.is_none());
+
+    let mut restarted = stuck();
+    restarted.handle(Event::Freeze);
+    restarted.happens_after(500 * MS, |session| session.core.is_frozen());
+    restarted.hand_over();
+    restarted.settle();
+    assert_eq!(restarted.shell.received, b"\x1b[1;1R");
+}
+
+#[test]
+fn a_request_that_is_abandoned_takes_its_job_with_it() {
+    let mut session = running();
+    session.holds_jobs = true;
+    let capture = session.ask(Request::Capture(SCREEN));
+    session.settle();
+    assert!(session.job.is_some());
+    session.handle(Event::Abandoned(capture));
+    assert!(session.job.is_none());
+}
+
+#[test]
+fn a_wait_outlives_backspaces_that_erase_all_its_text() {
+    let mut session = running();
+    let wait = session.wait_for("^found", Some(Offset(0)), None);
+    for text in ["é".repeat(20_000), "\x08".repeat(40_000), "界\nfound".into()] {
+        assert!(!session.replies.contains_key(&wait));
+        session.print(&text);
+    }
+    assert!(session.has_matched(wait));
+}
+
+#[test]
+fn a_line_does_not_end_just_because_a_search_paused_there() {
+    let mut session = running();
+    session.print(&format!("{}\ndone.\n", "x".repeat(1019)));
+    let [cut, whole] =
+        ["^done$", "^done\\.$"].map(|pattern| session.wait_for(pattern, Some(Offset(0)), None));
+    assert_eq!([cut, whole].map(|wait| session.has_matched(wait)), [false, true]);
+}
+
+#[test]
+fn a_wait_takes_a_last_look_before_it_times_out_but_not_for_ever() {
+    let mut session = running();
+    session.print("\x1b[Hb\x1b[Ha\x1b[1;2Hb");
+    let looked = session.wait_for("ab", None, Some(Duration::ZERO));
+    assert!(session.has_matched(looked));
+    session.holds_jobs = true;
+    let stuck = session.wait_for("ab", None, Some(SECOND));
+    session.happens_after(6 * SECOND, |session| {
+        session.replies.get(&stuck) == Some(&Ok(Response::Waited(Waited::Timeout)))
+    });
+}
+
+#[test]
+fn only_the_counts_of_the_last_1024_clients_are_remembered() {
+    let mut session = running();
+    for number in 0..=1024 {
+        let id = session.join(named(&number.to_string()), None);
+        session.handle(Event::Lost(id));
+    }
+    let counts = session.core.save(session.now.instant).counts;
+    assert_eq!((counts.len(), &*counts[0].name.0), (1024, "1"));
+}
