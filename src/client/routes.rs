@@ -9,10 +9,10 @@ use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
-use super::{Client, ClientError};
+use super::{ANSWER_WITHIN, Client, ClientError};
 use crate::protocol::{
-    BoxInfo, Capture, Instance, Keep, NewSession, Offset, Sent, ServerInfo, SessionChange,
-    SessionInfo, Share, ShareRequest, Target, Waited, encode_query,
+    BoxInfo, Capture, ErrorCode, Instance, Keep, NewSession, Offset, Sent, ServerInfo,
+    SessionChange, SessionInfo, Share, ShareRequest, Target, Waited, encode_query,
 };
 
 type Result<T> = std::result::Result<T, ClientError>;
@@ -108,7 +108,17 @@ impl Client {
     }
 
     pub async fn kill(&self, session: &SessionRef) -> Result<SessionInfo> {
-        self.call(Method::DELETE, &session.route("", []), Bytes::new()).await
+        let route = session.route("", []);
+        let first = self.call_once(Method::DELETE, &route, Bytes::new());
+        match self.within(ANSWER_WITHIN, first).await {
+            Err(error) if error.is(ErrorCode::Restarting) => {}
+            killed => return killed,
+        }
+        match self.call(Method::DELETE, &route, Bytes::new()).await {
+            // The first request did it, and the next server saw it through.
+            Err(error) if error.is(ErrorCode::SessionEnded) => self.session(session).await,
+            killed => killed,
+        }
     }
 
     pub async fn keep(&self, session: &SessionRef, keep: Keep) -> Result<SessionInfo> {
@@ -165,7 +175,7 @@ impl Client {
     pub async fn events(&self) -> Result<Events> {
         Ok(Events {
             body: self
-                .within(super::ANSWER_WITHIN, self.open(Method::GET, "/events", Bytes::new()))
+                .within(ANSWER_WITHIN, self.open(Method::GET, "/events", Bytes::new()))
                 .await?,
             unread: Vec::new(),
         })

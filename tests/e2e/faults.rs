@@ -5,12 +5,6 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn still_works(home: &Home, id: &str) {
-    let number = fastrand::u16(..);
-    home.enter(id, &format!("echo works$(({number}))"));
-    assert_has(&home.see(id, &format!("works{number}")), "works");
-}
-
 #[test]
 fn a_stop_ends_every_shell_and_tells_every_client_whoever_resists() {
     for way in [None, Some(Signal::TERM), Some(Signal::INT)] {
@@ -137,7 +131,7 @@ fn each_limit_refuses_quickly_and_names_its_setting() {
     assert_eq!(status, 413, "{body}");
     drop(first);
     home.session_when("local/a", "clients", 0);
-    still_works(&home, "local/a");
+    home.still_works("local/a");
 }
 
 #[test]
@@ -155,7 +149,7 @@ fn running_out_of_descriptors_refuses_the_new_session_and_harms_no_old_one() {
         .map(|_| std::os::unix::net::UnixStream::connect(home.path("s")).unwrap())
         .collect();
     drop(crowd);
-    still_works(&home, "local/0");
+    home.still_works("local/0");
     home.ok("restart");
     home.ok("kill local/1");
     home.ok("new local/again");
@@ -171,7 +165,7 @@ fn running_out_of_terminals_refuses_the_new_session_and_harms_no_old_one() {
     home.ok("new local/a");
     home.ok("new local/b");
     assert_has(&home.fails(1, "new local/c"), "no terminal can be opened");
-    still_works(&home, "local/a");
+    home.still_works("local/a");
     home.ok("kill local/b");
     home.ok("new local/c");
 }

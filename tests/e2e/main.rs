@@ -19,6 +19,7 @@ mod restart;
 mod scripting;
 mod sessions;
 mod ssh;
+mod stalls;
 mod standards;
 mod stress;
 mod support;

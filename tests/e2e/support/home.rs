@@ -161,6 +161,13 @@ impl Home {
         http(UnixStream::connect(self.path("s")).unwrap(), request, "", body)
     }
 
+    /// Sends a request with no body, and leaves the answer to be read.
+    pub fn send_request(&self, request: &str) -> UnixStream {
+        let mut stream = UnixStream::connect(self.path("s")).unwrap();
+        stream.write_all(format!("{request} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+        stream
+    }
+
     /// The live session of that name, or else the last that ended.
     #[track_caller]
     pub fn session(&self, id: &str) -> Value {
@@ -203,6 +210,14 @@ impl Home {
 
     pub fn enter(&self, id: &str, line: &str) {
         self.ok(&format!("send {id} --enter -- {}", shell_words::quote(line)));
+    }
+
+    /// Checks that a session's shell runs a command.
+    #[track_caller]
+    pub fn still_works(&self, id: &str) {
+        let number = fastrand::u16(..);
+        self.enter(id, &format!("echo works$(({number}))"));
+        self.see(id, &format!("works{number}"));
     }
 
     /// Starts a session that runs a script.
