@@ -4,6 +4,7 @@
 
 mod attach;
 mod coming_back;
+mod compatibility;
 mod docker;
 mod every_box;
 mod faults;
