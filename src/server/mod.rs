@@ -4,6 +4,7 @@ mod access;
 mod child;
 pub mod config;
 mod descriptors;
+mod environment;
 mod http;
 mod journal;
 mod pool;
@@ -29,6 +30,7 @@ use tokio_rustls::TlsAcceptor;
 
 use access::{Access, secrets};
 use config::Settings;
+use environment::TAKE_OVER_VARIABLE;
 use http::App;
 use journal::history::History;
 pub use journal::history::stored_closes;
@@ -44,8 +46,6 @@ use crate::os::paths::{self, ServerPaths};
 use crate::os::sys;
 use crate::protocol::{Reason, Timestamp};
 
-/// Names the descriptor that a new server reads its state from.
-const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
 /// At a stop, how long shells get to be hung up. One that is left is found at the next start.
 const SHELLS_END_WITHIN: Duration = Duration::from_secs(8);
 /// And then, how long clients get to be told.

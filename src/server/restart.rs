@@ -14,6 +14,8 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::descriptors;
+use super::environment::TAKE_OVER_VARIABLE;
 use super::http::App;
 use super::pool::{FORKS, NEW_JOBS};
 use super::registry::Phase;
@@ -21,7 +23,6 @@ use super::session::FrozenSession;
 use super::sockets::StoredSockets;
 use super::stored::handover::{self, Header};
 use super::transport::spawn_aside;
-use super::{TAKE_OVER_VARIABLE, descriptors};
 use crate::os::sys;
 use crate::protocol::{ApiError, ErrorCode, printable_lines};
 

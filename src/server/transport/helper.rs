@@ -7,7 +7,8 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use super::launch::{NOT_INHERITED, spawn_aside};
+use super::launch::spawn_aside;
+use crate::server::environment::NOT_INHERITED;
 
 const TIMEOUT: Duration = Duration::from_secs(6);
 /// Stopping a server with a thousand containers must not start a thousand processes at once.

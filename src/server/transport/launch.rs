@@ -12,27 +12,9 @@ use crate::os::sys;
 use crate::protocol::Size;
 use crate::server::child::Child;
 use crate::server::descriptors;
+use crate::server::environment::NOT_INHERITED;
 use crate::server::pool::{FORKS, WorkError};
 use crate::server::pty::Pty;
-
-/// The server's secret, and what describes the terminal or the service that it was started from.
-pub const NOT_INHERITED: [&str; 15] = [
-    crate::server::TAKE_OVER_VARIABLE,
-    "BOXTERM_TOKEN",
-    "BOXTERM_SERVER",
-    "COLUMNS",
-    "LINES",
-    "TMUX",
-    "TMUX_PANE",
-    "STY",
-    "WINDOW",
-    "TERMCAP",
-    "TERM_PROGRAM",
-    "TERM_PROGRAM_VERSION",
-    "SSH_TTY",
-    "NOTIFY_SOCKET",
-    "JOURNAL_STREAM",
-];
 
 /// The `sysctl` setting for the number of terminals.
 const PTY_LIMIT: &str =
