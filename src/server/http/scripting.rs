@@ -9,12 +9,13 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use regex::RegexBuilder;
+use regex::{Regex, RegexBuilder};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::App;
 use super::extract::{Named, RawBody};
 use crate::protocol::{ApiError, Event, EventKind, Query, Timestamp, bad_request, parse_duration};
+use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Phase;
 use crate::server::session::{CaptureRequest, Extent, Request, Response, WaitRequest};
 
@@ -32,7 +33,7 @@ pub async fn send(
     handle.ask(Request::Send(bytes)).await.map(Json)
 }
 
-pub async fn capture(Named(handle): Named, query: Query) -> Result<Json<Response>, ApiError> {
+pub async fn capture(Named(handle): Named, query: Query) -> Result<impl IntoResponse, ApiError> {
     let extent = match (query.is_on("history")?, query.parsed("since")?) {
         (false, None) => Extent::Screen,
         (true, None) => Extent::History,
@@ -41,7 +42,9 @@ pub async fn capture(Named(handle): Named, query: Query) -> Result<Json<Response
     };
     let request =
         CaptureRequest { extent, styled: query.is_on("ansi")?, peek: query.is_on("peek")? };
-    handle.ask(Request::Capture(request)).await.map(Json)
+    let captured = handle.ask(Request::Capture(request)).await?;
+    // It can be as large as the buffer.
+    Ok(NEW_JOBS.run(|| Json(captured).into_response()).await?)
 }
 
 pub async fn wait(
@@ -49,18 +52,25 @@ pub async fn wait(
     Named(handle): Named,
     query: Query,
 ) -> Result<Json<Response>, ApiError> {
-    let pattern = query.parsed_with("for", |pattern| {
-        if pattern.len() > MAX_PATTERN_LEN {
-            return Err(format!("it is longer than {MAX_PATTERN_LEN} bytes"));
-        }
-        let built =
-            RegexBuilder::new(pattern).multi_line(true).size_limit(MAX_COMPILED_PATTERN).build();
-        built.map_err(|error| error.to_string())
+    let pattern = query.parsed_with("for", |pattern| match pattern.len() {
+        ..=MAX_PATTERN_LEN => Ok(pattern.to_owned()),
+        _ => Err(format!("it is longer than {MAX_PATTERN_LEN} bytes")),
     })?;
     let until = query.parsed_with("timeout", parse_duration)?.map(|left| Instant::now() + left);
+    let pattern = match pattern {
+        Some(pattern) => Some(NEW_JOBS.run(move || compile(&pattern)).await??),
+        None => None,
+    };
     let request = WaitRequest { pattern, since: query.parsed("since")?, until };
     let _permit = app.registry.admit_client()?;
     handle.ask(Request::Wait(request)).await.map(Json)
+}
+
+/// It can take tens of milliseconds.
+fn compile(pattern: &str) -> Result<Regex, ApiError> {
+    let built =
+        RegexBuilder::new(pattern).multi_line(true).size_limit(MAX_COMPILED_PATTERN).build();
+    built.map_err(|error| bad_request(format!("bad parameter for: {error}")))
 }
 
 pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {
