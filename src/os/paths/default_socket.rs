@@ -14,6 +14,7 @@ use super::{host_name, project};
 const MAX_HOST_CHARS: usize = 32;
 /// The extension of the file beside a default socket that says which machine its server is on.
 const MACHINE_MARK: &str = "machine";
+const MARK_VERSION: u32 = 1;
 
 /// `None` if there is no home directory.
 pub fn find() -> Option<PathBuf> {
@@ -58,7 +59,7 @@ fn socket_from_before_rename(usual: &Path) -> Option<PathBuf> {
 fn machine_identity() -> String {
     let id = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
     let (device, inode) = std::fs::metadata("/").map_or((0, 0), |root| (root.dev(), root.ino()));
-    format!("{} {device} {inode}\n", id.trim())
+    format!("{MARK_VERSION} {} {device} {inode}\n", id.trim())
 }
 
 /// It does not wait, even for a server that is suspended.
