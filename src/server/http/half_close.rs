@@ -51,16 +51,18 @@ impl<S: AsyncWrite + Unpin> HalfClose<S> {
         if self.response == Response::Unsent {
             ready!(Pin::new(&mut self.stream).poll_write(cx, FIRST_BYTE))?;
             self.response = Response::Probed;
-            sys::keep_alive(self.fd);
         }
         if self.response == Response::Probed {
             ready!(Pin::new(&mut self.stream).poll_flush(cx))?;
         }
         while !sys::is_hung_up(self.fd) {
-            ready!(
-                self.next_look.get_or_insert_with(|| Box::pin(sleep(LOOK_EVERY))).as_mut().poll(cx)
-            );
-            self.next_look = None;
+            let next_look = self.next_look.get_or_insert_with(|| {
+                // For one that goes later, or when the response had begun and so could not probe.
+                sys::keep_alive(self.fd);
+                Box::pin(sleep(LOOK_EVERY))
+            });
+            ready!(next_look.as_mut().poll(cx));
+            next_look.set(sleep(LOOK_EVERY));
         }
         Poll::Ready(Ok(()))
     }
