@@ -230,3 +230,14 @@ fn a_closed_pipe_is_no_error() {
     let ran = ran(home.command("ls").stdout(writer).output().unwrap());
     assert_eq!((ran.status, &*ran.err), (0, ""));
 }
+
+#[test]
+fn a_shell_with_no_orphan_timeout_at_all_lives_while_its_first_client_does() {
+    let home = Home::new();
+    home.serve("");
+    let mut panel = Panel::open(&home, "box=local&keep=0s");
+    panel.send("echo here$((6*7))\r");
+    panel.see("here42");
+    drop(panel);
+    assert_eq!(home.close_of("local/main")["reason"], "orphaned");
+}

@@ -112,10 +112,11 @@ impl Session {
         Poll::Ready(true)
     }
 
-    /// Any order would be right. In this one, a key and its echo each pass in a single round.
+    /// A key and its echo each pass in a single round.
     fn round(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
-        self.update(now);
+        // Before the timers, or a new session could be orphaned with its first client in the queue.
         let mut activity = self.take_commands(cx, now);
+        self.update(now);
         activity = activity.max(self.each_client(|session, id| session.receive(id, cx, now)));
         activity = activity.max(self.write_shell(cx, now));
         activity = activity.max(self.read_shell(cx, now));
