@@ -28,7 +28,7 @@ pub enum ServerMessage {
     /// A replay and `ready` follow.
     Resync {
         /// The replay goes on from the client's offset, as when it asked for a repaint.
-        #[serde(default)]
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         resumed: bool,
     },
     /// The server has all of this client's input before `offset`.
@@ -57,7 +57,7 @@ pub struct Hello {
     #[serde(default)]
     pub orphan_timeout_secs: Option<u64>,
     /// `None` unless the client counts its input, and the server knows how to.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<InputState>,
 }
 
