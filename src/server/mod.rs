@@ -23,7 +23,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
@@ -94,6 +94,24 @@ impl Guard {
     }
 }
 
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+}
+
+impl Signals {
+    fn catch() -> std::io::Result<Self> {
+        // With a handler, a file that reaches `ulimit -f` is a failed write and not the end of us.
+        let _ = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hangup: signal(SignalKind::hangup())?,
+        })
+    }
+}
+
 pub fn run(startup: Startup) -> Result<()> {
     if std::env::var_os(CHECK_VARIABLE).is_some() {
         return check_take_over(&startup);
@@ -123,6 +141,8 @@ pub fn run(startup: Startup) -> Result<()> {
 
 /// `taking_over` is the descriptor that has the previous server's state.
 async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String>) -> Result<()> {
+    // First, since after a restart there are shells that a fatal signal would take with it.
+    let signals = Signals::catch()?;
     let listen = startup.listen();
     let (header, stored) = match taking_over {
         Some(fd) => Some(handover::read(File::from(sys::inherit(fd.parse()?)?))?),
@@ -153,7 +173,7 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
     let stored = stored.map(|all| {
         all.filter_map(|one| one.inspect_err(|error| tracing::error!("{error:#}")).ok())
     });
-    serve(startup, log, guard, &sockets, header, stored).await
+    serve(startup, log, signals, guard, &sockets, header, stored).await
 }
 
 /// Fails if this binary, with these settings, could not replace the server whose state is on
@@ -170,17 +190,12 @@ fn check_take_over(startup: &Startup) -> Result<()> {
 async fn serve(
     startup: Startup,
     log: &Arc<Log>,
+    mut signals: Signals,
     guard: Guard,
     sockets: &Sockets,
     header: Option<Header>,
     stored: Option<impl Iterator<Item = StoredSession>>,
 ) -> Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    // With a handler, a file that reaches `ulimit -f` is a failed write and not the end of us.
-    let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
-
     let address = sockets.tcp.as_ref().map(|(_, listener)| listener.local_addr()).transpose()?;
     let url = address.map(|address| page_url(address, &startup.settings));
     let (started_at, restarts, counters, grants) = match header {
@@ -232,7 +247,7 @@ async fn serve(
     let restart_when_asked = async {
         loop {
             let reply = tokio::select! {
-                _ = hangup.recv() => None,
+                _ = signals.hangup.recv() => None,
                 reply = restarts_asked.recv() => reply,
             };
             restarter.restart(&app, reply).await;
@@ -241,8 +256,8 @@ async fn serve(
     // A stop gives up a restart that is under way.
     tokio::select! {
         biased;
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        _ = signals.terminate.recv() => {}
+        _ = signals.interrupt.recv() => {}
         () = app.stop.notified() => {}
         () = restart_when_asked => {}
     }
