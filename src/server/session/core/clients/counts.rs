@@ -1,11 +1,7 @@
 //! Input exactly once: how much the session has had from each client that counts what it sends.
 
-use std::collections::VecDeque;
-
 use crate::protocol::{ClientName, InputOffset};
 
-/// Counts that are remembered for clients that are away. Past this, the longest away is forgotten.
-const MAX_AWAY: usize = 1024;
 /// Input is acknowledged after this many bytes, or with the next heartbeat: not once per key.
 const ACK_EVERY: u64 = 16 * 1024;
 
@@ -46,25 +42,5 @@ impl Counter {
             self.acked = self.count.received;
             self.acked
         })
-    }
-}
-
-/// The counts of clients that are not connected, the longest away first.
-pub struct AwayCounts(pub VecDeque<InputCount>);
-
-impl AwayCounts {
-    pub fn get(&self, name: &ClientName) -> Option<&InputCount> {
-        self.0.iter().rfind(|count| count.name == *name)
-    }
-
-    pub fn take(&mut self, name: &ClientName) -> Option<InputCount> {
-        self.0.remove(self.0.iter().rposition(|count| count.name == *name)?)
-    }
-
-    pub fn put(&mut self, count: InputCount) {
-        if self.0.len() >= MAX_AWAY {
-            self.0.pop_front();
-        }
-        self.0.push_back(count);
     }
 }

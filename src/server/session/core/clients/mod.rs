@@ -1,5 +1,6 @@
 //! A session's clients together: who leads, whose reply counts, and who the shell waits for.
 
+mod away;
 mod client;
 mod counts;
 mod feed;
@@ -8,40 +9,31 @@ mod lead;
 mod link;
 mod queries;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use away::Away;
 use client::{Client, Role};
+use counts::Counter;
 pub use counts::InputCount;
-use counts::{AwayCounts, Counter};
 use lead::Lead;
 
 use super::event::{ClientId, Effect, Goodbye, Incoming, Join, Now, Transmit};
 use super::shared::Shared;
 use super::work::Task;
 use crate::protocol::{
-    ApiError, ClientMessage, ClientName, Close, ErrorCode, EventKind, Hello, InputOffset,
-    InputState, Instance, Offset, ServerMessage, Size, TerminalRequest, bad_request,
+    ApiError, ClientMessage, Close, ErrorCode, EventKind, Hello, InputOffset, InputState, Instance,
+    ServerMessage, Size, TerminalRequest, bad_request,
 };
 use crate::server::replay::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
 
 /// Control messages are tiny, and a huge one would hold up the thread.
 const MAX_TEXT_MESSAGE: usize = 64 * 1024;
-/// How long the output that a lossless client lacks is kept for it once its link has broken.
-const RESERVE_FOR: Duration = Duration::from_secs(5);
-
-/// Output that is kept for a client that is expected back.
-struct Reservation {
-    name: ClientName,
-    from: Offset,
-    until: Instant,
-}
 
 pub struct Clients {
     all: Vec<Client>,
     lead: Lead,
-    away: AwayCounts,
-    reservations: Vec<Reservation>,
+    away: Away,
     max_size: Size,
     /// The leader's size, if the shell is to take it.
     wanted_size: Option<Size>,
@@ -52,8 +44,7 @@ impl Clients {
         Self {
             all: Vec::new(),
             lead: Lead::default(),
-            away: AwayCounts(counts.into()),
-            reservations: Vec::new(),
+            away: Away::new(counts),
             max_size,
             wanted_size: None,
         }
@@ -65,7 +56,7 @@ impl Clients {
 
     /// The counts of the clients that are away.
     pub fn counts(&self) -> Vec<InputCount> {
-        self.away.0.iter().cloned().collect()
+        self.away.counts()
     }
 
     /// The sessions inside which these clients run.
@@ -159,7 +150,6 @@ impl Clients {
 
     fn count_for(&mut self, request: &TerminalRequest) -> Option<(Counter, InputState)> {
         let name = request.client.clone().filter(|_| !request.read_only)?;
-        self.reservations.retain(|reservation| reservation.name != name);
         let known = self.away.take(&name);
         let resumed = known.is_some();
         let count =
@@ -173,11 +163,11 @@ impl Clients {
 
     /// The client's connection broke.
     pub fn lose(&mut self, id: ClientId, shared: &mut Shared, now: Instant) {
-        let reservation = self.get(id).and_then(|client| {
-            let from = client.needs_from(shared)?;
-            Some(Reservation { name: client.name()?.clone(), from, until: now + RESERVE_FOR })
-        });
-        self.reservations.extend(reservation);
+        if let Some(client) = self.get(id)
+            && let (Some(name), Some(from)) = (client.name(), client.needs_from(shared))
+        {
+            self.away.reserve(name.clone(), from, now);
+        }
         self.remove(id, Goodbye::Nothing, shared, now);
     }
 
@@ -219,7 +209,7 @@ impl Clients {
             return 0;
         }
         let needed = self.all.iter().filter_map(|client| client.needs_from(shared));
-        let needed = needed.chain(self.reservations.iter().map(|reservation| reservation.from));
+        let needed = needed.chain(self.away.reserved_from());
         needed.min().map_or(usize::MAX, |offset| shared.output.room_keeping(offset))
     }
 
@@ -342,12 +332,11 @@ impl Clients {
         let update = |client: &mut Client| Some((client.id, client.update(shared, close, now)?));
         let leaving: Vec<_> = self.all.iter_mut().filter_map(update).collect();
         leaving.into_iter().for_each(|(id, goodbye)| self.remove(id, goodbye, shared, now.instant));
-        self.reservations.retain(|reservation| now.instant < reservation.until);
+        self.away.update(now.instant);
     }
 
     pub fn deadline(&self, now: Now) -> Option<Instant> {
-        let reserved = self.reservations.iter().map(|reservation| reservation.until);
-        self.all.iter().map(|client| client.deadline(now)).chain(reserved).min()
+        self.all.iter().map(|client| client.deadline(now)).chain(self.away.deadline()).min()
     }
 }
 

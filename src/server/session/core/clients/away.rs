@@ -1,0 +1,69 @@
+//! What a session keeps for clients that have left, and may come back.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use super::counts::InputCount;
+use crate::protocol::{ClientName, Offset};
+
+/// Counts that are remembered for clients that are away. Past this, the longest away is forgotten.
+const MAX_AWAY: usize = 1024;
+/// How long the output that a lossless client lacks is kept for it once its link has broken.
+const RESERVE_FOR: Duration = Duration::from_secs(5);
+
+/// Output that is kept for a client that is expected back.
+struct Reservation {
+    name: ClientName,
+    from: Offset,
+    until: Instant,
+}
+
+pub struct Away {
+    /// The longest away first.
+    counts: VecDeque<InputCount>,
+    reservations: Vec<Reservation>,
+}
+
+impl Away {
+    pub fn new(counts: Vec<InputCount>) -> Self {
+        Self { counts: counts.into(), reservations: Vec::new() }
+    }
+
+    pub fn counts(&self) -> Vec<InputCount> {
+        self.counts.iter().cloned().collect()
+    }
+
+    pub fn get(&self, name: &ClientName) -> Option<&InputCount> {
+        self.counts.iter().rfind(|count| count.name == *name)
+    }
+
+    /// The client is back.
+    pub fn take(&mut self, name: &ClientName) -> Option<InputCount> {
+        self.reservations.retain(|reservation| reservation.name != *name);
+        self.counts.remove(self.counts.iter().rposition(|count| count.name == *name)?)
+    }
+
+    pub fn put(&mut self, count: InputCount) {
+        if self.counts.len() >= MAX_AWAY {
+            self.counts.pop_front();
+        }
+        self.counts.push_back(count);
+    }
+
+    pub fn reserve(&mut self, name: ClientName, from: Offset, now: Instant) {
+        self.reservations.push(Reservation { name, from, until: now + RESERVE_FOR });
+    }
+
+    /// The offset from which output is reserved.
+    pub fn reserved_from(&self) -> Option<Offset> {
+        self.reservations.iter().map(|reservation| reservation.from).min()
+    }
+
+    pub fn update(&mut self, now: Instant) {
+        self.reservations.retain(|reservation| now < reservation.until);
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.reservations.iter().map(|reservation| reservation.until).min()
+    }
+}
