@@ -1,6 +1,7 @@
 //! The global options, resolved: which config, which server, which token.
 
 use std::path::PathBuf;
+use std::sync::Once;
 
 use anyhow::{Context as _, Result, bail};
 
@@ -44,8 +45,14 @@ impl Context {
     }
 
     pub fn paths(&self) -> Result<ServerPaths> {
+        static WARNED: Once = Once::new();
         let socket = match path_from(&self.flags.socket, "BOXTERM_SOCKET") {
-            None => self.config()?.socket()?,
+            None => {
+                if let Some(path) = self.given_config().filter(|path| !path.exists()) {
+                    WARNED.call_once(|| say(&format!("warning: BOXTERM_CONFIG {} does not exist, so the default socket is used", path.display())));
+                }
+                self.config()?.socket()?
+            }
             given => given,
         };
         ServerPaths::new(socket.as_deref())

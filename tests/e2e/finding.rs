@@ -42,6 +42,7 @@ fn a_config_whose_socket_cannot_be_read_does_not_mean_the_default_server() {
     home.write("broken.toml", "\nsocket = /tmp/other");
     assert_has(&home.fails(1, "--config broken.toml stop"), "broken.toml:2");
     assert_has(&home.fails(1, "--config bin stop"), "cannot read");
+    assert_has(&home.sh("BOXTERM_CONFIG=typo.toml boxterm ls").err, "typo.toml does not exist");
     home.write("other-slip.toml", "buffer = lots");
     assert_has(&home.ok("--config other-slip.toml ls"), "local/main");
 }
