@@ -10,6 +10,7 @@ mod every_box;
 mod faults;
 mod finding;
 mod flow;
+mod formats;
 mod generated;
 mod input;
 mod nginx;
