@@ -148,6 +148,23 @@ test("after a long outage it says that keys were dropped, and erases their line"
   assert.equal(await received(), "rm a^E^Unext.");
 });
 
+const RELEASE = process.env.BOXTERM_TEST_RELEASE;
+test(
+  "it works with the released server, which counts no input",
+  { skip: !RELEASE && "needs the first release: run scripts/test" },
+  async (t) => {
+    const { server, page } = await openSite(t, RELEASE);
+    await mount(page, server.address);
+    await see(page, PROMPT);
+    await enter(page, "n=$((n+1)); echo n=$n.");
+    await see(page, "n=1.");
+    await server.run("restart");
+    await until("it is back", () => page.evaluate(() => window.changes.length === 4));
+    await enter(page, "n=$((n+1)); echo n=$n.");
+    await see(page, "n=2.");
+  },
+);
+
 test("its delays double, with jitter", async (t) => {
   const { server, page } = await openSite(t);
   const link = await startLink(t, server);

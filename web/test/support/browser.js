@@ -49,7 +49,7 @@ export async function newPage(t, options = {}) {
 }
 
 /** A server that allows the embedding site, and a page on that site. */
-export async function openSite(t) {
+export async function openSite(t, binary) {
   const site = http.createServer((request, response) => {
     const file = path.join(WEB, new URL(request.url, "http://site").pathname);
     const type = { ".js": "text/javascript", ".css": "text/css" }[path.extname(file)];
@@ -59,7 +59,7 @@ export async function openSite(t) {
   await once(site.listen(0, "127.0.0.1"), "listening");
   t.after(() => site.close().closeAllConnections());
   const origin = `http://127.0.0.1:${site.address().port}`;
-  const server = await startServer(t, ["--allow-origin", origin]);
+  const server = await startServer(t, ["--allow-origin", origin], binary);
   const page = await newPage(t);
   await page.goto(origin);
   return { server, page };

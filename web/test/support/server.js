@@ -26,7 +26,7 @@ export async function until(what, look) {
 }
 
 /** It is stopped when the test `t` ends. */
-export async function startServer(t, flags = []) {
+export async function startServer(t, flags = [], binary = BOXTERM) {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "boxterm-"));
   const socket = path.join(home, "s");
   fs.writeFileSync(path.join(home, ".profile"), `PS1='${PROMPT}'\n`);
@@ -40,7 +40,7 @@ export async function startServer(t, flags = []) {
     // No test may reach an engine that it did not start.
     DOCKER_HOST: `unix://${home}/no-engine`,
   };
-  const child = spawn(BOXTERM, ["serve", "--listen", "127.0.0.1:0", ...flags], {
+  const child = spawn(binary, ["serve", "--listen", "127.0.0.1:0", ...flags], {
     env,
     stdio: ["ignore", "ignore", "pipe"],
   });
