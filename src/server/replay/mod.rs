@@ -130,13 +130,13 @@ impl Output {
 
     /// True if the oldest bytes must be given to the model before any more are appended.
     pub fn needs_room(&self) -> bool {
-        self.ring.len() > self.capacity + batch_size(self.capacity) / 2
+        self.room() == 0
     }
 
     /// The most that one call of [`Self::append`] may be given.
     pub fn room(&self) -> usize {
         let batch = batch_size(self.capacity);
-        if self.needs_room() { 0 } else { batch.min(self.capacity + batch - self.ring.len()) }
+        batch.min((self.capacity + batch).saturating_sub(self.ring.len()))
     }
 
     /// How much more can be appended with `offset` still sure to be kept.
