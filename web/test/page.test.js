@@ -49,7 +49,8 @@ test("its tabs, and vim in one of them, come back after a reload", async (t) => 
   fs.copyFileSync(path.join(WEB, "src/addon.js"), path.join(server.home, "addon.js"));
   await enter(page, "vim -u NONE -N -c 'syntax on' -c 'set number title ruler bg=dark' addon.js");
   await see(page, "FIRST_DELAY_MS");
-  await page.keyboard.type("9GA // not saved");
+  await enter(page, "/^const SERVER_RESTARTING");
+  await page.keyboard.type("A // not saved");
   await see(page, "// not saved");
   const before = await screenText(page);
   const instances = (await server.sessions()).map((session) => session.instance);
