@@ -1,13 +1,15 @@
 //! The rules of one session. It does no I/O and reads no clock, so it is tested on virtual time.
 //!
-//! A driver goes round this loop, and sleeps until [`Core::deadline`] once a whole round has brought
-//! nothing in or out:
+//! A driver goes round this loop. It sleeps until [`Core::deadline`] once the first two steps, coming
+//! after the third, have brought nothing in or out.
 //!
-//! 1. Call [`Core::update`], which acts on the time and on all that has changed.
-//! 2. Give it events with [`Core::handle`]. Read the shell only as far as [`Core::output_room`]
+//! 1. Give it events with [`Core::handle`]. Read the shell only as far as [`Core::output_room`]
 //!    allows, and a client only while [`Core::hears`] it.
-//! 3. Take what it has: [`Core::poll_effect`] after each call above, [`Core::input`] for the shell,
-//!    [`Core::poll_transmit`] for each socket that has written its last frame, and [`Core::poll_job`].
+//! 2. Take what it has: [`Core::input`] for the shell, [`Core::poll_transmit`] for each socket that
+//!    has written its last frame, and [`Core::poll_job`].
+//! 3. Call [`Core::update`], which acts on the time and on all that has changed.
+//!
+//! After each `handle` and `update`, take all that [`Core::poll_effect`] has.
 //!
 //! Each part owns its state. This file and `requests.rs` only pass things between the parts.
 

@@ -92,31 +92,35 @@ impl Session {
 
     /// Ready with true if there is more to do, and with false when the session is over.
     fn turn(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
-        for _ in 0..MAX_ROUNDS_PER_TURN {
-            let now = now();
-            match self.round(cx, now) {
-                Activity::Some => {}
-                Activity::Much => break,
-                Activity::None => {
-                    self.publisher.publish(&self.core, now);
-                    let has_ended = matches!(self.core.stage(), Stage::Ended(_));
-                    if has_ended && self.sockets.is_empty() && self.mailbox.is_finished() {
-                        return Poll::Ready(false);
-                    }
-                    let Some(deadline) = self.core.deadline(now) else { return Poll::Pending };
-                    return self.alarm.poll_by(cx, deadline, now.instant).map(|()| true);
-                }
+        let now = now();
+        for round in 0..MAX_ROUNDS_PER_TURN {
+            let activity = self.round(cx, now);
+            // The task may have been woken by the time alone, so the first round always updates.
+            if activity == Activity::None && round > 0 {
+                return self.sleep(cx, now);
+            }
+            self.update(now);
+            if activity == Activity::Much {
+                break;
             }
         }
-        self.publisher.publish(&self.core, now());
+        self.publisher.publish(&self.core, now);
         Poll::Ready(true)
     }
 
-    /// A key and its echo each pass in a single round.
+    fn sleep(&mut self, cx: &mut Context<'_>, now: Now) -> Poll<bool> {
+        self.publisher.publish(&self.core, now);
+        let has_ended = matches!(self.core.stage(), Stage::Ended(_));
+        if has_ended && self.sockets.is_empty() && self.mailbox.is_finished() {
+            return Poll::Ready(false);
+        }
+        let Some(deadline) = self.core.deadline(now) else { return Poll::Pending };
+        self.alarm.poll_by(cx, deadline, now.instant).map(|()| true)
+    }
+
+    /// In this order, a key and its echo each pass in a single round.
     fn round(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
-        // Before the timers, or a new session could be orphaned with its first client in the queue.
         let mut activity = self.take_commands(cx, now);
-        self.update(now);
         activity = activity.max(self.each_client(|session, id| session.receive(id, cx, now)));
         activity = activity.max(self.write_shell(cx, now));
         activity = activity.max(self.read_shell(cx, now));
@@ -231,6 +235,7 @@ impl Session {
         }
         let Some(job) = &mut self.job else { return Activity::None };
         let done = job.poll(cx);
+        // A slice takes as long as a batch of output, so it too ends the turn.
         let activity = if job.is_in_turn() { Activity::Much } else { Activity::None };
         let Poll::Ready(done) = done else { return activity };
         self.job = None;

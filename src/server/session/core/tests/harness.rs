@@ -154,6 +154,7 @@ impl Harness {
 
     /// Goes round until nothing comes in or out, which is when the real driver sleeps.
     pub fn settle(&mut self) {
+        self.exchange();
         assert!((0..100_000).any(|_| !self.round()), "the core never comes to rest");
         let before = self.core.deadline(self.now);
         assert!(before.is_none_or(|at| at > self.now.instant), "the driver would spin");
@@ -165,6 +166,10 @@ impl Harness {
     fn round(&mut self) -> bool {
         self.core.update(self.now);
         self.take_effects();
+        self.exchange()
+    }
+
+    fn exchange(&mut self) -> bool {
         let open = |(id, socket): (&ClientId, &Socket)| socket.goodbye.is_none().then_some(*id);
         let ids: Vec<ClientId> = self.sockets.iter().filter_map(open).collect();
         let mut is_active = false;
