@@ -48,7 +48,8 @@ export async function startServer(t, flags = [], binary = BOXTERM) {
   t.after(async () => {
     child.kill();
     await exited;
-    fs.rmSync(home, { recursive: true });
+    // A job that was hung up may still be writing, as vim does.
+    await fs.promises.rm(home, { recursive: true, maxRetries: 10 });
   });
   let log = "";
   child.stderr.on("data", (text) => (log += text));
