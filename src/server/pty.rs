@@ -16,7 +16,7 @@ use crate::os::descriptor::Descriptor;
 use crate::os::sys;
 use crate::protocol::Size;
 
-/// A first read as short as this is an echo, and all there is.
+/// A first read as short as this is an echo, and all there is, unless it filled the buffer.
 const LONE_READ: usize = 64;
 /// A read can wait for a kernel thread, so on a busy machine a batch is cut short by time.
 const BATCH_WITHIN: Duration = Duration::from_micros(400);
@@ -68,7 +68,7 @@ impl Pty {
     /// Reads a batch without waiting, and says if that was all. The kernel gives 4 KiB at a time.
     pub fn read_now(&self, buffer: &mut [u8]) -> Result<(usize, bool), Errno> {
         let mut len = rustix::io::read(self.0.fd(), &mut *buffer)?;
-        if len <= LONE_READ {
+        if len <= LONE_READ && len < buffer.len() {
             return Ok((len, len > 0));
         }
         let stop_at = Instant::now() + BATCH_WITHIN;

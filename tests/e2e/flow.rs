@@ -190,3 +190,14 @@ fn a_resize_to_almost_nothing_and_back_stays_within_the_documented_memory() {
         assert!(grown < bound, "at {cols}x{rows} the server grew by {grown} KiB, over {bound}");
     }
 }
+
+#[test]
+fn output_goes_on_after_a_read_that_a_nearly_full_buffer_cut_short() {
+    let home = Home::new();
+    home.serve("--buffer 4KiB");
+    // The buffer takes 5 KiB before it makes room.
+    home.start("local", "stty -echo; printf %05110d 0; read x; printf %0100dend 0; exec cat");
+    home.session_when("local/main", "bytes_out", 5110);
+    home.enter("local", "");
+    home.session_when("local/main", "bytes_out", 5213);
+}
