@@ -73,7 +73,8 @@ impl<T: Send + 'static> Queue<T> {
     /// does at once if nothing has been written since the last time that it did.
     pub async fn flush(&self, limit: Duration) -> bool {
         let (accepted, mut written) = (self.accepted.load(Relaxed), self.written.clone());
-        let is_stuck = *written.borrow() == self.stuck_at.load(Relaxed);
+        let so_far = *written.borrow();
+        let is_stuck = so_far < accepted && so_far == self.stuck_at.load(Relaxed);
         let is_done =
             !is_stuck && timeout(limit, written.wait_for(|&count| count >= accepted)).await.is_ok();
         if !is_done {
