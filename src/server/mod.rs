@@ -3,7 +3,6 @@
 mod access;
 mod child;
 pub mod config;
-mod descriptors;
 mod environment;
 mod http;
 mod journal;
@@ -43,7 +42,7 @@ use stored::handover::{self, Header};
 pub use transport::list_boxes;
 
 use crate::os::paths::{self, ServerPaths};
-use crate::os::sys;
+use crate::os::{open_files, sys};
 use crate::protocol::{Reason, Timestamp};
 
 /// At a stop, how long shells get to be hung up. One that is left is found at the next start.
@@ -149,7 +148,7 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
         None => None,
     }
     .unzip();
-    descriptors::raise_limit(header.as_ref().and_then(|header| header.descriptor_limit));
+    open_files::raise_limit(header.as_ref().and_then(|header| header.descriptor_limit));
 
     let (guard, sockets) = match &header {
         Some(header) => {

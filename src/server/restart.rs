@@ -14,7 +14,6 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::descriptors;
 use super::environment::TAKE_OVER_VARIABLE;
 use super::http::App;
 use super::pool::{FORKS, NEW_JOBS};
@@ -23,7 +22,7 @@ use super::session::FrozenSession;
 use super::sockets::StoredSockets;
 use super::stored::handover::{self, Header};
 use super::transport::spawn_aside;
-use crate::os::sys;
+use crate::os::{open_files, sys};
 use crate::protocol::{ApiError, ErrorCode, printable_lines};
 
 /// Tells `serve` to check its settings and the state on its standard input, and exit.
@@ -106,7 +105,7 @@ impl Restarter {
             socket_path: app.registry.paths.socket.clone(),
             started_at: app.started_at.into(),
             restarts: app.restarts + 1,
-            descriptor_limit: descriptors::original_limit(),
+            descriptor_limit: open_files::original_limit(),
             counters: app.registry.journal.counters.store(),
             grants: app.access.grants().iter().cloned().map(Into::into).collect(),
         };

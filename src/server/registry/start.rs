@@ -6,13 +6,12 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::Registry;
-use crate::os::random_hex;
+use crate::os::{open_files, random_hex};
 use crate::protocol::{
     ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, Reason, SessionInfo, ShellOptions,
     Size, State, Target, Timestamp, bad_request, check_env_name,
 };
 use crate::server::config::BoxDefinition;
-use crate::server::descriptors;
 use crate::server::pool::{FILES, FORKS};
 use crate::server::session::{Handle, Session, SessionEvent, Shell};
 use crate::server::transport::{self, Launch, Request, SpawnError, Transport};
@@ -165,7 +164,7 @@ impl Registry {
         }
         let needed =
             (index.live().len() + 1) * DESCRIPTORS_PER_SESSION + self.clients() + SPARE_DESCRIPTORS;
-        match descriptors::limit() {
+        match open_files::limit() {
             limit if needed as u64 > limit => Err(out_of_resources(&format!(
                 "the server is near its limit of {limit} open files"
             ))),

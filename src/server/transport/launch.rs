@@ -8,10 +8,9 @@ use std::process::Command;
 
 use rustix::process::Pid;
 
-use crate::os::sys;
+use crate::os::{open_files, sys};
 use crate::protocol::Size;
 use crate::server::child::Child;
-use crate::server::descriptors;
 use crate::server::environment::NOT_INHERITED;
 use crate::server::pool::{FORKS, WorkError};
 use crate::server::pty::Pty;
@@ -83,7 +82,7 @@ impl Launch {
         }
         command.args(&self.argv[1..]).envs(self.env.iter().cloned()).current_dir(&self.dir);
         command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?).stderr(terminal);
-        sys::lead_new_session(&mut command, descriptors::limit_for_shells());
+        sys::lead_new_session(&mut command, open_files::limit_for_shells());
         command.spawn()
     }
 
