@@ -1,0 +1,173 @@
+//! Memory that outlives a process, if another holds its descriptor. It has no name, and is on no disk.
+//!
+//! It is a header of words, then a [`Ring`], then the contents of [`Cell`]s. Each change ends with
+//! the store of one word, so a process that is killed at any instant leaves the old state or the new.
+//! One process at a time writes it. Later releases must read this layout: add, never change.
+
+#![allow(unsafe_code)]
+
+mod cell;
+mod ring;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
+
+use memmap2::{MmapOptions, MmapRaw};
+
+pub use cell::{Cell, Slot};
+pub use ring::{MAX_READ, Ring};
+
+/// The first word: the format, and its version.
+const MAGIC: u64 = u64::from_le_bytes(*b"boxterm1");
+const HEADER_LEN: usize = 1024;
+/// Room for cells, before it has to grow. Pages cost nothing until they are written to.
+/// macOS can size it only once.
+const FIRST_CELLS_LEN: usize = if cfg!(target_os = "linux") { 128 << 10 } else { 256 << 20 };
+
+/// The words of the header, by their index. Those from 32 on describe the cells.
+#[derive(Clone, Copy)]
+pub enum Word {
+    Magic = 0,
+    /// When the session is to be ended or forgotten, in milliseconds on the monotonic clock. 0 while
+    /// no timer runs. It is the only word that the keeper uses.
+    Deadline = 1,
+    RingLen = 2,
+    RingEnd = 3,
+    /// The offset of the first byte that no cell has taken.
+    Free = 4,
+    /// When there was last input or output, in seconds since 1970.
+    ActiveAt = 5,
+    /// How many clients the next server should wait for.
+    ExpectedBack = 6,
+    /// How much input the shell has been given, and how much it will have after the write that is
+    /// under way.
+    InputWritten = 7,
+    InputWriting = 8,
+}
+
+pub struct Memory {
+    /// `None` if it is private to this process.
+    fd: Option<Arc<OwnedFd>>,
+    /// As large as the memory was when it was opened.
+    map: Arc<MmapRaw>,
+    ring_len: usize,
+    is_ring_taken: AtomicBool,
+}
+
+impl Memory {
+    /// With a ring that holds `capacity` bytes.
+    pub fn shared(capacity: usize) -> io::Result<Arc<Self>> {
+        let ring_len = capacity + MAX_READ;
+        let fd = create(HEADER_LEN + ring_len + FIRST_CELLS_LEN)?;
+        Ok(Self::format(MmapRaw::map_raw(&fd)?, Some(fd.into()), ring_len))
+    }
+
+    /// For what need not outlive the process. Its cells keep nothing.
+    pub fn private(capacity: usize) -> Arc<Self> {
+        let ring_len = capacity + MAX_READ;
+        let map = MmapOptions::new().len(HEADER_LEN + ring_len).map_anon();
+        Self::format(map.expect("there is address space").into(), None, ring_len)
+    }
+
+    fn format(map: MmapRaw, fd: Option<Arc<OwnedFd>>, ring_len: usize) -> Arc<Self> {
+        let memory = Self { fd, map: map.into(), ring_len, is_ring_taken: false.into() };
+        memory.set(Word::RingLen, ring_len as u64);
+        memory.set(Word::Free, memory.cells_start() as u64);
+        memory.set(Word::Magic, MAGIC);
+        memory.into()
+    }
+
+    /// Takes up what another process has written.
+    pub fn open(fd: Arc<OwnedFd>) -> io::Result<Arc<Self>> {
+        let map = MmapRaw::map_raw(&fd.as_fd())?;
+        let most = map.len().checked_sub(HEADER_LEN).ok_or_else(|| damaged("its header"))?;
+        let mut memory =
+            Self { fd: Some(fd), map: map.into(), ring_len: 0, is_ring_taken: false.into() };
+        memory.ring_len = memory.get(Word::RingLen) as usize;
+        let is_sound = memory.get(Word::Magic) == MAGIC
+            && (MAX_READ..=most).contains(&memory.ring_len)
+            && (memory.cells_start()..=memory.map.len())
+                .contains(&(memory.get(Word::Free) as usize));
+        if is_sound { Ok(memory.into()) } else { Err(damaged("its header")) }
+    }
+
+    pub fn fd(&self) -> Option<Arc<OwnedFd>> {
+        self.fd.clone()
+    }
+
+    pub fn get(&self, word: Word) -> u64 {
+        self.word(word as usize).load(Relaxed)
+    }
+
+    pub fn set(&self, word: Word, value: u64) {
+        self.commit(word as usize, value);
+    }
+
+    /// Stores a word after all that was written before, and before all that is written after.
+    fn commit(&self, index: usize, value: u64) {
+        self.word(index).store(value, Release);
+        compiler_fence(std::sync::atomic::Ordering::SeqCst);
+    }
+
+    fn word(&self, index: usize) -> &AtomicU64 {
+        assert!(index < HEADER_LEN / size_of::<u64>());
+        // SAFETY: the map is aligned to a page and holds the header, which is only used as atomics.
+        unsafe { AtomicU64::from_ptr(self.map.as_mut_ptr().cast::<u64>().add(index)) }
+    }
+
+    fn cells_start(&self) -> usize {
+        HEADER_LEN + self.ring_len
+    }
+
+    /// Takes `len` more bytes for a cell. Returns their offset, and a map that reaches their end.
+    fn allocate(&self, len: usize) -> io::Result<(usize, Arc<MmapRaw>)> {
+        let fd = self.fd.as_ref().ok_or(io::ErrorKind::Unsupported)?.as_fd();
+        let offset = self.get(Word::Free) as usize;
+        let mut map = self.map.clone();
+        if offset + len > map.len() {
+            if (offset + len) as i64 > rustix::fs::fstat(fd)?.st_size {
+                rustix::fs::ftruncate(fd, (offset + len) as u64)?;
+            }
+            map = MmapRaw::map_raw(&fd)?.into();
+        }
+        self.set(Word::Free, (offset + len) as u64);
+        Ok((offset, map))
+    }
+
+    /// For when a change could not be stored: the next reader must not take the rest for the truth.
+    fn spoil(&self, error: &io::Error) {
+        if self.fd.is_some() && self.word(Word::Magic as usize).swap(0, Release) != 0 {
+            tracing::error!(%error, "shared memory is full; this output will not outlive the server");
+        }
+    }
+}
+
+pub fn damaged(part: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("{part} is damaged"))
+}
+
+#[cfg(target_os = "linux")]
+fn create(len: usize) -> io::Result<OwnedFd> {
+    use rustix::fs::{MemfdFlags, SealFlags};
+    let fd = rustix::fs::memfd_create("boxterm", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+    rustix::fs::ftruncate(&fd, len as u64)?;
+    // To touch a page that has been cut off is fatal.
+    rustix::fs::fcntl_add_seals(&fd, SealFlags::SHRINK)?;
+    Ok(fd)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn create(len: usize) -> io::Result<OwnedFd> {
+    use rustix::shm::{self, Mode, OFlags};
+    let name = format!("/boxterm{}", super::random_hex::<8>());
+    let fd =
+        shm::open(&name, OFlags::CREATE | OFlags::EXCL | OFlags::RDWR, Mode::RUSR | Mode::WUSR)?;
+    shm::unlink(&name)?;
+    rustix::fs::ftruncate(&fd, len as u64)?;
+    Ok(fd)
+}

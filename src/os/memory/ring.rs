@@ -1,0 +1,183 @@
+//! The most recent bytes of a stream, addressed by offset.
+//!
+//! A clone is a view that only reads, on any thread. Nothing that it can see is overwritten while it
+//! lives, so it costs no copy.
+//!
+//! After its end comes a window of zeroes, which the kernel reads into. A process is most often killed
+//! inside a read, before it learns how much came; the next one takes the window up to its last byte that
+//! is not zero.
+
+use std::io::{self, IoSliceMut};
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::{Ordering, fence};
+use std::sync::{Arc, Weak};
+
+use super::{HEADER_LEN, Memory, Word, damaged};
+
+/// The length of the window, and so the most that a crash can lose. Linux seldom gives more in one read.
+pub const MAX_READ: usize = 4096;
+
+pub struct Ring {
+    memory: Arc<Memory>,
+    start: u64,
+    end: u64,
+    /// Shared by the ring and its views that have this `start`.
+    lease: Arc<()>,
+    /// `None` in a view.
+    writer: Option<Writer>,
+}
+
+struct Writer {
+    /// Bytes between the ring's end and this are in the memory, and have yet to be pushed.
+    written: u64,
+    /// How many bytes have been read into the window, which begins at `written`.
+    uncommitted: usize,
+    /// Earlier starts that a view may still have, oldest first.
+    leases: Vec<(u64, Weak<()>)>,
+}
+
+impl Clone for Ring {
+    fn clone(&self) -> Self {
+        Self { memory: self.memory.clone(), lease: self.lease.clone(), writer: None, ..*self }
+    }
+}
+
+impl Ring {
+    /// An empty one, whose first byte will have the offset `start`.
+    pub fn new(memory: &Arc<Memory>, start: u64) -> Self {
+        memory.set(Word::RingEnd, start);
+        Self::with_range(memory, start..start)
+    }
+
+    /// All that the last process wrote, from `start` on.
+    pub fn open(memory: &Arc<Memory>, start: u64) -> io::Result<Self> {
+        let end = memory.get(Word::RingEnd);
+        // So far from overflow, sums of offsets need no checks.
+        if end >= 1 << 62 || start > end || end - start + MAX_READ as u64 > memory.ring_len as u64 {
+            return Err(damaged("its buffer"));
+        }
+        let mut ring = Self::with_range(memory, start..end);
+        let window = ring.ahead(0..MAX_READ).concat();
+        ring.writer().uncommitted =
+            window.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1);
+        Ok(ring)
+    }
+
+    fn with_range(memory: &Arc<Memory>, Range { start, end }: Range<u64>) -> Self {
+        assert!(!memory.is_ring_taken.swap(true, Ordering::Relaxed), "a memory has one ring");
+        let writer = Some(Writer { written: end, uncommitted: 0, leases: Vec::new() });
+        Self { memory: memory.clone(), start, end, lease: Arc::default(), writer }
+    }
+
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    pub fn end(&self) -> u64 {
+        self.end
+    }
+
+    pub fn len(&self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    /// How much more can be pushed.
+    pub fn room(&self) -> usize {
+        let mut leases = self.writer.iter().flat_map(|writer| &writer.leases);
+        let oldest = leases.find(|(_, lease)| lease.strong_count() > 0);
+        // A view that has gone has finished reading.
+        fence(Ordering::Acquire);
+        self.memory.ring_len
+            - MAX_READ
+            - (self.end - oldest.map_or(self.start, |&(start, _)| start)) as usize
+    }
+
+    /// Reads from `fd` into the window, and copies that to `copy`.
+    pub fn read(&mut self, fd: BorrowedFd<'_>, copy: &mut [u8]) -> rustix::io::Result<usize> {
+        let from = self.writer().uncommitted;
+        let mut window = self.ahead(from..MAX_READ.min(from + copy.len())).map(IoSliceMut::new);
+        let len = rustix::io::readv(fd, &mut window)?;
+        let first = len.min(window[0].len());
+        copy[..first].copy_from_slice(&window[0][..first]);
+        copy[first..len].copy_from_slice(&window[1][..len - first]);
+        self.writer().uncommitted += len;
+        Ok(len)
+    }
+
+    /// What is in the window: just after [`Self::open`], the read that a crash cut off.
+    pub fn uncommitted(&mut self) -> Vec<u8> {
+        let len = self.writer().uncommitted;
+        self.ahead(0..len).concat()
+    }
+
+    /// Moves the window past what has been read. The next [`Self::push`] must begin with those bytes.
+    pub fn commit(&mut self) {
+        let len = std::mem::take(&mut self.writer().uncommitted);
+        self.ahead(MAX_READ..MAX_READ + len).into_iter().for_each(|bytes| bytes.fill(0));
+        self.writer().written += len as u64;
+        let written = self.writer().written;
+        self.memory.set(Word::RingEnd, written);
+    }
+
+    /// They take the place of any that were read and not committed.
+    pub fn push(&mut self, bytes: &[u8]) {
+        let (committed, stale) =
+            (self.writer().written - self.end, std::mem::take(&mut self.writer().uncommitted));
+        self.ahead(0..stale).into_iter().for_each(|bytes| bytes.fill(0));
+        for piece in bytes[committed as usize..].chunks(MAX_READ) {
+            let [first, second] = self.ahead(0..piece.len());
+            let (front, back) = piece.split_at(first.len());
+            first.copy_from_slice(front);
+            second.copy_from_slice(back);
+            self.writer().uncommitted = piece.len();
+            self.commit();
+        }
+        self.end = self.writer().written;
+    }
+
+    /// Free memory, counted from the start of the window, in up to two pieces.
+    fn ahead(&mut self, range: Range<usize>) -> [&mut [u8]; 2] {
+        let written = self.writer().written;
+        assert!(
+            (written - self.end) as usize + range.end <= self.room() + MAX_READ,
+            "the ring is full"
+        );
+        let pieces = self.pieces(written + range.start as u64, range.len());
+        // SAFETY: they are inside the ring's part of the map, and outside what any view can see.
+        pieces.map(|(bytes, len)| unsafe { std::slice::from_raw_parts_mut(bytes, len) })
+    }
+
+    /// The part of `range` that is held, in up to two pieces.
+    pub fn slices(&self, range: Range<u64>) -> [&[u8]; 2] {
+        let to = range.end.clamp(self.start, self.end);
+        let from = range.start.clamp(self.start, to);
+        // SAFETY: they are inside the ring's part of the map, and `ahead` keeps clear of them.
+        let slice = |(bytes, len): (*mut u8, _)| unsafe { std::slice::from_raw_parts(bytes, len) };
+        self.pieces(from, (to - from) as usize).map(slice)
+    }
+
+    pub fn copy(&self, range: Range<u64>) -> Vec<u8> {
+        self.slices(range).concat()
+    }
+
+    pub fn drop_before(&mut self, offset: u64) {
+        let old = (self.start, Arc::downgrade(&std::mem::take(&mut self.lease)));
+        let leases = &mut self.writer().leases;
+        leases.push(old);
+        leases.retain(|(_, lease)| lease.strong_count() > 0);
+        self.start = offset.clamp(self.start, self.end);
+    }
+
+    fn writer(&mut self) -> &mut Writer {
+        self.writer.as_mut().expect("a view is not written to")
+    }
+
+    /// Where `len` bytes from `offset` on are. `len` is no more than the ring's length.
+    fn pieces(&self, offset: u64, len: usize) -> [(*mut u8, usize); 2] {
+        let index = (offset % self.memory.ring_len as u64) as usize;
+        let first = len.min(self.memory.ring_len - index);
+        let bytes = self.memory.map.as_mut_ptr().wrapping_add(HEADER_LEN);
+        [(bytes.wrapping_add(index), first), (bytes, len - first)]
+    }
+}
