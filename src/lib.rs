@@ -4,6 +4,7 @@
 
 mod cli;
 mod client;
+mod keeper;
 mod os;
 mod protocol;
 mod server;

@@ -32,9 +32,17 @@ use args::{Cli, Command};
 use context::Context;
 pub use generate::generated_files;
 
+use crate::keeper;
+use crate::os::paths::ServerPaths;
 use crate::protocol::STATUS_FAILURE;
 
 pub fn main() -> ExitCode {
+    if let [name, socket] = &Vec::from_iter(std::env::args_os())[..]
+        && name == keeper::NAME
+    {
+        let ran = keeper::run(ServerPaths { socket: socket.into() });
+        return if ran.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
     let Cli { command, global } = Cli::parse();
     // These two pass on the shell's status, so their own failure needs one that shells rarely use.
     let failure =

@@ -5,6 +5,7 @@ pub mod descriptor;
 pub mod memory;
 pub mod open_files;
 pub mod paths;
+pub mod process;
 pub mod signals;
 pub mod sys;
 
@@ -13,4 +14,10 @@ pub fn random_hex<const N: usize>() -> String {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Milliseconds on a clock that all processes share, and that is never set.
+pub fn monotonic_millis() -> u64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000
 }

@@ -1,4 +1,4 @@
-//! The system calls that have no safe wrapper. All unsafe code is here.
+//! The system calls that have no safe wrapper. All unsafe code is here, or in `memory/`.
 
 #![allow(unsafe_code)]
 
@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use portable_pty::MasterPty;
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Resource, Rlimit, ioctl_tiocsctty, setrlimit, setsid};
+use rustix::process::{Pid, Resource, Rlimit, ioctl_tiocsctty, setrlimit, setsid};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -25,6 +25,68 @@ pub fn duplicate_master(master: &dyn MasterPty) -> io::Result<OwnedFd> {
     let fd = master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
     // SAFETY: `master` keeps the descriptor open for as long as it is borrowed.
     unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()
+}
+
+/// Forks, and has the child close `unwanted`, call `run` and exit with 127. The process must have
+/// only one thread, as the keeper has: another's locks would stay locked in the child.
+pub fn fork(unwanted: &[RawFd], run: impl FnOnce()) -> io::Result<Pid> {
+    // SAFETY: there is one thread, and the child never returns to the owners of what it closes.
+    unsafe {
+        match libc::fork() {
+            -1 => Err(io::Error::last_os_error()),
+            0 => {
+                unwanted.iter().for_each(|&fd| _ = libc::close(fd));
+                let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
+                libc::_exit(127)
+            }
+            pid => Ok(Pid::from_raw_unchecked(pid)),
+        }
+    }
+}
+
+/// Has [`CommandExt::exec`] call `last` once it has set up the standard streams.
+pub fn before_exec(command: &mut Command, last: impl Fn() + Send + Sync + 'static) {
+    let last = move || {
+        last();
+        Ok(())
+    };
+    // SAFETY: `exec` does not fork, so any code may run there.
+    unsafe { command.pre_exec(last) };
+}
+
+/// Puts every signal as a login has it.
+pub fn reset_signals() {
+    // SAFETY: an all-zero set is an empty one, and the default action is valid for any signal.
+    unsafe {
+        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        for signal in 1..32 {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+    }
+}
+
+pub fn ignore_signal(signal: libc::c_int) {
+    // SAFETY: to ignore a signal runs no code.
+    unsafe { libc::signal(signal, libc::SIG_IGN) };
+}
+
+/// The wait status of a process that another has reaped. Linux tells it from 6.15 on.
+#[cfg(target_os = "linux")]
+pub fn reaped_status(pidfd: BorrowedFd<'_>) -> Option<i32> {
+    use std::os::fd::AsRawFd;
+    let wanted = u64::from(libc::PIDFD_INFO_EXIT);
+    // SAFETY: the structure is plain numbers, and the request says how large it is.
+    unsafe {
+        let mut info: libc::pidfd_info = std::mem::zeroed();
+        info.mask = wanted;
+        let is_told = libc::ioctl(pidfd.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info) == 0;
+        (is_told && info.mask & wanted != 0).then_some(info.exit_code)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn reaped_status(_: BorrowedFd<'_>) -> Option<i32> {
+    None
 }
 
 /// Makes the command's standard input its controlling terminal, with signals as a login has them.
@@ -118,7 +180,7 @@ pub fn unsent_bytes(socket: RawFd) -> Option<libc::c_int> {
     (failed == 0).then_some(unsent)
 }
 
-/// True if a socket is closed both ways, or has failed.
+/// True if a socket is closed both ways or has failed, or nobody reads a pipe.
 pub fn is_hung_up(socket: RawFd) -> bool {
     // Some systems report nothing of a descriptor that is asked about nothing.
     let mut asked = libc::pollfd { fd: socket, events: libc::POLLOUT, revents: 0 };

@@ -6,9 +6,7 @@ use std::io::Write;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
-
-use super::{host_name, project};
+use super::{ServerPaths, host_name, long_socket, project};
 
 /// Leaves most of a socket's path to the home directory.
 const MAX_HOST_CHARS: usize = 32;
@@ -62,12 +60,7 @@ fn machine_identity() -> String {
     format!("{MARK_VERSION} {} {device} {inode}\n", id.trim())
 }
 
-/// It does not wait, even for a server that is suspended.
+/// Its keeper counts too, as that holds the shells for the next server.
 fn is_listening(socket: &Path) -> bool {
-    let connect = || {
-        let probe = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
-        rustix::io::ioctl_fionbio(&probe, true)?;
-        rustix::net::connect(&probe, &SocketAddrUnix::new(socket)?)
-    };
-    matches!(connect(), Ok(()) | Err(rustix::io::Errno::AGAIN))
+    long_socket::is_listening(socket) || ServerPaths { socket: socket.into() }.has_keeper()
 }

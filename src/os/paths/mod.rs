@@ -1,6 +1,7 @@
 //! Where the socket, config and state live.
 
 pub mod default_socket;
+pub mod long_socket;
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
@@ -82,6 +83,14 @@ impl ServerPaths {
     pub fn is_locked(&self) -> bool {
         File::open(self.lock())
             .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn keeper(&self) -> PathBuf {
+        self.socket.with_added_extension("keeper")
+    }
+
+    pub fn has_keeper(&self) -> bool {
+        long_socket::is_listening(&self.keeper())
     }
 
     pub fn log(&self) -> PathBuf {

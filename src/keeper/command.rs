@@ -1,0 +1,97 @@
+//! A program for the keeper to run. It inherits nothing that a server can say, since the keeper may
+//! have been started by an earlier one.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::{OwnedFd, RawFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
+use rustix::fs::Mode;
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, ioctl_tiocsctty, setrlimit, setsid};
+use serde::{Deserialize, Serialize};
+
+use crate::os::process::pid_number;
+use crate::os::sys;
+
+/// Any bytes, percent-encoded.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Text(String);
+
+impl<T: AsRef<OsStr>> From<T> for Text {
+    fn from(text: T) -> Self {
+        const ENCODED: &AsciiSet = &CONTROLS.add(b'%');
+        Self(percent_encode(text.as_ref().as_bytes(), ENCODED).to_string())
+    }
+}
+
+impl Text {
+    fn decode(&self) -> OsString {
+        OsString::from_vec(percent_decode_str(&self.0).collect())
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Command {
+    pub program: Text,
+    /// With the name that it is called by.
+    pub argv: Vec<Text>,
+    pub dir: Text,
+    /// All its variables. Of two with one name, the later counts.
+    pub env: Vec<(Text, Text)>,
+    pub umask: u16,
+    /// Its soft limit on open files, if it has one.
+    pub open_files: Option<u64>,
+}
+
+impl Command {
+    /// Starts it on `terminal`, and returns at once, however long the exec takes. The child closes
+    /// `unwanted` first, and tells the pipe `report` how it fares.
+    pub fn start_shell(
+        &self,
+        terminal: OwnedFd,
+        report: OwnedFd,
+        unwanted: &[RawFd],
+    ) -> Option<Pid> {
+        let tell = |number: u32| rustix::io::write(&report, &number.to_le_bytes()).is_ok();
+        let tell_error =
+            |error: io::Error| tell(error.raw_os_error().unwrap_or(libc::EINVAL) as u32);
+        let run = || -> io::Result<()> {
+            let mut command = self.prepare()?;
+            ioctl_tiocsctty(&terminal)?;
+            command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?);
+            Err(command.stderr(terminal.try_clone()?).exec())
+        };
+        // If nobody reads the pipe, the server has given up or died, and the command is not run.
+        let child =
+            || _ = tell(pid_number(rustix::process::getpid())) && run().is_err_and(tell_error);
+        sys::fork(unwanted, child).map_err(|error| tell(0) && tell_error(error)).ok()
+    }
+
+    /// Starts it with no terminal.
+    pub fn start_aside(&self, stderr: Option<&OwnedFd>, unwanted: &[RawFd]) -> Option<Pid> {
+        let run = || -> io::Result<()> {
+            let stderr = stderr.map(OwnedFd::try_clone).transpose()?;
+            Err(self.prepare()?.stderr(stderr.map_or_else(Stdio::null, Stdio::from)).exec())
+        };
+        sys::fork(unwanted, || drop(run())).ok()
+    }
+
+    /// In the child: gives it a session of its own.
+    fn prepare(&self) -> io::Result<std::process::Command> {
+        sys::reset_signals();
+        setsid()?;
+        rustix::process::umask(Mode::from_raw_mode(self.umask as _));
+        let mut command = std::process::Command::new(self.program.decode());
+        if let Some((name, args)) = self.argv.split_first() {
+            command.arg0(name.decode()).args(args.iter().map(Text::decode));
+        }
+        let env = self.env.iter().map(|(name, value)| (name.decode(), value.decode()));
+        command.env_clear().envs(env).current_dir(self.dir.decode());
+        let limit = Rlimit { current: self.open_files, ..getrlimit(Resource::Nofile) };
+        sys::before_exec(&mut command, move || _ = setrlimit(Resource::Nofile, limit));
+        Ok(command)
+    }
+}

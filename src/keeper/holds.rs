@@ -1,0 +1,165 @@
+//! All that the keeper holds, and its time limits while there is no server.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant, SystemTime};
+
+use rustix::process::Pid;
+
+use super::command::Command;
+use super::protocol::{Ending, Held, Stage};
+use super::shells::{EXIT_WITHIN, Shells};
+use crate::os::memory::{Memory, Word};
+use crate::os::monotonic_millis;
+use crate::os::process::{ExitStatus, pid_from, pid_number};
+
+/// However short its timeout, a shell that had a client when the server died is kept for this long.
+const CLIENTS_BACK_WITHIN: Duration = Duration::from_secs(10);
+/// How long an ended session's output is kept, by a server or for the next one.
+pub const KEEP_OUTPUT_FOR: Duration = Duration::from_secs(600);
+
+struct Entry {
+    held: Held,
+    /// When it is to be hung up or forgotten. Only set while there is no server.
+    due: Option<Instant>,
+    /// When its shell exited or was hung up.
+    ended_at: Option<SystemTime>,
+}
+
+/// What is left to do for the holds whose time has run out.
+#[derive(Default)]
+pub struct Expired {
+    pub to_run: Vec<Command>,
+    pub to_record: Vec<Ending>,
+}
+
+#[derive(Default)]
+pub struct Holds {
+    entries: BTreeMap<String, Entry>,
+    pub shells: Shells,
+    has_server: bool,
+}
+
+impl Holds {
+    pub fn all(&self) -> impl Iterator<Item = &Held> {
+        self.entries.values().map(|entry| &entry.held)
+    }
+
+    /// `child` is its shell, if that has just been started.
+    pub fn put(&mut self, mut held: Held, child: Option<Pid>, now: Instant) {
+        let old = self.entries.remove(&held.hold.id);
+        let hold = &mut held.hold;
+        let known = old.as_ref().map(|old| &old.held.hold).filter(|old| old.pid.is_some());
+        known.inspect(|old| hold.learn(old));
+        hold.pid = child.map(pid_number).or(hold.pid);
+        if let Some(pid) = hold.pid.and_then(pid_from).filter(|_| hold.exit.is_none()) {
+            match (child, known) {
+                (Some(_), _) => self.shells.add_child(pid, &hold.id),
+                (None, None) => self.shells.adopt(pid, &hold.id),
+                (None, Some(_)) => {}
+            }
+            if hold.stage > Stage::Open && known.is_none_or(|old| old.stage == Stage::Open) {
+                let pty = old.as_ref().and_then(|old| old.held.pty.as_deref());
+                self.shells.hang_up(pid, pty, now);
+            }
+        }
+        let ended_at = old.and_then(|old| old.ended_at);
+        self.entries.insert(hold.id.clone(), Entry { held, due: None, ended_at });
+    }
+
+    pub fn release(&mut self, id: &str, now: Instant) {
+        if let Some(mut entry) = self.entries.remove(id) {
+            entry.hang_up(&mut self.shells, now);
+        }
+    }
+
+    /// Returns the id of its hold, if it was a shell that is held.
+    pub fn note_exit(&mut self, pid: Pid, status: ExitStatus, now: Instant) -> Option<String> {
+        let id = self.shells.note_exit(pid)?;
+        let entry = self.entries.get_mut(&id)?;
+        entry.held.hold.exit = Some(status);
+        entry.ended_at.get_or_insert_with(SystemTime::now);
+        if !self.has_server {
+            entry.start_timer(now);
+        }
+        Some(id)
+    }
+
+    /// A server has its own timers.
+    pub fn set_has_server(&mut self, has_server: bool, now: Instant) {
+        self.has_server = has_server;
+        for entry in self.entries.values_mut() {
+            entry.due = None;
+            if !has_server {
+                entry.start_timer(now);
+            }
+        }
+    }
+
+    pub fn expire(&mut self, now: Instant) -> Expired {
+        let mut expired = Expired::default();
+        self.entries.retain(|id, entry| {
+            if entry.due.is_none_or(|due| due > now) {
+                return true;
+            }
+            let hold = &mut entry.held.hold;
+            expired.to_run.extend(hold.hang_up.take());
+            if (hold.stage, hold.exit) == (Stage::Open, None) && hold.pid.is_some() {
+                entry.hang_up(&mut self.shells, now);
+                entry.held.hold.stage = Stage::TimedOut;
+                entry.ended_at = Some(SystemTime::now());
+                entry.start_timer(now);
+                return true;
+            }
+            let at = entry.ended_at.unwrap_or_else(SystemTime::now);
+            let at = at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+            let exit = hold.exit.filter(|_| hold.stage != Stage::TimedOut);
+            let ending = || Ending { id: id.clone(), at, exit };
+            expired.to_record.extend((hold.stage != Stage::Closed).then(ending));
+            false
+        });
+        expired
+    }
+
+    /// The server's own memory is only of use beside a session.
+    pub fn is_empty(&self) -> bool {
+        !self.shells.is_busy() && self.all().all(|held| held.hold.pid.is_none())
+    }
+
+    pub fn deadline(&self, now: Instant) -> Option<Instant> {
+        let timers =
+            self.entries.values().filter(|_| !self.has_server).filter_map(|entry| entry.due);
+        timers.chain(self.shells.deadline(now)).min()
+    }
+}
+
+impl Entry {
+    fn hang_up(&mut self, shells: &mut Shells, now: Instant) {
+        let (hold, pty) = (&self.held.hold, self.held.pty.take());
+        if let (Some(pid), None, Stage::Open) = (hold.pid.and_then(pid_from), hold.exit, hold.stage)
+        {
+            shells.hang_up(pid, pty.as_deref(), now);
+        }
+    }
+
+    fn start_timer(&mut self, now: Instant) {
+        let hold = &self.held.hold;
+        let left = match (hold.stage, hold.exit) {
+            (Stage::TimedOut, Some(_)) => Some(Duration::ZERO),
+            // One that is stuck in the kernel is not waited for.
+            (Stage::TimedOut, None) => Some(2 * EXIT_WITHIN),
+            (Stage::Open | Stage::HungUp, Some(_)) => Some(KEEP_OUTPUT_FOR),
+            _ => hold.timeout_ms.map(|timeout| self.time_left(Duration::from_millis(timeout))),
+        };
+        self.due = left.and_then(|left| now.checked_add(left));
+    }
+
+    /// If its timer was not running, starts it, for the next server too.
+    fn time_left(&self, timeout: Duration) -> Duration {
+        let (now, afresh) = (monotonic_millis(), timeout.max(CLIENTS_BACK_WITHIN));
+        let Some(Ok(memory)) = self.held.memory.clone().map(Memory::open) else { return afresh };
+        if memory.get(Word::Deadline) == 0 {
+            memory.set(Word::Deadline, now.saturating_add(afresh.as_millis() as u64));
+        }
+        Duration::from_millis(memory.get(Word::Deadline).saturating_sub(now))
+    }
+}

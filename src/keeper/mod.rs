@@ -1,0 +1,246 @@
+//! The keeper: a small process that starts and reaps the shells, and holds a copy of each PTY and of
+//! each session's memory, so that they outlive the server. No terminal's bytes pass through it.
+//!
+//! It has one thread, so that it can fork, and it knows nothing of sessions but their time limits.
+
+mod chores;
+mod command;
+mod files;
+mod holds;
+mod protocol;
+mod shells;
+mod wire;
+
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::Mode;
+use rustix::process::{Pid, WaitOptions};
+
+use chores::{HangUps, Revival};
+pub use command::{Command, Text};
+use files::Listener;
+use holds::Holds;
+pub use holds::KEEP_OUTPUT_FOR;
+pub use protocol::{
+    Ending, Held, HistoryLine, Hold, Stage, ToKeeper, ToServer, VERSION, timed_out,
+};
+pub use shells::EXIT_WITHIN;
+pub use wire::Wire;
+
+use crate::os::paths::ServerPaths;
+use crate::os::process::ExitStatus;
+use crate::os::{open_files, sys};
+
+/// Called by this name, the binary is a keeper. Its argument is the server's socket, and its
+/// standard input a connection to that server.
+pub const NAME: &str = "boxterm-keeper";
+/// Connections that have yet to say `Hello`. One more closes the oldest.
+const MAX_VISITORS: usize = 16;
+
+struct Keeper {
+    paths: ServerPaths,
+    listener: Option<Listener>,
+    server: Option<Wire>,
+    visitors: Vec<Wire>,
+    /// Readable after SIGCHLD.
+    child_signals: UnixStream,
+    holds: Holds,
+    hang_ups: HangUps,
+    revival: Revival,
+    has_quit: bool,
+}
+
+pub fn run(paths: ServerPaths) -> io::Result<()> {
+    let mut keeper = Keeper::set_up(paths)?;
+    loop {
+        let exited = keeper.wait()?;
+        let now = Instant::now();
+        keeper.hear_server(now);
+        keeper.hear_visitors(now);
+        keeper.reap(exited, now);
+        keeper.update(now);
+        if keeper.is_done() {
+            return Ok(());
+        }
+    }
+}
+
+impl Keeper {
+    fn set_up(paths: ServerPaths) -> io::Result<Self> {
+        portable_pty::unix::close_random_fds();
+        let _ = rustix::process::setsid();
+        #[cfg(target_os = "linux")]
+        rustix::thread::set_name(c"boxterm-keeper")?;
+        // Its socket is for the user alone. What it starts gets the server's mask.
+        rustix::process::umask(Mode::from_raw_mode(0o077));
+        [libc::SIGHUP, libc::SIGINT, libc::SIGXFSZ].into_iter().for_each(sys::ignore_signal);
+        open_files::raise_limit(None);
+        let server = Wire::new(rustix::stdio::stdin().try_clone_to_owned()?)?;
+        rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+        let (child_signals, on_signal) = UnixStream::pair()?;
+        child_signals.set_nonblocking(true)?;
+        signal_hook::low_level::pipe::register(libc::SIGCHLD, on_signal)?;
+        let (holds, hang_ups, revival) = Default::default();
+        let (listener, server, visitors) = (None, Some(server), Vec::new());
+        Ok(Self {
+            paths,
+            listener,
+            server,
+            visitors,
+            child_signals,
+            holds,
+            hang_ups,
+            revival,
+            has_quit: false,
+        })
+    }
+
+    /// Sleeps until there is something to do. Returns the adopted shells that have exited.
+    fn wait(&self) -> io::Result<Vec<Pid>> {
+        let now = Instant::now();
+        let revival = self.revival.deadline(now).filter(|_| self.needs_server());
+        let deadline = [self.holds.deadline(now), self.hang_ups.deadline(), revival];
+        let timeout =
+            deadline.into_iter().flatten().min().map(|at| at.saturating_duration_since(now));
+
+        let (pids, watched): (Vec<_>, Vec<_>) = self.holds.shells.watched().unzip();
+        let readable = watched.into_iter().chain(self.listener.as_ref().map(Listener::fd));
+        let mut fds: Vec<_> =
+            readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        fds.push(PollFd::new(&self.child_signals, PollFlags::IN));
+        for wire in self.server.iter().chain(&self.visitors) {
+            let room = if wire.is_flushed() { PollFlags::empty() } else { PollFlags::OUT };
+            fds.push(PollFd::new(&wire.socket, PollFlags::IN | room));
+        }
+        match poll(&mut fds, timeout.and_then(|timeout| timeout.try_into().ok()).as_ref()) {
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let exited = pids.into_iter().zip(fds).filter(|(_, fd)| !fd.revents().is_empty());
+        Ok(exited.map(|(pid, _)| pid).collect())
+    }
+
+    fn hear_server(&mut self, now: Instant) {
+        while let Some(server) = &mut self.server {
+            server.flush();
+            match server.receive() {
+                Ok(None) => return,
+                Ok(Some((message, fds))) => self.obey(message, fds, now),
+                Err(_) => {
+                    self.server = None;
+                    self.holds.set_has_server(false, now);
+                    if self.needs_server() {
+                        self.listen();
+                    }
+                }
+            }
+        }
+    }
+
+    /// Most only look whether there is a keeper. A server has the lock, so the last one is dead.
+    fn hear_visitors(&mut self, now: Instant) {
+        while let Some(stream) = self.listener.as_ref().and_then(Listener::accept) {
+            self.visitors.extend(Wire::new(stream));
+        }
+        for mut visitor in std::mem::take(&mut self.visitors) {
+            match visitor.receive() {
+                Ok(None) => self.visitors.push(visitor),
+                Ok(Some((hello @ ToKeeper::Hello { .. }, fds))) => {
+                    self.hear_server(now);
+                    self.server = Some(visitor);
+                    self.obey(hello, fds, now);
+                }
+                _ => {}
+            }
+        }
+        self.visitors.drain(..self.visitors.len().saturating_sub(MAX_VISITORS));
+    }
+
+    fn obey(&mut self, message: ToKeeper, fds: Vec<OwnedFd>, now: Instant) {
+        let mut fds = fds.into_iter();
+        match message {
+            ToKeeper::Hello { .. } => self.greet(now),
+            ToKeeper::Revive(command) => self.revival.set(command, fds.next()),
+            ToKeeper::Hold(hold) => self.holds.put(Held::received(hold, &mut fds), None, now),
+            ToKeeper::Spawn(hold, command) => {
+                let held = Held::received(hold, &mut fds);
+                if let Some((terminal, report)) = fds.next().zip(fds.next())
+                    && !sys::is_hung_up(report.as_raw_fd())
+                    && let Some(pid) = command.start_shell(terminal, report, &self.sockets())
+                {
+                    self.holds.put(held, Some(pid), now);
+                }
+            }
+            ToKeeper::Release(id) => self.holds.release(&id, now),
+            ToKeeper::Quit => self.has_quit = true,
+        }
+    }
+
+    fn greet(&mut self, now: Instant) {
+        self.listen();
+        self.holds.set_has_server(true, now);
+        let Some(server) = &mut self.server else { return };
+        server.send(&ToServer::Hello { version: VERSION, pid: std::process::id() }, Vec::new());
+        for (hold, fds) in self.holds.all().map(Held::to_send) {
+            server.send(&ToServer::Hold(hold), fds);
+        }
+        server.send(&ToServer::End, Vec::new());
+    }
+
+    /// Makes its socket, or a new one if someone has removed that. The server looks whether it did.
+    fn listen(&mut self) {
+        if !self.listener.as_ref().is_some_and(Listener::is_in_place) {
+            self.listener = Listener::bind(&self.paths).ok();
+        }
+    }
+
+    fn reap(&mut self, adopted: Vec<Pid>, now: Instant) {
+        let mut exits = self.holds.shells.adopted_exits(adopted);
+        while matches!((&self.child_signals).read(&mut [0; 256]), Ok(1..)) {}
+        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+            exits.push((pid, ExitStatus::from(status)));
+        }
+        for (pid, status) in exits {
+            self.hang_ups.note_exit(pid);
+            self.revival.note_exit(pid);
+            let id = self.holds.note_exit(pid, status, now);
+            if let Some((server, id)) = self.server.as_mut().zip(id) {
+                server.send(&ToServer::Exited { id, status }, Vec::new());
+            }
+        }
+    }
+
+    fn update(&mut self, now: Instant) {
+        self.holds.shells.kill_overdue(now);
+        if self.server.is_none() {
+            let expired = self.holds.expire(now);
+            self.hang_ups.add(expired.to_run);
+            if !expired.to_record.is_empty() {
+                let _ = files::record(&self.paths, expired.to_record);
+            }
+        }
+        self.hang_ups.update(&self.sockets(), now);
+        if self.needs_server() {
+            self.revival.update(&self.sockets(), now);
+        }
+    }
+
+    fn needs_server(&self) -> bool {
+        self.server.is_none() && !self.has_quit && !self.holds.is_empty()
+    }
+
+    fn is_done(&self) -> bool {
+        let is_idle = self.holds.is_empty() && self.hang_ups.deadline().is_none();
+        self.has_quit || (self.server.is_none() && is_idle)
+    }
+
+    /// A child that is stuck before its exec must not keep these open, and so hide our death.
+    fn sockets(&self) -> Vec<RawFd> {
+        let listener = self.listener.as_ref().map(|listener| listener.fd().as_raw_fd());
+        self.server.iter().map(|server| server.socket.as_raw_fd()).chain(listener).collect()
+    }
+}

@@ -1,0 +1,138 @@
+//! What a server and its keeper say to each other.
+//!
+//! A keeper outlives upgrades, so every later server must speak this: add, never change. Each side
+//! ignores a message or a field that it does not know.
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::command::Command;
+use crate::os::process::ExitStatus;
+use crate::protocol::{Close, Reason};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToKeeper {
+    /// Makes this connection the server's. The keeper replies with `Hello`, each hold, and `End`.
+    Hello {
+        version: u32,
+    },
+    /// What to run if the server goes away. Its standard error comes with it.
+    Revive(Option<Command>),
+    /// Adds a hold, or replaces the one with its id. Its PTY and its memory come with it.
+    Hold(Hold),
+    /// Like `Hold`, and starts its shell. After its own descriptors come the shell's terminal and a
+    /// pipe, to which the new process writes its pid, and then an errno if it cannot run the command.
+    /// Each is four bytes, little-endian. If the fork fails, the pid is 0.
+    Spawn(Hold, Command),
+    /// Forgets a hold, and hangs up its shell.
+    Release(String),
+    Quit,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToServer {
+    Hello { version: u32, pid: u32 },
+    Hold(Hold),
+    End,
+    Exited { id: String, status: ExitStatus },
+}
+
+/// One thing that is kept: a session, or some memory of the server's own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Hold {
+    pub id: String,
+    pub stage: Stage,
+    /// The process on its PTY, and how that ended. Either side may know them first.
+    pub pid: Option<u32>,
+    pub exit: Option<ExitStatus>,
+    /// How long it is kept once the server has gone, if its memory has no deadline. `None` is for ever.
+    pub timeout_ms: Option<u64>,
+    /// What else it takes to hang up the shell, if the keeper has to.
+    pub hang_up: Option<Command>,
+    /// For the next server. The keeper does not look inside.
+    pub record: Box<RawValue>,
+    /// Which descriptors come with it, in this order.
+    pub has_pty: bool,
+    pub has_memory: bool,
+}
+
+/// A hold only moves forward through these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Open,
+    /// The server has asked for the shell to be hung up.
+    HungUp,
+    /// The keeper has hung it up, as its time ran out with no server.
+    TimedOut,
+    /// The server has recorded its end, or it never had a shell. Only its memory is of use.
+    Closed,
+}
+
+/// A hold with its descriptors.
+#[derive(Clone)]
+pub struct Held {
+    pub hold: Hold,
+    /// The master side.
+    pub pty: Option<Arc<OwnedFd>>,
+    pub memory: Option<Arc<OwnedFd>>,
+}
+
+impl Held {
+    /// With no shell, record or time limit.
+    pub fn new(id: String, stage: Stage, memory: Option<Arc<OwnedFd>>) -> Self {
+        let (pid, exit, timeout_ms, hang_up, record, has_pty, has_memory) = Default::default();
+        let hold = Hold { id, stage, pid, exit, timeout_ms, hang_up, record, has_pty, has_memory };
+        Self { hold, pty: None, memory }
+    }
+
+    /// Takes its own from the front of `fds`.
+    pub fn received(hold: Hold, fds: &mut impl Iterator<Item = OwnedFd>) -> Self {
+        let [pty, memory] =
+            [hold.has_pty, hold.has_memory].map(|has| has.then(|| fds.next().map(Arc::new))?);
+        Self { hold, pty, memory }
+    }
+
+    pub fn to_send(&self) -> (Hold, Vec<Arc<OwnedFd>>) {
+        let (has_pty, has_memory) = (self.pty.is_some(), self.memory.is_some());
+        let fds = self.pty.iter().chain(&self.memory).cloned().collect();
+        (Hold { has_pty, has_memory, ..self.hold.clone() }, fds)
+    }
+}
+
+impl Hold {
+    /// Takes in what the other side has found out.
+    pub fn learn(&mut self, other: &Self) {
+        (self.pid, self.exit) = (self.pid.or(other.pid), self.exit.or(other.exit));
+        self.stage = self.stage.max(other.stage);
+    }
+}
+
+/// The close of a session that reached [`Stage::TimedOut`].
+pub fn timed_out() -> Close {
+    Close::new(Reason::Orphaned, "its time with no client ran out while the server was away")
+}
+
+/// A line of the close history, for a session that ended and was forgotten while there was no server.
+#[derive(Serialize, Deserialize)]
+pub struct HistoryLine {
+    /// That of the history.
+    pub version: u32,
+    pub keeper: Ending,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ending {
+    pub id: String,
+    /// In seconds since 1970.
+    pub at: u64,
+    /// `None` if its time ran out.
+    pub exit: Option<ExitStatus>,
+}

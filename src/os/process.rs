@@ -1,0 +1,110 @@
+//! How a process ended, and learning that of one that is not our child.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::process::{Pid, WaitOptions, WaitStatus, getsid, waitpid};
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{Close, Reason};
+
+/// It is stored, and sent by the keeper.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExitStatus {
+    Code(u8),
+    Signal(i32),
+    /// Its parent had died, and the system told nobody else.
+    Unknown,
+}
+
+impl ExitStatus {
+    fn from_raw(raw: i32) -> Self {
+        match libc::WIFEXITED(raw) {
+            true => Self::Code(libc::WEXITSTATUS(raw) as u8),
+            false => Self::Signal(libc::WTERMSIG(raw)),
+        }
+    }
+
+    /// The close of a shell that ended this way.
+    pub fn into_close(self) -> Close {
+        let (code, signal, message) = match self {
+            Self::Code(code) => (Some(code), None, format!("the shell exited with status {code}")),
+            Self::Signal(number) => {
+                let name = signal_name(number);
+                let message = format!("the shell was killed by {name}");
+                (Some(128 | number as u8), Some(name), message)
+            }
+            Self::Unknown => (None, None, "the shell exited, and its status is not known".into()),
+        };
+        Close { code, signal, ..Close::new(Reason::Exited, &message) }
+    }
+}
+
+impl From<WaitStatus> for ExitStatus {
+    fn from(status: WaitStatus) -> Self {
+        Self::from_raw(status.as_raw())
+    }
+}
+
+pub fn signal_name(number: i32) -> String {
+    signal_hook::low_level::signal_name(number).map_or_else(|| format!("SIG{number}"), Into::into)
+}
+
+/// `None` for a number that is no pid, or is that of init.
+pub fn pid_from(number: u32) -> Option<Pid> {
+    Pid::from_raw(number.try_into().ok()?).filter(|pid| !pid.is_init())
+}
+
+pub fn pid_number(pid: Pid) -> u32 {
+    pid.as_raw_nonzero().get().unsigned_abs()
+}
+
+/// Follows a process that leads its session, whoever its parent is.
+pub struct Watch {
+    pid: Pid,
+    /// Only Linux has them.
+    pidfd: Option<OwnedFd>,
+}
+
+impl Watch {
+    pub fn new(pid: Pid) -> Self {
+        #[cfg(target_os = "linux")]
+        let pidfd = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok();
+        #[cfg(not(target_os = "linux"))]
+        let pidfd = None;
+        Self { pid, pidfd }
+    }
+
+    /// It is readable once the process has exited. Without one, ask [`Self::is_gone`] now and then.
+    pub fn fd(&self) -> Option<BorrowedFd<'_>> {
+        self.pidfd.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.zombie_status().is_some() || getsid(Some(self.pid)).is_err()
+    }
+
+    /// For a process that has exited. It is reaped if it is our child.
+    pub fn status(&self) -> ExitStatus {
+        if let Ok(Some((_, status))) = waitpid(Some(self.pid), WaitOptions::NOHANG) {
+            return status.into();
+        }
+        // In this order, since its parent may reap it in between.
+        let raw = self.zombie_status().or_else(|| super::sys::reaped_status(self.fd()?));
+        raw.map_or(ExitStatus::Unknown, ExitStatus::from_raw)
+    }
+
+    fn zombie_status(&self) -> Option<i32> {
+        /// Among the fields that follow the name.
+        const EXIT_CODE: usize = 49;
+        let dir = format!("/proc/{}", pid_number(self.pid));
+        let stat = std::fs::read(format!("{dir}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split_whitespace().collect();
+        // Of a process that we may not inspect, such as `sudo`, the field is 0 and the link is refused.
+        let is_hidden = std::fs::read_link(format!("{dir}/exe"))
+            .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
+        let raw = fields.get(EXIT_CODE)?.parse().ok().filter(|&raw| raw != 0 || !is_hidden);
+        raw.filter(|_| fields[0] == "Z")
+    }
+}
