@@ -4,7 +4,7 @@ use super::context::Context;
 use super::output::{print, print_json, say, table};
 use crate::client::ClientError;
 use crate::protocol::{SessionInfo, Timestamp, short_duration};
-use crate::server::stored_closes;
+use crate::server::stored_sessions;
 
 const MAX_TITLE_CHARS: usize = 40;
 
@@ -29,7 +29,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
                 say(&error.to_string());
             }
             let mut ended =
-                if args.all { stored_closes(&context.paths()?.history()) } else { Vec::new() };
+                if args.all { stored_sessions(&context.paths()?.history(), false) } else { Vec::new() };
             ended.retain(|info| args.box_name.as_ref().is_none_or(|name| *name == info.box_name));
             ended
         }

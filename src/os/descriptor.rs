@@ -30,13 +30,22 @@ pub struct Descriptor {
 
 impl Descriptor {
     pub fn new(fd: impl Into<OwnedFd>) -> io::Result<Self> {
-        let mut descriptor = Self { usual: Some(Interest::READABLE), ..Self::for_writing(fd) };
-        descriptor.watch(descriptor.usual).map(|()| descriptor)
+        Self::shared(Arc::new(fd.into()))
+    }
+
+    pub fn shared(fd: Arc<OwnedFd>) -> io::Result<Self> {
+        let usual = Some(Interest::READABLE);
+        let mut descriptor = Self { fd, usual, watcher: None, watches_room_for: 0 };
+        descriptor.watch(usual).map(|()| descriptor)
     }
 
     /// One that is never read, so that a terminal's input does not wake its output too.
     pub fn for_writing(fd: impl Into<OwnedFd>) -> Self {
         Self { fd: Arc::new(fd.into()), usual: None, watcher: None, watches_room_for: 0 }
+    }
+
+    pub fn share(&self) -> Arc<OwnedFd> {
+        self.fd.clone()
     }
 
     fn watched(&self) -> io::Result<&AsyncFd<Arc<OwnedFd>>> {

@@ -13,7 +13,7 @@ pub fn limit() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
-/// Raises the server's own limit. `original` is what the first server, before any restart, had.
+/// Raises this process's limit. `original` is what the first server, before any restart, had.
 pub fn raise_limit(original: Option<u64>) {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     FOR_SHELLS.get_or_init(|| original.or(current));
@@ -25,11 +25,7 @@ pub fn raise_limit(original: Option<u64>) {
     }
 }
 
+/// The limit that the server started with, for shells: programs that use `select` rely on it being low.
 pub fn original_limit() -> Option<u64> {
     FOR_SHELLS.get().copied().flatten()
-}
-
-/// The limit that the server started with: programs that use `select` rely on it being low.
-pub fn limit_for_shells() -> Rlimit {
-    Rlimit { current: original_limit(), ..getrlimit(Resource::Nofile) }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use portable_pty::MasterPty;
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Pid, Resource, Rlimit, ioctl_tiocsctty, setrlimit, setsid};
+use rustix::process::Pid;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -87,24 +87,6 @@ pub fn reaped_status(pidfd: BorrowedFd<'_>) -> Option<i32> {
 #[cfg(not(target_os = "linux"))]
 pub fn reaped_status(_: BorrowedFd<'_>) -> Option<i32> {
     None
-}
-
-/// Makes the command's standard input its controlling terminal, with signals as a login has them.
-pub fn lead_new_session(command: &mut Command, open_files: Rlimit) {
-    let prepare = move || {
-        // SAFETY: an all-zero set is an empty one, and the default action is valid for any signal.
-        unsafe {
-            libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
-            for signal in 1..32 {
-                libc::signal(signal, libc::SIG_DFL);
-            }
-        }
-        let _ = setrlimit(Resource::Nofile, open_files);
-        setsid()?;
-        Ok(ioctl_tiocsctty(rustix::stdio::stdin())?)
-    };
-    // SAFETY: it makes system calls alone, so it is safe between fork and exec.
-    unsafe { command.pre_exec(prepare) };
 }
 
 /// Takes over a descriptor that the previous server left open. Call it once for each.

@@ -107,6 +107,8 @@ pub struct BoxInfo {
 pub struct ServerInfo {
     pub version: String,
     pub pid: u32,
+    /// `None` while a new keeper is being started.
+    pub keeper_pid: Option<u32>,
     pub socket: String,
     pub url: Option<String>,
     pub started_at: Timestamp,

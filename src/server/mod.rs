@@ -1,11 +1,12 @@
 //! The relay: starting it, and running it until it is stopped or replaced.
 
 mod access;
-mod child;
 pub mod config;
 mod environment;
 mod http;
+mod inheritance;
 mod journal;
+mod keeping;
 mod pool;
 mod pty;
 mod registry;
@@ -16,7 +17,6 @@ mod sockets;
 mod stored;
 mod transport;
 
-use std::fs::File;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,14 +31,13 @@ use access::{Access, secrets};
 use config::Settings;
 use environment::TAKE_OVER_VARIABLE;
 use http::App;
+use inheritance::{Handover, Inheritance};
 use journal::history::History;
-pub use journal::history::stored_closes;
+pub use journal::history::stored_sessions;
 use journal::{Journal, Log};
-use registry::{Phase, Registry};
+use registry::{Past, Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
 use sockets::Sockets;
-use stored::StoredSession;
-use stored::handover::{self, Header};
 pub use transport::list_boxes;
 
 use crate::os::paths::{self, ServerPaths};
@@ -121,6 +120,7 @@ pub fn run(startup: Startup) -> Result<()> {
         portable_pty::unix::close_random_fds();
     }
     sys::use_one_heap();
+    environment::file_mask();
     // One worker, so that a key never crosses threads.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
@@ -143,14 +143,11 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
     // First, since after a restart there are shells that a fatal signal would take with it.
     let signals = Signals::catch()?;
     let listen = startup.listen();
-    let (header, stored) = match taking_over {
-        Some(fd) => Some(handover::read(File::from(sys::inherit(fd.parse()?)?))?),
-        None => None,
-    }
-    .unzip();
-    open_files::raise_limit(header.as_ref().and_then(|header| header.descriptor_limit));
+    let mut handover = taking_over.map(|fd| Handover::inherit(fd.parse()?)).transpose()?;
+    let header = handover.as_ref().map(|handover| &handover.header);
+    open_files::raise_limit(header.and_then(|header| header.descriptor_limit));
 
-    let (guard, sockets) = match &header {
+    let (guard, mut sockets) = match header {
         Some(header) => {
             startup.paths.socket.clone_from(&header.socket_path);
             let guard = Guard::load(&startup)
@@ -169,17 +166,16 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
     if let Ok(Ok(Err(error))) = timeout(DISK_WITHIN, marked).await {
         tracing::warn!(%error, "commands will not find this server if the machine is renamed");
     }
-    let stored = stored.map(|all| {
-        all.filter_map(|one| one.inspect_err(|error| tracing::error!("{error:#}")).ok())
-    });
-    serve(startup, log, signals, guard, &sockets, header, stored).await
+    let revive = startup.background.then(environment::own_command);
+    let inheritance =
+        Inheritance::claim(&startup.paths, revive, &mut sockets, handover.as_mut()).await?;
+    serve(startup, log, signals, guard, &sockets, handover, inheritance).await
 }
 
 /// Fails if this binary, with these settings, could not replace the server whose state is on
 /// standard input.
 fn check_take_over(startup: &Startup) -> Result<()> {
-    let (header, mut sessions) = handover::read(std::io::stdin().lock())?;
-    sessions.try_for_each(|session| session.map(drop))?;
+    let header = Handover::check(std::io::stdin().lock())?;
     Guard::load(startup)?;
     startup.listen().map(|address| header.sockets.check_listen(address)).transpose()?;
     println!("{CHECK_PASSED}");
@@ -192,29 +188,33 @@ async fn serve(
     mut signals: Signals,
     guard: Guard,
     sockets: &Sockets,
-    header: Option<Header>,
-    stored: Option<impl Iterator<Item = StoredSession>>,
+    handover: Option<Handover>,
+    Inheritance { keeping, sessions, links }: Inheritance,
 ) -> Result<()> {
-    let address = sockets.tcp.as_ref().map(|(_, listener)| listener.local_addr()).transpose()?;
+    let address = sockets.address();
     let url = address.map(|address| page_url(address, &startup.settings));
-    let (started_at, restarts, counters, grants) = match header {
-        Some(header) => (header.started_at.into(), header.restarts, header.counters, header.grants),
-        None => (Timestamp::now(), 0, Default::default(), Vec::new()),
-    };
     let token_file = startup.settings.token_file.clone().unwrap_or_else(|| startup.paths.token());
     let mut history = History::new(startup.paths.history());
-    // A server that takes over has shells to serve, and must not wait for the disk.
-    let records = if stored.is_none() { history.compact() } else { Vec::new() };
-    let journal = Journal::start(log.clone(), history, counters.into())?;
-    let registry = Registry::new(startup.settings, startup.paths, journal);
-    match stored {
-        Some(stored) => registry.take_over(stored),
-        None => registry.recover(records),
+    let (started_at, restarts, counters, past) = match handover {
+        // It knows what the history has, and must not wait for the disk.
+        Some(Handover { header, lines, .. }) => {
+            (header.started_at.into(), header.restarts, header.counters, Past::Restart(lines))
+        }
+        None => (Timestamp::now(), 0, Default::default(), Past::History(history.compact())),
+    };
+    if restarts == 0 && !sessions.is_empty() {
+        tracing::warn!(
+            sessions = sessions.len(),
+            "the last server died; recovering from the keeper"
+        );
     }
+    let journal = Journal::start(log.clone(), history, counters.into())?;
+    let registry = Registry::new(startup.settings, startup.paths, journal, keeping);
+    registry.recover(past, sessions);
     let (restart, mut restarts_asked) = mpsc::channel(1);
     let app = Arc::new(App {
         registry,
-        access: Access::new(guard.token, grants),
+        access: Access::new(guard.token, links),
         url,
         started_at,
         restarts,
@@ -269,6 +269,7 @@ async fn stop(app: &App) {
     tracing::info!("stopping");
     let registry = &app.registry;
     registry.set_phase(Phase::Stopping);
+    registry.keeping.cancel_revive();
     let socket = registry.paths.socket.clone();
     let removed = pool::DIRECTORIES.run(|| std::fs::remove_file(socket));
     let _ = tokio::join!(timeout(DISK_WITHIN, removed), registry.finish_starts());
@@ -280,7 +281,7 @@ async fn stop(app: &App) {
             "some shells could not be hung up in time"
         );
     }
-    registry.journal.flush().await;
+    tokio::join!(registry.journal.flush(), registry.keeping.quit());
     registry.set_phase(Phase::Stopped);
     let _ = timeout(CLIENTS_TOLD_WITHIN, registry.all_clients_gone()).await;
     let _ = timeout(CLIENTS_TOLD_WITHIN, app.connections.closed()).await;

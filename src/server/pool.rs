@@ -26,7 +26,7 @@ pub static ASSET_FILES: Lane = Lane::new(2);
 /// A new shell's directory and terminfo, which are often on another disk than the config.
 pub static DIRECTORIES: Lane = Lane::new(8);
 /// One at a time: portable-pty sets close-on-exec late, so nothing may fork while a pair is being
-/// opened. One that outstays its turn has forked already, and is stuck in `chdir` or `exec`.
+/// opened. One that outstays its turn is past that, and waits for the keeper, `chdir` or `exec`.
 pub static FORKS: Lane = Lane::new(1);
 /// The first slice of a session's job, so that a quick one never queues behind long ones.
 pub static NEW_JOBS: LazyLock<Lane> = LazyLock::new(Lane::for_half_the_cores);

@@ -1,7 +1,8 @@
 //! The master side of a pseudo-terminal, non-blocking.
 
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,10 @@ const LONE_READ: usize = 64;
 /// A read can wait for a kernel thread, so on a busy machine a batch is cut short by time.
 const BATCH_WITHIN: Duration = Duration::from_micros(400);
 
+/// Reads once, from a descriptor into a buffer.
+pub trait ReadOnce: FnMut(BorrowedFd<'_>, &mut [u8]) -> Result<usize, Errno> {}
+impl<F: FnMut(BorrowedFd<'_>, &mut [u8]) -> Result<usize, Errno>> ReadOnce for F {}
+
 pub struct Pty(Descriptor);
 
 impl Pty {
@@ -35,16 +40,21 @@ impl Pty {
         let mut modes = termios::tcgetattr(&slave)?;
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
-        Ok((Self::adopt(sys::duplicate_master(&*pair.master)?)?, slave))
+        Ok((Self::adopt(sys::duplicate_master(&*pair.master)?.into())?, slave))
     }
 
-    pub fn adopt(master: OwnedFd) -> io::Result<Self> {
+    pub fn adopt(master: Arc<OwnedFd>) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&master, true)?;
-        Descriptor::new(master).map(Self)
+        Descriptor::shared(master).map(Self)
     }
 
-    pub fn fd(&self) -> RawFd {
-        self.0.fd().as_raw_fd()
+    pub fn fd(&self) -> Arc<OwnedFd> {
+        self.0.share()
+    }
+
+    pub fn size(&self) -> Option<Size> {
+        let size = termios::tcgetwinsize(self.0.fd()).ok()?;
+        Size::reported(size.ws_col.into(), size.ws_row.into())
     }
 
     pub fn resize(&self, size: Size) {
@@ -66,15 +76,19 @@ impl Pty {
     }
 
     /// Reads a batch without waiting, and says if that was all. The kernel gives 4 KiB at a time.
-    pub fn read_now(&self, buffer: &mut [u8]) -> Result<(usize, bool), Errno> {
-        let mut len = rustix::io::read(self.0.fd(), &mut *buffer)?;
+    pub fn read_now(
+        &self,
+        buffer: &mut [u8],
+        mut read: impl ReadOnce,
+    ) -> Result<(usize, bool), Errno> {
+        let mut len = read(self.0.fd(), buffer)?;
         if len <= LONE_READ && len < buffer.len() {
             return Ok((len, len > 0));
         }
         let stop_at = Instant::now() + BATCH_WITHIN;
         while len < buffer.len() && Instant::now() < stop_at {
-            match rustix::io::read(self.0.fd(), &mut buffer[len..]) {
-                Ok(read @ 1..) => len += read,
+            match read(self.0.fd(), &mut buffer[len..]) {
+                Ok(more @ 1..) => len += more,
                 ended => return Ok((len, ended == Err(Errno::AGAIN))),
             }
         }
@@ -82,10 +96,15 @@ impl Pty {
     }
 
     /// Like [`Self::read_now`]. Ready with 0 when nothing has the other side open.
-    pub fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<(usize, bool)> {
+    pub fn poll_read(
+        &self,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+        mut read: impl ReadOnce,
+    ) -> Poll<(usize, bool)> {
         let read =
-            self.0.poll_read_with(cx, |_| self.read_now(buffer).map(|batch| (batch, batch.1)));
-        read.map(|read| read.unwrap_or((0, false)))
+            |_: BorrowedFd<'_>| self.read_now(buffer, &mut read).map(|batch| (batch, batch.1));
+        self.0.poll_read_with(cx, read).map(|read| read.unwrap_or((0, false)))
     }
 
     pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {

@@ -1,4 +1,7 @@
-//! Replaces the server with the binary now on disk, in place, so that it stays its shells' parent.
+//! Replaces the server with the binary now on disk, in place, so that it keeps its pid and sockets.
+//!
+//! The new server recovers the sessions as it would after a crash. It also inherits the server's own
+//! copy of each descriptor, so that no shell depends on the keeper alone meanwhile.
 
 use std::fs::File;
 use std::io::Seek;
@@ -12,18 +15,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use tokio::sync::oneshot;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::environment::TAKE_OVER_VARIABLE;
+use super::environment::{self, TAKE_OVER_VARIABLE};
 use super::http::App;
-use super::pool::{FORKS, NEW_JOBS};
+use super::keeping::Handed;
+use super::pool::FORKS;
 use super::registry::Phase;
-use super::session::FrozenSession;
 use super::sockets::StoredSockets;
-use super::stored::handover::{self, Header};
+use super::stored::handover::{self, Header, Line};
 use super::transport::spawn_aside;
 use crate::os::{open_files, sys};
-use crate::protocol::{ApiError, ErrorCode, printable_lines};
+use crate::protocol::{ApiError, ErrorCode, SessionInfo, printable_lines};
 
 /// Tells `serve` to check its settings and the state on its standard input, and exit.
 pub const CHECK_VARIABLE: &str = "BOXTERM_CHECK_TAKE_OVER";
@@ -33,6 +36,9 @@ const CHECK_WITHIN: Duration = Duration::from_secs(20);
 /// How long requests that are under way get to finish, and those that the sessions refused last.
 const REQUESTS_DONE_WITHIN: Duration = Duration::from_secs(1);
 const REFUSALS_SENT_WITHIN: Duration = Duration::from_millis(100);
+/// How long the keeper gets to take all that it has been sent.
+const KEEPER_WITHIN: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(5);
 
 pub struct Restarter {
     program: PathBuf,
@@ -47,10 +53,7 @@ impl Restarter {
         for signal in [libc::SIGTERM, libc::SIGINT] {
             signal_hook::flag::register(signal, is_stopping.clone())?;
         }
-        // After a restart the file may have been replaced again, so the name alone is trusted.
-        let called = std::env::var_os(TAKE_OVER_VARIABLE).and(std::env::args_os().next());
-        let program = called.map_or_else(crate::os::paths::own_program, PathBuf::from);
-        Ok(Self { program, sockets, is_stopping })
+        Ok(Self { program: environment::own_program(), sockets, is_stopping })
     }
 
     /// Returns only if the restart was given up, with the server as it was. To give it up for a stop,
@@ -79,27 +82,34 @@ impl Restarter {
         reply: &mut Option<oneshot::Sender<Result<(), ApiError>>>,
     ) -> Result<std::convert::Infallible> {
         // First with no sessions, so that the usual mistakes disturb no client.
-        self.check(&mut self.state(app, Vec::new()).await?).await?;
+        let keeping = &app.registry.keeping;
+        keeping.ready(KEEPER_WITHIN).await?;
+        self.check(&mut self.state(app, &Handed::default(), Vec::new())?).await?;
         app.registry.set_phase(Phase::Restarting);
         if let Some(reply) = reply.take() {
             let _ = reply.send(Ok(()));
         }
         let requests_done_by = Instant::now() + REQUESTS_DONE_WITHIN;
-        let (sessions, _thaw_on_drop) = app.registry.freeze().await;
+        let _thaw_on_drop = app.registry.freeze().await;
         let requests_done_by = requests_done_by.max(Instant::now() + REFUSALS_SENT_WITHIN);
         let _ = timeout_at(requests_done_by, app.connections.closed()).await;
-        let shells: Vec<RawFd> =
-            sessions.iter().filter_map(|session| session.stored.fd()).collect();
-        let live = sessions.iter().filter(|session| !session.stored.info.has_ended()).count();
-        let mut state = self.state(app, sessions).await?;
-        self.check(&mut state).await?;
+        self.check(&mut self.state(app, &keeping.handed(), app.registry.closes())?).await?;
         app.registry.journal.flush().await;
         let _no_forks = FORKS.turn().await;
-        ensure!(app.registry.all_live().len() <= live, "a shell was slow to start; try again");
-        Err(self.exec(&state, &shells))
+        let give_up_at = Instant::now() + KEEPER_WITHIN;
+        loop {
+            let closes = app.registry.closes();
+            let exec =
+                |handed| Ok::<_, Error>(self.exec(&self.state(app, &handed, closes)?, &handed));
+            if let Some(failure) = keeping.hand_over(exec) {
+                return Err(failure?);
+            }
+            ensure!(Instant::now() < give_up_at, "the keeper is not answering");
+            sleep(LOOK_EVERY).await;
+        }
     }
 
-    async fn state(&self, app: &App, sessions: Vec<FrozenSession>) -> Result<File> {
+    fn state(&self, app: &App, handed: &Handed, closes: Vec<SessionInfo>) -> Result<File> {
         let header = Header {
             sockets: self.sockets.clone(),
             socket_path: app.registry.paths.socket.clone(),
@@ -107,14 +117,15 @@ impl Restarter {
             restarts: app.restarts + 1,
             descriptor_limit: open_files::original_limit(),
             counters: app.registry.journal.counters.store(),
-            grants: app.access.grants().iter().cloned().map(Into::into).collect(),
+            keeper: handed.keeper,
+            grants: Vec::new(),
         };
-        let paths = app.registry.paths.clone();
-        NEW_JOBS
-            .run(move || {
-                handover::write(&header, sessions.into_iter().map(FrozenSession::store), &paths)
-            })
-            .await?
+        let holds = handed.holds.iter().map(|held| {
+            let [pty, memory] = [&held.pty, &held.memory].map(|fd| Some(fd.as_ref()?.as_raw_fd()));
+            Line::Held { hold: held.hold.clone().into(), pty, memory }
+        });
+        let closes = closes.into_iter().map(|info| Line::Closed(Box::new(info.into())));
+        handover::write(&header, holds.chain(closes), &app.registry.paths)
             .context("cannot store the state")
     }
 
@@ -145,9 +156,9 @@ impl Restarter {
         Ok(state.rewind()?)
     }
 
-    fn exec(&self, state: &File, shells: &[RawFd]) -> Error {
+    fn exec(&self, state: &File, handed: &Handed) -> Error {
         let fds: Vec<RawFd> =
-            self.sockets.fds().chain(shells.iter().copied()).chain([state.as_raw_fd()]).collect();
+            self.sockets.fds().chain(handed.fds()).chain([state.as_raw_fd()]).collect();
         let mut command = self.command();
         command.env(TAKE_OVER_VARIABLE, state.as_raw_fd().to_string());
         let error = match fds.iter().try_for_each(|&fd| sys::set_inheritable(fd, true)) {

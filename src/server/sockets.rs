@@ -62,6 +62,20 @@ impl Sockets {
         Ok(Self { lock, unix: bind_unix(paths)?, tcp })
     }
 
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.tcp.as_ref()?.1.local_addr().ok()
+    }
+
+    /// Moves to `port`, if it is free and any would do.
+    pub fn prefer_port(&mut self, port: u16) {
+        if let Some((asked, listener)) = &mut self.tcp
+            && asked.port() == 0
+            && let Ok(preferred) = bind_tcp(SocketAddr::new(asked.ip(), port))
+        {
+            *listener = preferred;
+        }
+    }
+
     pub fn store(&self) -> StoredSockets {
         let tcp = self.tcp.as_ref().map(|(address, listener)| (*address, listener.as_raw_fd()));
         StoredSockets { lock: self.lock.as_raw_fd(), unix: self.unix.as_raw_fd(), tcp }

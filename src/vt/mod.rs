@@ -13,7 +13,7 @@ pub use effects::{is_one_off, push_without_bells};
 pub use input::{Input, InputPieces};
 pub use modes::{Modes, RESET_MODES};
 pub use query::{FOREGROUND_SLOT, Query, Reply, ReplyKind, color_name};
-pub use scanner::{Scanner, Token};
+pub use scanner::{MAX_SEQUENCE, Scanner, Token};
 pub use sequence::{Csi, Kind, Sequence};
 pub use text::PlainText;
 

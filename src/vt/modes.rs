@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::query::{color_specs, palette_slot};
 use super::{Csi, FOREGROUND_SLOT, Kind, SHIFT_OUT, Sequence, color_name, put};
 
@@ -43,13 +45,15 @@ pub const RESET_MODES: &str = "\x1b[<99u\x1b[=0u\x1b[>4m\x1b[?1l\x1b[?5l\x1b[?6l
     \x1b(B\x1b)B\x0f\x1b[0 q\x1b]8;;\x1b\\\x1b[0m";
 
 /// The kitty keyboard flags of one screen.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct KittyKeys {
     current: u16,
     pushed_over: Vec<u16>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A restart passes it on as it is. So if a field comes to mean something else, rename it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Modes {
     /// The switches that are not as a terminal starts.
     switched: BTreeMap<u16, bool>,

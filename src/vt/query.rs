@@ -1,12 +1,15 @@
 //! The questions that a program asks its terminal, and the replies that it gets.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Kind, Sequence};
 
 /// The colours that OSC 10, 11 and 12 name come after the 256 of the palette.
 pub const FOREGROUND_SLOT: u16 = 256;
 
-/// The queries that get exactly one answer.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The queries that get exactly one answer. Those that await it are stored, so keep the names.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Query {
     Attributes,
     SecondaryAttributes,
@@ -33,7 +36,8 @@ pub enum Query {
 }
 
 /// What a reply looks like, which is how it is paired with its query.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ReplyKind {
     Attributes,
     SecondaryAttributes,
@@ -52,7 +56,7 @@ pub enum ReplyKind {
 }
 
 /// A reply, or the one that a query expects.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub kind: ReplyKind,
     /// Tells replies of one kind apart: whether it is private, and the mode, colour or report.

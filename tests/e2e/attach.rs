@@ -13,14 +13,14 @@ const SET_MODES: &str =
 fn every_way_out_undoes_the_programs_modes() {
     for (way, status) in [("key", 0), ("signal", 255), ("dead server", 255), ("exit", 0)] {
         let home = Home::new();
-        let server = home.serve("");
+        home.serve("");
         home.start("local", SET_MODES);
         let mut terminal = Terminal::boxterm(&home, "attach");
         terminal.see("set");
         match way {
             "key" => terminal.press(DETACH),
             "signal" => signal(terminal.pid(), Signal::TERM),
-            "dead server" => signal(server, Signal::KILL),
+            "dead server" => home.kill_server_and_keeper(),
             _ => terminal.press("\x04"),
         }
         terminal.see("\x1b[<1u\x1b[?1049l\x1b[?25h\x1b[?2004l\x1b[?1002l\x1b[?1006l");

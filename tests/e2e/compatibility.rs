@@ -123,7 +123,7 @@ fn a_released_server_upgrades_with_its_shells_clients_and_links() {
 
 #[test]
 #[ignore = "needs the first release: run scripts/test"]
-fn an_upgrade_can_be_taken_back() {
+fn a_restart_into_a_release_without_a_keeper_is_refused_and_costs_nothing() {
     let home = Home::new();
     home.serve("");
     let mut terminal = Terminal::boxterm(&home, "attach");
@@ -131,7 +131,32 @@ fn an_upgrade_can_be_taken_back() {
     terminal.press("n=$((n+1)); echo n=$n.\r");
     terminal.see("n=1.");
     install(&home, &released());
-    home.ok("restart");
+    assert_has(&home.fails(1, "restart"), "has version 2, and this binary reads version 1");
     terminal.press("n=$((n+1)); echo n=$n.\r");
     terminal.see("n=2.");
+}
+
+#[test]
+#[ignore = "needs the first release: run scripts/test"]
+fn shells_from_a_released_server_outlive_a_crash_and_leave_no_zombie() {
+    let home = Home::new();
+    install(&home, &released());
+    home.serve("");
+    let pids = ["first", "second"].map(|name| {
+        home.start(&format!("local/{name}"), "seq 90000; read x; exit $x")["pid"].as_u64().unwrap()
+    });
+    home.see("local/second", "90000");
+    let kept = home.ok("capture local/second --history");
+    install(&home, BOXTERM);
+    home.ok("restart");
+    home.enter("local/first", "5");
+    assert_eq!(home.run("wait local/first").status, 5);
+    assert_eq!(process_stat(pids[0]), None);
+
+    home.kill_server();
+    home.serve("");
+    assert!(home.ok("capture local/second --history") == kept);
+    home.enter("local/second", "6");
+    let status = home.run("wait local/second").status;
+    assert!(status == 6 || (status == 255 && !status_outlives_parent()), "{status}");
 }

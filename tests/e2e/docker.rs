@@ -89,11 +89,11 @@ fn a_configured_box_has_its_user_and_its_engine() {
 
 #[test]
 #[ignore = "needs Docker: run scripts/test"]
-fn after_a_crash_the_next_server_hangs_up_what_was_left() {
+fn after_a_crash_of_server_and_keeper_the_next_server_hangs_up_what_was_left() {
     let place = Place::docker();
-    let server = place.home.serve("");
+    place.home.serve("");
     let pids = open_busy_shell(&place);
-    signal(server, Signal::KILL);
+    place.home.kill_server_and_keeper();
     place.home.server_exit();
     assert!(place.is_running(pids[0]));
     place.home.serve("");
@@ -105,9 +105,9 @@ fn after_a_crash_the_next_server_hangs_up_what_was_left() {
 #[ignore = "needs Docker: run scripts/test"]
 fn after_a_crash_a_process_that_reuses_the_pid_is_spared() {
     let place = Place::docker();
-    let server = place.home.serve("");
+    place.home.serve("");
     let [shell, _] = open_busy_shell(&place);
-    signal(server, Signal::KILL);
+    place.home.kill_server_and_keeper();
     place.home.server_exit();
     // Pids start again in a restarted container, so one of these gets the shell's.
     place.home.sh(&format!("docker restart -t 0 {}", place.container()));

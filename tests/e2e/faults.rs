@@ -15,6 +15,7 @@ fn a_stop_ends_every_shell_and_tells_every_client_whoever_resists() {
             .unwrap();
         let _frozen = Panel::open(&home, "box=local&session=stubborn");
         let mut panel = Panel::open(&home, "box=local");
+        let [_, keeper] = home.processes();
         match way {
             Some(way) => signal(server, way),
             None => drop(home.ok("stop")),
@@ -22,17 +23,18 @@ fn a_stop_ends_every_shell_and_tells_every_client_whoever_resists() {
         assert_eq!(panel.message("exit")["reason"], "server_stopped");
         assert_eq!(home.server_exit(), Some(0));
         assert!(!is_running(stubborn) && !home.path("s").exists());
+        assert!(process_stat(keeper).is_none() && !home.path("s.keeper").exists());
     }
 }
 
 #[test]
-fn after_a_crash_the_next_server_and_a_returning_client_know_of_it() {
+fn if_server_and_keeper_both_die_the_next_server_and_a_returning_client_know_of_it() {
     let home = Home::new();
-    let server = home.serve("");
+    home.serve("");
     home.start("local/earlier", "exit 3");
     home.close_of("local/earlier");
     let panel = Panel::open(&home, "box=local");
-    signal(server, Signal::KILL);
+    home.kill_server_and_keeper();
     home.server_exit();
     assert_eq!(home.close_of("local/main")["reason"], "server_crashed");
     home.serve("");

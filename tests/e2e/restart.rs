@@ -1,21 +1,8 @@
 //! Replacing the server without losing a shell.
 
 use rustix::process::Signal;
-use serde_json::Value;
 
 use crate::support::*;
-
-/// What must not change, which is all but the clocks.
-fn lasting(home: &Home) -> Value {
-    let mut sessions = home.json("ls --all --json");
-    for session in sessions.as_array_mut().unwrap() {
-        session
-            .as_object_mut()
-            .unwrap()
-            .retain(|field, _| !["age_secs", "idle_secs", "orphan_secs_left"].contains(&&**field));
-    }
-    sessions
-}
 
 #[test]
 fn shells_screens_timers_links_and_closes_survive() {
@@ -39,15 +26,15 @@ fn shells_screens_timers_links_and_closes_survive() {
     home.session_when("local/screen", "clients", 0);
     let left = || home.session("local/timed")["orphan_secs_left"].as_u64().unwrap();
     until("the timer has run", || left() < 3598);
-    let before = lasting(&home);
+    let (before, processes) = (home.lasting(), home.processes());
 
     home.ok("restart");
     signal(server, Signal::HUP);
     until("SIGHUP has restarted it too", || {
         home.run("ls").status == 0 && home.read("log").contains("restarts=2")
     });
-    assert_eq!(home.server_info()["pid"], server);
-    assert_eq!(lasting(&home), before);
+    assert_eq!(home.processes(), processes);
+    assert_eq!(home.lasting(), before);
     assert!((3500..3598).contains(&left()));
     assert!(replay() == replay_before);
     assert_eq!(home.ok("capture local/ended"), "last words\n");
@@ -117,7 +104,7 @@ fn a_shell_that_exits_during_the_handover_reports_its_status() {
         "#!/bin/sh
         [ -n \"$BOXTERM_CHECK_TAKE_OVER\" ] || exec {BOXTERM} \"$@\"
         cat > state
-        grep -q local/main state && touch go && until grep -q ') Z' /proc/{pid}/stat; do sleep 0.02; done
+        grep -q local/main state && touch go && while [ -e /proc/{pid} ]; do sleep 0.02; done
         exec {BOXTERM} \"$@\" < state"
     );
     home.write_program("bin/boxterm", &wrapper);
@@ -169,7 +156,7 @@ fn with_a_bad_binary_or_config_the_old_server_carries_on() {
     assert_has(&restart_error(), "cannot use --listen");
     home.configure("");
     let newer_format =
-        format!("#!/bin/sh\nsed '1s/\"version\":1/\"version\":99/' | {BOXTERM} \"$@\"");
+        format!("#!/bin/sh\nsed '1s/\"version\":2/\"version\":99/' | {BOXTERM} \"$@\"");
     for (program, why) in [
         ("#!/bin/sh\n", "not a working boxterm"),
         ("#!/no/such\n", "cannot run"),

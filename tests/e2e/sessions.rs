@@ -51,7 +51,10 @@ fn the_socket_is_private_and_by_default_in_the_state_directory() {
     let entries = std::fs::read_dir(home.path(".local/state/boxterm")).unwrap().flatten();
     let modes: Vec<_> =
         entries.map(|entry| entry.metadata().unwrap().permissions().mode() & 0o777).collect();
-    assert_eq!(modes, [0o600; 5], "the socket, its lock, log, history and mark of the machine");
+    assert_eq!(
+        modes, [0o600; 6],
+        "the socket, its lock, log, history, keeper's socket and mark of the machine"
+    );
 }
 
 #[test]

@@ -214,14 +214,6 @@ fn least_resident_kib(server: u64) -> u64 {
     (0..40).map(sample).min().unwrap()
 }
 
-fn children_of(parent: u64) -> usize {
-    let pids = std::fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter_map(process_stat).filter(|stat| stat[1] == parent.to_string()).count()
-}
-
 #[test]
 #[ignore = "needs Docker, and the machine to itself: run scripts/test or scripts/stress"]
 fn a_storm_loses_no_byte_and_leaves_nothing_behind() {
@@ -258,8 +250,12 @@ fn a_storm_loses_no_byte_and_leaves_nothing_behind() {
     }
     home.ok("release local");
     assert_eq!(home.ok("ls --json"), "[]\n");
-    until("no child or zombie is left", || children_of(server) == 0);
-    until("no descriptor is left", || open_descriptors(server) <= descriptors);
+    let [_, keeper] = home.processes();
+    until("no child or zombie is left", || {
+        children_of(server) == [keeper] && children_of(keeper).is_empty()
+    });
+    // The last 64 sessions to end keep their memory, as the first one did.
+    until("no descriptor is left", || open_descriptors(server) <= descriptors + 63);
     assert!(!place.processes().contains("4242"));
     assert!(!home.read("log").contains("panicked") && !home.read("log").contains("ERROR"));
 }

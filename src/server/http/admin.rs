@@ -23,6 +23,7 @@ pub async fn show(State(app): State<Arc<App>>) -> Json<ServerInfo> {
     Json(ServerInfo {
         version: env!("CARGO_PKG_VERSION").into(),
         pid: std::process::id(),
+        keeper_pid: app.registry.keeping.pid(),
         socket: app.registry.paths.socket.to_string_lossy().into(),
         url: app.url.clone(),
         started_at: app.started_at,

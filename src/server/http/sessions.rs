@@ -96,7 +96,7 @@ pub async fn share(
             .hint("give it --listen, or set listen in the config and run `boxterm restart`")
     })?;
     let ttl = request.ttl.as_deref().map(parse_duration).transpose()?;
-    let grant = app.access.grant(|token| Grant {
+    let grant = app.access.links().add(|token| Grant {
         token,
         box_name: info.box_name,
         session: info.session,

@@ -1,6 +1,6 @@
 //! The close history on disk: a JSON line when a session starts, and one when it ends.
 //!
-//! A start with no end is how the next server learns of a crash. Lines are only appended, so a
+//! A start with no end, that no keeper holds, is how the next server learns of a crash. Lines are only appended, so a
 //! torn one costs itself alone, and no failure here reaches a shell.
 
 use std::collections::HashMap;
@@ -8,10 +8,13 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Close, Reason, SessionInfo, State};
+use crate::keeper::{self, Ending, HistoryLine};
+use crate::os::process::ExitStatus;
+use crate::protocol::{Close, Instance, Reason, SessionInfo, State, Timestamp};
 use crate::server::stored::StoredInfo;
 use crate::server::transport::Transport;
 
@@ -92,9 +95,13 @@ impl History {
     }
 }
 
-/// What became of a session whose server died.
+/// What became of a session whose server and keeper both died.
 pub fn crashed(session: SessionInfo) -> SessionInfo {
-    let close = Close::new(Reason::ServerCrashed, "the server died while this shell was running");
+    let why = "the server and its keeper died while this shell was running";
+    closed_unattended(session, Close::new(Reason::ServerCrashed, why))
+}
+
+fn closed_unattended(session: SessionInfo, close: Close) -> SessionInfo {
     SessionInfo {
         state: State::Closed,
         age_secs: close.at.secs_since(session.created_at),
@@ -105,13 +112,22 @@ pub fn crashed(session: SessionInfo) -> SessionInfo {
     }
 }
 
-/// The history, newest first, for when no server is running.
-pub fn stored_closes(path: &Path) -> Vec<SessionInfo> {
+/// The history, newest first, for when no server is running. The sessions that have not ended come
+/// first: as they were when they started if a keeper `has_them`, and otherwise as crashed.
+pub fn stored_sessions(path: &Path, has_them: bool) -> Vec<SessionInfo> {
     let records = latest(&std::fs::read(path).unwrap_or_default()).into_iter().rev();
     let (ended, left): (Vec<_>, Vec<_>) = records
         .map(|record| SessionInfo::from(record.session))
         .partition(|info| info.close.is_some());
-    left.into_iter().map(crashed).chain(ended).collect()
+    let kept = |info: SessionInfo| SessionInfo {
+        age_secs: Timestamp::now().secs_since(info.created_at),
+        orphan_secs_left: None,
+        ..info
+    };
+    left.into_iter()
+        .map(|info| if has_them { kept(info) } else { crashed(info) })
+        .chain(ended)
+        .collect()
 }
 
 fn open(path: &Path, afresh: bool) -> io::Result<File> {
@@ -131,13 +147,17 @@ fn encode(record: &Record) -> Vec<u8> {
 }
 
 fn latest(bytes: &[u8]) -> Vec<Record> {
-    let lines = bytes.split(|&byte| byte == b'\n');
-    let records = lines.filter_map(|line| serde_json::from_slice::<Record>(line).ok());
-    let by_instance: HashMap<_, _> = records
-        .filter(|record| record.version == VERSION)
-        .enumerate()
-        .map(|(order, record)| (record.session.instance(), (order, record)))
-        .collect();
+    let mut by_instance = HashMap::new();
+    for (order, line) in bytes.split(|&byte| byte == b'\n').enumerate() {
+        let record = serde_json::from_slice(line).ok().or_else(|| {
+            let HistoryLine { version, keeper } = serde_json::from_slice(line).ok()?;
+            let (_, started) = by_instance.get(&Instance(keeper.id.clone()))?;
+            Some(Record { version, ..ended_by_keeper(started, keeper)? })
+        });
+        if let Some(record) = record.filter(|record: &Record| record.version == VERSION) {
+            by_instance.insert(record.session.instance(), (order, record));
+        }
+    }
     let mut records: Vec<_> = by_instance.into_values().collect();
     records.sort_unstable_by_key(|(order, _)| *order);
     let is_closed = |record: &Record| record.session.has_ended();
@@ -145,4 +165,16 @@ fn latest(bytes: &[u8]) -> Vec<Record> {
     let mut surplus = 0..closed.saturating_sub(MAX_REMEMBERED);
     let records = records.into_iter().map(|(_, record)| record);
     records.filter(|record| !is_closed(record) || surplus.next().is_none()).collect()
+}
+
+/// `None` if a server had recorded the end itself.
+fn ended_by_keeper(started: &Record, ending: Ending) -> Option<Record> {
+    let close = ending.exit.map_or_else(keeper::timed_out, ExitStatus::into_close);
+    let at = Timestamp(
+        UNIX_EPOCH
+            + Duration::from_secs(ending.at)
+                .min(Timestamp::now().0.duration_since(UNIX_EPOCH).ok()?),
+    );
+    let info = closed_unattended(started.session.clone().into(), Close { at, ..close });
+    (!started.session.has_ended()).then(|| Record::new(info, None))
 }

@@ -25,7 +25,6 @@ use crate::protocol::{Event, EventKind, SessionInfo, Timestamp};
 const MAX_QUEUED_EVENTS: usize = 1024;
 /// Records that may wait for the disk.
 const MAX_QUEUED_RECORDS: usize = 8192;
-const RECORD_WITHIN: Duration = Duration::from_millis(250);
 /// How long a stop or a restart waits for the history and the log.
 const FLUSH_WITHIN: Duration = Duration::from_millis(500);
 
@@ -97,10 +96,9 @@ impl Journal {
         [("log", self.log.0.dropped()), ("history", self.history.dropped())]
     }
 
-    /// Gives the last record a moment to reach the history, since a start that is not there is not
-    /// known after a crash.
-    pub async fn await_record(&self) {
-        self.history.flush(RECORD_WITHIN).await;
+    /// Waits for the records so far to reach the history, for at most `limit`.
+    pub async fn await_records(&self, limit: Duration) {
+        self.history.flush(limit).await;
     }
 
     /// For a process that is about to end.

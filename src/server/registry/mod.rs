@@ -1,25 +1,24 @@
 //! All sessions. The registry knows them, and they know it only as an observer of their events.
 
 mod index;
+mod recover;
 mod start;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
 use index::{Ended, Index};
+pub use recover::Past;
 pub use start::{StartRequest, Started};
 
 use super::config::Settings;
 use super::journal::Journal;
-use super::journal::history::{self, Record};
-use super::session::{
-    FrozenSession, Handle, Host, Observer, Request, Session, SessionEvent, SharedStatus,
-};
-use super::stored::StoredSession;
+use super::keeping::Keeping;
+use super::session::{Handle, Host, Observer, Request, SessionEvent, SharedStatus};
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
     ApiError, Close, ErrorCode, Instance, Reason, SessionInfo, Target, restarting,
@@ -27,6 +26,8 @@ use crate::protocol::{
 
 /// How long a stop or a restart waits for a fork.
 const STARTS_DONE_WITHIN: Duration = Duration::from_secs(1);
+/// How long a session that is over stays with the keeper, if the history has yet to get its close.
+const CLOSE_RECORDED_WITHIN: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -41,6 +42,7 @@ pub struct Registry {
     pub settings: Settings,
     pub paths: ServerPaths,
     pub journal: Journal,
+    pub keeping: Arc<Keeping>,
     index: Mutex<Index>,
     phase: watch::Sender<Phase>,
     /// Closed when no session is between being started and getting its task.
@@ -59,15 +61,25 @@ impl Observer for Registry {
         }
         self.journal.note(event, status);
     }
+
+    fn recorded(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.journal.await_records(CLOSE_RECORDED_WITHIN))
+    }
 }
 
 impl Registry {
-    pub fn new(settings: Settings, paths: ServerPaths, journal: Journal) -> Arc<Self> {
+    pub fn new(
+        settings: Settings,
+        paths: ServerPaths,
+        journal: Journal,
+        keeping: Arc<Keeping>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             client_slots: Arc::new(Semaphore::new(settings.limits.clients)),
             settings,
             paths,
             journal,
+            keeping,
             index: Mutex::default(),
             phase: watch::Sender::new(Phase::Open),
             starting: watch::Sender::default(),
@@ -75,40 +87,8 @@ impl Registry {
         })
     }
 
-    /// Goes on with what the previous server had, after a restart.
-    pub fn take_over(self: &Arc<Self>, stored: impl Iterator<Item = StoredSession>) {
-        let mut revived = Vec::new();
-        for stored in stored {
-            let info = stored.info.clone().into();
-            let (session, handle) = self.host().revive(stored).unzip();
-            revived.extend(session);
-            self.index().add(info, handle);
-        }
-        revived.into_iter().for_each(Session::spawn);
-    }
-
-    /// Loads the history, and closes what the last server left open.
-    pub fn recover(self: &Arc<Self>, records: Vec<Record>) {
-        let (ended, crashed) =
-            records.into_iter().partition::<Vec<_>, _>(|record| record.session.has_ended());
-        ended.into_iter().for_each(|record| self.index().add(record.session.into(), None));
-        for Record { session, transport, .. } in crashed {
-            let info = history::crashed(session.into());
-            self.index().add(info.clone(), None);
-            self.journal.report_close(&info);
-            let registry = self.clone();
-            // Stored only after the hang-up, so that another crash does not lose the shell.
-            tokio::spawn(async move {
-                if let Some(transport) = transport {
-                    transport.hang_up().await;
-                }
-                registry.journal.store(Record::new(info, None));
-            });
-        }
-    }
-
     fn host(self: &Arc<Self>) -> Host {
-        Host { limits: self.settings.limits, observer: self.clone() }
+        Host { limits: self.settings.limits, observer: self.clone(), keeping: self.keeping.clone() }
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {
@@ -230,9 +210,8 @@ impl Registry {
         }
     }
 
-    /// Makes every session go still, and returns them as data, ended ones first and in order.
-    /// Dropping the senders lets them go on.
-    pub async fn freeze(&self) -> (Vec<FrozenSession>, Vec<oneshot::Sender<()>>) {
+    /// Makes every session go still. Dropping the senders lets them go on.
+    pub async fn freeze(&self) -> Vec<oneshot::Sender<()>> {
         self.finish_starts().await;
         let handles: Vec<Handle> = {
             let index = self.index();
@@ -246,18 +225,12 @@ impl Registry {
                 (thaw, handle.freeze(thawed))
             })
             .unzip();
-        let frozen = join_all(frozen).await.into_iter().flatten();
-        let mut frozen: BTreeMap<_, _> =
-            frozen.map(|session| (session.stored.info.instance(), session)).collect();
-        let mut stored: Vec<_> = (self.index().ended().iter())
-            .map(|Ended { info, .. }| {
-                frozen.remove(&info.instance).unwrap_or_else(|| FrozenSession {
-                    stored: StoredSession::remembered(info.clone().into()),
-                    output: None,
-                })
-            })
-            .collect();
-        stored.extend(frozen.into_values().filter(|session| !session.stored.info.has_ended()));
-        (stored, thaws)
+        join_all(frozen).await;
+        thaws
+    }
+
+    /// Oldest first.
+    pub fn closes(&self) -> Vec<SessionInfo> {
+        self.index().ended().iter().map(|ended| ended.info.clone()).collect()
     }
 }

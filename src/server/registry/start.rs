@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 
@@ -13,15 +14,17 @@ use crate::protocol::{
 };
 use crate::server::config::BoxDefinition;
 use crate::server::pool::{FILES, FORKS};
-use crate::server::session::{Handle, Session, SessionEvent, Shell};
+use crate::server::session::{Handle, Session, SessionEvent};
 use crate::server::transport::{self, Launch, Request, SpawnError, Transport};
 
 /// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
 const MAX_OPTIONS_BYTES: usize = 16 * 1024;
-/// A session holds its PTY and its process.
-const DESCRIPTORS_PER_SESSION: usize = 2;
+/// A live session holds its PTY, its memory and its process. One that has ended holds its memory.
+const DESCRIPTORS_PER_SESSION: usize = 3;
 /// Left for `ls`, `kill`, clients of existing sessions, and hanging up.
 const SPARE_DESCRIPTORS: usize = 32;
+/// How long a start waits for the history. One that is not there is not known if the keeper dies too.
+const START_RECORDED_WITHIN: Duration = Duration::from_millis(250);
 
 pub struct StartRequest {
     pub target: Target,
@@ -93,7 +96,7 @@ impl Registry {
             transport::prepare(Request { instance, definition, shell, size, caller, dir }).await;
         let (registry, name) = (self.clone(), Reservation::take(&self.reserved, target).await);
         let started = FORKS.run(move || registry.launch(&name, prepared, info, keep)).await??;
-        self.journal.await_record().await;
+        self.journal.await_records(START_RECORDED_WITHIN).await;
         Ok(started)
     }
 
@@ -116,24 +119,27 @@ impl Registry {
         // Before the check, so that a restart either waits for this start or turns it away.
         let starting = self.starting.subscribe();
         self.check_start(&name.target)?;
-        let shell = match prepared.and_then(|ready| self.spawn(ready, &mut info)) {
-            Ok(shell) => Ok(shell),
-            Err(SpawnError::Command(why)) => Err(Close::new(Reason::StartFailed, &why)),
-            Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
-        };
-        let transport = shell.as_ref().ok().map(|shell| shell.transport.clone());
-        let (session, handle) = self.host().start(info, keep, shell);
+        let ready = prepared.map(|ready| self.add_own_variables(ready, &mut info));
+        let mut transport = ready.as_ref().ok().map(|(_, transport)| transport.clone());
+        let (session, handle) =
+            match ready.and_then(|ready| self.host().start(info.clone(), keep, ready)) {
+                Ok(started) => started,
+                Err(SpawnError::Command(why)) => {
+                    transport = None;
+                    self.host().fail(info, keep, Close::new(Reason::StartFailed, &why))
+                }
+                Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
+            };
         self.index().add(handle.info(), Some(handle.clone()));
         self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
         Ok(Started { handle, session: Some(Box::new(session)), _starting: starting })
     }
 
-    fn spawn(
+    fn add_own_variables(
         &self,
-        ready: (Launch, Transport),
+        (mut launch, transport): (Launch, Transport),
         info: &mut SessionInfo,
-    ) -> Result<Shell, SpawnError> {
-        let (mut launch, transport) = ready;
+    ) -> (Launch, Transport) {
         let socket = self.paths.socket.to_string_lossy().into_owned();
         let ours = [
             ("BOXTERM_SESSION", info.id.clone()),
@@ -142,9 +148,7 @@ impl Registry {
         ];
         launch.env.splice(..0, ours.map(|(name, value)| (name.into(), value)));
         info.command.clone_from(&launch.shown);
-        let (pty, child) = launch.spawn(info.size())?;
-        info.pid = Some(child.pid());
-        Ok(Shell::new(pty, child, transport))
+        (launch, transport)
     }
 
     fn check_start(&self, target: &Target) -> Result<(), ApiError> {
@@ -162,8 +166,10 @@ impl Registry {
                 .because(why)
                 .hint("end one, or raise --max-sessions"));
         }
+        let (live, ended) =
+            (index.live().len(), self.keeping.len().saturating_sub(index.live().len()));
         let needed =
-            (index.live().len() + 1) * DESCRIPTORS_PER_SESSION + self.clients() + SPARE_DESCRIPTORS;
+            (live + 1) * DESCRIPTORS_PER_SESSION + ended + self.clients() + SPARE_DESCRIPTORS;
         match open_files::limit() {
             limit if needed as u64 > limit => Err(out_of_resources(&format!(
                 "the server is near its limit of {limit} open files"

@@ -1,7 +1,8 @@
 //! A session's output: its last bytes, and the terminal's state where those begin.
 //!
 //! A replay is that state plus the bytes themselves, so the user's terminal draws the real thing,
-//! and the emulator matters only for what has left the buffer. No I/O.
+//! and the emulator matters only for what has left the buffer. It lives in shared memory,
+//! where the next server finds it.
 //!
 //! All that [`Output`] does is quick. What needs the emulator or a scan of the buffer is done by a
 //! [`snapshot::Snapshot`], in [steps].
@@ -12,7 +13,6 @@ mod capture;
 mod dump;
 mod model;
 mod paint;
-mod ring;
 mod screen;
 mod skip;
 mod snapshot;
@@ -27,51 +27,54 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use futures_util::lock::Mutex;
+use serde::{Deserialize, Serialize};
 
 pub use build::Replay;
 use model::Model;
-use ring::Ring;
-pub use steps::{finish, pause, step};
+#[cfg(test)]
+pub use steps::finish;
+pub use steps::{pause, step};
+use stored::{Checkpoint, Store};
 pub use text::TextReader;
 
+use crate::os::memory::{Memory, Ring};
 use crate::protocol::{MAX_FRAME, Offset, Size};
-use crate::vt::{Modes, Query, Scanner, Token};
+use crate::vt::{MAX_SEQUENCE, Modes, Query, Scanner, Token};
 
 /// Dragging a window's corner makes hundreds. Beyond this the oldest are forgotten.
 const MAX_RESIZES: usize = 256;
 /// Up to this many cells, drawing the whole model takes well under a millisecond.
 const SMALL_SCREEN: usize = 20_000;
-/// A buffer of up to this size is copied in well under a millisecond.
-const QUICK_COPY: usize = 1 << 20;
+/// How much more than [`Output::room`] the ring takes, for bytes that a transport had held back.
+const SLACK: usize = 256;
 
 /// A query, and the offset at which it ends.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AskedQuery {
     pub query: Query,
     pub end: Offset,
 }
 
-/// The base model has moved on to `to`, where its size is `size`.
-pub struct Eviction {
-    to: u64,
-    size: Size,
-}
+/// The base model has moved on to this.
+pub struct Eviction(Checkpoint);
 
 /// Only a snapshot touches these.
 #[derive(Default)]
 struct Models {
     /// The state at the ring's start. A shell that has printed little has none: it is blank.
     base: Option<Box<Model>>,
+    /// What the last server left of the base, until a snapshot needs it.
+    unbuilt: Option<Checkpoint>,
     /// A model ahead of the base, kept while something keeps asking about the screen, and the
     /// `resize_count` that it was built for.
     ahead: Option<(Box<Model>, u64)>,
 }
 
-/// A clone is cheap, and stays as it is when the original goes on.
+/// A clone is cheap, is only for reading, and stays as it is when the original goes on.
 #[derive(Clone)]
 pub struct Output {
-    /// Shared with clones, and copied if it must change while one is alive.
-    ring: Arc<Ring>,
+    ring: Ring,
+    store: Store,
     /// At least this many bytes are kept.
     capacity: usize,
     /// The size at the ring's start.
@@ -85,13 +88,27 @@ pub struct Output {
     modes: Modes,
     /// Since this offset there has been nothing but text and line styling.
     scrolling_since: u64,
+    /// Where the last query ended.
+    last_query: Offset,
     models: Arc<Mutex<Models>>,
 }
 
 impl Output {
-    pub fn new(capacity: usize, size: Size) -> Self {
+    /// What the ring must hold for an output that keeps `capacity` bytes.
+    pub fn ring_len(capacity: usize) -> usize {
+        capacity + batch_size(capacity) + SLACK
+    }
+
+    pub fn new(memory: &Arc<Memory>, capacity: usize, size: Size) -> Self {
+        let mut output = Self::around(Ring::new(memory, 0), memory, capacity, size);
+        output.save_sizes();
+        output
+    }
+
+    fn around(ring: Ring, memory: &Arc<Memory>, capacity: usize, size: Size) -> Self {
         Self {
-            ring: Ring::new(0, capacity + batch_size(capacity)).into(),
+            ring,
+            store: Store::new(memory),
             capacity,
             first_size: size,
             resizes: VecDeque::new(),
@@ -100,6 +117,7 @@ impl Output {
             scanner: Scanner::default(),
             modes: Modes::default(),
             scrolling_since: 0,
+            last_query: Offset(0),
             models: Arc::default(),
         }
     }
@@ -136,17 +154,14 @@ impl Output {
     /// The most that one call of [`Self::append`] may be given.
     pub fn room(&self) -> usize {
         let batch = batch_size(self.capacity);
-        batch.min((self.capacity + batch).saturating_sub(self.ring.len()))
+        // A job that was abandoned can still be reading bytes that have been evicted.
+        let free = self.ring.room().saturating_sub(SLACK);
+        batch.min((self.capacity + batch).saturating_sub(self.ring.len())).min(free)
     }
 
     /// How much more can be appended with `offset` still sure to be kept.
     pub fn room_keeping(&self, offset: Offset) -> usize {
         self.capacity.saturating_sub((self.end() - offset) as usize)
-    }
-
-    /// False if [`Self::append`] would be slow while a clone is alive.
-    pub fn is_quick_to_copy(&self) -> bool {
-        self.ring.len() <= QUICK_COPY
     }
 
     /// True if the model is small now, and will be at each resize on its way.
@@ -155,9 +170,20 @@ impl Output {
         sizes.all(|size| size.cells() <= SMALL_SCREEN)
     }
 
+    /// For reading the shell straight into shared memory, ahead of [`Self::append`].
+    pub fn ring_mut(&mut self) -> &mut Ring {
+        &mut self.ring
+    }
+
     /// Keeps `bytes`, and returns the queries in them.
     pub fn append(&mut self, bytes: &[u8]) -> Vec<AskedQuery> {
-        Arc::make_mut(&mut self.ring).push(bytes);
+        self.ring.push(bytes);
+        let queries = self.scan(bytes);
+        self.save_scan();
+        queries
+    }
+
+    fn scan(&mut self, bytes: &[u8]) -> Vec<AskedQuery> {
         let mut queries = Vec::new();
         self.scanner.skim(bytes, |token, end| {
             let Token::Sequence(sequence) = token else { return };
@@ -169,32 +195,46 @@ impl Output {
                 });
             }
         });
+        self.last_query = queries.last().map_or(self.last_query, |asked| asked.end);
         queries
+    }
+
+    pub fn last_query(&self) -> Offset {
+        self.last_query
+    }
+
+    /// The queries that end after `offset`.
+    pub fn queries_after(&self, offset: Offset) -> Vec<AskedQuery> {
+        let from = offset.0.saturating_sub(MAX_SEQUENCE as u64).max(self.ring.start());
+        let mut again = Self { scanner: Scanner::restore(from, &[]), ..self.clone() };
+        let slices = self.ring.slices(from..self.last_query.0).into_iter();
+        slices.flat_map(|bytes| again.scan(bytes)).filter(|asked| asked.end > offset).collect()
     }
 
     pub fn resize(&mut self, size: Size) {
         let end = self.ring.end();
         self.size = size;
         self.resize_count += 1;
-        if end == 0 {
-            self.first_size = size;
-            return;
-        }
         // With nothing printed in between, only the last of several sizes shows.
         self.resizes.pop_back_if(|(at, _)| *at == end);
         if self.resizes.len() == MAX_RESIZES {
             self.resizes.pop_front();
         }
-        if size != self.resizes.back().map_or(self.first_size, |&(_, size)| size) {
+        if end == 0 {
+            self.first_size = size;
+        } else if size != self.resizes.back().map_or(self.first_size, |&(_, size)| size) {
             self.resizes.push_back((end, size));
         }
+        self.save_sizes();
     }
 
     /// Drops the bytes that a snapshot has given to the model.
-    pub fn evict(&mut self, Eviction { to, size }: Eviction) {
-        Arc::make_mut(&mut self.ring).drop_before(to);
-        self.resizes.retain(|&(at, _)| at > to);
-        self.first_size = size;
+    pub fn evict(&mut self, Eviction(checkpoint): Eviction) {
+        // First, since the bytes that the last one needs are about to be overwritten.
+        self.store.save_checkpoint(&checkpoint);
+        self.ring.drop_before(checkpoint.start);
+        self.resizes.retain(|&(at, _)| at > checkpoint.start);
+        self.first_size = checkpoint.size.into();
     }
 
     /// For when the model has failed: drops the oldest bytes, and what they drew.
@@ -203,7 +243,7 @@ impl Output {
         let resized = self.resizes.iter().rfind(|&&(at, _)| at <= to);
         let size = resized.map_or(self.first_size, |&(_, size)| size);
         self.models = Arc::default();
-        self.evict(Eviction { to, size });
+        self.evict(Eviction(Checkpoint::blank(to, size)));
     }
 
     /// True if a snapshot's `forget_screen` would free something.

@@ -4,6 +4,7 @@ use futures_util::lock::OwnedMutexGuard;
 
 use super::model::Model;
 use super::steps::pause;
+use super::stored::Checkpoint;
 use super::{Eviction, Models, Output, batch_size};
 use crate::protocol::Size;
 use crate::vt::{Scanner, Token};
@@ -23,7 +24,11 @@ pub struct Snapshot {
 impl Output {
     /// Waits for any earlier snapshot to be dropped, which takes at most one of its steps.
     pub async fn open(mut self) -> Snapshot {
-        let models = self.models.clone().lock_owned().await;
+        let mut models = self.models.clone().lock_owned().await;
+        if let Some(checkpoint) = &models.unbuilt {
+            models.base = Some(checkpoint.build().await.into());
+            models.unbuilt = None;
+        }
         // An eviction that was abandoned leaves the base ahead of the ring's start.
         if let Some(base) = &models.base {
             self.resizes.retain(|&(at, _)| at >= base.offset());
@@ -73,7 +78,7 @@ impl Snapshot {
         if output.resizes.front().is_some_and(|&(at, _)| at <= to) {
             base.screen.shrink_to_fit();
         }
-        Eviction { to, size: base.screen.size }
+        Eviction(Checkpoint::of(base))
     }
 
     /// The model at `offset`, or a later one if that has been asked for already.

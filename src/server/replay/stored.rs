@@ -1,45 +1,190 @@
-//! A session's output as plain data, for a restart. The model travels as its dump.
+//! What the next server needs of a session's output, beside the ring: the terminal where the ring
+//! begins, and its sizes since.
 
+use std::collections::VecDeque;
+use std::io;
 use std::sync::Arc;
 
-use super::model::Model;
-use super::ring::Ring;
-use super::snapshot::Snapshot;
-use super::{Models, Output, batch_size};
-use crate::server::stored::StoredOutput;
-use crate::vt::Scanner;
+use serde::{Deserialize, Serialize};
 
-impl Snapshot {
-    pub fn store(&self) -> StoredOutput {
-        let Output { capacity, first_size, ring, resizes, .. } = &self.output;
-        StoredOutput {
-            capacity: *capacity,
-            start: self.start(),
-            first_size: (*first_size).into(),
-            dump: self.base().map(Model::dump).unwrap_or_default(),
-            unfinished: self.first_scanner().unfinished(),
-            bytes: ring.copy(self.start()..self.end()),
-            resizes: resizes.iter().map(|&(at, size)| (at, size.into())).collect(),
-        }
+use super::model::Model;
+use super::{Models, Output};
+use crate::os::memory::{Cell, Memory, Ring, Slot, damaged};
+use crate::protocol::{Offset, Size};
+use crate::server::stored::{StoredOutput, StoredSize};
+use crate::vt::{Modes, Scanner, Token};
+
+/// The next server has about this much to scan, so taking up a session does not read its buffer.
+const SAVE_SCAN_EVERY: u64 = 4096;
+
+/// The terminal at `start`. It is stored as a line of JSON, and then `dump`.
+#[derive(Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub start: u64,
+    pub size: StoredSize,
+    /// The beginning of any sequence that the ring's first bytes complete.
+    unfinished: Vec<u8>,
+    /// The sequences that draw it.
+    #[serde(skip)]
+    dump: Vec<u8>,
+}
+
+impl Checkpoint {
+    pub fn of(model: &Model) -> Self {
+        let (unfinished, dump) = (model.scanner.unfinished(), model.dump());
+        Self { unfinished, dump, ..Self::blank(model.offset(), model.screen.size) }
+    }
+
+    pub fn blank(start: u64, size: Size) -> Self {
+        Self { start, size: size.into(), unfinished: Vec::new(), dump: Vec::new() }
+    }
+
+    fn parse(bytes: &[u8]) -> io::Result<Option<Self>> {
+        let Some(end) = memchr::memchr(b'\n', bytes) else { return Ok(None) };
+        Ok(Some(Self { dump: bytes[end + 1..].into(), ..serde_json::from_slice(&bytes[..end])? }))
+    }
+
+    pub async fn build(&self) -> Model {
+        let mut model = Model::new(self.size.into(), 0);
+        model.feed_in_steps(&self.dump).await;
+        model.scanner = Scanner::restore(self.start, &self.unfinished);
+        model
+    }
+
+    fn modes(&self) -> Modes {
+        let mut modes = Modes::default();
+        Scanner::default().scan(&self.dump, |token, _| {
+            if let Token::Sequence(sequence) = token {
+                modes.apply(&sequence);
+            }
+        });
+        modes
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sizes {
+    first: StoredSize,
+    later: Vec<(u64, StoredSize)>,
+}
+
+/// What a scan of the output had found by `offset`, which is between two tokens. It only saves time:
+/// a release that cannot read it scans the whole buffer.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Scan<M> {
+    offset: u64,
+    modes: M,
+    scrolling_since: u64,
+    last_query: Offset,
+}
+
+/// Writes to the memory. A clone has nothing to write to.
+pub struct Store(Option<Box<Cells>>);
+
+struct Cells {
+    checkpoint: Cell,
+    sizes: Cell,
+    scan: Cell,
+    scan_saved_at: u64,
+}
+
+impl Clone for Store {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
+}
+
+impl Store {
+    pub fn new(memory: &Arc<Memory>) -> Self {
+        let [checkpoint, sizes, scan] =
+            [Slot::Checkpoint, Slot::Sizes, Slot::Scan].map(|slot| Cell::new(memory, slot));
+        Self(Some(Cells { checkpoint, sizes, scan, scan_saved_at: 0 }.into()))
+    }
+
+    fn cells(&mut self) -> &mut Cells {
+        self.0.as_mut().expect("a clone is not written to")
+    }
+
+    pub fn save_checkpoint(&mut self, checkpoint: &Checkpoint) {
+        let line = serde_json::to_vec(checkpoint).expect("it is plain data");
+        self.cells().checkpoint.replace(&[&line, b"\n", &checkpoint.dump]);
     }
 }
 
 impl Output {
-    pub fn restore(stored: StoredOutput) -> Self {
-        let (capacity, start, first_size) =
-            (stored.capacity, stored.start, stored.first_size.into());
-        let mut output = Self::new(capacity, first_size);
-        if start > 0 {
-            let mut base = Box::new(Model::new(first_size, 0));
-            base.feed(&stored.dump);
-            base.scanner = Scanner::restore(start, &stored.unfinished);
-            output.ring = Ring::new(start, capacity + batch_size(capacity)).into();
-            (output.scanner, output.modes) = (base.scanner.clone(), base.modes.clone());
-            output.models = Arc::new(Models { base: Some(base), ahead: None }.into());
+    /// Takes up what the last server left in `memory`.
+    pub fn recover(memory: &Arc<Memory>, capacity: usize) -> io::Result<Self> {
+        let sizes: Sizes =
+            Cell::new(memory, Slot::Sizes).read_json()?.ok_or_else(|| damaged("its size"))?;
+        let checkpoint = Checkpoint::parse(&Cell::new(memory, Slot::Checkpoint).read()?)?;
+        let checkpoint = checkpoint.unwrap_or_else(|| Checkpoint::blank(0, sizes.first.into()));
+        let ring = Ring::open(memory, checkpoint.start)?;
+        if ring.len() + ring.room() < Self::ring_len(capacity) {
+            return Err(damaged("its buffer"));
         }
-        output.resizes = stored.resizes.iter().map(|&(at, size)| (at, size.into())).collect();
-        output.size = output.resizes.back().map_or(first_size, |&(_, size)| size);
-        output.append(&stored.bytes);
+        let mut output = Self::around(ring, memory, capacity, sizes.first.into());
+        let scan = output.store.cells().scan.read_json().ok().flatten();
+        output.go_on_from(checkpoint, sizes.later, scan);
+        Ok(output)
+    }
+
+    /// Takes up the output in version 1 of the restart state, which `memory` must have room for.
+    pub fn import(memory: &Arc<Memory>, stored: StoredOutput) -> Self {
+        let StoredOutput { capacity, start, first_size, dump, unfinished, bytes, resizes } = stored;
+        let checkpoint = Checkpoint { start, size: first_size, unfinished, dump };
+        let mut output =
+            Self::around(Ring::new(memory, start), memory, capacity, first_size.into());
+        output.store.save_checkpoint(&checkpoint);
+        output.ring.push(&bytes);
+        output.go_on_from(checkpoint, resizes, None);
+        output.save_sizes();
         output
+    }
+
+    fn go_on_from(
+        &mut self,
+        checkpoint: Checkpoint,
+        resizes: Vec<(u64, StoredSize)>,
+        scan: Option<Scan<Modes>>,
+    ) {
+        self.resizes = VecDeque::from_iter(resizes.into_iter().map(|(at, size)| (at, size.into())));
+        self.first_size = checkpoint.size.into();
+        self.resizes.retain(|&(at, _)| at >= checkpoint.start);
+        self.resizes.pop_front_if(|first| *first == (checkpoint.start, self.first_size));
+        self.size = self.resizes.back().map_or(self.first_size, |&(_, size)| size);
+        match scan.filter(|scan| (self.ring.start()..=self.ring.end()).contains(&scan.offset)) {
+            Some(Scan { offset, modes, scrolling_since, last_query }) => {
+                (self.scanner, self.modes) = (Scanner::restore(offset, &[]), modes);
+                (self.scrolling_since, self.last_query) = (scrolling_since, last_query);
+                self.store.cells().scan_saved_at = offset;
+            }
+            None => {
+                self.scanner = Scanner::restore(checkpoint.start, &checkpoint.unfinished);
+                self.modes = checkpoint.modes();
+            }
+        }
+        let ring = self.ring.clone();
+        for bytes in ring.slices(self.scanner.offset()..ring.end()) {
+            self.scan(bytes);
+        }
+        self.save_scan();
+        let unbuilt = (checkpoint.start > 0).then_some(checkpoint);
+        self.models = Arc::new(Models { unbuilt, ..Models::default() }.into());
+    }
+
+    pub(super) fn save_sizes(&mut self) {
+        let later = self.resizes.iter().map(|&(at, size)| (at, size.into())).collect();
+        self.store.cells().sizes.replace_json(&Sizes { first: self.first_size.into(), later });
+    }
+
+    pub(super) fn save_scan(&mut self) {
+        let Self { scanner, modes, scrolling_since, last_query, .. } = self;
+        let (cells, offset) = (self.store.cells(), scanner.offset());
+        if offset >= cells.scan_saved_at + SAVE_SCAN_EVERY && scanner.is_between_tokens() {
+            let (scrolling_since, last_query) = (*scrolling_since, *last_query);
+            cells.scan.replace_json(&Scan { offset, modes, scrolling_since, last_query });
+            cells.scan_saved_at = offset;
+        }
     }
 }

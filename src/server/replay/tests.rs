@@ -9,8 +9,12 @@ use crate::vt::{is_one_off, noise};
 pub const FAULT: char = '\u{10fffd}';
 const SIZE: Size = Size { cols: 20, rows: 6 };
 
+fn new_output(capacity: usize, size: Size) -> Output {
+    Output::new(&Memory::private(Output::ring_len(capacity)), capacity, size)
+}
+
 fn output_of(capacity: usize, bytes: &[u8]) -> Output {
-    let mut output = Output::new(capacity, SIZE);
+    let mut output = new_output(capacity, SIZE);
     print(&mut output, bytes);
     output
 }
@@ -213,7 +217,7 @@ proptest! {
     fn no_bytes_at_any_sizes_make_the_emulator_fail(
         steps in proptest::collection::vec((noise(30), program(), 2..30u16, 1..9u16), 1..5),
     ) {
-        let mut output = Output::new(256, SIZE);
+        let mut output = new_output(256, SIZE);
         for (noise, text, cols, rows) in steps {
             print(&mut output, &[&noise, text.as_bytes()].concat());
             output.resize(Size { cols, rows });
@@ -231,20 +235,30 @@ proptest! {
         let text: String = lengths.iter().enumerate().map(line).collect();
         let (mut output, size) = (output_of(4096, (text.clone() + "$").as_bytes()), Size { cols, rows });
         output.resize(size);
-        let mut terminal = Output::new(1 << 20, size);
+        let mut terminal = new_output(1 << 20, size);
         print(&mut terminal, &finish(open(&output).full_replay(size)).bytes);
         let shown = finish(open(&terminal).history_text(false));
         prop_assert_eq!(shown.replace('\n', ""), text.replace("\r\n", "") + "$");
     }
 
     #[test]
-    fn stored_output_replays_the_same(text in program()) {
-        let output = output_of(64, text.as_bytes());
-        let json = serde_json::to_string(&open(&output).store()).unwrap();
-        let restored = Output::restore(serde_json::from_str(&json).unwrap());
-        let [before, after] = [&output, &restored].map(|output| finish(open(output).full_replay(SIZE)));
-        prop_assert_eq!(before.offset, after.offset);
-        assert_same_state(&before.bytes, &after.bytes);
+    fn the_next_server_replays_the_same(
+        parts in proptest::collection::vec((program(), 1..60usize, proptest::option::of((8..30u16, 2..9u16))), 1..4),
+        capacity in prop_oneof![Just(64), Just(8192)],
+    ) {
+        let memory = Memory::shared(Output::ring_len(capacity)).unwrap();
+        let (mut stayed, mut output) = (new_output(capacity, SIZE), Output::new(&memory, capacity, SIZE));
+        for (text, times, size) in parts {
+            for output in [&mut stayed, &mut output] {
+                print(output, text.repeat(if capacity > 64 { times } else { 1 }).as_bytes());
+                size.into_iter().for_each(|(cols, rows)| output.resize(Size { cols, rows }));
+            }
+            output = Output::recover(&Memory::open(memory.fd().unwrap()).unwrap(), capacity).unwrap();
+            prop_assert_eq!((&stayed.modes.title, stayed.size(), stayed.end()), (&output.modes.title, output.size(), output.end()));
+            let [before, after] = [&stayed, &output].map(|output| finish(open(output).full_replay(SIZE)));
+            prop_assert_eq!(before.offset, after.offset);
+            assert_same_state(&before.bytes, &after.bytes);
+        }
     }
 }
 
@@ -317,7 +331,7 @@ fn a_taller_terminal_is_repainted_with_the_lines_that_it_has_room_for() {
 
 #[test]
 fn a_query_is_answered_for_the_moment_it_was_asked() {
-    let mut output = Output::new(4096, SIZE);
+    let mut output = new_output(4096, SIZE);
     let asked = b"ab\x1b[6n\r\nc\x1b[6n\x1b]11;#102030\x07\x1b]11;?\x07\x1b[?25$p\x1b[?25l";
     let queries = output.append(asked);
     let answers: Vec<_> =

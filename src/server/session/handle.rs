@@ -7,8 +7,6 @@ use super::request::{Request, Response};
 use super::socket::Socket;
 use super::status::SharedStatus;
 use crate::protocol::{ApiError, ErrorCode, Instance, SessionInfo};
-use crate::server::replay::{Output, finish};
-use crate::server::stored::StoredSession;
 
 /// Senders wait when a session has this many commands queued.
 pub const MAX_COMMANDS: usize = 16;
@@ -22,24 +20,9 @@ pub enum Command {
 }
 
 pub struct Freeze {
-    pub reply: oneshot::Sender<FrozenSession>,
+    pub reply: oneshot::Sender<()>,
     /// The session stays still until its sender is dropped.
     pub thaw: oneshot::Receiver<()>,
-}
-
-/// A session that has gone still for a restart.
-pub struct FrozenSession {
-    /// All of it but the output, which is only copied when its turn comes.
-    pub stored: StoredSession,
-    pub output: Option<Output>,
-}
-
-impl FrozenSession {
-    /// It is slow.
-    pub fn store(self) -> StoredSession {
-        let output = self.output.map(|output| finish(output.open()).store());
-        StoredSession { output, ..self.stored }
-    }
 }
 
 /// An ended session's task lives until the last of these is dropped.
@@ -75,10 +58,10 @@ impl Handle {
             .unwrap_or_else(|_| Err(ErrorCode::SessionEnded.because("the session is gone")))
     }
 
-    /// The session stays still until `thaw`'s sender is dropped. `None` if its task is gone.
-    pub async fn freeze(&self, thaw: oneshot::Receiver<()>) -> Option<FrozenSession> {
+    /// Returns once the session is still, which it stays until `thaw`'s sender is dropped.
+    pub async fn freeze(&self, thaw: oneshot::Receiver<()>) {
         let (reply, frozen) = oneshot::channel();
         let _ = self.commands.send(Command::Freeze(Freeze { reply, thaw })).await;
-        frozen.await.ok()
+        let _ = frozen.await;
     }
 }

@@ -13,9 +13,9 @@ mod socket;
 mod status;
 
 pub use self::core::Join;
-pub use driver::{Host, Session, Shell};
+pub use driver::{Host, Revived, Session};
 pub use events::{Observer, SessionEvent};
-pub use handle::{FrozenSession, Handle};
+pub use handle::Handle;
 pub use request::{CaptureRequest, Extent, Request, Response, WaitRequest};
 pub use socket::Socket;
 pub use status::SharedStatus;

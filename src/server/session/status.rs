@@ -10,7 +10,7 @@ use crate::server::replay::Output;
 pub struct Status {
     pub info: SessionInfo,
     /// When there was last input or output.
-    active_at: Timestamp,
+    pub active_at: Timestamp,
     pub orphan_at: Option<Instant>,
     /// The sessions inside which clients of this one run.
     pub shown_in: Vec<Instance>,

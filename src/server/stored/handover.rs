@@ -1,18 +1,26 @@
-//! The state that one server hands to the next: a JSON line of its own, then one per session.
+//! The state that a server hands to the next in a restart: a JSON line of its own, then one for each
+//! hold and each close that it remembers. No output is in it: that stays in shared memory.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+use std::os::fd::RawFd;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::info::StoredTime;
+use super::info::{StoredInfo, StoredTime};
 use super::session::StoredSession;
+use crate::keeper::Hold;
 use crate::os::paths::ServerPaths;
 use crate::server::sockets::StoredSockets;
 
-const VERSION: u32 = 1;
+/// It must change with the keeper's protocol or the layout of shared memory, so that an older binary
+/// refuses to take over.
+const VERSION: u32 = 2;
+/// Its lines are whole sessions.
+const VERSION_WITHOUT_KEEPER: u32 = 1;
+pub const UNREADABLE: &str = "cannot read the running server's state";
 
 #[derive(Serialize, Deserialize)]
 pub struct Header {
@@ -23,7 +31,25 @@ pub struct Header {
     pub restarts: u64,
     pub descriptor_limit: Option<u64>,
     pub counters: StoredCounters,
+    /// The connection to the keeper, and its pid.
+    pub keeper: Option<(RawFd, Option<u32>)>,
+    /// Only in version 1.
+    #[serde(default, skip_serializing)]
     pub grants: Vec<StoredGrant>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Line {
+    /// With the descriptors that the next server inherits.
+    Held {
+        hold: Box<Hold>,
+        pty: Option<RawFd>,
+        memory: Option<RawFd>,
+    },
+    Closed(Box<StoredInfo>),
+    #[serde(skip)]
+    Session(Box<StoredSession>),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -56,36 +82,39 @@ struct Versioned<T> {
 /// Returns a file that has no name, ready to be read.
 pub fn write(
     header: &Header,
-    sessions: impl Iterator<Item = StoredSession>,
+    lines: impl Iterator<Item = Line>,
     paths: &ServerPaths,
 ) -> io::Result<File> {
     let mut out = BufWriter::new(nameless_file(paths)?);
     serde_json::to_writer(&mut out, &Versioned { version: VERSION, server: header })?;
-    for session in sessions {
+    for line in lines {
         out.write_all(b"\n")?;
-        serde_json::to_writer(&mut out, &session)?;
+        serde_json::to_writer(&mut out, &line)?;
     }
     let mut file = out.into_inner()?;
     file.rewind()?;
     Ok(file)
 }
 
-/// Sessions are parsed as they are asked for, so that they are never all in memory twice.
-pub fn read(state: impl io::Read) -> Result<(Header, impl Iterator<Item = Result<StoredSession>>)> {
-    const UNREADABLE: &str = "cannot read the running server's state";
+/// Lines are parsed as they are asked for, so that those of version 1 are never all in memory twice.
+pub fn read(state: impl io::Read) -> Result<(Header, impl Iterator<Item = Result<Line>>)> {
     let mut lines = BufReader::new(state).lines();
     let first: Versioned<serde_json::Value> =
         serde_json::from_str(&lines.next().context(UNREADABLE)??).context(UNREADABLE)?;
     ensure!(
-        first.version == VERSION,
-        "the running server's state has version {}, and this binary reads version {VERSION}",
+        (VERSION_WITHOUT_KEEPER..=VERSION).contains(&first.version),
+        "the running server's state has version {}, and this binary reads up to version {VERSION}",
         first.version
     );
     let header = serde_json::from_value(first.server).context(UNREADABLE)?;
-    Ok((header, lines.map(|line| serde_json::from_str(&line?).context(UNREADABLE))))
+    let parse = move |line: &str| match first.version {
+        VERSION_WITHOUT_KEEPER => serde_json::from_str(line).map(Line::Session),
+        _ => serde_json::from_str(line),
+    };
+    Ok((header, lines.map(move |line| parse(&line?).context(UNREADABLE))))
 }
 
-/// The state holds what terminals showed, which must not reach a disk.
+/// The state holds titles and variables, which must not reach a disk.
 #[cfg(target_os = "linux")]
 fn nameless_file(_: &ServerPaths) -> io::Result<File> {
     Ok(rustix::fs::memfd_create("boxterm-handover", rustix::fs::MemfdFlags::CLOEXEC)?.into())

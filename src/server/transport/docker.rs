@@ -9,8 +9,10 @@ use tokio::time::sleep;
 use super::helper::HelperError;
 use super::script::{Arrival, STARTED_FUNCTION, start_script};
 use super::{Launch, Request, helper, terminfo, words};
+use crate::keeper::Command;
+use crate::os::process::ExitStatus;
 use crate::protocol::{Close, Reason};
-use crate::server::child::ExitStatus;
+use crate::server::environment;
 
 /// Docker's detach keys cannot be turned off, and it holds back their first key until the next
 /// arrives. So they start with the key that `attach` keeps for itself, and go on absurdly.
@@ -97,6 +99,16 @@ impl Route {
     /// Hangs up the shell if that very process is still there, and kills it if it ignores that for
     /// two seconds. Returns whether it was there, and the start time of the container.
     pub async fn hang_up(&self, shell: &Arrival) -> Result<(bool, u64), HelperError> {
+        let said = helper::run(&self.hang_up_argv(shell), &self.dir, &self.env).await?;
+        let box_started = said.lines().next().and_then(|line| line.parse().ok());
+        Ok((said.ends_with("alive"), box_started.ok_or(HelperError::Said(said))?))
+    }
+
+    pub fn hang_up_command(&self, shell: &Arrival) -> Command {
+        environment::command(&self.hang_up_argv(shell), &self.dir, &self.env)
+    }
+
+    fn hang_up_argv(&self, shell: &Arrival) -> Vec<String> {
         let Arrival { pid, started, .. } = shell;
         let script = format!(
             "{STARTED_FUNCTION}; \
@@ -108,10 +120,7 @@ impl Route {
              sleep 0.05 || {{ sleep 1; n=$((n+19)); }}; n=$((n+1)); done; \
              alive && kill -KILL {pid}; exit 0"
         );
-        let argv = [self.exec(&[]), words(["sh", "-c", &script])].concat();
-        let said = helper::run(&argv, &self.dir, &self.env).await?;
-        let box_started = said.lines().next().and_then(|line| line.parse().ok());
-        Ok((said.ends_with("alive"), box_started.ok_or(HelperError::Said(said))?))
+        [self.exec(&[]), words(["sh", "-c", &script])].concat()
     }
 
     /// A shell can exit with any status that Docker uses, so the container itself is asked. Its

@@ -1,17 +1,13 @@
 //! Starts a command on a new PTY.
 
 use std::io::{self, ErrorKind, Read};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::sync::Arc;
 
-use rustix::process::Pid;
-
-use crate::os::{open_files, sys};
+use crate::keeper::{Command, Held};
 use crate::protocol::Size;
-use crate::server::child::Child;
-use crate::server::environment::NOT_INHERITED;
+use crate::server::environment;
+use crate::server::keeping::{Keeping, Kept, SpawnFailure};
 use crate::server::pool::{FORKS, WorkError};
 use crate::server::pty::Pty;
 
@@ -55,35 +51,36 @@ impl From<WorkError> for SpawnError {
 }
 
 impl Launch {
-    /// Call it in the lane [`FORKS`].
-    pub fn spawn(&self, size: Size) -> Result<(Pty, Child), SpawnError> {
+    /// Gives `held` a PTY, and has the keeper start this on it. Returns the pid too. Call it in the
+    /// lane [`FORKS`].
+    pub fn spawn(
+        &self,
+        size: Size,
+        keeping: &Arc<Keeping>,
+        held: Held,
+    ) -> Result<(Pty, Kept, u32), SpawnError> {
         let (pty, slave) = Pty::open(size).map_err(|error| {
             SpawnError::Resources(format!(
                 "no terminal can be opened: {error} (the limit is {PTY_LIMIT})"
             ))
         })?;
-        let spawned = self.start_on(slave).map_err(|error| match is_exhaustion(&error) {
-            true => SpawnError::Resources(format!("cannot start a process: {error}")),
-            false => SpawnError::Command(self.explain(&error)),
-        })?;
-        let child = Child::adopt(Pid::from_child(&spawned));
-        Ok((pty, child.map_err(|error| SpawnError::Resources(error.to_string()))?))
+        match keeping.spawn(Held { pty: Some(pty.fd()), ..held }, &self.command(), slave) {
+            Ok((kept, pid)) => Ok((pty, kept, pid)),
+            Err(SpawnFailure::System(error)) if is_exhaustion(&error) => {
+                Err(SpawnError::Resources(format!("cannot start a process: {error}")))
+            }
+            Err(SpawnFailure::System(error)) => Err(SpawnError::Command(self.explain(&error))),
+            Err(SpawnFailure::NoKeeper(why)) => Err(SpawnError::Command(why)),
+        }
     }
 
-    /// Not portable-pty's spawn: that hides a failed exec, and closes descriptors one by one, so
-    /// that each start is slower than the last.
-    fn start_on(&self, terminal: OwnedFd) -> io::Result<std::process::Child> {
-        let mut command = Command::new(&self.argv[0]);
+    fn command(&self) -> Command {
+        let mut command = environment::command(&self.argv, &self.dir, &self.env);
         if self.is_login_shell {
-            command.arg0(format!("-{}", self.argv[0].rsplit('/').next().unwrap_or_default()));
+            command.argv[0] =
+                format!("-{}", self.argv[0].rsplit('/').next().unwrap_or_default()).into();
         }
-        for name in NOT_INHERITED {
-            command.env_remove(name);
-        }
-        command.args(&self.argv[1..]).envs(self.env.iter().cloned()).current_dir(&self.dir);
-        command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?).stderr(terminal);
-        sys::lead_new_session(&mut command, open_files::limit_for_shells());
-        command.spawn()
+        command
     }
 
     /// The system says "not found" of a program, its interpreter and its loader alike.

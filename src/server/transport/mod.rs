@@ -19,10 +19,11 @@ pub use discover::list_boxes;
 pub use launch::{Launch, SpawnError, spawn_aside};
 use script::{Arrival, Greeting};
 
-use super::child::{ExitStatus, signal_name};
 use super::config::{BoxDefinition, BoxKind};
 use super::pool::DIRECTORIES;
+use crate::keeper::Command;
 use crate::os::paths;
+use crate::os::process::{ExitStatus, signal_name};
 use crate::protocol::{Caller, Close, Instance, Reason, ShellOptions, Size};
 
 /// How many lines of a transport's last output go into a close message.
@@ -122,6 +123,10 @@ impl Transport {
         matches!(self.route, Route::Docker(_)) && !self.up
     }
 
+    pub fn awaits_greeting(&self) -> bool {
+        self.greeting.is_some()
+    }
+
     /// Takes the greeting out of the first output.
     pub fn receive<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let Some(greeting) = &mut self.greeting else { return bytes.into() };
@@ -138,6 +143,10 @@ impl Transport {
             tail.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         match (&self.route, status) {
             (Route::Direct, _) => status.into_close(),
+            (_, ExitStatus::Unknown) => {
+                self.hang_up().await;
+                status.into_close()
+            }
             (_, ExitStatus::Signal(number)) => {
                 self.hang_up().await;
                 let reason = if self.up { Reason::ConnectionLost } else { Reason::StartFailed };
@@ -151,6 +160,12 @@ impl Transport {
                 None => failure(Reason::StartFailed, "docker exec failed", &lines),
             },
         }
+    }
+
+    /// The same as [`Self::hang_up`], for the keeper to run.
+    pub fn hang_up_command(&self) -> Option<Command> {
+        let Route::Docker(route) = &self.route else { return None };
+        Some(route.hang_up_command(self.arrival.as_ref()?))
     }
 
     /// Hangs up the shell in the box, where ending the command on the PTY would not.

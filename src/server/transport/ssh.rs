@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::helper::HelperError;
 use super::script::{quote, start_script};
 use super::{Launch, Request, failure, helper, terminfo, words};
+use crate::os::process::ExitStatus;
 use crate::protocol::{Close, Reason, SshAddress};
-use crate::server::child::ExitStatus;
 
 /// ssh's status for its own failures, which a shell can exit with too.
 const SSH_FAILURE: u8 = 255;

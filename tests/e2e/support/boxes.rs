@@ -40,9 +40,14 @@ impl Place {
         Self::ssh_with("ControlMaster auto\nControlPath ${HOME}/master\nControlPersist 20\n")
     }
 
-    /// ssh finds the user's config by the password file, so a wrapper points it at the test's.
     pub fn ssh_with(options: &str) -> Self {
         let home = Home::new();
+        Self::set_up_ssh(&home, options);
+        Self { home, name: "ssh:testbox".into(), container: None }
+    }
+
+    /// ssh finds the user's config by the password file, so a wrapper points it at the test's.
+    pub fn set_up_ssh(home: &Home, options: &str) {
         // Renamed into place, as another test's login may be reading it.
         let (profile, draft) = (format!("{}/home/.bash_profile", ssh_dir()), fastrand::u64(..));
         std::fs::write(format!("{profile}{draft}"), format!("PS1='{}'\n", super::PROMPT)).unwrap();
@@ -52,7 +57,6 @@ impl Place {
             "bin/ssh",
             "#!/bin/sh\nexec /usr/bin/ssh -F \"$HOME/.ssh/config\" \"$@\"\n",
         );
-        Self { home, name: "ssh:testbox".into(), container: None }
     }
 
     pub fn docker() -> Self {

@@ -1,6 +1,7 @@
 //! Real parts for the tests: a home with its own server, terminals, sockets and boxes.
 
 mod boxes;
+mod crashes;
 mod home;
 mod network;
 mod proxy;
@@ -11,6 +12,7 @@ mod websocket;
 use std::time::{Duration, Instant};
 
 pub use boxes::*;
+pub use crashes::*;
 pub use home::*;
 pub use network::*;
 pub use proxy::*;

@@ -91,7 +91,7 @@ pub enum Effect {
     /// The session has ended. It comes before the replies that say so.
     Closed,
     OutputExpired,
-    /// Nothing changes from now until [`Event::Thaw`], so the session can be stored.
+    /// Nothing changes from now until [`Event::Thaw`], so the next server can take over.
     Frozen,
 }
 

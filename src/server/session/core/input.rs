@@ -7,6 +7,8 @@ const IDLE_CAPACITY: usize = 1024;
 
 pub struct Input {
     queue: VecDeque<u8>,
+    /// How many bytes have left the queue.
+    start: u64,
     limit: usize,
     /// All that has been typed, which leaves out the server's own answers.
     typed: u64,
@@ -15,8 +17,8 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn new(queued: Vec<u8>, limit: usize, typed: u64) -> Self {
-        Self { queue: queued.into(), limit, typed, is_closed: false }
+    pub fn new(start: u64, queued: Vec<u8>, limit: usize, typed: u64) -> Self {
+        Self { queue: queued.into(), start, limit, typed, is_closed: false }
     }
 
     pub fn type_in(&mut self, bytes: &[u8]) {
@@ -50,7 +52,16 @@ impl Input {
         &self.queue
     }
 
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    pub fn end(&self) -> u64 {
+        self.start + self.queue.len() as u64
+    }
+
     pub fn consume(&mut self, len: usize) {
+        self.start += len as u64;
         self.queue.drain(..len);
         if self.queue.is_empty() {
             self.queue.shrink_to(IDLE_CAPACITY);
@@ -58,6 +69,6 @@ impl Input {
     }
 
     pub fn close(&mut self) {
-        (self.queue, self.is_closed) = (VecDeque::new(), true);
+        (self.start, self.queue, self.is_closed) = (self.end(), VecDeque::new(), true);
     }
 }

@@ -9,16 +9,19 @@
 //!    has written its last frame, and [`Core::poll_job`].
 //! 3. Call [`Core::update`], which acts on the time and on all that has changed.
 //!
-//! After each `handle` and `update`, take all that [`Core::poll_effect`] has.
+//! After each `handle` and `update`, take all that [`Core::poll_effect`] has. Call [`Core::save`]
+//! before anything that it gave goes out.
 //!
-//! Each part owns its state. This file and `requests.rs` only pass things between the parts.
+//! Each part owns its state. This file, `requests.rs` and `saving.rs` only pass things between the parts.
 
 mod clients;
 mod event;
 mod input;
+mod input_log;
 mod life;
 mod requests;
 mod restart;
+mod saving;
 mod shared;
 #[cfg(test)]
 mod tests;
@@ -30,12 +33,14 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use clients::Clients;
-pub use clients::InputCount;
 pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId, Transmit};
 use input::Input;
+use input_log::InputLog;
+pub use input_log::{OpenQueries, SavedInput};
 use life::Life;
 pub use life::{Stage, StartSign};
 use restart::Restart;
+pub use saving::Saved;
 use shared::Shared;
 use timers::{Timer, Timers};
 use waits::Waits;
@@ -44,6 +49,8 @@ use work::{Task, Work};
 use super::job::{Done, Job, JobKind};
 use super::request::Response;
 use super::status::Status;
+use crate::keeper::KEEP_OUTPUT_FOR;
+use crate::os::memory::Ring;
 use crate::protocol::{
     Close, EventKind, Keep, Offset, Reason, SessionInfo, Timestamp, internal_error, restarting,
     short_duration,
@@ -54,34 +61,6 @@ use crate::vt::CTRL_C;
 
 /// A screen model that was built for a query or a capture is dropped after this long.
 const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
-/// How long an ended session's output is kept for `capture`, `wait` and a returning tab.
-const KEEP_OUTPUT_FOR: Duration = Duration::from_secs(600);
-
-/// All that a core is made from, and all that must be kept of it over a restart.
-pub struct Saved {
-    pub keep: Keep,
-    pub output: Output,
-    /// Typed, and not yet taken by the shell.
-    pub input: Vec<u8>,
-    pub orphan_in: Option<Duration>,
-    pub forget_output_in: Option<Duration>,
-    pub expected_back: usize,
-    pub counts: Vec<InputCount>,
-}
-
-impl Saved {
-    pub fn new(keep: Keep, output: Output) -> Self {
-        Self {
-            keep,
-            output,
-            input: Vec::new(),
-            orphan_in: keep.0,
-            forget_output_in: None,
-            expected_back: 0,
-            counts: Vec::new(),
-        }
-    }
-}
 
 pub struct Core {
     name: requests::Name,
@@ -92,6 +71,7 @@ pub struct Core {
     waits: Waits,
     timers: Timers,
     shared: Shared,
+    log: InputLog,
 }
 
 impl Core {
@@ -103,41 +83,31 @@ impl Core {
         limits: &Limits,
         now: Instant,
     ) -> Self {
+        let Saved { memory, output, input, keep, time_left, expected_back } = saved;
+        let SavedInput { start, queued, typed, counts, queries, .. } = input;
         let mut timers = Timers::default();
-        timers.set(Timer::Orphan, saved.orphan_in.map(|left| now + left));
-        timers.set(Timer::ForgetOutput, saved.forget_output_in.map(|left| now + left));
         let life = Life::new(stage, &mut timers, now);
-        let mut input = Input::new(saved.input, limits.input, info.bytes_in);
-        if !life.has_shell() {
+        let (mut input, mut work) =
+            (Input::new(start, queued, limits.input, typed), Work::default());
+        if life.has_shell() {
+            timers.set(Timer::Orphan, time_left.or(keep.0).map(|left| now + left));
+            work.answer(queries.all(&output));
+        } else {
             input.close();
-            timers.set(Timer::Orphan, None);
+        }
+        if life.close().is_some() {
+            timers.set(Timer::ForgetOutput, now + time_left.unwrap_or(KEEP_OUTPUT_FOR));
         }
         Self {
             name: requests::Name::new(info),
-            keep: saved.keep,
+            keep,
             life,
-            restart: Restart::Frozen(saved.expected_back),
-            clients: Clients::new(limits.size, saved.counts),
+            restart: Restart::Frozen(expected_back),
+            clients: Clients::new(limits.size, counts),
             waits: Waits::default(),
             timers,
-            shared: Shared {
-                output: saved.output,
-                input,
-                work: Work::default(),
-                effects: VecDeque::new(),
-            },
-        }
-    }
-
-    pub fn save(&self, now: Instant) -> Saved {
-        Saved {
-            keep: self.keep,
-            output: self.shared.output.clone(),
-            input: self.shared.input.queued().iter().copied().collect(),
-            orphan_in: self.timers.left(Timer::Orphan, now),
-            forget_output_in: self.timers.left(Timer::ForgetOutput, now),
-            expected_back: self.restart.expected_back(),
-            counts: self.clients.counts(),
+            shared: Shared { output, input, work, effects: VecDeque::new() },
+            log: InputLog::new(&memory),
         }
     }
 
@@ -223,14 +193,18 @@ impl Core {
         // Whoever came before the first byte must miss none. And a query is answered for the moment
         // that it was asked, so what led up to it must stay in the buffer.
         let is_first = output.end() == Offset(0);
-        let waits_for_work = work.tasks().any(|task| is_first || task.is_answer())
-            || (work.is_running() && !output.is_quick_to_copy());
+        let waits_for_work = work.tasks().any(|task| is_first || task.is_answer());
         let may_read = self.life.has_shell() && self.restart == Restart::None && !waits_for_work;
         if may_read { output.room().min(self.clients.output_room(&self.shared)) } else { 0 }
     }
 
     pub fn output(&self) -> &Output {
         &self.shared.output
+    }
+
+    /// For reading the shell into. What is committed there must follow as [`Event::Printed`].
+    pub fn ring_mut(&mut self) -> &mut Ring {
+        self.shared.output.ring_mut()
     }
 
     pub fn stage(&self) -> &Stage {
@@ -368,8 +342,8 @@ impl Core {
     }
 
     fn begin_restart(&mut self, now: Instant) {
-        let sent_away = self.clients.dismiss(now) + self.waits.len();
-        self.restart.begin(sent_away, &mut self.timers, now);
+        self.restart.begin(self.expected_back(), &mut self.timers, now);
+        self.clients.dismiss(now);
         self.waits.refuse_all(&restarting(), &mut self.shared);
         self.shared.work.cancel(|task| *task == Task::MakeRoom);
         let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));

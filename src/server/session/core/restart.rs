@@ -33,8 +33,8 @@ impl Restart {
         matches!(self, Self::Leaving(_) | Self::Frozen(_))
     }
 
-    pub fn begin(&mut self, sent_away: usize, timers: &mut Timers, now: Instant) {
-        *self = Self::Leaving(self.expected_back() + sent_away);
+    pub fn begin(&mut self, expected_back: usize, timers: &mut Timers, now: Instant) {
+        *self = Self::Leaving(expected_back);
         timers.set(Timer::Return, None);
         timers.set(Timer::Freeze, now + FREEZE_WITHIN);
     }

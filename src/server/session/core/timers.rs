@@ -1,6 +1,6 @@
 //! The session's own timers. Clients and waits keep theirs with their other state.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Timer {
@@ -41,10 +41,6 @@ impl Timers {
     /// If it is due, stops it and returns true.
     pub fn fire(&mut self, timer: Timer, now: Instant) -> bool {
         self.0[timer as usize].take_if(|at| now >= *at).is_some()
-    }
-
-    pub fn left(&self, timer: Timer, now: Instant) -> Option<Duration> {
-        self.get(timer).map(|at| at.saturating_duration_since(now))
     }
 
     /// The soonest of all but `ignored`.

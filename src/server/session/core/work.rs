@@ -55,6 +55,12 @@ impl Work {
         self.running.iter().chain(&self.queued)
     }
 
+    /// The queries that the server has yet to answer.
+    pub fn queries(&self) -> impl Iterator<Item = &AskedQuery> {
+        self.tasks()
+            .flat_map(|task| if let Task::Answer(queries) = task { &queries[..] } else { &[] })
+    }
+
     pub fn is_running(&self) -> bool {
         self.running.is_some()
     }

@@ -6,8 +6,8 @@ use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, Abortable, BoxFuture};
 
 use super::shell::Shell;
+use crate::os::process::ExitStatus;
 use crate::protocol::Close;
-use crate::server::child::ExitStatus;
 
 #[derive(Clone)]
 pub enum Cause {
@@ -57,9 +57,8 @@ impl ShellState {
             other => other,
         };
         let Self::Ending { work, .. } = self else { return Poll::Pending };
-        let (shell, close) = ready!(work.poll_unpin(cx));
+        let (_, close) = ready!(work.poll_unpin(cx));
         *self = Self::Gone;
-        shell.reap_later();
         Poll::Ready(close.expect("only `interrupt` aborts it"))
     }
 

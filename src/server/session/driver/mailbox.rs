@@ -8,14 +8,14 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::protocol::ApiError;
 use crate::server::session::core::RequestId;
-use crate::server::session::handle::{Command, Freeze, FrozenSession, Reply};
+use crate::server::session::handle::{Command, Freeze, Reply};
 use crate::server::session::request::Response;
 
 pub struct Mailbox {
     commands: mpsc::Receiver<Command>,
     replies: BTreeMap<RequestId, Reply>,
     requests_ever: u64,
-    frozen: Option<oneshot::Sender<FrozenSession>>,
+    frozen: Option<oneshot::Sender<()>>,
     thaw: Option<oneshot::Receiver<()>>,
 }
 
@@ -54,9 +54,9 @@ impl Mailbox {
         (self.frozen, self.thaw) = (Some(reply), Some(thaw));
     }
 
-    pub fn finish_freeze(&mut self, session: FrozenSession) {
+    pub fn finish_freeze(&mut self) {
         if let Some(reply) = self.frozen.take() {
-            let _ = reply.send(session);
+            let _ = reply.send(());
         }
     }
 

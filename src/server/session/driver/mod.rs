@@ -8,6 +8,8 @@ mod ending;
 mod fault;
 mod mailbox;
 mod publisher;
+mod recorder;
+mod revive;
 mod runner;
 mod setup;
 mod shell;
@@ -24,9 +26,10 @@ use tracing::Instrument;
 use ending::{Cause, ShellState};
 use mailbox::Mailbox;
 use publisher::Publisher;
+use recorder::Recorder;
+pub use revive::Revived;
 use runner::Runner;
 pub use setup::Host;
-pub use shell::Shell;
 
 use super::core::{ClientId, Core, Effect, Event, Goodbye, Now, RequestId, Stage};
 use super::events::SessionEvent;
@@ -62,6 +65,7 @@ pub struct Session {
     mailbox: Mailbox,
     job: Option<Runner>,
     publisher: Publisher,
+    recorder: Recorder,
     alarm: Alarm,
 }
 
@@ -79,6 +83,9 @@ impl Session {
             if AssertUnwindSafe(session.run()).catch_unwind().await.is_err() {
                 session.abandon().await;
             }
+            // Or a crash could leave a start in the history with no end anywhere.
+            session.publisher.observer.recorded().await;
+            session.recorder.release();
         };
         tokio::spawn(task.instrument(span));
     }
@@ -104,12 +111,12 @@ impl Session {
                 break;
             }
         }
-        self.publisher.publish(&self.core, now);
+        self.publish(now);
         Poll::Ready(true)
     }
 
     fn sleep(&mut self, cx: &mut Context<'_>, now: Now) -> Poll<bool> {
-        self.publisher.publish(&self.core, now);
+        self.publish(now);
         let has_ended = matches!(self.core.stage(), Stage::Ended(_));
         if has_ended && self.sockets.is_empty() && self.mailbox.is_finished() {
             return Poll::Ready(false);
@@ -124,6 +131,7 @@ impl Session {
         activity = activity.max(self.each_client(|session, id| session.receive(id, cx, now)));
         activity = activity.max(self.write_shell(cx, now));
         activity = activity.max(self.read_shell(cx, now));
+        self.save(now);
         activity = activity.max(self.each_client(|session, id| session.transmit(id, cx, now)));
         activity.max(self.run_job(cx, now))
     }
@@ -137,6 +145,24 @@ impl Session {
         }
         self.core.update(now);
         self.apply_effects(now);
+        self.save(now);
+    }
+
+    fn save(&mut self, now: Now) {
+        self.core.save(0);
+        self.recorder.save(&self.core, now);
+    }
+
+    fn publish(&self, now: Now) {
+        self.recorder.save_active_at(self.publisher.publish(&self.core, now));
+    }
+
+    /// The keeper learns of it first, so that it never has two live sessions of one name.
+    fn announce_close(&self) {
+        let info = self.publisher.status.info().into();
+        self.recorder
+            .edit(|record| (record.info, record.transport, record.ending) = (info, None, None));
+        self.publisher.emit(SessionEvent::Closed);
     }
 
     fn handle(&mut self, event: Event<'_>, now: Now) -> Activity {
@@ -170,9 +196,10 @@ impl Session {
             self.job = None;
         }
         while let Some(effect) = self.core.poll_effect() {
-            // Whoever learns of an effect may look at `ls` at once.
+            // Whoever learns of an effect may look at `ls` at once, or kill the server.
             let was_closed = self.publisher.has_closed();
-            self.publisher.publish(&self.core, now);
+            self.save(now);
+            self.publish(now);
             match effect {
                 Effect::Resize(size) => {
                     self.shell.running().into_iter().for_each(|shell| shell.resize(size))
@@ -186,12 +213,11 @@ impl Session {
                 Effect::Announce(_) if was_closed => {}
                 Effect::Announce(kind) => self.publisher.emit(SessionEvent::Changed(kind)),
                 Effect::Resynced => self.publisher.emit(SessionEvent::Resynced),
-                Effect::Closed => self.publisher.emit(SessionEvent::Closed),
+                Effect::Closed => self.announce_close(),
                 Effect::OutputExpired => self.publisher.emit(SessionEvent::OutputExpired),
                 Effect::Frozen => {
                     self.shell.interrupt();
-                    let (info, saved) = (self.publisher.status.info(), self.core.save(now.instant));
-                    self.mailbox.finish_freeze(setup::freeze(info, saved, &self.shell));
+                    self.mailbox.finish_freeze();
                 }
             }
         }
@@ -243,16 +269,17 @@ impl Session {
     }
 
     /// After a panic in the shell's own I/O: leaves no shell behind and no name taken.
-    async fn abandon(mut self) {
+    async fn abandon(&mut self) {
         let close =
             Close::new(Reason::ServerCrashed, "the server failed in this session; see its log");
+        self.recorder.edit(|record| record.ending = Some(close.clone().into()));
         self.shell.end(Cause::HangUp(close.clone()));
         if !matches!(self.shell, ShellState::Gone) {
             std::future::poll_fn(|cx| self.shell.poll_end(cx)).await;
         }
         if !self.publisher.has_closed() {
             self.publisher.status.lock().close(close);
-            self.publisher.emit(SessionEvent::Closed);
+            self.announce_close();
         }
         self.publisher.emit(SessionEvent::OutputExpired);
     }

@@ -1,24 +1,26 @@
 //! The PTY, the process on it, and the transport that the process is.
 
-use std::io;
+use std::borrow::Cow;
+use std::os::fd::BorrowedFd;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rustix::process::Signal;
 use tokio::time::timeout;
 
-use crate::os::sys;
+use super::recorder;
+use crate::keeper::EXIT_WITHIN;
+use crate::os::memory::{MAX_READ, Ring};
+use crate::os::process::ExitStatus;
 use crate::protocol::Size;
-use crate::server::child::{Child, ExitStatus};
+use crate::server::keeping::Kept;
 use crate::server::pty::Pty;
+use crate::server::replay::Output;
 use crate::server::session::core::{Stage, StartSign};
-use crate::server::stored::StoredShell;
 use crate::server::transport::Transport;
 
 /// How long a hang-up waits for a container's shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
-/// A process that ignores the hang-up is killed after this long.
-const EXIT_WITHIN: Duration = Duration::from_secs(2);
 /// More than a PTY holds. A background job that floods cannot keep an ended session open.
 const MAX_DRAIN: usize = 256 * 1024;
 
@@ -28,13 +30,13 @@ enum Reading {
     /// The process has closed its terminal. It may live on; its exit is an event of its own.
     Closed,
     /// The process has exited, and at most this many more bytes are read.
-    Draining(usize),
+    Draining(ExitStatus, usize),
 }
 
 pub struct Shell {
     /// `None` once it has been hung up.
     pty: Option<Pty>,
-    child: Child,
+    kept: Kept,
     pub transport: Transport,
     reading: Reading,
 }
@@ -47,24 +49,8 @@ pub enum Read {
 }
 
 impl Shell {
-    pub fn new(pty: Pty, child: Child, transport: Transport) -> Self {
-        Self { pty: Some(pty), child, transport, reading: Reading::Open }
-    }
-
-    pub(super) fn store(&self, input: Vec<u8>) -> StoredShell {
-        StoredShell {
-            fd: self.pty.as_ref().map(Pty::fd),
-            pid: self.child.pid(),
-            transport: self.transport.clone(),
-            input,
-            exit: self.child.status().map(Into::into),
-        }
-    }
-
-    pub(super) fn restore(stored: StoredShell) -> io::Result<Self> {
-        let child = Child::restore(stored.pid, stored.exit.map(Into::into))?;
-        let pty = stored.fd.map(|fd| Pty::adopt(sys::inherit(fd)?)).transpose()?;
-        Ok(Self { pty, child, transport: stored.transport, reading: Reading::Open })
+    pub fn new(pty: Option<Pty>, kept: Kept, transport: Transport) -> Self {
+        Self { pty, kept, transport, reading: Reading::Open }
     }
 
     pub(super) fn stage(&self) -> Stage {
@@ -85,7 +71,7 @@ impl Shell {
     }
 
     pub(super) fn exit_status(&self) -> Option<ExitStatus> {
-        self.child.status()
+        if let Reading::Draining(status, _) = self.reading { Some(status) } else { None }
     }
 
     /// Ready with how many of `bytes` are done with. Those that nothing can read are thrown away.
@@ -96,21 +82,38 @@ impl Shell {
     }
 
     pub(super) fn watch_for_exit(&mut self, cx: &mut Context<'_>) {
-        if !matches!(self.reading, Reading::Draining(..)) && self.child.poll_exit(cx).is_ready() {
-            self.reading = Reading::Draining(MAX_DRAIN);
+        if let (None, Poll::Ready(status)) = (self.exit_status(), self.kept.poll_exit(cx)) {
+            self.reading = Reading::Draining(status, MAX_DRAIN);
         }
     }
 
-    pub(super) fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<Read> {
+    /// Reads into `ring`, where a crash cannot lose it, and copies that to `buffer`.
+    pub(super) fn poll_read(
+        &mut self,
+        cx: &mut Context<'_>,
+        ring: &mut Ring,
+        buffer: &mut [u8],
+    ) -> Poll<Read> {
+        // What may have the greeting in it is not output yet, so it stays in the ring's window.
+        let is_output = !self.transport.awaits_greeting();
+        let most = if is_output { buffer.len() } else { buffer.len().min(MAX_READ) };
+        let buffer = &mut buffer[..most];
+        let mut read = |fd: BorrowedFd<'_>, copy: &mut [u8]| {
+            ring.read(fd, copy).inspect(|_| {
+                if is_output {
+                    ring.commit()
+                }
+            })
+        };
         match (&mut self.reading, &self.pty) {
-            (Reading::Draining(left @ 1..), Some(pty))
-                if let Ok((len @ 1.., _)) = pty.read_now(buffer) =>
+            (Reading::Draining(_, left @ 1..), Some(pty))
+                if let Ok((len @ 1.., _)) = pty.read_now(buffer, &mut read) =>
             {
                 *left = left.saturating_sub(len);
                 Poll::Ready(Read::Bytes { len, drained: false })
             }
             (Reading::Draining(..), _) => Poll::Ready(Read::Finished),
-            (Reading::Open, Some(pty)) => match ready!(pty.poll_read(cx, buffer)) {
+            (Reading::Open, Some(pty)) => match ready!(pty.poll_read(cx, buffer, read)) {
                 (0, _) => {
                     self.reading = Reading::Closed;
                     Poll::Pending
@@ -121,10 +124,36 @@ impl Shell {
         }
     }
 
+    /// Takes the greeting out of what the transport wrote.
+    pub(super) fn receive<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let awaited_greeting = self.transport.awaits_greeting();
+        let rest = self.transport.receive(bytes);
+        if awaited_greeting && !self.transport.awaits_greeting() {
+            self.record_transport();
+        }
+        rest
+    }
+
+    /// Adds to `output` the read that a crash cut off, if there was one.
+    pub(super) fn finish_read(&mut self, output: &mut Output) {
+        // Only damage could make it longer than there is room for.
+        let bytes =
+            Some(output.ring_mut().uncommitted()).filter(|bytes| bytes.len() <= output.room());
+        if bytes.is_some() && !self.transport.awaits_greeting() {
+            output.ring_mut().commit();
+        }
+        output.append(&self.receive(&bytes.unwrap_or_default()));
+    }
+
+    fn record_transport(&self) {
+        recorder::edit(&self.kept, |record| record.transport = Some(self.transport.clone()));
+    }
+
     /// True if the transport has connected, or has a question. `output` is what it just wrote.
     pub(super) fn takes_input(&mut self, output: &[u8]) -> bool {
         if self.transport.is_up_when_raw() && self.pty.as_ref().is_some_and(Pty::is_raw) {
             self.transport.mark_up();
+            self.record_transport();
         }
         let is_prompt = self.transport.may_prompt()
             && output.last().is_some_and(|last| !b"\r\n".contains(last));
@@ -138,32 +167,19 @@ impl Shell {
             let _ = timeout(PID_WITHIN, self.learn_pid()).await;
             self.transport.hang_up().await;
         }
-        if let Some(pty) = self.pty.take() {
-            // The shell first, or it would go on to its next command when the job dies.
-            self.child.signal(Signal::HUP);
-            self.child.signal(Signal::CONT);
-            pty.signal_foreground(Signal::HUP);
-        }
-        if timeout(EXIT_WITHIN, self.child.exit()).await.is_err() {
-            self.child.signal(Signal::KILL);
-            let _ = timeout(EXIT_WITHIN, self.child.exit()).await;
-        }
-    }
-
-    /// A process that is stuck in the kernel is reaped whenever it does go.
-    pub(super) fn reap_later(self) {
-        let mut child = self.child;
-        if child.status().is_none() {
-            tokio::spawn(async move { child.exit().await });
-        }
+        self.pty = None;
+        self.kept.hang_up();
+        // One that is stuck in the kernel is left to the keeper.
+        let _ = timeout(2 * EXIT_WITHIN, std::future::poll_fn(|cx| self.kept.poll_exit(cx))).await;
     }
 
     async fn learn_pid(&mut self) {
         let mut buffer = [0; 256];
+        let read = |fd: BorrowedFd<'_>, buffer: &mut [u8]| rustix::io::read(fd, buffer);
         while let Some(pty) = self.pty.as_ref().filter(|_| self.transport.awaits_pid()) {
-            match std::future::poll_fn(|cx| pty.poll_read(cx, &mut buffer)).await {
+            match std::future::poll_fn(|cx| pty.poll_read(cx, &mut buffer, read)).await {
                 (0, _) => return,
-                (len, _) => drop(self.transport.receive(&buffer[..len])),
+                (len, _) => drop(self.receive(&buffer[..len])),
             }
         }
     }

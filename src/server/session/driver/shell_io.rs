@@ -10,6 +10,9 @@ use crate::protocol::{Close, MAX_FRAME};
 use crate::server::session::core::{Event, Now, Stage};
 use crate::server::session::events::SessionEvent;
 
+/// The most that one write gives the shell, and so that a crash can leave in doubt. Linux writes this
+/// much to a terminal in one piece.
+const MAX_WRITE: usize = 2048;
 /// How much of its last output a transport gets to explain an end by.
 const TAIL_BYTES: u64 = 1024;
 
@@ -21,10 +24,18 @@ thread_local! {
 impl Session {
     pub(super) fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
         let mut activity = Activity::None;
-        while let (Some(shell), input @ [_, ..]) = (self.shell.running(), self.core.input())
-            && let Poll::Ready(len) = shell.poll_write(cx, input)
+        while let (Some(shell), len @ 1..) =
+            (self.shell.running(), self.core.input().len().min(MAX_WRITE))
         {
-            activity = self.handle(Event::Written(len), now);
+            self.core.save(len);
+            let Poll::Ready(len) = shell.poll_write(cx, &self.core.input()[..len]) else {
+                self.core.save(0);
+                break;
+            };
+            self.core.handle(Event::Written(len), now);
+            self.core.save(0);
+            self.apply_effects(now);
+            activity = Activity::Some;
         }
         activity
     }
@@ -35,7 +46,7 @@ impl Session {
             let Poll::Ready(close) = ended else { return Activity::None };
             return self.handle(Event::Ended(close), now);
         };
-        // An exit during a restart is left for the next server to reap.
+        // An exit during a restart is left for the next server to explain.
         if !self.core.is_restarting() {
             shell.watch_for_exit(cx);
         }
@@ -45,7 +56,7 @@ impl Session {
         let room @ 1.. = self.core.output_room() else { return Activity::None };
         let mut buffer = READ_BUFFER.take();
         buffer.resize(MAX_FRAME, 0);
-        let activity = match shell.poll_read(cx, &mut buffer[..room]) {
+        let activity = match shell.poll_read(cx, self.core.ring_mut(), &mut buffer[..room]) {
             Poll::Ready(Read::Bytes { len, drained }) => {
                 self.take_output(&buffer[..len], now);
                 if drained { Activity::Some } else { Activity::Much }
@@ -63,7 +74,7 @@ impl Session {
     fn take_output(&mut self, bytes: &[u8], now: Now) {
         let Some(shell) = self.shell.running() else { return };
         let awaited_pid = shell.transport.awaits_pid();
-        let bytes = shell.transport.receive(bytes);
+        let bytes = shell.receive(bytes);
         if awaited_pid && !shell.transport.awaits_pid() {
             self.publisher.emit(SessionEvent::Located(&shell.transport));
         }
@@ -81,6 +92,9 @@ impl Session {
             tail: self.core.output().last_text(TAIL_BYTES).text,
         });
         if let Some(cause) = exit.or(reason.map(Cause::HangUp)) {
+            if let Cause::HangUp(close) = &cause {
+                self.recorder.edit(|record| record.ending = Some(close.clone().into()));
+            }
             self.shell.end(cause);
         }
     }

@@ -21,16 +21,22 @@ struct Reservation {
 pub struct Away {
     /// The longest away first.
     counts: VecDeque<InputCount>,
+    /// Those of them that have yet to be saved.
+    unsaved: Vec<InputCount>,
     reservations: Vec<Reservation>,
 }
 
 impl Away {
     pub fn new(counts: Vec<InputCount>) -> Self {
-        Self { counts: counts.into(), reservations: Vec::new() }
+        Self { counts: counts.into(), unsaved: Vec::new(), reservations: Vec::new() }
     }
 
     pub fn counts(&self) -> Vec<InputCount> {
         self.counts.iter().cloned().collect()
+    }
+
+    pub fn take_unsaved(&mut self) -> Vec<InputCount> {
+        std::mem::take(&mut self.unsaved)
     }
 
     pub fn get(&self, name: &ClientName) -> Option<&InputCount> {
@@ -44,9 +50,8 @@ impl Away {
     }
 
     pub fn put(&mut self, count: InputCount) {
-        if self.counts.len() >= MAX_AWAY {
-            self.counts.pop_front();
-        }
+        self.counts.drain(..self.counts.len().saturating_sub(MAX_AWAY - 1));
+        self.unsaved.push(count.clone());
         self.counts.push_back(count);
     }
 

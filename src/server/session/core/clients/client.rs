@@ -2,11 +2,13 @@
 
 use std::time::{Instant, SystemTime};
 
-use super::counts::Counter;
+use super::counts::{Counter, InputCount};
 use super::feed::Feed;
 use super::link::Link;
 use super::queries::PendingQueries;
-use crate::protocol::{ClientName, Close, ErrorCode, Hello, Instance, Offset, ServerMessage, Size};
+use crate::protocol::{
+    ClientName, Close, ErrorCode, Hello, InputOffset, Instance, Offset, ServerMessage, Size,
+};
 use crate::server::replay::Output;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
 use crate::server::session::core::shared::Shared;
@@ -74,6 +76,24 @@ impl Client {
 
     pub fn name(&self) -> Option<&ClientName> {
         self.counter.as_ref().map(|counter| &counter.count.name)
+    }
+
+    /// Its count, if the server were to die now. Input that is held would be lost, so it is left
+    /// for the client to send again. The next server answers for it, so its replies would be repeats.
+    pub fn count_to_save(&self) -> Option<InputCount> {
+        let (name, received) = (self.name()?.clone(), self.received_for_good()?);
+        Some(InputCount { name, received, owes_replies: true })
+    }
+
+    /// The same, if it has changed since the last time.
+    pub fn take_unsaved_count(&mut self) -> Option<InputCount> {
+        let received = self.received_for_good()?;
+        let is_new = self.counter.as_mut()?.saved.replace(received) != Some(received);
+        is_new.then(|| self.count_to_save())?
+    }
+
+    fn received_for_good(&self) -> Option<InputOffset> {
+        Some(InputOffset(self.counter.as_ref()?.count.received.0 - self.queries.held_len() as u64))
     }
 
     /// The offset from which the output must be kept, for a client that may lose none to a cut.
@@ -168,7 +188,8 @@ impl Client {
         if is_due && self.wants_heartbeat {
             self.feed.say(ServerMessage::Heartbeat);
         }
-        if let Some(offset) = self.counter.as_mut().and_then(|counter| counter.take_ack(is_due)) {
+        let counter = self.counter.as_mut().filter(|_| self.queries.held_len() == 0);
+        if let Some(offset) = counter.and_then(|counter| counter.take_ack(is_due)) {
             self.feed.say(ServerMessage::InputAck { offset });
         }
     }

@@ -1,6 +1,7 @@
 //! Input exactly once: how much the session has had from each client that counts what it sends.
 
 use crate::protocol::{ClientName, InputOffset};
+use crate::server::stored::StoredCount;
 
 /// Input is acknowledged after this many bytes, or with the next heartbeat: not once per key.
 const ACK_EVERY: u64 = 16 * 1024;
@@ -14,17 +15,31 @@ pub struct InputCount {
     pub owes_replies: bool,
 }
 
+impl From<InputCount> for StoredCount {
+    fn from(InputCount { name, received, owes_replies }: InputCount) -> Self {
+        Self { client: name.0, received: received.0, owes_replies }
+    }
+}
+
+impl From<StoredCount> for InputCount {
+    fn from(StoredCount { client, received, owes_replies }: StoredCount) -> Self {
+        Self { name: ClientName(client), received: InputOffset(received), owes_replies }
+    }
+}
+
 /// Counts the input of one connection.
 pub struct Counter {
     pub count: InputCount,
     /// The offset of the next byte on this connection. Those before `count.received` are repeats.
     next: InputOffset,
     acked: InputOffset,
+    /// What the next server would go on from.
+    pub saved: Option<InputOffset>,
 }
 
 impl Counter {
     pub fn new(count: InputCount, next: InputOffset) -> Self {
-        Self { acked: count.received, count, next }
+        Self { acked: count.received, saved: None, count, next }
     }
 
     /// Returns the part of `bytes` that is new.

@@ -54,9 +54,27 @@ impl Clients {
         self.all.len()
     }
 
-    /// The counts of the clients that are away.
+    /// All that the next server would need, the longest away first.
     pub fn counts(&self) -> Vec<InputCount> {
-        self.away.counts()
+        let present = self.all.iter().filter_map(Client::count_to_save);
+        self.away.counts().into_iter().chain(present).collect()
+    }
+
+    /// Those of them that have changed since the last call.
+    pub fn take_unsaved_counts(&mut self) -> Vec<InputCount> {
+        let mut counts = self.away.take_unsaved();
+        counts.extend(self.all.iter_mut().filter_map(Client::take_unsaved_count));
+        counts
+    }
+
+    /// The queries that a client is to answer.
+    pub fn awaited_queries(&self) -> impl Iterator<Item = &AskedQuery> {
+        self.all.iter().flat_map(|client| client.queries.awaited())
+    }
+
+    /// How many the shell should wait for, if they were all sent away.
+    pub fn worth_waiting_for(&self) -> usize {
+        self.all.iter().filter(|client| client.can_type() && client.is_responsive()).count()
     }
 
     /// The sessions inside which these clients run.
@@ -191,12 +209,9 @@ impl Clients {
         }
     }
 
-    /// Sends all away for a restart. Returns how many the shell should wait for afterwards.
-    pub fn dismiss(&mut self, now: Instant) -> usize {
-        let expected =
-            self.all.iter().filter(|client| client.can_type() && client.is_responsive()).count();
+    /// Sends all away for a restart.
+    pub fn dismiss(&mut self, now: Instant) {
         self.all.iter_mut().for_each(|client| client.link.dismiss(now));
-        expected
     }
 
     pub fn is_heard(&self, id: ClientId, shared: &Shared) -> bool {

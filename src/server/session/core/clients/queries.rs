@@ -130,6 +130,17 @@ impl PendingQueries {
         !self.pending.is_empty() || self.expects_stale(now)
     }
 
+    /// The queries for which this client's reply is the answer.
+    pub fn awaited(&self) -> impl Iterator<Item = &AskedQuery> {
+        let awaited = self.pending.iter().filter(|pending| pending.duty == Duty::Awaited);
+        awaited.map(|pending| &pending.asked)
+    }
+
+    /// How much input is held as what may be the start of a reply.
+    pub fn held_len(&self) -> usize {
+        self.partial.as_ref().map_or(0, |(bytes, _)| bytes.len())
+    }
+
     fn settle(&mut self, reply: Reply) -> Option<Duty> {
         let expected = || self.pending.iter().map(|pending| pending.asked.query.reply());
         // Some terminals leave out a `?`, or put a report's number differently.

@@ -1,8 +1,10 @@
 //! A driver with no I/O: a shell and sockets that are queues, and a clock that is moved by hand.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::os::memory::Memory;
 use crate::protocol::{ApiError, Close, Keep, SessionInfo, Size, TerminalRequest};
 use crate::server::config::Limits;
 use crate::server::replay::{Output, finish};
@@ -53,6 +55,8 @@ pub struct Harness {
     /// How many frames a socket takes before it is full.
     pub socket_room: usize,
     limits: Limits,
+    memory: Arc<Memory>,
+    buffer: usize,
     ids: u64,
 }
 
@@ -74,10 +78,11 @@ impl Harness {
         let now = Now { instant: Instant::now(), wall: SystemTime::UNIX_EPOCH };
         let limits =
             Limits { sessions: 1, clients: 1, message: 1, size: Size::DEFAULT, input: max_input };
+        let memory = Memory::shared(Output::ring_len(buffer)).unwrap();
         let mut core = Core::new(
             &info(),
             stage,
-            Saved::new(keep, Output::new(buffer, SIZE)),
+            Saved::new(memory.clone(), Output::new(&memory, buffer, SIZE), keep),
             &limits,
             now.instant,
         );
@@ -93,6 +98,8 @@ impl Harness {
             holds_jobs: false,
             socket_room: 4,
             limits,
+            memory,
+            buffer,
             ids: 0,
         }
     }
@@ -123,13 +130,29 @@ impl Harness {
         self.sockets.get_mut(&id).unwrap()
     }
 
-    /// Replaces a frozen core with one that is made from what it saved, as a restart does.
+    /// Replaces the core with one that is made from what it saved, as a restart or a crash does.
     pub fn hand_over(&mut self) {
-        let mut saved = self.core.save(self.now.instant);
-        saved.output = Output::restore(finish(saved.output.open()).store());
+        let memory = Memory::open(self.memory.fd().unwrap()).unwrap();
+        let saved = Saved {
+            time_left: self
+                .core
+                .lasts_until()
+                .map(|at| at.saturating_duration_since(self.now.instant)),
+            expected_back: self.core.expected_back(),
+            ..Saved::recover(memory, self.buffer, self.core.keep()).unwrap()
+        };
+        self.job = None;
         self.core =
             Core::new(&info(), self.core.stage().clone(), saved, &self.limits, self.now.instant);
         self.handle(Event::Thaw);
+    }
+
+    /// The server dies, with all that it has not saved. Its sockets close, and its requests are cut off.
+    pub fn crash(&mut self) {
+        for socket in self.sockets.values_mut() {
+            socket.goodbye.get_or_insert(Goodbye::Nothing);
+        }
+        self.hand_over();
     }
 
     pub fn finish_job(&mut self, panics: bool) {
@@ -165,6 +188,7 @@ impl Harness {
 
     fn round(&mut self) -> bool {
         self.core.update(self.now);
+        self.core.save(0);
         self.take_effects();
         self.exchange()
     }
@@ -175,6 +199,7 @@ impl Harness {
         let mut is_active = false;
         ids.iter().for_each(|&id| is_active |= self.receive(id));
         is_active |= self.exchange_with_shell();
+        self.core.save(0);
         ids.iter().for_each(|&id| is_active |= self.transmit(id));
         self.job = self.job.take().or_else(|| self.core.poll_job(self.now.instant));
         if self.job.is_some() && !self.holds_jobs {
@@ -237,6 +262,7 @@ impl Harness {
         let mut had_any = false;
         while let Some(effect) = self.core.poll_effect() {
             had_any = true;
+            self.core.save(0);
             match effect {
                 Effect::Resize(size) => self.shell.sizes.push(size),
                 Effect::HangUp(close) => assert!(self.shell.hung_up.replace(close).is_none()),

@@ -258,6 +258,6 @@ fn only_the_counts_of_the_last_1024_clients_are_remembered() {
         let id = session.join(named(&number.to_string()), None);
         session.handle(Event::Lost(id));
     }
-    let counts = session.core.save(session.now.instant).counts;
+    let counts = session.core.clients.counts();
     assert_eq!((counts.len(), &*counts[0].name.0), (1024, "1"));
 }

@@ -1,4 +1,4 @@
-//! Random clients, cuts, stalls, resizes, queries, requests, panics and restarts, from a seed.
+//! Random clients, cuts, stalls, resizes, queries, requests, panics, restarts and crashes, from a seed.
 
 use std::time::Duration;
 
@@ -72,6 +72,7 @@ impl World {
             54..74 => self.print(),
             74..82 => self.request(),
             82..85 => self.restart(),
+            85..88 => self.crash(),
             _ => {
                 let millis = random.choice([1, 50, 300, 300, 1000, 2500, 26_000]).unwrap();
                 self.pass_time(Duration::from_millis(millis));
@@ -147,6 +148,15 @@ impl World {
         match self.harness.core.is_frozen() && self.random.bool() {
             true => self.harness.hand_over(),
             false => self.harness.handle(Event::Thaw),
+        }
+    }
+
+    fn crash(&mut self) {
+        self.harness.crash();
+        self.requests.retain(|id| self.harness.replies.contains_key(id));
+        // Some read what was on its way to them.
+        for peer in self.peers.iter_mut().filter(|_| self.random.bool()) {
+            peer.cut(&mut self.harness, true);
         }
     }
 

@@ -1,0 +1,140 @@
+//! What a server starts from: what a restart passed on, and what the keeper holds.
+
+use std::fs::File;
+use std::os::fd::RawFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
+
+use super::access::Links;
+use super::keeping::{Connection, Keeping, Kept};
+use super::sockets::Sockets;
+use super::stored::SessionRecord;
+use super::stored::handover::{self, Header, Line, StoredGrant};
+use crate::keeper::{Command, Held, Stage};
+use crate::os::memory::Memory;
+use crate::os::paths::ServerPaths;
+use crate::os::sys;
+
+/// How long a server waits to learn what the keeper holds. After a restart it knows, and goes on.
+const KEEPER_WITHIN: Duration = Duration::from_secs(8);
+const KEEPER_AFTER_RESTART_WITHIN: Duration = Duration::from_secs(2);
+/// The id of the hold that is no session's. Its memory has the shared links.
+const SERVER_HOLD: &str = "server";
+
+/// That hold's record.
+#[derive(Serialize, Deserialize)]
+struct ServerRecord {
+    /// The TCP port, so that one that the system chose outlasts a crash, as links name it.
+    port: Option<u16>,
+}
+
+/// What a restart passed on.
+pub struct Handover {
+    pub header: Header,
+    holds: Vec<Held>,
+    /// All but the holds.
+    pub lines: Box<dyn Iterator<Item = Line>>,
+}
+
+impl Handover {
+    /// A line that cannot be read costs itself alone.
+    pub fn inherit(fd: RawFd) -> Result<Self> {
+        let (header, lines) = handover::read(File::from(sys::inherit(fd)?))?;
+        let lines =
+            lines.filter_map(|line| line.inspect_err(|error| tracing::error!("{error:#}")).ok());
+        let (mut lines, mut holds) = (lines.peekable(), Vec::new());
+        while let Some(Line::Held { hold, pty, memory }) =
+            lines.next_if(|line| matches!(line, Line::Held { .. }))
+        {
+            let [pty, memory] = [pty, memory].map(|fd| Some(inherit(fd?)?.into()));
+            holds.push(Held { hold: *hold, pty, memory });
+        }
+        Ok(Self { header, holds, lines: Box::new(lines) })
+    }
+
+    /// Fails if this binary cannot read all of the state.
+    pub fn check(state: impl std::io::Read) -> Result<Header> {
+        let (header, lines) = handover::read(state)?;
+        for line in lines {
+            if let Line::Held { hold, .. } = line?
+                && hold.id != SERVER_HOLD
+            {
+                SessionRecord::of(&hold).context(handover::UNREADABLE)?;
+            }
+        }
+        Ok(header)
+    }
+}
+
+fn inherit(fd: RawFd) -> Option<std::os::fd::OwnedFd> {
+    sys::inherit(fd).inspect_err(|error| tracing::error!("{error}")).ok()
+}
+
+pub struct Inheritance {
+    pub keeping: Arc<Keeping>,
+    pub sessions: Vec<(Held, Kept)>,
+    pub links: Links,
+}
+
+impl Inheritance {
+    /// Finds or starts the keeper, and learns what it holds.
+    pub async fn claim(
+        paths: &ServerPaths,
+        revive: Option<Command>,
+        sockets: &mut Sockets,
+        handover: Option<&mut Handover>,
+    ) -> Result<Self> {
+        let (keeping, grants) = match handover {
+            None => {
+                let keeping = Keeping::start(paths.clone(), revive, None, Vec::new());
+                keeping.ready(KEEPER_WITHIN).await?;
+                (keeping, None)
+            }
+            Some(Handover { header, holds, .. }) => {
+                let connection =
+                    header.keeper.and_then(|(fd, pid)| Connection::new(inherit(fd)?, pid).ok());
+                let keeping =
+                    Keeping::start(paths.clone(), revive, connection, std::mem::take(holds));
+                if let Err(error) = keeping.ready(KEEPER_AFTER_RESTART_WITHIN).await {
+                    tracing::error!("{error:#}");
+                }
+                (keeping, Some(std::mem::take(&mut header.grants)))
+            }
+        };
+        let (own, sessions): (Vec<_>, _) =
+            keeping.recover().into_iter().partition(|(held, _)| held.hold.id == SERVER_HOLD);
+        let own = own.first().map(|(held, _)| held);
+        let last =
+            own.and_then(|own| serde_json::from_str::<ServerRecord>(own.hold.record.get()).ok());
+        if let (None, Some(ServerRecord { port: Some(port) })) = (&grants, last) {
+            sockets.prefer_port(port);
+        }
+        let grants = grants.into_iter().flatten().chain(own.map(read_links).unwrap_or_default());
+        let links = hold_own(&keeping, sockets, grants.collect());
+        Ok(Self { keeping, sessions, links })
+    }
+}
+
+fn read_links(own: &Held) -> Vec<StoredGrant> {
+    let read = own.memory.clone().map(|memory| Links::read(&Memory::open(memory)?)).transpose();
+    let lost = |error: &_| tracing::error!(%error, "the shared links are lost");
+    read.inspect_err(lost).ok().flatten().unwrap_or_default()
+}
+
+/// Replaces the last server's hold.
+fn hold_own(keeping: &Arc<Keeping>, sockets: &Sockets, grants: Vec<StoredGrant>) -> Links {
+    let memory = Memory::shared(0).unwrap_or_else(|error| {
+        tracing::warn!(%error, "no shared memory, so shared links will not outlive this server");
+        Memory::private(0)
+    });
+    let links = Links::new(&memory, grants);
+    let mut held = Held::new(SERVER_HOLD.into(), Stage::Closed, memory.fd());
+    let record = ServerRecord { port: sockets.address().map(|address| address.port()) };
+    held.hold.record = to_raw_value(&record).expect("it is plain data");
+    keeping.hold(held);
+    links
+}

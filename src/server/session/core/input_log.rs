@@ -1,0 +1,163 @@
+//! The state of a session's input, in shared memory: what is queued, how much each client has sent,
+//! and which queries are owed an answer. These change together, so each change is one entry of a log.
+
+use std::io;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::clients::InputCount;
+use super::input::Input;
+use crate::os::memory::{Cell, Memory, Slot, Word, damaged};
+use crate::protocol::Offset;
+use crate::server::replay::{AskedQuery, Output};
+use crate::server::stored::StoredCount;
+
+/// The log is begun afresh when it is this much longer than twice what it needs to hold.
+const SLACK: usize = 2048;
+
+/// It is stored as a line of JSON, and then `len` bytes that were queued.
+#[derive(Default, Serialize, Deserialize)]
+struct Entry {
+    /// How many bytes were ever queued before these.
+    at: u64,
+    len: usize,
+    typed: u64,
+    /// Those that have changed.
+    counts: Vec<StoredCount>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    queries: Option<OpenQueries>,
+}
+
+/// The queries that are owed an answer.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct OpenQueries {
+    /// In order.
+    pub open: Vec<AskedQuery>,
+    /// Any in the output after this offset are, too.
+    pub seen_to: Offset,
+}
+
+impl OpenQueries {
+    pub fn all(self, output: &Output) -> Vec<AskedQuery> {
+        [self.open, output.queries_after(self.seen_to)].concat()
+    }
+}
+
+/// What a log comes to.
+#[derive(Default)]
+pub struct SavedInput {
+    /// How many bytes were ever queued before `queued`.
+    pub start: u64,
+    pub queued: Vec<u8>,
+    pub typed: u64,
+    /// The longest away first.
+    pub counts: Vec<InputCount>,
+    pub queries: OpenQueries,
+    /// The last server died while it wrote this many bytes to the shell. They count as written, since
+    /// to type them twice would be worse.
+    pub in_doubt: u64,
+}
+
+impl SavedInput {
+    pub fn recover(memory: &Arc<Memory>) -> io::Result<Self> {
+        let (log, mut saved) = (Cell::new(memory, Slot::Input).read()?, Self::default());
+        let mut rest = &log[..];
+        while let Some(end) = memchr::memchr(b'\n', rest) {
+            let entry: Entry = serde_json::from_slice(&rest[..end])?;
+            let bytes;
+            (bytes, rest) =
+                rest[end + 1..].split_at_checked(entry.len).ok_or_else(|| damaged("its input"))?;
+            saved.add(entry, bytes);
+        }
+        let written = memory.get(Word::InputWriting);
+        let done = written.saturating_sub(saved.start).min(saved.queued.len() as u64);
+        saved.queued.drain(..done as usize);
+        saved.start += done;
+        saved.in_doubt = written.saturating_sub(memory.get(Word::InputWritten));
+        Ok(saved)
+    }
+
+    fn add(&mut self, entry: Entry, bytes: &[u8]) {
+        if entry.at != self.start + self.queued.len() as u64 {
+            (self.start, self.queued) = (entry.at, Vec::new());
+        }
+        self.queued.extend(bytes);
+        self.typed = entry.typed;
+        for count in entry.counts.into_iter().map(InputCount::from) {
+            self.counts.retain(|other| other.name != count.name);
+            self.counts.push(count);
+        }
+        if let Some(queries) = entry.queries {
+            self.queries = queries;
+        }
+    }
+}
+
+pub struct InputLog {
+    memory: Arc<Memory>,
+    cell: Cell,
+    /// How many bytes had ever been queued at the last entry. `None` before the first.
+    end: Option<u64>,
+    queries: OpenQueries,
+    /// The length of the first entry's line.
+    first_line: usize,
+}
+
+impl InputLog {
+    pub fn new(memory: &Arc<Memory>) -> Self {
+        let (cell, queries) = (Cell::new(memory, Slot::Input), OpenQueries::default());
+        Self { memory: memory.clone(), cell, end: None, queries, first_line: 0 }
+    }
+
+    /// Adds what has changed. `all_counts` is for when it begins afresh.
+    pub fn save(
+        &mut self,
+        input: &Input,
+        queries: OpenQueries,
+        changed_counts: Vec<InputCount>,
+        all_counts: impl FnOnce() -> Vec<InputCount>,
+    ) {
+        let queries = (queries != self.queries).then_some(queries);
+        if let Some(queries) = &queries {
+            self.queries.clone_from(queries);
+        }
+        let is_bloated = self.cell.len() > 2 * (self.first_line + input.queued().len()) + SLACK;
+        if let Some(end) = self.end.replace(input.end()).filter(|_| !is_bloated) {
+            let is_same = end == input.end() && queries.is_none() && changed_counts.is_empty();
+            if is_same {
+                return;
+            }
+            let (line, [front, back]) = encode(input, end, queries, changed_counts);
+            if self.cell.append(&[&line, front, back]) {
+                return;
+            }
+        }
+        let (line, [front, back]) = encode(input, 0, Some(self.queries.clone()), all_counts());
+        self.cell.replace(&[&line, front, back]);
+        self.first_line = line.len();
+    }
+
+    /// The shell has had all before `input`'s queue, and is about to be given `writing` more.
+    pub fn mark_written(&self, input: &Input, writing: usize) {
+        self.memory.set(Word::InputWriting, input.start() + writing as u64);
+        self.memory.set(Word::InputWritten, input.start());
+    }
+}
+
+/// An entry for the bytes that are queued from the position `from` on.
+fn encode(
+    input: &Input,
+    from: u64,
+    queries: Option<OpenQueries>,
+    counts: Vec<InputCount>,
+) -> (Vec<u8>, [&[u8]; 2]) {
+    let at = from.max(input.start());
+    let (skip, (front, back)) = ((at - input.start()) as usize, input.queued().as_slices());
+    let bytes = [&front[skip.min(front.len())..], &back[skip.saturating_sub(front.len())..]];
+    let (len, counts) = ((input.end() - at) as usize, counts.into_iter().map(Into::into).collect());
+    let entry = Entry { at, len, typed: input.typed(), counts, queries };
+    let mut line = serde_json::to_vec(&entry).expect("it is plain data");
+    line.push(b'\n');
+    (line, bytes)
+}

@@ -1,0 +1,72 @@
+//! What a core is made from, and how it keeps that up to date for the next server.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Core;
+use super::input_log::{OpenQueries, SavedInput};
+use super::timers::Timer;
+use crate::os::memory::{Memory, Word};
+use crate::protocol::Keep;
+use crate::server::replay::Output;
+
+pub struct Saved {
+    /// Where `output` is, and where the rest is to be saved.
+    pub memory: Arc<Memory>,
+    pub output: Output,
+    pub input: SavedInput,
+    pub keep: Keep,
+    /// How long until it is ended as an orphan or, if it has ended, its output is forgotten.
+    pub time_left: Option<Duration>,
+    pub expected_back: usize,
+}
+
+impl Saved {
+    pub fn new(memory: Arc<Memory>, output: Output, keep: Keep) -> Self {
+        Self {
+            memory,
+            output,
+            input: SavedInput::default(),
+            keep,
+            time_left: None,
+            expected_back: 0,
+        }
+    }
+
+    /// From what the last server left in `memory`. The caller adds `time_left`, which takes a clock.
+    pub fn recover(memory: Arc<Memory>, capacity: usize, keep: Keep) -> std::io::Result<Self> {
+        let (output, input) = (Output::recover(&memory, capacity)?, SavedInput::recover(&memory)?);
+        let expected_back = memory.get(Word::ExpectedBack) as u16 as usize;
+        Ok(Self { input, expected_back, ..Self::new(memory, output, keep) })
+    }
+}
+
+impl Core {
+    /// Makes all that has changed safe from a crash. Call it before anyone can learn of a change: before
+    /// a frame is sent, an effect applied, or the shell written to. `writing` is how many bytes of
+    /// [`Self::input`] are about to be written.
+    pub fn save(&mut self, writing: usize) {
+        let Self { clients, shared, log, .. } = self;
+        let mut open: Vec<_> =
+            clients.awaited_queries().chain(shared.work.queries()).copied().collect();
+        open.sort_by_key(|asked| asked.end);
+        let queries = OpenQueries { open, seen_to: shared.output.last_query() };
+        log.save(&shared.input, queries, clients.take_unsaved_counts(), || clients.counts());
+        log.mark_written(&shared.input, writing);
+    }
+
+    /// How many clients and waits the next server should expect.
+    pub fn expected_back(&self) -> usize {
+        let present = self.clients.worth_waiting_for() + self.waits.len();
+        self.restart.expected_back() + if self.restart.is_under_way() { 0 } else { present }
+    }
+
+    /// When it is to be ended as an orphan or, if it has ended, its output forgotten.
+    pub fn lasts_until(&self) -> Option<Instant> {
+        self.timers.get(Timer::Orphan).or(self.timers.get(Timer::ForgetOutput))
+    }
+
+    pub fn keep(&self) -> Keep {
+        self.keep
+    }
+}

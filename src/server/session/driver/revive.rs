@@ -1,0 +1,148 @@
+//! Makes a session from what the last server left.
+
+use std::io;
+use std::sync::Arc;
+
+use super::ending::{Cause, ShellState};
+use super::setup::{blank, private_memory};
+use super::shell::Shell;
+use super::{Host, Session, recorder};
+use crate::keeper::{self, Held};
+use crate::os::memory::Memory;
+use crate::os::process::ExitStatus;
+use crate::os::sys;
+use crate::protocol::{Close, Keep, Reason, SessionInfo};
+use crate::server::keeping::Kept;
+use crate::server::pty::Pty;
+use crate::server::replay::Output;
+use crate::server::session::core::{OpenQueries, Saved, SavedInput};
+use crate::server::session::handle::Handle;
+use crate::server::stored::{SessionRecord, StoredSession};
+use crate::server::transport::Transport;
+
+const OUTPUT_LOST: &[u8] = b"[boxterm: the output before this could not be recovered]\r\n";
+
+pub struct Revived {
+    pub session: Session,
+    pub handle: Handle,
+    pub kept: Kept,
+    pub transport: Option<Transport>,
+}
+
+impl Host {
+    /// If its memory cannot be read, it goes on without its output.
+    pub fn revive(self, mut record: SessionRecord, held: Held, kept: Kept) -> Revived {
+        let (mut info, keep) = (SessionInfo::from(record.info.clone()), Keep(record.keep.0));
+        let pty = adopt_pty(&held, &info);
+        let memory = held.memory.clone().ok_or_else(|| io::Error::other("it had no shared memory"));
+        let saved = memory.and_then(Memory::open).and_then(|memory| {
+            let time_left = recorder::time_left(&memory);
+            Ok(Saved { time_left, ..Saved::recover(memory, info.buffer_capacity, keep)? })
+        });
+        let saved = saved.unwrap_or_else(|error| {
+            tracing::error!(session = info.id, %error, "a session's output is lost");
+            if let Some(size) = pty.as_ref().and_then(Pty::size) {
+                (info.cols, info.rows) = (size.cols, size.rows);
+            }
+            let mut saved =
+                blank(memory_at_any_cost(Output::ring_len(info.buffer_capacity)), &info, keep);
+            saved.output.append(if info.close.is_none() { OUTPUT_LOST } else { b"" });
+            kept.update(|held| held.memory = saved.memory.fd());
+            saved
+        });
+        if let bytes @ 1.. = saved.input.in_doubt {
+            tracing::warn!(
+                session = info.id,
+                bytes,
+                "the last server died as it typed, so input may be missing"
+            );
+        }
+        if info.close.is_none() {
+            info.idle_secs = recorder::idle_secs(&saved.memory).unwrap_or(0);
+        }
+        record.info = info.into();
+        self.resume(record, &held, pty, saved, kept)
+    }
+
+    /// From version 1 of the restart state. `None` if only its close was stored.
+    pub fn import(self, stored: StoredSession) -> Option<Revived> {
+        let StoredSession { info, keep, output, shell, ending, .. } = stored;
+        let output = output?;
+        let memory = memory_at_any_cost(Output::ring_len(output.capacity).max(output.bytes.len()));
+        let output = Output::import(&memory, output);
+        let transport = shell.as_ref().map(|shell| shell.transport.clone());
+        let record = SessionRecord { info, keep, transport, ending };
+        let (info, mut held) = (SessionInfo::from(record.info.clone()), record.hold(memory.fd()));
+        (held.hold.pid, held.hold.exit) = (info.pid, Some(ExitStatus::Unknown));
+        if let Some(shell) = &shell {
+            (held.hold.pid, held.hold.exit) = (Some(shell.pid), shell.exit);
+            let pty = shell.fd.map(sys::inherit).transpose();
+            let lost =
+                |error: &_| tracing::error!(session = info.id, %error, "cannot take over a shell");
+            held.pty = pty.inspect_err(lost).ok().flatten().map(Arc::new);
+        }
+        let input = SavedInput {
+            queued: shell.map(|shell| shell.input).unwrap_or_default(),
+            typed: info.bytes_in,
+            counts: stored.counts.into_iter().map(Into::into).collect(),
+            queries: OpenQueries { open: Vec::new(), seen_to: output.end() },
+            ..SavedInput::default()
+        };
+        let time_left = stored.orphan_in.or(stored.forget_output_in);
+        let saved = Saved {
+            memory,
+            output,
+            input,
+            keep: Keep(keep.0),
+            time_left,
+            expected_back: stored.expected_back,
+        };
+        let (pty, kept) = (adopt_pty(&held, &info), self.keeping.hold(held.clone()));
+        Some(self.resume(record, &held, pty, saved, kept))
+    }
+
+    fn resume(
+        self,
+        record: SessionRecord,
+        held: &Held,
+        pty: Option<Pty>,
+        mut saved: Saved,
+        kept: Kept,
+    ) -> Revived {
+        let mut info = SessionInfo::from(record.info);
+        let lost = || Close::new(Reason::ServerCrashed, "the shell was lost with the last server");
+        let ending = record.ending.map(Close::from).or_else(|| match held.hold.stage {
+            keeper::Stage::TimedOut => Some(keeper::timed_out()),
+            _ => pty.is_none().then(lost),
+        });
+        let mut shell = record.transport.map(|transport| Shell::new(pty, kept.clone(), transport));
+        if let Some(shell) = &mut shell {
+            shell.resize(saved.output.size());
+            shell.finish_read(&mut saved.output);
+        }
+        if info.close.is_none() {
+            info.pid = info.pid.or(held.hold.pid);
+            (info.bytes_in, info.bytes_out) = (saved.input.typed, saved.output.end().0);
+        }
+        let transport = shell.as_ref().map(|shell| shell.transport.clone());
+        let shell = match (shell, ending) {
+            _ if info.close.is_some() => ShellState::Gone,
+            (Some(shell), Some(close)) => ShellState::ToEnd(shell.into(), Cause::HangUp(close)),
+            // One that has exited is found to have, once its last output is read.
+            (Some(shell), None) => ShellState::Running(shell.into()),
+            (None, close) => ShellState::Missing(close.unwrap_or_else(lost)),
+        };
+        let (session, handle) = self.assemble(info, saved, shell, Some(kept.clone()));
+        Revived { session, handle, kept, transport }
+    }
+}
+
+fn adopt_pty(held: &Held, info: &SessionInfo) -> Option<Pty> {
+    let lost = |error: &_| tracing::error!(session = info.id, %error, "cannot take over a shell");
+    Pty::adopt(held.pty.clone()?).inspect_err(lost).ok()
+}
+
+/// For a shell that is running already, and cannot be refused.
+fn memory_at_any_cost(ring_len: usize) -> Arc<Memory> {
+    Memory::shared(ring_len).unwrap_or_else(|error| private_memory(ring_len, &error))
+}
