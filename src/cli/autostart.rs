@@ -20,9 +20,7 @@ const MAX_LOG_BYTES: u64 = 1 << 20;
 
 /// Two at once both start one; the server's lock lets one live, and both then connect to it.
 pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
-    let is_missing =
-        async || matches!(client.endpoint.connect().await, Err(ClientError::NoServer { .. }));
-    if !client.is_local() || !is_missing().await {
+    if !client.is_local() || !is_missing(client).await {
         return Ok(());
     }
     let (config, paths) = (context.config()?, context.paths()?);
@@ -37,14 +35,27 @@ pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
             "start its service, or run `boxterm serve`"
         )
     );
+    start_server(context, client).await
+}
+
+async fn is_missing(client: &Client) -> bool {
+    matches!(
+        client.endpoint.connect().await,
+        Err(ClientError::NoServer { .. } | ClientError::Away(_))
+    )
+}
+
+/// Whatever the config says of starting one on demand.
+pub async fn start_server(context: &Context, client: &Client) -> Result<()> {
+    let paths = context.paths()?;
     paths.create_dir()?;
     let log = open_log(&paths.log());
     let log_hint = log.is_some().then(|| format!("its log is {}", paths.log().display()));
     let mut server = spawn(context, &paths, log)?;
     let give_up_at = Instant::now() + START_WITHIN;
-    while is_missing().await {
+    while is_missing(client).await {
         let why = match server.try_wait()? {
-            Some(status) if is_missing().await => {
+            Some(status) if is_missing(client).await => {
                 Some(last_words(&mut server).unwrap_or(status.to_string()))
             }
             _ => (Instant::now() > give_up_at)

@@ -29,7 +29,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 pub fn list(context: &Context) -> Result<Vec<BoxInfo>> {
     super::block_on(async {
         match context.client()?.boxes().await {
-            Err(ClientError::NoServer { .. }) => {
+            Err(ClientError::NoServer { .. } | ClientError::Away(_)) => {
                 let config = context.config()?;
                 config.read()?;
                 Ok(list_boxes(&config).await?)

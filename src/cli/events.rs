@@ -1,19 +1,29 @@
 use anyhow::Result;
 
+use super::away::outlast_crash;
 use super::context::Context;
-use super::output::print;
+use super::output::{print, say};
+use crate::client::ClientError;
 use crate::protocol::{Event, EventKind};
 
 pub async fn run(context: &Context) -> Result<()> {
     let client = context.client()?;
     let mut events = client.events().await?;
-    while let Some(line) = events.next_line().await? {
-        print(&line)?;
-        if serde_json::from_slice::<Event>(&line)
-            .is_ok_and(|event| event.kind == EventKind::Restarting)
-        {
-            events = client.events().await?;
+    loop {
+        match events.next_line().await {
+            Ok(None) => return Ok(()),
+            Ok(Some(line)) => {
+                print(&line)?;
+                let kind = serde_json::from_slice::<Event>(&line).map(|event| event.kind);
+                if !matches!(kind, Ok(EventKind::Restarting)) {
+                    continue;
+                }
+            }
+            Err(ClientError::Cut(_)) if client.endpoint.has_keeper() => {
+                say("warning: the server went away, so events may be missing here")
+            }
+            Err(error) => return Err(error.into()),
         }
+        events = outlast_crash(async || client.events().await).await?;
     }
-    Ok(())
 }

@@ -24,14 +24,20 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let closed = if args.all { usize::MAX } else { 0 };
     let sessions = match context.client()?.sessions(args.box_name.clone(), closed).await {
-        Err(error @ ClientError::NoServer { stale, .. }) => {
-            if stale {
+        Err(error @ (ClientError::NoServer { .. } | ClientError::Away(_))) => {
+            let is_away = matches!(error, ClientError::Away(_));
+            if !matches!(error, ClientError::NoServer { stale: false, .. }) {
                 say(&error.to_string());
             }
-            let mut ended =
-                if args.all { stored_sessions(&context.paths()?.history(), false) } else { Vec::new() };
-            ended.retain(|info| args.box_name.as_ref().is_none_or(|name| *name == info.box_name));
-            ended
+            if is_away {
+                say("sessions are listed as they were when they started");
+            }
+            let history = (args.all || is_away).then_some(context.paths()?.history());
+            let mut stored =
+                history.map(|path| stored_sessions(&path, is_away)).unwrap_or_default();
+            stored.retain(|info| args.all || info.close.is_none());
+            stored.retain(|info| args.box_name.as_ref().is_none_or(|name| *name == info.box_name));
+            stored
         }
         listed => listed?,
     };

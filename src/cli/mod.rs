@@ -3,6 +3,7 @@
 mod args;
 mod attach;
 mod autostart;
+mod away;
 mod boxes;
 mod capture;
 mod common_args;

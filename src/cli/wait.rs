@@ -2,6 +2,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::away::outlast_crash;
 use super::context::Context;
 use super::output::say;
 use crate::client::{ClientError, SessionRef};
@@ -63,11 +64,12 @@ async fn wait(args: &Args, context: &Context) -> Result<Waited> {
         let left = args.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
         match client.wait(&session, args.pattern.clone(), since, left).await {
             Err(error)
-                if matches!(error, ClientError::Cut(_)) || error.is(ErrorCode::Restarting) => {}
+                if matches!(error, ClientError::Cut(_) | ClientError::Away(_))
+                    || error.is(ErrorCode::Restarting) => {}
             waited => return Ok(waited?),
         }
-        // A restart or a proxy cut the request. This fails if the session's server is really gone.
-        client.session(&session).await?;
+        // A restart, a crash or a proxy cut the request. This fails if the session is really gone.
+        outlast_crash(async || client.session(&session).await).await?;
         if since.is_none() && args.pattern.is_some() {
             let on_screen =
                 client.wait(&session, args.pattern.clone(), None, Some(Duration::ZERO)).await;

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use hyper::Uri;
@@ -16,9 +16,11 @@ use crate::os::descriptor::Descriptor;
 use crate::os::paths::ServerPaths;
 use crate::protocol::hinted;
 
-/// How a local server that is there, and takes no more connections for now, is waited for.
-const BUSY_RETRY_AFTER: Duration = Duration::from_millis(25);
-const BUSY_TRIES: u32 = 200;
+/// How long a local server that is there, and takes no more connections for now, is waited for.
+const BUSY_FOR: Duration = Duration::from_secs(5);
+/// And one that has died, which its keeper or systemd may be starting again, with its settings.
+const BACK_WITHIN: Duration = Duration::from_secs(2);
+const RETRY_AFTER: Duration = Duration::from_millis(25);
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
@@ -96,7 +98,7 @@ impl Endpoint {
     }
 
     async fn connect_local(&self, socket: &Path) -> Result<Box<dyn Stream>, ClientError> {
-        let mut tries = 0..BUSY_TRIES;
+        let (paths, began) = (ServerPaths { socket: socket.into() }, Instant::now());
         loop {
             let error = match UnixStream::connect(socket)
                 .await
@@ -105,21 +107,28 @@ impl Endpoint {
                 Ok(stream) => return Ok(Box::new(stream)),
                 Err(error) => error,
             };
-            let no_server = |stale| ClientError::NoServer { socket: socket.into(), stale };
-            match error.kind() {
-                ErrorKind::NotFound => return Err(no_server(false)),
+            let stale = error.kind() == ErrorKind::ConnectionRefused;
+            let is_missing = stale || error.kind() == ErrorKind::NotFound;
+            let (failure, patience) = match is_missing.then(|| paths.is_locked()) {
+                None if error.kind() != ErrorKind::WouldBlock => {
+                    (self.unreachable(&error), Duration::ZERO)
+                }
+                None => (self.unreachable(&error), BUSY_FOR),
                 // With too many connections waiting, macOS refuses just as a dead server does.
-                ErrorKind::ConnectionRefused
-                    if !(ServerPaths { socket: socket.into() }).is_locked() =>
-                {
-                    return Err(no_server(true));
-                }
-                ErrorKind::ConnectionRefused | ErrorKind::WouldBlock if tries.next().is_some() => {
-                    tokio::time::sleep(BUSY_RETRY_AFTER).await
-                }
-                _ => return Err(self.unreachable(&error)),
+                Some(true) if stale => (self.unreachable(&error), BUSY_FOR),
+                Some(_) if paths.has_keeper() => (ClientError::Away(socket.into()), BACK_WITHIN),
+                Some(_) => (ClientError::NoServer { socket: socket.into(), stale }, Duration::ZERO),
+            };
+            if began.elapsed() >= patience {
+                return Err(failure);
             }
+            tokio::time::sleep(RETRY_AFTER).await;
         }
+    }
+
+    /// True if the server is local, and its shells would outlive it.
+    pub fn has_keeper(&self) -> bool {
+        matches!(self, Self::Local(socket) if ServerPaths { socket: socket.clone() }.has_keeper())
     }
 
     fn unreachable(&self, why: &dyn std::fmt::Display) -> ClientError {

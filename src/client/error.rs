@@ -9,6 +9,9 @@ pub enum ClientError {
     /// `stale` says that the socket is there, and nothing listens on it.
     #[error("{}", no_server(.socket, *.stale))]
     NoServer { socket: PathBuf, stale: bool },
+    /// There is no server on this socket, and a keeper holds its sessions.
+    #[error("{}", away(.0))]
+    Away(PathBuf),
     /// The server, or the way to it, failed; it may work next time.
     #[error("{0}")]
     Link(String),
@@ -34,4 +37,13 @@ fn no_server(socket: &Path, stale: bool) -> Hinted {
     let why = if stale { " (the socket is stale: its server died)" } else { "" };
     let message = format!("no server is running on {}{why}", socket.display());
     hinted(message, "`boxterm attach`, `new` and `serve` start one")
+}
+
+fn away(socket: &Path) -> Hinted {
+    let message =
+        format!("the server on {} is away, and its shells are kept for the next", socket.display());
+    hinted(
+        message,
+        "start its service or `boxterm serve`; `boxterm attach` and `new` start one too",
+    )
 }

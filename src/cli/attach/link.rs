@@ -16,7 +16,7 @@ use crate::protocol::{ClientName, ErrorCode, Resume, TerminalRequest, restarting
 
 /// How long a notice waits, if it would have to break into a sequence.
 const NOTICE_WITHIN: Duration = Duration::from_secs(3);
-/// A local socket that refuses has lost its server, and its shells with it.
+/// A local socket that refuses, and has no keeper beside it, has lost its shells.
 const LOCAL_SERVER_BACK_WITHIN: Duration = Duration::from_secs(2);
 /// Without a terminal there is nobody to press the detach key.
 const UNATTENDED_BACK_WITHIN: Duration = Duration::from_secs(60);
@@ -102,6 +102,7 @@ impl Link<'_> {
                 bail!("the server on {} is gone, and its shells with it", self.client.endpoint)
             }
             ClientError::NoServer { .. }
+            | ClientError::Away(_)
             | ClientError::Link(_)
             | ClientError::Silent(_)
             | ClientError::Cut(_) => true,
@@ -127,7 +128,11 @@ impl Link<'_> {
         if outage.is_announced || (outage.is_restart() && !outage.is_long()) || !may_interrupt {
             return;
         }
-        let what = if outage.is_restart() { "the server is restarting" } else { "connection lost" };
+        let what = match outage.is_restart() {
+            true => "the server is restarting",
+            false if self.client.endpoint.has_keeper() => "the server is away",
+            false => "connection lost",
+        };
         let way_out = if self.keyboard.is_terminal() {
             format!("; {} leaves", self.keyboard.leave_key())
         } else {

@@ -30,6 +30,10 @@ impl Outage {
         let is_waiting =
             failure.is(ErrorCode::Restarting) || matches!(failure, ClientError::Silent(_));
         self.is_restart &= is_waiting || !self.is_long();
+        // That try took its time, and cost no server anything.
+        if matches!(failure, ClientError::Away(_)) {
+            (self.is_restart, self.delay) = (false, Duration::ZERO);
+        }
     }
 
     pub fn elapsed(&self) -> Duration {

@@ -1,0 +1,20 @@
+//! For commands that last: going on when the server has died and its keeper has the shells.
+
+use super::output::say;
+use crate::client::ClientError;
+
+/// Repeats `request`, which must be harmless to repeat, for as long as the server is away.
+pub async fn outlast_crash<T>(
+    request: impl AsyncFn() -> Result<T, ClientError>,
+) -> Result<T, ClientError> {
+    let mut has_said = false;
+    loop {
+        match request().await {
+            Err(ClientError::Away(_)) if std::mem::replace(&mut has_said, true) => {}
+            Err(ClientError::Away(_)) => {
+                say("the server is away, and its shells are kept; waiting for the next")
+            }
+            answered => return answered,
+        }
+    }
+}
