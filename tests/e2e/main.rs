@@ -5,6 +5,7 @@
 mod attach;
 mod coming_back;
 mod compatibility;
+mod crashes;
 mod docker;
 mod every_box;
 mod faults;
@@ -13,6 +14,7 @@ mod flow;
 mod formats;
 mod generated;
 mod input;
+mod keeper;
 mod nginx;
 mod protocol;
 mod queries;
