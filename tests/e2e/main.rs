@@ -15,6 +15,7 @@ mod formats;
 mod generated;
 mod input;
 mod keeper;
+mod kill_stress;
 mod nginx;
 mod protocol;
 mod queries;
