@@ -10,7 +10,7 @@ mod workloads;
 
 use std::path::Path;
 
-use peers::{Keeper, Tool};
+use peers::{Server, Tool};
 use workloads::*;
 
 const ROUNDS: usize = 9;
@@ -53,23 +53,23 @@ fn speed(tools: &[Tool], dir: &Path) {
     let contents = ["plain", "colored"].map(|name| std::fs::read(dir.join(name)).unwrap());
     for _ in 0..ROUNDS {
         for &tool in tools {
-            let mut keeper = Keeper::start(tool, dir);
+            let mut server = Server::start(tool, dir);
             for (name, samples, content) in
                 [("plain", &mut plain, &contents[0]), ("colored", &mut colored, &contents[1])]
             {
-                let (rate, whole) = bulk(keeper.open(name, &format!("{name}.sh")), content);
+                let (rate, whole) = bulk(server.open(name, &format!("{name}.sh")), content);
                 samples.add(tool, [rate]);
                 is_whole[tool as usize] &= whole;
             }
-            let mut line = keeper.open("echo", "quiet.sh");
+            let mut line = server.open("echo", "quiet.sh");
             line.see(READY);
             echo.add(tool, echoes(&mut line, ECHOES_PER_ROUND));
             if matches!(tool, Tool::Attach | Tool::Socket | Tool::Tmux | Tool::Shpool) {
-                leave_running(&mut keeper, 0..1, "fill.sh", DONE);
-                // Lets the keeper notice that its client has gone.
+                leave_running(&mut server, 0..1, "fill.sh", DONE);
+                // Lets the server notice that its client has gone.
                 std::thread::sleep(std::time::Duration::from_millis(500));
                 let mut line = None;
-                reattach.add(tool, [millis(|| line.insert(keeper.reattach("s0")).see(DONE))]);
+                reattach.add(tool, [millis(|| line.insert(server.reattach("s0")).see(DONE))]);
             }
         }
     }
@@ -106,25 +106,25 @@ fn memory(tools: &[Tool], dir: &Path) {
     );
     for &tool in tools.iter().filter(|tool| !matches!(tool, Tool::Bare | Tool::Socket | Tool::Ttyd))
     {
-        let [(fresh, _), (filled, keeper)] =
+        let [(fresh, _), (filled, server)] =
             [("quiet.sh", READY), ("fill.sh", DONE)].map(|(script, marker)| {
-                let mut keeper = Keeper::start(tool, dir);
+                let mut server = Server::start(tool, dir);
                 let [few, many] = [0..SESSIONS[0], SESSIONS[0]..SESSIONS[1]].map(|names| {
-                    leave_running(&mut keeper, names, script, marker);
+                    leave_running(&mut server, names, script, marker);
                     std::thread::sleep(std::time::Duration::from_secs(1));
-                    memory_kib(&keeper)
+                    memory_kib(&server)
                 });
                 // Only one at a time is kept, since two would share pages and halve each other's.
                 (
                     (many - few) / (SESSIONS[1] - SESSIONS[0]) as f64,
-                    (script == "fill.sh").then_some(keeper),
+                    (script == "fill.sh").then_some(server),
                 )
             });
         std::thread::sleep(SETTLE);
         println!(
             "| {} | {fresh:.0} | {filled:.0} | {:.2} |",
             tool.name(),
-            idle_cost(&keeper.unwrap()).0
+            idle_cost(&server.unwrap()).0
         );
     }
 }

@@ -51,7 +51,7 @@ impl Tool {
 }
 
 /// A tool's server, in a directory of its own under the one that has the workloads.
-pub struct Keeper {
+pub struct Server {
     tool: Tool,
     dir: tempfile::TempDir,
     workloads: PathBuf,
@@ -60,20 +60,20 @@ pub struct Keeper {
     servers: Vec<Child>,
 }
 
-impl Keeper {
+impl Server {
     pub fn start(tool: Tool, workloads: &Path) -> Self {
         let dir = tempfile::tempdir_in(workloads).unwrap();
-        let mut keeper =
+        let mut server =
             Self { tool, dir, workloads: workloads.into(), port: free_port(), servers: Vec::new() };
-        let (socket, port) = (keeper.path("socket"), keeper.port.to_string());
+        let (socket, port) = (server.path("socket"), server.port.to_string());
         match tool {
-            Tool::Attach | Tool::Socket => keeper.serve(&[BOXTERM, "serve", "--listen", &port]),
-            Tool::Tmux => keeper.serve(&["tmux", "-S", &socket, "-f", "/dev/null", "-D"]),
-            Tool::Shpool => keeper.serve(&["shpool", "-s", &socket, "daemon"]),
-            Tool::Bare | Tool::Dtach | Tool::Ttyd => return keeper,
+            Tool::Attach | Tool::Socket => server.serve(&[BOXTERM, "serve", "--listen", &port]),
+            Tool::Tmux => server.serve(&["tmux", "-S", &socket, "-f", "/dev/null", "-D"]),
+            Tool::Shpool => server.serve(&["shpool", "-s", &socket, "daemon"]),
+            Tool::Bare | Tool::Dtach | Tool::Ttyd => return server,
         }
         until(|| Path::new(&socket).exists());
-        keeper
+        server
     }
 
     pub fn pids(&self) -> impl Iterator<Item = u32> {
@@ -184,7 +184,7 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Server {
     fn drop(&mut self) {
         self.pids().for_each(|pid| machine::kill(pid, rustix::process::Signal::TERM));
         self.servers.iter_mut().for_each(|server| drop(server.wait()));

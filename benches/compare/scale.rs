@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::peers::{Keeper, Tool};
+use crate::peers::{Server, Tool};
 use crate::workloads::*;
 
 pub fn sessions(dir: &Path) {
@@ -11,12 +11,12 @@ pub fn sessions(dir: &Path) {
         "\n| Idle sessions | Start all, s | Server, MiB | `ls`, ms | Wake-ups a second | `restart`, ms |\n|---|--:|--:|--:|--:|--:|"
     );
     for count in [100, 1000] {
-        let mut keeper = Keeper::start(Tool::Socket, dir);
-        let start = millis(|| leave_running(&mut keeper, 0..count, "quiet.sh", READY)) / 1e3;
+        let mut server = Server::start(Tool::Socket, dir);
+        let start = millis(|| leave_running(&mut server, 0..count, "quiet.sh", READY)) / 1e3;
         std::thread::sleep(SETTLE);
-        let (memory, (_, wakeups)) = (memory_kib(&keeper) / 1024.0, idle_cost(&keeper));
+        let (memory, (_, wakeups)) = (memory_kib(&server) / 1024.0, idle_cost(&server));
         let timed = |command, times| {
-            let run = || assert!(keeper.boxterm(&[command]).output().unwrap().status.success());
+            let run = || assert!(server.boxterm(&[command]).output().unwrap().status.success());
             median((0..times).map(|_| millis(run)).collect())
         };
         println!(
@@ -30,11 +30,11 @@ pub fn sessions(dir: &Path) {
 pub fn viewers(dir: &Path) {
     println!("\n| Viewers of one flood | Until all have 24 MB, ms | Server, MiB |\n|---|--:|--:|");
     for count in [1, 10] {
-        let mut keeper = Keeper::start(Tool::Socket, dir);
+        let mut server = Server::start(Tool::Socket, dir);
         let mut memory = 0.0;
         let mut round = |number: usize| {
             let name = format!("s{number}");
-            let mut lines: Vec<_> = (0..count).map(|_| keeper.open(&name, "plain.sh")).collect();
+            let mut lines: Vec<_> = (0..count).map(|_| server.open(&name, "plain.sh")).collect();
             lines.iter_mut().for_each(|line| line.see(READY));
             let elapsed = millis(|| {
                 lines[0].send(b"g");
@@ -42,8 +42,8 @@ pub fn viewers(dir: &Path) {
                     lines.iter_mut().for_each(|line| drop(scope.spawn(|| line.see(DONE))))
                 });
             });
-            memory = memory_kib(&keeper) / 1024.0;
-            keeper.boxterm(&["kill", &format!("local/{name}")]).output().unwrap();
+            memory = memory_kib(&server) / 1024.0;
+            server.boxterm(&["kill", &format!("local/{name}")]).output().unwrap();
             elapsed
         };
         println!("| {count} | {:.0} | {memory:.1} |", median((0..5).map(&mut round).collect()));
@@ -53,14 +53,14 @@ pub fn viewers(dir: &Path) {
 pub fn echo_among_floods(dir: &Path) {
     println!("\n| Echo while four others flood | Median, ms | p99, ms |\n|---|--:|--:|");
     for kind in ["plain", "colored", "redraws"] {
-        let mut keeper = Keeper::start(Tool::Attach, dir);
-        let mut typist = keeper.open("typist", "quiet.sh");
+        let mut server = Server::start(Tool::Attach, dir);
+        let mut typist = server.open("typist", "quiet.sh");
         typist.see(READY);
         let is_over = AtomicBool::new(false);
         let mut samples = std::thread::scope(|scope| {
             for number in 0..4 {
                 let mut line =
-                    keeper.open(&format!("flood{number}"), &format!("endless-{kind}.sh"));
+                    server.open(&format!("flood{number}"), &format!("endless-{kind}.sh"));
                 let is_over = &is_over;
                 scope.spawn(move || {
                     while !is_over.load(Ordering::Relaxed) {

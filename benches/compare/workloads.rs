@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::line::Line;
 use crate::machine;
-use crate::peers::Keeper;
+use crate::peers::Server;
 
 const BULK_BYTES: usize = 24_000_000;
 const FILL_BYTES: usize = 770_000;
@@ -107,25 +107,25 @@ pub fn echoes(line: &mut Line, count: usize) -> Vec<f64> {
 
 /// Starts sessions, waits until each has printed `marker`, and detaches.
 pub fn leave_running(
-    keeper: &mut Keeper,
+    server: &mut Server,
     names: std::ops::Range<usize>,
     script: &str,
     marker: &str,
 ) {
-    names.for_each(|name| keeper.open(&format!("s{name}"), script).see(marker));
+    names.for_each(|name| server.open(&format!("s{name}"), script).see(marker));
 }
 
-pub fn memory_kib(keeper: &Keeper) -> f64 {
-    keeper.pids().map(machine::memory_kib).sum()
+pub fn memory_kib(server: &Server) -> f64 {
+    server.pids().map(machine::memory_kib).sum()
 }
 
 /// Milliseconds of CPU and wake-ups, per second.
-pub fn idle_cost(keeper: &Keeper) -> (f64, f64) {
+pub fn idle_cost(server: &Server) -> (f64, f64) {
     const SECS: f64 = 5.0;
     let read = || {
         (
-            keeper.pids().map(machine::cpu_ms).sum::<f64>(),
-            keeper.pids().map(machine::wakeups).sum::<f64>(),
+            server.pids().map(machine::cpu_ms).sum::<f64>(),
+            server.pids().map(machine::wakeups).sum::<f64>(),
         )
     };
     let before = read();
