@@ -1,5 +1,9 @@
 //! What Linux tells of processes.
 
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
 use rustix::process::{Pid, Signal, kill_process};
 
 /// The first number on the line of a `/proc` file that starts with `label`.
@@ -15,9 +19,24 @@ fn over_threads(pid: u32, file: &str, label: &str) -> f64 {
     threads.map(|thread| field(thread.path().join(file).to_str().unwrap(), label)).sum()
 }
 
-/// Proportional set size: shared pages are split among those who share them.
-pub fn memory_kib(pid: u32) -> f64 {
-    field(&format!("/proc/{pid}/smaps_rollup"), "Pss:")
+/// Proportional set size, in which pages are split among those who share them, and all of each
+/// shared memory that they hold, mapped or not.
+pub fn memory_kib(pids: &[u32]) -> f64 {
+    let own = |pid: &u32| {
+        let totals = format!("/proc/{pid}/smaps_rollup");
+        field(&totals, "Pss:") - field(&totals, "Pss_Shmem:")
+    };
+    let fds = pids.iter().flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap());
+    let is_shared =
+        |fd: &PathBuf| fd.read_link().is_ok_and(|to| to.to_string_lossy().starts_with("/memfd:"));
+    let shared = fds.flatten().map(|fd| fd.path()).filter(is_shared).flat_map(|fd| fd.metadata());
+    let blocks: HashMap<_, _> = shared.map(|file| (file.ino(), file.blocks())).collect();
+    pids.iter().map(own).sum::<f64>() + blocks.values().sum::<u64>() as f64 / 2.0
+}
+
+/// All that the machine's processes have, but for files.
+pub fn used_kib() -> f64 {
+    ["AnonPages:", "Shmem:", "PageTables:"].iter().map(|label| field("/proc/meminfo", label)).sum()
 }
 
 pub fn cpu_ms(pid: u32) -> f64 {

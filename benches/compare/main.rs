@@ -1,10 +1,11 @@
 //! boxterm beside its peers, taking them in turn in one run. Linux only.
 //!
-//! `cargo bench` runs all of it; `cargo bench -- speed` (or `memory`, `scale`) runs one part.
+//! `cargo bench` runs all of it; `cargo bench -- speed` (or `memory`, `scale`, `recovery`) runs one part.
 
 mod line;
 mod machine;
 mod peers;
+mod recovery;
 mod scale;
 mod workloads;
 
@@ -155,5 +156,8 @@ fn main() {
         scale::sessions(dir.path());
         scale::viewers(dir.path());
         scale::echo_among_floods(dir.path());
+    }
+    if wants("recovery") {
+        recovery::full_sessions(dir.path());
     }
 }

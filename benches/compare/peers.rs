@@ -1,9 +1,13 @@
 //! Each tool, with its default settings, behind one way to open a session.
 
+use std::io::Write;
 use std::net::{TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
+
+use serde_json::Value;
 
 use crate::line::Line;
 use crate::machine;
@@ -65,9 +69,9 @@ impl Server {
         let dir = tempfile::tempdir_in(workloads).unwrap();
         let mut server =
             Self { tool, dir, workloads: workloads.into(), port: free_port(), servers: Vec::new() };
-        let (socket, port) = (server.path("socket"), server.port.to_string());
+        let socket = server.path("socket");
         match tool {
-            Tool::Attach | Tool::Socket => server.serve(&[BOXTERM, "serve", "--listen", &port]),
+            Tool::Attach | Tool::Socket => server.serve_boxterm(),
             Tool::Tmux => server.serve(&["tmux", "-S", &socket, "-f", "/dev/null", "-D"]),
             Tool::Shpool => server.serve(&["shpool", "-s", &socket, "daemon"]),
             Tool::Bare | Tool::Dtach | Tool::Ttyd => return server,
@@ -76,8 +80,36 @@ impl Server {
         server
     }
 
-    pub fn pids(&self) -> impl Iterator<Item = u32> {
-        self.servers.iter().map(Child::id)
+    /// With boxterm's keeper.
+    pub fn pids(&self) -> Vec<u32> {
+        let has_keeper = matches!(self.tool, Tool::Attach | Tool::Socket);
+        let keeper = has_keeper
+            .then(|| self.request("GET /server", "")["keeper_pid"].as_u64().unwrap() as u32);
+        self.servers.iter().map(Child::id).chain(keeper).collect()
+    }
+
+    /// Asks boxterm, as soon as it listens.
+    pub fn request(&self, request: &str, body: &str) -> Value {
+        until(|| UnixStream::connect(self.path("socket")).is_ok());
+        let mut stream = UnixStream::connect(self.path("socket")).unwrap();
+        let head = format!("{request} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", body.len());
+        stream.write_all((head + body).as_bytes()).unwrap();
+        let answer = std::io::read_to_string(stream).unwrap();
+        assert!(answer.starts_with("HTTP/1.0 20"), "{answer}");
+        serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+
+    /// Kills boxterm's server, and starts another.
+    pub fn crash(&mut self) {
+        let mut server = self.servers.pop().unwrap();
+        server.kill().unwrap();
+        server.wait().unwrap();
+        self.serve_boxterm();
+    }
+
+    fn serve_boxterm(&mut self) {
+        let port = self.port.to_string();
+        self.serve(&[BOXTERM, "serve", "--listen", &port, "--max-sessions", "2100"]);
     }
 
     /// Runs a workload script in a new session, with a client on it.
@@ -186,7 +218,10 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.pids().for_each(|pid| machine::kill(pid, rustix::process::Signal::TERM));
+        self.servers
+            .iter()
+            .map(Child::id)
+            .for_each(|pid| machine::kill(pid, rustix::process::Signal::TERM));
         self.servers.iter_mut().for_each(|server| drop(server.wait()));
     }
 }

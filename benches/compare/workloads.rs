@@ -116,18 +116,17 @@ pub fn leave_running(
 }
 
 pub fn memory_kib(server: &Server) -> f64 {
-    server.pids().map(machine::memory_kib).sum()
+    machine::memory_kib(&server.pids())
 }
 
 /// Milliseconds of CPU and wake-ups, per second.
 pub fn idle_cost(server: &Server) -> (f64, f64) {
     const SECS: f64 = 5.0;
-    let read = || {
-        (
-            server.pids().map(machine::cpu_ms).sum::<f64>(),
-            server.pids().map(machine::wakeups).sum::<f64>(),
-        )
-    };
+    let pids = server.pids();
+    // Asking for them woke it.
+    std::thread::sleep(Duration::from_millis(100));
+    let total = |of: fn(u32) -> f64| pids.iter().copied().map(of).sum::<f64>();
+    let read = || (total(machine::cpu_ms), total(machine::wakeups));
     let before = read();
     std::thread::sleep(Duration::from_secs_f64(SECS));
     let after = read();
