@@ -127,7 +127,7 @@ impl Holds {
 
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let timers =
-            self.entries.values().filter(|_| !self.has_server).filter_map(|entry| entry.due);
+            self.entries.values().take_while(|_| !self.has_server).filter_map(|entry| entry.due);
         timers.chain(self.shells.deadline(now)).min()
     }
 }

@@ -1,11 +1,12 @@
 //! The keeper: a small process that starts and reaps the shells, and holds a copy of each PTY and of
 //! each session's memory, so that they outlive the server. No terminal's bytes pass through it.
 //!
-//! It has one thread, so that it can fork, and it knows nothing of sessions but their time limits.
+//! It does one thing at a time, so that it can fork, and it knows nothing of sessions but their time limits.
 
 mod chores;
 mod command;
 mod files;
+mod forker;
 mod holds;
 mod protocol;
 mod shells;
@@ -23,6 +24,7 @@ use rustix::process::{Pid, WaitOptions};
 use chores::{HangUps, Revival};
 pub use command::{Command, Text};
 use files::Listener;
+use forker::Forker;
 use holds::Holds;
 pub use holds::KEEP_OUTPUT_FOR;
 pub use protocol::{
@@ -48,6 +50,7 @@ struct Keeper {
     visitors: Vec<Wire>,
     /// Readable after SIGCHLD.
     child_signals: UnixStream,
+    forker: Forker,
     holds: Holds,
     hang_ups: HangUps,
     revival: Revival,
@@ -84,6 +87,8 @@ impl Keeper {
         let (child_signals, on_signal) = UnixStream::pair()?;
         child_signals.set_nonblocking(true)?;
         signal_hook::low_level::pipe::register(libc::SIGCHLD, on_signal)?;
+        // After the handler has its pipe, since it may run on that thread.
+        let forker = Forker::start(vec![server.socket.as_raw_fd()])?;
         let (holds, hang_ups, revival) = Default::default();
         let (listener, server, visitors) = (None, Some(server), Vec::new());
         Ok(Self {
@@ -92,6 +97,7 @@ impl Keeper {
             server,
             visitors,
             child_signals,
+            forker,
             holds,
             hang_ups,
             revival,
@@ -167,10 +173,10 @@ impl Keeper {
             ToKeeper::Revive(command) => self.revival.set(command, fds.next()),
             ToKeeper::Hold(hold) => self.holds.put(Held::received(hold, &mut fds), None, now),
             ToKeeper::Spawn(hold, command) => {
-                let held = Held::received(hold, &mut fds);
+                let (held, sockets) = (Held::received(hold, &mut fds), self.sockets());
                 if let Some((terminal, report)) = fds.next().zip(fds.next())
                     && !sys::is_hung_up(report.as_raw_fd())
-                    && let Some(pid) = command.start_shell(terminal, report, &self.sockets())
+                    && let Some(pid) = self.forker.start_shell(command, terminal, report, sockets)
                 {
                     self.holds.put(held, Some(pid), now);
                 }
@@ -200,8 +206,10 @@ impl Keeper {
 
     fn reap(&mut self, adopted: Vec<Pid>, now: Instant) {
         let mut exits = self.holds.shells.adopted_exits(adopted);
-        while matches!((&self.child_signals).read(&mut [0; 256]), Ok(1..)) {}
-        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+        // To wait looks at every child, so it takes a signal first.
+        let has_signal = matches!((&self.child_signals).read(&mut [0; 4096]), Ok(1..));
+        while has_signal && let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG)
+        {
             exits.push((pid, ExitStatus::from(status)));
         }
         for (pid, status) in exits {

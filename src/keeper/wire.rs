@@ -70,6 +70,10 @@ impl Wire {
         self.outgoing.is_empty()
     }
 
+    pub fn drop_unsent(&mut self) {
+        self.outgoing.clear();
+    }
+
     /// True if another process could go on with the socket from here.
     pub fn is_between_messages(&self) -> bool {
         self.is_flushed() && self.incoming.is_empty()

@@ -27,10 +27,10 @@ pub fn duplicate_master(master: &dyn MasterPty) -> io::Result<OwnedFd> {
     unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()
 }
 
-/// Forks, and has the child close `unwanted`, call `run` and exit with 127. The process must have
-/// only one thread, as the keeper has: another's locks would stay locked in the child.
+/// Forks, and has the child close `unwanted`, call `run` and exit with 127. Any other thread must be
+/// asleep with no lock, as in the keeper: its locks would stay locked in the child.
 pub fn fork(unwanted: &[RawFd], run: impl FnOnce()) -> io::Result<Pid> {
-    // SAFETY: there is one thread, and the child never returns to the owners of what it closes.
+    // SAFETY: no other thread runs, and the child never returns to the owners of what it closes.
     unsafe {
         match libc::fork() {
             -1 => Err(io::Error::last_os_error()),
@@ -42,6 +42,19 @@ pub fn fork(unwanted: &[RawFd], run: impl FnOnce()) -> io::Result<Pid> {
             pid => Ok(Pid::from_raw_unchecked(pid)),
         }
     }
+}
+
+/// Gives this thread its own copy of the table of descriptors, less `unwanted`. False if it cannot
+/// have one. From then on no descriptor may pass between it and another thread but by a socket.
+pub fn unshare_descriptors(unwanted: &[RawFd]) -> bool {
+    // SAFETY: it closes only this thread's copies, whose owners are on other threads.
+    #[cfg(target_os = "linux")]
+    if unsafe { libc::unshare(libc::CLONE_FILES) } == 0 {
+        unwanted.iter().for_each(|&fd| _ = unsafe { libc::close(fd) });
+        return true;
+    }
+    let _ = unwanted;
+    false
 }
 
 /// Has [`CommandExt::exec`] call `last` once it has set up the standard streams.
