@@ -17,14 +17,14 @@ use crate::os::descriptor::Descriptor;
 use crate::os::sys;
 use crate::protocol::Size;
 
-/// A first read as short as this is an echo, and all there is, unless it filled the buffer.
+/// A first read as short as this is an echo, and all there is, unless no more was asked for.
 const LONE_READ: usize = 64;
 /// A read can wait for a kernel thread, so on a busy machine a batch is cut short by time.
 const BATCH_WITHIN: Duration = Duration::from_micros(400);
 
-/// Reads once, from a descriptor into a buffer.
-pub trait ReadOnce: FnMut(BorrowedFd<'_>, &mut [u8]) -> Result<usize, Errno> {}
-impl<F: FnMut(BorrowedFd<'_>, &mut [u8]) -> Result<usize, Errno>> ReadOnce for F {}
+/// Reads once from a descriptor, up to so many bytes, to wherever it keeps them.
+pub trait ReadOnce: FnMut(BorrowedFd<'_>, usize) -> Result<usize, Errno> {}
+impl<F: FnMut(BorrowedFd<'_>, usize) -> Result<usize, Errno>> ReadOnce for F {}
 
 pub struct Pty(Descriptor);
 
@@ -75,19 +75,15 @@ impl Pty {
         }
     }
 
-    /// Reads a batch without waiting, and says if that was all. The kernel gives 4 KiB at a time.
-    pub fn read_now(
-        &self,
-        buffer: &mut [u8],
-        mut read: impl ReadOnce,
-    ) -> Result<(usize, bool), Errno> {
-        let mut len = read(self.0.fd(), buffer)?;
-        if len <= LONE_READ && len < buffer.len() {
+    /// Reads a batch without waiting, and says if that was all. The kernel gives a few KiB at a time.
+    pub fn read_now(&self, most: usize, mut read: impl ReadOnce) -> Result<(usize, bool), Errno> {
+        let mut len = read(self.0.fd(), most)?;
+        if len <= LONE_READ && len < most {
             return Ok((len, len > 0));
         }
         let stop_at = Instant::now() + BATCH_WITHIN;
-        while len < buffer.len() && Instant::now() < stop_at {
-            match read(self.0.fd(), &mut buffer[len..]) {
+        while len < most && Instant::now() < stop_at {
+            match read(self.0.fd(), most - len) {
                 Ok(more @ 1..) => len += more,
                 ended => return Ok((len, ended == Err(Errno::AGAIN))),
             }
@@ -99,11 +95,10 @@ impl Pty {
     pub fn poll_read(
         &self,
         cx: &mut Context<'_>,
-        buffer: &mut [u8],
+        most: usize,
         mut read: impl ReadOnce,
     ) -> Poll<(usize, bool)> {
-        let read =
-            |_: BorrowedFd<'_>| self.read_now(buffer, &mut read).map(|batch| (batch, batch.1));
+        let read = |_: BorrowedFd<'_>| self.read_now(most, &mut read).map(|batch| (batch, batch.1));
         self.0.poll_read_with(cx, read).map(|read| read.unwrap_or((0, false)))
     }
 

@@ -231,7 +231,7 @@ fn a_shell_that_was_being_ended_is_ended() {
 
 #[test]
 fn memory_that_cannot_be_read_costs_only_that_sessions_output() {
-    for (from, len) in [(0, 8), (16, 64), (0, 400_000), (329_000, 20_000)] {
+    for (from, len) in [(0, 8), (16, 64), (0, 400_000), (345_000, 20_000)] {
         let home = Home::new();
         home.serve("");
         for name in ["damaged", "sound"] {

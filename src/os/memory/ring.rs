@@ -15,8 +15,8 @@ use std::sync::{Arc, Weak};
 
 use super::{HEADER_LEN, Memory, Word, damaged};
 
-/// The length of the window, and so the most that a crash can lose. Linux seldom gives more in one read.
-pub const MAX_READ: usize = 4096;
+/// The length of the window, and so the most that one read takes. With 4 KiB, floods are slower.
+pub const MAX_READ: usize = 16 * 1024;
 
 pub struct Ring {
     memory: Arc<Memory>,
@@ -29,9 +29,7 @@ pub struct Ring {
 }
 
 struct Writer {
-    /// Bytes between the ring's end and this are in the memory, and have yet to be pushed.
-    written: u64,
-    /// How many bytes have been read into the window, which begins at `written`.
+    /// How many bytes have been read into the window.
     uncommitted: usize,
     /// Earlier starts that a view may still have, oldest first.
     leases: Vec<(u64, Weak<()>)>,
@@ -59,14 +57,17 @@ impl Ring {
         }
         let mut ring = Self::with_range(memory, start..end);
         let window = ring.ahead(0..MAX_READ).concat();
-        ring.writer().uncommitted =
-            window.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1);
+        // It is nearly always empty, which is quicker to tell.
+        if window != [0; MAX_READ] {
+            ring.writer().uncommitted =
+                window.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1);
+        }
         Ok(ring)
     }
 
     fn with_range(memory: &Arc<Memory>, Range { start, end }: Range<u64>) -> Self {
         assert!(!memory.is_ring_taken.swap(true, Ordering::Relaxed), "a memory has one ring");
-        let writer = Some(Writer { written: end, uncommitted: 0, leases: Vec::new() });
+        let writer = Some(Writer { uncommitted: 0, leases: Vec::new() });
         Self { memory: memory.clone(), start, end, lease: Arc::default(), writer }
     }
 
@@ -93,14 +94,13 @@ impl Ring {
             - (self.end - oldest.map_or(self.start, |&(start, _)| start)) as usize
     }
 
-    /// Reads from `fd` into the window, and copies that to `copy`.
-    pub fn read(&mut self, fd: BorrowedFd<'_>, copy: &mut [u8]) -> rustix::io::Result<usize> {
+    /// Reads up to `most` bytes into the window, after any that are there.
+    pub fn read(&mut self, fd: BorrowedFd<'_>, most: usize) -> rustix::io::Result<usize> {
         let from = self.writer().uncommitted;
-        let mut window = self.ahead(from..MAX_READ.min(from + copy.len())).map(IoSliceMut::new);
-        let len = rustix::io::readv(fd, &mut window)?;
-        let first = len.min(window[0].len());
-        copy[..first].copy_from_slice(&window[0][..first]);
-        copy[first..len].copy_from_slice(&window[1][..len - first]);
+        let len = match self.ahead(from..MAX_READ.min(from + most)) {
+            [whole, []] => rustix::io::read(fd, whole),
+            pieces => rustix::io::readv(fd, &mut pieces.map(IoSliceMut::new)),
+        }?;
         self.writer().uncommitted += len;
         Ok(len)
     }
@@ -111,21 +111,19 @@ impl Ring {
         self.ahead(0..len).concat()
     }
 
-    /// Moves the window past what has been read. The next [`Self::push`] must begin with those bytes.
+    /// Adds what is in the window to the ring.
     pub fn commit(&mut self) {
         let len = std::mem::take(&mut self.writer().uncommitted);
         self.ahead(MAX_READ..MAX_READ + len).into_iter().for_each(|bytes| bytes.fill(0));
-        self.writer().written += len as u64;
-        let written = self.writer().written;
-        self.memory.set(Word::RingEnd, written);
+        self.end += len as u64;
+        self.memory.set(Word::RingEnd, self.end);
     }
 
-    /// They take the place of any that were read and not committed.
+    /// Adds `bytes` in the place of what is in the window.
     pub fn push(&mut self, bytes: &[u8]) {
-        let (committed, stale) =
-            (self.writer().written - self.end, std::mem::take(&mut self.writer().uncommitted));
+        let stale = std::mem::take(&mut self.writer().uncommitted);
         self.ahead(0..stale).into_iter().for_each(|bytes| bytes.fill(0));
-        for piece in bytes[committed as usize..].chunks(MAX_READ) {
+        for piece in bytes.chunks(MAX_READ) {
             let [first, second] = self.ahead(0..piece.len());
             let (front, back) = piece.split_at(first.len());
             first.copy_from_slice(front);
@@ -133,17 +131,12 @@ impl Ring {
             self.writer().uncommitted = piece.len();
             self.commit();
         }
-        self.end = self.writer().written;
     }
 
-    /// Free memory, counted from the start of the window, in up to two pieces.
+    /// Free memory, counted from the ring's end, in up to two pieces.
     fn ahead(&mut self, range: Range<usize>) -> [&mut [u8]; 2] {
-        let written = self.writer().written;
-        assert!(
-            (written - self.end) as usize + range.end <= self.room() + MAX_READ,
-            "the ring is full"
-        );
-        let pieces = self.pieces(written + range.start as u64, range.len());
+        assert!(self.writer.is_some() && range.end <= self.room() + MAX_READ, "the ring is full");
+        let pieces = self.pieces(self.end + range.start as u64, range.len());
         // SAFETY: they are inside the ring's part of the map, and outside what any view can see.
         pieces.map(|(bytes, len)| unsafe { std::slice::from_raw_parts_mut(bytes, len) })
     }

@@ -32,15 +32,13 @@ fn a_read_is_there_for_the_next_process_even_if_it_was_not_committed() {
     let (memory, (reader, mut writer)) = (Memory::shared(100).unwrap(), io::pipe().unwrap());
     let mut ring = Ring::new(&memory, 0);
     // Often enough to go round, so that the window is over old bytes, and in two pieces.
-    for round in 0..300 {
+    for round in 0..1500 {
         let start = ring.end();
         ring.drop_before(start);
-        let mut copy = [0; 64];
         for bytes in [&b"committed"[..], b"cut\0off"] {
             ring.commit();
             writer.write_all(bytes).unwrap();
-            let len = ring.read(reader.as_fd(), &mut copy).unwrap();
-            assert_eq!(&copy[..len], bytes);
+            assert_eq!(ring.read(reader.as_fd(), 64), Ok(bytes.len()));
         }
         ring = Ring::open(&reopen(&memory).unwrap(), start).unwrap();
         assert_eq!(
@@ -91,7 +89,7 @@ proptest! {
     #[test]
     #[cfg(target_os = "linux")]
     fn damage_is_found_or_does_no_harm(
-        damage in proptest::collection::vec((prop_oneof![0..48u64, 370..420u64, 5220..5240u64], any::<u8>()), 1..4),
+        damage in proptest::collection::vec((prop_oneof![0..48u64, 370..420u64, 17508..17528u64], any::<u8>()), 1..4),
     ) {
         let memory = Memory::shared(100).unwrap();
         Ring::new(&memory, 0).push(b"output");

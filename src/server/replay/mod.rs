@@ -146,12 +146,17 @@ impl Output {
         self.ring.copy(range.start.0..range.end.0)
     }
 
+    pub fn last_byte(&self) -> Option<u8> {
+        let end = self.ring.end();
+        self.ring.slices(end.saturating_sub(1)..end)[0].first().copied()
+    }
+
     /// True if the oldest bytes must be given to the model before any more are appended.
     pub fn needs_room(&self) -> bool {
         self.room() == 0
     }
 
-    /// The most that one call of [`Self::append`] may be given.
+    /// The most that may be added at once.
     pub fn room(&self) -> usize {
         let batch = batch_size(self.capacity);
         // A job that was abandoned can still be reading bytes that have been evicted.
@@ -170,31 +175,37 @@ impl Output {
         sizes.all(|size| size.cells() <= SMALL_SCREEN)
     }
 
-    /// For reading the shell straight into shared memory, ahead of [`Self::append`].
+    /// For reading the shell straight into shared memory, ahead of [`Self::catch_up`].
     pub fn ring_mut(&mut self) -> &mut Ring {
         &mut self.ring
     }
 
-    /// Keeps `bytes`, and returns the queries in them.
-    pub fn append(&mut self, bytes: &[u8]) -> Vec<AskedQuery> {
-        self.ring.push(bytes);
-        let queries = self.scan(bytes);
+    /// Takes in what has been added to the ring, and returns the queries in it.
+    pub fn catch_up(&mut self) -> Vec<AskedQuery> {
+        let queries = self.scan_to(self.ring.end());
         self.save_scan();
         queries
     }
 
-    fn scan(&mut self, bytes: &[u8]) -> Vec<AskedQuery> {
+    pub fn append(&mut self, bytes: &[u8]) -> Vec<AskedQuery> {
+        self.ring.push(bytes);
+        self.catch_up()
+    }
+
+    fn scan_to(&mut self, to: u64) -> Vec<AskedQuery> {
         let mut queries = Vec::new();
-        self.scanner.skim(bytes, |token, end| {
-            let Token::Sequence(sequence) = token else { return };
-            self.modes.apply(&sequence);
-            if !sequence.is_line_styling() {
-                self.scrolling_since = end;
-                Query::find(&sequence, |query| {
-                    queries.push(AskedQuery { query, end: Offset(end) })
-                });
-            }
-        });
+        for bytes in self.ring.slices(self.scanner.offset()..to) {
+            self.scanner.skim(bytes, |token, end| {
+                let Token::Sequence(sequence) = token else { return };
+                self.modes.apply(&sequence);
+                if !sequence.is_line_styling() {
+                    self.scrolling_since = end;
+                    Query::find(&sequence, |query| {
+                        queries.push(AskedQuery { query, end: Offset(end) })
+                    });
+                }
+            });
+        }
         self.last_query = queries.last().map_or(self.last_query, |asked| asked.end);
         queries
     }
@@ -207,8 +218,9 @@ impl Output {
     pub fn queries_after(&self, offset: Offset) -> Vec<AskedQuery> {
         let from = offset.0.saturating_sub(MAX_SEQUENCE as u64).max(self.ring.start());
         let mut again = Self { scanner: Scanner::restore(from, &[]), ..self.clone() };
-        let slices = self.ring.slices(from..self.last_query.0).into_iter();
-        slices.flat_map(|bytes| again.scan(bytes)).filter(|asked| asked.end > offset).collect()
+        let mut queries = again.scan_to(self.last_query.0);
+        queries.retain(|asked| asked.end > offset);
+        queries
     }
 
     pub fn resize(&mut self, size: Size) {

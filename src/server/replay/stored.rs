@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::model::Model;
-use super::{Models, Output};
+use super::{Models, Output, SLACK};
 use crate::os::memory::{Cell, Memory, Ring, Slot, damaged};
 use crate::protocol::{Offset, Size};
 use crate::server::stored::{StoredOutput, StoredSize};
@@ -119,8 +119,11 @@ impl Output {
             Cell::new(memory, Slot::Sizes).read_json()?.ok_or_else(|| damaged("its size"))?;
         let checkpoint = Checkpoint::parse(&Cell::new(memory, Slot::Checkpoint).read()?)?;
         let checkpoint = checkpoint.unwrap_or_else(|| Checkpoint::blank(0, sizes.first.into()));
-        let ring = Ring::open(memory, checkpoint.start)?;
-        if ring.len() + ring.room() < Self::ring_len(capacity) {
+        let mut ring = Ring::open(memory, checkpoint.start)?;
+        let cut_off = ring.uncommitted().len();
+        if ring.len() + ring.room() < Self::ring_len(capacity)
+            || (cut_off > 0 && cut_off + SLACK > ring.room())
+        {
             return Err(damaged("its buffer"));
         }
         let mut output = Self::around(ring, memory, capacity, sizes.first.into());
@@ -164,11 +167,7 @@ impl Output {
                 self.modes = checkpoint.modes();
             }
         }
-        let ring = self.ring.clone();
-        for bytes in ring.slices(self.scanner.offset()..ring.end()) {
-            self.scan(bytes);
-        }
-        self.save_scan();
+        self.catch_up();
         let unbuilt = (checkpoint.start > 0).then_some(checkpoint);
         self.models = Arc::new(Models { unbuilt, ..Models::default() }.into());
     }

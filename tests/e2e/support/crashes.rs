@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Home, is_running, process_stat, signal, until, until_some};
 
 /// The most output that one crash may cost.
-pub const ONE_READ: usize = 4096;
+pub const ONE_READ: usize = 16 * 1024;
 
 impl Home {
     /// The pids of the server and its keeper, once each has all that the other has.

@@ -27,7 +27,8 @@ pub struct RequestId(pub u64);
 pub enum Event<'a> {
     /// The transport has reached the box, or is asking for a password.
     Connected,
-    Printed(&'a [u8]),
+    /// Output has been added to [`super::Core::ring_mut`].
+    Printed,
     /// The shell has taken this many bytes of [`super::Core::input`].
     Written(usize),
     /// The process has exited, and all that it printed has been read.

@@ -115,7 +115,7 @@ impl Core {
         let Self { life, clients, shared, .. } = self;
         match event {
             Event::Connected => life.finish_starting(),
-            Event::Printed(bytes) => self.take_output(bytes, now.instant),
+            Event::Printed => self.take_output(now.instant),
             Event::Written(len) => shared.input.consume(len),
             Event::Exited => life.begin_ending(None, shared),
             Event::Ended(close) => self.end(close, now),
@@ -202,7 +202,7 @@ impl Core {
         &self.shared.output
     }
 
-    /// For reading the shell into. What is committed there must follow as [`Event::Printed`].
+    /// For reading the shell into. [`Event::Printed`] must follow.
     pub fn ring_mut(&mut self) -> &mut Ring {
         self.shared.output.ring_mut()
     }
@@ -297,8 +297,8 @@ impl Core {
         }
     }
 
-    fn take_output(&mut self, bytes: &[u8], now: Instant) {
-        let queries = self.shared.output.append(bytes);
+    fn take_output(&mut self, now: Instant) {
+        let queries = self.shared.output.catch_up();
         if !queries.is_empty() {
             self.clients.pose(queries, &mut self.shared, now);
         }

@@ -118,7 +118,8 @@ impl Host {
         let mut shell = record.transport.map(|transport| Shell::new(pty, kept.clone(), transport));
         if let Some(shell) = &mut shell {
             shell.resize(saved.output.size());
-            shell.finish_read(&mut saved.output);
+            shell.finish_read(saved.output.ring_mut());
+            saved.output.catch_up();
         }
         if info.close.is_none() {
             info.pid = info.pid.or(held.hold.pid);

@@ -15,7 +15,6 @@ use crate::os::process::ExitStatus;
 use crate::protocol::Size;
 use crate::server::keeping::Kept;
 use crate::server::pty::Pty;
-use crate::server::replay::Output;
 use crate::server::session::core::{Stage, StartSign};
 use crate::server::transport::Transport;
 
@@ -43,7 +42,7 @@ pub struct Shell {
 
 pub enum Read {
     /// Readiness is edge-triggered: if `drained` is false, read again without waiting.
-    Bytes { len: usize, drained: bool },
+    Bytes { drained: bool },
     /// The process has exited, and all that it wrote has been read.
     Finished,
 }
@@ -87,45 +86,55 @@ impl Shell {
         }
     }
 
-    /// Reads into `ring`, where a crash cannot lose it, and copies that to `buffer`.
+    /// Adds a batch of up to about `room` bytes to `ring`, where a crash cannot lose them.
     pub(super) fn poll_read(
         &mut self,
         cx: &mut Context<'_>,
         ring: &mut Ring,
-        buffer: &mut [u8],
+        room: usize,
     ) -> Poll<Read> {
         // What may have the greeting in it is not output yet, so it stays in the ring's window.
         let is_output = !self.transport.awaits_greeting();
-        let most = if is_output { buffer.len() } else { buffer.len().min(MAX_READ) };
-        let buffer = &mut buffer[..most];
-        let mut read = |fd: BorrowedFd<'_>, copy: &mut [u8]| {
-            ring.read(fd, copy).inspect(|_| {
+        let most = if is_output { room } else { room.min(MAX_READ) };
+        let mut read = |fd: BorrowedFd<'_>, most| {
+            ring.read(fd, most).inspect(|_| {
                 if is_output {
                     ring.commit()
                 }
             })
         };
-        match (&mut self.reading, &self.pty) {
+        let drained = match (&mut self.reading, &self.pty) {
             (Reading::Draining(_, left @ 1..), Some(pty))
-                if let Ok((len @ 1.., _)) = pty.read_now(buffer, &mut read) =>
+                if let Ok((len @ 1.., _)) = pty.read_now(most, &mut read) =>
             {
                 *left = left.saturating_sub(len);
-                Poll::Ready(Read::Bytes { len, drained: false })
+                false
             }
-            (Reading::Draining(..), _) => Poll::Ready(Read::Finished),
-            (Reading::Open, Some(pty)) => match ready!(pty.poll_read(cx, buffer, read)) {
+            (Reading::Draining(..), _) => return Poll::Ready(Read::Finished),
+            (Reading::Open, Some(pty)) => match ready!(pty.poll_read(cx, most, read)) {
                 (0, _) => {
                     self.reading = Reading::Closed;
-                    Poll::Pending
+                    return Poll::Pending;
                 }
-                (len, drained) => Poll::Ready(Read::Bytes { len, drained }),
+                (_, drained) => drained,
             },
-            (Reading::Open | Reading::Closed, _) => Poll::Pending,
+            (Reading::Open | Reading::Closed, _) => return Poll::Pending,
+        };
+        self.finish_read(ring);
+        Poll::Ready(Read::Bytes { drained })
+    }
+
+    /// Adds to `ring` what is in its window, which after a crash is the read that was cut off.
+    pub(super) fn finish_read(&mut self, ring: &mut Ring) {
+        if self.transport.awaits_greeting() {
+            let bytes = ring.uncommitted();
+            ring.push(&self.receive(&bytes));
         }
+        ring.commit();
     }
 
     /// Takes the greeting out of what the transport wrote.
-    pub(super) fn receive<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+    fn receive<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let awaited_greeting = self.transport.awaits_greeting();
         let rest = self.transport.receive(bytes);
         if awaited_greeting && !self.transport.awaits_greeting() {
@@ -134,29 +143,18 @@ impl Shell {
         rest
     }
 
-    /// Adds to `output` the read that a crash cut off, if there was one.
-    pub(super) fn finish_read(&mut self, output: &mut Output) {
-        // Only damage could make it longer than there is room for.
-        let bytes =
-            Some(output.ring_mut().uncommitted()).filter(|bytes| bytes.len() <= output.room());
-        if bytes.is_some() && !self.transport.awaits_greeting() {
-            output.ring_mut().commit();
-        }
-        output.append(&self.receive(&bytes.unwrap_or_default()));
-    }
-
     fn record_transport(&self) {
         recorder::edit(&self.kept, |record| record.transport = Some(self.transport.clone()));
     }
 
-    /// True if the transport has connected, or has a question. `output` is what it just wrote.
-    pub(super) fn takes_input(&mut self, output: &[u8]) -> bool {
+    /// True if the transport has connected, or has a question. `last` is the last byte that it wrote.
+    pub(super) fn takes_input(&mut self, last: Option<u8>) -> bool {
         if self.transport.is_up_when_raw() && self.pty.as_ref().is_some_and(Pty::is_raw) {
             self.transport.mark_up();
             self.record_transport();
         }
-        let is_prompt = self.transport.may_prompt()
-            && output.last().is_some_and(|last| !b"\r\n".contains(last));
+        let is_prompt =
+            self.transport.may_prompt() && last.is_some_and(|last| !b"\r\n".contains(&last));
         self.transport.is_up() || is_prompt
     }
 
@@ -174,10 +172,14 @@ impl Shell {
     }
 
     async fn learn_pid(&mut self) {
-        let mut buffer = [0; 256];
-        let read = |fd: BorrowedFd<'_>, buffer: &mut [u8]| rustix::io::read(fd, buffer);
+        const MOST: usize = 256;
+        let mut buffer = [0; MOST];
         while let Some(pty) = self.pty.as_ref().filter(|_| self.transport.awaits_pid()) {
-            match std::future::poll_fn(|cx| pty.poll_read(cx, &mut buffer, read)).await {
+            let mut len = 0;
+            let mut read = |fd: BorrowedFd<'_>, most: usize| {
+                rustix::io::read(fd, &mut buffer[len..][..most]).inspect(|more| len += more)
+            };
+            match std::future::poll_fn(|cx| pty.poll_read(cx, MOST, &mut read)).await {
                 (0, _) => return,
                 (len, _) => drop(self.receive(&buffer[..len])),
             }

@@ -1,12 +1,11 @@
 //! Carries bytes between the shell and the core.
 
-use std::cell::Cell;
 use std::task::{Context, Poll};
 
 use super::ending::Cause;
 use super::shell::Read;
 use super::{Activity, Session};
-use crate::protocol::{Close, MAX_FRAME};
+use crate::protocol::Close;
 use crate::server::session::core::{Event, Now, Stage};
 use crate::server::session::events::SessionEvent;
 
@@ -15,11 +14,6 @@ use crate::server::session::events::SessionEvent;
 const MAX_WRITE: usize = 2048;
 /// How much of its last output a transport gets to explain an end by.
 const TAIL_BYTES: u64 = 1024;
-
-thread_local! {
-    /// Shared by all sessions, so that an idle one holds no read buffer.
-    static READ_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
-}
 
 impl Session {
     pub(super) fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
@@ -50,15 +44,23 @@ impl Session {
         if !self.core.is_restarting() {
             shell.watch_for_exit(cx);
         }
-        if matches!(self.core.stage(), Stage::Starting(_)) && shell.takes_input(&[]) {
+        if matches!(self.core.stage(), Stage::Starting(_))
+            && shell.takes_input(self.core.output().last_byte())
+        {
             return self.handle(Event::Connected, now);
         }
         let room @ 1.. = self.core.output_room() else { return Activity::None };
-        let mut buffer = READ_BUFFER.take();
-        buffer.resize(MAX_FRAME, 0);
-        let activity = match shell.poll_read(cx, self.core.ring_mut(), &mut buffer[..room]) {
-            Poll::Ready(Read::Bytes { len, drained }) => {
-                self.take_output(&buffer[..len], now);
+        let awaited_pid = shell.transport.awaits_pid();
+        match shell.poll_read(cx, self.core.ring_mut(), room) {
+            Poll::Ready(Read::Bytes { drained }) => {
+                if awaited_pid && !shell.transport.awaits_pid() {
+                    self.publisher.emit(SessionEvent::Located(&shell.transport));
+                }
+                let has_connected = shell.takes_input(self.core.output().last_byte());
+                self.handle(Event::Printed, now);
+                if has_connected && matches!(self.core.stage(), Stage::Starting(_)) {
+                    self.handle(Event::Connected, now);
+                }
                 if drained { Activity::Some } else { Activity::Much }
             }
             Poll::Ready(Read::Finished) => {
@@ -66,22 +68,7 @@ impl Session {
                 self.handle(Event::Exited, now)
             }
             Poll::Pending => Activity::None,
-        };
-        READ_BUFFER.set(buffer);
-        activity
-    }
-
-    fn take_output(&mut self, bytes: &[u8], now: Now) {
-        let Some(shell) = self.shell.running() else { return };
-        let awaited_pid = shell.transport.awaits_pid();
-        let bytes = shell.receive(bytes);
-        if awaited_pid && !shell.transport.awaits_pid() {
-            self.publisher.emit(SessionEvent::Located(&shell.transport));
         }
-        if shell.takes_input(&bytes) && matches!(self.core.stage(), Stage::Starting(_)) {
-            self.handle(Event::Connected, now);
-        }
-        self.handle(Event::Printed(&bytes), now);
     }
 
     /// If the process has exited, that came first, and is the reason.

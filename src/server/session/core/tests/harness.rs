@@ -252,7 +252,8 @@ impl Harness {
         let output: Vec<u8> = self.shell.unread.drain(..room).collect();
         if !output.is_empty() {
             self.shell.printed.extend(&output);
-            self.handle(Event::Printed(&output));
+            self.core.ring_mut().push(&output);
+            self.handle(Event::Printed);
         }
         input.len() + output.len() > 0
     }
