@@ -22,47 +22,61 @@ pub enum Past {
 
 impl Registry {
     pub fn recover(self: &Arc<Self>, past: Past, holds: Vec<(Held, Kept)>) {
-        let mut held: HashSet<_> =
-            holds.iter().map(|(held, _)| Instance(held.hold.id.clone())).collect();
+        let held = holds.iter().map(|(held, _)| Instance(held.hold.id.clone())).collect();
         let mut revived: Vec<_> =
             holds.into_iter().filter_map(|(held, kept)| self.revive(held, kept)).collect();
-        let mut closes: Vec<StoredInfo> = Vec::new();
-        // After a restart the history is in step. After a crash it may lack the last of anything.
-        let mut in_history: Option<HashSet<Instance>> = None;
-        match past {
+        let closes = match past {
             Past::Restart(lines) => {
-                for line in lines {
-                    match line {
-                        Line::Closed(info) => closes.push(*info),
-                        Line::Session(stored) => {
-                            closes.extend(stored.info.has_ended().then(|| stored.info.clone()));
-                            revived.extend(self.host().import(*stored));
-                        }
-                        Line::Held { .. } => {}
-                    }
-                }
+                lines.filter_map(|line| self.take_line(line, &mut revived)).collect()
             }
             Past::History(records) => {
-                let (ended, open): (Vec<_>, Vec<_>) =
-                    records.into_iter().partition(|record| record.session.has_ended());
-                closes.extend(ended.into_iter().map(|record| record.session));
-                let is_whole = |record: &Record| {
-                    record.transport.as_ref().is_some_and(|transport| !transport.awaits_pid())
-                };
-                in_history = Some(
-                    open.iter()
-                        .filter(|record| is_whole(record))
-                        .map(|record| record.session.instance())
-                        .collect(),
-                );
-                for record in
-                    open.into_iter().filter(|record| !held.remove(&record.session.instance()))
-                {
-                    closes.push(self.close_crashed(record.session.into(), record.transport).into());
-                }
+                self.complete_history(&records, &revived);
+                self.closes_in(records, &held)
+            }
+        };
+        self.list_all(closes, revived);
+    }
+
+    /// Returns the close in it, if there is one.
+    fn take_line(self: &Arc<Self>, line: Line, revived: &mut Vec<Revived>) -> Option<StoredInfo> {
+        match line {
+            Line::Closed(info) => Some(*info),
+            Line::Session(stored) => {
+                let close = stored.info.has_ended().then(|| stored.info.clone());
+                revived.extend(self.host().import(*stored));
+                close
+            }
+            Line::Held { .. } => None,
+        }
+    }
+
+    /// A crash can cost the history a start, the pid in a container, or a close.
+    fn complete_history(&self, records: &[Record], revived: &[Revived]) {
+        let records: HashMap<_, _> =
+            records.iter().map(|record| (record.session.instance(), record)).collect();
+        for Revived { handle, transport, .. } in revived {
+            let is_complete = |record: &&Record| match &record.transport {
+                Some(recorded) => transport.is_some() && !recorded.awaits_pid(),
+                None => true,
+            };
+            if !records.get(&handle.instance).is_some_and(is_complete) {
+                self.journal.store(Record::new(handle.info(), transport.clone()));
             }
         }
-        self.list_all(closes, revived, in_history);
+    }
+
+    /// Oldest first. A session that has not ended, and that no keeper holds, ends now.
+    fn closes_in(
+        self: &Arc<Self>,
+        records: Vec<Record>,
+        held: &HashSet<Instance>,
+    ) -> Vec<StoredInfo> {
+        let (ended, open): (Vec<_>, Vec<_>) =
+            records.into_iter().partition(|record| record.session.has_ended());
+        let lost = open.into_iter().filter(|record| !held.contains(&record.session.instance()));
+        let crashed =
+            lost.map(|record| self.close_crashed(record.session.into(), record.transport).into());
+        ended.into_iter().map(|record| record.session).chain(crashed).collect()
     }
 
     fn revive(self: &Arc<Self>, held: Held, kept: Kept) -> Option<Revived> {
@@ -79,7 +93,6 @@ impl Registry {
         Some(self.host().revive(record, held, kept))
     }
 
-    /// For a session that the history has as live, and that no keeper holds.
     fn close_crashed(
         self: &Arc<Self>,
         info: SessionInfo,
@@ -98,14 +111,7 @@ impl Registry {
         info
     }
 
-    /// `closes` is oldest first. `in_history` has the live sessions that need no new record there, if
-    /// any may.
-    fn list_all(
-        &self,
-        closes: Vec<StoredInfo>,
-        revived: Vec<Revived>,
-        in_history: Option<HashSet<Instance>>,
-    ) {
+    fn list_all(&self, closes: Vec<StoredInfo>, revived: Vec<Revived>) {
         let mut revived: HashMap<_, _> =
             revived.into_iter().map(|one| (one.handle.instance.clone(), one)).collect();
         let mut sessions = Vec::new();
@@ -122,15 +128,8 @@ impl Registry {
                 }
             }
         }
-        for (instance, Revived { session, handle, transport, .. }) in revived {
-            let info = handle.info();
-            if in_history
-                .as_ref()
-                .is_some_and(|known| info.close.is_some() || !known.contains(&instance))
-            {
-                self.journal.store(Record::new(info.clone(), transport));
-            }
-            self.index().add(info, Some(handle));
+        for Revived { session, handle, .. } in revived.into_values() {
+            self.index().add(handle.info(), Some(handle));
             sessions.push(session);
         }
         sessions.into_iter().for_each(|session| session.spawn());
