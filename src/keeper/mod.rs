@@ -147,7 +147,7 @@ impl Keeper {
         }
     }
 
-    /// Most only look whether there is a keeper. A server has the lock, so the last one is dead.
+    /// Most only look whether there is a keeper.
     fn hear_visitors(&mut self, now: Instant) {
         while let Some(stream) = self.listener.as_ref().and_then(Listener::accept) {
             self.visitors.extend(Wire::new(stream));
@@ -157,6 +157,10 @@ impl Keeper {
                 Ok(None) => self.visitors.push(visitor),
                 Ok(Some((hello @ ToKeeper::Hello { .. }, fds))) => {
                     self.hear_server(now);
+                    if self.server.is_some() {
+                        visitor.send(&ToServer::Busy, Vec::new());
+                        continue;
+                    }
                     self.server = Some(visitor);
                     self.obey(hello, fds, now);
                 }

@@ -38,10 +38,18 @@ pub enum ToKeeper {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToServer {
-    Hello { version: u32, pid: u32 },
+    Hello {
+        version: u32,
+        pid: u32,
+    },
     Hold(Hold),
     End,
-    Exited { id: String, status: ExitStatus },
+    /// Instead of all that, if it has a server. Someone has removed that one's lock.
+    Busy,
+    Exited {
+        id: String,
+        status: ExitStatus,
+    },
 }
 
 /// One thing that is kept: a session, or some memory of the server's own.

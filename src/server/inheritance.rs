@@ -11,7 +11,6 @@ use serde_json::value::to_raw_value;
 
 use super::access::Links;
 use super::keeping::{Connection, Keeping, Kept};
-use super::sockets::Sockets;
 use super::stored::SessionRecord;
 use super::stored::handover::{self, Header, Line, StoredGrant};
 use crate::keeper::{Command, Held, Stage};
@@ -20,7 +19,7 @@ use crate::os::paths::ServerPaths;
 use crate::os::sys;
 
 /// How long a server waits to learn what the keeper holds. After a restart it knows, and goes on.
-const KEEPER_WITHIN: Duration = Duration::from_secs(8);
+const KEEPER_WITHIN: Duration = Duration::from_secs(4);
 const KEEPER_AFTER_RESTART_WITHIN: Duration = Duration::from_secs(2);
 /// The id of the hold that is no session's. Its memory has the shared links.
 const SERVER_HOLD: &str = "server";
@@ -77,45 +76,59 @@ fn inherit(fd: RawFd) -> Option<std::os::fd::OwnedFd> {
 pub struct Inheritance {
     pub keeping: Arc<Keeping>,
     pub sessions: Vec<(Held, Kept)>,
-    pub links: Links,
+    /// The last server's own hold.
+    own: Option<Held>,
+    /// From a release that had no such hold.
+    grants: Vec<StoredGrant>,
 }
 
 impl Inheritance {
-    /// Finds or starts the keeper, and learns what it holds.
-    pub async fn claim(
+    /// Finds or starts the keeper, and learns what it holds. It is to run `revive` if this server dies.
+    pub async fn from_keeper(paths: &ServerPaths, revive: Option<Command>) -> Result<Self> {
+        let keeping = Keeping::start(paths.clone(), revive, None, Vec::new());
+        keeping.ready(KEEPER_WITHIN).await?;
+        Ok(Self::new(keeping, Vec::new()))
+    }
+
+    /// With shells to keep, a keeper that does not answer is no reason to stop.
+    pub async fn from_restart(
         paths: &ServerPaths,
         revive: Option<Command>,
-        sockets: &mut Sockets,
-        handover: Option<&mut Handover>,
-    ) -> Result<Self> {
-        let (keeping, grants) = match handover {
-            None => {
-                let keeping = Keeping::start(paths.clone(), revive, None, Vec::new());
-                keeping.ready(KEEPER_WITHIN).await?;
-                (keeping, None)
-            }
-            Some(Handover { header, holds, .. }) => {
-                let connection =
-                    header.keeper.and_then(|(fd, pid)| Connection::new(inherit(fd)?, pid).ok());
-                let keeping =
-                    Keeping::start(paths.clone(), revive, connection, std::mem::take(holds));
-                if let Err(error) = keeping.ready(KEEPER_AFTER_RESTART_WITHIN).await {
-                    tracing::error!("{error:#}");
-                }
-                (keeping, Some(std::mem::take(&mut header.grants)))
-            }
-        };
-        let (own, sessions): (Vec<_>, _) =
-            keeping.recover().into_iter().partition(|(held, _)| held.hold.id == SERVER_HOLD);
-        let own = own.first().map(|(held, _)| held);
-        let last =
-            own.and_then(|own| serde_json::from_str::<ServerRecord>(own.hold.record.get()).ok());
-        if let (None, Some(ServerRecord { port: Some(port) })) = (&grants, last) {
-            sockets.prefer_port(port);
+        handover: &mut Handover,
+    ) -> Self {
+        let Handover { header, holds, .. } = handover;
+        let connection =
+            header.keeper.and_then(|(fd, pid)| Connection::new(inherit(fd)?, pid).ok());
+        let keeping = Keeping::start(paths.clone(), revive, connection, std::mem::take(holds));
+        if let Err(error) = keeping.ready(KEEPER_AFTER_RESTART_WITHIN).await {
+            tracing::error!("{error:#}");
         }
-        let grants = grants.into_iter().flatten().chain(own.map(read_links).unwrap_or_default());
-        let links = hold_own(&keeping, sockets, grants.collect());
-        Ok(Self { keeping, sessions, links })
+        Self::new(keeping, std::mem::take(&mut header.grants))
+    }
+
+    fn new(keeping: Arc<Keeping>, grants: Vec<StoredGrant>) -> Self {
+        let mut sessions = keeping.recover();
+        let own = sessions.extract_if(.., |(held, _)| held.hold.id == SERVER_HOLD).next();
+        Self { keeping, sessions, own: own.map(|(held, _)| held), grants }
+    }
+
+    pub fn last_port(&self) -> Option<u16> {
+        serde_json::from_str::<ServerRecord>(self.own.as_ref()?.hold.record.get()).ok()?.port
+    }
+
+    /// Replaces the last server's hold with this one's, which has the same links.
+    pub fn take_links(&mut self, port: Option<u16>) -> Links {
+        let memory = Memory::shared(0).unwrap_or_else(|error| {
+            tracing::warn!(%error, "no shared memory, so shared links will not outlive this server");
+            Memory::private(0)
+        });
+        let mut grants = std::mem::take(&mut self.grants);
+        grants.extend(self.own.take().as_ref().map(read_links).unwrap_or_default());
+        let links = Links::new(&memory, grants);
+        let mut held = Held::new(SERVER_HOLD.into(), Stage::Closed, memory.fd());
+        held.hold.record = to_raw_value(&ServerRecord { port }).expect("it is plain data");
+        self.keeping.hold(held);
+        links
     }
 }
 
@@ -123,18 +136,4 @@ fn read_links(own: &Held) -> Vec<StoredGrant> {
     let read = own.memory.clone().map(|memory| Links::read(&Memory::open(memory)?)).transpose();
     let lost = |error: &_| tracing::error!(%error, "the shared links are lost");
     read.inspect_err(lost).ok().flatten().unwrap_or_default()
-}
-
-/// Replaces the last server's hold.
-fn hold_own(keeping: &Arc<Keeping>, sockets: &Sockets, grants: Vec<StoredGrant>) -> Links {
-    let memory = Memory::shared(0).unwrap_or_else(|error| {
-        tracing::warn!(%error, "no shared memory, so shared links will not outlive this server");
-        Memory::private(0)
-    });
-    let links = Links::new(&memory, grants);
-    let mut held = Held::new(SERVER_HOLD.into(), Stage::Closed, memory.fd());
-    let record = ServerRecord { port: sockets.address().map(|address| address.port()) };
-    held.hold.record = to_raw_value(&record).expect("it is plain data");
-    keeping.hold(held);
-    links
 }

@@ -37,7 +37,7 @@ pub use journal::history::stored_sessions;
 use journal::{Journal, Log};
 use registry::{Past, Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
-use sockets::Sockets;
+use sockets::{Claim, Sockets};
 pub use transport::list_boxes;
 
 use crate::os::paths::{self, ServerPaths};
@@ -144,21 +144,26 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
     let signals = Signals::catch()?;
     let listen = startup.listen();
     let mut handover = taking_over.map(|fd| Handover::inherit(fd.parse()?)).transpose()?;
-    let header = handover.as_ref().map(|handover| &handover.header);
-    open_files::raise_limit(header.and_then(|header| header.descriptor_limit));
+    open_files::raise_limit(
+        handover.as_ref().and_then(|handover| handover.header.descriptor_limit),
+    );
 
-    let (guard, mut sockets) = match header {
-        Some(header) => {
-            startup.paths.socket.clone_from(&header.socket_path);
+    let revive = startup.background.then(environment::own_command);
+    let (guard, sockets, inheritance) = match &mut handover {
+        Some(handover) => {
+            startup.paths.socket.clone_from(&handover.header.socket_path);
             let guard = Guard::load(&startup)
                 .inspect_err(|error| tracing::error!("not listening on TCP: {error:#}"));
             let listen = listen.filter(|_| guard.is_ok());
-            let sockets = Sockets::inherit(&header.sockets, &startup.paths, listen)?;
-            (guard.unwrap_or_default(), sockets)
+            let sockets = Sockets::inherit(&handover.header.sockets, &startup.paths, listen)?;
+            let inheritance = Inheritance::from_restart(&startup.paths, revive, handover).await;
+            (guard.unwrap_or_default(), sockets, inheritance)
         }
         None => {
             startup.paths.create_dir()?;
-            (Guard::load(&startup)?, Sockets::claim(&startup.paths, listen)?)
+            let (guard, claim) = (Guard::load(&startup)?, Claim::take(&startup.paths, listen)?);
+            let inheritance = Inheritance::from_keeper(&startup.paths, revive).await?;
+            (guard, claim.listen(&startup.paths, inheritance.last_port())?, inheritance)
         }
     };
     let socket = startup.paths.socket.clone();
@@ -166,9 +171,6 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
     if let Ok(Ok(Err(error))) = timeout(DISK_WITHIN, marked).await {
         tracing::warn!(%error, "commands will not find this server if the machine is renamed");
     }
-    let revive = startup.background.then(environment::own_command);
-    let inheritance =
-        Inheritance::claim(&startup.paths, revive, &mut sockets, handover.as_mut()).await?;
     serve(startup, log, signals, guard, &sockets, handover, inheritance).await
 }
 
@@ -189,9 +191,11 @@ async fn serve(
     guard: Guard,
     sockets: &Sockets,
     handover: Option<Handover>,
-    Inheritance { keeping, sessions, links }: Inheritance,
+    mut inheritance: Inheritance,
 ) -> Result<()> {
     let address = sockets.address();
+    let links = inheritance.take_links(address.map(|address| address.port()));
+    let Inheritance { keeping, sessions, .. } = inheritance;
     let url = address.map(|address| page_url(address, &startup.settings));
     let token_file = startup.settings.token_file.clone().unwrap_or_else(|| startup.paths.token());
     let mut history = History::new(startup.paths.history());

@@ -53,27 +53,36 @@ impl StoredSockets {
     }
 }
 
-impl Sockets {
-    pub fn claim(paths: &ServerPaths, listen: Option<SocketAddr>) -> Result<Self> {
+/// The lock and the TCP listener, of a server that cannot be reached yet.
+pub struct Claim {
+    lock: File,
+    tcp: Option<(SocketAddr, TcpListener)>,
+}
+
+impl Claim {
+    pub fn take(paths: &ServerPaths, listen: Option<SocketAddr>) -> Result<Self> {
         let lock = take_lock(paths)?;
         let tcp = listen
             .map(|address| bind_tcp(address).map(|listener| (address, listener)))
             .transpose()?;
-        Ok(Self { lock, unix: bind_unix(paths)?, tcp })
+        Ok(Self { lock, tcp })
     }
 
+    /// If any port would do, `last_port` is taken if it is free.
+    pub fn listen(mut self, paths: &ServerPaths, last_port: Option<u16>) -> Result<Sockets> {
+        if let Some(((asked, listener), port)) = self.tcp.as_mut().zip(last_port)
+            && asked.port() == 0
+            && let Ok(same) = bind_tcp(SocketAddr::new(asked.ip(), port))
+        {
+            *listener = same;
+        }
+        Ok(Sockets { lock: self.lock, unix: bind_unix(paths)?, tcp: self.tcp })
+    }
+}
+
+impl Sockets {
     pub fn address(&self) -> Option<SocketAddr> {
         self.tcp.as_ref()?.1.local_addr().ok()
-    }
-
-    /// Moves to `port`, if it is free and any would do.
-    pub fn prefer_port(&mut self, port: u16) {
-        if let Some((asked, listener)) = &mut self.tcp
-            && asked.port() == 0
-            && let Ok(preferred) = bind_tcp(SocketAddr::new(asked.ip(), port))
-        {
-            *listener = preferred;
-        }
     }
 
     pub fn store(&self) -> StoredSockets {
@@ -109,7 +118,7 @@ impl Sockets {
     /// Someone removed the socket, or its whole directory, which left the shells out of reach.
     fn replace_files(&mut self, paths: &ServerPaths) -> Result<()> {
         paths.create_dir()?;
-        if !paths.lock().exists() {
+        if !paths.is_locked() {
             self.lock = take_lock(paths)?;
         }
         self.unix = bind_unix(paths)?;

@@ -215,3 +215,28 @@ fn a_shell_gets_the_variables_and_mask_of_the_server_that_asks_for_it() {
     let shown = home.ok(r#"attach local/new -- sh -c 'umask; printf %s "$ODD" | od -An -tx1; grep SigIgn /proc/$$/status | tail -c 8'"#);
     assert_eq!(shown, "0002\r\n 25 34 31 ff 0a 7a\r\n0000000\r\n");
 }
+
+#[test]
+fn a_second_server_cannot_take_it_from_one_whose_socket_and_lock_were_removed() {
+    let home = Home::new();
+    let server = home.serve("");
+    home.ok("new local");
+    home.sh("rm s s.lock");
+    assert_has(&home.fails(1, "new local/other"), "send it SIGHUP");
+    signal(server, Signal::HUP);
+    assert_eq!(home.processes()[0], server);
+    home.still_works("local/main");
+}
+
+#[test]
+fn sigterm_to_it_and_the_server_together_is_still_a_stop() {
+    let home = Home::new();
+    home.serve("");
+    let stubborn =
+        home.start("local", "trap '' HUP; echo deaf; exec sleep 1000")["pid"].as_u64().unwrap();
+    home.see("local", "deaf");
+    home.processes().into_iter().for_each(|pid| signal(pid, Signal::TERM));
+    assert_eq!(home.server_exit(), Some(0));
+    assert!(!is_running(stubborn) && processes_with(&home.text_path("s")).is_empty());
+    assert_eq!(home.close_of("local/main")["reason"], "server_stopped");
+}

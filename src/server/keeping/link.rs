@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::process::Pid;
+use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::io::Interest;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -25,8 +25,9 @@ use crate::server::pool::DIRECTORIES;
 /// After a try that fails, the next waits twice as long, between these.
 const FIRST_RETRY_AFTER: Duration = Duration::from_millis(10);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(5);
+const WARN_AFTER: Duration = Duration::from_millis(500);
 /// How long a keeper takes to exit once its socket has closed.
-const GONE_WITHIN: Duration = Duration::from_millis(500);
+const GONE_WITHIN: Duration = Duration::from_secs(2);
 /// After this many messages, the sessions get their turn.
 const MESSAGES_PER_TURN: usize = 32;
 /// Nothing tells when there is room for more descriptors to be on their way.
@@ -45,6 +46,8 @@ impl Keeping {
             match (was_synced, is_quitting) {
                 (true, true) => {}
                 (true, false) => tracing::warn!("the keeper has gone; starting another"),
+                // The first tries may only have met the last keeper or server on its way out.
+                (false, _) if delay < WARN_AFTER => {}
                 (false, _) => tracing::warn!("{error:#}"),
             }
             if let Some(pid) = lost.and_then(|lost| lost.pid) {
@@ -136,6 +139,9 @@ impl Table {
                     );
                     connection.pid = pid_from(pid);
                 }
+                ToServer::Busy => bail!(
+                    "a server is running with it; if that has lost its socket, send it SIGHUP"
+                ),
                 ToServer::Hold(hold) => self.merge(Held::received(hold, &mut fds.into_iter())),
                 ToServer::End => {
                     connection.is_synced = true;
@@ -205,8 +211,11 @@ fn start(paths: &ServerPaths) -> io::Result<Connection> {
 /// Waits for a keeper to have exited, and reaps it if it is our child.
 async fn reap(pid: Pid) {
     let (watch, give_up_at) = (Watch::new(pid), Instant::now() + GONE_WITHIN);
-    while !watch.is_gone() && Instant::now() < give_up_at {
+    let has_exited = || {
+        waitpid(Some(pid), WaitOptions::NOHANG)
+            .map_or_else(|_| watch.is_gone(), |reaped| reaped.is_some())
+    };
+    while !has_exited() && Instant::now() < give_up_at {
         sleep(Duration::from_millis(1)).await;
     }
-    watch.status();
 }

@@ -24,7 +24,6 @@ pub use spawn::SpawnFailure;
 use crate::keeper::{Command, Held, Stage, ToKeeper, Wire};
 use crate::os::paths::ServerPaths;
 use crate::os::process::{ExitStatus, Watch, pid_from, pid_number};
-use crate::protocol::hinted;
 
 /// How long a stop waits for the keeper to exit.
 const QUIT_WITHIN: Duration = Duration::from_secs(1);
@@ -114,16 +113,17 @@ impl Keeping {
         let mut state = self.state.subscribe();
         match timeout(limit, state.wait_for(|state| *state == LinkState::Ready)).await.is_ok() {
             true => Ok(()),
-            false => {
-                Err(anyhow!(hinted(self.trouble(), "it holds the shells; see its state with `ps`")))
-            }
+            false => Err(anyhow!(self.trouble())),
         }
     }
 
     fn trouble(&self) -> String {
         match &*self.state.borrow() {
             LinkState::Connecting(Some(why)) => why.clone(),
-            _ => format!("the keeper on {} is not answering", self.paths.keeper().display()),
+            _ => format!(
+                "the keeper on {} is not answering; it may be suspended",
+                self.paths.keeper().display()
+            ),
         }
     }
 
