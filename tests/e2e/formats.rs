@@ -1,4 +1,4 @@
-//! The samples of the restart state, each brought back to life by our binary.
+//! The samples of the restart state and of shared memory, each brought back to life by our binary.
 
 use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -10,6 +10,42 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use serde_json::{Value, json};
 
 use crate::support::*;
+
+const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats");
+
+/// Opens all that one line names, and points it at that.
+fn stand_in(home: &Home, line: &mut Value) -> Vec<File> {
+    let mut files = Vec::new();
+    for (shell, pid, pty) in
+        [("/shell", "/shell/pid", "/shell/fd"), ("/held/pty", "/held/hold/pid", "/held/pty")]
+    {
+        if line.pointer(shell).is_none_or(Value::is_null) {
+            continue;
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let cat = pair.slave.spawn_command(CommandBuilder::new("cat")).unwrap();
+        *line.pointer_mut(pid).unwrap() = cat.process_id().into();
+        // SAFETY: `pair` keeps it open.
+        let master = unsafe { BorrowedFd::borrow_raw(pair.master.as_raw_fd().unwrap()) };
+        files.push(File::from(master.try_clone_to_owned().unwrap()));
+        line.pointer_mut(pty)
+            .filter(|fd| !fd.is_null())
+            .into_iter()
+            .for_each(|fd| *fd = files[0].as_raw_fd().into());
+    }
+    // No test may reach an engine that it did not start.
+    line.pointer_mut("/shell/transport/route/env").into_iter().for_each(|env| *env = json!([]));
+    if let Some(held) = line.get_mut("held") {
+        let name = held["hold"]["record"]["info"]["session"].as_str().unwrap_or("server");
+        let mut memory = std::fs::read(format!("{SAMPLES}/memory-1-{name}.bin")).unwrap();
+        // Its deadline is by the clock of the machine that wrote it.
+        memory[8..16].fill(0);
+        std::fs::write(home.path(name), memory).unwrap();
+        files.push(File::options().read(true).write(true).open(home.path(name)).unwrap());
+        held["memory"] = files.last().unwrap().as_raw_fd().into();
+    }
+    files
+}
 
 /// Stands in for the server that wrote `sample`: it opens all that the sample names, with a `cat` for
 /// each shell, and hands over to ours. Returns the sessions as they were stored.
@@ -28,21 +64,11 @@ fn revive(home: &Home, sample: &str) -> Vec<Value> {
     lines[0]["server"]["socket_path"] = home.text_path("s").into();
     lines[0]["server"]["sockets"] =
         json!({"lock": lock.as_raw_fd(), "unix": socket.as_raw_fd(), "tcp": null});
-    let (mut fds, mut terminals) = (vec![lock.as_raw_fd(), socket.as_raw_fd()], Vec::new());
-    for shell in
-        lines[1..].iter_mut().map(|session| &mut session["shell"]).filter(|shell| !shell.is_null())
-    {
-        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
-        shell["pid"] =
-            pair.slave.spawn_command(CommandBuilder::new("cat")).unwrap().process_id().into();
-        if !shell["fd"].is_null() {
-            shell["fd"] = pair.master.as_raw_fd().into();
-            fds.extend(pair.master.as_raw_fd());
-        }
-        // No test may reach an engine that it did not start.
-        shell.pointer_mut("/transport/route/env").into_iter().for_each(|env| *env = json!([]));
-        terminals.push(pair.master);
-    }
+    let mut files: Vec<File> = Vec::new();
+    lines[1..].iter_mut().for_each(|line| files.extend(stand_in(home, line)));
+    lines[0]["server"]["keeper"] = Value::Null;
+    let mut fds: Vec<_> = files.iter().chain([&lock]).map(File::as_raw_fd).collect();
+    fds.push(socket.as_raw_fd());
     home.write("state", &lines.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"));
     let state = File::open(home.path("state")).unwrap();
     fds.push(state.as_raw_fd());
@@ -88,4 +114,33 @@ fn stored_counts_of_input_and_a_shell_that_was_ending_are_revived() {
     let panel = Panel::open(&home, &format!("box=local&session=counted&client={client}"));
     assert_eq!(panel.hello["input"], json!({"received": 6, "resumed": true}));
     assert_eq!(home.close_of("local/ending")["reason"], "killed");
+}
+
+#[test]
+fn the_second_state_is_revived_whole_with_its_shared_memory() {
+    let home = Home::new();
+    let stored = revive(&home, include_str!("../formats/handover-2.jsonl"));
+    assert_eq!(home.session("local/done"), stored[3]["closed"]);
+    assert_eq!(home.ok("capture local/done"), "bye\n");
+    let plain = home.session("local/plain");
+    let shown = ["title", "cols", "bytes_in"].map(|field| plain[field].clone());
+    assert_eq!(shown, [json!("titled"), json!(100), json!(6)]);
+    // The query at its end was still to be answered, and `cat`'s terminal echoes the answer.
+    let kept: String = (200..=1200).map(|number| format!("{number}\n")).collect();
+    assert_eq!(home.see("local/plain", ";5R"), kept + "wide^[[30;5R\n");
+    let panel = Panel::open(&home, "box=local&session=plain&client=typist");
+    assert_has(&panel.text(), "\x1b[?2004h");
+    assert_eq!(panel.hello["input"], json!({"received": 6, "resumed": true}));
+}
+
+#[test]
+fn a_close_that_a_keeper_added_to_the_history_is_read() {
+    let home = Home::new();
+    home.write("s.history", include_str!("../formats/history-1-keeper.jsonl"));
+    home.serve("");
+    let close = home.close_of("local/timed");
+    assert_eq!(
+        (&close["reason"], &close["at"]),
+        (&json!("orphaned"), &json!("2026-12-25T16:37:08Z"))
+    );
 }

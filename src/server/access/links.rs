@@ -91,3 +91,19 @@ fn encode(grant: &Grant) -> Vec<u8> {
     line.push(b'\n');
     line
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn released_memory_gives_its_links() {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(include_bytes!("../../../tests/formats/memory-1-server.bin")).unwrap();
+        let links = Links::read(&Memory::open(Arc::new(file.into())).unwrap()).unwrap();
+        let [StoredGrant { token, session, read_only: false, .. }] = &links[..] else { panic!() };
+        assert_eq!((&token[..8], &**session), ("611b27d5", "plain"));
+    }
+}
