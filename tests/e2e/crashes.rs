@@ -302,3 +302,29 @@ fn a_container_shell_that_starts_while_the_server_is_away_can_be_hung_up() {
     home.ok(&format!("kill {id}"));
     assert!(!place.processes().contains("4711"));
 }
+
+#[test]
+#[ignore = "needs root and systemd: run scripts/test"]
+fn under_systemd_the_unit_brings_the_server_back_and_a_stop_leaves_nothing() {
+    let home = Home::new();
+    home.configure("autostart = false");
+    let script = format!(
+        r#"set -e
+        install -Dm644 -t .config/systemd/user {CONTRIB}/boxterm.service
+        mkdir -p .cargo/bin; ln -s {BOXTERM} .cargo/bin/boxterm
+        systemctl --user daemon-reload; systemctl --user start boxterm
+        until boxterm new local 2>/dev/null; do sleep 0.05; done
+        boxterm send local --enter kept=yes
+        for round in 1 2 3 4 5 6 7; do
+            kill -KILL "$(systemctl --user show -P MainPID boxterm)"
+            until boxterm keep local ${{round}}h 2>/dev/null && [ "$(systemctl --user show -P NRestarts boxterm)" = $round ]; do sleep 0.05; done
+        done
+        systemctl --user reload boxterm
+        boxterm send local --enter 'echo kept:$kept'; boxterm wait local --for kept:yes
+        systemctl --user stop boxterm
+        echo "left: $(cat /proc/[0-9]*/comm | grep -c boxterm)"; boxterm ls --all"#
+    );
+    home.write("script", &script);
+    let ran = home.sh(&format!("timeout 60 {CONTRIB}/../scripts/with-systemd sh script"));
+    assert!(ran.out.contains("left: 0\n") && ran.out.contains("server_stopped"), "{ran:?}");
+}
