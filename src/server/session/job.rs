@@ -1,4 +1,4 @@
-//! A session's slow work. A job has its own copy of what it reads, and goes in short steps, so it
+//! A session's slow work. A job has its own view of what it reads, and goes in short steps, so it
 //! can run on any thread and be dropped at any step.
 
 use super::request::{CaptureRequest, Extent};
