@@ -39,6 +39,7 @@ export async function startServer(t, flags = [], binary = BOXTERM) {
     BOXTERM_TOKEN: TOKEN,
     // No test may reach an engine that it did not start.
     DOCKER_HOST: `unix://${home}/no-engine`,
+    CONTAINER_HOST: `unix://${home}/no-engine`,
   };
   const child = spawn(binary, ["serve", "--listen", "127.0.0.1:0", ...flags], {
     env,
