@@ -1,10 +1,11 @@
 use anyhow::Result;
 
+use super::caller::with_surroundings;
 use super::context::Context;
 use super::output::{print, print_json, table};
 use crate::client::ClientError;
 use crate::protocol::BoxInfo;
-use crate::server::list_boxes;
+use crate::server::{Environment, list_boxes};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,11 +29,11 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 /// The server's boxes, or with no server those that one would have.
 pub fn list(context: &Context) -> Result<Vec<BoxInfo>> {
     super::block_on(async {
-        match context.client()?.boxes().await {
+        match with_surroundings(context.client()?).boxes().await {
             Err(ClientError::NoServer { .. } | ClientError::Away(_)) => {
                 let config = context.config()?;
                 config.read()?;
-                Ok(list_boxes(&config).await?)
+                Ok(list_boxes(&config, &Environment::own()).await?)
             }
             listed => Ok(listed?),
         }

@@ -9,7 +9,6 @@ use super::common_args::Global;
 use super::output::say;
 use crate::client::{Client, Endpoint};
 use crate::os::paths::{ServerPaths, clean_token, read_token};
-use crate::protocol::{Caller, Instance};
 use crate::server::config::Config;
 
 pub struct Context {
@@ -17,7 +16,7 @@ pub struct Context {
 }
 
 /// An empty variable counts as unset.
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -78,6 +77,7 @@ impl Context {
             return Ok(Client {
                 endpoint: Endpoint::Local(self.paths()?.socket),
                 token: None,
+                surroundings: None,
                 warn: Some(say),
             });
         };
@@ -85,6 +85,7 @@ impl Context {
         Ok(Client {
             endpoint: Endpoint::remote(&url, ca_file.as_deref())?,
             token: self.token()?,
+            surroundings: None,
             warn: Some(say),
         })
     }
@@ -105,13 +106,4 @@ impl Context {
             .filter_map(|(name, value)| Some(format!(" --{name} {}", shell_words::quote(&value?))))
             .collect()
     }
-}
-
-pub fn caller(client: &Client) -> Caller {
-    let instance = variable("BOXTERM_INSTANCE").map(Instance);
-    if !client.is_local() {
-        return Caller { instance, ..Caller::default() };
-    }
-    let dir = std::env::current_dir().ok().and_then(|dir| dir.into_os_string().into_string().ok());
-    Caller { agent: variable("SSH_AUTH_SOCK"), dir, instance }
 }

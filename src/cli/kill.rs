@@ -1,9 +1,9 @@
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures_util::StreamExt;
 
 use super::context::Context;
 use super::output::complain;
-use crate::protocol::Target;
+use crate::protocol::{SessionInfo, Target};
 
 /// Each may take a moment to hang up.
 const AT_ONCE: usize = 16;
@@ -23,10 +23,18 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let mut results = futures_util::stream::iter(kills).buffered(AT_ONCE);
     let mut status = 0;
     while let Some(result) = results.next().await {
-        if let Err(error) = result {
-            complain(&error.into());
+        if let Err(error) = result.map_err(Into::into).and_then(|ended| check_hung_up(&ended)) {
+            complain(&error);
             status = 1;
         }
     }
     Ok(status)
+}
+
+/// Fails for a session whose shell may have been left in its box.
+pub fn check_hung_up(ended: &SessionInfo) -> Result<()> {
+    match ended.close.as_ref().filter(|close| close.left_running) {
+        Some(close) => bail!("{}: {}", ended.id, close.message),
+        None => Ok(()),
+    }
 }

@@ -5,6 +5,7 @@ mod attach;
 mod autostart;
 mod away;
 mod boxes;
+mod caller;
 mod capture;
 mod common_args;
 mod context;
@@ -33,16 +34,22 @@ use args::{Cli, Command};
 use context::Context;
 pub use generate::generated_files;
 
-use crate::keeper;
 use crate::os::paths::ServerPaths;
 use crate::protocol::STATUS_FAILURE;
+use crate::{keeper, server};
 
 pub fn main() -> ExitCode {
-    if let [name, socket] = &Vec::from_iter(std::env::args_os())[..]
-        && name == keeper::NAME
-    {
-        let ran = keeper::run(ServerPaths { socket: socket.into() });
-        return if ran.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    match &Vec::from_iter(std::env::args_os())[..] {
+        [name, socket] if name == keeper::NAME => {
+            let ran = keeper::run(ServerPaths { socket: socket.into() });
+            return if ran.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        }
+        [_, flag, program, args @ ..] if flag == server::SHIELD_FLAG => {
+            let error = anyhow::Error::new(server::shield(program, args));
+            output::complain(&error.context(format!("cannot run {}", program.display())));
+            return ExitCode::FAILURE;
+        }
+        _ => {}
     }
     let Cli { command, global } = Cli::parse();
     // These two pass on the shell's status, so their own failure needs one that shells rarely use.

@@ -1,9 +1,10 @@
 use anyhow::Result;
 
 use super::autostart::ensure_server;
+use super::caller::{caller, with_surroundings};
 use super::common_args::ShellArgs;
-use super::context::{Context, caller};
-use super::output::{print, print_json};
+use super::context::Context;
+use super::output::{print, print_json, say};
 use crate::protocol::{NewSession, Size, Target, printable};
 
 #[derive(clap::Args)]
@@ -21,7 +22,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
-    let client = context.client()?;
+    let client = with_surroundings(context.client()?);
     ensure_server(context, &client).await?;
     let new = NewSession {
         box_name: args.target.box_name,
@@ -32,5 +33,6 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         caller: caller(&client),
     };
     let info = client.create(&new).await?;
+    info.warning.iter().for_each(|warning| say(&format!("warning: {warning}")));
     if args.json { print_json(&info) } else { print(printable(&info.id) + "\n") }
 }

@@ -1,6 +1,8 @@
 use anyhow::Result;
 
 use super::context::Context;
+use super::kill::check_hung_up;
+use super::output::say;
 use crate::client::ClientError;
 
 #[derive(clap::Args)]
@@ -15,7 +17,13 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     match context.client()?.release(&args.box_name, args.stopped).await {
-        Ok(_) | Err(ClientError::NoServer { .. }) => Ok(()),
+        // A wrapper goes on to stop the box, so this is no failure.
+        Ok(ended) => {
+            let left = ended.iter().filter_map(|session| check_hung_up(session).err());
+            left.for_each(|left| say(&format!("warning: {left}")));
+            Ok(())
+        }
+        Err(ClientError::NoServer { .. }) => Ok(()),
         Err(error) => Err(error.into()),
     }
 }

@@ -24,7 +24,7 @@ use endpoint::Stream;
 pub use error::ClientError;
 pub use routes::{CaptureOptions, SessionRef};
 
-use crate::protocol::{ErrorCode, MAX_FRAME, TerminalRequest, hinted};
+use crate::protocol::{ErrorCode, MAX_FRAME, SURROUNDINGS_HEADER, TerminalRequest, hinted};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// Longer than a shell may take to start, or a restart to be checked.
@@ -43,6 +43,8 @@ pub type WebSocket = WebSocketStream<Box<dyn Stream>>;
 pub struct Client {
     pub endpoint: Endpoint,
     pub token: Option<String>,
+    /// Sent with each request, by the commands that start shells or look for boxes.
+    pub surroundings: Option<HeaderValue>,
     /// Given a line for the user when the server has stopped answering.
     pub warn: Option<fn(&str)>,
 }
@@ -62,7 +64,7 @@ impl Client {
         let (authority, prefix) = self.endpoint.base();
         let url = format!("ws://{authority}{prefix}/terminal?{}", request.to_query());
         let mut handshake = url.into_client_request().map_err(|error| self.cut(&error))?;
-        self.authorize(handshake.headers_mut());
+        self.add_headers(handshake.headers_mut());
         let config =
             WebSocketConfig::default().read_buffer_size(MAX_FRAME / 4).write_buffer_size(0);
         let opening = async {
@@ -126,7 +128,7 @@ impl Client {
             request.header(HOST, authority).header(CONNECTION, "close").body(Full::new(body));
         let mut request = request
             .map_err(|error| ClientError::Link(format!("cannot make the request: {error}")))?;
-        self.authorize(request.headers_mut());
+        self.add_headers(request.headers_mut());
         let stream = TokioIo::new(
             timeout(CONNECT_WITHIN, self.endpoint.connect())
                 .await
@@ -149,12 +151,15 @@ impl Client {
         Ok(collected.map_err(|error| self.cut(&error))?.to_bytes())
     }
 
-    fn authorize(&self, headers: &mut HeaderMap) {
+    fn add_headers(&self, headers: &mut HeaderMap) {
         let bearer = self
             .token
             .as_ref()
             .and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
         headers.extend(bearer.map(|bearer| (AUTHORIZATION, bearer)));
+        if let Some(surroundings) = &self.surroundings {
+            headers.insert(SURROUNDINGS_HEADER, surroundings.clone());
+        }
     }
 
     async fn within<T>(

@@ -1,49 +1,33 @@
 //! A program for the keeper to run. It inherits nothing that a server can say, since the keeper may
 //! have been started by an earlier one.
 
-use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use rustix::fs::Mode;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, ioctl_tiocsctty, setrlimit, setsid};
 use serde::{Deserialize, Serialize};
 
 use crate::os::process::pid_number;
 use crate::os::sys;
-
-/// Any bytes, percent-encoded.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Text(String);
-
-impl<T: AsRef<OsStr>> From<T> for Text {
-    fn from(text: T) -> Self {
-        const ENCODED: &AsciiSet = &CONTROLS.add(b'%');
-        Self(percent_encode(text.as_ref().as_bytes(), ENCODED).to_string())
-    }
-}
-
-impl Text {
-    fn decode(&self) -> OsString {
-        OsString::from_vec(percent_decode_str(&self.0).collect())
-    }
-}
+use crate::protocol::OsText;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Command {
-    pub program: Text,
+    pub program: OsText,
     /// With the name that it is called by.
-    pub argv: Vec<Text>,
-    pub dir: Text,
+    pub argv: Vec<OsText>,
+    pub dir: OsText,
     /// All its variables. Of two with one name, the later counts.
-    pub env: Vec<(Text, Text)>,
+    pub env: Vec<(OsText, OsText)>,
     pub umask: u16,
     /// Its soft limit on open files, if it has one.
     pub open_files: Option<u64>,
+    /// Its standard error goes nowhere, and not to its terminal.
+    #[serde(default)]
+    pub is_quiet: bool,
 }
 
 impl Command {
@@ -62,7 +46,8 @@ impl Command {
             let mut command = self.prepare()?;
             ioctl_tiocsctty(&terminal)?;
             command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?);
-            Err(command.stderr(terminal.try_clone()?).exec())
+            let stderr = if self.is_quiet { Stdio::null() } else { terminal.try_clone()?.into() };
+            Err(command.stderr(stderr).exec())
         };
         // If nobody reads the pipe, the server has given up or died, and the command is not run.
         let child =
@@ -86,7 +71,7 @@ impl Command {
         rustix::process::umask(Mode::from_raw_mode(self.umask as _));
         let mut command = std::process::Command::new(self.program.decode());
         if let Some((name, args)) = self.argv.split_first() {
-            command.arg0(name.decode()).args(args.iter().map(Text::decode));
+            command.arg0(name.decode()).args(args.iter().map(OsText::decode));
         }
         let env = self.env.iter().map(|(name, value)| (name.decode(), value.decode()));
         command.env_clear().envs(env).current_dir(self.dir.decode());

@@ -22,7 +22,7 @@ use rustix::fs::Mode;
 use rustix::process::{Pid, WaitOptions};
 
 use chores::{HangUps, Revival};
-pub use command::{Command, Text};
+pub use command::Command;
 use files::Listener;
 use forker::Forker;
 use holds::Holds;

@@ -8,6 +8,7 @@ pub mod paths;
 pub mod process;
 pub mod signals;
 pub mod sys;
+pub mod terminal_modes;
 
 /// `N` random bytes from the system, in hex.
 pub fn random_hex<const N: usize>() -> String {
@@ -20,4 +21,14 @@ pub fn random_hex<const N: usize>() -> String {
 pub fn monotonic_millis() -> u64 {
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000
+}
+
+/// It can only be read by changing it, so the first call must come before there are threads.
+pub fn file_mask() -> u16 {
+    static MASK: std::sync::OnceLock<u16> = std::sync::OnceLock::new();
+    *MASK.get_or_init(|| {
+        let mask = rustix::process::umask(rustix::fs::Mode::empty());
+        rustix::process::umask(mask);
+        mask.bits() as _
+    })
 }

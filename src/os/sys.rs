@@ -78,6 +78,16 @@ pub fn reset_signals() {
     }
 }
 
+/// Unlike ignoring it, this lasts even if the next program sets a handler.
+pub fn block_signal(signal: libc::c_int) {
+    // SAFETY: an all-zero set is an empty one, and it outlives the calls.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigaddset(&mut set, signal);
+        libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+    }
+}
+
 pub fn ignore_signal(signal: libc::c_int) {
     // SAFETY: to ignore a signal runs no code.
     unsafe { libc::signal(signal, libc::SIG_IGN) };

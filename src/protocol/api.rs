@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Close, Instance, Keep, Offset, SessionInfo, Size, Timestamp, bad_request};
+use super::{ApiError, Caller, Close, Keep, Offset, SessionInfo, Size, Timestamp, bad_request};
 
 /// What a new shell may be given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,18 +15,6 @@ pub struct ShellOptions {
     pub cmd: Vec<String>,
     pub term: Option<String>,
     pub keep: Option<Keep>,
-}
-
-/// The surroundings of a command line, which a long-running server's own have outlived.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Caller {
-    /// Its `SSH_AUTH_SOCK`.
-    pub agent: Option<String>,
-    /// Its working directory.
-    pub dir: Option<String>,
-    /// The session that it runs in.
-    pub instance: Option<Instance>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,7 +85,7 @@ pub struct BoxInfo {
     pub name: String,
     /// Null if the box's definition cannot be read.
     pub transport: Option<String>,
-    /// `builtin`, `config`, `ssh_config` or `docker`.
+    /// `builtin`, `config`, `ssh_config`, or the transport that listed it.
     pub source: String,
     pub detail: String,
     pub sessions: usize,
@@ -144,4 +132,11 @@ pub struct Event {
     pub kind: EventKind,
     pub at: Timestamp,
     pub session: Option<SessionInfo>,
+}
+
+impl BoxInfo {
+    pub fn new(name: String, transport: Option<&str>, source: &str, detail: &str) -> Self {
+        let (transport, detail) = (transport.map(Into::into), super::printable(detail));
+        Self { name, transport, source: source.into(), detail, sessions: 0 }
+    }
 }

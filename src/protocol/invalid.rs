@@ -13,8 +13,12 @@ pub enum Invalid {
     LongDuration(String),
     #[error("{0}, or write \"never\"")]
     Keep(Box<Self>),
-    #[error("unknown kind of box {0:?}: write ssh:[USER@]HOST[:PORT] or docker:CONTAINER")]
-    BoxKind(String),
+    #[error("invalid box {0:?}: write KIND:ADDRESS, such as ssh:web1 or podman:db")]
+    BoxAddress(String),
+    #[error("unknown kind of box {kind:?}: write {forms}")]
+    BoxKind { kind: String, forms: String },
+    #[error("invalid pod {0:?}: write [CONTAINER@][NAMESPACE:]POD")]
+    Pod(String),
     #[error("invalid ssh address {text:?}: {why}; write [USER@]HOST[:PORT]")]
     SshAddress { text: String, why: &'static str },
     #[error(
@@ -22,7 +26,9 @@ pub enum Invalid {
          starting with a letter, a digit or _"
     )]
     Name { what: &'static str, name: String },
-    #[error("invalid container name {0:?}: use its name or id, as `docker ps` shows it")]
+    #[error(
+        "invalid container name {0:?}: use its name or id, as `docker ps` or `podman ps` shows it"
+    )]
     Container(String),
     #[error("invalid variable name {0:?}: use letters, digits and _, and no digit first")]
     VariableName(String),

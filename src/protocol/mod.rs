@@ -1,6 +1,7 @@
 //! Every type on the wire or in `--json`. No I/O. All of it is released: add, don't change.
 
 mod api;
+mod caller;
 mod error;
 mod ids;
 mod invalid;
@@ -12,6 +13,7 @@ mod text;
 mod units;
 
 pub use api::*;
+pub use caller::*;
 pub use error::*;
 pub use ids::*;
 pub use invalid::Invalid;

@@ -34,6 +34,9 @@ pub struct SessionInfo {
     pub bytes_in: u64,
     pub bytes_out: u64,
     pub close: Option<Close>,
+    /// What cannot be done for its shell. Only in the answer to the request that started it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 impl SessionInfo {
@@ -127,12 +130,31 @@ pub struct Close {
     /// No client was there to be told.
     #[serde(default)]
     pub unattended: bool,
+    /// The shell in the box could not be hung up. `message` says why.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub left_running: bool,
 }
 
 impl Close {
     pub fn new(reason: Reason, message: &str) -> Self {
         let message = printable(message);
-        Self { reason, code: None, signal: None, message, at: Timestamp::now(), unattended: false }
+        Self {
+            reason,
+            code: None,
+            signal: None,
+            message,
+            at: Timestamp::now(),
+            unattended: false,
+            left_running: false,
+        }
+    }
+
+    /// Adds to its message.
+    pub fn and(self, more: &str) -> Self {
+        Self {
+            message: Self::new(self.reason, &format!("{}; {more}", self.message)).message,
+            ..self
+        }
     }
 
     /// The exit status of `attach` and `wait`.

@@ -42,24 +42,32 @@ impl fmt::Display for Target {
 
 /// What a box's name says about it.
 #[derive(Debug, PartialEq)]
-pub enum BoxName {
+pub enum BoxName<'a> {
     Local,
-    Ssh(SshAddress),
-    Docker(String),
+    /// `KIND:ADDRESS`. Only the server knows which kinds there are.
+    Address {
+        kind: &'a str,
+        address: &'a str,
+    },
     Configured,
 }
 
-impl BoxName {
-    pub fn parse(name: &str) -> Result<Self, Invalid> {
-        match name.split_once(':') {
-            Some(("ssh", address)) => address.parse().map(Self::Ssh),
-            Some(("docker", container)) => {
-                check_container(container).map(|()| Self::Docker(container.into()))
-            }
-            Some((kind, _)) => Err(Invalid::BoxKind(kind.into())),
-            None if name == LOCAL_BOX => Ok(Self::Local),
-            None => check_name("box", name).map(|()| Self::Configured),
+impl<'a> BoxName<'a> {
+    pub fn parse(name: &'a str) -> Result<Self, Invalid> {
+        let Some((kind, address)) = name.split_once(':') else {
+            let is_local = name == LOCAL_BOX;
+            return check_name("box", name)
+                .map(|()| if is_local { Self::Local } else { Self::Configured });
+        };
+        let is_plain = address.len() <= MAX_ADDRESS_LEN && is_word(address, "@:+");
+        match kind {
+            // Commands have always refused these as usage errors, without asking a server.
+            "ssh" => drop(address.parse::<SshAddress>()?),
+            "docker" => check_container(address)?,
+            _ if check_name("box", kind).is_ok() && is_plain => {}
+            _ => return Err(Invalid::BoxAddress(name.into())),
         }
+        Ok(Self::Address { kind, address })
     }
 }
 
@@ -175,7 +183,9 @@ mod tests {
             "ssh:h:0",
             "ssh:h:x",
             "docker:--rm",
-            "lxc:x",
+            "kube:-n",
+            "lxc:a b",
+            ":x",
             &long,
         ] {
             assert!(text.parse::<Target>().is_err(), "{text}");

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiError, Caller, ClientName, Close, InputOffset, Instance, Keep, Offset, Reason, ShellOptions,
-    Size, Target,
+    ApiError, Caller, ClientName, Close, InputOffset, Instance, Keep, Offset, Pixels, Reason,
+    ShellOptions, Size, Target,
 };
 
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -59,6 +59,9 @@ pub struct Hello {
     /// `None` unless the client counts its input, and the server knows how to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<InputState>,
+    /// What cannot be done for the shell that this client started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +93,8 @@ pub enum ClientMessage {
     Resize {
         cols: u64,
         rows: u64,
+        #[serde(flatten)]
+        pixels: Pixels,
     },
     Ack {
         offset: Offset,
@@ -112,6 +117,7 @@ pub struct Resume {
 pub struct TerminalRequest {
     pub target: Target,
     pub size: Option<Size>,
+    pub pixels: Pixels,
     pub shell: ShellOptions,
     pub create: Option<bool>,
     pub resume: Option<Resume>,
@@ -139,6 +145,7 @@ impl TerminalRequest {
         Self {
             target,
             size: None,
+            pixels: Pixels::default(),
             shell: ShellOptions::default(),
             create: None,
             resume: None,
@@ -157,6 +164,7 @@ impl TerminalRequest {
 
     pub fn to_query(&self) -> String {
         let flag = |on: bool| u8::from(on).to_string();
+        let known = |pixels: u16| (pixels > 0).then(|| pixels.to_string());
         let resume = self.resume.as_ref().map(|resume| match resume.offset {
             Some(offset) => format!("{}:{offset}", resume.instance),
             None => resume.instance.to_string(),
@@ -166,6 +174,8 @@ impl TerminalRequest {
             ("session", Some(self.target.session.clone())),
             ("cols", self.size.map(|size| size.cols.to_string())),
             ("rows", self.size.map(|size| size.rows.to_string())),
+            ("width", known(self.pixels.width)),
+            ("height", known(self.pixels.height)),
             ("cwd", self.shell.cwd.clone()),
             ("term", self.shell.term.clone()),
             ("keep", self.shell.keep.map(|keep| keep.to_string())),
@@ -201,6 +211,10 @@ impl TerminalRequest {
         Ok(Self {
             target,
             size: super::size_from(query.parsed("cols")?, query.parsed("rows")?)?,
+            pixels: Pixels {
+                width: query.parsed("width")?.unwrap_or(0),
+                height: query.parsed("height")?.unwrap_or(0),
+            },
             shell: ShellOptions {
                 cwd: query.text("cwd"),
                 env: env?,

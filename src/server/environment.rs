@@ -1,20 +1,19 @@
-//! What the programs that the server runs inherit from it, and what they do not.
+//! What the programs that the server runs inherit, from it or from whoever asked for them.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
-use rustix::fs::Mode;
-use rustix::process::umask;
+use serde::{Deserialize, Serialize};
 
-use crate::keeper::{Command, Text};
-use crate::os::open_files;
+use crate::keeper::Command;
+use crate::os::{file_mask, open_files};
+use crate::protocol::{OsText, Surroundings, describes_terminal, is_locale_variable};
 
 /// Names the descriptor that a new server reads its state from.
 pub const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
 
-/// The server's secret, and what describes the terminal or the service that it was started from.
-pub const NOT_INHERITED: [&str; 15] = [
+/// The server's secret, and what describes a terminal or a service that the shell is not in.
+pub const NOT_INHERITED: [&str; 13] = [
     TAKE_OVER_VARIABLE,
     "BOXTERM_TOKEN",
     "BOXTERM_SERVER",
@@ -25,57 +24,110 @@ pub const NOT_INHERITED: [&str; 15] = [
     "STY",
     "WINDOW",
     "TERMCAP",
-    "TERM_PROGRAM",
-    "TERM_PROGRAM_VERSION",
     "SSH_TTY",
     "NOTIFY_SOCKET",
     "JOURNAL_STREAM",
 ];
+/// They name the terminal that the server was started from, which is no client's.
+const OWN_TERMINAL: [&str; 2] = ["TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
 
-/// It can only be read by changing it, so the first call must come before there are threads.
-pub fn file_mask() -> u16 {
-    static MASK: OnceLock<u16> = OnceLock::new();
-    *MASK.get_or_init(|| {
-        let mask = umask(Mode::empty());
-        umask(mask);
-        mask.bits() as _
-    })
+/// It may hold secrets, so it never reaches a disk.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Environment {
+    /// Of two with one name, the later counts.
+    variables: Vec<(OsText, OsText)>,
+    umask: u16,
+    open_files: Option<u64>,
 }
 
-/// For the keeper to run as if the server had. `env` is added to what it inherits.
-pub fn command(argv: &[String], dir: &Path, env: &[(String, String)]) -> Command {
-    let mut command = with_all_but(&NOT_INHERITED, argv.iter().map(Text::from).collect(), dir);
-    command.env.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
-    command
+impl Environment {
+    fn of_this_process() -> Self {
+        let variables =
+            std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect();
+        Self { variables, umask: file_mask(), open_files: open_files::original_limit() }
+    }
+
+    pub fn own() -> Self {
+        Self::of_this_process().without(&NOT_INHERITED).without(&OWN_TERMINAL)
+    }
+
+    /// The caller's own, if it sent all of it and the server `is_on_demand`. Otherwise the server's, with
+    /// what describes the caller's terminal.
+    pub fn for_caller(caller: &Surroundings, is_on_demand: bool) -> Self {
+        let mut own = Self::own();
+        if caller.is_whole && is_on_demand {
+            let umask = caller.umask.map_or(own.umask, |umask| umask & 0o777);
+            let open_files = caller.open_files.or(own.open_files);
+            return Self { variables: caller.env.clone(), umask, open_files }
+                .without(&NOT_INHERITED);
+        }
+        let theirs = caller.env.iter().filter(|(name, _)| describes_terminal(name));
+        // The server's `LC_ALL` would win over the caller's `LANG`.
+        if theirs.clone().any(|(name, _)| is_locale_variable(name)) {
+            own.variables.retain(|(name, _)| !is_locale_variable(name));
+        }
+        own.variables.extend(theirs.cloned());
+        own
+    }
+
+    pub fn without(mut self, names: &[&str]) -> Self {
+        self.variables.retain(|(name, _)| !names.contains(&name.encoded()));
+        self
+    }
+
+    pub fn with(
+        mut self,
+        added: impl IntoIterator<Item = (impl Into<OsText>, impl Into<OsText>)>,
+    ) -> Self {
+        self.variables.extend(added.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// `None` if it is empty too.
+    pub fn get(&self, name: &str) -> Option<OsString> {
+        let (_, value) = self.variables.iter().rfind(|(other, _)| other.encoded() == name)?;
+        Some(value.decode()).filter(|value| !value.is_empty())
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.get(name)?.into_string().ok()
+    }
+
+    pub fn home(&self) -> Option<PathBuf> {
+        self.get("HOME").map(Into::into).or_else(crate::os::paths::home)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        self.variables.iter().map(|(name, value)| (name.decode(), value.decode()))
+    }
+
+    /// For the keeper to run.
+    pub fn command(self, argv: impl IntoIterator<Item = impl Into<OsText>>, dir: &Path) -> Command {
+        let argv: Vec<OsText> = argv.into_iter().map(Into::into).collect();
+        let Self { variables: env, umask, open_files } = self;
+        Command {
+            program: argv[0].clone(),
+            argv,
+            dir: dir.into(),
+            env,
+            umask,
+            open_files,
+            is_quiet: false,
+        }
+    }
 }
 
-/// Where the next binary will be installed. Call it before the first request.
-pub fn own_program() -> PathBuf {
+/// Where the next binary will be installed. The first call must come before the first request.
+pub fn own_program() -> &'static Path {
+    static PROGRAM: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
     // After a restart the file may have been replaced again, so the name alone is trusted.
-    let called = std::env::var_os(TAKE_OVER_VARIABLE).and(std::env::args_os().next());
-    called.map_or_else(crate::os::paths::own_program, PathBuf::from)
+    let called = || std::env::var_os(TAKE_OVER_VARIABLE).and(std::env::args_os().next());
+    PROGRAM.get_or_init(|| called().map_or_else(crate::os::paths::own_program, PathBuf::from))
 }
 
 /// A server like this one.
 pub fn own_command() -> Command {
-    let args = std::env::args_os().skip(1).map(Text::from);
+    let argv = [own_program().into()].into_iter().chain(std::env::args_os().skip(1));
     let dir = std::env::current_dir().unwrap_or_else(|_| "/".into());
-    with_all_but(
-        &[TAKE_OVER_VARIABLE],
-        [own_program().into()].into_iter().chain(args).collect(),
-        &dir,
-    )
-}
-
-fn with_all_but(names: &[&str], argv: Vec<Text>, dir: &Path) -> Command {
-    let env = std::env::vars_os()
-        .filter(|(name, _)| !names.iter().any(|other| name == OsStr::new(other)));
-    Command {
-        program: argv[0].clone(),
-        argv,
-        dir: dir.into(),
-        env: env.map(|(name, value)| (name.into(), value.into())).collect(),
-        umask: file_mask(),
-        open_files: open_files::original_limit(),
-    }
+    Environment::of_this_process().without(&[TAKE_OVER_VARIABLE]).command(argv, &dir)
 }

@@ -1,6 +1,8 @@
 //! The relay: starting it, and running it until it is stopped or replaced.
 
 mod access;
+mod agents;
+mod boxes;
 pub mod config;
 mod environment;
 mod http;
@@ -28,7 +30,9 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use access::{Access, secrets};
+pub use boxes::list_boxes;
 use config::Settings;
+pub use environment::Environment;
 use environment::TAKE_OVER_VARIABLE;
 use http::App;
 use inheritance::{Handover, Inheritance};
@@ -38,7 +42,7 @@ use journal::{Journal, Log};
 use registry::{Past, Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
 use sockets::{Claim, Sockets};
-pub use transport::list_boxes;
+pub use transport::{SHIELD_FLAG, shield};
 
 use crate::os::paths::{self, ServerPaths};
 use crate::os::{open_files, sys};
@@ -120,7 +124,7 @@ pub fn run(startup: Startup) -> Result<()> {
         portable_pty::unix::close_random_fds();
     }
     sys::use_one_heap();
-    environment::file_mask();
+    crate::os::file_mask();
     // One worker, so that a key never crosses threads.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
@@ -213,7 +217,8 @@ async fn serve(
         );
     }
     let journal = Journal::start(log.clone(), history, counters.into())?;
-    let registry = Registry::new(startup.settings, startup.paths, journal, keeping);
+    let registry =
+        Registry::new(startup.settings, startup.paths, journal, keeping, startup.background);
     registry.recover(past, sessions);
     let (restart, mut restarts_asked) = mpsc::channel(1);
     let app = Arc::new(App {

@@ -14,8 +14,8 @@ use rustix::process::{Signal, kill_process_group};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
 use crate::os::descriptor::Descriptor;
-use crate::os::sys;
-use crate::protocol::Size;
+use crate::os::{sys, terminal_modes};
+use crate::protocol::{Pixels, Size, TerminalModes};
 
 /// A first read as short as this is an echo, and all there is, unless no more was asked for.
 const LONE_READ: usize = 64;
@@ -26,18 +26,42 @@ const BATCH_WITHIN: Duration = Duration::from_micros(400);
 pub trait ReadOnce: FnMut(BorrowedFd<'_>, usize) -> Result<usize, Errno> {}
 impl<F: FnMut(BorrowedFd<'_>, usize) -> Result<usize, Errno>> ReadOnce for F {}
 
+/// What a new PTY takes from the terminal that asked for it.
+pub struct NewTerminal {
+    pub size: Size,
+    pub pixels: Pixels,
+    pub modes: TerminalModes,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum LineMode {
+    #[default]
+    Echoed,
+    /// As for a password.
+    Hidden,
+    Raw,
+}
+
 pub struct Pty(Descriptor);
 
 impl Pty {
     /// Opens a pair, and returns the slave side too. portable-pty's own reader blocks, and dropping
     /// its writer types a newline, which would run a half-typed command; so only descriptors are kept.
-    pub fn open(size: Size) -> anyhow::Result<(Self, OwnedFd)> {
-        let size = PtySize { rows: size.rows, cols: size.cols, ..PtySize::default() };
+    pub fn open(
+        NewTerminal { size, pixels, modes: wanted }: &NewTerminal,
+    ) -> anyhow::Result<(Self, OwnedFd)> {
+        let size = PtySize {
+            rows: size.rows,
+            cols: size.cols,
+            pixel_width: pixels.width,
+            pixel_height: pixels.height,
+        };
         let pair = native_pty_system().openpty(size)?;
         let name = pair.master.tty_name().context("it has no name")?;
         let slave =
             rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
         let mut modes = termios::tcgetattr(&slave)?;
+        terminal_modes::apply(wanted, &mut modes);
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
         Ok((Self::adopt(sys::duplicate_master(&*pair.master)?.into())?, slave))
@@ -57,15 +81,23 @@ impl Pty {
         Size::reported(size.ws_col.into(), size.ws_row.into())
     }
 
-    pub fn resize(&self, size: Size) {
-        let size = Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel: 0, ws_ypixel: 0 };
+    pub fn resize(&self, size: Size, pixels: Pixels) {
+        let size = Winsize {
+            ws_row: size.rows,
+            ws_col: size.cols,
+            ws_xpixel: pixels.width,
+            ws_ypixel: pixels.height,
+        };
         // It only fails once the other side is gone.
         let _ = termios::tcsetwinsize(self.0.fd(), size);
     }
 
-    pub fn is_raw(&self) -> bool {
-        termios::tcgetattr(self.0.fd())
-            .is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+    pub fn line_mode(&self) -> LineMode {
+        match termios::tcgetattr(self.0.fd()).map(|modes| modes.local_modes) {
+            Ok(modes) if !modes.contains(LocalModes::ICANON) => LineMode::Raw,
+            Ok(modes) if !modes.contains(LocalModes::ECHO) => LineMode::Hidden,
+            _ => LineMode::Echoed,
+        }
     }
 
     pub fn signal_foreground(&self, signal: Signal) {

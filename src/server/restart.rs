@@ -53,7 +53,7 @@ impl Restarter {
         for signal in [libc::SIGTERM, libc::SIGINT] {
             signal_hook::flag::register(signal, is_stopping.clone())?;
         }
-        Ok(Self { program: environment::own_program(), sockets, is_stopping })
+        Ok(Self { program: environment::own_program().into(), sockets, is_stopping })
     }
 
     /// Returns only if the restart was given up, with the server as it was. To give it up for a stop,

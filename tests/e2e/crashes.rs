@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::process::Stdio;
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -120,9 +121,10 @@ fn a_server_that_was_started_on_demand_comes_back_by_itself_with_its_settings() 
         assert_eq!(home.processes()[1], keeper);
         assert_eq!(http_as("secret", &url["http://".len()..], "GET /sessions", "").0, 200);
         let id = format!("local/{round}");
-        assert_eq!(
-            home.start(&id, "echo $MARK $(umask) $BOXTERM_TOKEN.")["orphan_timeout_secs"],
-            10_800
+        let new = json!({"box": "local", "session": round.to_string(), "cmd": ["sh", "-c", "echo $MARK $(umask) $BOXTERM_TOKEN."]});
+        assert_has(
+            &home.http("POST /sessions", &new.to_string()).1,
+            "\"orphan_timeout_secs\":10800",
         );
         assert_eq!(home.see(&id, "\\."), "first 0027 .\n");
         home.ok("restart");

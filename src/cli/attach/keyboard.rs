@@ -11,7 +11,7 @@ use super::detach_key::{DetachKey, KeyWatcher};
 use super::outbox::Outbox;
 use super::port::Port;
 use crate::os::signals::Endings;
-use crate::protocol::{MAX_FRAME, Size};
+use crate::protocol::{MAX_FRAME, Pixels, Size};
 use crate::vt::CTRL_C;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +35,7 @@ pub struct Keyboard {
     buffer: Vec<u8>,
     pub typed: Outbox,
     pub size: Option<Size>,
+    pub pixels: Pixels,
     /// Nothing typed is going anywhere, so with no detach key, Ctrl-C stands in for it.
     pub is_cut_off: bool,
 }
@@ -51,7 +52,8 @@ impl Keyboard {
         };
         let port = Some(Port::open(io::stdin().as_fd(), OFlags::RDONLY)?);
         let (buffer, typed) = (vec![0; MAX_FRAME], Outbox::new(interactive.is_some()));
-        Ok(Self { port, interactive, buffer, typed, size: terminal_size(), is_cut_off: false })
+        let (size, pixels) = terminal_size();
+        Ok(Self { port, interactive, buffer, typed, size, pixels, is_cut_off: false })
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -75,7 +77,7 @@ impl Keyboard {
                 return Poll::Ready(Interrupt::Signal);
             }
             while resizes.poll_recv(cx).is_ready() {
-                self.size = terminal_size();
+                (self.size, self.pixels) = terminal_size();
             }
         }
         while let Some(port) = self.port.as_ref().filter(|_| !self.is_full()) {
@@ -111,7 +113,8 @@ impl Keyboard {
     }
 }
 
-fn terminal_size() -> Option<Size> {
-    let size = rustix::termios::tcgetwinsize(io::stdout()).ok()?;
-    Size::reported(size.ws_col.into(), size.ws_row.into())
+fn terminal_size() -> (Option<Size>, Pixels) {
+    let Ok(size) = rustix::termios::tcgetwinsize(io::stdout()) else { return Default::default() };
+    let pixels = Pixels { width: size.ws_xpixel, height: size.ws_ypixel };
+    (Size::reported(size.ws_col.into(), size.ws_row.into()), pixels)
 }

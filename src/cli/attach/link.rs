@@ -58,8 +58,13 @@ impl Link<'_> {
                 Err(interrupt) => return Ok(left(interrupt, place)),
                 Ok(Err(error)) => error,
                 Ok(Ok(socket)) => {
-                    let mut relay =
-                        Relay::new(socket, self.keyboard, self.screen, &mut place, request.size);
+                    let mut relay = Relay::new(
+                        socket,
+                        self.keyboard,
+                        self.screen,
+                        &mut place,
+                        (request.size, request.pixels),
+                    );
                     let stop = relay.run(outage.as_ref()).await;
                     outage.take_if(|_| relay.greeted);
                     match stop {
@@ -145,7 +150,8 @@ impl Link<'_> {
     }
 
     fn request(&self, first: &TerminalRequest, place: &Place) -> TerminalRequest {
-        let mut request = TerminalRequest { size: self.keyboard.size, ..first.clone() };
+        let Keyboard { size, pixels, .. } = *self.keyboard;
+        let mut request = TerminalRequest { size, pixels, ..first.clone() };
         if let Some(hello) = &place.hello {
             request.shell = Default::default();
             request.resume =

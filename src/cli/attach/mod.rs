@@ -22,8 +22,9 @@ use link::Link;
 use screen::Screen;
 
 use super::autostart::ensure_server;
+use super::caller::{caller, with_surroundings};
 use super::common_args::ShellArgs;
-use super::context::{Context, caller};
+use super::context::Context;
 use crate::client::{Client, SessionRef};
 use crate::protocol::{
     Exit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, Target, TerminalRequest, short_duration,
@@ -59,7 +60,7 @@ pub enum Ending {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
-    let client = context.client()?.quiet();
+    let client = with_surroundings(context.client()?.quiet());
     let (mut keyboard, mut screen) = open_terminal(args.detach_key, context)?;
     let mut request = request(args.target, args.read_only, &client, &keyboard);
     (request.shell, request.create) = (args.shell.into(), Some(!args.no_create));

@@ -16,7 +16,7 @@ use crate::client::WebSocket;
 use crate::os::alarm::Alarm;
 use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello, Offset,
-    ServerMessage, Size, Timestamp, short_duration,
+    Pixels, ServerMessage, Size, Timestamp, short_duration,
 };
 
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
@@ -55,7 +55,7 @@ pub struct Relay<'a> {
     screen: &'a mut Screen,
     place: &'a mut Place,
     pub greeted: bool,
-    told_size: Option<Size>,
+    told_size: (Option<Size>, Pixels),
     acked: Option<Offset>,
     ack_by: Option<Instant>,
     unflushed: bool,
@@ -73,7 +73,7 @@ impl<'a> Relay<'a> {
         keyboard: &'a mut Keyboard,
         screen: &'a mut Screen,
         place: &'a mut Place,
-        told_size: Option<Size>,
+        told_size: (Option<Size>, Pixels),
     ) -> Self {
         let now = Instant::now();
         Self {
@@ -211,7 +211,7 @@ impl<'a> Relay<'a> {
             ServerMessage::Resync { resumed: false } => self.start_afresh(),
             ServerMessage::Ready { offset } => {
                 (self.place.offset, self.acked) = (Some(offset), None);
-                self.tell_of_previous();
+                self.tell_of_start();
             }
             ServerMessage::Exit(exit) => return Some(Stop::Exit(exit)),
             ServerMessage::Error(error) if error.code != ErrorCode::BadRequest || !self.greeted => {
@@ -244,8 +244,11 @@ impl<'a> Relay<'a> {
     }
 
     /// After the replay, which would have scrolled it away.
-    fn tell_of_previous(&mut self) {
+    fn tell_of_start(&mut self) {
         let Some(hello) = self.place.hello.as_mut().filter(|hello| hello.created) else { return };
+        if let Some(warning) = hello.warning.take() {
+            self.screen.say(&format!("[warning: {warning}]"));
+        }
         if let Some(close) = hello.previous.take().filter(|close| close.unattended) {
             let (id, ago) = (&hello.id, short_duration(Timestamp::now().secs_since(close.at)));
             self.screen.say(&format!(
@@ -278,9 +281,14 @@ impl<'a> Relay<'a> {
         if !self.greeted {
             return None;
         }
-        if let Some(size) = self.keyboard.size.filter(|&size| Some(size) != self.told_size) {
-            self.told_size = Some(size);
-            return json(ClientMessage::Resize { cols: size.cols.into(), rows: size.rows.into() });
+        let present = (self.keyboard.size, self.keyboard.pixels);
+        if let ((Some(size), pixels), true) = (present, present != self.told_size) {
+            self.told_size = present;
+            return json(ClientMessage::Resize {
+                cols: size.cols.into(),
+                rows: size.rows.into(),
+                pixels,
+            });
         }
         let drawn =
             self.place.offset.map(|offset| Offset(offset.0.saturating_sub(self.screen.backlog())));

@@ -26,7 +26,7 @@ impl Drop for Link {
     }
 }
 
-fn fits(path: &Path) -> bool {
+pub fn fits(path: &Path) -> bool {
     path.as_os_str().len() <= MAX_SOCKET_PATH
 }
 

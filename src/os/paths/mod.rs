@@ -93,6 +93,10 @@ impl ServerPaths {
         long_socket::is_listening(&self.keeper())
     }
 
+    pub fn agents(&self) -> PathBuf {
+        self.socket.with_added_extension("agents")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.socket.with_added_extension("log")
     }

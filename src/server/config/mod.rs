@@ -1,5 +1,6 @@
 //! The server's settings, from its flags and its config file.
 
+mod box_table;
 mod boxes;
 mod file;
 mod values;
@@ -13,7 +14,6 @@ use clap::ValueHint;
 use serde::Deserialize;
 use toml::Spanned;
 
-pub use boxes::{BoxDefinition, BoxKind};
 use file::{TomlFile, Version, parsed};
 use values::{ByteCount, Count, MaxSize};
 pub use values::{Listen, LogFormat, WebUrl};
@@ -108,7 +108,7 @@ pub struct Options {
     #[serde(rename = "version")]
     _version: Version,
     #[arg(skip)]
-    boxes: BTreeMap<Spanned<String>, boxes::BoxTable>,
+    boxes: BTreeMap<Spanned<String>, box_table::BoxTable>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -41,7 +41,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
             (settings.orphan_timeout.to_string(), settings.buffer),
             ("1m 30s".into(), 1 << 20)
         );
-        assert_eq!(web.kind, BoxKind::Ssh("deploy@web1".parse().unwrap()));
+        assert_eq!((web.kind.name, &*web.address), ("ssh", "deploy@web1"));
         assert_eq!((&*web.env["MODE"], &*web.env["PORT"]), ("a b", "80"));
     }
 }
@@ -87,7 +87,8 @@ fn a_broken_box_file_hurts_only_its_own_box() {
     std::fs::write(dir.path().join("boxes.d/bad.toml"), "\nshh = \"h\"").unwrap();
     std::fs::write(dir.path().join("boxes.d/db.toml"), "docker = \"postgres\"").unwrap();
     assert!(config.find_box("bad").unwrap_err().to_string().contains("bad.toml:2: unknown key"));
-    assert_eq!(config.find_box("db").unwrap().kind, BoxKind::Docker("postgres".into()));
+    let db = config.find_box("db").unwrap();
+    assert_eq!((db.kind.name, &*db.address), ("docker", "postgres"));
     assert!(
         config
             .find_box("wbe")

@@ -13,7 +13,10 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::App;
-use crate::protocol::{ApiError, ErrorCode, Instance, Query, Target, bad_request};
+use super::listen::Peer;
+use crate::protocol::{
+    ApiError, ErrorCode, Instance, Query, SURROUNDINGS_HEADER, Surroundings, Target, bad_request,
+};
 use crate::server::session::Handle;
 
 const BODY_WITHIN: Duration = Duration::from_secs(60);
@@ -102,5 +105,20 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for JsonBody<T> {
         let RawBody(bytes) = RawBody::from_request(request, app).await?;
         let parsed = serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes });
         parsed.map(Self).map_err(|error| bad_request(format!("bad JSON body: {error}")))
+    }
+}
+
+/// Over TCP only what describes the caller's terminal counts, as the rest is another machine's.
+impl<S: Sync> FromRequestParts<S> for Surroundings {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let Some(header) = parts.headers.get(SURROUNDINGS_HEADER) else {
+            return Ok(Self::default());
+        };
+        let invalid = |error| bad_request(format!("invalid {SURROUNDINGS_HEADER} header: {error}"));
+        let sent: Self = serde_json::from_slice(header.as_bytes()).map_err(invalid)?;
+        let is_local = parts.extensions.get::<Peer>().is_some_and(|peer| peer.local.is_none());
+        Ok(Self { is_whole: sent.is_whole && is_local, ..sent })
     }
 }

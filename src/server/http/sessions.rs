@@ -11,14 +11,15 @@ use super::App;
 use super::extract::{JsonBody, Named};
 use super::listen::Peer;
 use crate::protocol::{
-    ApiError, BoxInfo, BoxName, Caller, DEFAULT_SESSION, ErrorCode, NewSession, Query, Reason,
-    SessionChange, SessionInfo, Share, ShareRequest, Target, Timestamp, bad_request, encode_query,
-    parse_duration, size_from,
+    ApiError, BoxInfo, BoxName, Caller, DEFAULT_SESSION, ErrorCode, NewSession, Pixels, Query,
+    Reason, SessionChange, SessionInfo, Share, ShareRequest, Surroundings, Target, Timestamp,
+    bad_request, encode_query, parse_duration, size_from,
 };
 use crate::server::access::Grant;
+use crate::server::boxes::list_boxes;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::Request;
-use crate::server::transport::list_boxes;
+use crate::server::transport::kind_at;
 
 const DEFAULT_SHARE_TTL: Duration = Duration::from_secs(3600);
 
@@ -39,6 +40,7 @@ pub async fn list(State(app): State<Arc<App>>, query: Query) -> Answer<Vec<Sessi
 pub async fn create(
     State(app): State<Arc<App>>,
     Extension(peer): Extension<Peer>,
+    surroundings: Surroundings,
     JsonBody(new): JsonBody<NewSession>,
 ) -> Result<(StatusCode, Json<SessionInfo>), ApiError> {
     let session = new.session.as_deref().unwrap_or(DEFAULT_SESSION);
@@ -52,16 +54,18 @@ pub async fn create(
         target: Target::new(&new.box_name, session)?,
         shell: new.shell,
         size,
+        pixels: Pixels::default(),
+        surroundings,
         caller: if peer.local.is_none() { new.caller } else { Caller::default() },
     };
     let started = app.registry.start(request).await?;
-    let handle = started.handle.clone();
+    let (handle, warning) = (started.handle.clone(), started.warning.clone());
     Started::after(Some(started), handle.ask(Request::AwaitStart)).await?;
     match handle.info() {
         SessionInfo { id, close: Some(close), .. } if close.reason == Reason::StartFailed => {
             Err(ErrorCode::StartFailed.because(format!("{id} could not start: {}", close.message)))
         }
-        info => Ok((StatusCode::CREATED, Json(info))),
+        info => Ok((StatusCode::CREATED, Json(SessionInfo { warning, ..info }))),
     }
 }
 
@@ -111,8 +115,12 @@ pub async fn share(
     Ok(Json(Share { url, token: grant.token, expires_at: Timestamp(grant.expires_at) }))
 }
 
-pub async fn boxes(State(app): State<Arc<App>>) -> Answer<Vec<BoxInfo>> {
-    let mut boxes = list_boxes(&app.registry.settings.config).await?;
+pub async fn boxes(
+    State(app): State<Arc<App>>,
+    surroundings: Surroundings,
+) -> Answer<Vec<BoxInfo>> {
+    let env = app.registry.environment_for(&surroundings);
+    let mut boxes = list_boxes(&app.registry.settings.config, &env).await?;
     let sessions = app.registry.list(false);
     for found in &mut boxes {
         found.sessions = sessions.iter().filter(|session| session.box_name == found.name).count();
@@ -125,7 +133,9 @@ pub async fn release(
     Path(name): Path<String>,
     query: Query,
 ) -> Answer<Vec<SessionInfo>> {
-    BoxName::parse(&name)?;
+    if let BoxName::Address { kind, address } = BoxName::parse(&name)? {
+        kind_at(kind, address)?;
+    }
     app.registry.check_open()?;
     let (reason, how) = match query.is_on("stopped")? {
         true => (Reason::BoxStopped, "stopped"),

@@ -16,7 +16,7 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use super::App;
 use super::listen::Peer;
 use crate::protocol::{
-    ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, ShellOptions, Target,
+    ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, ShellOptions, Surroundings, Target,
     TerminalRequest,
 };
 use crate::server::access::{Grant, Rights, subprotocols};
@@ -31,6 +31,7 @@ pub async fn upgrade(
     Extension(peer): Extension<Peer>,
     Extension(rights): Extension<Rights>,
     query: Query,
+    surroundings: Surroundings,
     mut request: Request,
 ) -> Result<Response, ApiError> {
     let mut response = create_response_with_body(&request, Body::empty).map_err(|_| {
@@ -57,7 +58,15 @@ pub async fn upgrade(
         let stream =
             WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
         // From here on a refusal is a message, since a browser cannot read an HTTP status.
-        connect(&app.registry, Socket::new(stream.await, peer.fd), &query, &rights, &peer).await;
+        connect(
+            &app.registry,
+            Socket::new(stream.await, peer.fd),
+            &query,
+            &surroundings,
+            &rights,
+            &peer,
+        )
+        .await;
         drop(busy);
     });
     Ok(response)
@@ -67,6 +76,7 @@ async fn connect(
     registry: &Arc<Registry>,
     mut socket: Socket,
     query: &Query,
+    surroundings: &Surroundings,
     rights: &Rights,
     peer: &Peer,
 ) {
@@ -80,8 +90,14 @@ async fn connect(
             request.caller = Caller { instance: request.caller.instance, ..Caller::default() };
         }
         let permit = registry.admit_client()?;
-        let (handle, started) = open(registry, &request).await?;
+        let (handle, started) = open(registry, &request, surroundings).await?;
         check_nesting(registry, &handle, &request)?;
+        // A client that only reconnects is not someone coming back.
+        if let (None, None, false, Some(agent)) =
+            (&started, &request.resume, request.read_only, &request.caller.agent)
+        {
+            registry.agents.follow(&handle.instance, agent.into(), request.tty).await;
+        }
         Ok::<_, ApiError>((request, permit, handle, started))
     };
     let (request, permit, handle, started) = match opened.await {
@@ -95,7 +111,8 @@ async fn connect(
         Rights::Owner => (registry.last_close(&request.target, Some(&handle.instance)), None),
         Rights::Shared(grant) => (None, Some(grant.expires_at)),
     };
-    let join = Join { request, expires_at, created: started.is_some(), previous };
+    let warning = started.as_ref().and_then(|started| started.warning.clone());
+    let join = Join { request, expires_at, created: started.is_some(), previous, warning };
     Started::after(started, handle.join(join, socket)).await;
 }
 
@@ -121,6 +138,7 @@ fn shared_request(query: &Query, grant: &Grant) -> Result<TerminalRequest, ApiEr
 async fn open(
     registry: &Arc<Registry>,
     request: &TerminalRequest,
+    surroundings: &Surroundings,
 ) -> Result<(Handle, Option<Started>), ApiError> {
     let target = &request.target;
     let instance =
@@ -143,8 +161,12 @@ async fn open(
             );
             return Err(ErrorCode::SessionEnded.because(why));
         }
-        let TerminalRequest { target, shell, size, caller, .. } = request.clone();
-        match registry.start(StartRequest { target, shell, size, caller }).await {
+        let TerminalRequest { target, shell, size, pixels, caller, .. } = request.clone();
+        let surroundings = surroundings.clone();
+        match registry
+            .start(StartRequest { target, shell, size, pixels, caller, surroundings })
+            .await
+        {
             Ok(started) => return Ok((started.handle.clone(), Some(started))),
             // Another client was quicker.
             Err(error) if error.code == ErrorCode::SessionExists => {}

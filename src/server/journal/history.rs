@@ -36,7 +36,11 @@ impl Record {
     pub fn new(mut session: SessionInfo, transport: Option<Transport>) -> Self {
         // The title is the terminal's content.
         session.title.clear();
-        Self { version: VERSION, session: session.into(), transport }
+        Self {
+            version: VERSION,
+            session: session.into(),
+            transport: transport.map(Transport::without_secrets),
+        }
     }
 }
 

@@ -53,6 +53,12 @@ impl Index {
         self.add(info, handle);
     }
 
+    /// For a close of which more has become known.
+    pub fn amend(&mut self, info: &SessionInfo) {
+        let ended = self.ended.iter_mut().rfind(|ended| ended.info.instance == info.instance);
+        ended.into_iter().for_each(|ended| ended.info.close.clone_from(&info.close));
+    }
+
     pub fn forget_output(&mut self, instance: &Instance) {
         if let Some(ended) = self.ended.iter_mut().rfind(|ended| ended.info.instance == *instance) {
             ended.handle = None;

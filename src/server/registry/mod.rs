@@ -15,13 +15,15 @@ use index::{Ended, Index};
 pub use recover::Past;
 pub use start::{StartRequest, Started};
 
+use super::agents::Agents;
 use super::config::Settings;
+use super::environment::Environment;
 use super::journal::Journal;
 use super::keeping::Keeping;
 use super::session::{Handle, Host, Observer, Request, SessionEvent, SharedStatus};
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
-    ApiError, Close, ErrorCode, Instance, Reason, SessionInfo, Target, restarting,
+    ApiError, Close, ErrorCode, Instance, Reason, SessionInfo, Surroundings, Target, restarting,
 };
 
 /// How long a stop or a restart waits for a fork.
@@ -42,7 +44,10 @@ pub struct Registry {
     pub settings: Settings,
     pub paths: ServerPaths,
     pub journal: Journal,
+    pub agents: Agents,
     pub keeping: Arc<Keeping>,
+    /// Then shells start as their callers' own children would.
+    is_on_demand: bool,
     index: Mutex<Index>,
     phase: watch::Sender<Phase>,
     /// Closed when no session is between being started and getting its task.
@@ -55,7 +60,11 @@ pub struct Registry {
 impl Observer for Registry {
     fn notify(&self, event: SessionEvent<'_>, status: &SharedStatus) {
         match event {
-            SessionEvent::Closed => self.index().close(status.info()),
+            SessionEvent::Closed => {
+                let info = status.info();
+                self.agents.forget(info.instance.clone());
+                self.index().close(info);
+            }
             SessionEvent::OutputExpired => self.index().forget_output(&status.info().instance),
             _ => {}
         }
@@ -73,18 +82,25 @@ impl Registry {
         paths: ServerPaths,
         journal: Journal,
         keeping: Arc<Keeping>,
+        is_on_demand: bool,
     ) -> Arc<Self> {
         Arc::new(Self {
             client_slots: Arc::new(Semaphore::new(settings.limits.clients)),
+            agents: Agents::new(paths.agents()),
             settings,
             paths,
             journal,
             keeping,
+            is_on_demand,
             index: Mutex::default(),
             phase: watch::Sender::new(Phase::Open),
             starting: watch::Sender::default(),
             reserved: watch::Sender::default(),
         })
+    }
+
+    pub fn environment_for(&self, caller: &Surroundings) -> Environment {
+        Environment::for_caller(caller, self.is_on_demand)
     }
 
     fn host(self: &Arc<Self>) -> Host {

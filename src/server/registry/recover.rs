@@ -30,6 +30,7 @@ impl Registry {
                 lines.filter_map(|line| self.take_line(line, &mut revived)).collect()
             }
             Past::History(records) => {
+                self.agents.forget_all_but(&held);
                 self.complete_history(&records, &revived);
                 self.closes_in(records, &held)
             }
@@ -100,13 +101,14 @@ impl Registry {
     ) -> SessionInfo {
         let (info, registry) = (history::crashed(info), self.clone());
         self.journal.report_close(&info);
-        let record = Record::new(info.clone(), None);
+        let mut recorded = info.clone();
         // Stored only after the hang-up, so that another crash does not lose the shell.
         tokio::spawn(async move {
-            if let Some(transport) = transport {
-                transport.hang_up().await;
+            if let Some((transport, close)) = transport.zip(recorded.close.clone()) {
+                recorded.close = Some(transport.hang_up(close).await);
             }
-            registry.journal.store(record);
+            registry.index().amend(&recorded);
+            registry.journal.store(Record::new(recorded, None));
         });
         info
     }

@@ -1,6 +1,8 @@
 //! Starts a new session, or says why not.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,14 +11,16 @@ use tokio::sync::watch;
 use super::Registry;
 use crate::os::{open_files, random_hex};
 use crate::protocol::{
-    ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, Reason, SessionInfo, ShellOptions,
-    Size, State, Target, Timestamp, bad_request, check_env_name,
+    ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, Pixels, Reason, SessionInfo,
+    ShellOptions, Size, State, Surroundings, Target, Timestamp, bad_request, check_env_name,
 };
-use crate::server::config::BoxDefinition;
+use crate::server::environment::Environment;
 use crate::server::pool::{FILES, FORKS};
+use crate::server::pty::NewTerminal;
 use crate::server::session::{Handle, Session, SessionEvent};
-use crate::server::transport::{self, Launch, Request, SpawnError, Transport};
+use crate::server::transport::{self, BoxDefinition, Launch, Request, SpawnError, Transport};
 
+const AGENT_VARIABLE: &str = "SSH_AUTH_SOCK";
 /// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
 const MAX_OPTIONS_BYTES: usize = 16 * 1024;
 /// A live session holds its PTY, its memory and its process. One that has ended holds its memory.
@@ -30,13 +34,17 @@ pub struct StartRequest {
     pub target: Target,
     pub shell: ShellOptions,
     pub size: Option<Size>,
+    pub pixels: Pixels,
     pub caller: Caller,
+    pub surroundings: Surroundings,
 }
 
 /// A session whose task starts when this is dropped. Commands sent before that come before any
 /// output, so its first client misses nothing, however quickly the shell exits.
 pub struct Started {
     pub handle: Handle,
+    /// What cannot be done for its shell.
+    pub warning: Option<String>,
     session: Option<Box<Session>>,
     /// Holds off a restart, whose command must not come before the first client's.
     _starting: watch::Receiver<()>,
@@ -82,22 +90,48 @@ impl Drop for Reservation {
 impl Registry {
     /// A shell that cannot come up gives a session that has already ended with `start_failed`.
     pub async fn start(self: &Arc<Self>, request: StartRequest) -> Result<Started, ApiError> {
-        let StartRequest { target, shell, size, caller } = request;
+        let StartRequest { target, shell, size, pixels, caller, surroundings } = request;
         check_options(&shell)?;
         self.check_start(&target)?;
         let definition = self.find_box(&target.box_name).await?;
         let keep = shell.keep.or(definition.keep).unwrap_or(self.settings.orphan_timeout);
         let size = size.unwrap_or(Size::DEFAULT).within(self.settings.limits.size);
-        let mut info = self.describe(&target, definition.kind.transport(), size, keep);
+        let mut info = self.describe(&target, definition.kind.name, size, keep);
         info.command.clone_from(&shell.cmd);
 
         let (instance, dir) = (info.instance.clone(), self.settings.config.dir().into());
-        let prepared =
-            transport::prepare(Request { instance, definition, shell, size, caller, dir }).await;
+        let env = self.shell_environment(&info, &definition, &surroundings, caller.agent).await;
+        let caller_dir = caller.dir.map(Into::into);
+        let request =
+            Request { instance: instance.clone(), definition, shell, size, env, caller_dir, dir };
+        let prepared = transport::prepare(request).await;
+        let terminal = NewTerminal { size, pixels, modes: surroundings.modes };
         let (registry, name) = (self.clone(), Reservation::take(&self.reserved, target).await);
-        let started = FORKS.run(move || registry.launch(&name, prepared, info, keep)).await??;
+        let started =
+            FORKS.run(move || registry.launch(&name, prepared, &terminal, info, keep)).await?;
+        let started = started.inspect_err(|_| self.agents.forget(instance))?;
         self.journal.await_records(START_RECORDED_WITHIN).await;
         Ok(started)
+    }
+
+    async fn shell_environment(
+        &self,
+        info: &SessionInfo,
+        definition: &BoxDefinition,
+        caller: &Surroundings,
+        agent: Option<String>,
+    ) -> Environment {
+        let env = self.environment_for(caller).with([
+            ("BOXTERM_SESSION", OsStr::new(&info.id)),
+            ("BOXTERM_INSTANCE", info.instance.0.as_ref()),
+            ("BOXTERM_SOCKET", self.paths.socket.as_ref()),
+        ]);
+        let mut agent =
+            agent.map(PathBuf::from).or_else(|| env.get(AGENT_VARIABLE).map(Into::into));
+        if let Some(agent) = agent.as_mut().filter(|_| definition.kind.follows_agent) {
+            self.agents.link(&info.instance, agent).await;
+        }
+        env.with(agent.map(|agent| (AGENT_VARIABLE, agent)))
     }
 
     /// A box that its name describes is found whatever state the config's disk is in.
@@ -113,16 +147,18 @@ impl Registry {
         self: &Arc<Self>,
         name: &Reservation,
         prepared: Result<(Launch, Transport), SpawnError>,
+        terminal: &NewTerminal,
         mut info: SessionInfo,
         keep: Keep,
     ) -> Result<Started, ApiError> {
         // Before the check, so that a restart either waits for this start or turns it away.
         let starting = self.starting.subscribe();
         self.check_start(&name.target)?;
-        let ready = prepared.map(|ready| self.add_own_variables(ready, &mut info));
+        let ready = prepared.inspect(|(launch, _)| info.command.clone_from(&launch.shown));
+        let warning = ready.as_ref().ok().and_then(|(launch, _)| launch.warning.clone());
         let mut transport = ready.as_ref().ok().map(|(_, transport)| transport.clone());
         let (session, handle) =
-            match ready.and_then(|ready| self.host().start(info.clone(), keep, ready)) {
+            match ready.and_then(|ready| self.host().start(info.clone(), keep, terminal, ready)) {
                 Ok(started) => started,
                 Err(SpawnError::Command(why)) => {
                     transport = None;
@@ -132,23 +168,7 @@ impl Registry {
             };
         self.index().add(handle.info(), Some(handle.clone()));
         self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
-        Ok(Started { handle, session: Some(Box::new(session)), _starting: starting })
-    }
-
-    fn add_own_variables(
-        &self,
-        (mut launch, transport): (Launch, Transport),
-        info: &mut SessionInfo,
-    ) -> (Launch, Transport) {
-        let socket = self.paths.socket.to_string_lossy().into_owned();
-        let ours = [
-            ("BOXTERM_SESSION", info.id.clone()),
-            ("BOXTERM_INSTANCE", info.instance.to_string()),
-            ("BOXTERM_SOCKET", socket),
-        ];
-        launch.env.splice(..0, ours.map(|(name, value)| (name.into(), value)));
-        info.command.clone_from(&launch.shown);
-        (launch, transport)
+        Ok(Started { handle, warning, session: Some(Box::new(session)), _starting: starting })
     }
 
     fn check_start(&self, target: &Target) -> Result<(), ApiError> {
@@ -202,6 +222,7 @@ impl Registry {
             bytes_in: 0,
             bytes_out: 0,
             close: None,
+            warning: None,
         }
     }
 }

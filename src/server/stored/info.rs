@@ -101,6 +101,7 @@ impl From<StoredInfo> for SessionInfo {
             bytes_in: stored.bytes_in,
             bytes_out: stored.bytes_out,
             close: stored.close.map(Into::into),
+            warning: None,
         }
     }
 }
@@ -114,17 +115,37 @@ pub struct StoredClose {
     at: StoredTime,
     #[serde(default)]
     unattended: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    left_running: bool,
 }
 
 impl From<Close> for StoredClose {
-    fn from(Close { reason, code, signal, message, at, unattended }: Close) -> Self {
-        Self { reason: reason.to_string(), code, signal, message, at: at.into(), unattended }
+    fn from(Close { reason, code, signal, message, at, unattended, left_running }: Close) -> Self {
+        Self {
+            reason: reason.to_string(),
+            code,
+            signal,
+            message,
+            at: at.into(),
+            unattended,
+            left_running,
+        }
     }
 }
 
 impl From<StoredClose> for Close {
-    fn from(StoredClose { reason, code, signal, message, at, unattended }: StoredClose) -> Self {
-        Self { reason: reason_named(&reason), code, signal, message, at: at.into(), unattended }
+    fn from(
+        StoredClose { reason, code, signal, message, at, unattended, left_running }: StoredClose,
+    ) -> Self {
+        Self {
+            reason: reason_named(&reason),
+            code,
+            signal,
+            message,
+            at: at.into(),
+            unattended,
+            left_running,
+        }
     }
 }
 

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::keeper::{Command, Held};
-use crate::protocol::Size;
-use crate::server::environment;
+use crate::server::environment::Environment;
 use crate::server::keeping::{Keeping, Kept, SpawnFailure};
 use crate::server::pool::{FORKS, WorkError};
-use crate::server::pty::Pty;
+use crate::server::pty::{NewTerminal, Pty};
 
 /// The `sysctl` setting for the number of terminals.
 const PTY_LIMIT: &str =
@@ -35,7 +34,13 @@ pub struct Launch {
     /// For `ls`: `argv` without our own script, which holds the values of variables.
     pub shown: Vec<String>,
     pub dir: PathBuf,
-    pub env: Vec<(String, String)>,
+    pub env: Environment,
+    /// It runs our script, which greets.
+    pub greets: bool,
+    /// What the command says for itself, on standard error, is thrown away.
+    pub is_quiet: bool,
+    /// What cannot be done for this shell.
+    pub warning: Option<String>,
 }
 
 pub enum SpawnError {
@@ -51,15 +56,20 @@ impl From<WorkError> for SpawnError {
 }
 
 impl Launch {
+    pub fn new(argv: Vec<String>, dir: PathBuf, env: Environment) -> Self {
+        let (is_login_shell, greets, is_quiet, warning) = Default::default();
+        Self { shown: argv.clone(), argv, is_login_shell, dir, env, greets, is_quiet, warning }
+    }
+
     /// Gives `held` a PTY, and has the keeper start this on it. Returns the pid too. Call it in the
     /// lane [`FORKS`].
     pub fn spawn(
         &self,
-        size: Size,
+        terminal: &NewTerminal,
         keeping: &Arc<Keeping>,
         held: Held,
     ) -> Result<(Pty, Kept, u32), SpawnError> {
-        let (pty, slave) = Pty::open(size).map_err(|error| {
+        let (pty, slave) = Pty::open(terminal).map_err(|error| {
             SpawnError::Resources(format!(
                 "no terminal can be opened: {error} (the limit is {PTY_LIMIT})"
             ))
@@ -75,7 +85,8 @@ impl Launch {
     }
 
     fn command(&self) -> Command {
-        let mut command = environment::command(&self.argv, &self.dir, &self.env);
+        let mut command =
+            Command { is_quiet: self.is_quiet, ..self.env.clone().command(&self.argv, &self.dir) };
         if self.is_login_shell {
             command.argv[0] =
                 format!("-{}", self.argv[0].rsplit('/').next().unwrap_or_default()).into();
@@ -86,9 +97,7 @@ impl Launch {
     /// The system says "not found" of a program, its interpreter and its loader alike.
     fn explain(&self, error: &io::Error) -> String {
         let program = &self.argv[0];
-        let own_path =
-            self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.into());
-        let path = own_path.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+        let path = self.env.get("PATH").unwrap_or_default();
         let dirs = if program.contains('/') {
             vec![PathBuf::new()]
         } else {
@@ -104,9 +113,7 @@ impl Launch {
                 None => format!("{program} is for another system: its loader is missing"),
             },
             (ErrorKind::NotFound, None) if !program.contains('/') => {
-                format!(
-                    "{program} is not installed, or not in the PATH that the server was started with"
-                )
+                format!("{program} is not installed, or not in the PATH")
             }
             _ => format!("cannot run {program}: {error}"),
         }
@@ -121,5 +128,5 @@ fn interpreter(script: &Path) -> Option<String> {
     let mut start = Vec::new();
     std::fs::File::open(script).ok()?.take(256).read_to_end(&mut start).ok()?;
     let start = String::from_utf8_lossy(start.strip_prefix(b"#!")?);
-    start.trim_start_matches(' ').split([' ', '\t', '\n']).next().map(Into::into)
+    start.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next().map(Into::into)
 }

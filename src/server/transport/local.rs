@@ -3,51 +3,92 @@
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
+use serde::{Deserialize, Serialize};
 
-use super::{Launch, Request, SpawnError, terminfo};
-use crate::os::paths;
-use crate::server::config::BoxKind;
+use super::launch::{Launch, SpawnError};
+use super::route::{Exit, Kind, Request, Route};
+use super::terminfo;
+use crate::os::process::ExitStatus;
+use crate::protocol::Close;
+use crate::server::environment::Environment;
+use crate::server::pool::DIRECTORIES;
 
-/// It reads the disk.
-pub fn prepare(request: &Request) -> Result<Launch, SpawnError> {
-    match &request.definition.kind {
-        BoxKind::Command(words) => command(words, request),
-        _ => shell(request),
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Local {}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Configured {}
+
+impl Route for Local {
+    const KIND: Kind = Kind::named("local");
+
+    async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+        Ok((aside(shell, request).await?, Self {}))
+    }
+
+    async fn explain(&self, exit: &Exit<'_>, _: &Environment) -> Close {
+        ExitStatus::Code(exit.code).into_close()
     }
 }
 
-fn shell(request: &Request) -> Result<Launch, SpawnError> {
-    let here = request.caller.dir.as_ref().map(PathBuf::from).filter(|dir| dir.is_dir());
-    let start = here.or_else(paths::home).filter(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
-    let term = terminfo::installed_here(request.shell.term.as_deref());
-    let user_shell = portable_pty::CommandBuilder::new_default_prog().get_shell();
-    let is_login_shell = request.shell.cmd.is_empty();
-    let argv = if is_login_shell { vec![user_shell.clone()] } else { request.shell.cmd.clone() };
-    let mut launch = launch(argv, &start, term, request)?;
-    launch.env.insert(0, ("SHELL".into(), user_shell));
-    Ok(Launch { is_login_shell, ..launch })
+impl Route for Configured {
+    const KIND: Kind = Kind { keys: &["args"], ..Kind::named("command") };
+
+    async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+        Ok((aside(command, request).await?, Self {}))
+    }
+
+    async fn explain(&self, exit: &Exit<'_>, env: &Environment) -> Close {
+        Local {}.explain(exit, env).await
+    }
 }
 
-fn command(command: &[String], request: &Request) -> Result<Launch, SpawnError> {
-    let argv = [command, &request.definition.args, &request.shell.cmd].concat();
-    launch(argv, &request.dir, terminfo::known_everywhere(request.shell.term.as_deref()), request)
+async fn aside(
+    prepare: fn(&Request) -> Result<Launch, SpawnError>,
+    request: &Request,
+) -> Result<Launch, SpawnError> {
+    let request = request.clone();
+    DIRECTORIES.read("the shell's directory", move || prepare(&request)).await?
+}
+
+fn shell(request: &Request) -> Result<Launch, SpawnError> {
+    let mut starts = [request.caller_dir.clone(), request.env.home()].into_iter().flatten();
+    let start = starts.find(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
+    let term = terminfo::installed_here(request.shell.term.as_deref(), &request.env);
+    let mut default = portable_pty::CommandBuilder::new_default_prog();
+    default.env("SHELL", request.env.get("SHELL").unwrap_or_default());
+    let (user_shell, is_login_shell) = (default.get_shell(), request.shell.cmd.is_empty());
+    let argv = if is_login_shell { vec![user_shell.clone()] } else { request.shell.cmd.clone() };
+    let env = request.env.clone().with([("SHELL", &*user_shell), ("TERM", term)]);
+    Ok(Launch { is_login_shell, ..launch(argv, &start, env, request)? })
+}
+
+fn command(request: &Request) -> Result<Launch, SpawnError> {
+    let argv =
+        [&request.definition.command[..], &request.definition.args, &request.shell.cmd].concat();
+    let term = terminfo::known_everywhere(request.shell.term.as_deref());
+    launch(argv, &request.dir, request.env.clone().with([("TERM", term)]), request)
 }
 
 fn launch(
     argv: Vec<String>,
     start: &Path,
-    term: &str,
+    env: Environment,
     request: &Request,
 ) -> Result<Launch, SpawnError> {
-    let dir = match &request.shell.cwd {
-        Some(cwd) => paths::resolve(cwd.as_ref(), start),
-        None => start.to_owned(),
+    let cwd = PathBuf::from(request.shell.cwd.as_deref().unwrap_or_default());
+    let dir = match (cwd.strip_prefix("~"), env.home()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => start.join(cwd),
     };
+    let dir = dir.components().collect::<PathBuf>();
     // A failed spawn would not say that it was the directory.
     let enterable = access(dir.join("."), Access::EXEC_OK).map_err(std::io::Error::from);
     enterable.map_err(|error| {
         SpawnError::Command(format!("cannot enter the directory {}: {error}", dir.display()))
     })?;
-    let env = [("TERM".to_owned(), term.to_owned())].into_iter().chain(request.shell.env.clone());
-    Ok(Launch { shown: argv.clone(), argv, is_login_shell: false, dir, env: env.collect() })
+    // The inherited one may name the same directory by way of a link, as the user reached it.
+    let is_here = |pwd: &PathBuf| pwd.canonicalize().is_ok_and(|real| real == dir);
+    let pwd = env.get("PWD").map(PathBuf::from).filter(is_here).unwrap_or_else(|| dir.clone());
+    Ok(Launch::new(argv, dir, env.with([("PWD", pwd)]).with(&request.shell.env)))
 }

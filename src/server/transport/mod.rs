@@ -1,67 +1,73 @@
-//! How a shell gets into a box. A transport builds a command, explains how that command ended, and
-//! hangs up the far side.
+//! How a shell gets into a box. Each kind of box is a [`route::Route`], listed in [`kinds`]; a
+//! [`Transport`] is one of them, with how far its start has got.
 
-mod discover;
 mod docker;
+mod exec;
+mod greeting;
 mod helper;
+mod kinds;
 mod launch;
 mod local;
+mod route;
 mod script;
 mod ssh;
 mod terminfo;
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
 
-pub use discover::list_boxes;
+use greeting::{Arrival, Greeting, Word};
+use kinds::AnyRoute;
+pub use kinds::{COMMAND, KINDS, LOCAL, kind_at};
 pub use launch::{Launch, SpawnError, spawn_aside};
-use script::{Arrival, Greeting};
+pub use route::{BoxDefinition, Kind, Request};
+use route::{Exit, Start, failed_start};
+pub use ssh::{SHIELD_FLAG, shield};
 
-use super::config::{BoxDefinition, BoxKind};
+use super::environment::Environment;
 use super::pool::DIRECTORIES;
+use super::pty::LineMode;
 use crate::keeper::Command;
-use crate::os::paths;
 use crate::os::process::{ExitStatus, signal_name};
-use crate::protocol::{Caller, Close, Instance, Reason, ShellOptions, Size};
+use crate::protocol::{BoxInfo, Close, Reason};
 
-/// How many lines of a transport's last output go into a close message.
-const MESSAGE_LINES: usize = 4;
+/// How long a transport that has connected waits for our script, which a host may never run.
+const GREETING_WITHIN: Duration = Duration::from_secs(2);
 
-/// What a session asks for, with its box's defaults filled in.
-#[derive(Clone)]
-pub struct Request {
-    pub instance: Instance,
-    pub definition: BoxDefinition,
-    pub shell: ShellOptions,
-    pub size: Size,
-    pub caller: Caller,
-    /// Where a transport's own command runs, if it exists: beside the config, so that relative paths
-    /// in `args` start there.
-    pub dir: PathBuf,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-enum Route {
-    /// The process on the PTY is the shell, or all that we know of it.
-    Direct,
-    Ssh(ssh::Route),
-    Docker(docker::Route),
-}
-
-/// Plain data: it is stored for a restart, and for cleaning up after a crash.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Plain data: it is stored for the next server, and for cleaning up after a crash.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Transport {
-    route: Route,
+    route: AnyRoute,
     /// Looks out for the line that our script in the box prints.
     greeting: Option<Greeting>,
     arrival: Option<Arrival>,
     up: bool,
+    /// Our script has said that it cannot start the shell.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_refused: bool,
+    /// What its command inherited, which those that follow it need too. Without it they get the server's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    env: Option<Box<Environment>>,
+    #[serde(skip)]
+    raw_since: Option<Instant>,
 }
 
-/// Builds the command for a new shell. The error says why no shell can come up.
+/// How far a transport has got.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    Connecting,
+    /// It waits for an answer, which for a password is hidden.
+    Asking {
+        is_hidden: bool,
+    },
+    Up,
+}
+
+/// Builds the command for a new shell, with its box's defaults. The error says why no shell can come up.
 pub async fn prepare(mut request: Request) -> Result<(Launch, Transport), SpawnError> {
     let (definition, shell) = (&request.definition, &mut request.shell);
     shell.cwd = shell.cwd.take().or_else(|| definition.cwd.clone());
@@ -69,33 +75,24 @@ pub async fn prepare(mut request: Request) -> Result<(Launch, Transport), SpawnE
     if shell.cmd.is_empty() {
         shell.cmd.clone_from(&definition.shell);
     }
-    if request.definition.kind != BoxKind::Local {
-        let wanted = [Some(request.dir), paths::home()].into_iter().flatten();
+    if definition.kind.name != LOCAL.name {
+        let wanted = [Some(request.dir), request.env.home()].into_iter().flatten();
         let usable = || wanted.into_iter().find(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
         request.dir = DIRECTORIES.read("the config's directory", usable).await?;
     }
-    let (mut launch, route, greets) = match &request.definition.kind {
-        BoxKind::Local | BoxKind::Command(_) => {
-            let request = request.clone();
-            let launch =
-                DIRECTORIES.read("the shell's directory", move || local::prepare(&request));
-            (launch.await??, Route::Direct, false)
-        }
-        BoxKind::Ssh(address) => {
-            let (launch, route) = ssh::prepare(address, &request).await;
-            (launch, Route::Ssh(route), ssh::needs_script(&request))
-        }
-        BoxKind::Docker(container) => {
-            let (launch, route) = docker::prepare(container, &request);
-            (launch, Route::Docker(route), true)
-        }
-    };
-    if let Some(agent) = &request.caller.agent {
-        launch.env.insert(0, ("SSH_AUTH_SOCK".into(), agent.clone()));
-    }
-    let up = matches!(route, Route::Direct);
-    let greeting = greets.then(|| Greeting::new(&request.instance));
-    Ok((launch, Transport { route, greeting, arrival: None, up }))
+    let (launch, route) = AnyRoute::prepare(&request).await?;
+    let up = route.start() == Start::AtOnce;
+    let greeting = launch.greets.then(|| Greeting::new(&request.instance));
+    let env = (!up).then(|| request.env.into());
+    Ok((
+        launch,
+        Transport { route, greeting, arrival: None, up, is_refused: false, env, raw_since: None },
+    ))
+}
+
+/// The hosts, containers and pods that there are. `dir` is the config's.
+pub async fn discover(dir: &Path, env: &Environment) -> Vec<BoxInfo> {
+    AnyRoute::discover(dir, env).await
 }
 
 impl Transport {
@@ -104,23 +101,36 @@ impl Transport {
         self.up
     }
 
-    /// Whether the transport can ask for a password before the shell is up.
-    pub fn may_prompt(&self) -> bool {
-        matches!(self.route, Route::Ssh(_))
+    /// True if it can connect with no output, so that it must be looked at now and then.
+    pub fn connects_silently(&self) -> bool {
+        matches!(self.route.start(), Start::RawMode { .. })
     }
 
-    /// With no script to greet us, the sign is that ssh puts its terminal in raw mode.
-    pub fn is_up_when_raw(&self) -> bool {
-        !self.up && self.greeting.is_none()
-    }
-
-    pub fn mark_up(&mut self) {
-        self.up = true;
+    /// `last` is the last byte that it wrote.
+    pub fn follow(
+        &mut self,
+        mode: impl FnOnce() -> LineMode,
+        last: Option<u8>,
+        now: Instant,
+    ) -> Progress {
+        if let (false, false, Start::RawMode { may_ask }) =
+            (self.up, self.is_refused, self.route.start())
+        {
+            let mode = mode();
+            let is_hidden = mode == LineMode::Hidden;
+            if mode == LineMode::Raw {
+                let waited = now - *self.raw_since.get_or_insert(now);
+                self.up = self.greeting.is_none() || waited >= GREETING_WITHIN;
+            } else if may_ask && (is_hidden || last.is_some_and(|last| !b"\r\n".contains(&last))) {
+                return Progress::Asking { is_hidden };
+            }
+        }
+        if self.up { Progress::Up } else { Progress::Connecting }
     }
 
     /// True while a shell may be starting that we could not yet hang up.
     pub fn awaits_pid(&self) -> bool {
-        matches!(self.route, Route::Docker(_)) && !self.up
+        self.route.start() == Start::Greeting && self.awaits_greeting()
     }
 
     pub fn awaits_greeting(&self) -> bool {
@@ -130,9 +140,13 @@ impl Transport {
     /// Takes the greeting out of the first output.
     pub fn receive<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let Some(greeting) = &mut self.greeting else { return bytes.into() };
-        let (rest, arrival) = greeting.receive(bytes);
-        if arrival.is_some() {
-            (self.greeting, self.arrival, self.up) = (None, arrival, true);
+        let (rest, word) = greeting.receive(bytes);
+        match word {
+            Some(Word::Arrived(arrival)) => {
+                (self.greeting, self.arrival, self.up) = (None, Some(arrival), true)
+            }
+            Some(Word::Refused) => (self.greeting, self.is_refused) = (None, true),
+            None => {}
         }
         rest.into()
     }
@@ -141,49 +155,68 @@ impl Transport {
     pub async fn explain(&self, status: ExitStatus, tail: &str) -> Close {
         let lines: Vec<&str> =
             tail.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-        match (&self.route, status) {
-            (Route::Direct, _) => status.into_close(),
-            (_, ExitStatus::Unknown) => {
-                self.hang_up().await;
-                status.into_close()
-            }
-            (_, ExitStatus::Signal(number)) => {
-                self.hang_up().await;
+        match status {
+            _ if self.route.start() == Start::AtOnce => status.into_close(),
+            ExitStatus::Unknown => self.hang_up(status.into_close()).await,
+            ExitStatus::Signal(number) => {
                 let reason = if self.up { Reason::ConnectionLost } else { Reason::StartFailed };
-                Close::new(reason, &format!("the transport was killed by {}", signal_name(number)))
+                let why = format!("the transport was killed by {}", signal_name(number));
+                self.hang_up(Close::new(reason, &why)).await
             }
-            (Route::Ssh(route), ExitStatus::Code(code)) => {
-                route.explain(code, &lines, self.up, self.greeting.is_some()).await
+            ExitStatus::Code(_) if self.is_refused => {
+                let said = tail
+                    .rsplit_once(script::REFUSAL_OPENER)
+                    .and_then(|(_, said)| said.lines().next());
+                failed_start("the shell could not be started in the box", said.as_slice())
             }
-            (Route::Docker(route), ExitStatus::Code(code)) => match &self.arrival {
-                Some(arrival) => route.explain(code, arrival).await,
-                None => failure(Reason::StartFailed, "docker exec failed", &lines),
-            },
+            ExitStatus::Code(code) => {
+                let (arrival, missed_greeting) = (self.arrival.as_ref(), self.awaits_greeting());
+                let exit = Exit { code, lines: &lines, was_up: self.up, arrival, missed_greeting };
+                self.route.explain(&exit, &self.env()).await
+            }
         }
     }
 
-    /// The same as [`Self::hang_up`], for the keeper to run.
+    /// Hangs up the shell in the box, where ending the command on the PTY would not. If that fails,
+    /// the `close` that it returns says so.
+    pub async fn hang_up(&self, close: Close) -> Close {
+        if self.is_refused {
+            return close;
+        }
+        match self.route.hang_up(self.arrival.as_ref(), &self.env()).await {
+            Ok(()) => close,
+            Err(why) => route::left_running(close, &why),
+        }
+    }
+
+    /// The same, for the keeper to run.
     pub fn hang_up_command(&self) -> Option<Command> {
-        let Route::Docker(route) = &self.route else { return None };
-        Some(route.hang_up_command(self.arrival.as_ref()?))
+        self.route.hang_up_command(self.arrival.as_ref()?, &self.env())
     }
 
-    /// Hangs up the shell in the box, where ending the command on the PTY would not.
-    pub async fn hang_up(&self) {
-        if let (Route::Docker(route), Some(arrival)) = (&self.route, &self.arrival)
-            && let Err(why) = route.hang_up(arrival).await
-        {
-            tracing::debug!(%why, "could not reach the container to hang up a shell");
-        }
+    /// True if its command may go on when its box has gone, so that [`Self::look_for_box`] is needed.
+    pub fn may_freeze(&self) -> bool {
+        self.up && self.route.kind().may_freeze
     }
-}
 
-/// A close that quotes what the transport last said, or else `fallback`.
-fn failure(reason: Reason, fallback: &str, lines: &[&str]) -> Close {
-    let said = lines[lines.len().saturating_sub(MESSAGE_LINES)..].join(" ");
-    Close::new(reason, if said.is_empty() { fallback } else { &said })
-}
+    pub fn needs_slow_input(&self) -> bool {
+        self.route.kind().needs_slow_input
+    }
 
-fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
-    words.map(Into::into).into()
+    /// The close, if the box has gone.
+    pub async fn look_for_box(&self) -> Option<Close> {
+        // If a cluster hangs, these must not take the turns that starts and hang-ups need.
+        static LOOKS: Semaphore = Semaphore::const_new(4);
+        let _turn = LOOKS.acquire().await;
+        self.route.look_for_box(&self.env()).await
+    }
+
+    /// What may be written to a disk.
+    pub fn without_secrets(self) -> Self {
+        Self { env: None, ..self }
+    }
+
+    fn env(&self) -> Cow<'_, Environment> {
+        self.env.as_deref().map_or_else(|| Cow::Owned(Environment::own()), Cow::Borrowed)
+    }
 }

@@ -1,37 +1,35 @@
-//! The POSIX script that starts a shell inside a box, and the greeting by which it says so.
+//! The POSIX script that starts a shell inside a box. It uses builtins alone: a box may have nothing else.
 //!
 //! It is one line, since csh, which may read it first, allows no line break in quotes.
 
-use memchr::{memchr, memmem};
-use serde::{Deserialize, Serialize};
-
-use super::Request;
-use crate::protocol::Instance;
-use crate::vt::{BEL, ESC};
-
-/// An OSC that no terminal uses, should one ever see it.
-const GREETING_OSC: u16 = 7770;
-/// The opener and three numbers.
-const MAX_GREETING: usize = 128;
+use super::greeting::GREETING_OSC;
+use super::route::Request;
 
 /// `started PID` sets `$started` to a process's start time, which tells it from any later one with
-/// that pid, or to 0 if it is gone or a zombie. It uses builtins alone: a box may have nothing else.
+/// that pid, or to 0 if it is gone or a zombie.
 pub const STARTED_FUNCTION: &str = concat!(
     r#"started() { started=0; { read -r s < "/proc/$1/stat"; } 2>/dev/null || return 0; "#,
     r#"set -- ${s##*") "}; [ "$1" = Z ] || started=${20}; }"#,
 );
 
+/// Begins the line in which the script says why it starts no shell.
+pub const REFUSAL_OPENER: &str = "boxterm: ";
+
 /// Refuses a command that could not be executed, since after the greeting that would look like the
 /// shell's own exit.
 const CHECK_COMMAND: &str = concat!(
     r#"p=$(command -v "$1") && case $p in */*) [ -f "$p" ] && [ -x "$p" ];; esac "#,
-    r#"|| { echo "$1: no such command in the box" >&2; exit 127; }; "#,
-    r##"if [ "$(head -c 2 "$p" 2>/dev/null | tr -d '\000')" = "#!" ] 2>/dev/null; then "##,
-    r#"read -r i < "$p"; i=${i#??}; i=${i# }; i=${i%% *}; "#,
-    r#"[ -x "$i" ] || { echo "$1 needs the interpreter $i, which is missing" >&2; exit 127; }; fi"#,
+    r#"|| refuse 127 "$1: no such command in the box"; c=$1; i=; "#,
+    r#"case $p in */*) { read -r i < "$p"; } 2>/dev/null;; esac; "#,
+    r##"case $i in "#!"*) set -f; set -- ${i#??}; "##,
+    r#"[ $# = 0 ] || [ -x "$1" ] || refuse 127 "$c needs the interpreter $1, which is missing";; esac"#,
 );
 
-/// Quotes text for sh, and for a login shell such as fish or csh that reads it first.
+/// Stands for a line break, which the script cannot hold.
+const SET_NEWLINE: &str =
+    r#"boxterm_newline=$(printf '\nx'); boxterm_newline=${boxterm_newline%x}"#;
+
+/// Quotes one line of text for sh, or for a login shell such as fish or csh.
 pub fn quote(text: &str) -> String {
     let mut quoted = String::from("'");
     for c in text.chars() {
@@ -43,81 +41,46 @@ pub fn quote(text: &str) -> String {
     quoted + "'"
 }
 
+/// Quotes any text, for use inside the script.
+pub fn word(text: &str) -> String {
+    text.split('\n').map(quote).collect::<Vec<_>>().join(r#""$boxterm_newline""#)
+}
+
 /// `setup` runs first, and `default_shell` sets `$@` where the session has no command.
 pub fn start_script(request: &Request, setup: &str, default_shell: &str) -> String {
-    let shell = &request.shell;
-    let mut steps = vec![STARTED_FUNCTION.to_owned(), setup.to_owned()];
+    let (shell, opener) = (&request.shell, format!("\\033]{GREETING_OSC};{};", request.instance));
+    let refuse =
+        format!(r#"refuse() {{ printf '{opener}\007{REFUSAL_OPENER}%s\n' "$2"; exit $1; }}"#);
+    let mut steps =
+        vec![STARTED_FUNCTION.to_owned(), refuse, SET_NEWLINE.to_owned(), setup.to_owned()];
     if let Some(cwd) = &shell.cwd {
         let dir =
             match cwd.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-                Some(rest) => format!("\"$HOME\"{}", quote(rest)),
-                None if cwd.starts_with('/') => quote(cwd),
-                None => quote(&format!("./{cwd}")),
+                Some(rest) => format!("\"$HOME\"{}", word(rest)),
+                None if cwd.starts_with('/') => word(cwd),
+                None => word(&format!("./{cwd}")),
             };
-        let why = quote(&format!("cannot enter the directory {cwd} in the box"));
-        steps.push(format!("cd {dir} 2>/dev/null || {{ printf '%s\\n' {why} >&2; exit 126; }}"));
+        let why = word(&format!("cannot enter the directory {cwd} in the box"));
+        steps.push(format!("cd {dir} 2>/dev/null || refuse 126 {why}"));
     }
-    let variables = shell.env.iter().map(|(name, value)| quote(&format!("{name}={value}")));
-    let exports: String = variables.map(|variable| format!("export {variable}; ")).collect();
-    let command = match shell.cmd.as_slice() {
+    steps.extend(
+        shell
+            .env
+            .iter()
+            .map(|(name, value)| format!("export {}", word(&format!("{name}={value}")))),
+    );
+    steps.push(match shell.cmd.as_slice() {
         [] => default_shell.to_owned(),
         words => {
-            words.iter().fold("set --".to_owned(), |line, word| format!("{line} {}", quote(word)))
+            words.iter().fold("set --".to_owned(), |line, next| format!("{line} {}", word(next)))
         }
-    };
+    });
     let greet = format!(
-        "started 1; init=$started; started $$; \
-         printf '\\033]{GREETING_OSC};{};%s;%s;%s\\007' $$ $started $init",
-        request.instance
+        "started 1; init=$started; started $$; printf '{opener}%s;%s;%s\\007' $$ $started $init"
     );
-    // In a subshell, so that our variables cannot replace the user's.
-    steps.push(format!("{exports}{command}; ({CHECK_COMMAND}; {greet}) || exit; exec \"$@\""));
+    // In a subshell, so that our variables cannot replace the user's, nor theirs upset us.
+    steps.push(format!("(unset IFS; {CHECK_COMMAND}; {greet}) || exit; exec \"$@\""));
     steps.join("; ")
-}
-
-/// Which process in the box is the shell.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Arrival {
-    pub pid: u64,
-    pub started: u64,
-    /// The start time of the box's first process, which changes when the box restarts.
-    pub box_started: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Greeting {
-    opener: String,
-    /// The end of the last read, if the greeting may begin there.
-    held: Vec<u8>,
-}
-
-impl Greeting {
-    pub fn new(instance: &Instance) -> Self {
-        Self { opener: format!("\x1b]{GREETING_OSC};{instance};"), held: Vec::new() }
-    }
-
-    /// Returns the output that is not the greeting, and the greeting's content once it is whole.
-    pub fn receive(&mut self, bytes: &[u8]) -> (Vec<u8>, Option<Arrival>) {
-        let mut output = std::mem::take(&mut self.held);
-        output.extend(bytes);
-        let opener = self.opener.as_bytes();
-        let Some(start) = memmem::find(&output, opener) else {
-            let cut = memchr::memrchr(ESC, &output).filter(|&at| opener.starts_with(&output[at..]));
-            self.held = output.split_off(cut.unwrap_or(output.len()));
-            return (output, None);
-        };
-        let Some(end) = memchr(BEL, &output[start..]).map(|len| start + len) else {
-            if output.len() - start < MAX_GREETING {
-                self.held = output.split_off(start);
-            }
-            return (output, None);
-        };
-        let text = String::from_utf8_lossy(&output[start + opener.len()..end]);
-        let mut numbers = text.split(';').map(|number| number.parse().unwrap_or(0));
-        let [pid, started, box_started] = [(); 3].map(|()| numbers.next().unwrap_or(0));
-        output.drain(start..=end);
-        (output, Some(Arrival { pid, started, box_started }))
-    }
 }
 
 #[cfg(test)]
@@ -125,28 +88,13 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    #[test]
-    fn the_greeting_is_found_and_removed_however_it_is_split() {
-        let bytes = b"motd\x1b[m\x1b]7770;abc;12;34;56\x07";
-        for step in 1..=bytes.len() {
-            let mut greeting = Greeting::new(&Instance("abc".into()));
-            let (output, arrivals): (Vec<_>, Vec<_>) =
-                bytes.chunks(step).map(|chunk| greeting.receive(chunk)).unzip();
-            assert_eq!(output.concat(), b"motd\x1b[m");
-            assert_eq!(
-                arrivals.last(),
-                Some(&Some(Arrival { pid: 12, started: 34, box_started: 56 }))
-            );
-        }
-    }
-
     proptest! {
         #![proptest_config(crate::seeded(100))]
         #[test]
-        fn quoted_text_reaches_a_real_shell_unchanged(text in "[ -~\n界]{0,30}") {
-            let line = format!("printf %s {}", quote(&text));
+        fn quoted_text_reaches_a_real_shell_unchanged_in_one_line(text in "[ -~\n界]{0,30}") {
+            let line = format!("exec sh -c {}", quote(&format!("{SET_NEWLINE}; printf %s {}", word(&text))));
             let printed = std::process::Command::new("sh").args(["-c", &line]).output().unwrap();
-            prop_assert_eq!(printed.stdout, text.as_bytes());
+            prop_assert_eq!((printed.stdout, line.contains('\n')), (text.into_bytes(), false));
         }
     }
 }

@@ -4,7 +4,9 @@ use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
 
-use crate::protocol::{ApiError, Close, EventKind, Exit, ServerMessage, Size, TerminalRequest};
+use crate::protocol::{
+    ApiError, Close, EventKind, Exit, Pixels, ServerMessage, Size, TerminalRequest,
+};
 use crate::server::session::job::Done;
 use crate::server::session::request::{Request, Response};
 
@@ -25,7 +27,11 @@ pub struct ClientId(pub u64);
 pub struct RequestId(pub u64);
 
 pub enum Event<'a> {
-    /// The transport has reached the box, or is asking for a password.
+    /// The transport is waiting for an answer, which for a password is hidden.
+    Prompted {
+        is_hidden: bool,
+    },
+    /// The transport has reached the box.
     Connected,
     /// Output has been added to [`super::Core::ring_mut`].
     Printed,
@@ -33,6 +39,8 @@ pub enum Event<'a> {
     Written(usize),
     /// The process has exited, and all that it printed has been read.
     Exited,
+    /// The box has gone, though the process goes on.
+    BoxGone(Close),
     /// The shell is gone, after `Exited` or [`Effect::HangUp`].
     Ended(Close),
 
@@ -67,6 +75,7 @@ pub struct Join {
     pub created: bool,
     /// How the last shell of this name ended.
     pub previous: Option<Close>,
+    pub warning: Option<String>,
 }
 
 pub enum Incoming<'a> {
@@ -79,7 +88,7 @@ pub enum Incoming<'a> {
 
 #[derive(Debug)]
 pub enum Effect {
-    Resize(Size),
+    Resize(Size, Pixels),
     /// Signal the size again, to a transport that may have missed it.
     RepeatSize,
     /// End the shell for this reason, unless it has exited already.

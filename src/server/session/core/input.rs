@@ -68,7 +68,12 @@ impl Input {
         }
     }
 
+    pub fn discard(&mut self) {
+        (self.start, self.queue) = (self.end(), VecDeque::new());
+    }
+
     pub fn close(&mut self) {
-        (self.start, self.queue, self.is_closed) = (self.end(), VecDeque::new(), true);
+        self.discard();
+        self.is_closed = true;
     }
 }

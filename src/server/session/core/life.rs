@@ -10,10 +10,11 @@ use crate::server::session::request::Response;
 
 /// The longest that input and `new` wait for a transport to show that it has connected.
 const START_WITHIN: Duration = Duration::from_secs(10);
-/// ssh going into raw mode raises no event, so it is looked for this often, while it connects.
+/// A transport that connects without a word is looked at this often, and less so while it asks something.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
-/// docker reads its terminal's size and only then listens for a change, as does ssh through a
-/// master. So while they are this young, a change is repeated, after gaps that double.
+const LOOK_WHILE_ASKING_EVERY: Duration = Duration::from_millis(250);
+/// A transport may read its terminal's size, and only later listen for a change. So while it is this
+/// young, a change is repeated, after gaps that double.
 const MAY_MISS_SIZE_FOR: Duration = Duration::from_secs(15);
 const FIRST_REPEAT_AFTER: Duration = Duration::from_millis(100);
 
@@ -30,14 +31,15 @@ pub enum Stage {
 /// How a transport shows that it has connected.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StartSign {
-    /// It prints our greeting.
     Output,
-    /// It puts its terminal in raw mode.
-    RawMode,
+    /// Nothing that would wake the session.
+    Silent,
 }
 
 pub struct Life {
     stage: Stage,
+    /// The transport has asked something, and has not connected since.
+    is_asking: bool,
     awaiting_start: Vec<RequestId>,
     awaiting_end: Vec<RequestId>,
     /// Until when the transport may miss a change of size, and the gap before the next repeat.
@@ -49,7 +51,13 @@ impl Life {
         let is_starting = matches!(stage, Stage::Starting(_));
         timers.set(Timer::Start, is_starting.then(|| now + START_WITHIN));
         let size_repeats = is_starting.then(|| (now + MAY_MISS_SIZE_FOR, FIRST_REPEAT_AFTER));
-        Self { stage, awaiting_start: Vec::new(), awaiting_end: Vec::new(), size_repeats }
+        Self {
+            stage,
+            is_asking: false,
+            awaiting_start: Vec::new(),
+            awaiting_end: Vec::new(),
+            size_repeats,
+        }
     }
 
     pub fn stage(&self) -> &Stage {
@@ -58,6 +66,26 @@ impl Life {
 
     pub fn is_starting(&self) -> bool {
         matches!(self.stage, Stage::Starting(_))
+    }
+
+    /// True while what is typed would go to the transport, and not to the shell.
+    pub fn is_connecting(&self) -> bool {
+        self.is_starting() || (self.is_asking && self.has_shell())
+    }
+
+    pub fn note_connected(&mut self) {
+        self.is_asking = false;
+        self.finish_starting();
+    }
+
+    /// What was typed ahead is no password. ssh drops it too, but can only drop what it was given.
+    pub fn note_prompt(&mut self, is_hidden: bool, shared: &mut Shared) {
+        if self.is_starting() {
+            if is_hidden {
+                shared.input.discard();
+            }
+            (self.is_asking, self.stage) = (true, Stage::Running);
+        }
     }
 
     pub fn has_shell(&self) -> bool {
@@ -132,8 +160,15 @@ impl Life {
         if !self.is_starting() {
             timers.set(Timer::Start, None);
         }
-        let looks = self.stage == Stage::Starting(StartSign::RawMode);
-        timers.set(Timer::LookAtStart, looks.then(|| now + LOOK_EVERY));
+        let look_in = match self.stage {
+            Stage::Starting(StartSign::Silent) => Some(LOOK_EVERY),
+            _ => (self.is_asking && self.has_shell()).then_some(LOOK_WHILE_ASKING_EVERY),
+        };
+        timers.fire(Timer::LookAtStart, now);
+        timers.set(
+            Timer::LookAtStart,
+            look_in.map(|gap| timers.get(Timer::LookAtStart).unwrap_or(now + gap)),
+        );
         if let (true, Some((_, gap))) = (timers.fire(Timer::RepeatSize, now), self.size_repeats) {
             shared.emit(Effect::RepeatSize);
             self.plan_size_repeat(gap * 2, timers, now);

@@ -52,8 +52,8 @@ use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::memory::Ring;
 use crate::protocol::{
-    Close, EventKind, Keep, Offset, Reason, SessionInfo, Timestamp, internal_error, restarting,
-    short_duration,
+    Close, EventKind, Keep, Offset, Pixels, Reason, SessionInfo, Timestamp, internal_error,
+    restarting, short_duration,
 };
 use crate::server::config::Limits;
 use crate::server::replay::Output;
@@ -65,6 +65,8 @@ const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
 pub struct Core {
     name: requests::Name,
     keep: Keep,
+    /// As the shell was last told.
+    pixels: Pixels,
     life: Life,
     restart: Restart,
     clients: Clients,
@@ -98,15 +100,17 @@ impl Core {
         if life.close().is_some() {
             timers.set(Timer::ForgetOutput, now + time_left.unwrap_or(KEEP_OUTPUT_FOR));
         }
+        let is_connecting = life.is_connecting();
         Self {
             name: requests::Name::new(info),
             keep,
+            pixels: Pixels::default(),
             life,
             restart: Restart::Frozen(expected_back),
             clients: Clients::new(limits.size, counts),
             waits: Waits::default(),
             timers,
-            shared: Shared { output, input, work, effects: VecDeque::new() },
+            shared: Shared { output, input, work, is_connecting, effects: VecDeque::new() },
             log: InputLog::new(&memory),
         }
     }
@@ -114,10 +118,12 @@ impl Core {
     pub fn handle(&mut self, event: Event<'_>, now: Now) {
         let Self { life, clients, shared, .. } = self;
         match event {
-            Event::Connected => life.finish_starting(),
+            Event::Prompted { is_hidden } => life.note_prompt(is_hidden, shared),
+            Event::Connected => life.note_connected(),
             Event::Printed => self.take_output(now.instant),
             Event::Written(len) => shared.input.consume(len),
             Event::Exited => life.begin_ending(None, shared),
+            Event::BoxGone(close) => life.begin_ending(Some(close), shared),
             Event::Ended(close) => self.end(close, now),
             Event::Joined(id, join) => self.join(id, *join, now.instant),
             Event::Heard(id, incoming) => clients.hear(id, incoming, shared, now),
@@ -207,8 +213,17 @@ impl Core {
         self.shared.output.ring_mut()
     }
 
+    /// How much has been printed, and how much typed.
+    pub fn traffic(&self) -> (Offset, u64) {
+        (self.shared.output.end(), self.shared.input.typed())
+    }
+
     pub fn stage(&self) -> &Stage {
         self.life.stage()
+    }
+
+    pub fn is_connecting(&self) -> bool {
+        self.life.is_connecting()
     }
 
     pub fn is_restarting(&self) -> bool {
@@ -310,14 +325,18 @@ impl Core {
 
     /// What must follow any change at once, before the shell or a client can see it.
     fn settle(&mut self, now: Instant) {
-        let size = self.clients.take_wanted_size();
-        if let Some(size) =
-            size.filter(|&size| size != self.shared.output.size() && self.life.has_shell())
-        {
-            self.shared.output.resize(size);
+        self.shared.is_connecting = self.life.is_connecting();
+        let is_new = |wanted: &_| {
+            *wanted != (self.shared.output.size(), self.pixels) && self.life.has_shell()
+        };
+        if let Some((size, pixels)) = self.clients.take_wanted_size().filter(is_new) {
+            self.pixels = pixels;
             self.life.resized(&mut self.timers, now);
-            self.shared.emit(Effect::Resize(size));
-            self.shared.announce(EventKind::Resized);
+            self.shared.emit(Effect::Resize(size, pixels));
+            if size != self.shared.output.size() {
+                self.shared.output.resize(size);
+                self.shared.announce(EventKind::Resized);
+            }
         }
         match self.keep.0.filter(|_| self.life.has_shell() && !self.is_attended()) {
             Some(keep) => self.timers.start(Timer::Orphan, now + keep),

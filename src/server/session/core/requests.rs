@@ -72,6 +72,7 @@ impl Core {
             read_only: request.read_only,
             orphan_timeout_secs: self.keep.0.map(|keep| keep.as_secs()),
             input: None,
+            warning: join.warning.take(),
         };
         self.clients.join(id, join, hello, state, &mut self.shared, now);
     }

@@ -13,6 +13,8 @@ pub struct Shared {
     pub output: Output,
     pub input: Input,
     pub work: Work,
+    /// What a pipe sends is for the shell, never for a password prompt, so meanwhile it waits.
+    pub is_connecting: bool,
     /// For the driver, oldest first.
     pub effects: VecDeque<Effect>,
 }

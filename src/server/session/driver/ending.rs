@@ -79,7 +79,7 @@ impl ShellState {
         let work = async move {
             let end = async {
                 match own_cause {
-                    Cause::HangUp(close) => shell.hang_up().map(|()| close).await,
+                    Cause::HangUp(close) => shell.hang_up(close).await,
                     Cause::Exit { status, tail } => shell.transport.explain(status, &tail).await,
                 }
             };

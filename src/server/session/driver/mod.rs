@@ -6,6 +6,7 @@
 mod client_io;
 mod ending;
 mod fault;
+mod lookout;
 mod mailbox;
 mod publisher;
 mod recorder;
@@ -201,8 +202,8 @@ impl Session {
             self.save(now);
             self.publish(now);
             match effect {
-                Effect::Resize(size) => {
-                    self.shell.running().into_iter().for_each(|shell| shell.resize(size))
+                Effect::Resize(size, pixels) => {
+                    self.shell.running().into_iter().for_each(|shell| shell.resize(size, pixels))
                 }
                 Effect::RepeatSize => {
                     self.shell.running().into_iter().for_each(|shell| shell.repeat_size())

@@ -117,7 +117,7 @@ impl Host {
         });
         let mut shell = record.transport.map(|transport| Shell::new(pty, kept.clone(), transport));
         if let Some(shell) = &mut shell {
-            shell.resize(saved.output.size());
+            shell.ensure_size(saved.output.size());
             shell.finish_read(saved.output.ring_mut());
             saved.output.catch_up();
         }

@@ -15,6 +15,7 @@ use crate::os::memory::Memory;
 use crate::protocol::{Close, Keep, SessionInfo};
 use crate::server::config::Limits;
 use crate::server::keeping::{Keeping, Kept};
+use crate::server::pty::NewTerminal;
 use crate::server::replay::Output;
 use crate::server::session::core::{Core, Saved, Stage};
 use crate::server::session::events::Observer;
@@ -36,6 +37,7 @@ impl Host {
         self,
         mut info: SessionInfo,
         keep: Keep,
+        terminal: &NewTerminal,
         (launch, transport): (Launch, Transport),
     ) -> Result<(Session, Handle), SpawnError> {
         let memory = new_memory(Output::ring_len(info.buffer_capacity)).map_err(|error| {
@@ -49,7 +51,7 @@ impl Host {
             ending: None,
         };
         let (pty, kept, pid) =
-            launch.spawn(info.size(), &self.keeping, record.hold(saved.memory.fd()))?;
+            launch.spawn(terminal, &self.keeping, record.hold(saved.memory.fd()))?;
         info.pid = Some(pid);
         let shell = ShellState::Running(Shell::new(Some(pty), kept.clone(), transport).into());
         Ok(self.assemble(info, saved, shell, Some(kept)))

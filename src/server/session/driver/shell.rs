@@ -2,24 +2,29 @@
 
 use std::borrow::Cow;
 use std::os::fd::BorrowedFd;
+use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
-use tokio::time::timeout;
+use tokio::time::{Sleep, sleep, timeout};
 
+use super::lookout::Lookout;
 use super::recorder;
 use crate::keeper::EXIT_WITHIN;
 use crate::os::memory::{MAX_READ, Ring};
 use crate::os::process::ExitStatus;
-use crate::protocol::Size;
+use crate::protocol::{Close, Offset, Pixels, Size};
 use crate::server::keeping::Kept;
 use crate::server::pty::Pty;
 use crate::server::session::core::{Stage, StartSign};
-use crate::server::transport::Transport;
+use crate::server::transport::{Progress, Transport};
 
-/// How long a hang-up waits for a container's shell to say which process it is.
+/// How long a hang-up waits for a shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
+/// How input goes to a transport that needs it slow.
+const SLOW_PIECE: usize = 1024;
+const SLOW_GAP: Duration = Duration::from_micros(500);
 /// More than a PTY holds. A background job that floods cannot keep an ended session open.
 const MAX_DRAIN: usize = 256 * 1024;
 
@@ -38,6 +43,9 @@ pub struct Shell {
     kept: Kept,
     pub transport: Transport,
     reading: Reading,
+    lookout: Option<Box<Lookout>>,
+    /// No input is written until this is over.
+    pause: Option<Pin<Box<Sleep>>>,
 }
 
 pub enum Read {
@@ -49,19 +57,26 @@ pub enum Read {
 
 impl Shell {
     pub fn new(pty: Option<Pty>, kept: Kept, transport: Transport) -> Self {
-        Self { pty, kept, transport, reading: Reading::Open }
+        Self { pty, kept, transport, reading: Reading::Open, lookout: None, pause: None }
     }
 
     pub(super) fn stage(&self) -> Stage {
         match self.transport.is_up() {
             true => Stage::Running,
-            false if self.transport.is_up_when_raw() => Stage::Starting(StartSign::RawMode),
+            false if self.transport.connects_silently() => Stage::Starting(StartSign::Silent),
             false => Stage::Starting(StartSign::Output),
         }
     }
 
-    pub(super) fn resize(&self, size: Size) {
-        self.pty.iter().for_each(|pty| pty.resize(size));
+    pub(super) fn resize(&self, size: Size, pixels: Pixels) {
+        self.pty.iter().for_each(|pty| pty.resize(size, pixels));
+    }
+
+    /// For a change of size that a crash cut off.
+    pub(super) fn ensure_size(&self, size: Size) {
+        if self.pty.as_ref().and_then(Pty::size) != Some(size) {
+            self.resize(size, Pixels::default());
+        }
     }
 
     /// A size that the box already has changes nothing there.
@@ -76,8 +91,28 @@ impl Shell {
     /// Ready with how many of `bytes` are done with. Those that nothing can read are thrown away.
     pub(super) fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<usize> {
         let Some(pty) = &mut self.pty else { return Poll::Ready(bytes.len()) };
-        pty.poll_write(cx, bytes)
-            .map(|written| written.ok().filter(|&len| len > 0).unwrap_or(bytes.len()))
+        if let Some(pause) = &mut self.pause {
+            ready!(pause.as_mut().poll(cx));
+        }
+        let is_slow = self.transport.needs_slow_input() && bytes.len() >= SLOW_PIECE;
+        let written =
+            ready!(pty.poll_write(cx, if is_slow { &bytes[..SLOW_PIECE] } else { bytes }));
+        self.pause = is_slow.then(|| Box::pin(sleep(SLOW_GAP)));
+        Poll::Ready(written.ok().filter(|&len| len > 0).unwrap_or(bytes.len()))
+    }
+
+    /// Ready if the box has gone though the transport goes on. `traffic` is what has been printed and typed.
+    pub(super) fn poll_box_gone(
+        &mut self,
+        cx: &mut Context<'_>,
+        traffic: (Offset, u64),
+        now: Instant,
+    ) -> Poll<Close> {
+        if !self.transport.may_freeze() || self.exit_status().is_some() {
+            return Poll::Pending;
+        }
+        let lookout = self.lookout.get_or_insert_with(|| Lookout::new(now).into());
+        lookout.poll(cx, &self.transport, traffic, now)
     }
 
     pub(super) fn watch_for_exit(&mut self, cx: &mut Context<'_>) {
@@ -147,31 +182,37 @@ impl Shell {
         recorder::edit(&self.kept, |record| record.transport = Some(self.transport.clone()));
     }
 
-    /// True if the transport has connected, or has a question. `last` is the last byte that it wrote.
-    pub(super) fn takes_input(&mut self, last: Option<u8>) -> bool {
-        if self.transport.is_up_when_raw() && self.pty.as_ref().is_some_and(Pty::is_raw) {
-            self.transport.mark_up();
+    /// `last` is the last byte that the transport wrote.
+    pub(super) fn follow_start(&mut self, last: Option<u8>, now: Instant) -> Progress {
+        let was_up = self.transport.is_up();
+        let progress = self.transport.follow(
+            || self.pty.as_ref().map(Pty::line_mode).unwrap_or_default(),
+            last,
+            now,
+        );
+        if self.transport.is_up() != was_up {
             self.record_transport();
         }
-        let is_prompt =
-            self.transport.may_prompt() && last.is_some_and(|last| !b"\r\n".contains(&last));
-        self.transport.is_up() || is_prompt
+        progress
     }
 
     /// As when a terminal window closes: the foreground job dies, a `nohup` job lives, and queued
     /// input is never typed. If it is interrupted, it can be begun again.
-    pub(super) async fn hang_up(&mut self) {
-        if self.pty.is_some() {
-            let _ = timeout(PID_WITHIN, self.learn_pid()).await;
-            self.transport.hang_up().await;
+    pub(super) async fn hang_up(&mut self, mut close: Close) -> Close {
+        if self.pty.is_some() && timeout(PID_WITHIN, self.learn_pid()).await != Ok(false) {
+            close = self.transport.hang_up(close).await;
+            // A restart may come before the end, and would not try again.
+            recorder::edit(&self.kept, |record| record.ending = Some(close.clone().into()));
         }
         self.pty = None;
         self.kept.hang_up();
         // One that is stuck in the kernel is left to the keeper.
         let _ = timeout(2 * EXIT_WITHIN, std::future::poll_fn(|cx| self.kept.poll_exit(cx))).await;
+        close
     }
 
-    async fn learn_pid(&mut self) {
+    /// False if the transport ended first, having started nothing.
+    async fn learn_pid(&mut self) -> bool {
         const MOST: usize = 256;
         let mut buffer = [0; MOST];
         while let Some(pty) = self.pty.as_ref().filter(|_| self.transport.awaits_pid()) {
@@ -180,9 +221,10 @@ impl Shell {
                 rustix::io::read(fd, &mut buffer[len..][..most]).inspect(|more| len += more)
             };
             match std::future::poll_fn(|cx| pty.poll_read(cx, MOST, &mut read)).await {
-                (0, _) => return,
+                (0, _) => return false,
                 (len, _) => drop(self.receive(&buffer[..len])),
             }
         }
+        true
     }
 }

@@ -3,17 +3,18 @@
 use std::task::{Context, Poll};
 
 use super::ending::Cause;
-use super::shell::Read;
+use super::shell::{Read, Shell};
 use super::{Activity, Session};
 use crate::protocol::Close;
 use crate::server::session::core::{Event, Now, Stage};
 use crate::server::session::events::SessionEvent;
+use crate::server::transport::Progress;
 
 /// The most that one write gives the shell, and so that a crash can leave in doubt. Linux writes this
 /// much to a terminal in one piece.
 const MAX_WRITE: usize = 2048;
 /// How much of its last output a transport gets to explain an end by.
-const TAIL_BYTES: u64 = 1024;
+const TAIL_BYTES: u64 = 4096;
 
 impl Session {
     pub(super) fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
@@ -43,24 +44,19 @@ impl Session {
         // An exit during a restart is left for the next server to explain.
         if !self.core.is_restarting() {
             shell.watch_for_exit(cx);
+            if let Poll::Ready(close) = shell.poll_box_gone(cx, self.core.traffic(), now.instant) {
+                return self.handle(Event::BoxGone(close), now);
+            }
         }
-        if matches!(self.core.stage(), Stage::Starting(_))
-            && shell.takes_input(self.core.output().last_byte())
-        {
-            return self.handle(Event::Connected, now);
+        let (room, awaited_pid) = (self.core.output_room(), shell.transport.awaits_pid());
+        let read =
+            if room > 0 { shell.poll_read(cx, self.core.ring_mut(), room) } else { Poll::Pending };
+        if awaited_pid && !shell.transport.awaits_pid() {
+            self.publisher.emit(SessionEvent::Located(&shell.transport));
         }
-        let room @ 1.. = self.core.output_room() else { return Activity::None };
-        let awaited_pid = shell.transport.awaits_pid();
-        match shell.poll_read(cx, self.core.ring_mut(), room) {
+        let activity = match read {
             Poll::Ready(Read::Bytes { drained }) => {
-                if awaited_pid && !shell.transport.awaits_pid() {
-                    self.publisher.emit(SessionEvent::Located(&shell.transport));
-                }
-                let has_connected = shell.takes_input(self.core.output().last_byte());
                 self.handle(Event::Printed, now);
-                if has_connected && matches!(self.core.stage(), Stage::Starting(_)) {
-                    self.handle(Event::Connected, now);
-                }
                 if drained { Activity::Some } else { Activity::Much }
             }
             Poll::Ready(Read::Finished) => {
@@ -68,6 +64,19 @@ impl Session {
                 self.handle(Event::Exited, now)
             }
             Poll::Pending => Activity::None,
+        };
+        activity.max(self.follow_start(now))
+    }
+
+    fn follow_start(&mut self, now: Now) -> Activity {
+        let is_wanted = |shell: &&mut Shell| self.core.is_connecting() || !shell.transport.is_up();
+        let Some(shell) = self.shell.running().filter(is_wanted) else { return Activity::None };
+        match shell.follow_start(self.core.output().last_byte(), now.instant) {
+            Progress::Up if self.core.is_connecting() => self.handle(Event::Connected, now),
+            Progress::Asking { is_hidden } if matches!(self.core.stage(), Stage::Starting(_)) => {
+                self.handle(Event::Prompted { is_hidden }, now)
+            }
+            _ => Activity::None,
         }
     }
 

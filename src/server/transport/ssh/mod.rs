@@ -1,119 +1,159 @@
 //! `ssh -tt`. Ending the ssh process hangs up the remote shell.
 
-use std::path::PathBuf;
+mod config;
+mod sharing;
+
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::helper::HelperError;
-use super::script::{quote, start_script};
-use super::{Launch, Request, failure, helper, terminfo, words};
+use config::{Settings, parse_options};
+pub use sharing::{SHIELD_FLAG, shield};
+
+use super::helper;
+use super::launch::{Launch, SpawnError};
+use super::route::{Exit, Kind, Request, Route, Start, failed_start, words};
+use super::script::{quote, start_script, word};
+use super::terminfo;
 use crate::os::process::ExitStatus;
-use crate::protocol::{Close, Reason, SshAddress};
+use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
+use crate::server::environment::Environment;
+use crate::server::pool::FILES;
 
 /// ssh's status for its own failures, which a shell can exit with too.
 const SSH_FAILURE: u8 = 255;
 /// With ssh's three tries, a silent host is given up after about a minute.
 const ALIVE_INTERVAL: &str = "ServerAliveInterval=15";
 const LOGIN_SHELL: &str = r#"set -- "${SHELL:-sh}" -l"#;
+/// How the lines begin that a verbose ssh adds to its last words.
+const VERBOSE_LINES: [&str; 4] =
+    ["debug", "Transferred: ", "Bytes per second: ", "Killed by signal"];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Route {
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ssh {
     /// The box's own options.
     options: Vec<String>,
     host: String,
     dir: PathBuf,
 }
 
-/// Without one, no remote command is sent, and any guest OS works.
-pub fn needs_script(request: &Request) -> bool {
-    let shell = &request.shell;
-    shell.cwd.is_some() || !shell.env.is_empty() || !shell.cmd.is_empty()
-}
+impl Route for Ssh {
+    const KIND: Kind = Kind {
+        form: Some("[USER@]HOST[:PORT]"),
+        check: |address, _| address.parse::<SshAddress>().map(drop),
+        keys: &["args", "user"],
+        // A master that it starts outlives the session, and goes on forwarding the agent.
+        follows_agent: false,
+        ..Kind::named("ssh")
+    };
 
-pub async fn prepare(address: &SshAddress, request: &Request) -> (Launch, Route) {
-    let mut options = request.definition.args.clone();
-    if let Some(user) = address.user.as_ref().or(request.definition.user.as_ref()) {
-        options.extend(words(["-l", user]));
-    }
-    if let Some(port) = address.port {
-        options.extend(words(["-p", &port.to_string()]));
-    }
-    let route = Route { options, host: address.host.clone(), dir: request.dir.clone() };
+    async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+        let (definition, shell) = (&request.definition, &request.shell);
+        let mut address: SshAddress = definition.address.parse().expect("it has been checked");
+        address.user = address.user.or(definition.user.clone());
+        let ssh = Self::new(definition.args.clone(), address, &request.dir);
+        let settings = ssh.settings(&request.env).await;
 
-    let configured = route.run(&["-G"]).await.unwrap_or_default();
-    let is =
-        |line: &str| configured.lines().any(|configured| configured.eq_ignore_ascii_case(line));
-    // `-e none`, or Enter ~ . would end ssh.
-    let mut ours = vec!["-tt", "-e", "none"];
-    // A master in the foreground would take every shell that shares it down with its own.
-    if configured.is_empty() || is("controlpersist no") {
-        ours.extend(["-o", "ControlMaster=no"]);
-    }
-    if is("serveraliveinterval 0") {
-        ours.extend(["-o", ALIVE_INTERVAL]);
-    }
-    // Its last words are all that tells a lost link from `exit 255`.
-    if ["silent", "quiet", "fatal", "error"].iter().any(|level| is(&format!("loglevel {level}"))) {
-        ours.extend(["-o", "LogLevel=INFO"]);
-    }
-    if needs_script(request) {
-        ours.extend(["-o", "RemoteCommand=none"]);
-    }
-
-    let mut argv = route.argv(&ours);
-    let shown = [&argv[..], &request.shell.cmd].concat();
-    if needs_script(request) {
-        argv.push(format!("exec sh -c {}", quote(&start_script(request, ":", LOGIN_SHELL))));
-    }
-    let term = terminfo::known_everywhere(request.shell.term.as_deref());
-    (
-        Launch {
-            argv,
-            is_login_shell: false,
-            shown,
-            dir: route.dir.clone(),
-            env: vec![("TERM".into(), term.into())],
-        },
-        route,
-    )
-}
-
-impl Route {
-    /// Ours come first, since for ssh the first value of an option wins.
-    fn argv(&self, ours: &[&str]) -> Vec<String> {
-        let ours = ["ssh"].iter().chain(ours).map(|word| word.to_string());
-        ours.chain(self.options.clone()).chain(words(["--", &self.host])).collect()
+        // `-e none`, or Enter ~ . would end ssh.
+        let mut ours = words(["-tt", "-e", "none"]);
+        let mut set = |option: &str| ours.extend(words(["-o", option]));
+        if settings.is("serveraliveinterval", &["0"]) {
+            set(ALIVE_INTERVAL);
+        }
+        // Its last words are all that tells a lost link from `exit 255`.
+        if settings.is("loglevel", &["silent", "quiet", "fatal", "error"]) {
+            set("LogLevel=INFO");
+        }
+        // Without a script no remote command is sent, and any guest OS works.
+        let greets = shell.cwd.is_some() || !shell.env.is_empty() || !shell.cmd.is_empty();
+        if greets {
+            set("RemoteCommand=none");
+        }
+        let mut argv = sharing::safe_argv(&ssh, &settings, ours, &request.env).await;
+        let shown = [&argv[..], &shell.cmd].concat();
+        if greets {
+            let configured = settings
+                .get("remotecommand")
+                .map(|command| format!(r#"set -- "${{SHELL:-sh}}" -c {}"#, word(command)));
+            let script = start_script(request, ":", configured.as_deref().unwrap_or(LOGIN_SHELL));
+            argv.push(format!("exec sh -c {}", quote(&script)));
+        }
+        let env =
+            request.env.clone().with([("TERM", terminfo::known_everywhere(shell.term.as_deref()))]);
+        Ok((Launch { shown, greets, ..Launch::new(argv, ssh.dir.clone(), env) }, ssh))
     }
 
-    async fn run(&self, options: &[&str]) -> Result<String, HelperError> {
-        helper::run(&self.argv(options), &self.dir, &[]).await
+    fn start(&self) -> Start {
+        Start::RawMode { may_ask: true }
     }
 
-    pub async fn explain(&self, code: u8, lines: &[&str], up: bool, never_greeted: bool) -> Close {
-        let farewell = lines
-            .last()
-            .filter(|line| line.contains("onnection to ") && line.ends_with(" closed."));
-        let before = &lines[..lines.len() - usize::from(farewell.is_some())];
-        if never_greeted || (!up && code == SSH_FAILURE && farewell.is_none()) {
-            return failure(Reason::StartFailed, &format!("ssh exited with status {code}"), before);
+    async fn explain(&self, exit: &Exit<'_>, env: &Environment) -> Close {
+        let is_verbose = |line: &&str| VERBOSE_LINES.iter().any(|start| line.starts_with(start));
+        let mut lines: Vec<&str> =
+            exit.lines.iter().copied().filter(|line| !is_verbose(line)).collect();
+        let farewell =
+            lines.pop_if(|line| line.contains("onnection to ") && line.ends_with(" closed."));
+        if !exit.was_up && exit.code == SSH_FAILURE && farewell.is_none() {
+            return failed_start(&format!("ssh exited with status {SSH_FAILURE}"), &lines);
         }
         let lost =
             |why: &str| Close::new(Reason::ConnectionLost, &format!("ssh lost {}{why}", self.host));
-        match (code, farewell, before.last().and_then(|line| complaint(line))) {
+        // These leave nothing to go by.
+        let is_quiet =
+            parse_options(&self.options).iter().any(|(letter, _)| "qEy".contains(*letter));
+        let exited = ExitStatus::Code(exit.code).into_close();
+        match (exit.code, farewell, lines.last().and_then(|line| complaint(line))) {
             (SSH_FAILURE, _, Some(complaint)) => lost(&format!(": {complaint}")),
-            // `-q` among the box's arguments leaves nothing to go by.
-            (SSH_FAILURE, None, None) if !self.options.iter().any(|option| option == "-q") => {
-                lost("")
-            }
+            (SSH_FAILURE, None, None) if !is_quiet => lost(""),
             // Through a master both ends read the same, but a master that lost its host is gone.
             (SSH_FAILURE, Some(farewell), None)
                 if farewell.contains("Shared connection")
-                    && self.run(&["-O", "check"]).await.is_err() =>
+                    && self.run(&["-O", "check"], env).await.is_err() =>
             {
                 lost(": the shared connection closed")
             }
-            _ => ExitStatus::Code(code).into_close(),
+            _ if exit.missed_greeting => {
+                exited.and("the host did not use the session's directory, variables or command")
+            }
+            _ => exited,
         }
+    }
+
+    async fn discover(_: &Path, env: &Environment) -> Vec<BoxInfo> {
+        let Some(home) = env.home() else { return Vec::new() };
+        let hosts = FILES.read("the ssh config", move || config::hosts(&home)).await;
+        let hosts = hosts.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+        hosts
+            .into_iter()
+            .map(|host| BoxInfo::new(format!("ssh:{host}"), Some("ssh"), "ssh_config", ""))
+            .collect()
+    }
+}
+
+impl Ssh {
+    fn new(mut options: Vec<String>, address: SshAddress, dir: &Path) -> Self {
+        options.extend(address.user.iter().flat_map(|user| words(["-l", user])));
+        options.extend(address.port.iter().flat_map(|port| words(["-p", &port.to_string()])));
+        Self { options, host: address.host, dir: dir.into() }
+    }
+
+    /// Ours come first, since for ssh the first value of an option wins.
+    fn argv(&self, ours: Vec<String>) -> Vec<String> {
+        [words(["ssh"]), ours, self.options.clone(), words(["--", &self.host])].concat()
+    }
+
+    async fn run(
+        &self,
+        options: &[&str],
+        env: &Environment,
+    ) -> Result<String, helper::HelperError> {
+        helper::run(&self.argv(options.iter().map(ToString::to_string).collect()), &self.dir, env)
+            .await
+    }
+
+    /// Empty if ssh will not say. Starting it then shows why.
+    async fn settings(&self, env: &Environment) -> Settings {
+        Settings(self.run(&["-G"], env).await.unwrap_or_default())
     }
 }
 

@@ -7,7 +7,7 @@ use super::feed::Feed;
 use super::link::Link;
 use super::queries::PendingQueries;
 use crate::protocol::{
-    ClientName, Close, ErrorCode, Hello, InputOffset, Instance, Offset, ServerMessage, Size,
+    ClientName, Close, ErrorCode, Hello, InputOffset, Instance, Offset, Pixels, ServerMessage, Size,
 };
 use crate::server::replay::Output;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
@@ -34,6 +34,7 @@ pub struct Client {
     pub counter: Option<Counter>,
     /// Its own terminal's size.
     pub size: Option<Size>,
+    pub pixels: Pixels,
     /// The session that it runs in, if it is an `attach` on this machine.
     pub inside: Option<Instance>,
     /// It cannot see pings, so is sent `heartbeat` too.
@@ -64,6 +65,7 @@ impl Client {
             queries: PendingQueries::default(),
             counter: None,
             size: request.size,
+            pixels: request.pixels,
             inside: request.caller.instance,
             wants_heartbeat: request.heartbeat,
             expires_at,
@@ -118,7 +120,8 @@ impl Client {
     /// While the shell isn't reading, those who type are left to wait, as with ssh. Before a restart
     /// they are read to the end, so that nothing typed is lost with their sockets.
     pub fn is_heard(&self, shared: &Shared) -> bool {
-        !self.can_type() || !self.link.is_open() || !shared.input.is_full()
+        let must_wait = shared.input.is_full() || (self.role == Role::Pipe && shared.is_connecting);
+        !self.can_type() || !self.link.is_open() || !must_wait
     }
 
     /// The goodbye for a client whose access has run out.

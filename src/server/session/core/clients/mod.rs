@@ -22,7 +22,7 @@ use super::shared::Shared;
 use super::work::Task;
 use crate::protocol::{
     ApiError, ClientMessage, Close, ErrorCode, EventKind, Hello, InputOffset, InputState, Instance,
-    ServerMessage, Size, TerminalRequest, bad_request,
+    Pixels, ServerMessage, Size, TerminalRequest, bad_request,
 };
 use crate::server::replay::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
@@ -36,7 +36,7 @@ pub struct Clients {
     away: Away,
     max_size: Size,
     /// The leader's size, if the shell is to take it.
-    wanted_size: Option<Size>,
+    wanted_size: Option<(Size, Pixels)>,
 }
 
 impl Clients {
@@ -90,12 +90,13 @@ impl Clients {
         self.all.iter_mut().find(|client| client.id == id)
     }
 
-    pub fn take_wanted_size(&mut self) -> Option<Size> {
+    pub fn take_wanted_size(&mut self) -> Option<(Size, Pixels)> {
         self.wanted_size.take()
     }
 
     fn follow_leader(&mut self) {
-        self.wanted_size = self.lead.leader().and_then(|leader| self.get(leader)?.size);
+        let leader = self.lead.leader().and_then(|leader| self.get(leader));
+        self.wanted_size = leader.and_then(|leader| Some((leader.size?, leader.pixels)));
     }
 
     /// Closes the last connection of a client that has come again as `id`, if that is still open.
@@ -276,9 +277,10 @@ impl Clients {
         match serde_json::from_str(text) {
             Err(error) => complain(&error),
             Ok(ClientMessage::Ack { offset }) => client.feed.flow.ack(offset, now),
-            Ok(ClientMessage::Resize { cols, rows }) => {
+            Ok(ClientMessage::Resize { cols, rows, pixels }) => {
                 let Some(size) = Size::reported(cols, rows) else { return };
                 let size = size.within(max_size);
+                client.pixels = pixels;
                 let before = client.size.replace(size).unwrap_or(shared.output.size());
                 if size != before && client.role == Role::Terminal {
                     self.lead.take(id);

@@ -115,7 +115,7 @@ impl Harness {
         self.sockets.insert(id, Socket::default());
         self.handle(Event::Joined(
             id,
-            Join { request, expires_at, created: false, previous: None }.into(),
+            Join { request, expires_at, created: false, previous: None, warning: None }.into(),
         ));
         id
     }
@@ -265,7 +265,7 @@ impl Harness {
             had_any = true;
             self.core.save(0);
             match effect {
-                Effect::Resize(size) => self.shell.sizes.push(size),
+                Effect::Resize(size, _) => self.shell.sizes.push(size),
                 Effect::HangUp(close) => assert!(self.shell.hung_up.replace(close).is_none()),
                 Effect::Reply(id, result) => {
                     assert!(self.replies.insert(id, result).is_none(), "two replies")

@@ -261,3 +261,23 @@ fn only_the_counts_of_the_last_1024_clients_are_remembered() {
     let counts = session.core.clients.counts();
     assert_eq!((counts.len(), &*counts[0].name.0), (1024, "1"));
 }
+
+#[test]
+fn keys_typed_ahead_are_dropped_only_for_a_password_and_a_pipe_waits_for_the_shell() {
+    for (is_hidden, answer) in [(true, "yes"), (false, "ahead yes")] {
+        let mut session = Harness::new(Stage::Starting(StartSign::Silent), Keep(None), 4096, 4096);
+        let [terminal, pipe] =
+            [true, false].map(|tty| session.attach(TerminalRequest { tty, ..request() }));
+        for (client, keys) in [(terminal, "ahead "), (pipe, " piped")] {
+            session.socket(client).to_server.push_back(Frame::Input(keys.into()));
+        }
+        session.settle();
+        session.handle(Event::Prompted { is_hidden });
+        session.socket(terminal).to_server.push_back(Frame::Input("yes".into()));
+        session.advance(15 * SECOND);
+        assert_eq!(session.shell.received, answer.as_bytes());
+        session.handle(Event::Connected);
+        session.settle();
+        assert_eq!(session.shell.received, format!("{answer} piped").as_bytes());
+    }
+}

@@ -59,7 +59,11 @@ impl World {
             32..36 => peer.cut(harness, random.bool()),
             36..39 => peer.is_paused = !peer.is_paused,
             39..42 => peer.say(
-                &ClientMessage::Resize { cols: random.u64(..30), rows: random.u64(..9) },
+                &ClientMessage::Resize {
+                    cols: random.u64(..30),
+                    rows: random.u64(..9),
+                    pixels: Default::default(),
+                },
                 harness,
             ),
             42..45 => harness.shell.is_deaf = !harness.shell.is_deaf,

@@ -1,0 +1,53 @@
+//! What this command tells the server of itself.
+
+use hyper::header::HeaderValue;
+use rustix::process::{Resource, getrlimit};
+
+use super::context::variable;
+use super::output::say;
+use crate::client::Client;
+use crate::os::{file_mask, terminal_modes};
+use crate::protocol::{Caller, Instance, OsText, Surroundings, describes_terminal, printable};
+
+/// The variables, as they are sent. A request's head may be 128 KiB.
+const MAX_ENV_BYTES: usize = 60 * 1024;
+
+pub fn caller(client: &Client) -> Caller {
+    let instance = variable("BOXTERM_INSTANCE").map(Instance);
+    if !client.is_local() {
+        return Caller { instance, ..Caller::default() };
+    }
+    let dir = std::env::current_dir().ok().and_then(|dir| dir.into_os_string().into_string().ok());
+    Caller { agent: variable("SSH_AUTH_SOCK"), dir, instance }
+}
+
+/// Has `client` tell what a child of ours would inherit. Call it before the terminal is made raw.
+pub fn with_surroundings(client: Client) -> Client {
+    let is_whole = client.is_local();
+    let env = std::env::vars_os().map(|(name, value)| (name.into(), value.into()));
+    let mut env: Vec<(OsText, OsText)> =
+        env.filter(|(name, _)| is_whole || describes_terminal(name)).collect();
+    let len = |pair: &(OsText, OsText)| serde_json::to_vec(pair).map_or(0, |json| json.len() + 1);
+    env.sort_by_cached_key(len);
+    let mut total: usize = env.iter().map(len).sum();
+    while let Some(longest) = env.pop_if(|_| total > MAX_ENV_BYTES) {
+        total -= len(&longest);
+        say(&format!(
+            "warning: the variables are over 60 KiB, so a new shell will lack {}",
+            printable(longest.0.encoded())
+        ));
+    }
+    let termios = rustix::termios::tcgetattr(std::io::stdin());
+    let surroundings = Surroundings {
+        env,
+        is_whole,
+        umask: Some(file_mask()),
+        open_files: getrlimit(Resource::Nofile).current,
+        modes: termios.as_ref().map(terminal_modes::read).unwrap_or_default(),
+    };
+    let json = serde_json::to_string(&surroundings).expect("it is plain data");
+    Client {
+        surroundings: Some(HeaderValue::try_from(json).expect("its text is percent-encoded")),
+        ..client
+    }
+}

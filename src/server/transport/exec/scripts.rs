@@ -1,0 +1,79 @@
+//! What is run inside a container.
+
+use super::Engine;
+use crate::protocol::ShellOptions;
+use crate::server::transport::greeting::Arrival;
+use crate::server::transport::launch::SpawnError;
+use crate::server::transport::route::{Request, words};
+use crate::server::transport::script::{STARTED_FUNCTION, start_script, word};
+use crate::server::transport::terminfo;
+
+const DEFAULT_SHELL: &str =
+    "if command -v bash >/dev/null 2>&1; then set -- bash; else set -- sh; fi";
+
+/// What the box gets of the caller's terminal. An image's own locale is kept.
+fn defaults(request: &Request) -> Vec<(&'static str, String)> {
+    let term = terminfo::known_everywhere(request.shell.term.as_deref());
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(|name| request.env.text(name));
+    // A browser names none. The caller's own is seldom installed in an image.
+    let is_utf8 =
+        locale.is_none_or(|locale| locale.to_lowercase().replace('-', "").contains("utf8"));
+    let others = [
+        request.env.text("COLORTERM").map(|value| ("COLORTERM", value)),
+        is_utf8.then(|| ("LANG", "C.UTF-8".into())),
+    ];
+    [("TERM", term.into())].into_iter().chain(others.into_iter().flatten()).collect()
+}
+
+/// For a box with no `sh`: the options of `exec` that do what they can of the script's work.
+pub fn options_instead<E: Engine>(request: &Request) -> Result<Vec<String>, SpawnError> {
+    let ShellOptions { cwd, env, .. } = &request.shell;
+    if !E::HAS_ENV_OPTIONS {
+        let why =
+            || format!("the {} has no sh, so no directory or variable can be set in it", E::NOUN);
+        return (cwd.is_none() && env.is_empty())
+            .then(Vec::new)
+            .ok_or_else(|| SpawnError::Command(why()));
+    }
+    let own = env.iter().map(|(name, value)| (&**name, value.clone()));
+    let variables = defaults(request).into_iter().chain(own).map(env_option);
+    Ok(cwd.iter().map(|dir| format!("--workdir={dir}")).chain(variables).collect())
+}
+
+fn env_option((name, value): (&str, String)) -> String {
+    format!("--env={name}={value}")
+}
+
+/// The options of `exec`, and its command.
+pub fn start<E: Engine>(request: &Request) -> (Vec<String>, Vec<String>) {
+    // The command starts before the tool has sent its size. If that has come, it is the newer one.
+    let (rows, cols) = (request.size.rows, request.size.cols);
+    let size = format!(
+        "case $(stty size 2>/dev/null) in ''|'0 0') stty rows {rows} cols {cols} 2>/dev/null;; esac"
+    );
+    let export = |(name, value): &(&str, String)| match *name {
+        "LANG" => format!("export LANG=${{LANG:-{value}}}"),
+        _ => format!("export {name}={}", word(value)),
+    };
+    // As options, they give way to those in the box's `args`.
+    let is_option = |(name, _): &(&str, String)| E::HAS_ENV_OPTIONS && *name != "LANG";
+    let (options, exports): (Vec<_>, Vec<_>) = defaults(request).into_iter().partition(is_option);
+    let setup: Vec<_> = exports.iter().map(export).chain([size]).collect();
+    let script = start_script(request, &setup.join("; "), DEFAULT_SHELL);
+    (options.into_iter().map(env_option).collect(), words(["sh", "-c", &script]))
+}
+
+/// Hangs up the shell if that very process is still there, and kills it if it ignores that for two
+/// seconds. It prints the start time of the container, and then `alive` if the shell was there.
+pub fn hang_up(Arrival { pid, started, .. }: &Arrival) -> String {
+    format!(
+        "{STARTED_FUNCTION}; \
+         alive() {{ started {pid}; [ $started != 0 ] && [ $started = {started} ]; }}; \
+         started 1; echo $started; alive || exit 0; echo alive; \
+         read -r s < /proc/{pid}/stat; set -- ${{s##*\") \"}}; \
+         kill -HUP {pid} || ! alive || exit; kill -CONT {pid}; [ $6 -gt 1 ] && kill -HUP -$6; \
+         n=0; while alive && [ $n -lt 40 ]; do \
+         sleep 0.05 || {{ sleep 1; n=$((n+19)); }}; n=$((n+1)); done; \
+         alive && kill -KILL {pid}; exit 0"
+    )
+}

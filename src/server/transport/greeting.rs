@@ -1,0 +1,91 @@
+//! The line by which our script in a box says that the shell has started, or will not.
+
+use memchr::{memchr, memmem};
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::Instance;
+use crate::vt::{BEL, ESC};
+
+/// An OSC that no terminal uses, should one ever see it.
+pub const GREETING_OSC: u16 = 7770;
+/// The opener and three numbers.
+const MAX_GREETING: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Word {
+    Arrived(Arrival),
+    /// It has no numbers.
+    Refused,
+}
+
+/// Which process in the box is the shell.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrival {
+    pub pid: u64,
+    pub started: u64,
+    /// The start time of the box's first process, which changes when the box restarts.
+    pub box_started: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Greeting {
+    opener: String,
+    /// The end of the last read, if the greeting may begin there.
+    held: Vec<u8>,
+}
+
+impl Greeting {
+    pub fn new(instance: &Instance) -> Self {
+        Self { opener: format!("\x1b]{GREETING_OSC};{instance};"), held: Vec::new() }
+    }
+
+    /// Returns the output that is not the greeting, and the greeting's content once it is whole.
+    pub fn receive(&mut self, bytes: &[u8]) -> (Vec<u8>, Option<Word>) {
+        let mut output = std::mem::take(&mut self.held);
+        output.extend(bytes);
+        let opener = self.opener.as_bytes();
+        let Some(start) = memmem::find(&output, opener) else {
+            let cut = memchr::memrchr(ESC, &output).filter(|&at| opener.starts_with(&output[at..]));
+            self.held = output.split_off(cut.unwrap_or(output.len()));
+            return (output, None);
+        };
+        let Some(end) = memchr(BEL, &output[start..]).map(|len| start + len) else {
+            if output.len() - start < MAX_GREETING {
+                self.held = output.split_off(start);
+            }
+            return (output, None);
+        };
+        let text = String::from_utf8_lossy(&output[start + opener.len()..end]);
+        let mut numbers = text.split(';').map(|number| number.parse().unwrap_or(0));
+        let [pid, started, box_started] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+        output.drain(start..=end);
+        (
+            output,
+            Some(if pid == 0 {
+                Word::Refused
+            } else {
+                Word::Arrived(Arrival { pid, started, box_started })
+            }),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_greeting_is_found_and_removed_however_it_is_split() {
+        let bytes = b"motd\x1b[m\x1b]7770;abc;12;34;56\x07";
+        for step in 1..=bytes.len() {
+            let mut greeting = Greeting::new(&Instance("abc".into()));
+            let (output, arrivals): (Vec<_>, Vec<_>) =
+                bytes.chunks(step).map(|chunk| greeting.receive(chunk)).unzip();
+            assert_eq!(output.concat(), b"motd\x1b[m");
+            assert_eq!(
+                arrivals.last(),
+                Some(&Some(Word::Arrived(Arrival { pid: 12, started: 34, box_started: 56 })))
+            );
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The kinds of box that there are.
+
+use std::path::Path;
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::exec::Exec;
+use super::greeting::Arrival;
+use super::launch::{Launch, SpawnError};
+use super::route::{Exit, Kind, Request, Route, Start};
+use super::{docker, local, ssh};
+use crate::keeper::Command;
+use crate::protocol::{BoxInfo, Close, Invalid};
+use crate::server::environment::Environment;
+
+/// Makes one type of all the routes, which can be stored, and passes each call on.
+macro_rules! kinds {
+    ($($(#[$stored:meta])* $variant:ident($route:ty)),* $(,)?) => {
+        pub const KINDS: &[Kind] = &[$(<$route>::KIND),*];
+
+        #[derive(Clone, Serialize, Deserialize)]
+        #[serde(tag = "kind", rename_all = "snake_case")]
+        pub enum AnyRoute {
+            $($(#[$stored])* $variant($route)),*
+        }
+
+        impl AnyRoute {
+            pub async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+                $(if request.definition.kind.name == <$route>::KIND.name {
+                    return <$route>::prepare(request).boxed().await.map(|(launch, route)| (launch, Self::$variant(route)));
+                })*
+                unreachable!("every kind is one of these")
+            }
+
+            pub async fn discover(dir: &Path, env: &Environment) -> Vec<BoxInfo> {
+                join_all([$(<$route>::discover(dir, env).boxed()),*]).await.concat()
+            }
+
+            pub fn kind(&self) -> Kind {
+                match self { $(Self::$variant(_) => <$route>::KIND),* }
+            }
+
+            pub fn start(&self) -> Start {
+                match self { $(Self::$variant(route) => route.start()),* }
+            }
+
+            pub async fn explain(&self, exit: &Exit<'_>, env: &Environment) -> Close {
+                match self { $(Self::$variant(route) => route.explain(exit, env).boxed().await),* }
+            }
+
+            pub async fn hang_up(&self, shell: Option<&Arrival>, env: &Environment) -> Result<(), String> {
+                match self { $(Self::$variant(route) => route.hang_up(shell, env).boxed().await),* }
+            }
+
+            pub fn hang_up_command(&self, shell: &Arrival, env: &Environment) -> Option<Command> {
+                match self { $(Self::$variant(route) => route.hang_up_command(shell, env)),* }
+            }
+
+            pub async fn look_for_box(&self, env: &Environment) -> Option<Close> {
+                match self { $(Self::$variant(route) => route.look_for_box(env).boxed().await),* }
+            }
+        }
+    };
+}
+
+kinds! {
+    #[serde(rename = "direct")] Local(local::Local),
+    Ssh(ssh::Ssh),
+    Docker(Exec<docker::Docker>),
+    Command(local::Configured),
+}
+
+pub const LOCAL: Kind = local::Local::KIND;
+pub const COMMAND: Kind = local::Configured::KIND;
+
+/// The kind of a box whose name is `KIND:ADDRESS`.
+pub fn kind_at(name: &str, address: &str) -> Result<Kind, Invalid> {
+    let mut addressed = KINDS.iter().filter_map(|kind| Some((kind, kind.form?)));
+    let forms = addressed.clone().map(|(kind, form)| format!("{}:{form}", kind.name));
+    let unknown =
+        || Invalid::BoxKind { kind: name.into(), forms: forms.collect::<Vec<_>>().join(" or ") };
+    let (kind, _) = addressed.find(|(kind, _)| kind.name == name).ok_or_else(unknown)?;
+    (kind.check)(address, false).map(|()| *kind)
+}
