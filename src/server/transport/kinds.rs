@@ -10,7 +10,7 @@ use super::exec::Exec;
 use super::greeting::Arrival;
 use super::launch::{Launch, SpawnError};
 use super::route::{Exit, Kind, Request, Route, Start};
-use super::{docker, local, ssh};
+use super::{docker, local, podman, ssh};
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close, Invalid};
 use crate::server::environment::Environment;
@@ -69,6 +69,7 @@ kinds! {
     #[serde(rename = "direct")] Local(local::Local),
     Ssh(ssh::Ssh),
     Docker(Exec<docker::Docker>),
+    Podman(Exec<podman::Podman>),
     Command(local::Configured),
 }
 

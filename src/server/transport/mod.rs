@@ -8,6 +8,7 @@ mod helper;
 mod kinds;
 mod launch;
 mod local;
+mod podman;
 mod route;
 mod script;
 mod ssh;

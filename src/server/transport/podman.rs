@@ -1,0 +1,81 @@
+//! `podman exec -it`.
+
+use serde::{Deserialize, Serialize};
+
+use super::docker;
+use super::exec::{Engine, Exec, State, Tool, split_options};
+use super::helper::HelperError;
+use super::launch::SpawnError;
+use super::route::{Kind, Request, words};
+use crate::server::environment::Environment;
+
+/// The options of `exec`. All others go before it.
+const EXEC_OPTIONS: [&str; 8] =
+    ["-e", "--env", "--env-file", "-u", "--user", "-w", "--workdir", "--detach-keys"];
+const EXEC_FLAGS: [&str; 1] = ["--privileged"];
+const ENGINE_CHOICES: [&str; 5] =
+    ["-c", "--connection", "--url", "CONTAINER_HOST", "CONTAINER_CONNECTION"];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Podman {
+    /// When the container was started, if that could be told.
+    started_at: Option<String>,
+}
+
+impl Engine for Podman {
+    // Its exec often misses a restart of the container, and waits for ever. And conmon reads no
+    // output while it waits to write input, so a paste that is echoed must not get ahead of its echo.
+    const KIND: Kind =
+        Kind { may_freeze: true, needs_slow_input: true, ..docker::container_kind("podman") };
+    const PROGRAM: &str = "podman";
+    const VARIABLES: &[&str] = &[
+        "CONTAINER_HOST",
+        "CONTAINER_CONNECTION",
+        "CONTAINER_SSHKEY",
+        "CONTAINERS_CONF",
+        "CONTAINERS_STORAGE_CONF",
+    ];
+
+    async fn find(mut tool: Tool, request: &Request) -> Result<Exec<Self>, SpawnError> {
+        let options;
+        (options, tool.global_options) =
+            split_options(&request.definition.args, &EXEC_OPTIONS, &EXEC_FLAGS);
+        // Only a remote engine can be switched.
+        let is_remote = !cfg!(target_os = "linux") || tool.has_any(&["-r", "--remote"]);
+        if is_remote && !tool.has_any(&ENGINE_CHOICES) {
+            let list = words(["system", "connection", "list", "--format={{.Default}} {{.Name}}"]);
+            let connections = tool.run::<Self>(&list, &request.env).await?;
+            let default = connections.lines().find_map(|line| line.strip_prefix("true "));
+            tool.global_options.extend(default.map(|name| format!("--connection={name}")));
+        }
+        let started_at = started_at(&tool, &request.definition.address, &request.env).await.ok();
+        Ok(docker::exec_in_container(tool, options, request, Self { started_at }))
+    }
+
+    fn terminal_options() -> Vec<String> {
+        words(["-it", "--detach-keys="])
+    }
+
+    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<State, HelperError> {
+        let state = docker::container_state(exec, env).await?;
+        let (State::Running, Some(before)) = (&state, &exec.engine.started_at) else {
+            return Ok(state);
+        };
+        let is_same = started_at(&exec.tool, &exec.container, env).await? == *before;
+        Ok(if is_same { state } else { State::Gone("was restarted") })
+    }
+
+    async fn list(tool: &Tool, env: &Environment) -> Result<Vec<(String, String)>, HelperError> {
+        docker::list_containers::<Self>(tool, env).await
+    }
+}
+
+async fn started_at(
+    tool: &Tool,
+    container: &str,
+    env: &Environment,
+) -> Result<String, HelperError> {
+    let inspect =
+        words(["container", "inspect", "--format={{.State.StartedAt.UnixNano}}", "--", container]);
+    tool.run::<Podman>(&inspect, env).await
+}
