@@ -8,8 +8,9 @@ use super::{attach, boxes, capture, keep, kill, ls, new, release, send, serve, s
 /// A terminal in any container, VM or host, whose shell is kept when you leave
 ///
 /// A TARGET is BOX/NAME, or BOX alone for BOX/main. A BOX is local, ssh:[USER@]HOST[:PORT],
-/// docker:CONTAINER, or a name from the config file. Nothing is installed in a box: a server on
-/// this machine runs ssh, docker or a shell on a terminal of its own, and clients come and go.
+/// docker:CONTAINER, podman:CONTAINER, kube:[CONTAINER@][NAMESPACE:]POD, or a name from the config
+/// file. Nothing is installed in a box: a server on this machine runs ssh, docker, podman, kubectl or a
+/// shell on a terminal of its own, and clients come and go.
 #[derive(Parser)]
 #[command(name = "boxterm", version, max_term_width = 100, after_help = examples(&[
     ("Open a kept local shell; Ctrl-\\ detaches", "boxterm attach"),
@@ -62,7 +63,7 @@ pub enum Command {
     /// Change a session's orphan timeout, and start it afresh
     #[command(after_help = examples(&[("Keep a shell however long you are away", "boxterm keep web never")]))]
     Keep(keep::Args),
-    /// List configured boxes, ssh config hosts and running containers
+    /// List configured boxes, ssh config hosts, and running containers and pods
     #[command(after_help = examples(&[("For a script", "boxterm boxes --json")]))]
     Boxes(boxes::Args),
     /// Type into a session

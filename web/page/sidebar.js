@@ -4,7 +4,7 @@ import { byId, element, inputById, printable } from "./dom.js";
 import { Refusal, get } from "./server.js";
 
 const SESSIONS_EVERY_MS = 3000;
-/** Listing boxes asks Docker, so it is done less often. */
+/** Listing boxes runs other tools, so it is done less often. */
 const BOXES_EVERY_MS = 30_000;
 
 /**

@@ -54,10 +54,13 @@ fn errors_give_the_file_the_line_and_a_suggestion() {
         ("\norphan_timeout = 600", "config.toml:2: ", "give a unit"),
         ("orphan_timeout = 10m", "config.toml:1: ", "in quotes"),
         ("buffer = “1MiB”", "config.toml:1: ", "straight quotes"),
-        ("\n\n[boxes.a]\ncwd = \"/\"", "config.toml:3: ", "add ssh, docker, podman, command"),
+        ("\n\n[boxes.a]\ncwd = \"/\"", "config.toml:3: ", "add ssh, docker, podman, kube, command"),
         ("[boxes.a]\nssh = \"h\"\ndocker = \"c\"", "config.toml:1: ", "keep one of"),
         ("[boxes.a]\ncommand = \"sh -l\"", "config.toml:2: ", "a list of words"),
         ("[boxes.a]\nssh = \"-oProxyCommand=x\"", "config.toml:2: ", "[USER@]HOST[:PORT]"),
+        ("[boxes.a]\nkube = \"deploy/-n\"", "config.toml:2: ", "[NAMESPACE:]POD"),
+        ("[boxes.a]\nkube = \"p\"\nuser = \"me\"", "config.toml:1: ", "ssh, docker, podman"),
+        ("[boxes.a]\nssh = \"h\"\ncontext = \"c\"", "config.toml:1: ", "kube; remove it"),
         ("version = 2", "config.toml:1: ", "upgrade"),
     ] {
         let error = error_of(text);

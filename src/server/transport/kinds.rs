@@ -10,7 +10,7 @@ use super::exec::Exec;
 use super::greeting::Arrival;
 use super::launch::{Launch, SpawnError};
 use super::route::{Exit, Kind, Request, Route, Start};
-use super::{docker, local, podman, ssh};
+use super::{docker, kube, local, podman, ssh};
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close, Invalid};
 use crate::server::environment::Environment;
@@ -70,6 +70,7 @@ kinds! {
     Ssh(ssh::Ssh),
     Docker(Exec<docker::Docker>),
     Podman(Exec<podman::Podman>),
+    Kube(Exec<kube::Kube>),
     Command(local::Configured),
 }
 

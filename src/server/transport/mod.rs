@@ -6,6 +6,7 @@ mod exec;
 mod greeting;
 mod helper;
 mod kinds;
+mod kube;
 mod launch;
 mod local;
 mod podman;

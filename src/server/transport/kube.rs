@@ -1,0 +1,212 @@
+//! `kubectl exec -it`, in one very pod.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::exec::{Engine, Exec, State, Tool, split_options};
+use super::helper::HelperError;
+use super::launch::SpawnError;
+use super::route::{Kind, Request, words};
+use crate::protocol::{Invalid, check_container};
+use crate::server::environment::Environment;
+
+const CONTAINER_OPTIONS: [&str; 2] = ["-c", "--container"];
+/// The other options that only `exec` takes.
+const EXEC_OPTIONS: [&str; 1] = ["--pod-running-timeout"];
+const EXEC_FLAGS: [&str; 2] = ["-q", "--quiet"];
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Kube {
+    /// A new pod may have the old one's name, and a restarted container has a new id.
+    uid: String,
+    pod_container: String,
+    container_id: String,
+}
+
+/// `[CONTAINER@][NAMESPACE:]POD`.
+struct Address<'a> {
+    container: Option<&'a str>,
+    namespace: Option<&'a str>,
+    /// In the config it may be `TYPE/NAME`.
+    pod: &'a str,
+}
+
+impl<'a> Address<'a> {
+    fn split(text: &'a str) -> Self {
+        let split = |text: &'a str, at| {
+            text.split_once(at).map_or((None, text), |(first, rest)| (Some(first), rest))
+        };
+        let (container, rest) = split(text, '@');
+        let (namespace, pod) = split(rest, ':');
+        Self { container, namespace, pod }
+    }
+
+    fn check(text: &str, is_configured: bool) -> Result<(), Invalid> {
+        let Address { container, namespace, pod } = Address::split(text);
+        let pod = pod.splitn(if is_configured { 2 } else { 1 }, '/');
+        let mut parts = container.into_iter().chain(namespace).chain(pod);
+        parts.try_for_each(check_container).map_err(|_| Invalid::Pod(text.into()))
+    }
+}
+
+impl Engine for Kube {
+    const KIND: Kind = Kind {
+        form: Some("[CONTAINER@][NAMESPACE:]POD"),
+        check: Address::check,
+        keys: &["args", "context"],
+        may_freeze: true,
+        ..Kind::named("kube")
+    };
+    const PROGRAM: &str = "kubectl";
+    const VARIABLES: &[&str] = &["KUBECONFIG"];
+    const NOUN: &str = "pod";
+    const HAS_ENV_OPTIONS: bool = false;
+
+    async fn find(mut tool: Tool, request: &Request) -> Result<Exec<Self>, SpawnError> {
+        let (definition, env) = (&request.definition, &request.env);
+        let Address { container, namespace, pod } = Address::split(&definition.address);
+        let (chosen, args) = split_options(&definition.args, &CONTAINER_OPTIONS, &[]);
+        let mut options;
+        (options, tool.global_options) = split_options(&args, &EXEC_OPTIONS, &EXEC_FLAGS);
+        let context = match &definition.context {
+            // Inside a cluster there is none.
+            None if !tool.has_any(&["--context"]) => current_context(&tool, env).await.ok(),
+            context => context.clone(),
+        };
+        tool.global_options.extend(context.map(|context| format!("--context={context}")));
+        tool.global_options.extend(namespace.map(|namespace| format!("--namespace={namespace}")));
+
+        let pod = find_pod(&tool, pod, env).await?;
+        let (metadata, name) = (&pod["metadata"], text(&pod["metadata"]["name"]));
+        tool.global_options.push(format!("--namespace={}", text(&metadata["namespace"])));
+        let in_args =
+            chosen.last().and_then(|arg| arg.strip_prefix("-c").unwrap_or(arg).rsplit('=').next());
+        let container =
+            (container.or(in_args).or(metadata["annotations"][DEFAULT_CONTAINER].as_str()))
+                .unwrap_or(text(&pod["spec"]["containers"][0]["name"]));
+        options.push(format!("--container={container}"));
+        let Some(id) = running_id(&pod, container) else {
+            let why = format!(
+                "the pod {name} has no running container {container}; it is {}",
+                text(&pod["status"]["phase"])
+            );
+            return Err(SpawnError::Command(why));
+        };
+        let kube = Self {
+            uid: text(&metadata["uid"]).into(),
+            pod_container: container.into(),
+            container_id: id.into(),
+        };
+        check_container(name).map_err(|why| SpawnError::Command(why.to_string()))?;
+        Ok(Exec::new(tool, options, name, kube))
+    }
+
+    fn terminal_options() -> Vec<String> {
+        words(["-it"])
+    }
+
+    fn target(name: &str) -> Vec<String> {
+        words([name, "--"])
+    }
+
+    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<State, HelperError> {
+        let pod = get(&exec.tool, &["--ignore-not-found", "pod", &exec.container], env).await?;
+        let Self { uid, pod_container, container_id } = &exec.engine;
+        let is_deleted = !pod["metadata"]["deletionTimestamp"].is_null();
+        Ok(match running_id(&pod, pod_container) {
+            _ if pod["metadata"]["uid"] != **uid => State::Gone("was deleted"),
+            Some(id) if id != container_id => State::Gone("had its container restarted"),
+            Some(_) if is_deleted => State::Going("was deleted"),
+            Some(_) => State::Running,
+            None => State::Gone(if is_deleted { "was deleted" } else { "stopped" }),
+        })
+    }
+
+    async fn list(tool: &Tool, env: &Environment) -> Result<Vec<(String, String)>, HelperError> {
+        // With no context, kubectl would try a port of this machine.
+        current_context(tool, env).await?;
+        let columns = "--output=custom-columns=:.metadata.name,:.spec.containers[0].image";
+        let get = words([
+            "get",
+            "pods",
+            "--field-selector=status.phase=Running",
+            "--no-headers",
+            columns,
+        ]);
+        let listed = tool.run::<Self>(&get, env).await?;
+        let pairs = listed.lines().filter_map(|line| line.split_once(' '));
+        Ok(pairs.map(|(name, image)| (name.into(), image.trim().into())).collect())
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+async fn current_context(tool: &Tool, env: &Environment) -> Result<String, HelperError> {
+    tool.run::<Kube>(&words(["config", "current-context"]), env).await
+}
+
+/// Null if there is nothing.
+async fn get(tool: &Tool, what: &[&str], env: &Environment) -> Result<Value, HelperError> {
+    let args: Vec<_> =
+        ["get", "--output=json"].iter().chain(what).map(ToString::to_string).collect();
+    match tool.run::<Kube>(&args, env).await? {
+        json if json.is_empty() => Ok(Value::Null),
+        json => serde_json::from_str(&json)
+            .map_err(|error| HelperError::Said(format!("kubectl gave no JSON: {error}"))),
+    }
+}
+
+/// For a deployment, a service or the like, one of its pods that runs: a ready one if there is any.
+async fn find_pod(tool: &Tool, name: &str, env: &Environment) -> Result<Value, SpawnError> {
+    let found =
+        get(tool, &[&if name.contains('/') { name.into() } else { format!("pod/{name}") }], env)
+            .await?;
+    if found["kind"] == "Pod" {
+        return Ok(found);
+    }
+    let none = || SpawnError::Command(format!("{name} has no running pod"));
+    let selector = Some(selector(&found["spec"]["selector"]))
+        .filter(|selector| !selector.is_empty())
+        .ok_or_else(none)?;
+    let pods = get(tool, &["pods", &format!("--selector={selector}")], env).await?;
+    let runs = |pod: &&Value| {
+        pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null()
+    };
+    let is_ready = |pod: &&Value| {
+        items(&pod["status"]["conditions"])
+            .any(|one| one["type"] == "Ready" && one["status"] == "True")
+    };
+    items(&pods["items"]).filter(runs).min_by_key(|pod| !is_ready(pod)).cloned().ok_or_else(none)
+}
+
+/// A service has plain labels, and a workload has them under `matchLabels`.
+fn selector(spec: &Value) -> String {
+    let labels = spec.get("matchLabels").unwrap_or(spec).as_object().into_iter().flatten();
+    let labels = labels.filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?)));
+    let expressions = items(&spec["matchExpressions"]).map(|one| {
+        let (key, values) =
+            (text(&one["key"]), items(&one["values"]).map(text).collect::<Vec<_>>().join(","));
+        match text(&one["operator"]) {
+            "Exists" => key.into(),
+            "DoesNotExist" => format!("!{key}"),
+            operator => format!("{key} {} ({values})", operator.to_lowercase()),
+        }
+    });
+    labels.chain(expressions).collect::<Vec<_>>().join(",")
+}
+
+fn running_id<'a>(pod: &'a Value, container: &str) -> Option<&'a str> {
+    let lists = ["containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses"];
+    let status = lists
+        .iter()
+        .flat_map(|list| items(&pod["status"][list]))
+        .find(|status| status["name"] == container)?;
+    status["state"].get("running").and(status["containerID"].as_str())
+}
