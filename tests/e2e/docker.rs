@@ -1,27 +1,6 @@
 //! What is particular to Docker boxes.
 
-use rustix::process::Signal;
-
 use crate::support::*;
-
-/// Opens a shell with a job in the foreground, and returns their pids in the container.
-fn open_busy_shell(place: &Place) -> [u64; 2] {
-    place.home.ok(&format!("new {}", place.name));
-    place.home.enter(&place.name, "sh -c 'echo shell=$PPID. job=$$.; exec sleep 1000'");
-    let text = place.home.see(&place.name, "job=\\d+\\.");
-    ["shell=", "job="].map(|label| number_after(&text, label).unwrap())
-}
-
-#[test]
-#[ignore = "needs Docker: run scripts/test"]
-fn a_container_that_stops_restarts_or_goes_is_box_stopped() {
-    for action in ["stop -t 0", "restart -t 0", "rm -f"] {
-        let place = Place::docker();
-        open_busy_shell(&place);
-        place.home.sh(&format!("docker {action} {}", place.container()));
-        assert_eq!(place.home.close_of(&place.id("main"))["reason"], "box_stopped", "{action}");
-    }
-}
 
 #[test]
 #[ignore = "needs Docker: run scripts/test"]
@@ -42,63 +21,20 @@ fn a_container_that_is_back_before_its_state_is_asked_for_is_box_stopped() {
 
 #[test]
 #[ignore = "needs Docker: run scripts/test"]
-fn a_stopped_or_missing_container_is_a_failed_start() {
-    let place = Place::docker();
-    place.home.sh(&format!("docker stop -t 0 {}", place.container()));
-    assert_has(&place.home.fails(1, &format!("new {}", place.name)), "is not running");
-    assert_has(&place.home.fails(255, "attach docker:nowhere"), "No such container");
-}
-
-#[test]
-#[ignore = "needs Docker: run scripts/test"]
-fn a_shell_is_not_leaked_when_docker_exec_is_killed() {
-    let place = Place::docker();
-    let pids = open_busy_shell(&place);
-    signal(place.home.session(&place.id("main"))["pid"].as_u64().unwrap(), Signal::KILL);
-    assert_eq!(place.home.close_of(&place.id("main"))["reason"], "connection_lost");
-    until("nothing is left", || !pids.iter().any(|&pid| place.is_running(pid)));
-}
-
-#[test]
-#[ignore = "needs Docker: run scripts/test"]
-fn a_session_killed_as_it_starts_leaves_nothing() {
-    let place = Place::docker();
-    place.home.serve("");
-    let _panel = Panel::open(&place.home, &format!("box={}&cmd=sleep&cmd=777", place.name));
-    assert_eq!(place.home.http(&format!("DELETE /sessions/{}", place.id("main")), "").0, 200);
-    assert!(!place.processes().contains("sleep 777"));
-}
-
-#[test]
-#[ignore = "needs Docker: run scripts/test"]
 fn a_configured_box_has_its_user_and_its_engine() {
     let mut place = Place::docker();
     let engine = place.home.env["DOCKER_HOST"].clone();
     assert_has(&place.home.ok("boxes"), &place.name);
-    place.home.configure(&format!("[boxes.db]\ndocker = \"{}\"\nuser = \"1234\"\nargs = [\"-H\", \"{engine}\", \"-w\", \"/tmp\"]", place.container()));
+    place.home.configure(&format!("[boxes.db]\ndocker = \"{}\"\nuser = \"1234\"\nargs = [\"-H\", \"{engine}\", \"-w\", \"/tmp\", \"-e\", \"TERM=own\"]", place.container()));
     place
         .home
         .env
         .insert("DOCKER_HOST".into(), format!("unix://{}", place.home.text_path("no-engine")));
-    place.home.start("db", "echo $(id -u) $PWD $$.; exec sleep 1000");
-    let shell = number_after(&place.home.see("db", "1234 /tmp \\d+\\."), "/tmp ").unwrap();
+    place.home.start("db", "echo $TERM $(id -u) $PWD $$.; exec sleep 1000");
+    let shell = number_after(&place.home.see("db", "own 1234 /tmp \\d+\\."), "/tmp ").unwrap();
     place.home.ok("release db");
     place.home.env.insert("DOCKER_HOST".into(), engine);
     assert!(!place.is_running(shell));
-}
-
-#[test]
-#[ignore = "needs Docker: run scripts/test"]
-fn after_a_crash_of_server_and_keeper_the_next_server_hangs_up_what_was_left() {
-    let place = Place::docker();
-    place.home.serve("");
-    let pids = open_busy_shell(&place);
-    place.home.kill_server_and_keeper();
-    place.home.server_exit();
-    assert!(place.is_running(pids[0]));
-    place.home.serve("");
-    assert_eq!(place.home.close_of(&place.id("main"))["reason"], "server_crashed");
-    until("nothing is left", || !pids.iter().any(|&pid| place.is_running(pid)));
 }
 
 #[test]
@@ -133,4 +69,73 @@ fn after_a_crash_a_process_that_reuses_the_pid_is_spared() {
     place.home.serve("");
     until("the clean-up is done", || place.home.read("s.history").contains("server_crashed"));
     assert!(place.is_running(bystander));
+}
+
+#[test]
+#[ignore = "needs Docker: run scripts/test"]
+fn a_session_stays_with_the_context_that_it_started_in() {
+    let mut place = Place::docker();
+    let engine = place.home.env.remove("DOCKER_HOST").unwrap();
+    place.tool(&format!("context create ours --docker host={engine}"));
+    place.tool(&format!(
+        "context create other --docker host=unix://{}",
+        place.home.text_path("no-engine")
+    ));
+    place.tool("context use ours");
+    let pids = open_busy_shell(&place);
+    place.tool("context use other");
+    place.home.ok(&format!("kill {}", place.name));
+    place.home.env.insert("DOCKER_HOST".into(), engine);
+    assert!(!pids.iter().any(|&pid| place.is_running(pid)));
+}
+
+#[test]
+#[ignore = "needs sshd and Docker: run scripts/test"]
+fn an_engine_over_ssh_is_reached_with_the_callers_agent_to_hang_up_too() {
+    let place = Place::docker();
+    let (home, engine) = (&place.home, &place.home.env["DOCKER_HOST"]);
+    let remote = format!("RemoteCommand=docker -H {engine} system dial-stdio");
+    Place::set_up_ssh(home, "");
+    home.write_program(
+        "bin/ssh",
+        &format!("#!/bin/sh\nexec /usr/bin/ssh -F $HOME/.ssh/config -o '{remote}' keyless"),
+    );
+    home.configure(&format!(
+        "[boxes.far]\ndocker = \"{}\"\nargs = [\"-H\", \"ssh://keyless\"]",
+        place.container()
+    ));
+    home.serve("");
+    let script = format!(
+        "ssh-add -q {}/key && boxterm new far -- sleep 4711 && boxterm kill far",
+        ssh_dir()
+    );
+    let ran = home.sh(&format!("ssh-agent sh -c '{script}'"));
+    assert_eq!(ran.status, 0, "{ran:?}");
+    assert!(!place.processes().contains("4711"));
+}
+
+#[test]
+#[ignore = "needs Docker: run scripts/test"]
+fn a_shell_that_cannot_be_hung_up_is_said_to_be_left() {
+    let place = Place::docker();
+    open_busy_shell(&place);
+    place.tool(&format!("pause {}", place.container()));
+    assert_has(&place.home.fails(1, &format!("kill {}", place.name)), "may still be running: ");
+    place.home.ok("stop");
+    let close = place.home.close_of(&place.id("main"));
+    assert!(close["reason"] == "killed" && close["left_running"] == true, "{close}");
+    assert_has(close["message"].as_str().unwrap(), "paused");
+}
+
+#[test]
+fn an_engine_whose_host_cannot_be_resolved_is_a_lost_connection() {
+    let home = Home::new();
+    // A stand-in, with the words of Docker 29.
+    let docker = "#!/bin/sh\nfor script; do :; done\n[ $2 = -it ] && exec sh -c \"$script\"
+        echo 'failed to connect to the docker API at tcp://far:2375: lookup far: no such host' >&2; exit 1";
+    home.write_program("bin/docker", docker);
+    home.start("docker:box", "exit 1");
+    let close = home.close_of("docker:box/main");
+    assert_eq!(close["reason"], "connection_lost");
+    assert_has(close["message"].as_str().unwrap(), "no such host");
 }

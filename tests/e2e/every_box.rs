@@ -34,6 +34,18 @@ macro_rules! in_every_box {
             fn docker() {
                 super::$check(&Place::docker());
             }
+
+            #[test]
+            #[ignore = "needs Podman: run scripts/test"]
+            fn podman() {
+                super::$check(&Place::podman());
+            }
+
+            #[test]
+            #[ignore = "needs a cluster: run scripts/test"]
+            fn kube() {
+                super::$check(&Place::kube());
+            }
         })*
     };
 }
@@ -50,6 +62,7 @@ in_every_box!(
     a_five_megabyte_paste_arrives_whole,
     a_terminal_type_that_the_box_lacks_is_replaced,
     a_shell_lives_through_a_restart_and_can_still_be_hung_up,
+    a_command_of_several_lines_and_a_script_with_an_odd_first_line_run,
 );
 
 fn a_shell_is_resized_left_found_again_and_killed(place: &Place) {
@@ -239,4 +252,15 @@ fn a_shell_lives_through_a_restart_and_can_still_be_hung_up(place: &Place) {
     home.ok("stop");
     until("the shell is gone", || !place.is_running(shell));
     assert_eq!(home.close_of(&id)["reason"], "server_stopped");
+}
+
+fn a_command_of_several_lines_and_a_script_with_an_odd_first_line_run(place: &Place) {
+    let (home, script) = (&place.home, place.scratch("script"));
+    place.inside(&format!(
+        "printf '#! \\t /bin/sh -e\\necho \"<$1|$TWO>\"' > {script}; chmod +x {script}"
+    ));
+    // With this PATH the box has no `tr` or `head`.
+    let path = if place.name == "pod" { "" } else { "-e PATH=/none" };
+    let shown = home.ok(&format!("attach {} {path} -e 'TWO=c\nd' -- {script} 'a\nb'", place.name));
+    assert!(shown.starts_with("<a\r\nb|c\r\nd>\r\n"), "{shown:?}");
 }

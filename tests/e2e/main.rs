@@ -3,8 +3,10 @@
 #![cfg(target_os = "linux")]
 
 mod attach;
+mod caller;
 mod coming_back;
 mod compatibility;
+mod containers;
 mod crashes;
 mod docker;
 mod every_box;
@@ -16,6 +18,7 @@ mod generated;
 mod input;
 mod keeper;
 mod kill_stress;
+mod kube;
 mod nginx;
 mod protocol;
 mod queries;

@@ -1,5 +1,8 @@
 //! What is particular to ssh boxes.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -130,9 +133,153 @@ fn a_transport_that_listens_for_resizes_too_late_still_learns_the_size() {
 }
 
 #[test]
-fn a_missing_ssh_or_docker_is_named() {
+fn a_missing_tool_or_an_unknown_kind_is_named() {
     let mut home = Home::new();
     home.env.insert("PATH".into(), home.text_path("bin"));
     assert_has(&home.fails(1, "new ssh:localhost"), "ssh is not installed");
     assert_has(&home.fails(1, "new docker:box"), "docker is not installed");
+    assert_has(&home.fails(1, "new podman:box -- true"), "podman is not installed");
+    assert_has(&home.fails(1, "new kube:box"), "kubectl is not installed");
+    assert_has(&home.fails(1, "new lxc:box"), "unknown kind of box \"lxc\": write ssh:");
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn killing_the_first_session_spares_others_that_go_through_its_jump() {
+    let proxies =
+        ["ProxyJump jump", "ProxyJump jump,root@second", "ProxyCommand ssh -W %h:%p jump"];
+    for (proxy, persist) in proxies.into_iter().flat_map(|proxy| [(proxy, "no"), (proxy, "5")]) {
+        let place = Place::ssh_with(&format!(
+            "ControlMaster auto\nControlPath ${{HOME}}/master-%n\nControlPersist {persist}\nIdentityFile {}/key\nHost testbox\n{proxy}\nHost *",
+            ssh_dir()
+        ));
+        open_shell(&place, "first");
+        open_shell(&place, "second");
+        place.home.ok(&format!("kill {}", place.id("first")));
+        open_shell(&place, "third");
+        assert!(place.home.session(&place.id("second"))["close"].is_null(), "{proxy}, {persist}");
+        place.home.still_works(&place.id("second"));
+        place.home.ok("stop");
+        until("no proxy is left", || processes_with(&place.home.text_path("")).is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn what_is_typed_ahead_or_piped_is_never_sent_as_the_password() {
+    let place = Place::ssh_with("PasswordAuthentication yes\nNumberOfPasswordPrompts 1");
+    let (home, password) = (&place.home, place.home.read(&format!("{}/password", ssh_dir())));
+    let slow = "#!/bin/sh\n[ $1 = -G ] || until [ -e $HOME/go ]; do sleep 0.02; done\nexec /usr/bin/ssh -F $HOME/.ssh/config \"$@\"";
+    home.write_program("bin/ssh", slow);
+    home.write("piped", "echo piped$((6*7)); exit\n");
+    let mut terminal = Terminal::boxterm(home, "attach ssh:keyless");
+    let piped = std::fs::File::open(home.path("piped")).unwrap();
+    let pipe = home
+        .command("attach ssh:keyless/pipe")
+        .stdin(piped)
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    terminal.press("ls\r");
+    home.session_when("ssh:keyless/main", "bytes_in", 3);
+    home.session_when("ssh:keyless/pipe", "clients", 1);
+    home.write("go", "");
+    terminal.see("password: ");
+    terminal.press(format!("{password}\r"));
+    terminal.see(PROMPT);
+    home.see("ssh:keyless/pipe", "password: ");
+    home.enter("ssh:keyless/pipe", &password);
+    assert_has(&ran(pipe.wait_with_output().unwrap()).out, "piped42");
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn a_configured_remote_command_runs_with_the_sessions_variables() {
+    let place = Place::ssh_with("RemoteCommand echo \"remote $A\" 100%%; exit 4");
+    let ran = place.home.run(&format!("attach {} -e A=1", place.name));
+    assert!(ran.status == 4 && ran.out.starts_with("remote 1 100%\r\n"), "{ran:?}");
+}
+
+/// A place whose key has a forced command.
+fn forcing(command: &str) -> Place {
+    let mut place = Place::ssh_with("IdentityFile ${HOME}/forced");
+    place.home.sh("ssh-keygen -q -t ed25519 -N '' -f forced");
+    let line =
+        format!("command=\"{}\" {}", command.replace('"', "\\\""), place.home.read("forced.pub"));
+    let mut keys = std::fs::File::options()
+        .append(true)
+        .open(format!("{}/authorized_keys", ssh_dir()))
+        .unwrap();
+    keys.write_all(line.as_bytes()).unwrap();
+    place.name = "ssh:keyless".into();
+    place
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn a_forced_command_exits_as_it_would_and_takes_input() {
+    let place = forcing("echo menu; read x; exit $x");
+    place.home.ok("new ssh:keyless -e A=1");
+    place.home.enter("ssh:keyless", "3");
+    let close = place.home.close_of("ssh:keyless/main");
+    assert!(close["reason"] == "exited" && close["code"] == 3, "{close}");
+    assert_has(
+        close["message"].as_str().unwrap(),
+        "did not use the session's directory, variables",
+    );
+}
+
+#[test]
+#[ignore = "needs sshd, tcsh, fish and zsh: run scripts/test"]
+fn a_command_of_two_lines_passes_through_any_login_shell() {
+    for shell in ["tcsh -f", "fish -N", "zsh -f"] {
+        let place = forcing(&format!("exec {shell} -c \"$SSH_ORIGINAL_COMMAND\""));
+        let shown = place.home.ok("attach ssh:keyless -- sh -c 'echo one!\necho \"two\\\\\"'");
+        assert!(shown.starts_with("one!\r\ntwo\\\r\n"), "{shell}: {shown:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn a_shells_own_255_is_an_exit_however_much_or_little_ssh_says() {
+    let place = Place::ssh();
+    for (number, args) in
+        [r#""-o", "LogLevel VERBOSE""#, r#""-qC""#, r#""-vvv""#].iter().enumerate()
+    {
+        place.home.configure(&format!("[boxes.host]\nssh = \"testbox\"\nargs = [{args}]"));
+        place.home.ok(&format!("new host/{number}"));
+        place.home.see(&format!("host/{number}"), PROMPT);
+        place.home.enter(&format!("host/{number}"), "exit 255");
+        assert_eq!(place.home.close_of(&format!("host/{number}"))["reason"], "exited", "{args}");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn the_host_gets_what_plain_ssh_would_give_it_of_the_caller_and_its_terminal() {
+    let place = Place::ssh_with("SendEnv LANG LC_* COLORTERM");
+    place.home.serve("");
+    let report = r#"echo "<$LANG $LC_TIME $COLORTERM>"; stty -a; perl -e 'ioctl STDIN, 0x5413, $s = "x" x 8; print join(",", unpack "S4", $s), "\n"'; echo END"#;
+    let [plain, ours] = ["ssh -tt testbox", "boxterm attach ssh:testbox -- sh"].map(|command| {
+        place.home.write("report", report);
+        let report = place.home.text_path("report");
+        let run = if command.starts_with("ssh") { format!("sh {report}") } else { report };
+        let script = format!("stty iutf8 erase ^H -ixon susp undef; read x; LC_TIME=C COLORTERM=truecolor {command} {run}");
+        let mut terminal = Terminal::open(&place.home, &format!("sh -c '{script}'"), 80, 24);
+        terminal.resize_with_pixels(100, 30, 800, 480);
+        terminal.press("\r");
+        terminal.see("<C.UTF-8 C truecolor>");
+        terminal.see("END")
+    });
+    assert_has(&plain, "30,100,800,480");
+    assert_eq!(ours, plain);
+}
+
+#[test]
+fn hosts_in_an_included_file_whose_path_has_a_space_are_listed() {
+    let home = Home::new();
+    home.write(".ssh/config", "Include \"a b/conf\" ~/more # Host no\nHost=\"quoted\" one#two");
+    home.write(".ssh/a b/conf", "  host spaced *.pattern\r\n");
+    home.write("more", "Host tilde");
+    assert_eq!(home.ok("completions --names boxes"), "local\nssh:quoted\nssh:spaced\nssh:tilde\n");
 }

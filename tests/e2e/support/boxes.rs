@@ -1,6 +1,8 @@
-//! The sshd and the Docker engine that `scripts/with-boxes` starts.
+//! The sshd, engines and cluster that `scripts/with-boxes` starts.
 
-use super::{Home, Ran, is_running};
+use serde_json::{Value, json};
+
+use super::{Home, PROMPT, Ran, is_running};
 
 fn provided(variable: &str) -> String {
     std::env::var(variable)
@@ -15,7 +17,8 @@ pub fn ssh_dir() -> String {
 pub struct Place {
     pub home: Home,
     pub name: String,
-    container: Option<String>,
+    /// Its tool, and its name there.
+    container: Option<(&'static str, String)>,
 }
 
 impl Place {
@@ -50,7 +53,7 @@ impl Place {
     pub fn set_up_ssh(home: &Home, options: &str) {
         // Renamed into place, as another test's login may be reading it.
         let (profile, draft) = (format!("{}/home/.bash_profile", ssh_dir()), fastrand::u64(..));
-        std::fs::write(format!("{profile}{draft}"), format!("PS1='{}'\n", super::PROMPT)).unwrap();
+        std::fs::write(format!("{profile}{draft}"), format!("PS1='{}'\n", PROMPT)).unwrap();
         std::fs::rename(format!("{profile}{draft}"), profile).unwrap();
         home.write(".ssh/config", &format!("{options}\nInclude {}/ssh_config\n", ssh_dir()));
         home.write_program(
@@ -60,19 +63,89 @@ impl Place {
     }
 
     pub fn docker() -> Self {
-        let mut home = Home::new();
-        home.env.insert("DOCKER_HOST".into(), provided("BOXTERM_TEST_DOCKER"));
-        let container = format!("box{}", fastrand::u32(..));
-        let run = format!(
-            "docker run -d --network none -e PS1='{}' --name {container} box sleep 100000",
-            super::PROMPT
+        Self::with_image("docker", "box")
+    }
+
+    pub fn podman() -> Self {
+        Self::with_image("podman", "box")
+    }
+
+    pub fn kube() -> Self {
+        Self::with_image("kube", "box")
+    }
+
+    pub fn with_image(kind: &'static str, image: &str) -> Self {
+        let (mut home, name) = (Home::new(), format!("box{}", fastrand::u32(..)));
+        match kind {
+            "docker" => {
+                drop(home.env.insert("DOCKER_HOST".into(), provided("BOXTERM_TEST_DOCKER")))
+            }
+            "podman" => {
+                let dir = provided("BOXTERM_TEST_PODMAN");
+                home.env.remove("CONTAINER_HOST");
+                home.env.insert("CONTAINERS_CONF".into(), format!("{dir}/containers.conf"));
+                home.env.insert("CONTAINERS_STORAGE_CONF".into(), format!("{dir}/storage.conf"));
+            }
+            _ => {
+                let dir = provided("BOXTERM_TEST_KUBE");
+                home.sh(&format!(
+                    "ln -s {dir}/kubectl bin; mkdir .kube; cp {dir}/kubeconfig .kube/config"
+                ));
+            }
+        }
+        let tool = if kind == "kube" { "kubectl" } else { kind };
+        let place =
+            Self { home, name: format!("{kind}:{name}"), container: Some((tool, name.clone())) };
+        match kind {
+            "kube" => place.add_pod("default", &name, image, &["main"], json!({})),
+            _ => place.tool(&format!(
+                "run -d --network none -e PS1='{PROMPT}' --name {name} {image} sleep 100000"
+            )),
+        }
+        place
+    }
+
+    /// Runs its docker, podman or kubectl.
+    #[track_caller]
+    pub fn tool(&self, args: &str) {
+        let ran = self.home.sh(&format!("{} {args}", self.container.as_ref().unwrap().0));
+        assert_eq!(ran.status, 0, "{ran:?}");
+    }
+
+    /// Each container has its name in `$WHO`, and the pod's in `$POD`.
+    pub fn add_pod(
+        &self,
+        namespace: &str,
+        name: &str,
+        image: &str,
+        containers: &[&str],
+        mut metadata: Value,
+    ) {
+        let container = |who: &&str| {
+            let env = [("PS1", PROMPT), ("WHO", who), ("POD", name)]
+                .map(|(name, value)| json!({"name": name, "value": value}));
+            json!({"name": who, "image": image, "imagePullPolicy": "Never", "env": env})
+        };
+        (metadata["name"], metadata["namespace"]) = (name.into(), namespace.into());
+        let spec = json!({
+            "nodeName": "localhost", "hostNetwork": true, "dnsPolicy": "Default", "terminationGracePeriodSeconds": 1,
+            "containers": containers.iter().map(container).collect::<Vec<_>>(),
+        });
+        self.create(
+            &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}),
         );
-        assert_eq!(home.sh(&run).err, "");
-        Self { home, name: format!("docker:{container}"), container: Some(container) }
+        self.tool(&format!(
+            "wait --namespace {namespace} --for condition=Ready --timeout 60s pod/{name}"
+        ));
+    }
+
+    pub fn create(&self, object: &Value) {
+        self.home.write("object.json", &object.to_string());
+        self.tool("create --validate=false --filename object.json");
     }
 
     pub fn container(&self) -> &str {
-        self.container.as_deref().unwrap()
+        &self.container.as_ref().unwrap().1
     }
 
     pub fn id(&self, session: &str) -> String {
@@ -82,9 +155,13 @@ impl Place {
     /// Runs a script in the box, not through boxterm.
     pub fn inside(&self, script: &str) -> Ran {
         match &self.container {
-            Some(container) => self
-                .home
-                .sh(&format!("docker exec {container} sh -c {}", shell_words::quote(script))),
+            Some((tool, name)) => {
+                let end_of_options = if *tool == "kubectl" { "--" } else { "" };
+                self.home.sh(&format!(
+                    "{tool} exec {name} {end_of_options} sh -c {}",
+                    shell_words::quote(script)
+                ))
+            }
             None => self.home.sh(script),
         }
     }
@@ -116,11 +193,24 @@ impl Place {
 impl Drop for Place {
     fn drop(&mut self) {
         self.home.run("stop");
-        if let Some(container) = &self.container {
-            self.home.sh(&format!("docker rm -f {container}"));
+        if let Some((tool, name)) = &self.container {
+            let remove = match *tool {
+                "kubectl" => "delete --wait=false pod",
+                "podman" => "rm --force --time 0",
+                _ => "rm --force",
+            };
+            self.home.sh(&format!("{tool} {remove} {name}"));
         }
         if self.home.path("master").exists() {
             self.home.sh("ssh -O exit testbox");
         }
     }
+}
+
+/// Opens a shell with a job in the foreground, and returns their pids in the container.
+pub fn open_busy_shell(place: &Place) -> [u64; 2] {
+    place.home.ok(&format!("new {}", place.name));
+    place.home.enter(&place.name, "sh -c 'echo shell=$PPID. job=$$.; exec sleep 1000'");
+    let text = place.home.see(&place.name, "job=\\d+\\.");
+    ["shell=", "job="].map(|label| super::number_after(&text, label).unwrap())
 }

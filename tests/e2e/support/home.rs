@@ -41,6 +41,7 @@ impl Home {
             ("BOXTERM_SOCKET", format!("{root}/s")),
             // No test may reach an engine that it did not start.
             ("DOCKER_HOST", format!("unix://{root}/no-engine")),
+            ("CONTAINER_HOST", format!("unix://{root}/no-engine")),
         ];
         let home = Self {
             env: env.map(|(name, value)| (name.into(), value)).into(),

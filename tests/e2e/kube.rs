@@ -1,0 +1,84 @@
+//! What is particular to Kubernetes boxes.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::*;
+
+fn who_is_in(place: &Place, name: &str) -> String {
+    place.home.ok(&format!("attach {name} -- sh -c 'echo $WHO@$POD'")).trim().into()
+}
+
+#[test]
+#[ignore = "needs a cluster: run scripts/test"]
+fn a_name_or_the_config_picks_the_container_namespace_context_and_workload() {
+    let place = Place::kube();
+    let space = place.container();
+    place.tool(&format!("create namespace {space}"));
+    let metadata = json!({"labels": {"app": "api"}, "annotations": {"kubectl.kubernetes.io/default-container": "second"}});
+    place.add_pod(space, "api-1", "box", &["first", "second"], metadata);
+    place.tool(&format!("create deployment api --image box --namespace {space}"));
+    place.tool(&format!("create deployment idle --image box --namespace {space}"));
+    place.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "api", "namespace": space},
+        "spec": {"clusterIP": "None", "selector": {"app": "api"}}}));
+    place.tool(&format!(
+        "config set-context there --cluster boxes --user tester --namespace {space}"
+    ));
+    place.home.configure(&format!(
+        "[boxes.deployed]\nkube = \"first@{space}:deploy/api\"\n[boxes.idle]\nkube = \"{space}:deploy/idle\"
+        [boxes.served]\nkube = \"svc/api\"\ncontext = \"there\"
+        [boxes.flags]\nkube = \"api-1\"\nargs = [\"-n\", \"{space}\", \"-c\", \"first\"]"
+    ));
+    assert_eq!(who_is_in(&place, &format!("kube:{space}:api-1")), "second@api-1");
+    assert_eq!(who_is_in(&place, &format!("kube:first@{space}:api-1")), "first@api-1");
+    let configured = ["deployed", "served", "flags"].map(|name| who_is_in(&place, name));
+    assert_eq!(configured, ["first@api-1", "second@api-1", "first@api-1"]);
+    assert_has(&place.home.fails(1, "new idle"), "deploy/idle has no running pod");
+    place.tool(&format!("delete pod api-1 --wait=false --namespace {space}"));
+}
+
+#[test]
+#[ignore = "needs a cluster: run scripts/test"]
+fn a_session_stays_with_its_context_and_namespace() {
+    let place = Place::kube();
+    let pids = open_busy_shell(&place);
+    place.tool("config set-context --current --namespace elsewhere");
+    place.tool("config set-context other --cluster none");
+    place.tool("config use-context other");
+    place.home.ok(&format!("kill {}", place.name));
+    place.tool("config use-context boxes");
+    place.tool("config set-context --current --namespace default");
+    assert!(!pids.iter().any(|&pid| place.is_running(pid)));
+}
+
+#[test]
+#[ignore = "needs a cluster: run scripts/test"]
+fn a_pod_that_is_replaced_while_kubectl_is_frozen_is_box_stopped() {
+    let place = Place::kube();
+    open_busy_shell(&place);
+    signal(place.home.session(&place.id("main"))["pid"].as_u64().unwrap(), Signal::STOP);
+    place.tool(&format!("delete pod {}", place.container()));
+    place.add_pod("default", place.container(), "box", &["main"], json!({}));
+    let close = place.home.close_of(&place.id("main"));
+    assert_eq!(close["reason"], "box_stopped");
+    assert_has(close["message"].as_str().unwrap(), "was deleted");
+}
+
+#[test]
+#[ignore = "needs kubectl: run scripts/test"]
+fn a_cluster_that_does_not_answer_holds_up_no_list_and_fails_a_start() {
+    let place = Place::kube();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    place.tool(&format!(
+        "config set-cluster silent --server https://{}",
+        silent.local_addr().unwrap()
+    ));
+    place.tool("config set-context silent --cluster silent --user tester");
+    place.tool("config use-context silent");
+    place.home.serve("");
+    // It lists nothing at all if the server takes too long.
+    assert_has(&place.home.ok("completions --names boxes"), "local\n");
+    until("it is said", || place.home.read("log").contains("kubectl did not answer"));
+    assert_has(&place.home.fails(1, &format!("new {}", place.name)), "kubectl did not answer");
+    place.tool("config use-context boxes");
+}
