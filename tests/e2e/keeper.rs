@@ -240,3 +240,19 @@ fn sigterm_to_it_and_the_server_together_is_still_a_stop() {
     assert!(!is_running(stubborn) && processes_with(&home.text_path("s")).is_empty());
     assert_eq!(home.close_of("local/main")["reason"], "server_stopped");
 }
+
+#[test]
+fn a_crash_in_a_restart_does_not_orphan_a_shell_whose_client_was_sent_away() {
+    let home = Home::new();
+    home.serve("");
+    let mut terminal = Terminal::boxterm(&home, "attach --keep 0s");
+    terminal.see(PROMPT);
+    let dies =
+        format!("#!/bin/sh\n[ -n \"$BOXTERM_TAKE_OVER\" ] && kill -KILL $$\nexec {BOXTERM} \"$@\"");
+    home.write_program("bin/boxterm", &dies);
+    assert_has(&ran(home.program(BOXTERM).arg("restart").output().unwrap()).err, "is away");
+    home.serve("");
+    home.session_when("local/main", "clients", 1);
+    terminal.press("echo back$((1))\r");
+    terminal.see("back1");
+}

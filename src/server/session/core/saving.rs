@@ -63,7 +63,9 @@ impl Core {
 
     /// When it is to be ended as an orphan or, if it has ended, its output forgotten.
     pub fn lasts_until(&self) -> Option<Instant> {
-        self.timers.get(Timer::Orphan).or(self.timers.get(Timer::ForgetOutput))
+        // While its clients are expected back, it counts as having them.
+        let orphan = self.timers.get(Timer::Orphan).filter(|_| self.restart.expected_back() == 0);
+        orphan.or(self.timers.get(Timer::ForgetOutput))
     }
 
     pub fn keep(&self) -> Keep {
