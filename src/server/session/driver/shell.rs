@@ -115,6 +115,11 @@ impl Shell {
         lookout.poll(cx, &self.transport, traffic, now)
     }
 
+    /// For a restart, after which nobody would reap a program that it had running.
+    pub(super) fn stop_looking(&mut self) {
+        self.lookout = None;
+    }
+
     pub(super) fn watch_for_exit(&mut self, cx: &mut Context<'_>) {
         if let (None, Poll::Ready(status)) = (self.exit_status(), self.kept.poll_exit(cx)) {
             self.reading = Reading::Draining(status, MAX_DRAIN);

@@ -42,7 +42,9 @@ impl Session {
             return self.handle(Event::Ended(close), now);
         };
         // An exit during a restart is left for the next server to explain.
-        if !self.core.is_restarting() {
+        if self.core.is_restarting() {
+            shell.stop_looking();
+        } else {
             shell.watch_for_exit(cx);
             if let Poll::Ready(close) = shell.poll_box_gone(cx, self.core.traffic(), now.instant) {
                 return self.handle(Event::BoxGone(close), now);
