@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::caller::with_surroundings;
 use super::context::Context;
-use super::output::{print, print_json, table};
+use super::output::{print, print_json, say, table};
 use crate::client::ClientError;
 use crate::protocol::BoxInfo;
 use crate::server::{Environment, list_boxes};
@@ -15,7 +15,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let boxes = list(context)?;
+    let mut boxes = list(context)?;
+    for BoxInfo { source, detail, .. } in boxes.extract_if(.., |found| found.is_unlisted()) {
+        say(&format!("warning: {source} boxes are not listed: {detail}"));
+    }
     if args.json {
         return print_json(&boxes);
     }

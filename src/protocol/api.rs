@@ -139,4 +139,13 @@ impl BoxInfo {
         let (transport, detail) = (transport.map(Into::into), super::printable(detail));
         Self { name, transport, source: source.into(), detail, sessions: 0 }
     }
+
+    /// Stands for all the boxes of a kind that could not be listed. Its name is no box's.
+    pub fn unlisted(kind: &str, why: &str) -> Self {
+        Self::new(format!("{kind}:"), None, kind, why)
+    }
+
+    pub fn is_unlisted(&self) -> bool {
+        self.transport.is_none() && self.name.ends_with(':')
+    }
 }

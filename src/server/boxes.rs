@@ -16,7 +16,7 @@ pub async fn list_boxes(config: &Config, env: &Environment) -> Result<Vec<BoxInf
     let (configured, found) = tokio::join!(configured, transport::discover(config.dir(), env));
     let local = BoxInfo::new(LOCAL_BOX.into(), Some(LOCAL.name), "builtin", &paths::host_name());
     let mut boxes = [vec![local], configured?, found].concat();
-    boxes.retain(|found| BoxName::parse(&found.name).is_ok());
+    boxes.retain(|found| found.is_unlisted() || BoxName::parse(&found.name).is_ok());
     Ok(boxes)
 }
 

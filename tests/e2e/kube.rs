@@ -78,7 +78,7 @@ fn a_cluster_that_does_not_answer_holds_up_no_list_and_fails_a_start() {
     place.home.serve("");
     // It lists nothing at all if the server takes too long.
     assert_has(&place.home.ok("completions --names boxes"), "local\n");
-    until("it is said", || place.home.read("log").contains("kubectl did not answer"));
+    assert_has(&place.home.run("boxes").err, "kube boxes are not listed: kubectl did not answer");
     assert_has(&place.home.fails(1, &format!("new {}", place.name)), "kubectl did not answer");
     place.tool("config use-context boxes");
 }

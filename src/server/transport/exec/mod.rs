@@ -158,17 +158,12 @@ impl<E: Engine> Route for Exec<E> {
 
     async fn discover(dir: &Path, env: &Environment) -> Vec<BoxInfo> {
         let name = E::KIND.name;
-        // To have no such tool, or no engine, is usual.
-        let mut found = match timeout(LIST_WITHIN, E::list(&Tool::new::<E>(dir, env), env)).await {
-            Ok(listed) => listed.unwrap_or_default(),
-            Err(_) => {
-                tracing::warn!(
-                    "{} did not answer in {LIST_WITHIN:?}, so its boxes are not listed",
-                    E::PROGRAM
-                );
-                Vec::new()
-            }
+        let Ok(listed) = timeout(LIST_WITHIN, E::list(&Tool::new::<E>(dir, env), env)).await else {
+            let why = format!("{} did not answer in {LIST_WITHIN:?}", E::PROGRAM);
+            return vec![BoxInfo::unlisted(name, &why)];
         };
+        // To have no such tool, or no engine, is usual.
+        let mut found = listed.unwrap_or_default();
         found.sort_unstable();
         let info = |(address, image): (String, String)| {
             BoxInfo::new(format!("{name}:{address}"), Some(name), name, &image)

@@ -121,8 +121,10 @@ impl Route for Ssh {
 
     async fn discover(_: &Path, env: &Environment) -> Vec<BoxInfo> {
         let Some(home) = env.home() else { return Vec::new() };
-        let hosts = FILES.read("the ssh config", move || config::hosts(&home)).await;
-        let hosts = hosts.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+        let hosts = match FILES.read("the ssh config", move || config::hosts(&home)).await {
+            Ok(hosts) => hosts,
+            Err(why) => return vec![BoxInfo::unlisted("ssh", &why.to_string())],
+        };
         hosts
             .into_iter()
             .map(|host| BoxInfo::new(format!("ssh:{host}"), Some("ssh"), "ssh_config", ""))
