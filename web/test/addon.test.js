@@ -148,6 +148,21 @@ test("after a long outage it says that keys were dropped, and erases their line"
   assert.equal(await received(), "rm a^E^Unext.");
 });
 
+test("it goes on with the next server after a crash", async (t) => {
+  const { server, page } = await openSite(t);
+  await mount(page, server.address);
+  await see(page, PROMPT);
+  await enter(page, "n=$((n+1)); echo n=$n.");
+  await see(page, "n=1.");
+  await server.kill();
+  await reach(page, "reconnecting");
+  server.serve();
+  await reach(page, "connected");
+  await enter(page, "n=$((n+1)); echo n=$n.");
+  await see(page, "n=2.");
+  assert.deepEqual((await screenText(page)).match(/n=\d/g), ["n=1", "n=2"]);
+});
+
 const RELEASE = process.env.BOXTERM_TEST_RELEASE;
 test(
   "it works with the released server, which counts no input",

@@ -41,19 +41,23 @@ export async function startServer(t, flags = [], binary = BOXTERM) {
     DOCKER_HOST: `unix://${home}/no-engine`,
     CONTAINER_HOST: `unix://${home}/no-engine`,
   };
-  const child = spawn(binary, ["serve", "--listen", "127.0.0.1:0", ...flags], {
-    env,
-    stdio: ["ignore", "ignore", "pipe"],
-  });
-  const exited = once(child, "exit");
+  let child, exited;
+  let log = "";
+  const serve = () => {
+    child = spawn(binary, ["serve", "--listen", "127.0.0.1:0", ...flags], {
+      env,
+      stdio: ["ignore", "ignore", "pipe"],
+    });
+    exited = once(child, "exit");
+    child.stderr.on("data", (text) => (log += text));
+  };
+  serve();
   t.after(async () => {
     child.kill();
     await exited;
     // A job that was hung up may still be writing, as vim does.
     await fs.promises.rm(home, { recursive: true, maxRetries: 10 });
   });
-  let log = "";
-  child.stderr.on("data", (text) => (log += text));
   await until("the server is up", () => log.includes("serving") || child.exitCode !== null);
   const address = log.match(/address=(\S+)/)?.[1];
   if (!address) throw new Error(log);
@@ -74,6 +78,8 @@ export async function startServer(t, flags = [], binary = BOXTERM) {
     url: `http://${address}`,
     log: () => log,
     run,
+    serve,
+    kill: () => child.kill("SIGKILL") && exited,
     sessions,
     session,
     sessionWith,
