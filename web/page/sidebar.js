@@ -57,9 +57,11 @@ export function startSidebar(tabs, token) {
   async function listBoxes() {
     /** @type {{ name: string, detail: string }[]} */
     const boxes = await get("boxes", token);
+    // A name that ends in a colon stands for a kind of box that could not be listed.
+    const openIfBox = (/** @type {string} */ name) => name.endsWith(":") || openNew(name);
     fill(
       byId("boxes"),
-      boxes.map(({ name, detail }) => ({ name, detail, onclick: () => openNew(name) })),
+      boxes.map(({ name, detail }) => ({ name, detail, onclick: () => openIfBox(name) })),
     );
   }
 
