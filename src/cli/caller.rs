@@ -1,12 +1,11 @@
 //! What this command tells the server of itself.
 
 use hyper::header::HeaderValue;
-use rustix::process::{Resource, getrlimit};
 
 use super::context::variable;
 use super::output::say;
 use crate::client::Client;
-use crate::os::{file_mask, terminal_modes};
+use crate::os::{file_mask, limits, terminal_modes};
 use crate::protocol::{Caller, Instance, OsText, Surroundings, describes_terminal, printable};
 
 /// The variables, as they are sent. A request's head may be 128 KiB.
@@ -42,7 +41,7 @@ pub fn with_surroundings(client: Client) -> Client {
         env,
         is_whole,
         umask: Some(file_mask()),
-        open_files: getrlimit(Resource::Nofile).current,
+        limits: limits::read(),
         modes: termios.as_ref().map(terminal_modes::read).unwrap_or_default(),
     };
     let json = serde_json::to_string(&surroundings).expect("it is plain data");

@@ -11,8 +11,8 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, ioctl_tiocsctty, setrlim
 use serde::{Deserialize, Serialize};
 
 use crate::os::process::pid_number;
-use crate::os::sys;
-use crate::protocol::OsText;
+use crate::os::{limits, sys};
+use crate::protocol::{OsText, ProcessLimits};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Command {
@@ -25,6 +25,9 @@ pub struct Command {
     pub umask: u16,
     /// Its soft limit on open files, if it has one.
     pub open_files: Option<u64>,
+    /// These win over that, and over the keeper's own.
+    #[serde(default)]
+    pub limits: ProcessLimits,
     /// Its standard error goes nowhere, and not to its terminal.
     #[serde(default)]
     pub is_quiet: bool,
@@ -76,7 +79,11 @@ impl Command {
         let env = self.env.iter().map(|(name, value)| (name.decode(), value.decode()));
         command.env_clear().envs(env).current_dir(self.dir.decode());
         let limit = Rlimit { current: self.open_files, ..getrlimit(Resource::Nofile) };
-        sys::before_exec(&mut command, move || _ = setrlimit(Resource::Nofile, limit));
+        let wanted = self.limits.clone();
+        sys::before_exec(&mut command, move || {
+            let _ = setrlimit(Resource::Nofile, limit);
+            limits::apply(&wanted);
+        });
         Ok(command)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod alarm;
 pub mod descriptor;
+pub mod limits;
 pub mod memory;
 pub mod open_files;
 pub mod paths;

@@ -32,9 +32,16 @@ pub struct Surroundings {
     /// True if `env` is all that it has, and not only what describes its terminal.
     pub is_whole: bool,
     pub umask: Option<u16>,
-    /// Its soft limit on open files.
-    pub open_files: Option<u64>,
+    pub limits: ProcessLimits,
     pub modes: TerminalModes,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProcessLimits {
+    /// Soft and hard, by their names in `prlimit`. `None` is no limit.
+    pub resources: BTreeMap<String, (Option<u64>, Option<u64>)>,
+    pub nice: Option<i32>,
 }
 
 /// A terminal's special keys and preferences, by their names in `stty`.

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::keeper::Command;
 use crate::os::{file_mask, open_files};
-use crate::protocol::{OsText, Surroundings, describes_terminal, is_locale_variable};
+use crate::protocol::{
+    OsText, ProcessLimits, Surroundings, describes_terminal, is_locale_variable,
+};
 
 /// Names the descriptor that a new server reads its state from.
 pub const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
@@ -37,14 +39,15 @@ pub struct Environment {
     /// Of two with one name, the later counts.
     variables: Vec<(OsText, OsText)>,
     umask: u16,
-    open_files: Option<u64>,
+    /// The caller's, if any.
+    limits: ProcessLimits,
 }
 
 impl Environment {
     fn of_this_process() -> Self {
         let variables =
             std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { variables, umask: file_mask(), open_files: open_files::original_limit() }
+        Self { variables, umask: file_mask(), limits: ProcessLimits::default() }
     }
 
     pub fn own() -> Self {
@@ -57,8 +60,7 @@ impl Environment {
         let mut own = Self::own();
         if caller.is_whole && is_on_demand {
             let umask = caller.umask.map_or(own.umask, |umask| umask & 0o777);
-            let open_files = caller.open_files.or(own.open_files);
-            return Self { variables: caller.env.clone(), umask, open_files }
+            return Self { variables: caller.env.clone(), umask, limits: caller.limits.clone() }
                 .without(&NOT_INHERITED);
         }
         let theirs = caller.env.iter().filter(|(name, _)| describes_terminal(name));
@@ -104,7 +106,8 @@ impl Environment {
     /// For the keeper to run.
     pub fn command(self, argv: impl IntoIterator<Item = impl Into<OsText>>, dir: &Path) -> Command {
         let argv: Vec<OsText> = argv.into_iter().map(Into::into).collect();
-        let Self { variables: env, umask, open_files } = self;
+        let (Self { variables: env, umask, limits }, open_files) =
+            (self, open_files::original_limit());
         Command {
             program: argv[0].clone(),
             argv,
@@ -112,6 +115,7 @@ impl Environment {
             env,
             umask,
             open_files,
+            limits,
             is_quiet: false,
         }
     }

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use crate::support::*;
 
-const REPORT: &str = "env | cat -v; umask; ulimit -n";
+const REPORT: &str = "env | cat -v; umask; ulimit -n; cat /proc/self/limits; echo nice $(nice)";
 
 #[test]
-fn on_demand_it_has_the_variables_mask_and_limit_of_whoever_asked_for_it() {
+fn on_demand_it_has_the_variables_mask_and_limits_of_whoever_asked_for_it() {
     let home = Home::new();
     assert_eq!(home.sh("unset LANG; PROJECT=one ONLY_FIRST=1 boxterm new local").status, 0);
-    let set_up = r"umask 077; ulimit -Sn 321; export PROJECT=two COLORTERM=truecolor TERM_PROGRAM=mine ODD=$(printf '%%41\377\nz')";
+    let set_up = r"umask 077; ulimit -Sn 321; ulimit -t 999; ulimit -Ss 4096; export PROJECT=two COLORTERM=truecolor TERM_PROGRAM=mine ODD=$(printf '%%41\377\nz')";
     let [child, shell] = ["", "boxterm attach local/second --"].map(|by| {
-        let shown = home.sh(&format!("{set_up}; {by} sh -c '{REPORT}'")).out;
+        let shown = home.sh(&format!("{set_up}; nice -n 3 {by} sh -c '{REPORT}'")).out;
         let lines = shown.lines().filter(|line| !line.starts_with("BOXTERM_"));
         lines.map(String::from).collect::<BTreeSet<_>>()
     });
