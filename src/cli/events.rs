@@ -24,6 +24,6 @@ pub async fn run(context: &Context) -> Result<()> {
             }
             Err(error) => return Err(error.into()),
         }
-        events = outlast_crash(async || client.events().await).await?;
+        events = outlast_crash(&client, async || client.events().await).await?;
     }
 }

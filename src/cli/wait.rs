@@ -69,7 +69,7 @@ async fn wait(args: &Args, context: &Context) -> Result<Waited> {
             waited => return Ok(waited?),
         }
         // A restart, a crash or a proxy cut the request. This fails if the session is really gone.
-        outlast_crash(async || client.session(&session).await).await?;
+        outlast_crash(&client, async || client.session(&session).await).await?;
         if since.is_none() && args.pattern.is_some() {
             let on_screen =
                 client.wait(&session, args.pattern.clone(), None, Some(Duration::ZERO)).await;

@@ -106,6 +106,36 @@ fn clients_say_that_the_server_is_away_and_go_on_with_the_next() {
 }
 
 #[test]
+fn a_request_that_a_dying_server_accepts_and_drops_is_made_again() {
+    let home = Home::new();
+    let server = home.serve("");
+    home.start("local/job", "read x; exit 9");
+    let events = Terminal::boxterm(&home, "events");
+    let follows = |keep: &str, secs: &str| {
+        until("it follows the events", || {
+            home.ok(&format!("keep local/job {keep}"));
+            events.output().contains(secs)
+        })
+    };
+    follows("1h", "3600");
+    let mut waiting = Terminal::boxterm(&home, "wait local/job");
+    home.session_when("local/job", "orphan_secs_left", ());
+
+    // A process that is killed may close its connections before the socket that it listens on.
+    std::fs::remove_file(home.path("s")).unwrap();
+    let dying = std::os::unix::net::UnixListener::bind(home.path("s")).unwrap();
+    kill(server);
+    dying.set_nonblocking(true).unwrap();
+    (0..12).for_each(|_| drop(until_some("a client tries again", || dying.accept().ok())));
+    drop(dying);
+
+    home.serve("");
+    follows("2h", "7200");
+    home.enter("local/job", "");
+    assert_eq!(waiting.finish(), 9);
+}
+
+#[test]
 fn a_server_that_was_started_on_demand_comes_back_by_itself_with_its_settings() {
     let mut home = Home::new();
     home.write("other.toml", "listen = \"127.0.0.1:0\"\norphan_timeout = \"3h\"");
