@@ -5,8 +5,8 @@
 
 mod chores;
 mod command;
-mod files;
 mod forker;
+mod history;
 mod holds;
 mod protocol;
 mod shells;
@@ -23,7 +23,6 @@ use rustix::process::{Pid, WaitOptions};
 
 use chores::{HangUps, Revival};
 pub use command::Command;
-use files::Listener;
 use forker::Forker;
 use holds::Holds;
 pub use holds::KEEP_OUTPUT_FOR;
@@ -33,6 +32,7 @@ pub use protocol::{
 pub use shells::EXIT_WITHIN;
 pub use wire::Wire;
 
+use crate::os::listener::Listener;
 use crate::os::paths::ServerPaths;
 use crate::os::process::ExitStatus;
 use crate::os::{open_files, sys};
@@ -204,7 +204,7 @@ impl Keeper {
     /// Makes its socket, or a new one if someone has removed that. The server looks whether it did.
     fn listen(&mut self) {
         if !self.listener.as_ref().is_some_and(Listener::is_in_place) {
-            self.listener = Listener::bind(&self.paths).ok();
+            self.listener = Listener::bind(self.paths.keeper()).ok();
         }
     }
 
@@ -232,7 +232,7 @@ impl Keeper {
             let expired = self.holds.expire(now);
             self.hang_ups.add(expired.to_run);
             if !expired.to_record.is_empty() {
-                let _ = files::record(&self.paths, expired.to_record);
+                let _ = history::record(&self.paths, expired.to_record);
             }
         }
         self.hang_ups.update(&self.sockets(), now);

@@ -3,6 +3,7 @@
 pub mod alarm;
 pub mod descriptor;
 pub mod limits;
+pub mod listener;
 pub mod memory;
 pub mod open_files;
 pub mod paths;

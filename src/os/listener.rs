@@ -1,18 +1,15 @@
-//! The keeper's socket, and its lines in the close history.
+//! A Unix socket for the user alone, which never blocks, and which knows if its file is still there.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::fs::DirBuilder;
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 
-use super::protocol::{Ending, HistoryLine};
-use crate::os::paths::{ServerPaths, long_socket};
+use super::paths::long_socket;
 
-const HISTORY_VERSION: u32 = 1;
-
-/// Where the next server finds the keeper. Dropping it removes the file.
+/// Dropping it removes the file.
 pub struct Listener {
     socket: UnixListener,
     path: PathBuf,
@@ -21,11 +18,11 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn bind(paths: &ServerPaths) -> io::Result<Self> {
-        let path = paths.keeper();
-        paths.create_dir().map_err(io::Error::other)?;
+    /// It replaces a socket on which nothing listens.
+    pub fn bind(path: PathBuf) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(&path))?;
         match path.symlink_metadata() {
-            Ok(file) if file.file_type().is_socket() && !paths.has_keeper() => {
+            Ok(file) if file.file_type().is_socket() && !long_socket::is_listening(&path) => {
                 std::fs::remove_file(&path)?
             }
             Ok(_) => return Err(io::ErrorKind::AlreadyExists.into()),
@@ -58,16 +55,4 @@ impl Drop for Listener {
             let _ = std::fs::remove_file(&self.path);
         }
     }
-}
-
-/// If it fails, the next server records those sessions as `server_crashed`.
-pub fn record(paths: &ServerPaths, endings: Vec<Ending>) -> io::Result<()> {
-    // The server may have died in the middle of a line.
-    let mut lines = vec![b'\n'];
-    for keeper in endings {
-        serde_json::to_writer(&mut lines, &HistoryLine { version: HISTORY_VERSION, keeper })?;
-        lines.push(b'\n');
-    }
-    let mut options = File::options();
-    options.append(true).custom_flags(libc::O_NONBLOCK).open(paths.history())?.write_all(&lines)
 }
