@@ -8,6 +8,8 @@ mod keeper;
 mod os;
 mod protocol;
 mod server;
+#[cfg(test)]
+mod testing;
 mod tui;
 mod vt;
 

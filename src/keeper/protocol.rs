@@ -147,35 +147,12 @@ pub struct Ending {
 
 #[cfg(test)]
 mod tests {
-    use serde::de::DeserializeOwned;
-    use serde_json::Value;
-
     use super::*;
-
-    /// True if `now` has all that `released` has. It may have more fields.
-    fn says_the_same(now: &Value, released: &Value) -> bool {
-        match (now, released) {
-            (Value::Object(now), Value::Object(released)) => released
-                .iter()
-                .all(|(name, value)| now.get(name).is_some_and(|now| says_the_same(now, value))),
-            (Value::Array(now), Value::Array(released)) => {
-                now.len() == released.len()
-                    && now.iter().zip(released).all(|(a, b)| says_the_same(a, b))
-            }
-            _ => now == released,
-        }
-    }
-
-    fn check<T: Serialize + DeserializeOwned>(sample: &str) {
-        for line in sample.lines() {
-            let now = serde_json::to_value(serde_json::from_str::<T>(line).unwrap()).unwrap();
-            assert!(says_the_same(&now, &serde_json::from_str(line).unwrap()), "{line}");
-        }
-    }
+    use crate::testing::check_released;
 
     #[test]
     fn every_released_message_is_still_read_and_written() {
-        check::<ToKeeper>(include_str!("../../tests/formats/keeper-1-to-keeper.jsonl"));
-        check::<ToServer>(include_str!("../../tests/formats/keeper-1-to-server.jsonl"));
+        check_released::<ToKeeper>(include_str!("../../tests/formats/keeper-1-to-keeper.jsonl"));
+        check_released::<ToServer>(include_str!("../../tests/formats/keeper-1-to-server.jsonl"));
     }
 }
