@@ -165,7 +165,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__attach)
-            opts="-e -h --read-only --no-create --detach-key --cwd --env --keep --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
+            opts="-e -h --read-only --no-create --detach-key --cwd --env --keep --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -734,7 +734,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__new)
-            opts="-e -h --size --json --cwd --env --keep --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
+            opts="-e -h --size --json --cwd --env --keep --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -893,7 +893,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__serve)
-            opts="-h --background --orphan-timeout --buffer --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --log-format --log-level --socket --server --token-file --ca-file --config --help"
+            opts="-h --background --orphan-timeout --buffer --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --log-format --log-level --socket --server --token-file --ca-file --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -904,6 +904,10 @@ _boxterm() {
                     return 0
                     ;;
                 --buffer)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --durable-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

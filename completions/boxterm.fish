@@ -60,6 +60,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l ca-file -d 'T
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l read-only -d 'Watch without typing, resizing or slowing the shell'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-create -d 'Fail if there is no such session, and never offer a new one'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
@@ -85,6 +87,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l token-file -d 'R
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l json -d 'Print the session as JSON, instead of its name'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
@@ -156,6 +160,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l json -d 'Print
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -s h -l help -d 'Print help'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l orphan-timeout -d 'End a shell that has had no client for this long, or never [default: 10m]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l buffer -d 'Output kept per session [default: 256KiB]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable-timeout -d 'How long a durable shell waits in its box for a link [default: 24h]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l listen -d 'Also listen on TCP, where a token is needed: HOST:PORT, or a port on loopback' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l tls-cert -d 'Serve TLS with this PEM certificate chain' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l tls-key -d 'The PEM private key of the certificate' -r -F
@@ -176,6 +181,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l token-file -d 
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l background -d 'Leave the caller\'s terminal, as a server that is started on demand does'
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable -d 'Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l insecure -d 'Listen off loopback without TLS, behind a proxy that ends it'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_using_subcommand stop" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F

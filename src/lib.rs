@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod bridge;
 mod cli;
 mod client;
 mod keeper;

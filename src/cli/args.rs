@@ -33,6 +33,7 @@ pub enum Command {
     /// terminal there is no raw mode or detach key, and the end of input only stops input.
     #[command(after_help = examples(&[
         ("A shell in a container, kept for two hours after you leave", "boxterm attach docker:db --keep 2h"),
+        ("A shell that outlives the link to its host", "boxterm attach ssh:web1 --durable --keep never"),
         ("A command of its own, under a name of its own", "boxterm attach web/logs --cwd /var/log -- tail -f syslog"),
         ("Look on without typing or resizing", "boxterm attach web --read-only"),
     ]))]

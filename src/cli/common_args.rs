@@ -38,14 +38,28 @@ pub struct ShellArgs {
     /// Keep the shell this long with no client, or never end it
     #[arg(long, value_name = "DUR|never")]
     keep: Option<Keep>,
+    /// Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there
+    #[arg(long, overrides_with = "no_durable")]
+    durable: bool,
+    /// Do not make the shell durable, whatever the config says
+    #[arg(long)]
+    no_durable: bool,
     /// Run this instead of a shell
     #[arg(last = true, value_name = "CMD")]
     cmd: Vec<String>,
 }
 
 impl From<ShellArgs> for ShellOptions {
-    fn from(ShellArgs { cwd, env, keep, cmd }: ShellArgs) -> Self {
-        Self { cwd, env: env.into_iter().collect(), cmd, term: std::env::var("TERM").ok(), keep }
+    fn from(ShellArgs { cwd, env, keep, durable, no_durable, cmd }: ShellArgs) -> Self {
+        let durable = (durable || no_durable).then_some(durable);
+        Self {
+            cwd,
+            env: env.into_iter().collect(),
+            cmd,
+            term: std::env::var("TERM").ok(),
+            keep,
+            durable,
+        }
     }
 }
 

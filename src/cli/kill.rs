@@ -2,7 +2,7 @@ use anyhow::{Result, bail};
 use futures_util::StreamExt;
 
 use super::context::Context;
-use super::output::complain;
+use super::output::{complain, say};
 use crate::protocol::{SessionInfo, Target};
 
 /// Each may take a moment to hang up.
@@ -31,9 +31,13 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     Ok(status)
 }
 
-/// Fails for a session whose shell may have been left in its box.
+/// Fails for a session whose shell may have been left in its box for good.
 pub fn check_hung_up(ended: &SessionInfo) -> Result<()> {
     match ended.close.as_ref().filter(|close| close.left_running) {
+        Some(close) if ended.link.is_some() => {
+            say(&format!("warning: {}: {}", ended.id, close.message));
+            Ok(())
+        }
         Some(close) => bail!("{}: {}", ended.id, close.message),
         None => Ok(()),
     }

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::output::{print, print_json, say, table};
 use crate::client::ClientError;
-use crate::protocol::{SessionInfo, Timestamp, short_duration};
+use crate::protocol::{LinkState, SessionInfo, Timestamp, short_duration};
 use crate::server::stored_sessions;
 
 const MAX_TITLE_CHARS: usize = 40;
@@ -29,12 +29,14 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
             if !matches!(error, ClientError::NoServer { stale: false, .. }) {
                 say(&error.to_string());
             }
+            let mut stored = stored_sessions(&context.paths()?.history(), is_away);
             if is_away {
                 say("sessions are listed as they were when they started");
+            } else if stored.iter().any(|info| info.close.is_none()) {
+                say(
+                    "no server is running; the next picks up these durable shells, and `boxterm attach` starts one",
+                );
             }
-            let history = (args.all || is_away).then_some(context.paths()?.history());
-            let mut stored =
-                history.map(|path| stored_sessions(&path, is_away)).unwrap_or_default();
             stored.retain(|info| args.all || info.close.is_none());
             stored.retain(|info| args.box_name.as_ref().is_none_or(|name| *name == info.box_name));
             stored
@@ -52,7 +54,11 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         (!live.is_empty()).then(|| live_table(&live)),
         (!ended.is_empty()).then(|| ended_table(&ended)),
     ];
-    print(tables.into_iter().flatten().collect::<Vec<_>>().join("\n"))
+    print(tables.into_iter().flatten().collect::<Vec<_>>().join("\n"))?;
+    for info in live.iter().filter(|info| !info.link_message.is_empty()) {
+        say(&format!("the link of {} is down: {}", info.id, info.link_message));
+    }
+    Ok(())
 }
 
 fn live_table(sessions: &[&SessionInfo]) -> String {
@@ -60,6 +66,7 @@ fn live_table(sessions: &[&SessionInfo]) -> String {
         [
             info.id.clone(),
             info.state.name().into(),
+            info.link.map_or("-", LinkState::name).into(),
             info.clients.to_string(),
             info.size().to_string(),
             short_duration(info.age_secs),
@@ -69,8 +76,9 @@ fn live_table(sessions: &[&SessionInfo]) -> String {
             info.title.chars().take(MAX_TITLE_CHARS).collect(),
         ]
     };
+    let link = if sessions.iter().any(|info| info.link.is_some()) { "LINK" } else { "" };
     let headings =
-        ["SESSION", "STATE", "CLIENTS", "SIZE", "AGE", "IDLE", "ENDS IN", "BUFFER", "TITLE"];
+        ["SESSION", "STATE", link, "CLIENTS", "SIZE", "AGE", "IDLE", "ENDS IN", "BUFFER", "TITLE"];
     table(headings, sessions.iter().map(row))
 }
 

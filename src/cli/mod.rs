@@ -36,7 +36,7 @@ pub use generate::generated_files;
 
 use crate::os::paths::ServerPaths;
 use crate::protocol::STATUS_FAILURE;
-use crate::{keeper, server};
+use crate::{bridge, keeper, server};
 
 pub fn main() -> ExitCode {
     match &Vec::from_iter(std::env::args_os())[..] {
@@ -48,6 +48,13 @@ pub fn main() -> ExitCode {
             let error = anyhow::Error::new(server::shield(program, args));
             output::complain(&error.context(format!("cannot run {}", program.display())));
             return ExitCode::FAILURE;
+        }
+        [_, flag] if flag == bridge::FLAG => {
+            return bridge::run().inspect_err(output::complain).unwrap_or(ExitCode::FAILURE);
+        }
+        [_, prompt] if let Some(socket) = std::env::var_os(bridge::ASK_VARIABLE) => {
+            return bridge::ask(socket.as_ref(), prompt)
+                .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
         }
         _ => {}
     }

@@ -34,7 +34,7 @@ pub fn complain(error: &anyhow::Error) {
     say(&format!("error: {error:#}"));
 }
 
-/// Columns two spaces apart, with the first row as their headings.
+/// Columns two spaces apart, with the first row as their headings. One with no heading is left out.
 pub fn table<const N: usize>(
     headings: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
@@ -44,10 +44,10 @@ pub fn table<const N: usize>(
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
+        let cells =
+            row.iter().zip(widths).zip(headings).filter(|(_, heading)| !heading.is_empty()).map(
+                |((cell, width), _)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())),
+            );
         cells.collect::<String>().trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()

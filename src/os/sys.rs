@@ -67,6 +67,34 @@ pub fn before_exec(command: &mut Command, last: impl Fn() + Send + Sync + 'stati
     unsafe { command.pre_exec(last) };
 }
 
+/// Has `command` start in a process group of its own, which has `terminal`. The caller must ignore SIGTTOU.
+pub fn spawn_in_foreground(command: &mut Command, terminal: OwnedFd) {
+    let take_terminal = move || {
+        rustix::termios::tcsetpgrp(&terminal, rustix::process::getpid())?;
+        reset_signals();
+        end_with_parent()
+    };
+    // SAFETY: these are plain system calls, which may follow a fork.
+    unsafe { command.process_group(0).pre_exec(take_terminal) };
+}
+
+/// Has `command` start in a session of its own.
+pub fn spawn_without_terminal(command: &mut Command) {
+    // SAFETY: these are plain system calls, which may follow a fork.
+    unsafe {
+        command.pre_exec(|| {
+            rustix::process::setsid().map_err(Into::into).and_then(|_| end_with_parent())
+        })
+    };
+}
+
+/// Has this process hung up when the thread that started it ends, where the system can.
+fn end_with_parent() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::HUP))?;
+    Ok(())
+}
+
 /// Puts every signal as a login has it.
 pub fn reset_signals() {
     // SAFETY: an all-zero set is an empty one, and the default action is valid for any signal.

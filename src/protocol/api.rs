@@ -15,6 +15,8 @@ pub struct ShellOptions {
     pub cmd: Vec<String>,
     pub term: Option<String>,
     pub keep: Option<Keep>,
+    /// Without it, the box or else the server decides.
+    pub durable: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,6 +121,8 @@ pub enum EventKind {
     Resized,
     Title,
     Keep,
+    /// The link of a durable session went up or down.
+    Link,
     Closed,
     /// The reader was too slow, and events were dropped.
     Lagged,

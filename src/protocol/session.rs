@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, ErrorCode, Instance, Size, Target, Timestamp, printable, short_duration};
+use super::{
+    ApiError, ErrorCode, Instance, LinkState, Size, Target, Timestamp, printable, short_duration,
+};
 
 /// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
 pub const STATUS_FAILURE: u8 = 255;
@@ -33,6 +35,12 @@ pub struct SessionInfo {
     pub buffer_capacity: usize,
     pub bytes_in: u64,
     pub bytes_out: u64,
+    /// `None` unless the session is durable.
+    #[serde(default)]
+    pub link: Option<LinkState>,
+    /// Why the link is down.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub link_message: String,
     pub close: Option<Close>,
     /// What cannot be done for its shell. Only in the answer to the request that started it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

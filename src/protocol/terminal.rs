@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiError, Caller, ClientName, Close, InputOffset, Instance, Keep, Offset, Pixels, Reason,
-    ShellOptions, Size, Target,
+    ApiError, Caller, ClientName, Close, InputOffset, Instance, Keep, LinkReport, Offset, Pixels,
+    Reason, ShellOptions, Size, Target,
 };
 
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -36,6 +36,8 @@ pub enum ServerMessage {
         offset: InputOffset,
     },
     Heartbeat,
+    /// Of a durable session: after `ready`, and with each change.
+    Link(LinkReport),
     Exit(Exit),
     Error(ApiError),
     #[serde(other)]
@@ -59,6 +61,8 @@ pub struct Hello {
     /// `None` unless the client counts its input, and the server knows how to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<InputState>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub durable: bool,
     /// What cannot be done for the shell that this client started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
@@ -101,6 +105,10 @@ pub enum ClientMessage {
     },
     /// Asks for a resync that draws the screen again where it is, for a client that drew over it.
     Repaint,
+    /// To the prompt in the last `link`.
+    Answer {
+        text: String,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -179,6 +187,7 @@ impl TerminalRequest {
             ("cwd", self.shell.cwd.clone()),
             ("term", self.shell.term.clone()),
             ("keep", self.shell.keep.map(|keep| keep.to_string())),
+            ("durable", self.shell.durable.map(flag)),
             ("create", self.create.map(flag)),
             ("resume", resume),
             ("instance", self.instance.as_ref().map(Instance::to_string)),
@@ -221,6 +230,7 @@ impl TerminalRequest {
                 cmd: query.all("cmd").map(Into::into).collect(),
                 term: query.text("term"),
                 keep: query.parsed::<Keep>("keep")?,
+                durable: query.flag("durable")?,
             },
             create: query.flag("create")?,
             resume,

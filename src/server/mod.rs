@@ -219,7 +219,7 @@ async fn serve(
     let journal = Journal::start(log.clone(), history, counters.into())?;
     let registry =
         Registry::new(startup.settings, startup.paths, journal, keeping, startup.background);
-    registry.recover(past, sessions);
+    registry.recover(past, sessions).await;
     let (restart, mut restarts_asked) = mpsc::channel(1);
     let app = Arc::new(App {
         registry,

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use rustix::fs::OFlags;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::answer::Answer;
 use super::detach_key::{DetachKey, KeyWatcher};
 use super::outbox::Outbox;
 use super::port::Port;
@@ -34,6 +35,7 @@ pub struct Keyboard {
     interactive: Option<Interactive>,
     buffer: Vec<u8>,
     pub typed: Outbox,
+    pub answer: Answer,
     pub size: Option<Size>,
     pub pixels: Pixels,
     /// Nothing typed is going anywhere, so with no detach key, Ctrl-C stands in for it.
@@ -53,7 +55,16 @@ impl Keyboard {
         let port = Some(Port::open(io::stdin().as_fd(), OFlags::RDONLY)?);
         let (buffer, typed) = (vec![0; MAX_FRAME], Outbox::new(interactive.is_some()));
         let (size, pixels) = terminal_size();
-        Ok(Self { port, interactive, buffer, typed, size, pixels, is_cut_off: false })
+        Ok(Self {
+            port,
+            interactive,
+            buffer,
+            typed,
+            answer: Answer::default(),
+            size,
+            pixels,
+            is_cut_off: false,
+        })
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -94,7 +105,7 @@ impl Keyboard {
                 Some(Interactive { watcher, .. }) => watcher.find(input),
                 None => None,
             };
-            self.typed.push(&input[..key_at.unwrap_or(len)]);
+            self.answer.sift(&input[..key_at.unwrap_or(len)], |keys| self.typed.push(keys));
             if key_at.is_some() {
                 return Poll::Ready(Interrupt::DetachKey);
             }

@@ -12,7 +12,7 @@ use super::screen::Screen;
 use crate::cli::output::ClosedPipe;
 use crate::client::{Client, ClientError};
 use crate::os::random_hex;
-use crate::protocol::{ClientName, ErrorCode, Resume, TerminalRequest, restarting};
+use crate::protocol::{ClientName, ErrorCode, Hello, Resume, TerminalRequest, restarting};
 
 /// How long a notice waits, if it would have to break into a sequence.
 const NOTICE_WITHIN: Duration = Duration::from_secs(3);
@@ -31,6 +31,7 @@ impl Link<'_> {
     pub async fn follow(&mut self, request: &TerminalRequest) -> Result<Ending> {
         let client = Some(ClientName(random_hex::<16>()));
         let ending = self.stay_connected(&TerminalRequest { client, ..request.clone() }).await;
+        self.keyboard.answer = Default::default();
         if !self.keyboard.is_terminal() {
             std::future::poll_fn(|cx| self.screen.poll_flush(cx)).await.map_err(output_failed)?;
         }
@@ -38,7 +39,8 @@ impl Link<'_> {
     }
 
     async fn stay_connected(&mut self, first: &TerminalRequest) -> Result<Ending> {
-        let mut place = Place::default();
+        let mut place =
+            Place { wants_durable: first.shell.durable == Some(true), ..Place::default() };
         let mut outage: Option<Outage> = None;
         loop {
             self.keyboard.is_cut_off = true;
@@ -87,7 +89,7 @@ impl Link<'_> {
             if place.hello.is_some() {
                 self.keyboard.typed.begin_outage();
             }
-            self.should_retry(failure, outage, place.hello.is_some())?;
+            self.should_retry(failure, outage, place.hello.as_ref())?;
         }
     }
 
@@ -96,15 +98,19 @@ impl Link<'_> {
         &self,
         failure: ClientError,
         outage: &Outage,
-        was_attached: bool,
+        hello: Option<&Hello>,
     ) -> Result<()> {
         let away = outage.elapsed();
         let may_pass = match &failure {
             _ if failure.is(ErrorCode::Restarting) => true,
             // Trying a first connection again could run its command twice.
-            _ if !was_attached => false,
+            _ if hello.is_none() => false,
             ClientError::NoServer { .. } if away > LOCAL_SERVER_BACK_WITHIN => {
-                bail!("the server on {} is gone, and its shells with it", self.client.endpoint)
+                let shell = match hello.is_some_and(|hello| hello.durable) {
+                    true => "; attach again, and a new one picks up this durable shell",
+                    false => ", and its shells with it",
+                };
+                bail!("the server on {} is gone{shell}", self.client.endpoint)
             }
             ClientError::NoServer { .. }
             | ClientError::Away(_)

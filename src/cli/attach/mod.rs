@@ -1,5 +1,7 @@
 //! `boxterm attach`.
 
+mod answer;
+mod box_link;
 mod detach_key;
 mod keyboard;
 mod line;

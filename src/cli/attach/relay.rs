@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
+use super::box_link::BoxLink;
 use super::keyboard::{Interrupt, Keyboard};
 use super::outage::Outage;
 use super::screen::Screen;
@@ -36,6 +37,9 @@ pub struct Place {
     pub hello: Option<Hello>,
     /// `None` during a replay.
     pub offset: Option<Offset>,
+    /// The user asked for a durable shell, and has yet to be told if this is none.
+    pub wants_durable: bool,
+    pub box_link: BoxLink,
 }
 
 pub enum Stop {
@@ -96,6 +100,7 @@ impl<'a> Relay<'a> {
     /// `outage` is the one that this connection is to end.
     pub async fn run(&mut self, outage: Option<&Outage>) -> Stop {
         let stop = std::future::poll_fn(|cx| self.poll(cx, outage)).await;
+        self.place.box_link.hide(self.screen);
         let (patience, sends_keys) = match stop {
             Stop::Lost => return stop,
             // Keys that are on their way are part of the handover.
@@ -148,6 +153,9 @@ impl<'a> Relay<'a> {
     ) -> Poll<Stop> {
         while now.elapsed() < DRAW_FOR {
             self.tell_of_dropped_keys();
+            if self.is_live() {
+                self.place.box_link.show(self.keyboard, self.screen);
+            }
             let may_queue =
                 !self.keyboard.is_terminal() && self.screen.backlog() < MAX_PIPE_BACKLOG;
             match self.screen.poll_flush(cx) {
@@ -167,6 +175,7 @@ impl<'a> Relay<'a> {
             let stop = match message {
                 Message::Binary(bytes) => {
                     self.place.offset = self.place.offset.map(|offset| offset + bytes.len() as u64);
+                    self.place.box_link.hide(self.screen);
                     self.screen.show(bytes);
                     None
                 }
@@ -207,6 +216,9 @@ impl<'a> Relay<'a> {
                 (self.greeted, self.place.hello, self.place.offset) = (true, Some(hello), None);
             }
             ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
+            ServerMessage::Link(report) => {
+                self.place.box_link.hear(report, self.keyboard, self.screen)
+            }
             ServerMessage::Resync { resumed: true } => self.place.offset = None,
             ServerMessage::Resync { resumed: false } => self.start_afresh(),
             ServerMessage::Ready { offset } => {
@@ -227,15 +239,20 @@ impl<'a> Relay<'a> {
             self.screen.say("warning: this client fell behind, and some output was skipped");
             self.screen.has_skipped = true;
         }
+        self.place.box_link.hide(self.screen);
         self.screen.undo();
         self.place.offset = None;
+    }
+
+    fn is_live(&self) -> bool {
+        self.greeted && self.place.offset.is_some()
     }
 
     /// Not during a replay, which would scroll it away.
     fn tell_of_dropped_keys(&mut self) {
         self.keyboard.typed.set_full_screen(self.screen.is_full_screen());
-        let is_live = self.greeted && self.place.offset.is_some();
-        if is_live
+        if self.is_live()
+            && !self.place.box_link.is_shown()
             && self.screen.is_between_tokens()
             && let Some(notice) = self.keyboard.typed.take_notice()
         {
@@ -245,7 +262,15 @@ impl<'a> Relay<'a> {
 
     /// After the replay, which would have scrolled it away.
     fn tell_of_start(&mut self) {
-        let Some(hello) = self.place.hello.as_mut().filter(|hello| hello.created) else { return };
+        let Some(hello) = &mut self.place.hello else { return };
+        if std::mem::take(&mut self.place.wants_durable) && !hello.durable {
+            let why =
+                if hello.created { "the server is too old" } else { "it was running already" };
+            self.screen.say(&format!("[warning: this shell is not durable, as {why}]"));
+        }
+        if !hello.created {
+            return;
+        }
         if let Some(warning) = hello.warning.take() {
             self.screen.say(&format!("[warning: {warning}]"));
         }
@@ -299,8 +324,13 @@ impl<'a> Relay<'a> {
                 return json(ClientMessage::Ack { offset });
             }
         }
-        if self.keyboard.typed.has_moved_on() && self.screen.take_overlay() {
+        let box_link = &mut self.place.box_link;
+        let has_moved_on = self.keyboard.typed.has_moved_on() && !box_link.is_shown();
+        if (has_moved_on && self.screen.take_overlay()) || box_link.take_repaint(self.keyboard) {
             return json(ClientMessage::Repaint);
+        }
+        if let Some(text) = self.keyboard.answer.take_finished() {
+            return json(ClientMessage::Answer { text });
         }
         if now >= self.ping_at {
             // While a paused terminal keeps us from reading the server's pings, this speaks for us.

@@ -97,6 +97,10 @@ impl ServerPaths {
         self.socket.with_added_extension("agents")
     }
 
+    pub fn bridges(&self) -> PathBuf {
+        self.socket.with_added_extension("bridges")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.socket.with_added_extension("log")
     }

@@ -10,7 +10,8 @@ use super::file::{Scalar, Version, parsed};
 use crate::protocol::{Hinted, Invalid, Keep, LOCAL_BOX, check_env_name, check_name, hinted};
 use crate::server::transport::{BoxDefinition, COMMAND, KINDS, Kind, LOCAL};
 
-const SETTINGS: [&str; 8] = ["args", "user", "context", "cwd", "env", "shell", "keep", "version"];
+const SETTINGS: [&str; 9] =
+    ["args", "user", "context", "cwd", "env", "shell", "keep", "durable", "version"];
 static KEYS: LazyLock<Vec<&str>> =
     LazyLock::new(|| KINDS.iter().map(|kind| kind.name).chain(SETTINGS).collect());
 
@@ -53,12 +54,16 @@ impl BoxTable {
             [place] => place.clone(),
             _ => return wrong("is in two places", &format!("keep one of {places} and local")),
         };
-        let BoxDefinition { command, args, user, context, .. } = &self.rest;
+        let BoxDefinition { command, args, user, context, durable, .. } = &self.rest;
         if kind.name == COMMAND.name && command.is_empty() {
             return wrong("has an empty command", "write command = [\"PROGRAM\", \"ARG\"]");
         }
-        let given =
-            [("args", !args.is_empty()), ("user", user.is_some()), ("context", context.is_some())];
+        let given = [
+            ("args", !args.is_empty()),
+            ("user", user.is_some()),
+            ("context", context.is_some()),
+            ("durable", *durable == Some(true)),
+        ];
         match given.into_iter().find(|(key, is_given)| *is_given && !kind.keys.contains(key)) {
             Some(("args", _)) => {
                 wrong("has args, but no transport to give them to", "write shell = [...]")
@@ -66,8 +71,8 @@ impl BoxTable {
             Some((key, _)) => {
                 let takers = kinds_that(&|kind| kind.keys.contains(&key));
                 wrong(
-                    &format!("has a {key}"),
-                    &format!("only these kinds take one: {takers}; remove it"),
+                    &format!("has the key {key}"),
+                    &format!("only these kinds take it: {takers}; remove it"),
                 )
             }
             None => Ok(BoxDefinition { kind, address, ..self.rest.clone() }),
@@ -143,6 +148,7 @@ impl<'de> Visitor<'de> for BoxTable {
                 ("env", _) => rest.env = map.next_value::<Variables>()?.0,
                 ("shell", _) => rest.shell = map.next_value()?,
                 ("keep", _) => rest.keep = map.next_value::<Parsed<Keep>>()?.0,
+                ("durable", _) => rest.durable = Some(map.next_value()?),
                 _ => _ = map.next_value::<Version>()?,
             }
         }

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use file::{TomlFile, Version, parsed};
-use values::{ByteCount, Count, MaxSize};
+use values::{ByteCount, Count, DurableTimeout, MaxSize};
 pub use values::{Listen, LogFormat, WebUrl};
 
 use crate::os::paths;
@@ -33,6 +33,13 @@ pub struct Options {
     #[arg(long, value_name = "SIZE")]
     #[serde(deserialize_with = "parsed")]
     buffer: Option<ByteCount<4096>>,
+    /// Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise
+    #[arg(long)]
+    durable: bool,
+    /// How long a durable shell waits in its box for a link [default: 24h]
+    #[arg(long, value_name = "DUR")]
+    #[serde(deserialize_with = "parsed")]
+    durable_timeout: Option<DurableTimeout>,
 
     /// Also listen on TCP, where a token is needed: HOST:PORT, or a port on loopback
     #[arg(long, value_name = "ADDR", help_heading = "Network")]
@@ -125,6 +132,8 @@ pub struct Settings {
     pub config: Config,
     pub orphan_timeout: Keep,
     pub buffer: usize,
+    pub durable: bool,
+    pub durable_timeout: Duration,
     pub listen: Option<Listen>,
     /// The certificate and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
@@ -174,6 +183,11 @@ impl Settings {
             config,
             orphan_timeout: flags.orphan_timeout.or(file.orphan_timeout).unwrap_or(ten_minutes),
             buffer: flags.buffer.or(file.buffer).map_or(256 << 10, |bytes| bytes.0),
+            durable: flags.durable || file.durable,
+            durable_timeout: flags
+                .durable_timeout
+                .or(file.durable_timeout)
+                .map_or(Duration::from_hours(24), |timeout| timeout.0),
             listen,
             tls,
             token_file: flags.token_file.or(file.token_file),

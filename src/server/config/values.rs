@@ -2,10 +2,11 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::str::FromStr;
+use std::time::Duration;
 
 use axum::http::Uri;
 
-use crate::protocol::{Invalid, Size};
+use crate::protocol::{Invalid, Size, parse_duration};
 
 /// Each holds the text that was refused.
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +17,8 @@ pub enum InvalidSetting {
     Count(String),
     #[error("invalid size {0:?}: write 2x1 to 2000x2000")]
     MaxSize(String),
+    #[error("invalid timeout {0:?}: write 1s or more, such as 30m or 7d")]
+    Timeout(String),
     #[error("invalid address {0:?}: write HOST:PORT, such as 127.0.0.1:7681")]
     Address(String),
     #[error("invalid URL {0:?}: write https://HOST[:PORT] or http://HOST[:PORT]")]
@@ -136,5 +139,17 @@ impl FromStr for LogFormat {
 
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         clap::ValueEnum::from_str(text, true).map_err(|_| InvalidSetting::LogFormat(text.into()))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct DurableTimeout(pub Duration);
+
+impl FromStr for DurableTimeout {
+    type Err = InvalidSetting;
+
+    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
+        let timeout = parse_duration(text).ok().filter(|timeout| timeout.as_secs() >= 1);
+        timeout.map(Self).ok_or_else(|| InvalidSetting::Timeout(text.into()))
     }
 }

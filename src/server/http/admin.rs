@@ -10,7 +10,7 @@ use axum::response::IntoResponse;
 use tokio::sync::oneshot;
 
 use super::App;
-use crate::protocol::{self, ApiError, ErrorCode, Reason, ServerInfo, Timestamp};
+use crate::protocol::{self, ApiError, ErrorCode, LinkState, Reason, ServerInfo, Timestamp};
 use crate::server::registry::Phase;
 
 pub async fn health() -> &'static str {
@@ -80,6 +80,20 @@ pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
         "clients",
         "Attached terminals.",
         &alone(sessions.iter().map(|session| session.clients as u64).sum()),
+    );
+    let with_link = |link| {
+        sessions
+            .iter()
+            .filter(|session| session.close.is_none() && session.link == Some(link))
+            .count() as u64
+    };
+    let links =
+        [LinkState::Up, LinkState::Down].map(|link| (label("state", link.name()), with_link(link)));
+    family("links", "Durable sessions by the state of their links.", &links);
+    family(
+        "link_drops_total",
+        "Times that a durable session's link went down.",
+        &alone(counters.link_drops()),
     );
     let (typed, printed) = counters.traffic();
     let directions = [(label("direction", "in"), typed), (label("direction", "out"), printed)];

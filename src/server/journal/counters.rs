@@ -13,6 +13,7 @@ pub struct Counters {
     bytes_in: AtomicU64,
     bytes_out: AtomicU64,
     resyncs: AtomicU64,
+    link_drops: AtomicU64,
     closes: Mutex<BTreeMap<Reason, u64>>,
 }
 
@@ -24,6 +25,14 @@ impl Counters {
 
     pub fn add_resync(&self) {
         self.resyncs.fetch_add(1, Relaxed);
+    }
+
+    pub fn add_link_drop(&self) {
+        self.link_drops.fetch_add(1, Relaxed);
+    }
+
+    pub fn link_drops(&self) -> u64 {
+        self.link_drops.load(Relaxed)
     }
 
     pub fn add_close(&self, reason: Reason) {
@@ -46,7 +55,13 @@ impl Counters {
     pub fn store(&self) -> StoredCounters {
         let (bytes_in, bytes_out) = self.traffic();
         let closes = self.closes().into_iter().map(|(reason, count)| (reason.to_string(), count));
-        StoredCounters { bytes_in, bytes_out, resyncs: self.resyncs(), closes: closes.collect() }
+        StoredCounters {
+            bytes_in,
+            bytes_out,
+            resyncs: self.resyncs(),
+            link_drops: self.link_drops(),
+            closes: closes.collect(),
+        }
     }
 }
 
@@ -57,6 +72,7 @@ impl From<StoredCounters> for Counters {
             bytes_in: stored.bytes_in.into(),
             bytes_out: stored.bytes_out.into(),
             resyncs: stored.resyncs.into(),
+            link_drops: stored.link_drops.into(),
             closes: Mutex::new(closes.collect()),
         }
     }

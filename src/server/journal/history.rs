@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::keeper::{self, Ending, HistoryLine};
 use crate::os::process::ExitStatus;
-use crate::protocol::{Close, Instance, Reason, SessionInfo, State, Timestamp};
+use crate::protocol::{Close, Instance, LinkState, Reason, SessionInfo, State, Timestamp};
 use crate::server::stored::StoredInfo;
 use crate::server::transport::Transport;
 
@@ -28,7 +28,7 @@ const COMPACT_EVERY: usize = 3000;
 pub struct Record {
     version: u32,
     pub session: StoredInfo,
-    /// For a session that is live: how to reach its shell.
+    /// How to reach its shell, if the session is live, or is durable and has yet to be hung up.
     pub transport: Option<Transport>,
 }
 
@@ -41,6 +41,11 @@ impl Record {
             session: session.into(),
             transport: transport.map(Transport::without_secrets),
         }
+    }
+
+    /// Its shell is in its box, whatever has happened here.
+    pub fn is_durable(&self) -> bool {
+        self.transport.as_ref().is_some_and(|transport| transport.durable().is_some())
     }
 }
 
@@ -67,7 +72,16 @@ impl History {
         let mut line = if self.torn { vec![b'\n'] } else { Vec::new() };
         line.extend(encode(record));
         let file = self.file.take().map_or_else(|| open(&self.path, false), Ok);
-        let written = file.and_then(|file| self.file.insert(file).write_all(&line));
+        let written = file.and_then(|file| {
+            let file = self.file.insert(file);
+            file.write_all(&line)?;
+            // It must outlast a loss of power, and so must the file's name.
+            if record.is_durable() {
+                file.sync_data()?;
+                File::open(self.path.parent().unwrap_or(&self.path))?.sync_all()?;
+            }
+            Ok(())
+        });
         if let (Err(error), false) = (&written, self.torn && self.appended > 0) {
             tracing::warn!(path = %self.path.display(), %error, "cannot store the close history");
         }
@@ -116,20 +130,25 @@ fn closed_unattended(session: SessionInfo, close: Close) -> SessionInfo {
     }
 }
 
+/// The last record of each session, oldest first.
+pub fn read(path: &Path) -> Vec<Record> {
+    latest(&std::fs::read(path).unwrap_or_default())
+}
+
 /// The history, newest first, for when no server is running. The sessions that have not ended come
-/// first: as they were when they started if a keeper `has_them`, and otherwise as crashed.
+/// first: as they were when they started if a keeper `has_them` or they are durable, and otherwise as crashed.
 pub fn stored_sessions(path: &Path, has_them: bool) -> Vec<SessionInfo> {
-    let records = latest(&std::fs::read(path).unwrap_or_default()).into_iter().rev();
-    let (ended, left): (Vec<_>, Vec<_>) = records
+    let (ended, left): (Vec<_>, Vec<_>) = (read(path).into_iter().rev())
         .map(|record| SessionInfo::from(record.session))
         .partition(|info| info.close.is_some());
     let kept = |info: SessionInfo| SessionInfo {
         age_secs: Timestamp::now().secs_since(info.created_at),
         orphan_secs_left: None,
+        link: info.link.map(|_| LinkState::Down),
         ..info
     };
     left.into_iter()
-        .map(|info| if has_them { kept(info) } else { crashed(info) })
+        .map(|info| if has_them || info.link.is_some() { kept(info) } else { crashed(info) })
         .chain(ended)
         .collect()
 }
@@ -164,15 +183,18 @@ fn latest(bytes: &[u8]) -> Vec<Record> {
     }
     let mut records: Vec<_> = by_instance.into_values().collect();
     records.sort_unstable_by_key(|(order, _)| *order);
-    let is_closed = |record: &Record| record.session.has_ended();
+    let is_closed = |record: &Record| record.session.has_ended() && !record.is_durable();
     let closed = records.iter().filter(|(_, record)| is_closed(record)).count();
     let mut surplus = 0..closed.saturating_sub(MAX_REMEMBERED);
     let records = records.into_iter().map(|(_, record)| record);
     records.filter(|record| !is_closed(record) || surplus.next().is_none()).collect()
 }
 
-/// `None` if a server had recorded the end itself.
+/// `None` if a server had recorded the end itself, or if only a bridge is known to have exited.
 fn ended_by_keeper(started: &Record, ending: Ending) -> Option<Record> {
+    if started.session.has_ended() || (started.is_durable() && ending.exit.is_some()) {
+        return None;
+    }
     let close = ending.exit.map_or_else(keeper::timed_out, ExitStatus::into_close);
     let at = Timestamp(
         UNIX_EPOCH
@@ -180,5 +202,6 @@ fn ended_by_keeper(started: &Record, ending: Ending) -> Option<Record> {
                 .min(Timestamp::now().0.duration_since(UNIX_EPOCH).ok()?),
     );
     let info = closed_unattended(started.session.clone().into(), Close { at, ..close });
-    (!started.session.has_ended()).then(|| Record::new(info, None))
+    // The keeper does not know if its hang-up reached a durable shell.
+    Some(Record::new(info, started.transport.clone().filter(|_| started.is_durable())))
 }

@@ -19,7 +19,7 @@ pub use log::Log;
 use queue::Queue;
 
 use super::session::{SessionEvent, SharedStatus};
-use crate::protocol::{Event, EventKind, SessionInfo, Timestamp};
+use crate::protocol::{Event, EventKind, LinkState, SessionInfo, Timestamp};
 
 /// A reader of `/events` that falls this many behind is told so.
 const MAX_QUEUED_EVENTS: usize = 1024;
@@ -53,6 +53,15 @@ impl Journal {
             }
             SessionEvent::Located(transport) => {
                 self.store(Record::new(status.info(), Some(transport.clone())))
+            }
+            SessionEvent::Changed(EventKind::Link) => {
+                let info = status.info();
+                let (session, link) = (&info.id, info.link.map(LinkState::name));
+                tracing::info!(parent: None, session, instance = %info.instance, link, "link changed");
+                if info.link == Some(LinkState::Down) {
+                    self.counters.add_link_drop();
+                }
+                self.announce(EventKind::Link, || info);
             }
             SessionEvent::Changed(kind) => self.announce(kind, || status.info()),
             SessionEvent::Traffic { typed, printed } => self.counters.add_traffic(typed, printed),

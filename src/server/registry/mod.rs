@@ -1,5 +1,6 @@
 //! All sessions. The registry knows them, and they know it only as an observer of their events.
 
+mod durable;
 mod index;
 mod recover;
 mod start;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, join_all};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
+use durable::Durables;
 use index::{Ended, Index};
 pub use recover::Past;
 pub use start::{StartRequest, Started};
@@ -19,11 +21,13 @@ use super::agents::Agents;
 use super::config::Settings;
 use super::environment::Environment;
 use super::journal::Journal;
+use super::journal::history::Record;
 use super::keeping::Keeping;
 use super::session::{Handle, Host, Observer, Request, SessionEvent, SharedStatus};
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
-    ApiError, Close, ErrorCode, Instance, Reason, SessionInfo, Surroundings, Target, restarting,
+    ApiError, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings, Target,
+    restarting,
 };
 
 /// How long a stop or a restart waits for a fork.
@@ -49,6 +53,7 @@ pub struct Registry {
     /// Then shells start as their callers' own children would.
     is_on_demand: bool,
     index: Mutex<Index>,
+    durables: Durables,
     phase: watch::Sender<Phase>,
     /// Closed when no session is between being started and getting its task.
     starting: watch::Sender<()>,
@@ -58,12 +63,23 @@ pub struct Registry {
 }
 
 impl Observer for Registry {
-    fn notify(&self, event: SessionEvent<'_>, status: &SharedStatus) {
+    fn notify(self: Arc<Self>, event: SessionEvent<'_>, status: &SharedStatus) {
         match event {
             SessionEvent::Closed => {
                 let info = status.info();
-                self.agents.forget(info.instance.clone());
-                self.index().close(info);
+                self.index().close(info.clone());
+                if let Some(transport) = self.durables.get(&info.instance) {
+                    self.journal.report_close(&info);
+                    return self.close_durable(info, transport);
+                }
+                self.agents.forget(info.instance);
+            }
+            // After a loss of power, the history is all that there is.
+            SessionEvent::Changed(EventKind::Keep) => {
+                let info = status.info();
+                if let Some(transport) = self.durables.get(&info.instance) {
+                    self.journal.store(Record::new(info, Some(transport)));
+                }
             }
             SessionEvent::OutputExpired => self.index().forget_output(&status.info().instance),
             _ => {}
@@ -93,6 +109,7 @@ impl Registry {
             keeping,
             is_on_demand,
             index: Mutex::default(),
+            durables: Durables::default(),
             phase: watch::Sender::new(Phase::Open),
             starting: watch::Sender::default(),
             reserved: watch::Sender::default(),

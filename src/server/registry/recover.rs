@@ -2,16 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
 
 use super::Registry;
 use crate::keeper::{Held, Stage};
-use crate::protocol::{Instance, SessionInfo};
+use crate::protocol::{Close, Instance, SessionInfo};
 use crate::server::journal::history::{self, Record};
 use crate::server::keeping::Kept;
 use crate::server::session::Revived;
 use crate::server::stored::handover::Line;
 use crate::server::stored::{SessionRecord, StoredInfo};
 use crate::server::transport::Transport;
+
+/// How long the first request waits for durable sessions to be listed again.
+const PICK_UPS_WITHIN: Duration = Duration::from_secs(3);
 
 /// What is known of earlier sessions, beside what the keeper holds.
 pub enum Past {
@@ -21,21 +27,53 @@ pub enum Past {
 }
 
 impl Registry {
-    pub fn recover(self: &Arc<Self>, past: Past, holds: Vec<(Held, Kept)>) {
+    pub async fn recover(self: &Arc<Self>, past: Past, holds: Vec<(Held, Kept)>) {
         let held = holds.iter().map(|(held, _)| Instance(held.hold.id.clone())).collect();
         let mut revived: Vec<_> =
             holds.into_iter().filter_map(|(held, kept)| self.revive(held, kept)).collect();
+        for Revived { handle, transport, .. } in &revived {
+            transport.as_ref().inspect(|transport| self.durables.add(&handle.instance, transport));
+        }
+        let mut to_pick_up = Vec::new();
         let closes = match past {
             Past::Restart(lines) => {
                 lines.filter_map(|line| self.take_line(line, &mut revived)).collect()
             }
-            Past::History(records) => {
+            Past::History(mut records) => {
                 self.agents.forget_all_but(&held);
                 self.complete_history(&records, &revived);
+                let has_no_bridge = |record: &mut Record| {
+                    record.is_durable()
+                        && !record.session.has_ended()
+                        && !held.contains(&record.session.instance())
+                };
+                to_pick_up.extend(records.extract_if(.., has_no_bridge));
                 self.closes_in(records, &held)
             }
         };
+        for Record { session, transport, .. } in &to_pick_up {
+            transport
+                .as_ref()
+                .inspect(|transport| self.durables.add(&session.instance(), transport));
+        }
         self.list_all(closes, revived);
+        tokio::spawn(self.clone().see_to_earlier());
+        let pick_ups = to_pick_up
+            .into_iter()
+            .map(|record| tokio::spawn(self.clone().pick_up_or_close(record)));
+        let _ = tokio::time::timeout(PICK_UPS_WITHIN, join_all(pick_ups)).await;
+    }
+
+    async fn pick_up_or_close(self: Arc<Self>, Record { session, transport, .. }: Record) {
+        let Some(transport) = transport else { return };
+        if !self.pick_up(session.clone().into(), &transport).await {
+            let mut info = history::crashed(session.into());
+            let more = "it could not be picked up again, so its shell will be hung up";
+            info.close = info.close.map(|close| Close { left_running: true, ..close.and(more) });
+            self.index().add(info.clone(), None);
+            self.journal.report_close(&info);
+            self.close_durable(info, transport);
+        }
     }
 
     /// Returns the close in it, if there is one.
@@ -57,11 +95,16 @@ impl Registry {
             records.iter().map(|record| (record.session.instance(), record)).collect();
         for Revived { handle, transport, .. } in revived {
             let is_complete = |record: &&Record| match &record.transport {
+                Some(_) if record.session.has_ended() => true,
                 Some(recorded) => transport.is_some() && !recorded.awaits_pid(),
                 None => true,
             };
-            if !records.get(&handle.instance).is_some_and(is_complete) {
-                self.journal.store(Record::new(handle.info(), transport.clone()));
+            let (record, info) = (records.get(&handle.instance), handle.info());
+            if !record.is_some_and(is_complete) {
+                let is_left = info.close.as_ref().is_some_and(|close| close.left_running);
+                let left = record.filter(|record| is_left && record.is_durable());
+                let transport = transport.clone().or_else(|| left?.transport.clone());
+                self.journal.store(Record::new(info, transport));
             }
         }
     }

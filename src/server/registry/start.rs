@@ -11,19 +11,23 @@ use tokio::sync::watch;
 use super::Registry;
 use crate::os::{open_files, random_hex};
 use crate::protocol::{
-    ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, Pixels, Reason, SessionInfo,
-    ShellOptions, Size, State, Surroundings, Target, Timestamp, bad_request, check_env_name,
+    ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, LinkState, Pixels, Reason,
+    SessionInfo, ShellOptions, Size, State, Surroundings, Target, Timestamp, bad_request,
+    check_env_name,
 };
 use crate::server::environment::Environment;
 use crate::server::pool::{FILES, FORKS};
 use crate::server::pty::NewTerminal;
 use crate::server::session::{Handle, Session, SessionEvent};
-use crate::server::transport::{self, BoxDefinition, Launch, Request, SpawnError, Transport};
+use crate::server::transport::{
+    self, BoxDefinition, DurableRequest, KINDS, Launch, Request, SpawnError, Transport,
+};
 
 const AGENT_VARIABLE: &str = "SSH_AUTH_SOCK";
 /// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
 const MAX_OPTIONS_BYTES: usize = 16 * 1024;
-/// A live session holds its PTY, its memory and its process. One that has ended holds its memory.
+/// A live session holds its PTY, its memory and its process. One that has ended holds its memory,
+/// and a durable one a socket more.
 const DESCRIPTORS_PER_SESSION: usize = 3;
 /// Left for `ls`, `kill`, clients of existing sessions, and hanging up.
 const SPARE_DESCRIPTORS: usize = 32;
@@ -97,13 +101,31 @@ impl Registry {
         let keep = shell.keep.or(definition.keep).unwrap_or(self.settings.orphan_timeout);
         let size = size.unwrap_or(Size::DEFAULT).within(self.settings.limits.size);
         let mut info = self.describe(&target, definition.kind.name, size, keep);
+        let durable = self.durable_request(&shell, &definition)?;
         info.command.clone_from(&shell.cmd);
+        info.link = durable.as_ref().map(|_| LinkState::Down);
 
         let (instance, dir) = (info.instance.clone(), self.settings.config.dir().into());
-        let env = self.shell_environment(&info, &definition, &surroundings, caller.agent).await;
+        let follows_agent = definition.kind.follows_agent || durable.is_some();
+        let env = self
+            .shell_environment(
+                &info,
+                self.environment_for(&surroundings),
+                caller.agent,
+                follows_agent,
+            )
+            .await;
         let caller_dir = caller.dir.map(Into::into);
-        let request =
-            Request { instance: instance.clone(), definition, shell, size, env, caller_dir, dir };
+        let request = Request {
+            instance: instance.clone(),
+            definition,
+            shell,
+            size,
+            env,
+            caller_dir,
+            durable,
+            dir,
+        };
         let prepared = transport::prepare(request).await;
         let terminal = NewTerminal { size, pixels, modes: surroundings.modes };
         let (registry, name) = (self.clone(), Reservation::take(&self.reserved, target).await);
@@ -114,21 +136,74 @@ impl Registry {
         Ok(started)
     }
 
+    /// Starts a session on the holder of a durable one that has lost its bridge. False if it cannot.
+    pub(super) async fn pick_up(
+        self: &Arc<Self>,
+        last: SessionInfo,
+        transport: &Transport,
+    ) -> bool {
+        let (target, keep) =
+            (last.target(), Keep(last.orphan_timeout_secs.map(Duration::from_secs)));
+        let name = Reservation::take(&self.reserved, target.clone()).await;
+        let size = last.size().within(self.settings.limits.size);
+        let fresh = self.describe(&target, &last.transport, size, keep);
+        let info = SessionInfo {
+            instance: last.instance,
+            created_at: last.created_at,
+            link: Some(LinkState::Down),
+            ..fresh
+        };
+        let env = transport.env().into_owned();
+        // Even with no agent it gets a link, which whoever attaches then points at theirs.
+        let agent = env.get(AGENT_VARIABLE).is_none().then(|| "/dev/null".into());
+        let env = self.shell_environment(&info, env, agent, true).await;
+        let Some((launch, transport)) = transport.pick_up(env) else { return false };
+        let prepared = Ok((Launch { shown: last.command, ..launch }, transport));
+        let terminal = NewTerminal { size, pixels: Pixels::default(), modes: Default::default() };
+        let registry = self.clone();
+        matches!(
+            FORKS.run(move || registry.launch(&name, prepared, &terminal, info, keep)).await,
+            Ok(Ok(_))
+        )
+    }
+
+    /// The server's setting is only for the kinds of box that can be durable.
+    fn durable_request(
+        &self,
+        shell: &ShellOptions,
+        definition: &BoxDefinition,
+    ) -> Result<Option<DurableRequest>, ApiError> {
+        let can_be = definition.kind.can_be_durable();
+        match shell.durable.or(definition.durable).unwrap_or(self.settings.durable && can_be) {
+            false => Ok(None),
+            true if can_be => Ok(Some(DurableRequest {
+                timeout: self.settings.durable_timeout,
+                dir: self.paths.bridges(),
+            })),
+            true => {
+                let kinds = KINDS.iter().filter(|kind| kind.can_be_durable()).map(|kind| kind.name);
+                let why = format!("a {} box cannot be durable", definition.kind.name);
+                Err(bad_request(why)
+                    .hint(format!("these kinds can: {}", kinds.collect::<Vec<_>>().join(", "))))
+            }
+        }
+    }
+
     async fn shell_environment(
         &self,
         info: &SessionInfo,
-        definition: &BoxDefinition,
-        caller: &Surroundings,
+        env: Environment,
         agent: Option<String>,
+        follows_agent: bool,
     ) -> Environment {
-        let env = self.environment_for(caller).with([
+        let env = env.with([
             ("BOXTERM_SESSION", OsStr::new(&info.id)),
             ("BOXTERM_INSTANCE", info.instance.0.as_ref()),
             ("BOXTERM_SOCKET", self.paths.socket.as_ref()),
         ]);
         let mut agent =
             agent.map(PathBuf::from).or_else(|| env.get(AGENT_VARIABLE).map(Into::into));
-        if let Some(agent) = agent.as_mut().filter(|_| definition.kind.follows_agent) {
+        if let Some(agent) = agent.as_mut().filter(|_| follows_agent) {
             self.agents.link(&info.instance, agent).await;
         }
         env.with(agent.map(|agent| (AGENT_VARIABLE, agent)))
@@ -167,6 +242,7 @@ impl Registry {
                 Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
             };
         self.index().add(handle.info(), Some(handle.clone()));
+        transport.as_ref().inspect(|transport| self.durables.add(&handle.instance, transport));
         self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
         Ok(Started { handle, warning, session: Some(Box::new(session)), _starting: starting })
     }
@@ -188,8 +264,11 @@ impl Registry {
         }
         let (live, ended) =
             (index.live().len(), self.keeping.len().saturating_sub(index.live().len()));
-        let needed =
-            (live + 1) * DESCRIPTORS_PER_SESSION + ended + self.clients() + SPARE_DESCRIPTORS;
+        let needed = (live + 1) * DESCRIPTORS_PER_SESSION
+            + ended
+            + self.durables.len()
+            + self.clients()
+            + SPARE_DESCRIPTORS;
         match open_files::limit() {
             limit if needed as u64 > limit => Err(out_of_resources(&format!(
                 "the server is near its limit of {limit} open files"
@@ -221,6 +300,8 @@ impl Registry {
             buffer_capacity: self.settings.buffer,
             bytes_in: 0,
             bytes_out: 0,
+            link: None,
+            link_message: String::new(),
             close: None,
             warning: None,
         }

@@ -1,5 +1,7 @@
 //! What a session tells the rest of the server, of which it knows nothing else.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
 
 use super::status::SharedStatus;
@@ -26,7 +28,7 @@ pub enum SessionEvent<'a> {
 
 pub trait Observer: Send + Sync {
     /// Called on the thread that all sessions share, so it must not wait. `status` is up to date.
-    fn notify(&self, event: SessionEvent<'_>, status: &SharedStatus);
+    fn notify(self: Arc<Self>, event: SessionEvent<'_>, status: &SharedStatus);
 
     /// Ready once the events so far are written down, or that is taking too long.
     fn recorded(&self) -> BoxFuture<'_, ()>;

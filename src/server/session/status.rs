@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::protocol::{Close, Instance, SessionInfo, State, Timestamp, printable};
+use crate::protocol::{Close, Instance, LinkReport, SessionInfo, State, Timestamp, printable};
 use crate::server::replay::Output;
 
 /// What the task publishes, so that `ls` never waits for a busy session.
@@ -42,6 +42,11 @@ impl Status {
             (output.size().cols, output.size().rows, output.kept());
     }
 
+    pub fn set_link(&mut self, report: &LinkReport) {
+        (self.info.link, self.info.link_message) =
+            (Some(report.state), printable(&report.explain()));
+    }
+
     pub fn set_clients<'a>(
         &mut self,
         count: usize,
@@ -56,6 +61,7 @@ impl Status {
 
     pub fn close(&mut self, close: Close) {
         self.set_clients(0, [].iter());
+        self.info.link_message.clear();
         (self.info.state, self.info.close, self.orphan_at) = (State::Closed, Some(close), None);
     }
 

@@ -57,6 +57,8 @@ pub struct StoredCounters {
     pub bytes_in: u64,
     pub bytes_out: u64,
     pub resyncs: u64,
+    #[serde(default)]
+    pub link_drops: u64,
     /// By the name of the reason.
     pub closes: BTreeMap<String, u64>,
 }

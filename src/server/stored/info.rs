@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Close, Instance, Reason, SessionInfo, Size, State, Timestamp};
+use crate::protocol::{Close, Instance, LinkState, Reason, SessionInfo, Size, State, Timestamp};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredInfo {
@@ -34,6 +34,9 @@ pub struct StoredInfo {
     buffer_capacity: usize,
     bytes_in: u64,
     bytes_out: u64,
+    /// Only for a durable session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub is_link_up: Option<bool>,
     close: Option<StoredClose>,
 }
 
@@ -71,6 +74,7 @@ impl From<SessionInfo> for StoredInfo {
             buffer_capacity: info.buffer_capacity,
             bytes_in: info.bytes_in,
             bytes_out: info.bytes_out,
+            is_link_up: info.link.map(|link| link == LinkState::Up),
             close: info.close.map(Into::into),
         }
     }
@@ -100,6 +104,10 @@ impl From<StoredInfo> for SessionInfo {
             buffer_capacity: stored.buffer_capacity,
             bytes_in: stored.bytes_in,
             bytes_out: stored.bytes_out,
+            link: stored
+                .is_link_up
+                .map(|is_up| if is_up { LinkState::Up } else { LinkState::Down }),
+            link_message: String::new(),
             close: stored.close.map(Into::into),
             warning: None,
         }

@@ -24,8 +24,8 @@ pub enum HelperError {
     Missing(String),
     #[error("cannot run {program}: {error}")]
     NotRun { program: String, error: std::io::Error },
-    #[error("{0} did not answer in {secs} s", secs = TIMEOUT.as_secs())]
-    TimedOut(String),
+    #[error("{0} did not answer in {secs} s", secs = .1.as_secs())]
+    TimedOut(String, Duration),
 }
 
 impl From<HelperError> for SpawnError {
@@ -37,19 +37,29 @@ impl From<HelperError> for SpawnError {
 /// Returns its standard output.
 pub async fn run(argv: &[String], dir: &Path, env: &Environment) -> Result<String, HelperError> {
     let _turn = RUNNING.acquire().await;
+    run_within(TIMEOUT, argv, dir, env).await
+}
+
+/// The same, for a caller that has its own limit on how many run at once.
+pub async fn run_within(
+    limit: Duration,
+    argv: &[String],
+    dir: &Path,
+    env: &Environment,
+) -> Result<String, HelperError> {
     let program = &argv[0];
     let mut command = Command::new(program);
     command.args(&argv[1..]).env_clear().envs(env.variables()).kill_on_drop(true).process_group(0);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let output = async { spawn_aside(command, Some(dir.into())).await?.wait_with_output().await };
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-    match tokio::time::timeout(TIMEOUT, output).await {
+    match tokio::time::timeout(limit, output).await {
         Ok(Ok(output)) if output.status.success() => Ok(text(&output.stdout)),
         Ok(Ok(output)) => Err(HelperError::Said(text(&[output.stdout, output.stderr].concat()))),
         Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
             Err(HelperError::Missing(program.clone()))
         }
         Ok(Err(error)) => Err(HelperError::NotRun { program: program.clone(), error }),
-        Err(_) => Err(HelperError::TimedOut(program.clone())),
+        Err(_) => Err(HelperError::TimedOut(program.clone(), limit)),
     }
 }

@@ -11,6 +11,7 @@ use super::greeting::Arrival;
 use super::launch::{Launch, SpawnError};
 use super::route::{Exit, Kind, Request, Route, Start};
 use super::{docker, kube, local, podman, ssh};
+use crate::bridge::Dialer;
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close, Invalid};
 use crate::server::environment::Environment;
@@ -56,6 +57,10 @@ macro_rules! kinds {
 
             pub fn hang_up_command(&self, shell: &Arrival, env: &Environment) -> Option<Command> {
                 match self { $(Self::$variant(route) => route.hang_up_command(shell, env)),* }
+            }
+
+            pub async fn dialer(&self, script: &str, env: &Environment) -> Result<Dialer, SpawnError> {
+                match self { $(Self::$variant(route) => route.dialer(script, env).boxed().await),* }
             }
 
             pub async fn look_for_box(&self, env: &Environment) -> Option<Close> {

@@ -54,7 +54,7 @@ impl Engine for Kube {
     const KIND: Kind = Kind {
         form: Some("[CONTAINER@][NAMESPACE:]POD"),
         check: Address::check,
-        keys: &["args", "context"],
+        keys: &["args", "context", "durable"],
         may_freeze: true,
         ..Kind::named("kube")
     };

@@ -35,8 +35,8 @@ pub struct Launch {
     pub shown: Vec<String>,
     pub dir: PathBuf,
     pub env: Environment,
-    /// It runs our script, which greets.
-    pub greets: bool,
+    /// Our script, if it runs that in the box. It greets.
+    pub script: Option<String>,
     /// What the command says for itself, on standard error, is thrown away.
     pub is_quiet: bool,
     /// What cannot be done for this shell.
@@ -57,8 +57,8 @@ impl From<WorkError> for SpawnError {
 
 impl Launch {
     pub fn new(argv: Vec<String>, dir: PathBuf, env: Environment) -> Self {
-        let (is_login_shell, greets, is_quiet, warning) = Default::default();
-        Self { shown: argv.clone(), argv, is_login_shell, dir, env, greets, is_quiet, warning }
+        let (is_login_shell, script, is_quiet, warning) = Default::default();
+        Self { shown: argv.clone(), argv, is_login_shell, dir, env, script, is_quiet, warning }
     }
 
     /// Gives `held` a PTY, and has the keeper start this on it. Returns the pid too. Call it in the

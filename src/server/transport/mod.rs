@@ -1,7 +1,9 @@
 //! How a shell gets into a box. Each kind of box is a [`route::Route`], listed in [`kinds`]; a
 //! [`Transport`] is one of them, with how far its start has got.
 
+mod bridge_line;
 mod docker;
+mod durable;
 mod exec;
 mod greeting;
 mod helper;
@@ -22,17 +24,20 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
+pub use bridge_line::BridgeLine;
+pub use durable::Durable;
 use greeting::{Arrival, Greeting, Word};
 use kinds::AnyRoute;
 pub use kinds::{COMMAND, KINDS, LOCAL, kind_at};
 pub use launch::{Launch, SpawnError, spawn_aside};
-pub use route::{BoxDefinition, Kind, Request};
+pub use route::{BoxDefinition, DurableRequest, Kind, Request};
 use route::{Exit, Start, failed_start};
 pub use ssh::{SHIELD_FLAG, shield};
 
 use super::environment::Environment;
 use super::pool::DIRECTORIES;
 use super::pty::LineMode;
+use crate::bridge::{BOOTSTRAP, Task};
 use crate::keeper::Command;
 use crate::os::process::{ExitStatus, signal_name};
 use crate::protocol::{BoxInfo, Close, Reason};
@@ -54,6 +59,9 @@ pub struct Transport {
     /// What its command inherited, which those that follow it need too. Without it they get the server's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     env: Option<Box<Environment>>,
+    /// With this, the command on the PTY is a bridge, and the route only says how to reach the box.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    durable: Option<Box<Durable>>,
     #[serde(skip)]
     raw_since: Option<Instant>,
 }
@@ -82,14 +90,21 @@ pub async fn prepare(mut request: Request) -> Result<(Launch, Transport), SpawnE
         let usable = || wanted.into_iter().find(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
         request.dir = DIRECTORIES.read("the config's directory", usable).await?;
     }
-    let (launch, route) = AnyRoute::prepare(&request).await?;
+    let (mut launch, route) = AnyRoute::prepare(&request).await?;
+    let greeting = launch.script.as_ref().map(|_| Greeting::new(&request.instance));
+    let mut durable = None;
+    if let Some(wanted) = &request.durable {
+        let no_sh = || SpawnError::Command("a durable shell needs sh and Python in its box".into());
+        let term = terminfo::known_everywhere(request.shell.term.as_deref()).into();
+        let task = Task::Start { script: launch.script.ok_or_else(no_sh)?, term };
+        let bridged = Durable::new(route.dialer(BOOTSTRAP, &request.env).await?, wanted);
+        launch = Launch { shown: launch.shown, ..bridged.launch(task, &request.env) };
+        durable = Some(bridged.into());
+    }
     let up = route.start() == Start::AtOnce;
-    let greeting = launch.greets.then(|| Greeting::new(&request.instance));
     let env = (!up).then(|| request.env.into());
-    Ok((
-        launch,
-        Transport { route, greeting, arrival: None, up, is_refused: false, env, raw_since: None },
-    ))
+    let (arrival, is_refused, raw_since) = Default::default();
+    Ok((launch, Transport { route, greeting, arrival, up, is_refused, env, durable, raw_since }))
 }
 
 /// The hosts, containers and pods that there are. `dir` is the config's.
@@ -98,6 +113,26 @@ pub async fn discover(dir: &Path, env: &Environment) -> Vec<BoxInfo> {
 }
 
 impl Transport {
+    fn start(&self) -> Start {
+        if self.durable.is_some() { Start::RawMode { may_ask: true } } else { self.route.start() }
+    }
+
+    pub fn durable(&self) -> Option<&Durable> {
+        self.durable.as_deref()
+    }
+
+    /// A new bridge to the holder of a durable session whose last bridge has died.
+    pub fn pick_up(&self, env: Environment) -> Option<(Launch, Self)> {
+        let mut durable = self.durable.clone()?;
+        durable.is_picked_up = true;
+        let (launch, env) = (durable.launch(Task::PickUp, &env), Some(env.into()));
+        let (greeting, up, raw_since) = Default::default();
+        Some((
+            launch,
+            Self { durable: Some(durable), env, greeting, up, raw_since, ..self.clone() },
+        ))
+    }
+
     /// A shell is known to have come up.
     pub fn is_up(&self) -> bool {
         self.up
@@ -105,7 +140,7 @@ impl Transport {
 
     /// True if it can connect with no output, so that it must be looked at now and then.
     pub fn connects_silently(&self) -> bool {
-        matches!(self.route.start(), Start::RawMode { .. })
+        matches!(self.start(), Start::RawMode { .. })
     }
 
     /// `last` is the last byte that it wrote.
@@ -115,8 +150,7 @@ impl Transport {
         last: Option<u8>,
         now: Instant,
     ) -> Progress {
-        if let (false, false, Start::RawMode { may_ask }) =
-            (self.up, self.is_refused, self.route.start())
+        if let (false, false, Start::RawMode { may_ask }) = (self.up, self.is_refused, self.start())
         {
             let mode = mode();
             let is_hidden = mode == LineMode::Hidden;
@@ -132,7 +166,7 @@ impl Transport {
 
     /// True while a shell may be starting that we could not yet hang up.
     pub fn awaits_pid(&self) -> bool {
-        self.route.start() == Start::Greeting && self.awaits_greeting()
+        self.start() == Start::Greeting && self.awaits_greeting()
     }
 
     pub fn awaits_greeting(&self) -> bool {
@@ -155,10 +189,35 @@ impl Transport {
 
     /// Why the command ended by itself. `tail` is its last output, as text.
     pub async fn explain(&self, status: ExitStatus, tail: &str) -> Close {
+        let Some(durable) = &self.durable else {
+            let close = self.explain_command(status, tail).await;
+            let would_help =
+                close.reason == Reason::ConnectionLost && self.route.kind().can_be_durable();
+            return if would_help {
+                close.and("with --durable, a shell outlives its link")
+            } else {
+                close
+            };
+        };
+        match durable.explain(status).await {
+            Ok(status) if self.is_refused => self.explain_command(status, tail).await,
+            Ok(status) => status.into_close(),
+            Err(close) if close.reason == Reason::BoxStopped => {
+                self.look_for_box().await.unwrap_or(close)
+            }
+            // There is no shell to pick up.
+            Err(close) if close.left_running && !self.up && !durable.is_picked_up => {
+                Close::new(Reason::StartFailed, "its bridge to the box was killed")
+            }
+            Err(close) => close,
+        }
+    }
+
+    async fn explain_command(&self, status: ExitStatus, tail: &str) -> Close {
         let lines: Vec<&str> =
             tail.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         match status {
-            _ if self.route.start() == Start::AtOnce => status.into_close(),
+            _ if self.start() == Start::AtOnce => status.into_close(),
             ExitStatus::Unknown => self.hang_up(status.into_close()).await,
             ExitStatus::Signal(number) => {
                 let reason = if self.up { Reason::ConnectionLost } else { Reason::StartFailed };
@@ -185,6 +244,19 @@ impl Transport {
         if self.is_refused {
             return close;
         }
+        if let Some(durable) = &self.durable {
+            let why = match durable.hang_up().await {
+                Some(Err(why)) => why,
+                None if self.up || durable.is_picked_up => "its bridge has gone".into(),
+                Some(Ok(())) | None => return close,
+            };
+            let more = format!("its shell will be hung up when its box can be reached ({why})");
+            return if close.reason == Reason::BoxStopped {
+                close
+            } else {
+                Close { left_running: true, ..close.and(&more) }
+            };
+        }
         match self.route.hang_up(self.arrival.as_ref(), &self.env()).await {
             Ok(()) => close,
             Err(why) => route::left_running(close, &why),
@@ -193,7 +265,10 @@ impl Transport {
 
     /// The same, for the keeper to run.
     pub fn hang_up_command(&self) -> Option<Command> {
-        self.route.hang_up_command(self.arrival.as_ref()?, &self.env())
+        match &self.durable {
+            Some(durable) => Some(durable.hang_up_command(&self.env())),
+            None => self.route.hang_up_command(self.arrival.as_ref()?, &self.env()),
+        }
     }
 
     /// True if its command may go on when its box has gone, so that [`Self::look_for_box`] is needed.
@@ -218,7 +293,7 @@ impl Transport {
         Self { env: None, ..self }
     }
 
-    fn env(&self) -> Cow<'_, Environment> {
+    pub fn env(&self) -> Cow<'_, Environment> {
         self.env.as_deref().map_or_else(|| Cow::Owned(Environment::own()), Cow::Borrowed)
     }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::greeting::Arrival;
 use super::launch::{Launch, SpawnError};
+use crate::bridge::Dialer;
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close, Instance, Invalid, Keep, Reason, ShellOptions, Size};
 use crate::server::environment::Environment;
@@ -43,6 +45,11 @@ pub trait Route: Sized {
         None
     }
 
+    /// For a kind that takes the key `durable`: the commands that run `script` with `sh`, and no terminal.
+    async fn dialer(&self, _script: &str, _: &Environment) -> Result<Dialer, SpawnError> {
+        Err(SpawnError::Command(format!("a {} box cannot be durable", Self::KIND.name)))
+    }
+
     /// The boxes of this kind that are there without being configured. `dir` is the config's.
     async fn discover(_dir: &Path, _: &Environment) -> Vec<BoxInfo> {
         Vec::new()
@@ -58,7 +65,7 @@ pub struct Kind {
     pub form: Option<&'static str>,
     /// Checks an address, which may be freer in the config.
     pub check: fn(address: &str, is_configured: bool) -> Result<(), Invalid>,
-    /// Which of `args`, `user` and `context` it takes.
+    /// Which of `args`, `user`, `context` and `durable` it takes.
     pub keys: &'static [&'static str],
     /// Its command may go on when its box has gone.
     pub may_freeze: bool,
@@ -69,6 +76,10 @@ pub struct Kind {
 }
 
 impl Kind {
+    pub fn can_be_durable(&self) -> bool {
+        self.keys.contains(&"durable")
+    }
+
     pub const fn named(name: &'static str) -> Self {
         Self {
             name,
@@ -108,12 +119,25 @@ pub struct BoxDefinition {
     /// What a session runs when it is given no command.
     pub shell: Vec<String>,
     pub keep: Option<Keep>,
+    pub durable: Option<bool>,
 }
 
 impl BoxDefinition {
     pub fn new(kind: Kind, address: &str) -> Self {
-        let (command, args, user, context, cwd, env, shell, keep) = Default::default();
-        Self { kind, address: address.into(), command, args, user, context, cwd, env, shell, keep }
+        let (command, args, user, context, cwd, env, shell, keep, durable) = Default::default();
+        Self {
+            kind,
+            address: address.into(),
+            command,
+            args,
+            user,
+            context,
+            cwd,
+            env,
+            shell,
+            keep,
+            durable,
+        }
     }
 }
 
@@ -127,7 +151,15 @@ pub struct Request {
     /// What its command inherits.
     pub env: Environment,
     pub caller_dir: Option<PathBuf>,
+    pub durable: Option<DurableRequest>,
     /// Where a transport's own command runs: beside the config, so that relative paths in `args` start there.
+    pub dir: PathBuf,
+}
+
+#[derive(Clone)]
+pub struct DurableRequest {
+    pub timeout: Duration,
+    /// Where its bridge is to listen.
     pub dir: PathBuf,
 }
 

@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Row, Table, TableState, Wrap};
 
 use super::{tail, titled};
-use crate::protocol::{SessionInfo, printable, printable_lines, short_duration};
+use crate::protocol::{LinkState, SessionInfo, printable, printable_lines, short_duration};
 use crate::tui::state::{RATE_SAMPLES, Sort, State};
 
 /// The countdown stands out from the first, and shouts from the second.
@@ -19,6 +19,7 @@ const MIN_TITLE: u16 = 10;
 enum Column {
     Session,
     State,
+    Link,
     Clients,
     Size,
     Age,
@@ -30,9 +31,10 @@ enum Column {
 }
 
 /// In the order in which they get room: (column, heading, width, the sort that it shows).
-const COLUMNS: [(Column, &str, u16, Option<Sort>); 10] = [
+const COLUMNS: [(Column, &str, u16, Option<Sort>); 11] = [
     (Column::Session, "SESSION", 0, Some(Sort::Name)),
     (Column::State, "STATE", 8, None),
+    (Column::Link, "LINK", 4, None),
     (Column::Timer, "ENDS IN", 8, Some(Sort::Timer)),
     (Column::Buffer, "BUFFER", 10, Some(Sort::Buffer)),
     (Column::Idle, "IDLE", 6, Some(Sort::Idle)),
@@ -62,7 +64,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
 
     let longest = state.rows.iter().map(|&index| state.live[index].id.len()).max().unwrap_or(0);
     let name_width = longest.clamp(8, usize::from(area.width / 3).max(8));
-    let columns = fit(area.width, name_width as u16, state.sort);
+    let has_links = state.live.iter().any(|info| info.link.is_some());
+    let columns = fit(area.width, name_width as u16, state.sort, has_links);
     let arrow = if state.reversed { "▴" } else { "▾" };
     let headings = columns.iter().map(|&(_, heading, _, sort)| match sort == Some(state.sort) {
         true => format!("{heading}{arrow}").bold(),
@@ -89,8 +92,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
 }
 
 /// The columns that fit, in the order in which they are shown. The one sorted by always does.
-fn fit(width: u16, name_width: u16, sort: Sort) -> Vec<(Column, &'static str, u16, Option<Sort>)> {
+fn fit(
+    width: u16,
+    name_width: u16,
+    sort: Sort,
+    has_links: bool,
+) -> Vec<(Column, &'static str, u16, Option<Sort>)> {
     let mut columns = COLUMNS.to_vec();
+    columns.retain(|column| has_links || column.0 != Column::Link);
     columns[0].2 = name_width;
     columns[1..].sort_by_key(|column| column.3 != Some(sort));
     let mut left = width + 1;
@@ -104,6 +113,11 @@ fn cell(column: Column, info: &SessionInfo, state: &State, name_width: usize) ->
         Column::Session => tail(&printable(&info.id), name_width).into(),
         Column::State if info.clients > 0 => info.state.name().green(),
         Column::State => info.state.name().into(),
+        Column::Link => match info.link {
+            Some(link @ LinkState::Down) => link.name().red().bold(),
+            Some(link) => link.name().into(),
+            None => "-".dim(),
+        },
         Column::Clients => info.clients.to_string().into(),
         Column::Size => info.size().to_string().into(),
         Column::Age => short_duration(info.age_secs).into(),

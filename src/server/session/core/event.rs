@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 use bytes::Bytes;
 
 use crate::protocol::{
-    ApiError, Close, EventKind, Exit, Pixels, ServerMessage, Size, TerminalRequest,
+    ApiError, Close, EventKind, Exit, LinkReport, Pixels, ServerMessage, Size, TerminalRequest,
 };
 use crate::server::session::job::Done;
 use crate::server::session::request::{Request, Response};
@@ -33,6 +33,10 @@ pub enum Event<'a> {
     },
     /// The transport has reached the box.
     Connected,
+    /// What the bridge of a durable session says of its link.
+    Link(LinkReport),
+    /// The shell was started in an earlier session of this instance, whose offsets were others.
+    PickedUp,
     /// Output has been added to [`super::Core::ring_mut`].
     Printed,
     /// The shell has taken this many bytes of [`super::Core::input`].
@@ -93,6 +97,12 @@ pub enum Effect {
     RepeatSize,
     /// End the shell for this reason, unless it has exited already.
     HangUp(Close),
+    /// Someone wants the shell, so its link is to be checked, or tried at once.
+    WakeLink {
+        is_person: bool,
+    },
+    /// To the link's prompt.
+    Answer(String),
     Reply(RequestId, Result<Response, ApiError>),
     /// The core has forgotten this client, and takes nothing more from it.
     Disconnect(ClientId, Goodbye),

@@ -110,7 +110,14 @@ impl Core {
             clients: Clients::new(limits.size, counts),
             waits: Waits::default(),
             timers,
-            shared: Shared { output, input, work, is_connecting, effects: VecDeque::new() },
+            shared: Shared {
+                output,
+                input,
+                work,
+                is_connecting,
+                link: None,
+                effects: VecDeque::new(),
+            },
             log: InputLog::new(&memory),
         }
     }
@@ -120,6 +127,8 @@ impl Core {
         match event {
             Event::Prompted { is_hidden } => life.note_prompt(is_hidden, shared),
             Event::Connected => life.note_connected(),
+            Event::Link(report) => shared.link = Some(report.into()),
+            Event::PickedUp => clients.distrust_offsets(),
             Event::Printed => self.take_output(now.instant),
             Event::Written(len) => shared.input.consume(len),
             Event::Exited => life.begin_ending(None, shared),
@@ -242,6 +251,7 @@ impl Core {
         status.set_traffic(&self.shared.output, self.shared.input.typed(), Timestamp(now.wall));
         status.info.orphan_timeout_secs = self.keep.0.map(|keep| keep.as_secs());
         status.orphan_at = self.timers.get(Timer::Orphan);
+        self.shared.link.iter().for_each(|link| status.set_link(link));
         match self.life.close() {
             Some(close) => status.close(close.clone()),
             None => status.set_clients(self.clients.len(), self.clients.shown_in()),

@@ -23,6 +23,7 @@ const MAX_CAPTURES: usize = 256;
 pub struct Name {
     id: String,
     instance: Instance,
+    is_durable: bool,
     /// How much it had printed when this server took it on. For one that is known only from the
     /// close history, that is more than there is.
     printed: Offset,
@@ -33,6 +34,7 @@ impl Name {
         Self {
             id: info.id.clone(),
             instance: info.instance.clone(),
+            is_durable: info.link.is_some(),
             printed: Offset(info.bytes_out),
         }
     }
@@ -58,6 +60,11 @@ impl Core {
         if request.resume.is_some() && !request.read_only {
             self.restart.note_arrival();
         }
+        if self.name.is_durable {
+            // A client that only reconnects is not someone coming back.
+            let is_person = request.tty && !request.read_only && request.resume.is_none();
+            self.shared.emit(Effect::WakeLink { is_person });
+        }
         // The count of its input is filled in next, and the size and `resumed` once its replay is built.
         let size = self.shared.output.size();
         let hello = Hello {
@@ -72,6 +79,7 @@ impl Core {
             read_only: request.read_only,
             orphan_timeout_secs: self.keep.0.map(|keep| keep.as_secs()),
             input: None,
+            durable: self.name.is_durable,
             warning: join.warning.take(),
         };
         self.clients.join(id, join, hello, state, &mut self.shared, now);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::event::{Effect, RequestId};
 use super::input::Input;
 use super::work::Work;
-use crate::protocol::{ApiError, EventKind};
+use crate::protocol::{ApiError, EventKind, LinkReport};
 use crate::server::replay::Output;
 use crate::server::session::request::Response;
 
@@ -15,6 +15,8 @@ pub struct Shared {
     pub work: Work,
     /// What a pipe sends is for the shell, never for a password prompt, so meanwhile it waits.
     pub is_connecting: bool,
+    /// Of a durable session, once its bridge has been heard.
+    pub link: Option<Box<LinkReport>>,
     /// For the driver, oldest first.
     pub effects: VecDeque<Effect>,
 }

@@ -12,6 +12,7 @@ use crate::server::transport::Transport;
 
 /// Each look runs a program, so the gaps double for as long as nobody types and nothing is printed.
 const FIRST_GAP: Duration = Duration::from_secs(10);
+const SOON: Duration = Duration::from_secs(1);
 const MAX_GAP: Duration = Duration::from_secs(300);
 
 pub struct Lookout {
@@ -32,6 +33,11 @@ impl Lookout {
             alarm: Alarm::default(),
             look: None,
         }
+    }
+
+    /// Something suggests that the box has gone.
+    pub fn look_soon(&mut self, now: Instant) {
+        (self.gap, self.next) = (SOON, self.next.min(now + SOON));
     }
 
     /// Ready when the box has gone.

@@ -6,6 +6,7 @@
 mod client_io;
 mod ending;
 mod fault;
+mod link_watch;
 mod lookout;
 mod mailbox;
 mod publisher;
@@ -36,6 +37,7 @@ use super::core::{ClientId, Core, Effect, Event, Goodbye, Now, RequestId, Stage}
 use super::events::SessionEvent;
 use super::handle::{Command, MAX_COMMANDS};
 use super::socket::Socket;
+use crate::bridge::ToBridge;
 use crate::os::alarm::Alarm;
 use crate::protocol::{Close, Reason, internal_error};
 
@@ -131,6 +133,7 @@ impl Session {
         let mut activity = self.take_commands(cx, now);
         activity = activity.max(self.each_client(|session, id| session.receive(id, cx, now)));
         activity = activity.max(self.write_shell(cx, now));
+        activity = activity.max(self.watch_link(cx, now));
         activity = activity.max(self.read_shell(cx, now));
         self.save(now);
         activity = activity.max(self.each_client(|session, id| session.transmit(id, cx, now)));
@@ -209,6 +212,8 @@ impl Session {
                     self.shell.running().into_iter().for_each(|shell| shell.repeat_size())
                 }
                 Effect::HangUp(close) => self.end_shell(Some(close)),
+                Effect::WakeLink { is_person } => self.tell_bridge(ToBridge::Wake { is_person }),
+                Effect::Answer(text) => self.tell_bridge(ToBridge::Answer(text)),
                 Effect::Reply(id, result) => self.mailbox.reply(id, result),
                 Effect::Disconnect(id, goodbye) => self.disconnect(id, goodbye),
                 Effect::Announce(_) if was_closed => {}
@@ -221,6 +226,12 @@ impl Session {
                     self.mailbox.finish_freeze();
                 }
             }
+        }
+    }
+
+    fn tell_bridge(&mut self, message: ToBridge) {
+        if let Some(shell) = self.shell.running() {
+            shell.tell_bridge(message);
         }
     }
 

@@ -36,6 +36,6 @@ impl Publisher {
     }
 
     pub fn emit(&self, event: SessionEvent<'_>) {
-        self.observer.notify(event, &self.status);
+        self.observer.clone().notify(event, &self.status);
     }
 }

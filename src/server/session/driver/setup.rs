@@ -17,7 +17,7 @@ use crate::server::config::Limits;
 use crate::server::keeping::{Keeping, Kept};
 use crate::server::pty::NewTerminal;
 use crate::server::replay::Output;
-use crate::server::session::core::{Core, Saved, Stage};
+use crate::server::session::core::{Core, Event, Saved, Stage};
 use crate::server::session::events::Observer;
 use crate::server::session::handle::Handle;
 use crate::server::session::status::{SharedStatus, Status};
@@ -82,7 +82,12 @@ impl Host {
             (_, None) => Stage::Ending,
         };
         let (recorder, now) = (Recorder::new(saved.memory.clone(), kept, saved.keep), super::now());
-        let core = Core::new(&info, stage, saved, &self.limits, now.instant);
+        let mut core = Core::new(&info, stage, saved, &self.limits, now.instant);
+        if let ShellState::Running(shell) = &shell
+            && shell.transport.durable().is_some_and(|durable| durable.is_picked_up)
+        {
+            core.handle(Event::PickedUp, now);
+        }
         let status = SharedStatus::new(Status::new(info));
         let (handle, commands) = Handle::new(status.clone());
         let mut session = Session {

@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use tokio::time::{Sleep, sleep, timeout};
 
+use super::link_watch::LinkWatch;
 use super::lookout::Lookout;
 use super::recorder;
+use crate::bridge::ToBridge;
 use crate::keeper::EXIT_WITHIN;
 use crate::os::memory::{MAX_READ, Ring};
 use crate::os::process::ExitStatus;
-use crate::protocol::{Close, Offset, Pixels, Size};
+use crate::protocol::{Close, LinkReport, LinkState, Offset, Pixels, Size};
 use crate::server::keeping::Kept;
 use crate::server::pty::Pty;
 use crate::server::session::core::{Stage, StartSign};
@@ -44,6 +46,8 @@ pub struct Shell {
     pub transport: Transport,
     reading: Reading,
     lookout: Option<Box<Lookout>>,
+    /// Only for a durable session.
+    link: Option<Box<LinkWatch>>,
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
 }
@@ -57,7 +61,8 @@ pub enum Read {
 
 impl Shell {
     pub fn new(pty: Option<Pty>, kept: Kept, transport: Transport) -> Self {
-        Self { pty, kept, transport, reading: Reading::Open, lookout: None, pause: None }
+        let link = transport.durable().map(|durable| LinkWatch::new(durable.socket.clone()).into());
+        Self { pty, kept, transport, reading: Reading::Open, lookout: None, link, pause: None }
     }
 
     pub(super) fn stage(&self) -> Stage {
@@ -113,6 +118,20 @@ impl Shell {
         }
         let lookout = self.lookout.get_or_insert_with(|| Lookout::new(now).into());
         lookout.poll(cx, &self.transport, traffic, now)
+    }
+
+    pub(super) fn poll_link(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<LinkReport> {
+        let report = ready!(self.link.as_mut().map_or(Poll::Pending, |link| link.poll(cx)));
+        if report.state == LinkState::Down && self.transport.may_freeze() {
+            self.lookout.get_or_insert_with(|| Lookout::new(now).into()).look_soon(now);
+        }
+        Poll::Ready(report)
+    }
+
+    pub(super) fn tell_bridge(&mut self, message: ToBridge) {
+        if let Some(link) = &mut self.link {
+            link.send(message);
+        }
     }
 
     /// For a restart, after which nobody would reap a program that it had running.
@@ -198,7 +217,10 @@ impl Shell {
         if self.transport.is_up() != was_up {
             self.record_transport();
         }
-        progress
+        // Whoever waits for the start is then told of a link that is up.
+        let is_early =
+            progress == Progress::Up && self.link.as_ref().is_some_and(|link| !link.has_heard);
+        if is_early { Progress::Connecting } else { progress }
     }
 
     /// As when a terminal window closes: the foreground job dies, a `nohup` job lives, and queued

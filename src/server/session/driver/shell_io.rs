@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use super::ending::Cause;
 use super::shell::{Read, Shell};
 use super::{Activity, Session};
-use crate::protocol::Close;
+use crate::protocol::{Close, EventKind, LinkState};
 use crate::server::session::core::{Event, Now, Stage};
 use crate::server::session::events::SessionEvent;
 use crate::server::transport::Progress;
@@ -31,6 +31,22 @@ impl Session {
             self.core.save(0);
             self.apply_effects(now);
             activity = Activity::Some;
+        }
+        activity
+    }
+
+    pub(super) fn watch_link(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        let mut activity = Activity::None;
+        while let Some(Poll::Ready(report)) =
+            self.shell.running().map(|shell| shell.poll_link(cx, now.instant))
+        {
+            let (before, state) = (self.publisher.status.lock().info.link, report.state);
+            activity = self.handle(Event::Link(report), now);
+            self.publish(now);
+            if before != Some(state) {
+                self.recorder.edit(|record| record.info.is_link_up = Some(state == LinkState::Up));
+                self.publisher.emit(SessionEvent::Changed(EventKind::Link));
+            }
         }
         activity
     }

@@ -18,6 +18,7 @@ use super::greeting::Arrival;
 use super::helper::HelperError;
 use super::launch::{Launch, SpawnError};
 use super::route::{Exit, Kind, Request, Route, Start, failed_start, left_running, words};
+use crate::bridge::Dialer;
 use crate::keeper::Command;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason};
@@ -105,7 +106,8 @@ impl<E: Engine> Route for Exec<E> {
         launch.argv =
             exec.tool.argv::<E>(&exec.args(&[E::terminal_options(), options].concat(), &command));
         // With no script, only the tool can say why a command does not start.
-        (launch.greets, launch.is_quiet) = (!exec.has_no_sh, !exec.has_no_sh);
+        launch.is_quiet = !exec.has_no_sh;
+        launch.script = command.last().filter(|_| !exec.has_no_sh).cloned();
         launch.warning =
             exec.has_no_sh.then(|| format!("{} has no sh, so {WITHOUT_SH}", exec.container));
         Ok((launch, exec))
@@ -135,7 +137,7 @@ impl<E: Engine> Route for Exec<E> {
         let why = match shell {
             Some(shell) => match self.end_shell(shell, env).await {
                 Ok(_) => return Ok(()),
-                Err(why @ HelperError::TimedOut(_)) => return Err(why.to_string()),
+                Err(why @ HelperError::TimedOut(..)) => return Err(why.to_string()),
                 Err(why) => why.to_string(),
             },
             None if self.has_no_sh => "the box has no sh".into(),
@@ -149,6 +151,19 @@ impl<E: Engine> Route for Exec<E> {
     fn hang_up_command(&self, shell: &Arrival, env: &Environment) -> Option<Command> {
         let args = self.args(&[], &words(["sh", "-c", &scripts::hang_up(shell)]));
         Some(self.tool.environment::<E>(env).command(self.tool.argv::<E>(&args), &self.tool.dir))
+    }
+
+    async fn dialer(&self, script: &str, _: &Environment) -> Result<Dialer, SpawnError> {
+        let value = |name| {
+            self.tool.env.iter().find(|(other, _)| other == name).map(|(_, value)| value.clone())
+        };
+        Ok(Dialer {
+            first: self.tool.argv::<E>(&self.args(&words(["-i"]), &words(["sh", "-c", script]))),
+            dir: self.tool.dir.clone(),
+            variables: E::VARIABLES.iter().map(|name| (name.to_string(), value(name))).collect(),
+            is_quiet: true,
+            ..Dialer::default()
+        })
     }
 
     async fn look_for_box(&self, env: &Environment) -> Option<Close> {

@@ -40,6 +40,14 @@ pub fn parse_options(args: &[String]) -> Vec<(char, Option<&str>)> {
     options
 }
 
+/// `args` less the options whose letters are in `unwanted`.
+pub fn without_options(args: &[String], unwanted: &str) -> Vec<String> {
+    let others = parse_options(args).into_iter().filter(|&(letter, _)| !unwanted.contains(letter));
+    others
+        .flat_map(|(letter, value)| [format!("-{letter}")].into_iter().chain(value.map(Into::into)))
+        .collect()
+}
+
 /// The words of `Host` lines. Patterns among them are no valid names, and are dropped later.
 pub fn hosts(home: &Path) -> BTreeSet<String> {
     let mut hosts = BTreeSet::new();

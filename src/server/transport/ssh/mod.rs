@@ -1,6 +1,7 @@
 //! `ssh -tt`. Ending the ssh process hangs up the remote shell.
 
 mod config;
+mod dialer;
 mod sharing;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use super::launch::{Launch, SpawnError};
 use super::route::{Exit, Kind, Request, Route, Start, failed_start, words};
 use super::script::{quote, start_script, word};
 use super::terminfo;
+use crate::bridge::Dialer;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
 use crate::server::environment::Environment;
@@ -41,7 +43,7 @@ impl Route for Ssh {
     const KIND: Kind = Kind {
         form: Some("[USER@]HOST[:PORT]"),
         check: |address, _| address.parse::<SshAddress>().map(drop),
-        keys: &["args", "user"],
+        keys: &["args", "user", "durable"],
         // A master that it starts outlives the session, and goes on forwarding the agent.
         follows_agent: false,
         ..Kind::named("ssh")
@@ -54,33 +56,26 @@ impl Route for Ssh {
         let ssh = Self::new(definition.args.clone(), address, &request.dir);
         let settings = ssh.settings(&request.env).await;
 
-        // `-e none`, or Enter ~ . would end ssh.
-        let mut ours = words(["-tt", "-e", "none"]);
-        let mut set = |option: &str| ours.extend(words(["-o", option]));
-        if settings.is("serveraliveinterval", &["0"]) {
-            set(ALIVE_INTERVAL);
-        }
-        // Its last words are all that tells a lost link from `exit 255`.
-        if settings.is("loglevel", &["silent", "quiet", "fatal", "error"]) {
-            set("LogLevel=INFO");
-        }
+        let mut ours = [words(["-tt"]), usual_options(&settings)].concat();
         // Without a script no remote command is sent, and any guest OS works.
-        let greets = shell.cwd.is_some() || !shell.env.is_empty() || !shell.cmd.is_empty();
+        let greets = shell.cwd.is_some()
+            || !shell.env.is_empty()
+            || !shell.cmd.is_empty()
+            || request.durable.is_some();
         if greets {
-            set("RemoteCommand=none");
+            ours.extend(words(["-o", "RemoteCommand=none"]));
         }
         let mut argv = sharing::safe_argv(&ssh, &settings, ours, &request.env).await;
         let shown = [&argv[..], &shell.cmd].concat();
-        if greets {
-            let configured = settings
-                .get("remotecommand")
-                .map(|command| format!(r#"set -- "${{SHELL:-sh}}" -c {}"#, word(command)));
-            let script = start_script(request, ":", configured.as_deref().unwrap_or(LOGIN_SHELL));
-            argv.push(format!("exec sh -c {}", quote(&script)));
-        }
+        let configured = settings
+            .get("remotecommand")
+            .map(|command| format!(r#"set -- "${{SHELL:-sh}}" -c {}"#, word(command)));
+        let script = greets
+            .then(|| start_script(request, ":", configured.as_deref().unwrap_or(LOGIN_SHELL)));
+        argv.extend(script.as_deref().map(remote_command));
         let env =
             request.env.clone().with([("TERM", terminfo::known_everywhere(shell.term.as_deref()))]);
-        Ok((Launch { shown, greets, ..Launch::new(argv, ssh.dir.clone(), env) }, ssh))
+        Ok((Launch { shown, script, ..Launch::new(argv, ssh.dir.clone(), env) }, ssh))
     }
 
     fn start(&self) -> Start {
@@ -117,6 +112,10 @@ impl Route for Ssh {
             }
             _ => exited,
         }
+    }
+
+    async fn dialer(&self, script: &str, env: &Environment) -> Result<Dialer, SpawnError> {
+        Ok(dialer::for_host(self, script, env).await)
     }
 
     async fn discover(_: &Path, env: &Environment) -> Vec<BoxInfo> {
@@ -157,6 +156,25 @@ impl Ssh {
     async fn settings(&self, env: &Environment) -> Settings {
         Settings(self.run(&["-G"], env).await.unwrap_or_default())
     }
+}
+
+/// The options that every session gives ssh.
+fn usual_options(settings: &Settings) -> Vec<String> {
+    // Or Enter ~ . would end ssh.
+    let mut options = words(["-e", "none"]);
+    if settings.is("serveraliveinterval", &["0"]) {
+        options.extend(words(["-o", ALIVE_INTERVAL]));
+    }
+    // Its last words are all that tells a lost link from `exit 255`.
+    if settings.is("loglevel", &["silent", "quiet", "fatal", "error"]) {
+        options.extend(words(["-o", "LogLevel=INFO"]));
+    }
+    options
+}
+
+/// For any login shell to run.
+fn remote_command(script: &str) -> String {
+    format!("exec sh -c {}", quote(script))
 }
 
 /// What ssh says of a broken link, without the shell's output that shares its line.

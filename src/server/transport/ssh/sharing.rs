@@ -12,7 +12,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::Ssh;
-use super::config::{Settings, parse_options};
+use super::config::{Settings, parse_options, without_options};
 use crate::os::sys;
 use crate::server::environment::{Environment, own_program};
 use crate::server::transport::helper;
@@ -71,13 +71,7 @@ fn make_safe<'a>(
                 .get("controlpath")
                 .map(|path| format!("ControlPath=\"{}\"", literal(path)));
             ours.extend(path.iter().flat_map(|path| words(["-o", path])));
-            let others =
-                parse_options(&ssh.options).into_iter().filter(|&(letter, _)| letter != 'J');
-            options = others
-                .flat_map(|(letter, value)| {
-                    [format!("-{letter}")].into_iter().chain(value.map(Into::into))
-                })
-                .collect();
+            options = without_options(&ssh.options, "J");
         }
         (!ours.is_empty()).then(|| Ssh { options: [ours, options].concat(), ..ssh.clone() })
     };

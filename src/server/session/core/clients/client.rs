@@ -7,7 +7,8 @@ use super::feed::Feed;
 use super::link::Link;
 use super::queries::PendingQueries;
 use crate::protocol::{
-    ClientName, Close, ErrorCode, Hello, InputOffset, Instance, Offset, Pixels, ServerMessage, Size,
+    ClientName, Close, ErrorCode, Hello, InputOffset, Instance, LinkReport, LinkState, Offset,
+    Pixels, ServerMessage, Size,
 };
 use crate::server::replay::Output;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
@@ -40,6 +41,8 @@ pub struct Client {
     /// It cannot see pings, so is sent `heartbeat` too.
     wants_heartbeat: bool,
     expires_at: Option<SystemTime>,
+    /// What it was last told of a durable session's link.
+    told_link: Option<Box<LinkReport>>,
 }
 
 impl Client {
@@ -69,6 +72,7 @@ impl Client {
             inside: request.caller.instance,
             wants_heartbeat: request.heartbeat,
             expires_at,
+            told_link: None,
         }
     }
 
@@ -159,6 +163,7 @@ impl Client {
             return Some(if self.link.is_open() { Goodbye::Nothing } else { Goodbye::Restarting });
         }
         self.send_heartbeat_and_ack(now);
+        self.tell_link(shared);
         let is_behind = self.feed.flow.sent() < shared.output.end() || !self.feed.is_idle();
         self.feed.flow.set_pending(is_behind, now);
         self.follow_queries(shared, now);
@@ -195,6 +200,20 @@ impl Client {
         if let Some(offset) = counter.and_then(|counter| counter.take_ack(is_due)) {
             self.feed.say(ServerMessage::InputAck { offset });
         }
+    }
+
+    /// Not while the first link is being made, which the session's output tells of.
+    fn tell_link(&mut self, shared: &Shared) {
+        let is_news = |link: &&LinkReport| link.state == LinkState::Up || !link.message.is_empty();
+        let Some(link) = shared.link.as_deref().filter(is_news) else { return };
+        if self.told_link == shared.link || !self.feed.is_live() || !self.feed.is_idle() {
+            return;
+        }
+        self.told_link.clone_from(&shared.link);
+        self.feed.say(ServerMessage::Link(match self.role {
+            Role::Terminal => link.clone(),
+            _ => LinkReport { message: link.explain(), needs_person: false, prompt: None, ..*link },
+        }));
     }
 
     fn follow_queries(&mut self, shared: &mut Shared, now: Instant) {

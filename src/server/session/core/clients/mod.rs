@@ -22,7 +22,7 @@ use super::shared::Shared;
 use super::work::Task;
 use crate::protocol::{
     ApiError, ClientMessage, Close, ErrorCode, EventKind, Hello, InputOffset, InputState, Instance,
-    Pixels, ServerMessage, Size, TerminalRequest, bad_request,
+    MAX_ANSWER, Pixels, ServerMessage, Size, TerminalRequest, bad_request,
 };
 use crate::server::replay::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
@@ -37,6 +37,8 @@ pub struct Clients {
     max_size: Size,
     /// The leader's size, if the shell is to take it.
     wanted_size: Option<(Size, Pixels)>,
+    /// False if a client that we do not know may have its offset from an earlier session.
+    trusts_offsets: bool,
 }
 
 impl Clients {
@@ -47,7 +49,12 @@ impl Clients {
             away: Away::new(counts),
             max_size,
             wanted_size: None,
+            trusts_offsets: true,
         }
+    }
+
+    pub fn distrust_offsets(&mut self) {
+        self.trusts_offsets = false;
     }
 
     pub fn len(&self) -> usize {
@@ -142,6 +149,9 @@ impl Clients {
         let resumes = join.request.resume.is_some();
         let counter = self.count_for(&join.request);
         hello.input = counter.as_ref().map(|&(_, state)| state);
+        if !self.trusts_offsets && !hello.input.is_some_and(|input| input.resumed) {
+            join.request.resume.iter_mut().for_each(|resume| resume.offset = None);
+        }
         let mut client = Client::new(id, join, hello, state == Joining::Ended, &shared.output, now);
         client.counter = counter.map(|(counter, _)| counter);
         if client.counter.as_ref().is_some_and(|counter| counter.count.owes_replies) {
@@ -254,6 +264,9 @@ impl Clients {
                 let sifted = client.queries.sift(bytes, is_leader, now);
                 shared.input.type_in(&sifted.for_shell);
                 if sifted.typed {
+                    if shared.link.as_ref().is_some_and(|link| link.needs_person) {
+                        shared.emit(Effect::WakeLink { is_person: true });
+                    }
                     self.lead.take(id);
                     self.follow_leader();
                 }
@@ -261,7 +274,7 @@ impl Clients {
         }
     }
 
-    fn hear_text(&mut self, id: ClientId, text: &str, shared: &Shared, now: Instant) {
+    fn hear_text(&mut self, id: ClientId, text: &str, shared: &mut Shared, now: Instant) {
         let max_size = self.max_size;
         let Some(client) = self.get_mut(id) else { return };
         let mut complain = |why: &dyn std::fmt::Display| {
@@ -288,7 +301,13 @@ impl Clients {
                 self.follow_leader();
             }
             Ok(ClientMessage::Repaint) => client.feed.ask_for_repaint(),
-            Ok(ClientMessage::Unknown) => {}
+            Ok(ClientMessage::Answer { text }) if text.len() > MAX_ANSWER => {
+                complain(&format!("an answer is at most {MAX_ANSWER} bytes"))
+            }
+            Ok(ClientMessage::Answer { text }) if client.can_type() => {
+                shared.emit(Effect::Answer(text))
+            }
+            Ok(ClientMessage::Answer { .. } | ClientMessage::Unknown) => {}
         }
     }
 

@@ -41,6 +41,10 @@ pub struct Shell {
     pub is_deaf: bool,
     pub sizes: Vec<Size>,
     pub hung_up: Option<Close>,
+    /// What its link's prompts were answered with.
+    pub answers: Vec<String>,
+    /// For each time that its link was woken, whether that was for a person.
+    pub wakes: Vec<bool>,
 }
 
 pub struct Harness {
@@ -64,7 +68,7 @@ pub fn request() -> TerminalRequest {
     TerminalRequest { ack: true, ..TerminalRequest::new("local".parse().unwrap()) }
 }
 
-fn info() -> SessionInfo {
+pub fn info() -> SessionInfo {
     let sample =
         include_str!("../../../../../tests/formats/history-1.jsonl").lines().nth(1).unwrap();
     serde_json::from_value(
@@ -271,6 +275,8 @@ impl Harness {
                     assert!(self.replies.insert(id, result).is_none(), "two replies")
                 }
                 Effect::Disconnect(id, goodbye) => self.socket(id).goodbye = Some(goodbye),
+                Effect::Answer(text) => self.shell.answers.push(text),
+                Effect::WakeLink { is_person } => self.shell.wakes.push(is_person),
                 _ => {}
             }
         }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::harness::{Frame, Harness, SIZE, request};
+use super::harness::{Frame, Harness, SIZE, info, request};
 use crate::protocol::*;
 use crate::server::session::core::{
-    ClientId, Event, Goodbye, Incoming, RequestId, Stage, StartSign,
+    ClientId, Event, Goodbye, Incoming, RequestId, Stage, StartSign, Transmit,
 };
 use crate::server::session::request::*;
 
@@ -280,4 +280,52 @@ fn keys_typed_ahead_are_dropped_only_for_a_password_and_a_pipe_waits_for_the_she
         session.settle();
         assert_eq!(session.shell.received, format!("{answer} piped").as_bytes());
     }
+}
+
+#[test]
+fn only_a_terminal_is_shown_a_login_prompt_and_a_watcher_cannot_answer_or_retry_it() {
+    let mut harness = running();
+    let clients = [request(), TerminalRequest { read_only: true, ..request() }];
+    let [typist, watcher] = clients.map(|request| harness.attach(request));
+    let prompt = Some(Prompt { text: "Password:".into(), wants_answer: true });
+    let down =
+        LinkReport { message: "cut".into(), needs_person: true, prompt, ..Default::default() };
+    for id in [typist, watcher] {
+        harness.socket(id).to_client.clear();
+    }
+    harness.handle(Event::Link(down.clone()));
+    for (id, text) in
+        [(watcher, "guess"), (typist, &"x".repeat(MAX_ANSWER + 1)), (typist, "secret")]
+    {
+        let answer = serde_json::to_string(&ClientMessage::Answer { text: text.into() }).unwrap();
+        harness.settle();
+        harness.socket(id).to_server.push_back(Frame::Text(answer));
+    }
+    harness.press(watcher, "w");
+    harness.press(typist, "t");
+
+    let [to_typist, to_watcher] =
+        [typist, watcher].map(|id| match &harness.socket(id).to_client[0] {
+            Transmit::Message(ServerMessage::Link(report)) => report.clone(),
+            _ => panic!("it was not told of the link"),
+        });
+    assert_eq!(to_typist, down);
+    assert_eq!((to_watcher.prompt, to_watcher.needs_person), (None, false));
+    assert_eq!(harness.shell.answers, ["secret"]);
+    assert_eq!(harness.shell.wakes, [true]);
+}
+
+#[test]
+fn an_offset_from_before_a_shell_was_picked_up_gets_a_full_replay() {
+    let mut harness = running();
+    harness.print("printed");
+    let resume = Resume { instance: info().instance, offset: Some(Offset(3)) };
+    let resumes = |harness: &mut Harness| {
+        let id = harness.attach(TerminalRequest { resume: Some(resume.clone()), ..request() });
+        let hello = &harness.socket(id).to_client[0];
+        matches!(hello, Transmit::Message(ServerMessage::Hello(hello)) if hello.resumed)
+    };
+    assert!(resumes(&mut harness));
+    harness.handle(Event::PickedUp);
+    assert!(!resumes(&mut harness));
 }

@@ -1,0 +1,233 @@
+//! One link: an ssh or kubectl process, from its start, through sending the holder's program, to frames.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use memchr::memmem;
+use rustix::io::ioctl_fionbio;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::{Value, json};
+
+use super::askpass;
+use super::frames::{Decoder, FromHolder, ToHolder};
+use super::poller::{Poller, Readable};
+use super::protocol::{Dialer, PLAN_VARIABLE, Plan};
+use crate::os::sys;
+use crate::protocol::printable;
+
+/// For `sh`, in the box. It is stored with each session, so it must work with any later holder. The
+/// program is sent only when Python is known to be reading: a forced command might take it for input.
+pub const BOOTSTRAP: &str = concat!(
+    r#"for p in python3 python /usr/libexec/platform-python; do "#,
+    r#""$p" -ISc "import sys; sys.exit(sys.version_info < (3, 6))" </dev/null >/dev/null 2>&1 && "#,
+    r#"exec "$p" -ISc "import json, os, sys; os.write(1, b'[boxterm link: %s]' % b'ready'); "#,
+    r#"exec(json.loads(sys.stdin.buffer.readline().decode()))" boxterm-holder "$LC_CTYPE"; done; "#,
+    r#"echo "a durable shell needs Python 3.6 or later in the box, which has none" >&2; exit 127"#,
+);
+const READY: &[u8] = b"[boxterm link: ready]";
+const HOLDER: &str = include_str!("holder.py");
+/// How much is kept of what the command says, and how many lines of that explain its end.
+const MAX_SAID: usize = 4096;
+const MESSAGE_LINES: usize = 3;
+const LAST_WORDS_WITHIN: Duration = Duration::from_millis(200);
+
+pub enum Heard<'a> {
+    /// What a login script or ssh itself printed.
+    Text { bytes: &'a [u8], is_stderr: bool },
+    /// With how much input the shell has had.
+    Frame(FromHolder<'a>, u64),
+}
+
+enum Stage {
+    /// With the output since the last line break, and what to send next.
+    LoggingIn {
+        line: Vec<u8>,
+        request: Value,
+    },
+    Framed(Decoder),
+}
+
+/// Dropping it ends the command.
+pub struct Link {
+    child: Child,
+    stdin: ChildStdin,
+    stdout: ChildStdout,
+    /// `None` once it has closed.
+    stderr: Option<ChildStderr>,
+    stage: Stage,
+    unsent: Vec<u8>,
+    said: Vec<u8>,
+}
+
+impl Link {
+    /// The link that starts the holder. It has the session's terminal, for its questions.
+    pub fn first(plan: &Plan, start: Value, terminal: BorrowedFd<'_>) -> io::Result<Self> {
+        let mut command = command(&plan.holder.dialer, &plan.holder.dialer.first);
+        sys::spawn_in_foreground(&mut command, terminal.try_clone_to_owned()?);
+        Self::spawn(command, json!({"id": plan.holder.id, "start": start}))
+    }
+
+    /// A link to a holder that is running, after `failures` that failed.
+    pub fn again(plan: &Plan, failures: usize) -> io::Result<Self> {
+        let dialer = &plan.holder.dialer;
+        let mut command = command(
+            dialer,
+            dialer.later.get(failures % dialer.later.len().max(1)).unwrap_or(&dialer.first),
+        );
+        askpass::offer(&mut command, plan);
+        sys::spawn_without_terminal(&mut command);
+        Self::spawn(command, json!({"id": plan.holder.id, "start": null}))
+    }
+
+    fn spawn(mut command: Command, request: Value) -> io::Result<Self> {
+        let mut child = command.spawn().map_err(|error| {
+            io::Error::other(format!("cannot run {}: {error}", command.get_program().display()))
+        })?;
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((stdin, stdout), stderr) = pipes.expect("all three are piped");
+        for pipe in [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()] {
+            ioctl_fionbio(pipe, true)?;
+        }
+        let stage = Stage::LoggingIn { line: Vec::new(), request };
+        Ok(Self {
+            child,
+            stdin,
+            stdout,
+            stderr: Some(stderr),
+            stage,
+            unsent: Vec::new(),
+            said: Vec::new(),
+        })
+    }
+
+    pub fn watch<'a>(&'a self, poller: &mut Poller<'a>) {
+        poller.read(self.stdout.as_fd());
+        self.stderr.iter().for_each(|stderr| poller.read(stderr.as_fd()));
+        if !self.is_flushed() {
+            poller.write(self.stdin.as_fd());
+        }
+    }
+
+    pub fn send(&mut self, frame: &ToHolder<'_>, written: u64) {
+        frame.encode(written, &mut self.unsent);
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.unsent.is_empty()
+    }
+
+    /// A failure shows in [`Self::receive`], after all that had come.
+    pub fn flush(&mut self) {
+        if !self.is_flushed() {
+            match self.stdin.write(&self.unsent) {
+                Ok(len) => drop(self.unsent.drain(..len)),
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.unsent.clear(),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Reads once. The error says why the link has ended.
+    pub fn receive(
+        &mut self,
+        ready: &Readable,
+        buffer: &mut [u8],
+        mut hear: impl FnMut(Heard<'_>),
+    ) -> Result<(), String> {
+        if self.stderr.as_ref().is_some_and(|stderr| ready.has(stderr)) {
+            hear(Heard::Text { bytes: self.read_stderr(buffer), is_stderr: true });
+        }
+        if !ready.has(&self.stdout) {
+            return Ok(());
+        }
+        let mut bytes = match self.stdout.read(buffer) {
+            Ok(0) => return Err(self.last_words(buffer, hear)),
+            Ok(len) => &buffer[..len],
+            Err(_) => return Ok(()),
+        };
+        match &mut self.stage {
+            Stage::Framed(decoder) => {
+                while let Some((frame, typed)) =
+                    decoder.next(&mut bytes).map_err(|error| error.to_string())?
+                {
+                    hear(Heard::Frame(frame, typed));
+                }
+            }
+            Stage::LoggingIn { line, request } => {
+                line.extend(bytes);
+                let ready_at = memmem::find(line, READY);
+                let whole_lines = memchr::memrchr(b'\n', line).map_or(0, |at| at + 1);
+                let len = ready_at.unwrap_or(whole_lines.max(line.len().saturating_sub(MAX_SAID)));
+                hear(Heard::Text { bytes: line.drain(..len).as_slice(), is_stderr: false });
+                if ready_at.is_some() {
+                    self.unsent = format!("{}\n{request}\n", json!(HOLDER)).into();
+                    (self.stage, self.said) = (Stage::Framed(Decoder::default()), Vec::new());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_stderr<'a>(&mut self, buffer: &'a mut [u8]) -> &'a [u8] {
+        let read = self.stderr.as_mut().and_then(|stderr| stderr.read(buffer).ok());
+        self.stderr.take_if(|_| read == Some(0));
+        let bytes = &buffer[..read.unwrap_or(0)];
+        self.said.extend(bytes);
+        self.said.drain(..self.said.len().saturating_sub(MAX_SAID));
+        bytes
+    }
+
+    fn last_words(&mut self, buffer: &mut [u8], mut hear: impl FnMut(Heard<'_>)) -> String {
+        // They may follow the end of its output. A process that it left behind may hold the pipe.
+        let until = Instant::now() + LAST_WORDS_WITHIN;
+        while let Some(stderr) = self.stderr.as_ref().filter(|_| Instant::now() < until) {
+            let mut poller = Poller::default();
+            poller.read(stderr.as_fd());
+            poller.wait(Some(until));
+            hear(Heard::Text { bytes: self.read_stderr(buffer), is_stderr: true });
+        }
+        let said = String::from_utf8_lossy(&self.said);
+        let lines = said
+            .lines()
+            .map(printable)
+            .filter(|line| !line.trim().is_empty() && !line.starts_with("debug"));
+        match (&lines.collect::<Vec<_>>()[..], &self.stage) {
+            ([], Stage::LoggingIn { .. }) => "the connection closed before Python ran".into(),
+            ([], Stage::Framed(_)) => "the connection closed".into(),
+            (lines, _) => lines[lines.len().saturating_sub(MESSAGE_LINES)..].join(" "),
+        }
+    }
+
+    pub fn was_refused(&self, plan: &Plan) -> bool {
+        let says = |words: &String| memmem::find(&self.said, words.as_bytes()).is_some();
+        matches!(self.stage, Stage::LoggingIn { .. })
+            && plan.holder.dialer.refusals.iter().any(says)
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        // Its group has any proxy that it runs, and any askpass.
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::HUP);
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn command(dialer: &Dialer, argv: &[String]) -> Command {
+    let mut command = Command::new(&argv[0]);
+    command.args(&argv[1..]).env_remove(PLAN_VARIABLE);
+    for (name, value) in &dialer.variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    if dialer.dir.is_dir() {
+        command.current_dir(&dialer.dir);
+    }
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}

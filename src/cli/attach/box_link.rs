@@ -1,0 +1,92 @@
+//! Tells the user while the link of a durable session to its box is down.
+
+use super::keyboard::Keyboard;
+use super::screen::Screen;
+use crate::protocol::{LinkReport, LinkState, Prompt, Size};
+
+const ASKS: &str = "[boxterm: to reconnect] ";
+
+#[derive(Default)]
+pub struct BoxLink {
+    report: Option<LinkReport>,
+    /// The notice that is on the screen.
+    shown: Option<String>,
+    /// One has been drawn over a full-screen program.
+    has_overlaid: bool,
+}
+
+impl BoxLink {
+    pub fn hear(&mut self, report: LinkReport, keyboard: &mut Keyboard, screen: &mut Screen) {
+        keyboard.answer.follow(report.prompt.as_ref());
+        if !keyboard.is_terminal() {
+            let last = self.report.as_ref();
+            if report.state == LinkState::Down
+                && last.is_none_or(|last| last.state == LinkState::Up)
+            {
+                screen.say(&format!("[boxterm: the link to the box is down: {}]", report.message));
+            }
+            screen.has_skipped |= last.is_some_and(|last| report.skipped > last.skipped);
+        }
+        self.report = Some(report);
+    }
+
+    /// Brings the notice up to date. Call it only while output is live.
+    pub fn show(&mut self, keyboard: &Keyboard, screen: &mut Screen) {
+        let wanted = self.notice(keyboard);
+        if wanted != self.shown {
+            self.hide(screen);
+            wanted.iter().for_each(|text| screen.show_notice(text, keyboard.size));
+            self.shown = wanted;
+        }
+    }
+
+    /// Call it before anything else is drawn.
+    pub fn hide(&mut self, screen: &mut Screen) {
+        if self.shown.take().is_some() {
+            self.has_overlaid |= screen.needs_repaint();
+            screen.clear_notice();
+        }
+    }
+
+    pub fn is_shown(&self) -> bool {
+        self.shown.is_some()
+    }
+
+    /// True once, when a notice that is no longer wanted has yet to be drawn over.
+    pub fn take_repaint(&mut self, keyboard: &Keyboard) -> bool {
+        self.has_overlaid
+            && self.notice(keyboard).is_none()
+            && std::mem::take(&mut self.has_overlaid)
+    }
+
+    fn notice(&self, keyboard: &Keyboard) -> Option<String> {
+        let report = self.report.as_ref().filter(|_| keyboard.is_terminal())?;
+        let (why, leave) = (&report.message, keyboard.leave_key());
+        Some(match &report.prompt {
+            _ if keyboard.answer.is_withdrawn() => {
+                "[boxterm: that answer is no longer wanted; press Enter to type again]".into()
+            }
+            Some(Prompt { text, wants_answer: true }) => {
+                let cols = usize::from(keyboard.size.unwrap_or(Size::DEFAULT).cols);
+                format!(
+                    "{ASKS}{}",
+                    end_of(&text.replace('\n', " "), cols.saturating_sub(ASKS.len() + 1))
+                )
+            }
+            Some(Prompt { text, .. }) => format!("[boxterm: keys are ignored for now] {text}"),
+            None if report.state == LinkState::Up => return None,
+            None if report.needs_person => {
+                format!("[boxterm: the link is down; a key tries again] {why}")
+            }
+            None => format!("[boxterm: the link is down, reconnecting; {leave} leaves] {why}"),
+        })
+    }
+}
+
+/// A prompt's question is at its end.
+fn end_of(text: &str, room: usize) -> String {
+    match text.chars().count().checked_sub(room) {
+        Some(surplus @ 1..) => ['…'].into_iter().chain(text.chars().skip(surplus + 1)).collect(),
+        _ => text.into(),
+    }
+}

@@ -1,0 +1,153 @@
+//! Durable shells that have lost their sessions: picking them up again, or hanging them up when their
+//! boxes can be reached. The history has each until it is known to be gone.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::{CLOSE_RECORDED_WITHIN, Phase, Registry};
+use crate::bridge::{NEEDS_LOGIN, backoff};
+use crate::os::random_hex;
+use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
+use crate::server::journal::history::{self, Record};
+use crate::server::pool::FILES;
+use crate::server::transport::Transport;
+
+/// A bridge that was itself a pick-up, and dies younger than this, is not replaced for this long.
+const PICK_UP_GAP: Duration = Duration::from_secs(5);
+
+/// The transports of durable sessions, until their shells are gone.
+#[derive(Default)]
+pub struct Durables(Mutex<HashMap<Instance, Transport>>);
+
+impl Durables {
+    fn all(&self) -> MutexGuard<'_, HashMap<Instance, Transport>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// It ignores one that is not durable.
+    pub fn add(&self, instance: &Instance, transport: &Transport) {
+        if transport.durable().is_some() {
+            self.all().insert(instance.clone(), transport.clone());
+        }
+    }
+
+    /// The instance that has the same holder.
+    fn owner_of(&self, transport: &Transport) -> Option<Instance> {
+        let socket =
+            |transport: &Transport| transport.durable().map(|durable| durable.socket.clone());
+        self.all()
+            .iter()
+            .find(|(_, other)| socket(other) == socket(transport))
+            .map(|(instance, _)| instance.clone())
+    }
+
+    pub fn get(&self, instance: &Instance) -> Option<Transport> {
+        self.all().get(instance).cloned()
+    }
+
+    pub fn len(&self) -> usize {
+        self.all().len()
+    }
+}
+
+impl Registry {
+    /// Records the close of a durable session, and sees to a shell that it has left.
+    pub(super) fn close_durable(self: &Arc<Self>, info: SessionInfo, transport: Transport) {
+        if !info.close.as_ref().is_some_and(|close| close.left_running) {
+            return self.forget_durable(info, &transport);
+        }
+        self.journal.store(Record::new(info.clone(), Some(transport.clone())));
+        tokio::spawn(self.clone().see_to(info, transport));
+    }
+
+    /// Only the death of its bridge ends a durable session as `connection_lost` with its shell left.
+    async fn see_to(self: Arc<Self>, ended: SessionInfo, transport: Transport) {
+        let has_lost_bridge =
+            ended.close.as_ref().is_some_and(|close| close.reason == Reason::ConnectionLost);
+        if has_lost_bridge && self.replace_bridge(&ended, &transport).await {
+            return self.let_go(ended);
+        }
+        self.hang_up_when_reached(ended, transport).await;
+    }
+
+    fn forget_durable(&self, info: SessionInfo, transport: &Transport) {
+        transport.durable().inspect(|durable| durable.forget());
+        self.let_go(info);
+    }
+
+    fn let_go(&self, info: SessionInfo) {
+        self.durables.all().remove(&info.instance);
+        self.agents.forget(info.instance.clone());
+        self.journal.store(Record::new(info, None));
+    }
+
+    /// In a new session of the same name. False if it cannot be.
+    async fn replace_bridge(self: &Arc<Self>, ended: &SessionInfo, transport: &Transport) -> bool {
+        if transport.durable().is_some_and(|durable| durable.is_picked_up)
+            && ended.age_secs < PICK_UP_GAP.as_secs()
+        {
+            tokio::time::sleep(PICK_UP_GAP).await;
+        }
+        let _ = self.phase().wait_for(|&phase| phase == Phase::Open).await;
+        let (instance, created_at) = (Instance(random_hex::<8>()), Timestamp::now());
+        self.pick_up(SessionInfo { instance, created_at, ..ended.clone() }, transport).await
+    }
+
+    /// Goes on with the shells that the last server had yet to see to.
+    pub(super) async fn see_to_earlier(self: Arc<Self>) {
+        let path = self.paths.history();
+        self.journal.await_records(CLOSE_RECORDED_WITHIN).await;
+        for record in FILES.run(move || history::read(&path)).await.unwrap_or_default() {
+            let info = SessionInfo::from(record.session);
+            let Some(transport) = record.transport.filter(|_| info.close.is_some()) else {
+                continue;
+            };
+            match self.durables.owner_of(&transport) {
+                Some(owner) if owner == info.instance => {}
+                Some(_) => self.let_go(info),
+                None => {
+                    self.durables.add(&info.instance, &transport);
+                    tokio::spawn(self.clone().see_to(info, transport));
+                }
+            }
+        }
+    }
+
+    async fn hang_up_when_reached(self: Arc<Self>, mut info: SessionInfo, transport: Transport) {
+        let (Some(durable), Some(close)) = (transport.durable(), info.close.clone()) else {
+            return;
+        };
+        let (mut phase, env) = (self.phase(), transport.env());
+        for failures in 0.. {
+            let _ = phase.wait_for(|&phase| phase == Phase::Open).await;
+            // By then the holder has hung up by itself.
+            if Timestamp::now().secs_since(close.at) > durable.timeout().as_secs() {
+                break;
+            }
+            let tried = tokio::select! {
+                tried = durable.hang_up_afresh(&env) => tried,
+                // Nobody would reap its process.
+                _ = phase.wait_for(|&phase| phase != Phase::Open) => continue,
+            };
+            match tried {
+                Err(why) if why.contains(NEEDS_LOGIN) => {
+                    return tracing::warn!(
+                        session = info.id,
+                        "cannot log in to hang up a shell; it ends at durable_timeout"
+                    );
+                }
+                Err(_) if transport.look_for_box().await.is_none() => {
+                    tokio::time::sleep(backoff(failures)).await
+                }
+                _ => break,
+            }
+        }
+        tracing::info!(session = info.id, instance = %info.instance, "a shell that was left has been hung up");
+        if close.left_running {
+            info.close = Some(Close { left_running: false, ..close.and("that has been done") });
+            self.index().amend(&info);
+        }
+        self.forget_durable(info, &transport);
+    }
+}

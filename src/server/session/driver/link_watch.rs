@@ -1,0 +1,75 @@
+//! Follows what the bridge of a durable session says of its link.
+
+use std::io;
+use std::path::PathBuf;
+use std::task::{Context, Poll, ready};
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use crate::bridge::{FromBridge, ToBridge, backoff};
+use crate::protocol::LinkReport;
+use crate::server::transport::BridgeLine;
+
+/// A bridge that is starting listens within milliseconds, so the first tries are this much closer.
+const HASTE: u32 = 16;
+
+enum State {
+    Connecting(BoxFuture<'static, io::Result<BridgeLine>>),
+    Connected(BridgeLine),
+}
+
+pub struct LinkWatch {
+    socket: PathBuf,
+    state: State,
+    failures: usize,
+    /// The last message that came while there was no connection.
+    unsent: Option<ToBridge>,
+    pub has_heard: bool,
+}
+
+impl LinkWatch {
+    pub fn new(socket: PathBuf) -> Self {
+        let state = State::Connecting(BridgeLine::connect(socket.clone()).boxed());
+        Self { socket, state, failures: 0, unsent: None, has_heard: false }
+    }
+
+    pub fn send(&mut self, message: ToBridge) {
+        match &mut self.state {
+            State::Connected(line) => line.send(&message),
+            State::Connecting(_) => self.unsent = Some(message),
+        }
+    }
+
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<LinkReport> {
+        loop {
+            match &mut self.state {
+                State::Connected(line) => match ready!(line.poll_receive(cx)) {
+                    Ok(FromBridge::Report(report)) => {
+                        (self.has_heard, self.failures) = (true, 0);
+                        return Poll::Ready(report);
+                    }
+                    Ok(_) => {}
+                    Err(_) => self.connect_later(),
+                },
+                State::Connecting(connecting) => match ready!(connecting.poll_unpin(cx)) {
+                    Ok(mut line) => {
+                        [ToBridge::Watch]
+                            .into_iter()
+                            .chain(self.unsent.take())
+                            .for_each(|message| line.send(&message));
+                        self.state = State::Connected(line);
+                    }
+                    Err(_) => self.connect_later(),
+                },
+            }
+        }
+    }
+
+    fn connect_later(&mut self) {
+        let (socket, delay) = (self.socket.clone(), backoff(self.failures) / HASTE);
+        self.failures += 1;
+        let connect = tokio::time::sleep(delay).then(|()| BridgeLine::connect(socket));
+        self.state = State::Connecting(connect.boxed());
+    }
+}
