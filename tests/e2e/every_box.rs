@@ -46,6 +46,18 @@ macro_rules! in_every_box {
             fn kube() {
                 super::$check(&Place::kube());
             }
+
+            #[test]
+            #[ignore = "needs sshd: run scripts/test"]
+            fn durable_ssh() {
+                super::$check(&Place::durable_ssh());
+            }
+
+            #[test]
+            #[ignore = "needs a cluster: run scripts/test"]
+            fn durable_kube() {
+                super::$check(&Place::durable_kube());
+            }
         })*
     };
 }

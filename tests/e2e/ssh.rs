@@ -1,6 +1,5 @@
 //! What is particular to ssh boxes.
 
-use std::io::Write;
 use std::process::Stdio;
 
 use rustix::process::Signal;
@@ -203,14 +202,7 @@ fn a_configured_remote_command_runs_with_the_sessions_variables() {
 /// A place whose key has a forced command.
 fn forcing(command: &str) -> Place {
     let mut place = Place::ssh_with("IdentityFile ${HOME}/forced");
-    place.home.sh("ssh-keygen -q -t ed25519 -N '' -f forced");
-    let line =
-        format!("command=\"{}\" {}", command.replace('"', "\\\""), place.home.read("forced.pub"));
-    let mut keys = std::fs::File::options()
-        .append(true)
-        .open(format!("{}/authorized_keys", ssh_dir()))
-        .unwrap();
-    keys.write_all(line.as_bytes()).unwrap();
+    place.force(command);
     place.name = "ssh:keyless".into();
     place
 }

@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use super::{Home, PROMPT, Ran, is_running};
 
+/// Stands for the image "box", with a Python mounted.
+pub const PYTHON_IMAGE: &str = "box:latest";
+
 fn provided(variable: &str) -> String {
     std::env::var(variable)
         .unwrap_or_else(|_| panic!("{variable} is not set: run this under scripts/with-boxes"))
@@ -74,6 +77,34 @@ impl Place {
         Self::with_image("kube", "box")
     }
 
+    pub fn durable_ssh() -> Self {
+        let place = Self::ssh();
+        place.home.configure("durable = true");
+        place
+    }
+
+    /// The pod borrows a Python, and the C library that it needs, from this machine.
+    pub fn durable_kube() -> Self {
+        let place = Self::with_image("kube", PYTHON_IMAGE);
+        place.home.configure("durable = true");
+        place
+    }
+
+    /// Gives the key `forced` a forced command.
+    pub fn force(&self, command: &str) {
+        self.home.sh("ssh-keygen -q -t ed25519 -N '' -f forced");
+        let line = format!(
+            "command=\"{}\" {}",
+            command.replace('"', "\\\""),
+            self.home.read("forced.pub")
+        );
+        let mut keys = std::fs::File::options()
+            .append(true)
+            .open(format!("{}/authorized_keys", ssh_dir()))
+            .unwrap();
+        std::io::Write::write_all(&mut keys, line.as_bytes()).unwrap();
+    }
+
     pub fn with_image(kind: &'static str, image: &str) -> Self {
         let (mut home, name) = (Home::new(), format!("box{}", fastrand::u32(..)));
         match kind {
@@ -121,15 +152,28 @@ impl Place {
         containers: &[&str],
         mut metadata: Value,
     ) {
+        let python = (image == PYTHON_IMAGE).then(|| provided("BOXTERM_TEST_PYTHON"));
+        let borrowed = python.iter().flat_map(|prefix| [&**prefix, "/lib", "/lib64"]);
+        let borrowed =
+            borrowed.filter(|path| std::path::Path::new(path).exists()).zip(["a", "b", "c"]);
+        let (volumes, mounts): (Vec<_>, Vec<_>) = borrowed
+            .map(|(path, name)| {
+                (
+                    json!({"name": name, "hostPath": {"path": path}}),
+                    json!({"name": name, "mountPath": path, "readOnly": true}),
+                )
+            })
+            .unzip();
+        let path = python.as_ref().map_or("/bin".into(), |prefix| format!("/bin:{prefix}/bin"));
         let container = |who: &&str| {
-            let env = [("PS1", PROMPT), ("WHO", who), ("POD", name)]
+            let env = [("PS1", PROMPT), ("WHO", who), ("POD", name), ("PATH", &path)]
                 .map(|(name, value)| json!({"name": name, "value": value}));
-            json!({"name": who, "image": image, "imagePullPolicy": "Never", "env": env})
+            json!({"name": who, "image": image, "imagePullPolicy": "Never", "env": env, "volumeMounts": mounts})
         };
         (metadata["name"], metadata["namespace"]) = (name.into(), namespace.into());
         let spec = json!({
             "nodeName": "localhost", "hostNetwork": true, "dnsPolicy": "Default", "terminationGracePeriodSeconds": 1,
-            "containers": containers.iter().map(container).collect::<Vec<_>>(),
+            "volumes": volumes, "containers": containers.iter().map(container).collect::<Vec<_>>(),
         });
         self.create(
             &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}),
