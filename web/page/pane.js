@@ -58,6 +58,7 @@ export class Pane {
         this.#explain(detail, !isShared);
         onChange();
       },
+      onLink: onChange,
       onShellSize: ({ cols, rows }) => {
         // One who only watches cannot resize the shell, so takes its size.
         this.#screen.classList.toggle("borrowed-size", this.readOnly);
@@ -91,7 +92,7 @@ export class Pane {
   }
 
   get state() {
-    return this.#addon.state;
+    return this.#addon.link === "down" ? "link down" : this.#addon.state;
   }
 
   get readOnly() {

@@ -15,6 +15,7 @@ const BOXES_EVERY_MS = 30_000;
  * @property {string} instance
  * @property {string} state
  * @property {string} title
+ * @property {string | null} link
  * @property {number | null} orphan_secs_left
  */
 
@@ -44,10 +45,10 @@ export function startSidebar(tabs, token) {
   async function listSessions() {
     sessions = await get("sessions", token);
     const entries = sessions.map(
-      ({ id, box, session, instance, state, title, orphan_secs_left }) => {
+      ({ id, box, session, instance, state, title, link, orphan_secs_left }) => {
         const timer =
           orphan_secs_left === null ? state : `ends in ${Math.ceil(orphan_secs_left / 60)} min`;
-        const detail = [timer, title].filter(Boolean).join(" · ");
+        const detail = [link === "down" && "link down", timer, title].filter(Boolean).join(" · ");
         return { name: id, detail, instance, onclick: () => open({ box, session, instance }) };
       },
     );

@@ -1,8 +1,9 @@
 // Connects an xterm.js terminal to a shell kept by boxterm, and keeps it connected.
 
+import { BoxLink } from "./box-link.js";
 import { Connection, SILENT, findRefusal } from "./connection.js";
 import { Notice } from "./notice.js";
-import { Outbox } from "./outbox.js";
+import { Outbox, isTyped } from "./outbox.js";
 
 const FIRST_DELAY_MS = 250;
 const MAX_DELAY_MS = 15_000;
@@ -25,6 +26,7 @@ const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
  * @property {Record<string, string>} [env]
  * @property {string[]} [cmd]
  * @property {string} [keep] A duration such as `2h`, or `never`.
+ * @property {boolean} [durable] Whether a new shell outlives the server's link to its box.
  */
 
 /** @typedef {"disconnected" | "connecting" | "connected" | "reconnecting" | "ended" | "failed"} State */
@@ -46,6 +48,8 @@ const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
  *   is another client's while that one leads.
  * @property {(message: string) => void} [onKeysDropped] Keys could not be sent. Default: the
  *   message is shown over the terminal.
+ * @property {(link: { state: "up" | "down", message: string }) => void} [onLink] The link of a
+ *   durable session to its box.
  * @property {boolean} [reconnect] Default: `true`.
  */
 
@@ -74,7 +78,9 @@ export class BoxtermAddon {
   #retry;
   /** @type {Outbox | undefined} Only while there is a shell to type into, or one is expected. */
   #outbox;
-  #notice = new Notice();
+  #notice = new Notice("top");
+  /** @type {BoxLink | undefined} */
+  #boxLink;
 
   /** @param {Options} [options] */
   constructor(options = {}) {
@@ -96,6 +102,11 @@ export class BoxtermAddon {
     return this.#hello?.read_only ?? false;
   }
 
+  /** The link to the box, if the session is durable and we are connected to it. */
+  get link() {
+    return this.#boxLink?.report?.state;
+  }
+
   /**
    * Called by `terminal.loadAddon`.
    *
@@ -104,6 +115,9 @@ export class BoxtermAddon {
   activate(terminal) {
     const encoder = new TextEncoder();
     this.#terminal = terminal;
+    this.#boxLink = new BoxLink(terminal, (text) =>
+      this.#connection?.sendMessage({ type: "answer", text }),
+    );
     this.#subscriptions = [
       terminal.onData((text) => this.#type(encoder.encode(text))),
       terminal.onBinary((text) => this.#type(Uint8Array.from(text, (c) => c.charCodeAt(0)))),
@@ -159,6 +173,7 @@ export class BoxtermAddon {
     this.#connection?.close();
     this.#connection = undefined;
     this.#isGreeted = false;
+    this.#boxLink?.hear(undefined);
     this.#setState(state, detail);
   }
 
@@ -211,6 +226,7 @@ export class BoxtermAddon {
       env = {},
       cmd = [],
       keep,
+      durable,
     } = /** @type {Target} */ (this.#target);
     const origin = location.origin.replace(/^http/, "ws");
     const base = await this.#options.getWebSocketUrl?.({ box, session, origin });
@@ -237,6 +253,7 @@ export class BoxtermAddon {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     if (create) {
+      if (durable !== undefined) url.searchParams.set("durable", String(Number(durable)));
       Object.entries(env).forEach((pair) => url.searchParams.append("env", pair.join("=")));
       cmd.forEach((word) => url.searchParams.append("cmd", word));
     }
@@ -273,6 +290,9 @@ export class BoxtermAddon {
       }
       case "resize":
         return this.#options.onShellSize?.({ cols: message.cols, rows: message.rows });
+      case "link":
+        this.#boxLink?.hear(message);
+        return this.#options.onLink?.({ state: message.state, message: message.message });
       case "input_ack":
         return this.#outbox?.ack(message.offset);
       case "resync":
@@ -323,6 +343,7 @@ export class BoxtermAddon {
 
   /** @param {Uint8Array<ArrayBuffer>} keys */
   #type(keys) {
+    if (isTyped(keys) && this.#boxLink?.takesKeys()) return;
     this.#notice.hideIfSeen();
     this.#outbox?.push(keys);
     this.#sendKeys();

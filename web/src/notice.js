@@ -7,12 +7,19 @@ export class Notice {
   /** @type {HTMLElement | undefined} */
   #element;
   #shownAt = 0;
+  #edge;
+
+  /** @param {"top" | "bottom"} edge */
+  constructor(edge) {
+    this.#edge = edge;
+  }
 
   /**
    * @param {HTMLElement | undefined} parent Undefined until the terminal has been opened.
    * @param {string} message
+   * @param {HTMLElement} [control] It follows the message.
    */
-  show(parent, message) {
+  show(parent, message, control) {
     this.hide();
     this.#element = parent?.appendChild(document.createElement("div"));
     this.#shownAt = Date.now();
@@ -22,9 +29,11 @@ export class Notice {
       role: "alert",
       textContent: message,
     });
+    if (control) this.#element.append(" ", control);
     Object.assign(this.#element.style, {
       position: "absolute",
-      inset: "0 0 auto auto",
+      [this.#edge]: "0",
+      right: "0",
       zIndex: "20",
       padding: "4px 10px",
       font: "14px sans-serif",

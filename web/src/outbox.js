@@ -167,7 +167,7 @@ export class Outbox {
 }
 
 /** @param {Bytes} bytes */
-function isTyped(bytes) {
+export function isTyped(bytes) {
   return bytes[0] !== ESC || !NOT_TYPED.test(new TextDecoder().decode(bytes.subarray(1, 4096)));
 }
 

@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { enter, openSite, screenText, screenshot, see } from "./support/browser.js";
+import { startHost } from "./support/host.js";
 import { startLink } from "./support/link.js";
 import { PROMPT, TOKEN, until } from "./support/server.js";
 
@@ -21,6 +22,7 @@ function mount(page, address, target = { box: "local" }, token = TOKEN) {
         getWebSocketUrl: async () => `ws://${address}/terminal`,
         token,
         onStateChange: (state, detail) => window.changes.push({ state, ...detail }),
+        onLink: (link) => (window.link = link),
       });
       window.terminal.loadAddon(window.addon);
       window.terminal.open(document.getElementById("panel"));
@@ -275,4 +277,37 @@ test("after 30 seconds of yes, little is queued ahead of Ctrl-C", async (t) => {
   const mostUndrawn = await page.evaluate(() => window.mostUndrawn);
   assert.ok(mostUndrawn < printed / 8, `${mostUndrawn} of ${printed} bytes were queued at once`);
   assert.equal(await page.evaluate(() => window.changes.length), 2, "the link stayed up");
+});
+
+test("a durable shell's login is asked for in a field, and never typed at the shell", async (t) => {
+  const { server, page } = await openSite(t);
+  const host = await startHost(t, server, "open sesame");
+  await mount(page, server.address, { box: "far", durable: true });
+  await see(page, "passphrase");
+  await enter(page, "open sesame");
+  await see(page, PROMPT);
+  await until("the link is up", () => page.evaluate(() => window.addon.link === "up"));
+
+  host.cut();
+  await page.getByText(/To reconnect: Enter passphrase/).waitFor();
+  assert.equal(await page.evaluate(() => window.link.state), "down");
+  await screenshot(page, "login");
+  // A key pressed in the terminal itself only leads back to the field.
+  await page.evaluate(() => window.terminal.input("stray"));
+  await enter(page, "open sesame");
+  await page.locator(".boxterm-notice").waitFor({ state: "detached" });
+  await enter(page, "echo one$((1))");
+  await see(page, "one1");
+
+  host.cut();
+  await page.getByLabel("Answer").waitFor();
+  await page.keyboard.type("open ");
+  await server.run("restart");
+  await reach(page, "connected");
+  await page.getByText(/To reconnect: Enter passphrase/).waitFor();
+  await enter(page, "sesame");
+  await page.locator(".boxterm-notice").waitFor({ state: "detached" });
+  await enter(page, "echo two$((2))");
+  await see(page, "two2");
+  assert.doesNotMatch(await server.run("capture", "far", "--since", "0"), /stray|open|sesame/);
 });

@@ -6,6 +6,7 @@ import path from "node:path";
 import { test } from "node:test";
 
 import { enter, newPage, screenText, screenshot, see } from "./support/browser.js";
+import { startHost } from "./support/host.js";
 import { PROMPT, TOKEN, WEB, startServer, until } from "./support/server.js";
 
 const SIGNED_IN = `/#token=${encodeURIComponent(TOKEN)}`;
@@ -185,4 +186,24 @@ test("xterm.js comes from the CDN if its hashes match, and otherwise the page sa
       assert.ok(await page.evaluate(() => "Unicode11Addon" in window));
     }
   }
+});
+
+test("a durable shell's lost link shows, and what is typed meanwhile arrives", async (t) => {
+  const { server, page } = await openPage(t);
+  const host = await startHost(t, server);
+  await server.run("new", "far", "--durable");
+  const entry = page.locator("#sessions button", { hasText: "far/main" });
+  await entry.click();
+  await see(page, PROMPT);
+  host.isUp = false;
+  host.cut();
+  await page.getByText(/The link to the box is down; reconnecting: \S/).waitFor();
+  assert.equal(await page.getByRole("status").innerText(), "link down");
+  await entry.getByText("link down").waitFor();
+  await screenshot(page, "link-down");
+  await enter(page, "echo typed$((6*7))");
+  host.isUp = true;
+  await see(page, "typed42");
+  assert.equal(await page.getByRole("status").innerText(), "connected");
+  assert.equal(await page.locator(".boxterm-notice").count(), 0);
 });

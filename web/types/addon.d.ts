@@ -10,6 +10,7 @@
  * @property {Record<string, string>} [env]
  * @property {string[]} [cmd]
  * @property {string} [keep] A duration such as `2h`, or `never`.
+ * @property {boolean} [durable] Whether a new shell outlives the server's link to its box.
  */
 /** @typedef {"disconnected" | "connecting" | "connected" | "reconnecting" | "ended" | "failed"} State */
 /**
@@ -28,6 +29,8 @@
  *   is another client's while that one leads.
  * @property {(message: string) => void} [onKeysDropped] Keys could not be sent. Default: the
  *   message is shown over the terminal.
+ * @property {(link: { state: "up" | "down", message: string }) => void} [onLink] The link of a
+ *   durable session to its box.
  * @property {boolean} [reconnect] Default: `true`.
  */
 export class BoxtermAddon {
@@ -39,6 +42,8 @@ export class BoxtermAddon {
     get instance(): string | undefined;
     /** Whether the server ignores what is typed here. */
     get readOnly(): boolean;
+    /** The link to the box, if the session is durable and we are connected to it. */
+    get link(): "up" | "down" | undefined;
     /**
      * Called by `terminal.loadAddon`.
      *
@@ -79,6 +84,10 @@ export type Target = {
      * A duration such as `2h`, or `never`.
      */
     keep?: string | undefined;
+    /**
+     * Whether a new shell outlives the server's link to its box.
+     */
+    durable?: boolean | undefined;
 };
 export type State = "disconnected" | "connecting" | "connected" | "reconnecting" | "ended" | "failed";
 export type Detail = {
@@ -124,6 +133,14 @@ export type Options = {
      * message is shown over the terminal.
      */
     onKeysDropped?: ((message: string) => void) | undefined;
+    /**
+     * The link of a
+     * durable session to its box.
+     */
+    onLink?: ((link: {
+        state: "up" | "down";
+        message: string;
+    }) => void) | undefined;
     /**
      * Default: `true`.
      */

@@ -1,3 +1,5 @@
+/** @param {Bytes} bytes */
+export function isTyped(bytes: Bytes): boolean;
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
 /**
  * `broken` has lost keys. `headless` has too, and the shell has none of it.

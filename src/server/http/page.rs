@@ -23,7 +23,7 @@ macro_rules! embed {
     };
 }
 
-const OWN_FILES: [(&str, &str); 13] = embed![
+const OWN_FILES: [(&str, &str); 14] = embed![
     "page/dom.js",
     "page/icon.svg",
     "page/main.js",
@@ -34,6 +34,7 @@ const OWN_FILES: [(&str, &str); 13] = embed![
     "page/tabs.js",
     "page/xterm.js",
     "src/addon.js",
+    "src/box-link.js",
     "src/connection.js",
     "src/notice.js",
     "src/outbox.js",
