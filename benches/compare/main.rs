@@ -1,7 +1,8 @@
 //! boxterm beside its peers, taking them in turn in one run. Linux only.
 //!
-//! `cargo bench` runs all of it; `cargo bench -- speed` (or `memory`, `scale`, `recovery`) runs one part.
+//! `cargo bench` runs all of it; `cargo bench -- speed` (or `memory`, `scale`, `recovery`, `durable`) runs one part.
 
+mod durable;
 mod line;
 mod machine;
 mod peers;
@@ -156,6 +157,9 @@ fn main() {
         scale::sessions(dir.path());
         scale::viewers(dir.path());
         scale::echo_among_floods(dir.path());
+    }
+    if wants("durable") {
+        durable::beside_ssh(dir.path());
     }
     if wants("recovery") {
         recovery::full_sessions(dir.path());

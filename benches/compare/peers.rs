@@ -175,6 +175,11 @@ impl Server {
         Line::on_pty(&self.command(words))
     }
 
+    pub fn configure(&self, config: &str) {
+        std::fs::create_dir_all(self.path(".config/boxterm")).unwrap();
+        std::fs::write(self.path(".config/boxterm/config.toml"), config).unwrap();
+    }
+
     pub fn boxterm(&self, args: &[&str]) -> Command {
         self.command(&[&[BOXTERM], args].concat())
     }
@@ -191,7 +196,7 @@ impl Server {
         self.dir.path().join(name).to_str().unwrap().into()
     }
 
-    fn command(&self, words: &[&str]) -> Command {
+    pub fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(&self.workloads).env_clear();
         command
