@@ -120,7 +120,10 @@ fn stored_counts_of_input_and_a_shell_that_was_ending_are_revived() {
 fn the_second_state_is_revived_whole_with_its_shared_memory() {
     let home = Home::new();
     let stored = revive(&home, include_str!("../formats/handover-2.jsonl"));
-    assert_eq!(home.session("local/done"), stored[3]["closed"]);
+    let mut done = stored[3]["closed"].clone();
+    // The sample is from before this field.
+    done["link"] = Value::Null;
+    assert_eq!(home.session("local/done"), done);
     assert_eq!(home.ok("capture local/done"), "bye\n");
     let plain = home.session("local/plain");
     let shown = ["title", "cols", "bytes_in"].map(|field| plain[field].clone());
