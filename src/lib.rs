@@ -5,6 +5,7 @@
 mod bridge;
 mod cli;
 mod client;
+mod emulator;
 mod keeper;
 mod os;
 mod protocol;

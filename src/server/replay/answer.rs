@@ -1,8 +1,8 @@
 //! What the server says when a query is its to answer.
 
-use super::model::Model;
 use super::snapshot::Snapshot;
 use super::{AskedQuery, Output};
+use crate::emulator::Model;
 use crate::protocol::Size;
 use crate::vt::{FOREGROUND_SLOT, Modes, Query, color_name};
 

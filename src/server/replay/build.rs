@@ -1,8 +1,7 @@
 //! What a returning client is sent.
 
-use super::dump::write_default_tabs;
-use super::model::Model;
 use super::snapshot::Snapshot;
+use crate::emulator::{Model, write_default_tabs};
 use crate::protocol::{Offset, Size};
 use crate::vt::{
     CANCEL, Kind, Modes, Query, RESET_MODES, Sequence, Token, is_one_off, push_without_bells, put,

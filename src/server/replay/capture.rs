@@ -1,7 +1,7 @@
 //! What a session's terminal shows, as text.
 
-use super::paint::{Detail, Painter};
 use super::snapshot::Snapshot;
+use crate::emulator::{Detail, Painter};
 
 /// Scrolled-off lines are collected after each step, so the emulator never holds many.
 const HISTORY_STEP: usize = 512;

@@ -5,18 +5,12 @@
 //! where the next server finds it.
 //!
 //! All that [`Output`] does is quick. What needs the emulator or a scan of the buffer is done by a
-//! [`snapshot::Snapshot`], in [steps].
+//! [`snapshot::Snapshot`], in steps.
 
 mod answer;
 mod build;
 mod capture;
-mod dump;
-mod model;
-mod paint;
-mod screen;
-mod skip;
 mod snapshot;
-mod steps;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -30,13 +24,10 @@ use futures_util::lock::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use build::Replay;
-use model::Model;
-#[cfg(test)]
-pub use steps::finish;
-pub use steps::{pause, step};
 use stored::{Checkpoint, Store};
 pub use text::TextReader;
 
+use crate::emulator::Model;
 use crate::os::memory::{Memory, Ring};
 use crate::protocol::{MAX_FRAME, Offset, Size};
 use crate::vt::{MAX_SEQUENCE, Modes, Query, Scanner, Token};

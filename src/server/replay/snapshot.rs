@@ -2,10 +2,9 @@
 
 use futures_util::lock::OwnedMutexGuard;
 
-use super::model::Model;
-use super::steps::pause;
 use super::stored::Checkpoint;
 use super::{Eviction, Models, Output, batch_size};
+use crate::emulator::{Model, pause};
 use crate::protocol::Size;
 use crate::vt::{Scanner, Token};
 

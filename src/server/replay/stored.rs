@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::model::Model;
 use super::{Models, Output, SLACK};
+use crate::emulator::Model;
 use crate::os::memory::{Cell, Memory, Ring, Slot, damaged};
 use crate::protocol::{Offset, Size};
 use crate::server::stored::{StoredOutput, StoredSize};

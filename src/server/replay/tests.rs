@@ -3,10 +3,9 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::emulator::{FAULT, finish, step};
 use crate::vt::{is_one_off, noise};
 
-/// Printing this makes the emulator panic.
-pub const FAULT: char = '\u{10fffd}';
 const SIZE: Size = Size { cols: 20, rows: 6 };
 
 fn new_output(capacity: usize, size: Size) -> Output {

@@ -1,7 +1,7 @@
 //! A session's output as plain text, with no emulator.
 
 use super::Output;
-use super::steps::pause;
+use crate::emulator::pause;
 use crate::protocol::Offset;
 use crate::vt::{PlainText, Scanner, Token};
 

@@ -8,9 +8,9 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::fault;
+use crate::emulator::step;
 use crate::os::sys;
 use crate::server::pool::{LONG_JOBS, NEW_JOBS};
-use crate::server::replay::step;
 use crate::server::session::job::{Done, Job};
 
 /// A job that the shell waits for starts on the thread that all sessions share, in slices of this

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::emulator::finish;
 use crate::os::memory::Memory;
 use crate::protocol::{ApiError, Close, Keep, SessionInfo, Size, TerminalRequest};
 use crate::server::config::Limits;
-use crate::server::replay::{Output, finish};
+use crate::server::replay::Output;
 use crate::server::session::core::*;
 use crate::server::session::job::Job;
 use crate::server::session::request::{Request, Response};

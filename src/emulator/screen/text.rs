@@ -59,7 +59,7 @@ impl Screen {
                 '\x08' => self.term.backspace(),
                 '\t' => self.tab(1),
                 #[cfg(test)]
-                crate::server::replay::tests::FAULT => std::panic::panic_any(c),
+                crate::emulator::FAULT => std::panic::panic_any(c),
                 _ if c.width() == Some(0) => self.combine(c),
                 _ if !c.is_control() => self.print(c),
                 _ => {}

@@ -1,0 +1,20 @@
+//! A headless terminal, and the bytes that draw what it shows. No I/O. It is the only user of the
+//! emulator crate.
+
+mod dump;
+mod model;
+mod paint;
+mod screen;
+mod skip;
+mod steps;
+
+pub use dump::write_default_tabs;
+pub use model::Model;
+pub use paint::{Detail, Painter};
+#[cfg(test)]
+pub use steps::finish;
+pub use steps::{pause, step};
+
+/// Printing this makes the emulator panic.
+#[cfg(test)]
+pub const FAULT: char = '\u{10fffd}';
