@@ -5,7 +5,10 @@ use std::str::FromStr;
 
 use crate::vt::{Csi, Input, InputPieces};
 
+const SHIFT: u16 = 1;
 const CTRL: u16 = 4;
+/// The characters that take Shift on a US keyboard, each with its key.
+const SHIFTED: [(u8, u8); 3] = [(b'^', b'6'), (b'_', b'-'), (b'@', b'2')];
 /// Caps Lock and Num Lock, which kitty reports as modifiers.
 const LOCKS: u16 = 64 | 128;
 /// No encoding of a key is longer.
@@ -35,15 +38,20 @@ impl DetachKey {
     }
 
     pub fn is(self, csi: &Csi<'_>) -> bool {
-        let is_ctrl = csi.param(1, 1).wrapping_sub(1) & !LOCKS == CTRL;
-        let is_character = |code: Option<u16>| code.is_some() && code == self.0.map(u16::from);
+        let Some(character) = self.0 else { return false };
+        let modifiers = csi.param(1, 1).wrapping_sub(1) & !LOCKS;
+        let is_key = |code: Option<u16>| {
+            let is = |wanted: u8| code == Some(wanted.into());
+            let is_under = SHIFTED.iter().any(|&(shifted, key)| shifted == character && is(key));
+            // With a letter, Shift makes it another key. Other characters may need Shift to be typed.
+            let is_shifted = is_under || (is(character) && !character.is_ascii_alphabetic());
+            (modifiers == CTRL && is(character)) || (modifiers == CTRL | SHIFT && is_shifted)
+        };
         match csi.name() {
-            // kitty: the key in this layout, or in the base layout.
-            (0, 0, b'u') => {
-                is_ctrl && (is_character(csi.sub_param(0, 0)) || is_character(csi.sub_param(0, 2)))
-            }
+            // kitty: the key in this layout, what it gives with Shift, or the key in the base layout.
+            (0, 0, b'u') => (0..3).any(|index| is_key(csi.sub_param(0, index))),
             // modifyOtherKeys
-            (0, 0, b'~') => is_ctrl && csi.param(0, 0) == 27 && is_character(csi.sub_param(2, 0)),
+            (0, 0, b'~') => csi.param(0, 0) == 27 && is_key(csi.sub_param(2, 0)),
             // Windows key events: the character, and that it went down.
             (0, 0, b'_') => {
                 csi.param(3, 0) == 1
@@ -157,6 +165,15 @@ mod tests {
             assert_eq!(find("ctrl-\\", &[&format!("ls{key}x")]), Some(2), "{key:?}");
         }
         assert_eq!(find("^A", &["\x1b[97;", "5u"]), Some(0));
+    }
+
+    #[test]
+    fn a_key_that_takes_shift_is_found_with_it() {
+        for key in ["\x1b[54;6u", "\x1b[27;6;94~", "\x1b[94;5u", "\x1b[176:94;6u"] {
+            assert_eq!(find("ctrl-^", &[key]), Some(0), "{key:?}");
+        }
+        assert_eq!(find("ctrl-_", &["\x1b[45;6u"]), Some(0));
+        assert_eq!(find("ctrl-a", &["\x1b[97;6u"]), None);
     }
 
     #[test]
