@@ -2,6 +2,7 @@
 
 use memchr::memchr3;
 
+use super::modes::is_remembered;
 use super::{BEL, Kind, Sequence};
 
 const ENQUIRY: u8 = 0x05;
@@ -22,6 +23,7 @@ pub fn is_one_off(sequence: &Sequence<'_>) -> bool {
             _ => false,
         }),
         // Terminals keep inventing strings, so only those known to draw are let through.
+        Kind::Osc if is_remembered(sequence) => false,
         Kind::Osc => sequence.osc().is_none_or(|(number, text)| match number {
             0..=2 | 7 | 8 | 104 | 110..=119 | 133 => false,
             4 | 10..=19 | 22 => text.contains(&b'?'),

@@ -26,6 +26,8 @@ pub const CTRL_D: u8 = 0x04;
 pub const BEL: u8 = 0x07;
 /// Makes a terminal abandon the sequence that it is in.
 pub const CANCEL: u8 = 0x18;
+/// How a terminal begins to tell a program of its new size.
+pub const SIZE_REPORT: &str = "\x1b[48;";
 pub const SHIFT_OUT: u8 = 0x0e;
 pub const SHIFT_IN: u8 = 0x0f;
 

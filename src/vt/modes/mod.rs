@@ -1,5 +1,6 @@
 //! What a program has switched on in its terminal: all state but the cells and the cursor.
 
+mod settings;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -8,6 +9,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use settings::Settings;
+pub use settings::is_remembered;
 pub use write::RESET_MODES;
 
 use super::query::{color_specs, palette_slot};
@@ -19,6 +22,7 @@ const MAX_KITTY_DEPTH: usize = 16;
 const MAX_TITLE_DEPTH: usize = 10;
 const MAX_TITLE_CHARS: usize = 512;
 const MAX_COLOR_SPEC: usize = 64;
+const MAX_SAVED_MODES: usize = 32;
 
 /// Private modes that are a plain switch, and how a terminal starts.
 const SWITCHES: [(u16, bool); 14] = [
@@ -41,7 +45,12 @@ const MOUSE_TRACKING: [u16; 4] = [9, 1000, 1002, 1003];
 const MOUSE_ENCODINGS: [u16; 4] = [1005, 1006, 1015, 1016];
 const ALTERNATE_SCREENS: [u16; 3] = [47, 1047, 1049];
 const ORIGIN: u16 = 6;
+const SIDE_MARGINS: u16 = 69;
+/// It saves or restores the cursor, and does not stay set.
+const SAVE_CURSOR: u16 = 1048;
+const BRACKETED_PASTE: u16 = 2004;
 const SYNCHRONISED: u16 = 2026;
+const SIZE_REPORTS: u16 = 2048;
 
 /// The kitty keyboard flags of one screen.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -77,12 +86,15 @@ pub struct Modes {
     has_charsets: [bool; 2],
     styled: bool,
     in_link: bool,
+    /// Private modes as `CSI ? s` found them, for `CSI ? r`.
+    saved: BTreeMap<u16, bool>,
+    others: Settings,
 }
 
 impl Modes {
     /// Modes that make a terminal send something when set, or hold its screen back. A replay
     /// skips their history and sets the last value alone.
-    pub const SET_LAST: [u16; 4] = [1004, 2031, 2048, SYNCHRONISED];
+    pub const SET_LAST: [u16; 4] = [1004, 2031, SIZE_REPORTS, SYNCHRONISED];
 
     /// Whether a private mode is set, if it is one that is followed here.
     pub fn private(&self, mode: u16) -> Option<bool> {
@@ -96,6 +108,53 @@ impl Modes {
 
     pub fn origin(&self) -> bool {
         self.switched.contains_key(&ORIGIN)
+    }
+
+    /// True at a shell's prompt. Bracketed paste is the one sign of that which all modern shells give.
+    pub fn is_editing(&self) -> bool {
+        self.alternate.is_none() && self.switched.contains_key(&BRACKETED_PASTE)
+    }
+
+    pub fn allows_side_margins(&self) -> bool {
+        self.others.private_mode(SIDE_MARGINS)
+    }
+
+    pub fn asks_for_size_reports(sequence: &Sequence<'_>) -> bool {
+        let sets_it = |csi: Csi<'_>| {
+            csi.name() == (b'?', 0, b'h') && csi.params().any(|mode| mode == SIZE_REPORTS)
+        };
+        sequence.bytes.ends_with(b"h") && sequence.csi().is_some_and(sets_it)
+    }
+
+    pub fn wants_size_reports(&self) -> bool {
+        self.switched.contains_key(&SIZE_REPORTS)
+    }
+
+    /// True while the program is in the middle of a frame, and has asked that it not be shown.
+    pub fn holds_screen_back(&self) -> bool {
+        self.switched.contains_key(&SYNCHRONISED)
+    }
+
+    /// What a terminal needs if something else draws the screen on it: how keys are sent, the title,
+    /// the colours and the like.
+    pub fn without_drawing(&self, has_mouse: bool) -> Self {
+        let Self { mouse_encoding, keypad, cursor_shape, modify_other_keys, .. } = *self;
+        let mut modes = Self {
+            switched: self.switched.clone(),
+            mouse_tracking: self.mouse_tracking.filter(|_| has_mouse),
+            mouse_encoding,
+            keypad,
+            cursor_shape,
+            modify_other_keys,
+            title: self.title.clone(),
+            colors: self.colors.clone(),
+            others: self.others.clone(),
+            ..Self::default()
+        };
+        modes.switched.retain(|mode, _| ![ORIGIN, 7, 25, SYNCHRONISED].contains(mode));
+        modes.kitty[0].current = self.kitty_flags();
+        modes.others.forget_drawing();
+        modes
     }
 
     pub fn kitty_flags(&self) -> u16 {
@@ -118,11 +177,16 @@ impl Modes {
     fn apply_rare(&mut self, sequence: &Sequence<'_>) {
         if let Some(csi) = sequence.csi() {
             self.apply_csi(&csi);
+            // Cursor moves and the like, which must be quick.
+            if csi.prefix == 0 && csi.intermediate == 0 {
+                return;
+            }
         } else if let Some((number, text)) = sequence.osc().filter(|_| sequence.is_whole()) {
             self.apply_osc(number, text);
         } else if sequence.kind == Kind::Shift {
             self.shifted = sequence.bytes == [SHIFT_OUT];
         }
+        self.others.apply(sequence);
         match sequence.escape() {
             Some(b"=") => self.keypad = true,
             Some(b">") => self.keypad = false,
@@ -131,8 +195,10 @@ impl Modes {
                 self.has_charsets[usize::from(*set == b')')] = *charset != b'B';
             }
             Some(b"c") => {
-                let Self { title, title_stack, colors, tabs_changed, .. } = std::mem::take(self);
-                *self = Self { title, title_stack, colors, tabs_changed, ..Self::default() };
+                let Self { title, title_stack, colors, tabs_changed, others, .. } =
+                    std::mem::take(self);
+                *self =
+                    Self { title, title_stack, colors, tabs_changed, others, ..Self::default() };
             }
             _ => {}
         }
@@ -147,7 +213,13 @@ impl Modes {
             (0, 0, b'h' | b'l') => csi.params().for_each(|mode| match mode {
                 4 => self.insert = on,
                 20 => self.newline = on,
-                _ => {}
+                _ => self.others.set_mode("", mode, on),
+            }),
+            (b'?', 0, b's') => csi.params().for_each(|mode| self.save(mode)),
+            (b'?', 0, b'r') => csi.params().for_each(|mode| {
+                if let Some(&on) = self.saved.get(&mode) {
+                    self.set_private(mode, on);
+                }
             }),
             (0, 0, b'r') => self.has_margins = first > 1 || csi.param(1, 0) > 0,
             (0, 0, b'g') => self.tabs_changed = true,
@@ -192,13 +264,28 @@ impl Modes {
             };
         } else if MOUSE_TRACKING.contains(&mode) {
             self.mouse_tracking = on.then_some(mode);
-        } else if MOUSE_ENCODINGS.contains(&mode) && (on || self.mouse_encoding == Some(mode)) {
-            self.mouse_encoding = on.then_some(mode);
+        } else if MOUSE_ENCODINGS.contains(&mode) {
+            self.mouse_encoding =
+                on.then_some(mode).or(self.mouse_encoding.filter(|&set| set != mode));
         } else if ALTERNATE_SCREENS.contains(&mode) {
             self.alternate = on.then(|| self.alternate.unwrap_or(mode));
         } else if mode == 66 {
             self.keypad = on;
+        } else if mode != SAVE_CURSOR {
+            self.others.set_mode("?", mode, on);
         }
+    }
+
+    /// Not those that move the cursor or change screens, which the emulator would have to follow.
+    fn save(&mut self, mode: u16) {
+        let is_plain = !ALTERNATE_SCREENS.contains(&mode) && ![3, ORIGIN].contains(&mode);
+        if is_plain && (self.saved.len() < MAX_SAVED_MODES || self.saved.contains_key(&mode)) {
+            self.saved.insert(mode, self.is_on(mode));
+        }
+    }
+
+    fn is_on(&self, mode: u16) -> bool {
+        self.private(mode).unwrap_or_else(|| self.others.private_mode(mode))
     }
 
     fn soft_reset(&mut self) {

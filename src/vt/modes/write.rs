@@ -6,7 +6,7 @@ use crate::vt::{FOREGROUND_SLOT, color_name, put};
 /// Puts the modes of a terminal in any state back as it starts. It moves the cursor, and leaves
 /// alone what users set up themselves: colours, tab stops, blinking and the wheel.
 pub const RESET_MODES: &str = "\x1b[<99u\x1b[=0u\x1b[>4m\x1b[?1l\x1b[?5l\x1b[?6l\x1b[?7h\x1b[?25h\
-    \x1b[?45l\x1b[?9l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1005l\x1b[?1006l\x1b[?1015l\
+    \x1b[?45l\x1b[?69l\x1b[?9l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1005l\x1b[?1006l\x1b[?1015l\
     \x1b[?1016l\x1b[?2004l\x1b[?2026l\x1b[?2031l\x1b[?2048l\x1b[?9001l\x1b[4l\x1b[20l\x1b>\x1b[r\
     \x1b(B\x1b)B\x0f\x1b[0 q\x1b]8;;\x1b\\\x1b[0m";
 
@@ -26,6 +26,11 @@ impl Modes {
     /// Takes a reset terminal to these modes, but for those that go with drawing a screen: the
     /// alternate screen, its keyboard flags, margins, origin, charsets and the pen.
     pub fn write(&self, out: &mut Vec<u8>) {
+        for (&mode, &on) in &self.saved {
+            write_private(out, mode, on);
+            put!(out, "\x1b[?{mode}s");
+            write_private(out, mode, Self::default().is_on(mode));
+        }
         let switches = self.switched.iter().map(|(&mode, &on)| (mode, on));
         let mouse = [self.mouse_tracking, self.mouse_encoding].into_iter().flatten();
         for (mode, on) in switches.chain(mouse.map(|mode| (mode, true))) {
@@ -54,6 +59,17 @@ impl Modes {
                 None => write_color_reset(out, slot),
             }
         }
+        self.others.write(out);
+    }
+
+    /// Takes a reset terminal to these modes and to their screen, with nothing drawn.
+    pub fn write_with_screen(&self, out: &mut Vec<u8>) {
+        self.write_kitty_keys(false, out);
+        if let Some(mode) = self.alternate {
+            write_private(out, mode, true);
+            self.write_kitty_keys(true, out);
+        }
+        self.write(out);
     }
 
     /// Sets one of [`Self::SET_LAST`] to its present value. A screen is never left held back.
@@ -76,6 +92,7 @@ impl Modes {
                 out.extend(b"\x1b[=0u");
             }
         };
+        self.others.write_undo(out);
         if let Some(mode) = self.alternate {
             undo_kitty(&self.kitty[1], out);
             write_private(out, mode, false);
