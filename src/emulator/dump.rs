@@ -5,29 +5,37 @@ use alacritty_terminal::index::Line;
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{CharsetIndex, StandardCharset};
 
-use super::paint::{Detail, Painter, is_erased, without_wrap_gap, wraps};
+use super::paint::{Detail, Painter, last_used_row, without_wrap_gap, wraps};
 use super::screen::{Screen, default_tabs};
 use crate::vt::{Modes, put};
 
-pub fn dump(screen: &Screen, modes: &Modes) -> Vec<u8> {
+/// `with_history` puts the rows that have scrolled off before the screen's.
+pub fn dump(screen: &Screen, modes: &Modes, with_history: bool) -> Vec<u8> {
     let mut painter = Painter::new(Detail::StylesAndLinks);
+    let first_row = if with_history { screen.primary().topmost_line().0 } else { 0 };
     if modes.tabs_changed {
         write_tabs(screen.tabs.iter().copied(), &mut painter.out);
     }
     modes.write_kitty_keys(false, &mut painter.out);
+    let has_parked_cursor = screen.parked_saved_cursor != Cursor::default();
+    if has_parked_cursor {
+        painter.out.extend(b"\x1b[?47h");
+        with_cursor(&screen.parked_saved_cursor, "\x1b7\x1b[?47l", &mut painter);
+    }
     if let Some(mode) = modes.alternate.filter(|_| screen.is_alternate()) {
-        draw_rows(screen.primary(), &mut painter);
+        draw_rows(screen.primary(), first_row, &mut painter);
         let enter = format!("\x1b7\x1b[?{mode}h");
         with_cursor(&screen.primary().saved_cursor, &enter, &mut painter);
         painter.out.extend(b"\x1b[2J");
         modes.write_kitty_keys(true, &mut painter.out);
     }
     let grid = screen.showing();
-    if grid.saved_cursor != Cursor::default() || screen.is_alternate() {
+    // Some terminals have one saved cursor for both screens.
+    if grid.saved_cursor != Cursor::default() || screen.is_alternate() || has_parked_cursor {
         with_cursor(&grid.saved_cursor, "\x1b7", &mut painter);
     }
-    let last_row = draw_rows(grid, &mut painter);
-    place_cursor(screen, modes, last_row, &mut painter);
+    let drawn_to = draw_rows(grid, first_row.max(grid.topmost_line().0), &mut painter);
+    place_cursor(screen, modes, drawn_to, &mut painter);
     modes.write(&mut painter.out);
     painter.out
 }
@@ -46,39 +54,28 @@ pub fn write_default_tabs(cols: u16, out: &mut Vec<u8>) {
 }
 
 /// Prints the rows as flowing text, so that they land well in a terminal of any size, and wrapped
-/// lines stay wrapped. Returns the row that it stopped on.
-fn draw_rows(grid: &Grid<Cell>, painter: &mut Painter) -> i32 {
+/// lines stay wrapped. Returns the row and column that it stopped at.
+fn draw_rows(grid: &Grid<Cell>, first: i32, painter: &mut Painter) -> (i32, usize) {
     let row = |line: i32| &grid[Line(line)][..];
-    let plain = Cell::default().bg;
-    let is_used = |&line: &i32| {
-        let is_continuation = line > 0 && wraps(row(line - 1));
-        is_continuation || row(line).iter().any(|cell| !is_erased(cell) || cell.bg != plain)
+    let last = match first {
+        0 => last_used_row(grid).unwrap_or(0).max(grid.cursor.point.line.0),
+        // The rows above the screen must scroll off it.
+        _ => grid.bottommost_line().0,
     };
-    let last = (0..grid.screen_lines() as i32).rfind(is_used).unwrap_or(0);
-    let last = last.max(grid.cursor.point.line.0);
     let mut continued = false;
-    for line in 0..=last {
+    for line in first..last {
         let cells = row(line);
-        if line < last && wraps(cells) {
+        if wraps(cells) {
             let wide_follows = row(line + 1)[0].flags.contains(Flags::WIDE_CHAR);
             painter.cells(if wide_follows { without_wrap_gap(cells) } else { cells });
-            continued = true;
-            continue;
+        } else {
+            // A line only wraps when something is printed past its end.
+            painter.cells_to_edge(cells, continued.into());
+            painter.out.extend(b"\r\n");
         }
-        let edge = &cells[cells.len() - 1];
-        let printed = cells.iter().rposition(|cell| !is_erased(cell) || cell.bg != edge.bg);
-        // A line only wraps when something is printed past its end.
-        let printed = printed.map_or(usize::from(continued), |last| last + 1);
-        painter.cells(&cells[..printed]);
-        if printed < cells.len() && edge.bg != plain {
-            painter.pen(edge);
-            painter.out.extend(b"\x1b[K");
-        }
-        painter.plain_pen();
-        painter.out.extend(if line < last { &b"\r\n"[..] } else { b"" });
-        continued = false;
+        continued = wraps(cells);
     }
-    last
+    (last, painter.cells_to_edge(row(last), continued.into()))
 }
 
 /// Sends `sequence` with the terminal's cursor set as `cursor`, then goes home with a plain pen.
@@ -90,11 +87,14 @@ fn with_cursor(cursor: &Cursor<Cell>, sequence: &str, painter: &mut Painter) {
     painter.plain_pen();
 }
 
-fn place_cursor(screen: &Screen, modes: &Modes, drawn_to: i32, painter: &mut Painter) {
+fn place_cursor(screen: &Screen, modes: &Modes, drawn_to: (i32, usize), painter: &mut Painter) {
     let cursor = &screen.showing().cursor;
     let (row, margins) = (screen.row(), &screen.margins);
     if screen.has_margins() {
         put!(&mut painter.out, "\x1b[{};{}r", margins.start + 1, margins.end);
+    }
+    if screen.has_sides() {
+        put!(&mut painter.out, "\x1b[?69h\x1b[{};{}s", screen.sides.start + 1, screen.sides.end);
     }
     let mut column = cursor.point.column.0;
     let cells = &screen.showing()[cursor.point.line][..];
@@ -104,11 +104,16 @@ fn place_cursor(screen: &Screen, modes: &Modes, drawn_to: i32, painter: &mut Pai
     }
     if modes.origin() {
         put!(&mut painter.out, "\x1b[?6h\x1b[{};{}H", (row - margins.start).max(0) + 1, column + 1);
-    } else if screen.has_margins() || row != drawn_to {
+    } else if screen.has_margins() || screen.is_alternate() {
         put!(&mut painter.out, "\x1b[{};{}H", row + 1, column + 1);
-    } else {
+    } else if row != drawn_to.0 {
+        put!(&mut painter.out, "\x1b[{}H", row + 1);
+        painter.go_past(&cells[..column]);
+    } else if column < drawn_to.1 {
         // In a terminal of another size, the row's number may differ.
-        put!(&mut painter.out, "\x1b[{}G", column + 1);
+        painter.go_past(&cells[..column]);
+    } else if column > drawn_to.1 {
+        put!(&mut painter.out, "\x1b[{}C", column - drawn_to.1);
     }
     // Only printing in the last column leaves the cursor about to wrap.
     if is_pending {

@@ -5,12 +5,15 @@ mod dump;
 mod model;
 mod paint;
 mod screen;
+mod scrollback;
 mod skip;
 mod steps;
 
 pub use dump::write_default_tabs;
 pub use model::Model;
-pub use paint::{Detail, Painter};
+pub use paint::Detail;
+pub use screen::MAX_UNFINISHED_ROWS;
+pub use scrollback::{BLANK_SCREEN, Scrollback, scroll_off};
 #[cfg(test)]
 pub use steps::finish;
 pub use steps::{pause, step};

@@ -1,5 +1,6 @@
 //! A headless terminal at one offset of a session's output.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use alacritty_terminal::grid::Dimensions;
@@ -33,7 +34,10 @@ impl Model {
     pub fn feed(&mut self, bytes: &[u8]) {
         let Self { scanner, modes, screen } = self;
         scanner.scan(bytes, |token, _| match token {
-            Token::Text(text) => guarded(screen, |screen| screen.text(text, modes)),
+            Token::Text(text) => guarded(screen, |screen| {
+                screen.text(text, modes);
+                screen.record_batch();
+            }),
             Token::Sequence(sequence) if sequence.is_style() => {
                 modes.apply(&sequence);
                 guarded(screen, |screen| screen.style(sequence.bytes));
@@ -43,6 +47,7 @@ impl Model {
                 guarded(screen, |screen| {
                     sequence.embedded_controls().for_each(|byte| screen.text(&[byte], modes));
                     screen.sequence(&sequence, modes);
+                    screen.record_batch();
                 });
             }
         });
@@ -71,7 +76,8 @@ impl Model {
 
     /// One screenful brings the cursor to the bottom, and the next replaces every row.
     pub fn lines_to_scroll_off(&self) -> usize {
-        2 * usize::from(self.screen.size.rows) + self.screen.history_limit
+        let history = if self.screen.is_alternate() { 0 } else { self.screen.history_limit };
+        2 * usize::from(self.screen.size.rows) + history
     }
 
     fn feed_last_lines(&mut self, bytes: &[u8], lines: usize) {
@@ -100,39 +106,62 @@ impl Model {
     }
 
     pub fn resize(&mut self, size: Size) {
-        guarded(&mut self.screen, |screen| screen.resize(size, &self.modes));
-        if self.screen.size != size {
-            self.screen = Screen::new(size, self.screen.history_limit);
+        self.change_size(size, true);
+    }
+
+    /// A change of size that the program does not learn of.
+    pub fn rewrap(&mut self, size: Size) {
+        self.change_size(size, false);
+    }
+
+    fn change_size(&mut self, size: Size, is_told: bool) {
+        if size != self.screen.size {
+            guarded(&mut self.screen, |screen| screen.resize(size, &self.modes, is_told));
+        }
+        // It has failed.
+        if size != self.screen.size {
+            self.screen.start_again(size);
         }
     }
 
+    /// Takes a reset, empty terminal to this state.
     pub fn dump(&self) -> Vec<u8> {
-        catch_unwind(AssertUnwindSafe(|| dump(&self.screen, &self.modes))).unwrap_or_else(|fault| {
+        self.guarded_dump(false)
+    }
+
+    /// The same, after the rows that have scrolled off and are not in the record.
+    pub fn dump_with_history(&self) -> Vec<u8> {
+        self.guarded_dump(true)
+    }
+
+    fn guarded_dump(&self, with_history: bool) -> Vec<u8> {
+        let whole = || dump(&self.screen, &self.modes, with_history);
+        catch_unwind(AssertUnwindSafe(whole)).unwrap_or_else(|fault| {
             report(&*fault);
-            dump(&Screen::new(self.screen.size, 0), &self.modes)
+            dump(&Screen::new(self.screen.size, 0), &self.modes, false)
         })
     }
 
-    pub fn paint_screen(&self, painter: &mut Painter, join: bool) {
-        let grid = self.screen.showing();
-        (0..grid.screen_lines() as i32).for_each(|line| painter.line(&grid[Line(line)], join));
+    /// The screen as lines. `join` keeps a wrapped line in one piece.
+    pub fn paint_screen(&self, detail: Detail, join: bool) -> Vec<u8> {
+        let (grid, mut painter) = (self.screen.showing(), Painter::new(detail));
+        (0..grid.screen_lines() as i32).for_each(|line| painter.line(&grid[Line(line)][..], join));
+        painter.out
     }
 
-    /// Each row of the primary screen as a line of text.
-    pub fn primary_rows(&self) -> Vec<Vec<u8>> {
-        let text = |line| {
-            let mut painter = Painter::new(Detail::Text);
-            painter.line(&self.screen.primary()[Line(line)], false);
-            painter.out
-        };
-        (0..self.screen.size.rows.into()).map(text).collect()
+    /// Draws some of a row's columns from the cursor on, less any blanks at their end.
+    pub fn paint_part(&self, row: usize, columns: Range<usize>) -> Vec<u8> {
+        let mut painter = Painter::new(Detail::StylesAndLinks);
+        painter.used_cells(&self.screen.showing()[Line(row as i32)][..][columns]);
+        painter.out
     }
 
-    /// Paints the lines that have scrolled off, and forgets them.
-    pub fn drain_history(&mut self, painter: &mut Painter) {
-        let grid = self.screen.primary();
-        (-(grid.history_size() as i32)..0).for_each(|line| painter.line(&grid[Line(line)], true));
-        self.screen.clear_history();
+    /// Moves along a row that was drawn from the column `left` on, to where the cursor is.
+    pub fn paint_way_to_cursor(&self, left: usize) -> Vec<u8> {
+        let (screen, mut painter) = (&self.screen, Painter::new(Detail::StylesAndLinks));
+        painter.go_past(&screen.showing()[Line(screen.row())][..][left..screen.column() as usize]);
+        painter.plain_pen();
+        painter.out
     }
 }
 
@@ -141,7 +170,7 @@ impl Model {
 fn guarded(screen: &mut Screen, work: impl FnOnce(&mut Screen)) {
     if let Err(fault) = catch_unwind(AssertUnwindSafe(|| work(screen))) {
         report(&*fault);
-        *screen = Screen::new(screen.size, screen.history_limit);
+        screen.start_again(screen.size);
     }
 }
 

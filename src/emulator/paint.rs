@@ -1,6 +1,7 @@
 //! Cells as bytes: characters, with the sequences that give them their styles and links.
 
-use alacritty_terminal::grid::Row;
+use alacritty_terminal::grid::{Dimensions, Grid};
+use alacritty_terminal::index::Line;
 use alacritty_terminal::term::cell::{Cell, Flags, Hyperlink};
 use alacritty_terminal::vte::ansi::Color;
 
@@ -28,6 +29,8 @@ const LAYOUT: Flags = Flags::WRAPLINE
     .union(Flags::LEADING_WIDE_CHAR_SPACER);
 /// How the emulator marks an id that it made up for a link.
 const MADE_UP_ID: &str = "_alacritty";
+/// The letters of flags, and then skin tones.
+const FIRST_EMOJI_PART: char = '\u{1f1e6}';
 
 #[derive(Clone, Copy, PartialEq)]
 struct Style {
@@ -127,20 +130,75 @@ impl Painter {
         }
     }
 
-    /// Prints a row as a line of text, or as the start of one if `join` is set and it wraps.
-    pub fn line(&mut self, row: &Row<Cell>, join: bool) {
-        let cells = &row[..];
+    /// True if it is for a terminal, and not text.
+    pub fn draws(&self) -> bool {
+        self.detail == Detail::StylesAndLinks
+    }
+
+    /// Prints a row as a line, or as the start of one if `join` is set and it wraps.
+    pub fn line(&mut self, cells: &[Cell], join: bool) {
         if join && wraps(cells) {
-            return self.cells(without_wrap_gap(cells));
+            self.cells(without_wrap_gap(cells));
+        } else if self.draws() {
+            self.cells_to_edge(cells, 0);
+            self.out.extend(b"\r\n");
+        } else {
+            self.used_cells(cells);
+            self.out.push(b'\n');
         }
+    }
+
+    /// Prints `cells` less the blanks at their end, and leaves the pen plain.
+    pub fn used_cells(&mut self, cells: &[Cell]) {
         let shows = |cell: &Cell| match self.detail {
             Detail::Text => cell.c != ' ' || cell.flags.contains(Flags::WIDE_CHAR_SPACER),
-            _ => !is_erased(cell) || cell.bg != Cell::default().bg,
+            _ => is_used(cell),
         };
         self.cells(&cells[..cells.iter().rposition(shows).map_or(0, |last| last + 1)]);
         self.plain_pen();
-        self.out.push(b'\n');
     }
+
+    /// The same, but a background that runs to the edge does so in a terminal of any width. Returns
+    /// how many cells it printed, which is at least `least`.
+    pub fn cells_to_edge(&mut self, cells: &[Cell], least: usize) -> usize {
+        let plain = Cell::default();
+        let edge = cells.last().unwrap_or(&plain);
+        let printed = cells.iter().rposition(|cell| !is_erased(cell) || cell.bg != edge.bg);
+        let printed = printed.map_or(least, |last| last + 1);
+        self.cells(&cells[..printed]);
+        if printed < cells.len() && edge.bg != plain.bg {
+            self.pen(edge);
+            self.out.extend(b"\x1b[K");
+        }
+        self.plain_pen();
+        printed
+    }
+
+    /// Moves the cursor along its row, to just after `before`. Terminals differ on how wide an emoji
+    /// sequence is, so if there is one they are left to count.
+    pub fn go_past(&mut self, before: &[Cell]) {
+        let may_join = |cell: &Cell| cell.c >= FIRST_EMOJI_PART || cell.zerowidth().is_some();
+        let cuts_character =
+            before.last().is_some_and(|cell| cell.flags.contains(Flags::WIDE_CHAR));
+        if before.iter().any(may_join) && !cuts_character {
+            self.out.push(b'\r');
+            self.cells(before);
+        } else {
+            put!(&mut self.out, "\x1b[{}G", before.len() + 1);
+        }
+    }
+}
+
+/// The last row of the screen that shows anything, or that a line has wrapped onto.
+pub fn last_used_row(grid: &Grid<Cell>) -> Option<i32> {
+    let row = |line: i32| &grid[Line(line)][..];
+    let is_continuation = |line| line > 0 && wraps(row(line - 1));
+    (0..grid.screen_lines() as i32)
+        .rfind(|&line| is_continuation(line) || row(line).iter().any(is_used))
+}
+
+fn is_used(cell: &Cell) -> bool {
+    !is_erased(cell) || cell.bg != Cell::default().bg
 }
 
 pub fn wraps(row: &[Cell]) -> bool {
@@ -156,7 +214,7 @@ pub fn without_wrap_gap(row: &[Cell]) -> &[Cell] {
 }
 
 /// True for what erasing leaves: nothing but a background.
-pub fn is_erased(cell: &Cell) -> bool {
+fn is_erased(cell: &Cell) -> bool {
     let looks_plain = cell.flags.difference(Flags::WRAPLINE).is_empty() && cell.extra.is_none();
     cell.c == ' ' && looks_plain && cell.fg == Cell::default().fg
 }

@@ -31,6 +31,16 @@ pub enum ServerMessage {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         resumed: bool,
     },
+    /// Only with [`Fit`]: what follows is for the shell's size, which is not the client's.
+    View {
+        #[serde(flatten)]
+        size: Size,
+        /// The next so many bytes draw what the client is showing, on a blank terminal of `size`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        screen_bytes: Option<usize>,
+    },
+    /// What follows is for the client's own size again.
+    Raw,
     /// The server has all of this client's input before `offset`.
     InputAck {
         offset: InputOffset,
@@ -63,6 +73,9 @@ pub struct Hello {
     pub input: Option<InputState>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub durable: bool,
+    /// The client asked for a [`Fit`], and will be sent `view` and `raw`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fits: bool,
     /// What cannot be done for the shell that this client started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
@@ -113,6 +126,29 @@ pub enum ClientMessage {
     Unknown,
 }
 
+/// How a client shows a shell that has another size than its window.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fit {
+    /// It gives its terminal the shell's size.
+    Resize,
+    /// It runs an emulator of the shell's size, which must first be sent the screen.
+    Emulate,
+}
+
+impl Fit {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Resize => "resize",
+            Self::Emulate => "emulate",
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let mut all = [Self::Resize, Self::Emulate].into_iter();
+        all.find(|fit| fit.name() == text).ok_or("write resize or emulate")
+    }
+}
+
 /// Where a returning client left off.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resume {
@@ -145,6 +181,7 @@ pub struct TerminalRequest {
     pub input: Option<InputOffset>,
     /// The shell waits for this client however long it takes, as long as its link is alive.
     pub lossless: bool,
+    pub fit: Option<Fit>,
     pub caller: Caller,
 }
 
@@ -166,6 +203,7 @@ impl TerminalRequest {
             client: None,
             input: None,
             lossless: false,
+            fit: None,
             caller: Caller::default(),
         }
     }
@@ -199,6 +237,7 @@ impl TerminalRequest {
             ("client", self.client.as_ref().map(|name| name.0.clone())),
             ("input", self.input.map(|offset| offset.to_string())),
             ("lossless", Some(flag(self.lossless))),
+            ("fit", self.fit.map(|fit| fit.name().into())),
             ("caller_agent", self.caller.agent.clone()),
             ("caller_dir", self.caller.dir.clone()),
             ("caller_instance", self.caller.instance.as_ref().map(Instance::to_string)),
@@ -243,6 +282,7 @@ impl TerminalRequest {
             client: query.parsed("client")?,
             input: query.parsed("input")?,
             lossless: query.is_on("lossless")?,
+            fit: query.parsed_with("fit", Fit::parse)?,
             caller: Caller {
                 agent: query.text("caller_agent"),
                 dir: query.text("caller_dir"),

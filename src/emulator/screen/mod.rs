@@ -4,7 +4,9 @@
 //! tab stops, the screen that isn't showing) or gets wrong (origin mode, moves at the margins) is
 //! done here.
 
+mod history;
 mod resize;
+mod scroll;
 mod sequences;
 mod text;
 
@@ -15,6 +17,9 @@ use alacritty_terminal::grid::{Cursor, Dimensions, Grid};
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::term::{Config, Term};
 use alacritty_terminal::vte::ansi::{CharsetIndex, Handler, NamedMode, NamedPrivateMode};
+
+pub use history::MAX_UNFINISHED_ROWS;
+use history::Recorder;
 
 use crate::protocol::Size;
 use crate::vt::Modes;
@@ -42,10 +47,17 @@ pub struct Screen {
     term: Term<VoidListener>,
     /// The primary screen, while the alternate one is showing.
     parked: Option<Grid<Cell>>,
+    /// The alternate screen's saved cursor, while the primary one is showing.
+    pub parked_saved_cursor: Cursor<Cell>,
     pub size: Size,
     pub margins: Range<i32>,
+    /// The left and right margins.
+    pub sides: Range<usize>,
     pub tabs: Vec<bool>,
     pub history_limit: usize,
+    recorder: Option<Recorder>,
+    /// A program has erased the scrollback.
+    pub was_wiped: bool,
     last_printed: Option<char>,
 }
 
@@ -54,10 +66,14 @@ impl Screen {
         Self {
             term: term_around(Grid::new(size.rows.into(), size.cols.into(), history_limit)),
             parked: None,
+            parked_saved_cursor: Cursor::default(),
             size,
             margins: 0..size.rows.into(),
+            sides: 0..size.cols.into(),
             tabs: default_tabs(0..size.cols.into()).collect(),
             history_limit,
+            recorder: None,
+            was_wiped: false,
             last_printed: None,
         }
     }
@@ -75,11 +91,7 @@ impl Screen {
     }
 
     pub fn has_margins(&self) -> bool {
-        self.margins != (0..self.size.rows.into())
-    }
-
-    pub fn clear_history(&mut self) {
-        self.parked.as_mut().unwrap_or(self.term.grid_mut()).clear_history();
+        self.margins != (0..self.size.rows.into()) || self.has_sides()
     }
 
     /// Blanks the screen that is showing and goes to its top row, keeping the pen.
@@ -106,6 +118,11 @@ impl Screen {
         self.term.set_active_charset(charset);
     }
 
+    fn reset_margins(&mut self) {
+        self.set_margins(0..self.size.rows.into());
+        self.sides = 0..self.size.cols.into();
+    }
+
     fn set_margins(&mut self, margins: Range<i32>) {
         // The crate sends the cursor home.
         let cursor = self.cursor().clone();
@@ -125,6 +142,11 @@ impl Screen {
 
     pub fn row(&self) -> i32 {
         self.showing().cursor.point.line.0
+    }
+
+    /// The row that the cursor has on the primary screen, or will go back to.
+    pub fn primary_row(&self) -> i32 {
+        self.parked.as_ref().map_or(self.row(), |primary| primary.saved_cursor.point.line.0)
     }
 
     pub fn column(&self) -> i32 {

@@ -3,7 +3,7 @@
 use std::cell::Cell as Slot;
 
 use alacritty_terminal::event::VoidListener;
-use alacritty_terminal::grid::{Cursor, Dimensions, Grid};
+use alacritty_terminal::grid::{Cursor, Grid};
 use alacritty_terminal::index::{Column, Line};
 use alacritty_terminal::term::Term;
 use alacritty_terminal::term::cell::Flags;
@@ -45,12 +45,11 @@ impl Screen {
             Some(b"D") => self.line_feed(false),
             Some(b"E") => self.line_feed(true),
             Some(b"H") => self.set_tab(true),
-            Some(b"M") => {
-                self.cursor().input_needs_wrap = false;
-                self.term.reverse_index();
-                self.end_last_line();
+            Some(b"M") => self.reverse_line_feed(),
+            Some(b"c") => {
+                self.record_history(0, 0);
+                self.start_again(self.size);
             }
-            Some(b"c") => *self = Self::new(self.size, self.history_limit),
             Some(b"#8" | b"(0" | b")0") => parse(&mut self.term, sequence.bytes),
             Some([set @ (b'(' | b')'), _]) => parse(&mut self.term, &[0x1b, *set, b'B']),
             _ if sequence.kind == Kind::Shift => self.follow(modes),
@@ -80,19 +79,23 @@ impl Screen {
             (0, 0, b'g') if csi.param(0, 0) == 0 => self.set_tab(false),
             (0, 0, b'g') if count == 3 => self.tabs.fill(false),
             (0 | b'?', 0, b'J') => self.erase_screen(csi.param(0, 0)),
-            (0, 0, b'K') => match csi.param(0, 0) {
-                0 => self.term.clear_line(LineClearMode::Right),
-                1 => self.term.clear_line(LineClearMode::Left),
-                2 => self.term.clear_line(LineClearMode::All),
-                _ => {}
-            },
-            (0, 0, b'S') => self.term.scroll_up(count.into()),
-            (0, 0, b'T') => self.term.scroll_down(count.into()),
-            (0, 0, b'@' | b'X' | b'P' | b'L' | b'M') => self.edit(csi.action, count.into()),
+            (0 | b'?', 0, b'K') => self.erase_line(csi.param(0, 0), modes),
+            (0, 0, b'S') => self.scroll(by),
+            (0, 0, b'T') => self.scroll(-by),
+            (0, 0, b'M') => self.scroll_from_cursor(by),
+            (0, 0, b'L') => self.scroll_from_cursor(-by),
+            (0, 0, b'@' | b'X' | b'P') => self.edit(csi.action, count.into()),
             (0, 0, b'b') => {
                 if let Some(c) = self.last_printed {
                     // Eight bytes must not be able to ask for 65,535 cells of work.
-                    (0..count.min(self.size.cols)).for_each(|_| self.print(c));
+                    (0..count.min(self.size.cols)).for_each(|_| self.print(c, modes));
+                }
+            }
+            (0, 0, b's') if modes.allows_side_margins() => {
+                let right = csi.param(1, u16::MAX).min(self.size.cols);
+                if count < right {
+                    self.sides = usize::from(count) - 1..right.into();
+                    self.go(0, 0, modes);
                 }
             }
             (0, 0, b's') => self.term.save_cursor_position(),
@@ -104,13 +107,13 @@ impl Screen {
                     self.go(0, 0, modes);
                 }
             }
-            (0, 0, b'h' | b'l') => self.follow(modes),
+            (0, 0, b'h' | b'l') | (b'?', 0, b'r') => self.follow(modes),
             (b'?', 0, b'h' | b'l') => {
                 csi.params().for_each(|mode| self.set_private(mode, csi.action == b'h', modes));
                 self.follow(modes);
             }
             (0, b'!', b'p') => {
-                self.set_margins(0..self.size.rows.into());
+                self.reset_margins();
                 let grid = self.term.grid_mut();
                 grid.cursor = Cursor { point: grid.cursor.point, ..Cursor::default() };
                 grid.saved_cursor = Cursor::default();
@@ -119,23 +122,13 @@ impl Screen {
             _ => {}
         }
         if matches!(csi.action, b'J' | b'K' | b'@' | b'X' | b'P') {
-            self.blank_cut_characters();
-        } else if matches!(csi.action, b'L' | b'T') {
-            self.end_last_line();
+            self.blank_cut_characters(self.row());
         }
     }
 
-    /// A wrapped line whose rest was pushed off the screen would join whatever comes below it next.
-    fn end_last_line(&mut self) {
-        let grid = self.term.grid_mut();
-        let (line, column) = (grid.bottommost_line(), grid.last_column());
-        grid[line][column].flags.remove(Flags::WRAPLINE);
-    }
-
     /// The crate leaves half of a wide character behind, and later takes it for a whole one.
-    fn blank_cut_characters(&mut self) {
-        let line = Line(self.row());
-
+    pub(super) fn blank_cut_characters(&mut self, row: i32) {
+        let line = Line(row);
         for at in 0..usize::from(self.size.cols) {
             let cells = &self.showing()[line][..];
             if !cells[at].flags.intersects(HALVES) {
@@ -156,10 +149,13 @@ impl Screen {
         }
         if matches!(mode, 47 | 1047 | 1049) && on != self.is_alternate() {
             let cursor = self.cursor().clone();
-            let next = self.parked.take();
-            let next =
-                next.unwrap_or_else(|| Grid::new(self.size.rows.into(), self.size.cols.into(), 0));
-            self.parked = Some(self.show(next)).filter(|_| on);
+            if let Some(primary) = self.parked.take() {
+                self.parked_saved_cursor = self.show(primary).saved_cursor;
+            } else {
+                let mut alternate = Grid::new(self.size.rows.into(), self.size.cols.into(), 0);
+                alternate.saved_cursor = std::mem::take(&mut self.parked_saved_cursor);
+                self.parked = Some(self.show(alternate));
+            }
             *self.cursor() = cursor;
             if on {
                 self.erase_screen(2);
@@ -168,6 +164,7 @@ impl Screen {
         match mode {
             1048 | 1049 if !on => self.restore_cursor(),
             6 => self.go(0, 0, modes),
+            69 if !on => self.sides = 0..self.size.cols.into(),
             _ => {}
         }
     }
@@ -180,24 +177,40 @@ impl Screen {
     fn edit(&mut self, action: u8, count: usize) {
         self.cursor().input_needs_wrap = false;
         let to_edge = usize::from(self.size.cols) - self.column() as usize;
+        // The crate notes a wrap in the last cell, which is about to move.
+        let (row, edge) = (Line(self.row()), Column(usize::from(self.size.cols) - 1));
+        let wrap = self.showing()[row][edge].flags & Flags::WRAPLINE;
+        self.term.grid_mut()[row][edge].flags.remove(wrap);
         match action {
             b'@' => self.term.insert_blank(count),
             b'X' => self.term.erase_chars(count),
-            b'P' => self.term.delete_chars(count.min(to_edge)),
-            _ if !self.margins.contains(&self.row()) => {}
-            _ => {
-                let count = count.min((self.margins.end - self.row()) as usize);
-                match action {
-                    b'L' => self.term.insert_blank_lines(count),
-                    _ => self.term.delete_lines(count),
-                }
-                self.term.carriage_return();
-            }
+            _ => self.term.delete_chars(count.min(to_edge)),
+        }
+        self.term.grid_mut()[row][edge].flags.insert(wrap);
+    }
+
+    fn erase_line(&mut self, part: u16, modes: &Modes) {
+        match part {
+            0 => self.term.clear_line(LineClearMode::Right),
+            1 => self.term.clear_line(LineClearMode::Left),
+            2 => self.term.clear_line(LineClearMode::All),
+            _ => {}
+        }
+        // A line editor erases each row that it wraps onto, and its line goes on there.
+        if (part == 2 || (part == 0 && self.column() == 0)) && !modes.is_editing() {
+            self.end_line_above(self.row());
         }
     }
 
     pub(super) fn erase_screen(&mut self, part: u16) {
-        let row = self.row();
+        let (row, column) = (self.row(), self.column());
+        match (part, row, column) {
+            (3, ..) => self.wipe_history(),
+            (2, ..) if !self.is_alternate() => self.record_clear("\x1b[2J"),
+            (0, 0, 0) if !self.is_alternate() => self.record_clear("\x1b[J"),
+            (0, _, 0) => self.end_line_above(row),
+            _ => {}
+        }
         match part {
             0 if !self.cursor().input_needs_wrap => self.term.clear_screen(ClearMode::Below),
             0 if row + 1 < i32::from(self.size.rows) => {

@@ -1,8 +1,8 @@
 //! Characters and simple controls.
 
 use alacritty_terminal::grid::{Cursor, Dimensions};
-use alacritty_terminal::index::Column;
-use alacritty_terminal::term::cell::Cell;
+use alacritty_terminal::index::{Column, Line};
+use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::Handler;
 use unicode_width::UnicodeWidthChar;
 
@@ -53,23 +53,44 @@ impl Screen {
     pub fn interpret(&mut self, text: &[u8], modes: &Modes) {
         for c in text.utf8_chunks().flat_map(|chunk| chunk.valid().chars()) {
             match c {
-                ' '..='~' => self.print(c),
-                '\r' => self.term.carriage_return(),
+                ' '..='~' => self.print(c, modes),
+                '\r' => self.carriage_return(),
                 '\n' | '\x0b' | '\x0c' => self.line_feed(modes.newline),
                 '\x08' => self.term.backspace(),
                 '\t' => self.tab(1),
                 #[cfg(test)]
                 crate::emulator::FAULT => std::panic::panic_any(c),
                 _ if c.width() == Some(0) => self.combine(c),
-                _ if !c.is_control() => self.print(c),
+                _ if !c.is_control() => self.print(c, modes),
                 _ => {}
             }
         }
     }
 
-    pub(super) fn print(&mut self, c: char) {
+    pub(super) fn print(&mut self, c: char, modes: &Modes) {
         self.last_printed = Some(c);
+        let (row, width) = (Line(self.row()), c.width().unwrap_or(1));
+        let (column, cols) = (self.column() as usize, usize::from(self.size.cols));
+        let is_at_edge = column + width == cols && !self.cursor().input_needs_wrap;
+        if !modes.insert && !is_at_edge {
+            return self.term.input(c);
+        }
+        // The crate notes a wrap in the last cell, which is about to be replaced.
+        let cells = &mut self.term.grid_mut()[row][..];
+        let wrap = cells[cols - 1].flags & Flags::WRAPLINE;
+        if column + width < cols {
+            // It brings what is pushed off the row round to the cursor, where half of a wide character
+            // would take its new neighbour with it.
+            cells[cols - width..].iter_mut().for_each(|cell| cell.flags.remove(HALVES | wrap));
+        }
+        let stays_on_row = column + width <= cols && !self.cursor().input_needs_wrap;
         self.term.input(c);
+        if stays_on_row {
+            self.term.grid_mut()[row][Column(cols - 1)].flags.insert(wrap);
+        }
+        if modes.insert {
+            self.blank_cut_characters(self.row());
+        }
     }
 
     fn combine(&mut self, mark: char) {
@@ -79,14 +100,6 @@ impl Screen {
         let marks = |column| row[Column(column)].zerowidth().map_or(0, <[char]>::len);
         if (column.saturating_sub(2)..=column).all(|column| marks(column) < MAX_MARKS_PER_CELL) {
             self.term.input(mark);
-        }
-    }
-
-    pub(super) fn line_feed(&mut self, with_return: bool) {
-        self.cursor().input_needs_wrap = false;
-        self.term.linefeed();
-        if with_return {
-            self.term.carriage_return();
         }
     }
 

@@ -29,6 +29,7 @@ pub enum Slot {
     Scan = 2,
     Input = 3,
     Links = 4,
+    Lines = 5,
 }
 
 #[derive(Clone, Copy)]

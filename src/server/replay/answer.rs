@@ -7,6 +7,9 @@ use crate::protocol::Size;
 use crate::vt::{FOREGROUND_SLOT, Modes, Query, color_name};
 
 const BACKGROUND_SLOT: u16 = FOREGROUND_SLOT + 1;
+/// Modes that a program would count on, and that the next terminal to attach may not have: rare mouse
+/// encodings, reports of the colour scheme, and Windows key events.
+const UP_TO_THE_TERMINAL: [u16; 5] = [1005, 1015, 1016, 2031, 9001];
 
 impl Snapshot {
     /// The reply to a query, for the moment at which it was asked.
@@ -48,6 +51,7 @@ fn reply(query: Query, modes: &Modes, (row, column): (i32, i32), size: Size) -> 
         }
         Query::Mode { private, mode } => {
             let is_set = match (private, mode) {
+                (true, _) if UP_TO_THE_TERMINAL.contains(&mode) => None,
                 (true, _) => modes.private(mode),
                 (false, 4) => Some(modes.insert),
                 (false, 20) => Some(modes.newline),

@@ -1,17 +1,18 @@
 //! What a returning client is sent.
 
 use super::snapshot::Snapshot;
-use crate::emulator::{Model, write_default_tabs};
+use crate::emulator::{
+    BLANK_SCREEN, Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, write_default_tabs,
+};
 use crate::protocol::{Offset, Size};
 use crate::vt::{
     CANCEL, Kind, Modes, Query, RESET_MODES, Sequence, Token, is_one_off, push_without_bells, put,
 };
 
 /// Leaves the alternate screen and drops the margins without moving the cursor, whether or not
-/// the terminal had either. Keyboard flags are per screen, so they go first.
-const TO_PRIMARY_SCREEN: &[u8] = b"\x1b[<99u\x1b7\x1b[?1049l\x1b[r\x1b8\x1b[0m";
-/// In two parts, since many terminals copy the screen to scrollback when all of it is erased.
-const BLANK_SCREEN: &[u8] = b"\x1b[1;2H\x1b[J\x1b[2K\r\x1b7";
+/// the terminal had either. Keyboard flags are per screen, so they go first. Some terminals take that
+/// sequence for "restore the cursor", so it is saved in both ways.
+const TO_PRIMARY_SCREEN: &[u8] = b"\x1b7\x1b[?69l\x1b[s\x1b[<99u\x1b[?1049l\x1b[r\x1b8\x1b[0m";
 
 #[derive(Debug, Default)]
 pub struct Replay {
@@ -20,77 +21,134 @@ pub struct Replay {
     pub offset: Offset,
     /// Queries that the client was in the middle of, and so will reply to.
     pub completed: Vec<Query>,
+    /// The size that the bytes are for, from each index on. The first index is 0.
+    pub sizes: Vec<(usize, Size)>,
+    /// Those cover every change of size up to here, which may be past `offset`.
+    pub sized_to: Offset,
+    /// For a client that is to emulate the shell's terminal: what that showed before the bytes.
+    pub screen: Option<(Size, Vec<u8>)>,
+}
+
+impl Replay {
+    fn at(size: Size) -> Self {
+        Self { sizes: vec![(0, size)], ..Self::default() }
+    }
+
+    /// True if any of it is for another size than the window's.
+    pub fn differs_from(&self, window: Option<Size>) -> bool {
+        window.is_some_and(|window| self.sizes.iter().any(|&(_, size)| size != window))
+    }
+
+    fn resize(&mut self, size: Size) {
+        self.sizes.push((self.bytes.len(), size));
+    }
 }
 
 impl Snapshot {
-    /// The kept output and the exact state, for a terminal of `size` in any state.
-    pub async fn full_replay(&mut self, size: Size) -> Replay {
-        let mut replay = Replay::default();
+    /// The kept output and the exact state, for a terminal of `size` in any state. `left_at` is where
+    /// a client left off, if that is no longer kept.
+    pub async fn full_replay(&mut self, size: Size, left_at: Option<Offset>) -> Replay {
+        let mut replay = Replay::at(self.output.size);
         self.scroll_away(size, &mut replay.bytes);
-        self.push_kept(&mut replay).await;
-        if !self.output.resizes.is_empty() {
-            let rescued = self.rows_above_repaint(&replay.bytes).await;
-            self.repaint(rescued, &mut replay.bytes).await;
-        }
+        let skipped = left_at.map_or(0, |offset| self.start().saturating_sub(offset.0));
+        write_skipped(skipped, size, &mut replay.bytes);
+        // Such a client has some of those lines already, and which is not known.
+        let kept = if skipped > 0 { Scrollback::default() } else { self.kept_lines() };
+        // Bytes are right only at the size that they were printed for, and only after the last wipe.
+        let wiped = Some(self.output.marks.wiped).filter(|&at| at > self.start());
+        let from = match self.output.resizes.back().map(|&(at, _)| at).max(wiped) {
+            Some(offset) => {
+                let mut model = self.record_to(offset, &kept, Detail::StylesAndLinks).await;
+                model.screen.recorded(MAX_UNFINISHED_ROWS).write(size.rows, &mut replay.bytes);
+                replay.bytes.extend(model.dump_with_history());
+                model.scanner.boundary()
+            }
+            None => {
+                kept.write(size.rows, &mut replay.bytes);
+                replay.bytes.extend(self.base().map(Model::dump_with_history).unwrap_or_default());
+                0
+            }
+        };
+        self.push_from(from, false, &mut replay).await;
         self.finish(replay)
     }
 
     /// The kept output with nothing added, for a client that is no terminal.
     pub async fn bare_replay(&mut self) -> Replay {
-        let mut replay = Replay::default();
+        let mut replay = Replay::at(self.output.size);
         self.push_from(0, false, &mut replay).await;
         self.finish(replay)
     }
 
     /// The screen and modes alone, for a client that fell behind.
-    pub async fn screen_replay(&mut self, size: Size) -> Replay {
-        let mut replay = Replay::default();
+    pub async fn screen_replay(&mut self, size: Size, left_at: Option<Offset>) -> Replay {
+        let mut replay = Replay::at(self.output.size);
         self.scroll_away(size, &mut replay.bytes);
+        write_skipped(left_at.map_or(0, |offset| self.end() - offset.0), size, &mut replay.bytes);
         replay.bytes.extend(self.model_at(self.end()).await.dump());
         self.finish(replay)
     }
 
-    /// What a client at `offset` has missed, if all of it is kept.
-    pub async fn resume_replay(&mut self, Offset(offset): Offset, repaint: bool) -> Option<Replay> {
+    /// What a client at `offset` has missed, if all of it is kept. One that `takes_sizes` follows the
+    /// shell's, and so needs no repaint for having missed a change.
+    pub async fn resume_replay(
+        &mut self,
+        from: Offset,
+        repaint: bool,
+        takes_sizes: bool,
+    ) -> Option<Replay> {
+        let Offset(offset) = from;
         if !(self.start()..=self.end()).contains(&offset) {
             return None;
         }
-        let mut replay = Replay::default();
+        let mut replay = Replay::at(self.output.size_at(from));
         let resized = self.output.resizes.back().is_some_and(|&(at, _)| at >= offset);
         if offset > self.output.scanner.boundary() && !repaint {
             // The client is inside the very sequence that is still being printed.
-            return Some(Replay { offset: Offset(offset), ..replay });
+            return Some(Replay { offset: from, sized_to: from, ..replay });
         }
         self.push_from(offset, true, &mut replay).await;
         if offset > self.output.scanner.boundary() {
             replay.bytes.push(CANCEL);
         }
-        let missed_resize = resized && offset < self.end();
+        let missed_resize = resized && offset < self.end() && !takes_sizes;
         if repaint || missed_resize && self.output.modes.alternate.is_some() {
-            self.repaint(0, &mut replay.bytes).await;
+            self.repaint(&mut replay.bytes).await;
         }
         Some(self.finish(replay))
     }
 
-    async fn push_kept(&mut self, replay: &mut Replay) {
-        if let Some(base) = self.base() {
-            replay.bytes.extend(base.dump());
-        }
-        self.push_from(0, false, replay).await;
+    /// The screen of a client that has been sent all before `offset`, and last had the size `shown`.
+    pub async fn screen_before(&mut self, offset: Offset, shown: Option<Size>) -> (Size, Vec<u8>) {
+        let model = self.model_before(offset.0, shown).await;
+        (model.screen.size, model.dump())
     }
 
     /// Appends the whole tokens that end after `from`, less their one-off effects.
     async fn push_from(&mut self, from: u64, resuming: bool, replay: &mut Replay) {
-        let out = &mut replay.bytes;
-        out.reserve((self.end() - from.max(self.start())) as usize);
+        replay.bytes.reserve((self.end() - from.max(self.start())) as usize);
         let (ring, first, mut set_last) = (self.output.ring.clone(), self.start(), Vec::new());
+        let mut resizes = self.output.resizes.clone();
+        resizes.retain(|&(at, _)| resuming && at > from);
         self.scan_kept(|token, end| {
             let start = end - token.width();
-            let sequence = match token {
-                _ if end <= from => return,
-                Token::Text(text) => {
-                    return push_without_bells(out, &text[from.saturating_sub(start) as usize..]);
+            if end <= from {
+                return;
+            }
+            let mut done = from.saturating_sub(start) as usize;
+            while let Some((at, size)) = resizes.pop_front_if(|(at, _)| *at < end) {
+                if let Token::Text(text) = token {
+                    let to = at.saturating_sub(start) as usize;
+                    push_without_bells(
+                        &mut replay.bytes,
+                        &text[std::mem::replace(&mut done, to)..to],
+                    );
                 }
+                replay.resize(size);
+            }
+            let out = &mut replay.bytes;
+            let sequence = match token {
+                Token::Text(text) => return push_without_bells(out, &text[done..]),
                 Token::Sequence(sequence) => sequence,
             };
             if start < from {
@@ -127,7 +185,8 @@ impl Snapshot {
             }
         })
         .await;
-        set_last.into_iter().for_each(|mode| self.output.modes.write_last(mode, out));
+        resizes.into_iter().for_each(|(_, size)| replay.resize(size));
+        set_last.into_iter().for_each(|mode| self.output.modes.write_last(mode, &mut replay.bytes));
     }
 
     /// Resets a terminal, and moves what it shows into its scrollback.
@@ -138,28 +197,13 @@ impl Snapshot {
         out.resize(out.len() + usize::from(size.rows.max(self.output.size.rows)), b'\n');
         self.output.modes.write_color_resets(out);
         self.blank(size, out);
+        // The alternate screen has a saved cursor of its own.
+        out.extend(b"\x1b[?47h\x1b7\x1b[?47l");
     }
 
-    /// Cursor moves that were meant for another size can leave a terminal showing earlier lines than
-    /// the repaint begins with. Counts those, by playing what the terminal is `sent`.
-    async fn rows_above_repaint(&mut self, sent: &[u8]) -> usize {
-        const ROWS_TO_MATCH: usize = 3;
-        let mut terminal = Model::new(self.output.size, 0);
-        terminal.feed_in_steps(sent).await;
-        let (shown, painted) =
-            (terminal.primary_rows(), self.model_at(self.end()).await.primary_rows());
-        let first = &painted[..painted.len().min(ROWS_TO_MATCH)];
-        let has_text = first.iter().any(|row| row != b"\n");
-        shown.windows(first.len()).position(|rows| has_text && rows == first).unwrap_or(0)
-    }
-
-    /// Draws the present state over a terminal that has been sent all the output, once its top
-    /// `rescued` rows are in its scrollback.
-    async fn repaint(&mut self, rescued: usize, out: &mut Vec<u8>) {
+    /// Draws the present state over a terminal that has been sent all the output.
+    async fn repaint(&mut self, out: &mut Vec<u8>) {
         self.output.modes.write_undo(out);
-        if rescued > 0 {
-            put!(out, "\x1b[{}H{}", self.output.size.rows, "\n".repeat(rescued));
-        }
         self.blank(self.output.size, out);
         out.extend(self.model_at(self.end()).await.dump());
     }
@@ -174,12 +218,19 @@ impl Snapshot {
 
     /// An unfinished sequence follows live, unless its start has left the buffer.
     fn finish(&self, mut replay: Replay) -> Replay {
-        replay.offset = Offset(self.output.scanner.boundary());
+        (replay.offset, replay.sized_to) =
+            (Offset(self.output.scanner.boundary()), self.output.end());
         if replay.offset.0 < self.start() {
             replay.bytes.extend(self.output.scanner.inert_opener());
             replay.offset = self.output.end();
         }
         replay
+    }
+}
+
+fn write_skipped(len: u64, size: Size, out: &mut Vec<u8>) {
+    if len > 0 {
+        Scrollback::skipped(len).write(size.rows, out);
     }
 }
 

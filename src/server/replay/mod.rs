@@ -10,6 +10,8 @@
 mod answer;
 mod build;
 mod capture;
+mod kept_lines;
+mod marks;
 mod snapshot;
 mod stored;
 #[cfg(test)]
@@ -24,10 +26,11 @@ use futures_util::lock::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use build::Replay;
+use marks::Marks;
 use stored::{Checkpoint, Store};
 pub use text::TextReader;
 
-use crate::emulator::Model;
+use crate::emulator::{Model, Scrollback};
 use crate::os::memory::{Memory, Ring};
 use crate::protocol::{MAX_FRAME, Offset, Size};
 use crate::vt::{MAX_SEQUENCE, Modes, Query, Scanner, Token};
@@ -46,8 +49,11 @@ pub struct AskedQuery {
     pub end: Offset,
 }
 
-/// The base model has moved on to this.
-pub struct Eviction(Checkpoint);
+/// The base model has moved on to this checkpoint, and these lines have scrolled off it.
+pub struct Eviction {
+    checkpoint: Checkpoint,
+    lines: Scrollback,
+}
 
 /// Only a snapshot touches these.
 #[derive(Default)]
@@ -77,10 +83,13 @@ pub struct Output {
     /// These two are at the ring's end.
     scanner: Scanner,
     modes: Modes,
-    /// Since this offset there has been nothing but text and line styling.
-    scrolling_since: u64,
-    /// Where the last query ended.
-    last_query: Offset,
+    marks: Marks,
+    /// The program has turned on reports of its size, and is due the first.
+    awaits_size: bool,
+    /// Empty, except after [`Self::with_kept_lines`].
+    kept_lines: Arc<Scrollback>,
+    /// Where the lines that have been stored end.
+    lines_end: u64,
     models: Arc<Mutex<Models>>,
 }
 
@@ -107,8 +116,10 @@ impl Output {
             size,
             scanner: Scanner::default(),
             modes: Modes::default(),
-            scrolling_since: 0,
-            last_query: Offset(0),
+            marks: Marks::default(),
+            awaits_size: false,
+            kept_lines: Arc::default(),
+            lines_end: 0,
             models: Arc::default(),
         }
     }
@@ -123,6 +134,23 @@ impl Output {
 
     pub fn size(&self) -> Size {
         self.size
+    }
+
+    /// The size for which the byte at `offset` was printed.
+    pub fn size_at(&self, offset: Offset) -> Size {
+        let resized = self.resizes.iter().rfind(|&&(at, _)| at <= offset.0);
+        resized.map_or(self.first_size, |&(_, size)| size)
+    }
+
+    /// How far the output from `offset` on is for one size.
+    pub fn same_size_until(&self, offset: Offset) -> Offset {
+        let next = self.resizes.iter().find(|&&(at, _)| at > offset.0);
+        next.map_or(self.end(), |&(at, _)| Offset(at))
+    }
+
+    /// True if the program is to be told its size in its input, now that it `has_changed` or not.
+    pub fn take_size_report(&mut self, has_changed: bool) -> bool {
+        (std::mem::take(&mut self.awaits_size) || has_changed) && self.modes.wants_size_reports()
     }
 
     pub fn title(&self) -> &str {
@@ -188,28 +216,30 @@ impl Output {
         for bytes in self.ring.slices(self.scanner.offset()..to) {
             self.scanner.skim(bytes, |token, end| {
                 let Token::Sequence(sequence) = token else { return };
+                let was_alternate = self.modes.alternate.is_some();
                 self.modes.apply(&sequence);
                 if !sequence.is_line_styling() {
-                    self.scrolling_since = end;
+                    self.marks.note(&sequence, end, was_alternate);
+                    self.awaits_size |= Modes::asks_for_size_reports(&sequence);
                     Query::find(&sequence, |query| {
                         queries.push(AskedQuery { query, end: Offset(end) })
                     });
                 }
             });
         }
-        self.last_query = queries.last().map_or(self.last_query, |asked| asked.end);
+        self.marks.last_query = queries.last().map_or(self.last_query(), |asked| asked.end);
         queries
     }
 
     pub fn last_query(&self) -> Offset {
-        self.last_query
+        self.marks.last_query
     }
 
     /// The queries that end after `offset`.
     pub fn queries_after(&self, offset: Offset) -> Vec<AskedQuery> {
         let from = offset.0.saturating_sub(MAX_SEQUENCE as u64).max(self.ring.start());
         let mut again = Self { scanner: Scanner::restore(from, &[]), ..self.clone() };
-        let mut queries = again.scan_to(self.last_query.0);
+        let mut queries = again.scan_to(self.last_query().0);
         queries.retain(|asked| asked.end > offset);
         queries
     }
@@ -232,8 +262,10 @@ impl Output {
     }
 
     /// Drops the bytes that a snapshot has given to the model.
-    pub fn evict(&mut self, Eviction(checkpoint): Eviction) {
-        // First, since the bytes that the last one needs are about to be overwritten.
+    pub fn evict(&mut self, Eviction { checkpoint, lines }: Eviction) {
+        self.keep_lines(&lines, self.room_for_lines(checkpoint.start));
+        self.lines_end = checkpoint.lines_end;
+        // Now, since the bytes that the last one needs are about to be overwritten.
         self.store.save_checkpoint(&checkpoint);
         self.ring.drop_before(checkpoint.start);
         self.resizes.retain(|&(at, _)| at > checkpoint.start);
@@ -243,10 +275,9 @@ impl Output {
     /// For when the model has failed: drops the oldest bytes, and what they drew.
     pub fn evict_unread(&mut self) {
         let to = self.keep_from();
-        let resized = self.resizes.iter().rfind(|&&(at, _)| at <= to);
-        let size = resized.map_or(self.first_size, |&(_, size)| size);
         self.models = Arc::default();
-        self.evict(Eviction(Checkpoint::blank(to, size)));
+        let checkpoint = Checkpoint::blank(to, self.size_at(Offset(to)));
+        self.evict(Eviction { checkpoint, lines: Scrollback::default() });
     }
 
     /// True if a snapshot's `forget_screen` would free something.

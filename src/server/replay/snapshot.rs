@@ -4,12 +4,14 @@ use futures_util::lock::OwnedMutexGuard;
 
 use super::stored::Checkpoint;
 use super::{Eviction, Models, Output, batch_size};
-use crate::emulator::{Model, pause};
+use crate::emulator::{Detail, Model, Scrollback, pause};
 use crate::protocol::Size;
 use crate::vt::{Scanner, Token};
 
 /// Rows of scrollback that a change of size may draw on.
 const MAX_REFLOW_HISTORY: usize = 2000;
+/// The base is always in memory, so it keeps little of a line that has begun to scroll off.
+const MAX_UNFINISHED_ROWS_IN_BASE: usize = 64;
 /// How far ahead lines are counted, to see if those before them will scroll off.
 const LOOK_AHEAD: u64 = 1 << 20;
 /// Lines that cannot be skipped cost up to a row each, so a step has only so many bytes.
@@ -29,7 +31,8 @@ impl Output {
             models.unbuilt = None;
         }
         // An eviction that was abandoned leaves the base ahead of the ring's start.
-        if let Some(base) = &models.base {
+        if let Some(base) = &mut models.base {
+            base.screen.forget_recorded_before(self.lines_end);
             self.resizes.retain(|&(at, _)| at >= base.offset());
             self.first_size = base.screen.size;
         }
@@ -70,14 +73,63 @@ impl Snapshot {
         // It stays in place, so that it is not lost if this is abandoned.
         let base = self.models.base.as_deref_mut().expect("it has just been made");
         let output = &self.output;
+        match output.room_for_lines(to) {
+            0 => base.screen.stop_recording(),
+            _ => base.screen.record(Detail::StylesAndLinks, 0, output.lines_end),
+        }
         // Lines after `to` count towards scrolling off too: the base is never shown without them.
-        let is_all_scrolling = output.scrolling_since <= base.offset() && output.resizes.is_empty();
+        let is_all_scrolling =
+            output.marks.scrolling_since <= base.offset() && output.resizes.is_empty();
         let horizon = if is_all_scrolling { output.scanner.boundary() } else { to };
         output.advance(base, to, Some(horizon)).await;
-        if output.resizes.front().is_some_and(|&(at, _)| at <= to) {
+        let has_spare_rows = base.screen.has_history() || base.screen.recorded_len() > 0;
+        let lines = base.screen.recorded(MAX_UNFINISHED_ROWS_IN_BASE);
+        if has_spare_rows || output.resizes.front().is_some_and(|&(at, _)| at <= to) {
             base.screen.shrink_to_fit();
         }
-        Eviction(Checkpoint::of(base))
+        Eviction { checkpoint: Checkpoint::of(base, lines.end()), lines }
+    }
+
+    /// The lines that had scrolled off the base, as far as they are kept.
+    pub(super) fn kept_lines(&mut self) -> Scrollback {
+        let Some(base) = &mut self.models.base else { return Scrollback::default() };
+        let mut lines = Scrollback::clone(&self.output.kept_lines);
+        lines.join(&base.screen.recorded(MAX_UNFINISHED_ROWS_IN_BASE));
+        lines
+    }
+
+    /// A model at `offset` that has recorded `kept` and all that has scrolled off since.
+    pub(super) async fn record_to(
+        &mut self,
+        offset: u64,
+        kept: &Scrollback,
+        detail: Detail,
+    ) -> Model {
+        let (wiped, spare_rows) = (self.output.marks.wiped, self.output.history_needed());
+        let mut model = Model::new(self.output.first_size, 0);
+        if wiped > self.start() {
+            self.draw_base(&mut model).await;
+            self.output.advance(&mut model, wiped, Some(wiped)).await;
+            model.screen.record(detail, spare_rows, 0);
+        } else {
+            let mut lines = Vec::new();
+            kept.write(model.screen.size.rows, &mut lines);
+            model.screen.record(detail, spare_rows, 0);
+            model.feed_in_steps(&lines).await;
+            self.draw_base(&mut model).await;
+        }
+        self.output.advance(&mut model, offset, None).await;
+        model
+    }
+
+    /// A model of its own at `offset`, given the size `shown` in place of any change of size there.
+    pub(super) async fn model_before(&mut self, offset: u64, shown: Option<Size>) -> Model {
+        let mut earlier = self.output.clone();
+        earlier.resizes.retain(|&(at, _)| at < offset);
+        earlier.resizes.extend(shown.map(|size| (offset, size)));
+        let mut model = self.copy_of_base(earlier.history_needed()).await;
+        earlier.advance(&mut model, offset, Some(offset)).await;
+        model
     }
 
     /// The model at `offset`, or a later one if that has been asked for already.
@@ -88,26 +140,22 @@ impl Snapshot {
         // Taken out while it changes, so that a panic cannot leave it half-way.
         let mut model = match self.models.ahead.take().filter(is_usable) {
             Some((model, _)) => model,
-            None => self.copy_of_base(self.history_needed()).await.into(),
+            None => self.copy_of_base(self.output.history_needed()).await.into(),
         };
         self.output.advance(&mut model, offset, Some(offset)).await;
         &self.models.ahead.insert((model, count)).0
     }
 
-    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
-    fn history_needed(&self) -> usize {
-        let sizes = || self.output.resizes.iter().map(|&(_, size)| size);
-        let narrowest = sizes().map(|size| size.cols).fold(self.output.first_size.cols, u16::min);
-        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
-        sizes().map(rows).max().unwrap_or(0).min(MAX_REFLOW_HISTORY)
+    async fn copy_of_base(&mut self, history: usize) -> Model {
+        let mut model = Model::new(self.output.first_size, history);
+        self.draw_base(&mut model).await;
+        model
     }
 
-    pub(super) async fn copy_of_base(&mut self, history: usize) -> Model {
-        let mut model = Model::new(self.output.first_size, history);
-        let dump = self.base().map(Model::dump).unwrap_or_default();
+    async fn draw_base(&mut self, model: &mut Model) {
+        let dump = self.base().map(Model::dump_with_history).unwrap_or_default();
         model.feed_in_steps(&dump).await;
         model.scanner = self.first_scanner();
-        model
     }
 
     /// Calls `emit` with each whole token after the base, and the offset at which it ends.
@@ -120,6 +168,18 @@ impl Snapshot {
 }
 
 impl Output {
+    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
+    fn history_needed(&self) -> usize {
+        let sizes = || self.resizes.iter().map(|&(_, size)| size);
+        let narrowest = sizes().map(|size| size.cols).fold(self.first_size.cols, u16::min);
+        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
+        // The first line that comes down must be whole, to be wrapped at the right places.
+        sizes()
+            .map(rows)
+            .max()
+            .map_or(0, |rows| rows.min(MAX_REFLOW_HISTORY) + MAX_UNFINISHED_ROWS_IN_BASE)
+    }
+
     /// Takes `scanner` one step towards the end. True if there is more.
     pub(super) fn scan_some(
         &self,
@@ -147,9 +207,11 @@ impl Output {
 
     async fn feed(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
         if let Some(horizon) = horizon {
-            self.feed_all(model, self.scrolling_since.min(to)).await;
+            self.feed_all(model, self.marks.scrolling_since.min(to)).await;
             let whole = self.scanner.boundary();
-            self.feed_scrolling(model, whole.min(to), whole.min(horizon)).await;
+            if !model.screen.is_recording() {
+                self.feed_scrolling(model, whole.min(to), whole.min(horizon)).await;
+            }
         }
         self.feed_all(model, to).await;
     }

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::marks::Marks;
 use super::{Models, Output, SLACK};
-use crate::emulator::Model;
+use crate::emulator::{Detail, Model};
 use crate::os::memory::{Cell, Memory, Ring, Slot, damaged};
-use crate::protocol::{Offset, Size};
+use crate::protocol::Size;
 use crate::server::stored::{StoredOutput, StoredSize};
 use crate::vt::{Modes, Scanner, Token};
 
@@ -24,19 +25,22 @@ pub struct Checkpoint {
     pub size: StoredSize,
     /// The beginning of any sequence that the ring's first bytes complete.
     unfinished: Vec<u8>,
+    /// Where the lines that had scrolled off it end, among those that are kept.
+    #[serde(default)]
+    pub lines_end: u64,
     /// The sequences that draw it.
     #[serde(skip)]
     dump: Vec<u8>,
 }
 
 impl Checkpoint {
-    pub fn of(model: &Model) -> Self {
-        let (unfinished, dump) = (model.scanner.unfinished(), model.dump());
-        Self { unfinished, dump, ..Self::blank(model.offset(), model.screen.size) }
+    pub fn of(model: &Model, lines_end: u64) -> Self {
+        let (unfinished, dump) = (model.scanner.unfinished(), model.dump_with_history());
+        Self { unfinished, dump, lines_end, ..Self::blank(model.offset(), model.screen.size) }
     }
 
     pub fn blank(start: u64, size: Size) -> Self {
-        Self { start, size: size.into(), unfinished: Vec::new(), dump: Vec::new() }
+        Self { start, size: size.into(), unfinished: Vec::new(), lines_end: 0, dump: Vec::new() }
     }
 
     fn parse(bytes: &[u8]) -> io::Result<Option<Self>> {
@@ -46,7 +50,9 @@ impl Checkpoint {
 
     pub async fn build(&self) -> Model {
         let mut model = Model::new(self.size.into(), 0);
+        model.screen.record(Detail::StylesAndLinks, 0, self.lines_end);
         model.feed_in_steps(&self.dump).await;
+        model.screen.shrink_to_fit();
         model.scanner = Scanner::restore(self.start, &self.unfinished);
         model
     }
@@ -75,8 +81,7 @@ struct Sizes {
 struct Scan<M> {
     offset: u64,
     modes: M,
-    scrolling_since: u64,
-    last_query: Offset,
+    marks: Marks,
 }
 
 /// Writes to the memory. A clone has nothing to write to.
@@ -86,6 +91,7 @@ struct Cells {
     checkpoint: Cell,
     sizes: Cell,
     scan: Cell,
+    lines: Cell,
     scan_saved_at: u64,
 }
 
@@ -97,13 +103,18 @@ impl Clone for Store {
 
 impl Store {
     pub fn new(memory: &Arc<Memory>) -> Self {
-        let [checkpoint, sizes, scan] =
-            [Slot::Checkpoint, Slot::Sizes, Slot::Scan].map(|slot| Cell::new(memory, slot));
-        Self(Some(Cells { checkpoint, sizes, scan, scan_saved_at: 0 }.into()))
+        let [checkpoint, sizes, scan, lines] =
+            [Slot::Checkpoint, Slot::Sizes, Slot::Scan, Slot::Lines]
+                .map(|slot| Cell::new(memory, slot));
+        Self(Some(Cells { checkpoint, sizes, scan, lines, scan_saved_at: 0 }.into()))
     }
 
     fn cells(&mut self) -> &mut Cells {
         self.0.as_mut().expect("a clone is not written to")
+    }
+
+    pub fn lines(&mut self) -> &mut Cell {
+        &mut self.cells().lines
     }
 
     pub fn save_checkpoint(&mut self, checkpoint: &Checkpoint) {
@@ -135,7 +146,7 @@ impl Output {
     /// Takes up the output in version 1 of the restart state, which `memory` must have room for.
     pub fn import(memory: &Arc<Memory>, stored: StoredOutput) -> Self {
         let StoredOutput { capacity, start, first_size, dump, unfinished, bytes, resizes } = stored;
-        let checkpoint = Checkpoint { start, size: first_size, unfinished, dump };
+        let checkpoint = Checkpoint { start, size: first_size, unfinished, lines_end: 0, dump };
         let mut output =
             Self::around(Ring::new(memory, start), memory, capacity, first_size.into());
         output.store.save_checkpoint(&checkpoint);
@@ -157,9 +168,9 @@ impl Output {
         self.resizes.pop_front_if(|first| *first == (checkpoint.start, self.first_size));
         self.size = self.resizes.back().map_or(self.first_size, |&(_, size)| size);
         match scan.filter(|scan| (self.ring.start()..=self.ring.end()).contains(&scan.offset)) {
-            Some(Scan { offset, modes, scrolling_since, last_query }) => {
+            Some(Scan { offset, modes, marks }) => {
                 (self.scanner, self.modes) = (Scanner::restore(offset, &[]), modes);
-                (self.scrolling_since, self.last_query) = (scrolling_since, last_query);
+                self.marks = marks;
                 self.store.cells().scan_saved_at = offset;
             }
             None => {
@@ -168,6 +179,7 @@ impl Output {
             }
         }
         self.catch_up();
+        (self.awaits_size, self.lines_end) = (false, checkpoint.lines_end);
         let unbuilt = (checkpoint.start > 0).then_some(checkpoint);
         self.models = Arc::new(Models { unbuilt, ..Models::default() }.into());
     }
@@ -178,11 +190,10 @@ impl Output {
     }
 
     pub(super) fn save_scan(&mut self) {
-        let Self { scanner, modes, scrolling_since, last_query, .. } = self;
+        let Self { scanner, modes, marks, .. } = self;
         let (cells, offset) = (self.store.cells(), scanner.offset());
         if offset >= cells.scan_saved_at + SAVE_SCAN_EVERY && scanner.is_between_tokens() {
-            let (scrolling_since, last_query) = (*scrolling_since, *last_query);
-            cells.scan.replace_json(&Scan { offset, modes, scrolling_since, last_query });
+            cells.scan.replace_json(&Scan { offset, modes, marks: *marks });
             cells.scan_saved_at = offset;
         }
     }

@@ -146,7 +146,7 @@ proptest! {
         let bytes = text.into_bytes();
         let (before, after) = bytes.split_at(cut.index(bytes.len() + 1));
         let output = output_of(64, before);
-        let replay = finish(open(&output).full_replay(SIZE));
+        let replay = finish(open(&output).full_replay(SIZE, None));
         let dirty = b"old text\x1b[?1049h\x1b[2;3r\x1b[7m\x1b(0\x1b[?1000h\x1b]0;half";
         let came_back = [dirty, &received(&output, replay)[..], after].concat();
         assert_same_state(&came_back, &bytes);
@@ -159,7 +159,7 @@ proptest! {
         cuts.sort_unstable();
         let [left, back] = cuts;
         let output = output_of(8192, &bytes[..back]);
-        let replay = finish(open(&output).resume_replay(Offset(left as u64), false)).unwrap();
+        let replay = finish(open(&output).resume_replay(Offset(left as u64), false, false)).unwrap();
         let resumed = [&bytes[..left], &received(&output, replay), &bytes[back..]].concat();
         assert_same_state(&resumed, &bytes);
     }
@@ -194,7 +194,7 @@ proptest! {
     fn a_flood_that_passed_through_unread_comes_back_exactly(setup in program(), flood in scrolling()) {
         let bytes = (setup + "\x1b[r" + &flood.repeat(3)).into_bytes();
         let output = output_of(600, &bytes);
-        let replay = finish(open(&output).full_replay(SIZE));
+        let replay = finish(open(&output).full_replay(SIZE, None));
         assert_same_state(&received(&output, replay), &bytes);
     }
 
@@ -204,7 +204,7 @@ proptest! {
         output.resize(Size { cols, rows });
         print(&mut output, &bytes);
         let mut effects = Vec::<u8>::new();
-        Scanner::default().scan(&finish(open(&output).full_replay(SIZE)).bytes, |token, _| match token {
+        Scanner::default().scan(&finish(open(&output).full_replay(SIZE, None)).bytes, |token, _| match token {
             Token::Text(text) => effects.extend(text.iter().filter(|&&byte| byte == 7)),
             Token::Sequence(sequence) if is_one_off(&sequence) => effects.extend(sequence.bytes),
             Token::Sequence(_) => {}
@@ -235,9 +235,41 @@ proptest! {
         let (mut output, size) = (output_of(4096, (text.clone() + "$").as_bytes()), Size { cols, rows });
         output.resize(size);
         let mut terminal = new_output(1 << 20, size);
-        print(&mut terminal, &finish(open(&output).full_replay(size)).bytes);
+        print(&mut terminal, &finish(open(&output).full_replay(size, None)).bytes);
         let shown = finish(open(&terminal).history_text(false));
         prop_assert_eq!(shown.replace('\n', ""), text.replace("\r\n", "") + "$");
+    }
+
+    #[test]
+    fn after_any_resizes_and_full_screen_programs_each_line_comes_back_once_and_whole(
+        parts in proptest::collection::vec(
+            (proptest::collection::vec(0..25usize, 0..9), 8..60u16, 2..12u16, any::<bool>()),
+            1..6,
+        ),
+    ) {
+        let (capacity, mut text) = (8192, String::new());
+        let memory = Memory::shared(Output::ring_len(capacity)).unwrap();
+        let mut output = Output::new(&memory, capacity, SIZE);
+        let last_with_frames = parts.iter().rposition(|part| part.3);
+        for (index, (lengths, cols, rows, _)) in parts.into_iter().enumerate() {
+            for len in lengths {
+                let line = format!("{}:{}", text.len(), "x界".repeat(len));
+                print(&mut output, format!("over\r\x1b[K\x1b[1m{line}\x1b[m\r\n").as_bytes());
+                text += &format!("\x1b[0;1m{line}\x1b[0m\n");
+            }
+            let has_frames = Some(index) == last_with_frames;
+            print(&mut output, if has_frames { b"\x1b[?1049h" } else { b"" });
+            output.resize(Size { cols, rows });
+            if has_frames {
+                print(&mut output, ("\x1b[Ha frame".repeat(2000) + "\x1b[?1049l").as_bytes());
+            }
+            output = Output::recover(&Memory::open(memory.fd().unwrap()).unwrap(), capacity).unwrap();
+        }
+        let (kept, mut terminal) = (output.with_kept_lines(), new_output(1 << 20, output.size()));
+        prop_assert_eq!(&finish(open(&kept).history_text(true)), &text);
+        print(&mut terminal, &finish(open(&kept).full_replay(output.size(), None)).bytes);
+        let shown = finish(open(&terminal).history_text(true));
+        prop_assert_eq!(shown.trim_start_matches('\n'), &text);
     }
 
     #[test]
@@ -254,7 +286,7 @@ proptest! {
             }
             output = Output::recover(&Memory::open(memory.fd().unwrap()).unwrap(), capacity).unwrap();
             prop_assert_eq!((&stayed.modes.title, stayed.size(), stayed.end()), (&output.modes.title, output.size(), output.end()));
-            let [before, after] = [&stayed, &output].map(|output| finish(open(output).full_replay(SIZE)));
+            let [before, after] = [&stayed, &output].map(|output| finish(open(output).full_replay(SIZE, None)));
             prop_assert_eq!(before.offset, after.offset);
             assert_same_state(&before.bytes, &after.bytes);
         }
@@ -263,14 +295,15 @@ proptest! {
 
 #[test]
 fn a_replay_never_wipes_the_scrollback() {
-    let replay = finish(open(&output_of(4096, b"a\x1b[3Jb\x1bcc")).full_replay(SIZE));
+    let replay = finish(open(&output_of(4096, b"a\x1b[3Jb\x1bcc")).full_replay(SIZE, None));
     let text = String::from_utf8(replay.bytes).unwrap();
     assert!(!text.contains("[3J") && !text.contains("\x1bc"), "{text:?}");
 }
 
 #[test]
 fn focus_reports_that_were_turned_off_again_are_never_turned_on() {
-    let replay = finish(open(&output_of(4096, b"\x1b[?1004hvim\x1b[?1004l")).full_replay(SIZE));
+    let replay =
+        finish(open(&output_of(4096, b"\x1b[?1004hvim\x1b[?1004l")).full_replay(SIZE, None));
     assert!(!String::from_utf8(replay.bytes).unwrap().contains("1004h"));
 }
 
@@ -279,7 +312,7 @@ fn a_fault_in_the_emulator_costs_the_screen_and_keeps_the_modes() {
     let output = output_of(4096, format!("\x1b[?2004hlost{FAULT}\x1b[mkept").as_bytes());
     assert_eq!(finish(open(&output).screen_text(false, false)), "kept\n");
     assert!(
-        String::from_utf8(finish(open(&output).screen_replay(SIZE)).bytes)
+        String::from_utf8(finish(open(&output).screen_replay(SIZE, None)).bytes)
             .unwrap()
             .contains("[?2004h")
     );
@@ -306,14 +339,14 @@ fn marks_links_and_repeats_are_bounded() {
     let marks = "\u{301}".repeat(100_000);
     let link = format!("\x1b]8;;http://{}\x07", "x".repeat(100_000));
     let output = output_of(4096, format!("e{marks}{link}x\x1b[65535b").as_bytes());
-    assert!(finish(open(&output).screen_replay(SIZE)).bytes.len() < 600);
+    assert!(finish(open(&output).screen_replay(SIZE, None)).bytes.len() < 600);
     assert_eq!(finish(open(&output).screen_text(false, true)).matches('x').count(), 21);
 }
 
 #[test]
 fn the_rest_of_a_string_whose_start_is_gone_is_swallowed() {
     let output = output_of(4096, format!("before\x1b]52;c;{}", "A".repeat(9000)).as_bytes());
-    let replay = finish(open(&output).full_replay(SIZE));
+    let replay = finish(open(&output).full_replay(SIZE, None));
     let came_back = [&received(&output, replay)[..], b"AAAA\x07after"].concat();
     assert_same_state(&came_back, b"beforeafter");
 }
@@ -339,4 +372,73 @@ fn a_query_is_answered_for_the_moment_it_was_asked() {
         answers,
         ["\x1b[1;3R", "\x1b[2;2R", "\x1b]11;rgb:1010/2020/3030\x07", "\x1b[?25;1$y"]
     );
+}
+
+fn screen_after(bytes: &str) -> String {
+    finish(open(&output_of(4096, bytes.as_bytes())).screen_text(false, false))
+}
+
+#[test]
+fn lines_from_before_the_buffer_are_let_go_as_the_shell_prints_more() {
+    let memory = Memory::shared(Output::ring_len(4096)).unwrap();
+    let mut output = Output::new(&memory, 4096, SIZE);
+    let lines = "a line\r\n".repeat(2000);
+    print(
+        &mut output,
+        format!("{lines}\x1b[?1049h{}\x1b[?1049l", "\x1b[2;2Hx".repeat(9000)).as_bytes(),
+    );
+    assert!((3000..=4096 + 1024).contains(&output.with_kept_lines().kept_lines.bytes.len()));
+    print(&mut output, lines.as_bytes());
+    assert_eq!(output.with_kept_lines().kept_lines.bytes, b"");
+}
+
+#[test]
+fn each_screen_keeps_its_own_saved_cursor() {
+    assert_eq!(screen_after("\x1b[?1049h\x1b[4;1H\x1b7\x1b[?1049l\x1b[?1049h\x1b8x"), "\n\n\nx\n");
+}
+
+#[test]
+fn left_and_right_margins_confine_scrolling_and_come_back() {
+    let split = "a|1\r\nb|2\r\nc|3\x1b[?69h\x1b[3;9s\x1b[1;3r";
+    assert_eq!(screen_after(&format!("{split}\x1b[1;3H\x1b[M")), "a|2\nb|3\nc|\n");
+    assert_eq!(screen_after(&format!("{split}\x1b[T\x1b[?69l\x1b[S")), "b|1\nc|2\n");
+    let bytes = format!("{split}{}\x1b[3;3H\n\rx", "\x1b[m".repeat(99)).into_bytes();
+    let output = output_of(64, &bytes);
+    assert_eq!(finish(open(&output).screen_text(false, false)), "a|2\nb|3\nc|x\n");
+    assert_same_state(&finish(open(&output).full_replay(SIZE, None)).bytes, &bytes);
+}
+
+#[test]
+fn a_wide_character_that_is_pushed_off_the_row_takes_no_other_with_it() {
+    let row = format!("ab{}界", ".".repeat(16));
+    assert_eq!(screen_after(&format!("{row}\x1b[2G\x1b[4hX")), format!("aXb{}\n", ".".repeat(16)));
+}
+
+#[test]
+fn a_row_that_was_widened_is_erased_whole() {
+    let mut output = output_of(4096, b"\x1b[?1049h\x1b[44m\x1b[2J\x1b[m");
+    output.resize(Size { cols: 30, ..SIZE });
+    print(&mut output, b"\x1b[2J");
+    assert_eq!(finish(open(&output).screen_text(true, false)), "");
+}
+
+#[test]
+fn the_terminal_is_left_to_say_where_an_emoji_sequence_ends() {
+    for (prompt, way_back) in [("👩‍💻 👍🏽 $ ", "$\x1b[1C"), ("👍🏽 $ ls\x08\x08", "ls\r👍🏽 $ ")]
+    {
+        let mut output = output_of(4096, prompt.as_bytes());
+        output.resize(Size { cols: 30, ..SIZE });
+        let replay =
+            String::from_utf8(finish(open(&output).full_replay(SIZE, None)).bytes).unwrap();
+        assert!(replay.ends_with(way_back), "{replay:?}");
+    }
+}
+
+#[test]
+fn a_terminal_that_takes_the_keyboard_reset_for_restore_cursor_loses_no_text() {
+    let replay =
+        String::from_utf8(finish(open(&output_of(64, b"new")).full_replay(SIZE, None)).bytes);
+    let replay = replay.unwrap().replace("\x1b[<99u", "\x1b[u");
+    let terminal = output_of(4096, format!("one\r\ntwo\r\n{replay}").as_bytes());
+    assert_eq!(finish(open(&terminal).history_text(false)), "one\ntwo\n\nnew\n");
 }

@@ -3,7 +3,7 @@
 
 use super::request::{CaptureRequest, Extent};
 use super::search::Search;
-use crate::protocol::{Capture, Offset, Size};
+use crate::protocol::{Capture, Fit, Offset, Size};
 use crate::server::replay::{AskedQuery, Eviction, Output, Replay};
 
 pub struct Job {
@@ -29,6 +29,9 @@ pub struct ReplayRequest {
     /// Where the client left off. If that is still kept, it gets only what it missed.
     pub resume: Option<Offset>,
     pub repaint: bool,
+    pub fit: Option<Fit>,
+    /// The shell's size in what the client has been sent, if that is known.
+    pub shown_size: Option<Size>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,6 +56,17 @@ pub enum Done {
     Answers(String),
     Evicted(Eviction),
     ScreenForgotten,
+}
+
+impl JobKind {
+    /// True if it may show what came before the buffer.
+    pub fn needs_kept_lines(&self) -> bool {
+        matches!(
+            self,
+            Self::Replay(ReplayRequest { kind: ReplayKind::Full, .. })
+                | Self::Capture(CaptureRequest { extent: Extent::History, .. })
+        )
+    }
 }
 
 impl Job {
@@ -99,17 +113,22 @@ impl Job {
 }
 
 async fn replay(output: Output, request: ReplayRequest) -> Done {
-    let size = output.size();
-    let (mut snapshot, drawn_for) = (output.open().await, request.size.unwrap_or(size));
-    if let Some(offset) = request.resume
-        && let Some(replay) = snapshot.resume_replay(offset, request.repaint).await
+    let ReplayRequest { kind, size: window, resume, repaint, fit, shown_size } = request;
+    let (size, mut snapshot) = (output.size(), output.open().await);
+    if let Some(offset) = resume
+        && let Some(mut replay) = snapshot.resume_replay(offset, repaint, fit.is_some()).await
     {
+        if fit == Some(Fit::Emulate) && replay.differs_from(window) {
+            let shown = shown_size.or(window.filter(|&window| window == replay.sizes[0].1));
+            replay.screen = Some(snapshot.screen_before(offset, shown).await);
+        }
         return Done::Replay { replay, size, resumed: true };
     }
-    let replay = match request.kind {
-        ReplayKind::Full => snapshot.full_replay(drawn_for).await,
+    let drawn_for = window.filter(|_| fit.is_none()).unwrap_or(size);
+    let replay = match kind {
+        ReplayKind::Full => snapshot.full_replay(drawn_for, resume).await,
         ReplayKind::Bare => snapshot.bare_replay().await,
-        ReplayKind::Screen => snapshot.screen_replay(drawn_for).await,
+        ReplayKind::Screen => snapshot.screen_replay(drawn_for, resume).await,
     };
     Done::Replay { replay, size, resumed: false }
 }

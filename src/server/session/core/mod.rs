@@ -52,15 +52,18 @@ use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::memory::Ring;
 use crate::protocol::{
-    Close, EventKind, Keep, Offset, Pixels, Reason, SessionInfo, Timestamp, internal_error,
+    Close, EventKind, Keep, Offset, Pixels, Reason, SessionInfo, Size, Timestamp, internal_error,
     restarting, short_duration,
 };
 use crate::server::config::Limits;
 use crate::server::replay::Output;
-use crate::vt::CTRL_C;
+use crate::vt::{CTRL_C, SIZE_REPORT};
 
 /// A screen model that was built for a query or a capture is dropped after this long.
 const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
+/// A program must learn of its new size before it gets the key that brought that about, or it draws the
+/// key for the old one. It shows that it has by printing, and otherwise gets this long.
+const HOLD_KEYS_FOR: Duration = Duration::from_millis(40);
 
 pub struct Core {
     name: requests::Name,
@@ -162,6 +165,7 @@ impl Core {
         life.update(timers, shared, now);
         waits.update(shared, life.close(), now);
         restart.update(timers, now);
+        timers.fire(Timer::HoldKeys, now);
         if timers.fire(Timer::ForgetScreen, now) {
             shared.work.ensure(Task::ForgetScreen);
         }
@@ -198,7 +202,9 @@ impl Core {
 
     /// What to write to the shell next.
     pub fn input(&self) -> &[u8] {
-        let may_write = *self.life.stage() == Stage::Running && !self.is_frozen();
+        let may_write = *self.life.stage() == Stage::Running
+            && !self.is_frozen()
+            && self.timers.get(Timer::HoldKeys).is_none();
         if may_write { self.shared.input.queued().as_slices().0 } else { &[] }
     }
 
@@ -271,9 +277,11 @@ impl Core {
             Task::ForgetScreen => Some(JobKind::ForgetScreen),
         };
         // A task that has come to nothing still passes through the driver, which so learns of the change.
+        let kind = kind.unwrap_or(JobKind::Answer(Vec::new()));
+        let output = &mut shared.output;
         Some(Job {
-            output: shared.output.clone(),
-            kind: kind.unwrap_or(JobKind::Answer(Vec::new())),
+            output: if kind.needs_kept_lines() { output.with_kept_lines() } else { output.clone() },
+            kind,
         })
     }
 
@@ -323,9 +331,20 @@ impl Core {
     }
 
     fn take_output(&mut self, now: Instant) {
+        self.timers.set(Timer::HoldKeys, None);
         let queries = self.shared.output.catch_up();
         if !queries.is_empty() {
             self.clients.pose(queries, &mut self.shared, now);
+        }
+        self.report_size(false);
+    }
+
+    /// The server does this itself, since the terminal that leads may not know how.
+    fn report_size(&mut self, has_changed: bool) {
+        let Shared { output, input, .. } = &mut self.shared;
+        if output.take_size_report(has_changed) && input.takes_answers() {
+            let (Size { cols, rows }, Pixels { width, height }) = (output.size(), self.pixels);
+            input.answer(&format!("{SIZE_REPORT}{rows};{cols};{height};{width}t"));
         }
     }
 
@@ -346,7 +365,11 @@ impl Core {
             if size != self.shared.output.size() {
                 self.shared.output.resize(size);
                 self.shared.announce(EventKind::Resized);
+                if !self.shared.input.queued().is_empty() {
+                    self.timers.start(Timer::HoldKeys, now + HOLD_KEYS_FOR);
+                }
             }
+            self.report_size(true);
         }
         match self.keep.0.filter(|_| self.life.has_shell() && !self.is_attended()) {
             Some(keep) => self.timers.start(Timer::Orphan, now + keep),

@@ -80,6 +80,7 @@ impl Core {
             orphan_timeout_secs: self.keep.0.map(|keep| keep.as_secs()),
             input: None,
             durable: self.name.is_durable,
+            fits: request.fit.is_some() && request.tty,
             warning: join.warning.take(),
         };
         self.clients.join(id, join, hello, state, &mut self.shared, now);

@@ -9,6 +9,8 @@ pub enum Timer {
     /// Wake the driver, to see if the transport has connected.
     LookAtStart,
     RepeatSize,
+    /// Stop holding back the keys that came with a change of size.
+    HoldKeys,
     Orphan,
     ForgetScreen,
     ForgetOutput,

@@ -4,6 +4,7 @@ use std::time::{Instant, SystemTime};
 
 use super::counts::{Counter, InputCount};
 use super::feed::Feed;
+use super::fit::Window;
 use super::link::Link;
 use super::queries::PendingQueries;
 use crate::protocol::{
@@ -36,6 +37,8 @@ pub struct Client {
     /// Its own terminal's size.
     pub size: Option<Size>,
     pub pixels: Pixels,
+    /// It came by a shared link, and does not lead until it has typed.
+    pub is_onlooker: bool,
     /// The session that it runs in, if it is an `attach` on this machine.
     pub inside: Option<Instance>,
     /// It cannot see pings, so is sent `heartbeat` too.
@@ -69,6 +72,7 @@ impl Client {
             counter: None,
             size: request.size,
             pixels: request.pixels,
+            is_onlooker: false,
             inside: request.caller.instance,
             wants_heartbeat: request.heartbeat,
             expires_at,
@@ -78,6 +82,12 @@ impl Client {
 
     pub fn can_type(&self) -> bool {
         self.role != Role::Watcher
+    }
+
+    /// False if it only emulates the shell's terminal, so that its own would give wrong replies.
+    pub fn can_answer(&self, output: &Output) -> bool {
+        let has_other_size = self.size.is_some_and(|size| size != output.size());
+        self.is_responsive() && !(self.feed.fits() && has_other_size)
     }
 
     pub fn name(&self) -> Option<&ClientName> {
@@ -150,6 +160,7 @@ impl Client {
         &mut self,
         shared: &mut Shared,
         close: Option<&Close>,
+        leads: bool,
         now: Now,
     ) -> Option<Goodbye> {
         if let Some(goodbye) = self.expiry(now) {
@@ -169,7 +180,8 @@ impl Client {
         self.follow_queries(shared, now);
 
         let ignore_window = self.ignores_window(shared, close.is_some());
-        if self.link.is_open() && self.feed.begin_resync(self.size, &shared.output, ignore_window) {
+        let window = Window { size: self.size, leads };
+        if self.link.is_open() && self.feed.begin_resync(window, &shared.output, ignore_window) {
             shared.work.answer(self.queries.forget_after(self.feed.flow.sent()));
             shared.work.push(Task::Replay(self.id));
             shared
@@ -228,12 +240,14 @@ impl Client {
         &mut self,
         shared: &Shared,
         has_ended: bool,
+        leads: bool,
         now: Now,
     ) -> Option<Transmit> {
         if self.link.is_closing() || self.expiry(now).is_some() {
             return None;
         }
-        let next = self.feed.next(&shared.output, self.ignores_window(shared, has_ended));
+        let window = Window { size: self.size, leads };
+        let next = self.feed.next(window, &shared.output, self.ignores_window(shared, has_ended));
         // A client of a session that has ended is told that instead.
         if next.is_none() && self.feed.is_live() && !self.link.is_open() && !has_ended {
             self.link.close();

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
+use super::fit::{Fitting, Window};
 use super::flow::Flow;
-use crate::protocol::{Hello, MAX_FRAME, ServerMessage, Size, TerminalRequest};
+use crate::protocol::{Hello, MAX_FRAME, Offset, ServerMessage, Size, TerminalRequest};
 use crate::server::replay::{Output, Replay};
 use crate::server::session::core::event::Transmit;
 use crate::server::session::job::{ReplayKind, ReplayRequest};
@@ -40,14 +41,17 @@ pub struct Feed {
     pub is_writing: bool,
     /// The shell's size, as far as the client knows.
     told_size: Size,
+    fitting: Option<Fitting>,
 }
 
 impl Feed {
     pub fn new(request: &TerminalRequest, hello: Hello, has_ended: bool, output: &Output) -> Self {
         let resume = request.resume.as_ref().and_then(|resume| resume.offset);
         let kind = if request.tty { ReplayKind::Full } else { ReplayKind::Bare };
+        let (size, repaint, fit) =
+            (request.size, request.repaint, request.fit.filter(|_| hello.fits));
         let opening = Opening {
-            request: ReplayRequest { kind, size: request.size, resume, repaint: request.repaint },
+            request: ReplayRequest { kind, size, resume, repaint, fit, shown_size: None },
             hello: Some(hello.into()),
             has_ready: !has_ended,
         };
@@ -58,6 +62,7 @@ impl Feed {
             outbox: VecDeque::new(),
             is_writing: false,
             told_size: output.size(),
+            fitting: fit.map(Fitting::new),
         }
     }
 
@@ -72,6 +77,16 @@ impl Feed {
 
     pub fn is_idle(&self) -> bool {
         self.outbox.is_empty() && !self.is_writing
+    }
+
+    pub fn fits(&self) -> bool {
+        self.fitting.is_some()
+    }
+
+    fn needs_view(&self, window: Window, output: &Output) -> bool {
+        self.fitting
+            .as_ref()
+            .is_some_and(|fitting| fitting.needs_view(window, output, self.flow.sent()))
     }
 
     pub fn has_missed_some(&self, output: &Output) -> bool {
@@ -94,22 +109,23 @@ impl Feed {
 
     /// Asks for a resync if it is time for one. For a client that fell behind, not while old output
     /// is still on its way: it would be behind again by the time that it got there.
-    pub fn begin_resync(
-        &mut self,
-        size: Option<Size>,
-        output: &Output,
-        ignore_window: bool,
-    ) -> bool {
+    pub fn begin_resync(&mut self, window: Window, output: &Output, ignore_window: bool) -> bool {
         let Stage::Live { wants_repaint } = self.stage else { return false };
         let is_due = match self.has_missed_some(output) {
             true => ignore_window || self.flow.has_drained(),
-            false => wants_repaint,
+            false => wants_repaint || self.needs_view(window, output),
         };
         if !is_due || !self.is_idle() {
             return false;
         }
-        let resume = Some(self.flow.sent());
-        let request = ReplayRequest { kind: ReplayKind::Screen, size, resume, repaint: true };
+        let request = ReplayRequest {
+            kind: ReplayKind::Screen,
+            size: window.size,
+            resume: Some(self.flow.sent()),
+            repaint: wants_repaint,
+            fit: self.fitting.as_ref().map(|fitting| fitting.fit),
+            shown_size: Some(self.told_size),
+        };
         self.stage = Stage::Queued(Opening { request, hello: None, has_ready: true });
         true
     }
@@ -132,6 +148,7 @@ impl Feed {
                 let Size { cols, rows } = size;
                 self.say(ServerMessage::Hello(Hello { cols, rows, resumed, ..*hello }));
             }
+            None if self.fits() => self.say(ServerMessage::Resync { resumed }),
             None => {
                 self.tell_size(size);
                 self.say(ServerMessage::Resync { resumed });
@@ -139,12 +156,34 @@ impl Feed {
         }
         self.told_size = size;
         self.flow.restart(replay.offset, replay.bytes.len());
-        let mut bytes = Bytes::from(replay.bytes);
-        while !bytes.is_empty() {
-            self.push(Transmit::Output(bytes.split_to(bytes.len().min(MAX_FRAME))));
+        let offset = replay.offset;
+        match &mut self.fitting {
+            Some(fitting) => {
+                let opening = fitting.begin_replay(&replay, opening.request.size);
+                opening.into_iter().for_each(|message| self.say(message));
+                self.push_with_sizes(replay);
+            }
+            None => self.push_bytes(replay.bytes.into()),
         }
         if opening.has_ready {
-            self.say(ServerMessage::Ready { offset: replay.offset });
+            self.say(ServerMessage::Ready { offset });
+        }
+    }
+
+    fn push_with_sizes(&mut self, Replay { bytes, sizes, screen, .. }: Replay) {
+        screen.into_iter().for_each(|(_, screen)| self.push_bytes(screen.into()));
+        let (bytes, mut done) = (Bytes::from(bytes), 0);
+        for (index, size) in sizes {
+            self.push_bytes(bytes.slice(done..index));
+            self.say(ServerMessage::Resize(size));
+            (self.told_size, done) = (size, index);
+        }
+        self.push_bytes(bytes.slice(done..));
+    }
+
+    fn push_bytes(&mut self, mut bytes: Bytes) {
+        while !bytes.is_empty() {
+            self.push(Transmit::Output(bytes.split_to(bytes.len().min(MAX_FRAME))));
         }
     }
 
@@ -154,16 +193,33 @@ impl Feed {
         }
     }
 
-    /// The next frame, now that the last has been written.
-    pub fn next(&mut self, output: &Output, ignore_window: bool) -> Option<Transmit> {
-        if self.is_live() {
+    /// Says what must come before the next live byte. Returns how far output may then be sent.
+    fn prepare(&mut self, window: Window, output: &Output) -> Option<Offset> {
+        let is_whole = !self.has_missed_some(output);
+        let may_go_on = is_whole && !self.needs_view(window, output);
+        let Some(fitting) = &mut self.fitting else {
             self.tell_size(output.size());
+            return is_whole.then(|| output.end());
+        };
+        let (size, until) = may_go_on.then(|| fitting.size_at(output, self.flow.sent()))?;
+        let is_raw_again = fitting.take_raw(window, size);
+        self.tell_size(size);
+        if is_raw_again {
+            self.say(ServerMessage::Raw);
         }
+        Some(until)
+    }
+
+    /// The next frame, now that the last has been written.
+    pub fn next(
+        &mut self,
+        window: Window,
+        output: &Output,
+        ignore_window: bool,
+    ) -> Option<Transmit> {
+        let until = self.is_live().then(|| self.prepare(window, output)).flatten();
         let next = self.outbox.pop_front().or_else(|| {
-            if !self.is_live() || self.has_missed_some(output) {
-                return None;
-            }
-            let frame = self.flow.next_frame(output.end(), ignore_window)?;
+            let frame = self.flow.next_frame(until?, ignore_window)?;
             self.flow.progress();
             Some(Transmit::Output(output.bytes(frame).into()))
         });

@@ -4,6 +4,7 @@ mod away;
 mod client;
 mod counts;
 mod feed;
+mod fit;
 mod flow;
 mod lead;
 mod link;
@@ -148,12 +149,18 @@ impl Clients {
         join.request.size = join.request.size.map(|size| size.within(self.max_size));
         let resumes = join.request.resume.is_some();
         let counter = self.count_for(&join.request);
+        let has_typed = counter.as_ref().is_some_and(|(_, state)| state.received > InputOffset(0));
+        let was_leading =
+            self.lead.has(id) || (has_typed && join.request.size == Some(shared.output.size()));
+        // One that cannot fit the shell to its window would see nothing true without leading.
+        let is_onlooker = join.expires_at.is_some() && join.request.fit.is_some() && !was_leading;
         hello.input = counter.as_ref().map(|&(_, state)| state);
         if !self.trusts_offsets && !hello.input.is_some_and(|input| input.resumed) {
             join.request.resume.iter_mut().for_each(|resume| resume.offset = None);
         }
         let mut client = Client::new(id, join, hello, state == Joining::Ended, &shared.output, now);
         client.counter = counter.map(|(counter, _)| counter);
+        client.is_onlooker = is_onlooker;
         if client.counter.as_ref().is_some_and(|counter| counter.count.owes_replies) {
             client.queries.expect_stale();
         }
@@ -161,7 +168,7 @@ impl Clients {
         self.all.push(client);
         shared.work.push(Task::Replay(id));
         shared.announce(EventKind::Attached);
-        if role != Role::Terminal {
+        if role != Role::Terminal || is_onlooker {
             return;
         }
         // After a restart, whoever has the shell's size led before it, and the size must not jump
@@ -264,6 +271,7 @@ impl Clients {
                 let sifted = client.queries.sift(bytes, is_leader, now);
                 shared.input.type_in(&sifted.for_shell);
                 if sifted.typed {
+                    client.is_onlooker = false;
                     if shared.link.as_ref().is_some_and(|link| link.needs_person) {
                         shared.emit(Effect::WakeLink { is_person: true });
                     }
@@ -295,7 +303,7 @@ impl Clients {
                 let size = size.within(max_size);
                 client.pixels = pixels;
                 let before = client.size.replace(size).unwrap_or(shared.output.size());
-                if size != before && client.role == Role::Terminal {
+                if size != before && client.role == Role::Terminal && !client.is_onlooker {
                     self.lead.take(id);
                 }
                 self.follow_leader();
@@ -328,7 +336,8 @@ impl Clients {
         let is_asked =
             |client: &&mut Client| client.role == Role::Terminal && client.feed.gets_new_output();
         for client in self.all.iter_mut().filter(is_asked) {
-            let answers = self.lead.leader() == Some(client.id) && client.is_responsive();
+            let answers =
+                self.lead.leader() == Some(client.id) && client.can_answer(&shared.output);
             queries.iter().for_each(|&asked| client.queries.add(asked, answers, now));
             is_taken |= answers;
         }
@@ -361,11 +370,15 @@ impl Clients {
         has_ended: bool,
         now: Now,
     ) -> Option<Transmit> {
-        self.get_mut(id)?.poll_transmit(shared, has_ended, now)
+        let leads = self.lead.leader() == Some(id);
+        self.get_mut(id)?.poll_transmit(shared, has_ended, leads, now)
     }
 
     pub fn update(&mut self, shared: &mut Shared, close: Option<&Close>, now: Now) {
-        let update = |client: &mut Client| Some((client.id, client.update(shared, close, now)?));
+        let leader = self.lead.leader();
+        let update = |client: &mut Client| {
+            Some((client.id, client.update(shared, close, leader == Some(client.id), now)?))
+        };
         let leaving: Vec<_> = self.all.iter_mut().filter_map(update).collect();
         leaving.into_iter().for_each(|(id, goodbye)| self.remove(id, goodbye, shared, now.instant));
         self.away.update(now.instant);

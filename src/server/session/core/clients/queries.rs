@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::protocol::Offset;
 use crate::server::replay::AskedQuery;
-use crate::vt::{Input, InputPieces, Query, Reply, ReplyKind};
+use crate::vt::{Input, InputPieces, Query, Reply, ReplyKind, SIZE_REPORT};
 
 /// How long a leader has before the server answers for it.
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
@@ -95,7 +95,8 @@ impl PendingQueries {
                     (false, false)
                 }
                 Input::Typed(_) | Input::Unfinished => (true, true),
-                Input::Report => (true, false),
+                // The server reports the shell's size, which may not be this terminal's.
+                Input::Report => (!bytes.starts_with(SIZE_REPORT.as_bytes()), false),
                 Input::Reply(reply) => match self.settle(reply) {
                     Some(duty) => (duty != Duty::Surplus, false),
                     None if self.expects_stale(now) => (false, false),

@@ -329,3 +329,28 @@ fn an_offset_from_before_a_shell_was_picked_up_gets_a_full_replay() {
     harness.handle(Event::PickedUp);
     assert!(!resumes(&mut harness));
 }
+
+#[test]
+fn one_who_came_by_a_shared_link_resizes_nothing_until_it_types() {
+    let mut harness = running();
+    let request = TerminalRequest { fit: Some(Fit::Resize), ..sized(30) };
+    let guest = harness.join(request, Some(harness.now.wall + 60 * SECOND));
+    let resize = ClientMessage::Resize { cols: 40, rows: 6, pixels: Pixels::default() };
+    harness.socket(guest).to_server.push_back(Frame::Text(serde_json::to_string(&resize).unwrap()));
+    harness.press(guest, "\x1b[I");
+    assert_eq!(harness.shell.sizes, []);
+    harness.press(guest, "k");
+    assert_eq!(harness.shell.sizes, [Size { cols: 40, rows: 6 }]);
+}
+
+#[test]
+fn a_key_that_takes_the_lead_waits_until_the_program_has_drawn_for_its_size_or_40_ms() {
+    let mut harness = running();
+    let [first, second] = [30, 40].map(|cols| harness.attach(sized(cols)));
+    harness.press(first, "a");
+    harness.happens_after(40 * MS, |harness| harness.shell.received == b"a");
+    harness.press(second, "b");
+    assert_eq!(harness.shell.received, b"a");
+    harness.print("redrawn");
+    assert_eq!(harness.shell.received, b"ab");
+}
