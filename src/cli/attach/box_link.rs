@@ -13,6 +13,7 @@ pub struct BoxLink {
     shown: Option<String>,
     /// One has been drawn over a full-screen program.
     has_overlaid: bool,
+    is_covered: bool,
 }
 
 impl BoxLink {
@@ -23,9 +24,11 @@ impl BoxLink {
             if report.state == LinkState::Down
                 && last.is_none_or(|last| last.state == LinkState::Up)
             {
-                screen.say(&format!("[boxterm: the link to the box is down: {}]", report.message));
+                screen
+                    .terminal
+                    .say(&format!("[boxterm: the link to the box is down: {}]", report.message));
             }
-            screen.has_skipped |= last.is_some_and(|last| report.skipped > last.skipped);
+            screen.terminal.has_skipped |= last.is_some_and(|last| report.skipped > last.skipped);
         }
         self.report = Some(report);
     }
@@ -33,9 +36,12 @@ impl BoxLink {
     /// Brings the notice up to date. Call it only while output is live.
     pub fn show(&mut self, keyboard: &Keyboard, screen: &mut Screen) {
         let wanted = self.notice(keyboard);
-        if wanted != self.shown {
+        let is_new = wanted != self.shown;
+        if is_new {
             self.hide(screen);
-            wanted.iter().for_each(|text| screen.show_notice(text, keyboard.size));
+        }
+        if std::mem::take(&mut self.is_covered) || is_new {
+            wanted.iter().for_each(|text| screen.terminal.show_notice(text, keyboard.size));
             self.shown = wanted;
         }
     }
@@ -46,6 +52,11 @@ impl BoxLink {
             self.has_overlaid |= screen.needs_repaint();
             screen.clear_notice();
         }
+    }
+
+    /// A frame may have covered the notice, which is then shown again.
+    pub fn note_drawn_over(&mut self) {
+        self.is_covered = true;
     }
 
     pub fn is_shown(&self) -> bool {

@@ -10,7 +10,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::answer::Answer;
 use super::detach_key::{DetachKey, KeyWatcher};
 use super::outbox::Outbox;
-use super::port::Port;
+use super::port::{Port, terminal_size};
+use super::suspend::{Pause, Pauses};
 use crate::os::signals::Endings;
 use crate::protocol::{MAX_FRAME, Pixels, Size};
 use crate::vt::CTRL_C;
@@ -20,6 +21,7 @@ pub enum Interrupt {
     DetachKey,
     /// Also when the terminal is closed.
     Signal,
+    Paused(Pause),
 }
 
 /// Only with a terminal. Without one there is nothing to restore, and signals do as usual.
@@ -27,6 +29,7 @@ struct Interactive {
     watcher: KeyWatcher,
     resizes: Signal,
     endings: Endings,
+    pauses: Pauses,
 }
 
 pub struct Keyboard {
@@ -49,6 +52,7 @@ impl Keyboard {
                 watcher: KeyWatcher::new(key),
                 resizes: signal(SignalKind::window_change())?,
                 endings: Endings::catch()?,
+                pauses: Pauses::catch()?,
             }),
             None => None,
         };
@@ -83,9 +87,12 @@ impl Keyboard {
 
     /// Gathers input and the size, and is ready when the user wants out.
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Interrupt> {
-        if let Some(Interactive { resizes, endings, .. }) = &mut self.interactive {
+        if let Some(Interactive { resizes, endings, pauses, .. }) = &mut self.interactive {
             if endings.poll(cx).is_ready() {
                 return Poll::Ready(Interrupt::Signal);
+            }
+            if let Poll::Ready(pause) = pauses.poll(cx) {
+                return Poll::Ready(Interrupt::Paused(pause));
             }
             while resizes.poll_recv(cx).is_ready() {
                 (self.size, self.pixels) = terminal_size();
@@ -114,6 +121,11 @@ impl Keyboard {
         Poll::Pending
     }
 
+    /// No signal tells of a resize while another job has the terminal.
+    pub fn measure(&mut self) {
+        (self.size, self.pixels) = terminal_size();
+    }
+
     /// Runs `work` unless the user wants out first.
     pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Interrupt> {
         tokio::select! {
@@ -122,10 +134,4 @@ impl Keyboard {
             done = work => Ok(done),
         }
     }
-}
-
-fn terminal_size() -> (Option<Size>, Pixels) {
-    let Ok(size) = rustix::termios::tcgetwinsize(io::stdout()) else { return Default::default() };
-    let pixels = Pixels { width: size.ws_xpixel, height: size.ws_ypixel };
-    (Size::reported(size.ws_col.into(), size.ws_row.into()), pixels)
 }

@@ -33,7 +33,9 @@ impl Link<'_> {
         let ending = self.stay_connected(&TerminalRequest { client, ..request.clone() }).await;
         self.keyboard.answer = Default::default();
         if !self.keyboard.is_terminal() {
-            std::future::poll_fn(|cx| self.screen.poll_flush(cx)).await.map_err(output_failed)?;
+            std::future::poll_fn(|cx| self.screen.terminal.poll_flush(cx))
+                .await
+                .map_err(output_failed)?;
         }
         ending
     }
@@ -57,7 +59,10 @@ impl Link<'_> {
             };
             let connected = self.keyboard.during(connecting).await;
             let failure = match connected {
-                Err(interrupt) => return Ok(left(interrupt, place)),
+                Err(interrupt) => match self.heed(interrupt, &mut place) {
+                    Some(ending) => return Ok(ending),
+                    None => continue,
+                },
                 Ok(Err(error)) => error,
                 Ok(Ok(socket)) => {
                     let mut relay = Relay::new(
@@ -70,7 +75,10 @@ impl Link<'_> {
                     let stop = relay.run(outage.as_ref()).await;
                     outage.take_if(|_| relay.greeted);
                     match stop {
-                        Stop::Interrupted(interrupt) => return Ok(left(interrupt, place)),
+                        Stop::Interrupted(interrupt) => match self.heed(interrupt, &mut place) {
+                            Some(ending) => return Ok(ending),
+                            None => continue,
+                        },
                         Stop::Exit(exit) => return Ok(Ending::Ended(exit)),
                         Stop::OutputFailed(error) => return Err(output_failed(error)),
                         Stop::InputUnknown => {
@@ -90,6 +98,19 @@ impl Link<'_> {
                 self.keyboard.typed.begin_outage();
             }
             self.should_retry(failure, outage, place.hello.as_ref())?;
+        }
+    }
+
+    /// `None` if it is over, and the shell is to be resumed.
+    fn heed(&mut self, interrupt: Interrupt, place: &mut Place) -> Option<Ending> {
+        match interrupt {
+            Interrupt::DetachKey => Some(Ending::Detached(place.hello.take())),
+            Interrupt::Signal => Some(Ending::Signalled),
+            Interrupt::Paused(pause) => {
+                pause.sit_out(self.screen);
+                self.keyboard.measure();
+                None
+            }
         }
     }
 
@@ -135,7 +156,8 @@ impl Link<'_> {
     }
 
     fn announce(&mut self, outage: &mut Outage) {
-        let may_interrupt = self.screen.is_between_tokens() || outage.elapsed() > NOTICE_WITHIN;
+        let may_interrupt =
+            self.screen.terminal.is_between_tokens() || outage.elapsed() > NOTICE_WITHIN;
         if outage.is_announced || (outage.is_restart() && !outage.is_long()) || !may_interrupt {
             return;
         }
@@ -150,8 +172,9 @@ impl Link<'_> {
             String::new()
         };
         self.screen
+            .terminal
             .show_notice(&format!("[boxterm: {what}, reconnecting{way_out}]"), self.keyboard.size);
-        self.screen.flush_now();
+        self.screen.terminal.flush_now();
         outage.is_announced = true;
     }
 
@@ -165,13 +188,6 @@ impl Link<'_> {
             request.repaint = self.screen.needs_repaint();
         }
         request
-    }
-}
-
-fn left(interrupt: Interrupt, place: Place) -> Ending {
-    match interrupt {
-        Interrupt::DetachKey => Ending::Detached(place.hello),
-        Interrupt::Signal => Ending::Signalled,
     }
 }
 

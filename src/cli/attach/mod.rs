@@ -11,6 +11,9 @@ mod outbox;
 mod port;
 mod relay;
 mod screen;
+mod suspend;
+mod terminal;
+mod view;
 
 use std::io::IsTerminal;
 use std::task::Poll;
@@ -19,7 +22,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 
 use detach_key::DetachKey;
-use keyboard::Keyboard;
+use keyboard::{Interrupt, Keyboard};
 use link::Link;
 use screen::Screen;
 
@@ -29,7 +32,7 @@ use super::common_args::ShellArgs;
 use super::context::Context;
 use crate::client::{Client, SessionRef};
 use crate::protocol::{
-    Exit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, Target, TerminalRequest, short_duration,
+    Exit, Fit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, Target, TerminalRequest, short_duration,
 };
 use crate::vt::{CTRL_C, CTRL_D};
 
@@ -82,19 +85,21 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
             Ending::Signalled => return Ok(STATUS_FAILURE),
             Ending::Detached(hello) => {
                 if let (unsent @ 1.., false) = (keyboard.typed.unsent(), args.read_only) {
-                    screen.say(&format!(
+                    screen.terminal.say(&format!(
                         "[{unsent} bytes of input had not been sent, and were dropped]"
                     ));
                 }
-                screen.say(&farewell(target, hello, &client, context).await);
+                screen.terminal.say(&farewell(target, hello, &client, context).await);
                 return Ok(0);
             }
-            Ending::Ended(exit) if exit.reason == Reason::Exited && screen.has_skipped => {
+            Ending::Ended(exit) if exit.reason == Reason::Exited && screen.terminal.has_skipped => {
                 bail!("some output was skipped; {}", exit.message)
             }
             Ending::Ended(exit) if exit.reason == Reason::Exited => return Ok(exit.code),
             Ending::Ended(exit) => {
-                screen.say(&format!("[{target} ended ({}): {}]", exit.reason, exit.message));
+                screen
+                    .terminal
+                    .say(&format!("[{target} ended ({}): {}]", exit.reason, exit.message));
                 if !may_offer || !offer_new_shell(&mut keyboard, &mut screen).await {
                     return Ok(exit.code);
                 }
@@ -151,6 +156,7 @@ fn request(
         ack: true,
         tty: keyboard.is_terminal(),
         lossless: !keyboard.is_terminal(),
+        fit: keyboard.is_terminal().then_some(Fit::Emulate),
         caller,
         ..TerminalRequest::new(target)
     }
@@ -182,11 +188,16 @@ async fn farewell(
 }
 
 async fn offer_new_shell(keyboard: &mut Keyboard, screen: &mut Screen) -> bool {
-    screen.say("[Enter: a new shell, q: quit]");
-    screen.flush_now();
+    screen.terminal.say("[Enter: a new shell, q: quit]");
+    screen.terminal.flush_now();
     keyboard.typed.take_all();
     let accepted = std::future::poll_fn(|cx| {
-        let interrupted = keyboard.poll(cx).is_ready();
+        let interrupted = loop {
+            match keyboard.poll(cx) {
+                Poll::Ready(Interrupt::Paused(pause)) => pause.sit_out(screen),
+                interrupt => break interrupt.is_ready(),
+            }
+        };
         // Only a key on its own counts, not one in the rest of a paste meant for the old shell.
         match keyboard.typed.take_all()[..] {
             _ if interrupted => Poll::Ready(false),

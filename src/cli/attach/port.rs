@@ -14,6 +14,7 @@ use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{tcgetsid, ttyname};
 
 use crate::os::descriptor::Descriptor;
+use crate::protocol::{Pixels, Size};
 
 /// From a raw terminal, a read this short is all there is; asking again would delay the key.
 const LONE_KEY: usize = 32;
@@ -124,4 +125,10 @@ fn device_name(fd: BorrowedFd<'_>) -> Option<CString> {
         others.filter(|&other| tcgetsid(other).is_ok_and(|session| Ok(session) == tcgetsid(fd)));
     let mut names = [name.clone()].into_iter().chain(same.filter_map(name_of));
     Some(names.find(|name| name.as_bytes() != b"/dev/tty").unwrap_or(name))
+}
+
+pub fn terminal_size() -> (Option<Size>, Pixels) {
+    let Ok(size) = rustix::termios::tcgetwinsize(io::stdout()) else { return Default::default() };
+    let pixels = Pixels { width: size.ws_xpixel, height: size.ws_ypixel };
+    (Size::reported(size.ws_col.into(), size.ws_row.into()), pixels)
 }

@@ -132,17 +132,31 @@ impl<'a> Relay<'a> {
             return Poll::Ready(stop);
         }
         self.send(cx, now);
+        let draw_at = self.draw_view(cx, now);
         if now >= self.heard_at + DEAD_LINK_AFTER {
             return Poll::Ready(Stop::Lost);
         }
         // A ping or ack that is overdue is waiting for the socket, which will wake us.
         let deadlines =
-            [self.ack_by, Some(self.ping_at)].into_iter().flatten().filter(|&at| at > now);
+            [self.ack_by, Some(self.ping_at), draw_at].into_iter().flatten().filter(|&at| at > now);
         let next = deadlines.fold(self.heard_at + DEAD_LINK_AFTER, Instant::min);
         if self.alarm.poll_by(cx, next, now).is_ready() || (was_full && !self.keyboard.is_full()) {
             cx.waker().wake_by_ref();
         }
         Poll::Pending
+    }
+
+    /// Not before the terminal has taken the last frame, so a slow one is sent fewer.
+    fn draw_view(&mut self, cx: &mut Context<'_>, now: Instant) -> Option<Instant> {
+        if !self.screen.is_viewing() || !self.is_live() || self.screen.terminal.backlog() > 0 {
+            return None;
+        }
+        let draw_at = self.screen.draw_view(self.keyboard.size, now);
+        if self.screen.terminal.backlog() > 0 {
+            self.place.box_link.note_drawn_over();
+            cx.waker().wake_by_ref();
+        }
+        draw_at
     }
 
     fn poll_receive(
@@ -157,8 +171,8 @@ impl<'a> Relay<'a> {
                 self.place.box_link.show(self.keyboard, self.screen);
             }
             let may_queue =
-                !self.keyboard.is_terminal() && self.screen.backlog() < MAX_PIPE_BACKLOG;
-            match self.screen.poll_flush(cx) {
+                !self.keyboard.is_terminal() && self.screen.terminal.backlog() < MAX_PIPE_BACKLOG;
+            match self.screen.terminal.poll_flush(cx) {
                 Poll::Ready(Ok(())) => {}
                 Poll::Pending if may_queue => {}
                 Poll::Ready(Err(error)) => return Poll::Ready(Stop::OutputFailed(error)),
@@ -208,7 +222,7 @@ impl<'a> Relay<'a> {
                 if typed.resume(hello.input, is_stale).is_err() {
                     return Some(Stop::InputUnknown);
                 }
-                self.screen.clear_notice();
+                self.screen.begin_connection(hello.fits);
                 if !hello.resumed {
                     self.start_afresh();
                 }
@@ -218,6 +232,15 @@ impl<'a> Relay<'a> {
             ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
             ServerMessage::Link(report) => {
                 self.place.box_link.hear(report, self.keyboard, self.screen)
+            }
+            ServerMessage::View { size, screen_bytes } => {
+                self.place.box_link.hide(self.screen);
+                self.screen.begin_view(size, screen_bytes);
+            }
+            ServerMessage::Resize(size) => self.screen.resize_view(size),
+            ServerMessage::Raw => {
+                self.place.box_link.hide(self.screen);
+                self.screen.end_view(false);
             }
             ServerMessage::Resync { resumed: true } => self.place.offset = None,
             ServerMessage::Resync { resumed: false } => self.start_afresh(),
@@ -236,11 +259,13 @@ impl<'a> Relay<'a> {
 
     fn start_afresh(&mut self) {
         if self.place.hello.is_some() && !self.keyboard.is_terminal() {
-            self.screen.say("warning: this client fell behind, and some output was skipped");
-            self.screen.has_skipped = true;
+            self.screen
+                .terminal
+                .say("warning: this client fell behind, and some output was skipped");
+            self.screen.terminal.has_skipped = true;
         }
         self.place.box_link.hide(self.screen);
-        self.screen.undo();
+        self.screen.start_afresh();
         self.place.offset = None;
     }
 
@@ -253,10 +278,10 @@ impl<'a> Relay<'a> {
         self.keyboard.typed.set_full_screen(self.screen.is_full_screen());
         if self.is_live()
             && !self.place.box_link.is_shown()
-            && self.screen.is_between_tokens()
+            && self.screen.terminal.is_between_tokens()
             && let Some(notice) = self.keyboard.typed.take_notice()
         {
-            self.screen.leave_notice(notice.text(), self.keyboard.size);
+            self.screen.terminal.leave_notice(notice.text(), self.keyboard.size);
         }
     }
 
@@ -266,17 +291,17 @@ impl<'a> Relay<'a> {
         if std::mem::take(&mut self.place.wants_durable) && !hello.durable {
             let why =
                 if hello.created { "the server is too old" } else { "it was running already" };
-            self.screen.say(&format!("[warning: this shell is not durable, as {why}]"));
+            self.screen.terminal.say(&format!("[warning: this shell is not durable, as {why}]"));
         }
         if !hello.created {
             return;
         }
         if let Some(warning) = hello.warning.take() {
-            self.screen.say(&format!("[warning: {warning}]"));
+            self.screen.terminal.say(&format!("[warning: {warning}]"));
         }
         if let Some(close) = hello.previous.take().filter(|close| close.unattended) {
             let (id, ago) = (&hello.id, short_duration(Timestamp::now().secs_since(close.at)));
-            self.screen.say(&format!(
+            self.screen.terminal.say(&format!(
                 "[the last shell of {id} ended {ago} ago ({}): {}; this is a new one]",
                 close.reason, close.message
             ));
@@ -315,8 +340,10 @@ impl<'a> Relay<'a> {
                 pixels,
             });
         }
-        let drawn =
-            self.place.offset.map(|offset| Offset(offset.0.saturating_sub(self.screen.backlog())));
+        let drawn = self
+            .place
+            .offset
+            .map(|offset| Offset(offset.0.saturating_sub(self.screen.terminal.backlog())));
         if let Some(offset) = drawn.filter(|&drawn| self.acked.is_none_or(|acked| drawn > acked)) {
             let is_due = now >= *self.ack_by.get_or_insert(now + ACK_WITHIN);
             if is_due || self.acked.is_none_or(|acked| offset - acked >= ACK_EVERY) {
