@@ -25,7 +25,7 @@ export class Pane {
   #terminal;
   #addon;
   #fit;
-  #observer = new ResizeObserver(() => this.#fitWindow());
+  #observer = new ResizeObserver(() => this.#fit.fit());
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #letGo;
 
@@ -59,11 +59,6 @@ export class Pane {
         onChange();
       },
       onLink: onChange,
-      onShellSize: ({ cols, rows }) => {
-        // One who only watches cannot resize the shell, so takes its size.
-        this.#screen.classList.toggle("borrowed-size", this.readOnly);
-        if (this.readOnly) this.#terminal.resize(cols, rows);
-      },
     });
     if (xterm.Unicode11Addon) {
       this.#terminal.loadAddon(new xterm.Unicode11Addon.Unicode11Addon());
@@ -77,7 +72,7 @@ export class Pane {
     });
     parent.append(this.element);
     this.#terminal.open(this.#screen);
-    this.#fitWindow();
+    this.#fit.fit();
     this.#observer.observe(this.element);
     this.#addon.connect(target);
   }
@@ -118,10 +113,6 @@ export class Pane {
     this.#observer.disconnect();
     this.#terminal.dispose();
     this.element.remove();
-  }
-
-  #fitWindow() {
-    if (!this.readOnly) this.#fit.fit();
   }
 
   /**

@@ -2,6 +2,7 @@
 
 import { BoxLink } from "./box-link.js";
 import { Connection, SILENT, findRefusal } from "./connection.js";
+import { Fit } from "./fit.js";
 import { Notice } from "./notice.js";
 import { Outbox, isTyped } from "./outbox.js";
 
@@ -50,6 +51,8 @@ const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
  *   message is shown over the terminal.
  * @property {(link: { state: "up" | "down", message: string }) => void} [onLink] The link of a
  *   durable session to its box.
+ * @property {boolean} [fit] While another client leads, the terminal takes the shell's size, and is
+ *   shrunk to fit its own. Default: `true`.
  * @property {boolean} [reconnect] Default: `true`.
  */
 
@@ -81,6 +84,10 @@ export class BoxtermAddon {
   #notice = new Notice("top");
   /** @type {BoxLink | undefined} */
   #boxLink;
+  /** @type {Fit | undefined} */
+  #fit;
+  /** The last that `onShellSize` was given, as text. */
+  #shellSize = "";
 
   /** @param {Options} [options] */
   constructor(options = {}) {
@@ -118,10 +125,11 @@ export class BoxtermAddon {
     this.#boxLink = new BoxLink(terminal, (text) =>
       this.#connection?.sendMessage({ type: "answer", text }),
     );
+    this.#fit = new Fit(terminal, () => this.#sendSize());
     this.#subscriptions = [
       terminal.onData((text) => this.#type(encoder.encode(text))),
       terminal.onBinary((text) => this.#type(Uint8Array.from(text, (c) => c.charCodeAt(0)))),
-      terminal.onResize(() => this.#sendSize()),
+      this.#fit,
     ];
   }
 
@@ -231,13 +239,14 @@ export class BoxtermAddon {
     const origin = location.origin.replace(/^http/, "ws");
     const base = await this.#options.getWebSocketUrl?.({ box, session, origin });
     const url = new URL(base ?? "/terminal", origin);
-    const { cols, rows } = this.#terminal ?? {};
+    const { cols, rows } = this.#fit?.ownSize ?? {};
     const resume = this.#hello && [this.#hello.instance, this.#offset ?? []].flat().join(":");
     const flags = {
       ack: 1,
       heartbeat: 1,
       create: Number(create),
       read_only: readOnly ? 1 : undefined,
+      fit: this.#options.fit === false ? undefined : "resize",
     };
     const first = this.#hello ? {} : { instance, cwd, keep };
     for (const [name, value] of Object.entries({
@@ -282,14 +291,21 @@ export class BoxtermAddon {
       case "hello": {
         [this.#hello, this.#offset, this.#isGreeted] = [message, undefined, true];
         const [cols, rows] = ["cols", "rows"].map((name) => Number(url.searchParams.get(name)));
-        if (cols !== this.#terminal?.cols || rows !== this.#terminal?.rows) this.#sendSize();
+        if (cols !== this.#fit?.ownSize.cols || rows !== this.#fit?.ownSize.rows) this.#sendSize();
+        if (!message.fits) this.#fit?.stopFollowing();
         if (message.read_only) this.#outbox = undefined;
         this.#outbox?.resume(message.input);
         this.#sendKeys();
-        return this.#options.onShellSize?.({ cols: message.cols, rows: message.rows });
+        this.#shellSize = "";
+        return this.#tellShellSize(message);
       }
+      case "view":
+        return this.#fit?.follow();
+      case "raw":
+        return this.#fit?.stopFollowing();
       case "resize":
-        return this.#options.onShellSize?.({ cols: message.cols, rows: message.rows });
+        this.#fit?.takeShellSize(message);
+        return this.#tellShellSize(message);
       case "link":
         this.#boxLink?.hear(message);
         return this.#options.onLink?.({ state: message.state, message: message.message });
@@ -309,6 +325,13 @@ export class BoxtermAddon {
       case "error":
         return this.#refused({ code: message.code, message: message.message });
     }
+  }
+
+  /** @param {{ cols: number, rows: number }} size */
+  #tellShellSize({ cols, rows }) {
+    if (this.#shellSize === `${cols}x${rows}`) return;
+    this.#shellSize = `${cols}x${rows}`;
+    this.#options.onShellSize?.({ cols, rows });
   }
 
   /** @param {{ code: string, message: string }} error */
@@ -363,7 +386,7 @@ export class BoxtermAddon {
   }
 
   #sendSize() {
-    const { cols, rows } = this.#terminal ?? {};
+    const { cols, rows } = this.#fit?.ownSize ?? {};
     if (this.#isGreeted) this.#connection?.sendMessage({ type: "resize", cols, rows });
   }
 }

@@ -9,6 +9,7 @@ import { enter, openSite, screenText, screenshot, see } from "./support/browser.
 import { startHost } from "./support/host.js";
 import { startLink } from "./support/link.js";
 import { PROMPT, TOKEN, until } from "./support/server.js";
+import { Terminal } from "./support/terminal.js";
 
 /** Replaces the page's terminal and addon, as mounting a component again does. */
 function mount(page, address, target = { box: "local" }, token = TOKEN) {
@@ -310,4 +311,31 @@ test("a durable shell's login is asked for in a field, and never typed at the sh
   await enter(page, "echo two$((2))");
   await see(page, "two2");
   assert.doesNotMatch(await server.run("capture", "far", "--since", "0"), /stray|open|sesame/);
+});
+
+test("while another leads it has the shell's size, shrunk to fit, and a click finds its cell", async (t) => {
+  const { server, page } = await openSite(t);
+  await mount(page, server.address, {
+    box: "local",
+    cmd: ["sh", "-c", String.raw`stty raw -echo; printf '\033[?1000;1006hraw'; exec cat -v`],
+  });
+  await see(page, "raw");
+  const size = () => page.evaluate(() => `${window.terminal.cols}x${window.terminal.rows}`);
+  const area = () => page.locator(".xterm-screen").boundingBox();
+  const own = await area();
+  const other = new Terminal(180, 30);
+  await other.connect(server, "box=local");
+  t.after(() => other.disconnect());
+  await until("it has the shell's size", async () => (await size()) === "180x30");
+  await until("it fits", async () => Math.abs((await area()).width - own.width) < 2);
+  // As a fit addon does when nothing has changed.
+  await page.evaluate(() => window.terminal.resize(90, 20));
+  assert.equal(await size(), "180x30");
+
+  const { x, y, width, height } = await area();
+  await page.mouse.click(x + (width * 80.5) / 180, y + (height * 9.5) / 30);
+  await see(page, "[<0;81;10M");
+  await until("it has its own size again", async () => (await size()) === "90x20");
+  assert.deepEqual(await area(), own);
+  assert.equal((await server.session("local/main")).cols, 90);
 });

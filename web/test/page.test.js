@@ -207,3 +207,22 @@ test("a durable shell's lost link shows, and what is typed meanwhile arrives", a
   assert.equal(await page.getByRole("status").innerText(), "connected");
   assert.equal(await page.locator(".boxterm-notice").count(), 0);
 });
+
+test("a shared link shows the whole screen, and resizes nothing until its holder types", async (t) => {
+  const server = await startServer(t, ["--web-assets", WEB]);
+  await server.run("new", "local", "--size", "200x60");
+  await server.run("send", "local", "printf '%0198d>\\n' 0; seq 50", "--enter");
+  const page = await newPage(t);
+  await page.goto((await server.run("share", "local")).trim());
+  await see(page, `${"0".repeat(198)}>\n1\n`);
+  await page.setViewportSize({ width: 800, height: 500 });
+  await until("all of it is in the window", async () => {
+    const { x, y, width, height } = await page.locator(".xterm-screen").boundingBox();
+    return x + width <= 800 && y + height <= 500;
+  });
+  await screenshot(page, "shrunk");
+  assert.equal((await server.session("local/main")).cols, 200);
+  await enter(page, "echo typed$((1))");
+  await see(page, "typed1");
+  assert.ok((await server.session("local/main")).cols < 100);
+});

@@ -31,6 +31,8 @@
  *   message is shown over the terminal.
  * @property {(link: { state: "up" | "down", message: string }) => void} [onLink] The link of a
  *   durable session to its box.
+ * @property {boolean} [fit] While another client leads, the terminal takes the shell's size, and is
+ *   shrunk to fit its own. Default: `true`.
  * @property {boolean} [reconnect] Default: `true`.
  */
 export class BoxtermAddon {
@@ -141,6 +143,11 @@ export type Options = {
         state: "up" | "down";
         message: string;
     }) => void) | undefined;
+    /**
+     * While another client leads, the terminal takes the shell's size, and is
+     * shrunk to fit its own. Default: `true`.
+     */
+    fit?: boolean | undefined;
     /**
      * Default: `true`.
      */

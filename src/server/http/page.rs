@@ -23,7 +23,7 @@ macro_rules! embed {
     };
 }
 
-const OWN_FILES: [(&str, &str); 14] = embed![
+const OWN_FILES: [(&str, &str); 15] = embed![
     "page/dom.js",
     "page/icon.svg",
     "page/main.js",
@@ -36,6 +36,7 @@ const OWN_FILES: [(&str, &str); 14] = embed![
     "src/addon.js",
     "src/box-link.js",
     "src/connection.js",
+    "src/fit.js",
     "src/notice.js",
     "src/outbox.js",
 ];
