@@ -1,13 +1,9 @@
 // A client that left and came back must end up like one that never left, as judged by xterm.js.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import fs from "node:fs";
-import path from "node:path";
 import { test } from "node:test";
-import { gunzipSync } from "node:zlib";
 
-import { WEB, startServer } from "./support/server.js";
+import { cutsIn, recorded, seeded, startPlayer } from "./support/player.js";
 import { Terminal } from "./support/terminal.js";
 
 const PROGRAMS = ["vim", "less", "htop", "shell"];
@@ -15,49 +11,6 @@ const PROGRAMS = ["vim", "less", "htop", "shell"];
 const MESS =
   "old text\r\n\x1b[?1049h\x1b[5;9r\x1b[?6;1003;1006;2004h\x1b[41;4m\x1b(0\x1b[4h\x1b[>9u\x1b]0;cut";
 const FILLER = "\x1b[m".repeat(120_000);
-
-function recorded(name) {
-  return gunzipSync(fs.readFileSync(path.join(WEB, `test/streams/${name}.gz`)));
-}
-
-/** Whole numbers below a bound, the same each time. */
-function seeded(seed) {
-  return (below) => {
-    seed = (Math.imul(seed, 1_664_525) + 1_013_904_223) >>> 0;
-    return Math.floor((seed / 2 ** 32) * below);
-  };
-}
-
-function cutsIn(stream, count) {
-  const random = seeded(stream.length);
-  return [...Array.from({ length: count }, () => random(stream.length)), stream.length].sort(
-    (a, b) => a - b,
-  );
-}
-
-/** A session that prints what it is given, and a client that never leaves it. */
-async function startPlayer(t, buffer = "256KiB") {
-  const server = await startServer(t, ["--buffer", buffer]);
-  const pipe = path.join(server.home, "pipe");
-  execFileSync("mkfifo", [pipe]);
-  await server.run("new", "local", "--", "sh", "-c", "stty raw -echo; exec cat pipe");
-  const feed = await fs.promises.open(pipe, "w");
-  t.after(() => feed.close());
-  const stayed = new Terminal(80, 24);
-  await stayed.connect(server, "box=local");
-  let printed = 0;
-  const print = async (bytes, ...others) => {
-    await feed.writeFile(bytes);
-    printed += Buffer.byteLength(bytes);
-    await Promise.all([stayed, ...others].map((terminal) => terminal.reach(printed)));
-  };
-  const comeBack = async (terminal = new Terminal(80, 24), query = "") => {
-    await terminal.connect(server, `box=local&${query}`);
-    await terminal.reach(printed);
-    return terminal;
-  };
-  return { stayed, print, comeBack };
-}
 
 /** Comes back at each cut, and compares there and again at the next. */
 async function compareAtCuts(t, stream, buffer, cuts) {
@@ -179,6 +132,7 @@ const SET_LONG_AGO = {
   "tab stops": "\x1b[3g\x1b[5G\x1bH\x1b[33G\x1bH\r",
   "a saved cursor": "\x1b[7;9H\x1b[1;35m\x1b7\x1b[m\x1b[H",
   "a cursor about to wrap": `${"x".repeat(78)}界`,
+  "the other screen's saved cursor": "\x1b[?1049h\x1b[9;1H\x1b7\x1b[?1049l",
   "the older alternate screen": "under\x1b7\x1b[?47hover",
 };
 
@@ -188,7 +142,12 @@ for (const [what, setup] of Object.entries(SET_LONG_AGO)) {
     await print(setup + FILLER);
     const returned = await comeBack();
     assert.deepEqual(returned.state(), stayed.state());
-    for (const probe of ["next\tstop", "\x1b8restored", "\x1b[?1049l\x1b[23;0t\x1b[<u"]) {
+    for (const probe of [
+      "next\tstop",
+      "\x1b8restored",
+      "\x1b[?47h\x1b8other",
+      "\x1b[?1049l\x1b[23;0t\x1b[<u",
+    ]) {
       await print(probe, returned);
       assert.deepEqual(returned.state(), stayed.state());
     }
@@ -204,7 +163,7 @@ test("a screen that was left held back is released", async (t) => {
 test("old text moves into the scrollback, and the last 256 KiB follow it", async (t) => {
   const { print, comeBack } = await startPlayer(t);
   const lines = Array.from({ length: 30_000 }, (_, number) => `line ${number + 100_000}`);
-  await print(`${lines.join("\r\n")}\x1b[3J`);
+  await print(lines.join("\r\n"));
   const returned = new Terminal(80, 24);
   await returned.write("old text\r\n$ boxterm attach\r\n");
   const [first, second, ...replayed] = (await comeBack(returned)).lines().filter(Boolean);
@@ -234,5 +193,19 @@ for (const name of PROGRAMS) {
       };
     };
     assert.deepEqual(comparable(returned), comparable(stayed));
+  });
+}
+
+for (const [when, filler] of [
+  ["in the buffer", ""],
+  ["before it", FILLER],
+]) {
+  test(`what was wiped ${when} stays gone, and the user's own scrollback stays`, async (t) => {
+    const { print, comeBack } = await startPlayer(t);
+    await print(`${"secret\r\n".repeat(99)}\x1b[H\x1b[2J\x1b[3J${filler}${"after\r\n".repeat(30)}`);
+    const returned = new Terminal(80, 24);
+    await returned.write("old text\r\n");
+    const lines = (await comeBack(returned)).lines().filter(Boolean);
+    assert.deepEqual(lines, ["old text", ...Array(30).fill("after")]);
   });
 }

@@ -1,5 +1,5 @@
 // Records what real programs print at 80x24 into ../streams. Run it as root, by hand:
-//   node test/support/record.js
+//   node test/support/record.js [PROGRAM...]
 // Each runs in its own pid and host name space, so that nothing of the machine is in the streams.
 
 import fs from "node:fs";
@@ -12,6 +12,16 @@ import { WEB, startServer } from "./server.js";
 import { Terminal } from "./terminal.js";
 
 const MIN_BYTES = 330_000;
+const SHELL_KEYS = [
+  "grep --color -n -m 30 self sample.rs\r",
+  `echo ${"a long line 世界 that wraps, ".repeat(4)}`,
+  "\x01\x1bf\x1bfinserted ",
+  "\r",
+  "printf 'no line end'\r",
+  "head -n 12 sam\t\r",
+  "\x0c",
+  "seq 30\r",
+];
 const PROGRAMS = {
   vim: {
     command:
@@ -62,13 +72,39 @@ const PROGRAMS = {
     ],
     quit: "exit\r",
   },
+  zsh: {
+    command: "PS1='%F{green}demo%f %# ' RPS1='[%?]' zsh -f",
+    keys: SHELL_KEYS,
+    quit: "exit\r",
+    bytes: 60_000,
+  },
+  fish: {
+    command: "fish --no-config -C 'function fish_prompt; echo demo; echo -n \"> \"; end'",
+    keys: SHELL_KEYS,
+    quit: "exit\r",
+    bytes: 60_000,
+  },
+  top: {
+    command: "for n in $(seq 9); do sleep 9$n & done; top -d 0.1",
+    keys: ["l", "t", "m", "M", "z", "P"],
+    quit: "q",
+    bytes: 60_000,
+  },
+  progress: {
+    command: String.raw`n=0; while read -r line && [ -z "$line" ]; do printf '\033[A'; for step in 1 2 3 4; do for bar in a b c; do printf '\033[K\033[3%dm%s\033[m %*d\n' $step $bar $((step * 6)) $step; done; printf '\033[3A'; done; printf '\033[Jdone %d\n' $((n += 1)); done`,
+    keys: ["\r"],
+    quit: "q\r",
+    bytes: 30_000,
+  },
 };
 
-for (const [name, { command, keys, quit }] of Object.entries(PROGRAMS)) {
+const wanted = process.argv.slice(2);
+for (const name of wanted.length ? wanted : Object.keys(PROGRAMS)) {
+  const { command, keys, quit, bytes = MIN_BYTES } = PROGRAMS[name];
   test(`record ${name}`, async (t) => {
     const server = await startServer(t);
     fs.copyFileSync(
-      path.join(WEB, "../src/server/replay/screen.rs"),
+      path.join(WEB, "../src/emulator/screen/sequences.rs"),
       path.join(server.home, "sample.rs"),
     );
     const script = `hostname demo; mkdir /mnt/demo; cp sample.rs /mnt/demo; cd /mnt/demo; export HOME=$PWD; echo before ${name}; ${command}; echo after ${name}`;
@@ -88,7 +124,7 @@ for (const [name, { command, keys, quit }] of Object.entries(PROGRAMS)) {
     );
     terminal.xterm.onData((reply) => terminal.socket.send(Buffer.from(reply)));
     await sleep(500);
-    while (terminal.offset < MIN_BYTES) {
+    while (terminal.offset < bytes) {
       for (const key of keys) {
         terminal.socket.send(Buffer.from(key));
         await sleep(40);

@@ -10,7 +10,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 export const WEB = fileURLToPath(new URL("../..", import.meta.url));
-const BOXTERM = process.env.BOXTERM_BINARY ?? path.join(WEB, "../target/debug/boxterm");
+export const BOXTERM = process.env.BOXTERM_BINARY ?? path.join(WEB, "../target/debug/boxterm");
 /** With the characters of base64 that a WebSocket subprotocol cannot hold. */
 export const TOKEN = "test+token/with=marks";
 export const PROMPT = "ready> ";

@@ -73,6 +73,10 @@ export class Terminal {
         return;
       }
       const message = JSON.parse(data);
+      if (message.type === "resize" && query.includes("fit=resize")) {
+        this.xterm.write("", () => this.xterm.resize(message.cols, message.rows));
+      }
+      if (message.type === "resync") this.offset = undefined;
       if (message.type === "hello") this.hello = message;
       if (message.type === "ready") this.offset = message.offset;
     });
@@ -98,6 +102,11 @@ export class Terminal {
       lines.push(line.isWrapped && lines.length ? lines.pop() + text : text);
     }
     return lines;
+  }
+
+  /** The rows on the screen from the column `left` on, with their styles. */
+  area(left, cols) {
+    return this.#rows(this.xterm.buffer.active, left, cols).map((row) => row.replace(/^↪/, ""));
   }
 
   text() {
@@ -140,15 +149,16 @@ export class Terminal {
   }
 
   /** Each row as text, with a mark where the style changes. */
-  #rows(buffer) {
+  #rows(buffer, left = 0, cols = this.xterm.cols) {
     return Array.from({ length: this.xterm.rows }, (_, y) => {
       const line = buffer.getLine(buffer.baseY + y);
       let [row, last] = ["", ""];
-      for (let x = 0; x < this.xterm.cols; x++) {
+      for (let x = left; x < left + cols; x++) {
         const cell = line.getCell(x);
-        if (cell.getWidth() === 0) continue;
+        if (cell.getWidth() === 0 && x > left) continue;
+        const isCut = x + cell.getWidth() > left + cols;
         const style = this.#style(cell);
-        row += (style === last ? "" : `‹${style}›`) + (cell.getChars() || " ");
+        row += (style === last ? "" : `‹${style}›`) + ((!isCut && cell.getChars()) || " ");
         last = style;
       }
       // Terminals disagree on whether a wrap survives being drawn over, as full-screen programs do.
