@@ -149,10 +149,13 @@ impl Model {
         painter.out
     }
 
-    /// Draws some of a row's columns from the cursor on, less any blanks at their end.
+    /// Draws some of a row's columns from where the terminal is, less blanks at their end that the
+    /// cursor has not passed.
     pub fn paint_part(&self, row: usize, columns: Range<usize>) -> Vec<u8> {
         let mut painter = Painter::new(Detail::StylesAndLinks);
-        painter.used_cells(&self.screen.showing()[Line(row as i32)][..][columns]);
+        let typed = if self.screen.row() == row as i32 { self.screen.column() as usize } else { 0 };
+        let least = typed.clamp(columns.start, columns.end) - columns.start;
+        painter.used_cells(&self.screen.showing()[Line(row as i32)][..][columns], least);
         painter.out
     }
 

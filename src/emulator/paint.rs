@@ -143,23 +143,23 @@ impl Painter {
             self.cells_to_edge(cells, 0);
             self.out.extend(b"\r\n");
         } else {
-            self.used_cells(cells);
+            self.used_cells(cells, 0);
             self.out.push(b'\n');
         }
     }
 
-    /// Prints `cells` less the blanks at their end, and leaves the pen plain.
-    pub fn used_cells(&mut self, cells: &[Cell]) {
+    /// Prints `cells` less the blanks at their end, but at least `least`, and leaves the pen plain.
+    pub fn used_cells(&mut self, cells: &[Cell], least: usize) {
         let shows = |cell: &Cell| match self.detail {
             Detail::Text => cell.c != ' ' || cell.flags.contains(Flags::WIDE_CHAR_SPACER),
             _ => is_used(cell),
         };
-        self.cells(&cells[..cells.iter().rposition(shows).map_or(0, |last| last + 1)]);
+        self.cells(&cells[..cells.iter().rposition(shows).map_or(0, |last| last + 1).max(least)]);
         self.plain_pen();
     }
 
     /// The same, but a background that runs to the edge does so in a terminal of any width. Returns
-    /// how many cells it printed, which is at least `least`.
+    /// how many cells it printed.
     pub fn cells_to_edge(&mut self, cells: &[Cell], least: usize) -> usize {
         let plain = Cell::default();
         let edge = cells.last().unwrap_or(&plain);

@@ -25,9 +25,13 @@ export class Fit {
     this.#onOwnSize = onOwnSize;
     this.#resize = terminal.resize;
     this.#own = { cols: terminal.cols, rows: terminal.rows };
-    // Even for a moment, a smaller size would cut the screen.
-    terminal.resize = (cols, rows) =>
-      this.#isFollowing ? this.#setOwn({ cols, rows }) : this.#apply({ cols, rows });
+    terminal.resize = (cols, rows) => {
+      if (!this.#isFollowing) return this.#apply({ cols, rows });
+      // Even for a moment, a smaller size would cut the screen.
+      this.#setOwn({ cols, rows });
+      // The fit addon blanks what is drawn before it resizes.
+      terminal.refresh(0, terminal.rows - 1);
+    };
     const resizes = terminal.onResize((size) => this.#isFollowing || this.#setOwn(size));
     const { signal } = this.#listening;
     signal.onabort = () => resizes.dispose();

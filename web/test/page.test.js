@@ -220,6 +220,7 @@ test("a shared link shows the whole screen, and resizes nothing until its holder
     const { x, y, width, height } = await page.locator(".xterm-screen").boundingBox();
     return x + width <= 800 && y + height <= 500;
   });
+  await see(page, "\n50\n");
   await screenshot(page, "shrunk");
   assert.equal((await server.session("local/main")).cols, 200);
   await enter(page, "echo typed$((1))");
