@@ -22,7 +22,11 @@ pub enum Line {
 
 impl Line {
     pub fn on_pty(command: &Command) -> Self {
-        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        Self::on_pty_with(80, command)
+    }
+
+    pub fn on_pty_with(cols: u16, command: &Command) -> Self {
+        let pair = native_pty_system().openpty(PtySize { cols, ..PtySize::default() }).unwrap();
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
         builder.env_clear();

@@ -1,6 +1,6 @@
 //! boxterm beside its peers, taking them in turn in one run. Linux only.
 //!
-//! `cargo bench` runs all of it; `cargo bench -- speed` (or `memory`, `scale`, `recovery`, `durable`) runs one part.
+//! `cargo bench` runs all of it; `cargo bench -- speed` (or `widths`, `memory`, `scale`, `recovery`, `durable`) runs one part.
 
 mod durable;
 mod line;
@@ -8,6 +8,7 @@ mod machine;
 mod peers;
 mod recovery;
 mod scale;
+mod widths;
 mod workloads;
 
 use std::path::Path;
@@ -157,6 +158,9 @@ fn main() {
         scale::sessions(dir.path());
         scale::viewers(dir.path());
         scale::echo_among_floods(dir.path());
+    }
+    if wants("widths") {
+        widths::reattach(dir.path());
     }
     if wants("durable") {
         durable::beside_ssh(dir.path());

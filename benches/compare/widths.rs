@@ -1,0 +1,32 @@
+//! Coming back at another width, beside coming back at the same one.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::ROUNDS;
+use crate::line::Line;
+use crate::peers::{Server, Tool};
+use crate::workloads::*;
+
+/// The first is the one that the output was printed for.
+const WIDTHS: [u16; 3] = [80, 60, 120];
+
+pub fn reattach(dir: &Path) {
+    let mut samples = WIDTHS.map(|_| Vec::new());
+    for _ in 0..3 * ROUNDS {
+        let mut server = Server::start(Tool::Attach, dir);
+        leave_running(&mut server, 0..WIDTHS.len(), "fill.sh", DONE);
+        // Lets the server notice that its clients have gone.
+        std::thread::sleep(Duration::from_millis(500));
+        for (index, (cols, samples)) in WIDTHS.into_iter().zip(&mut samples).enumerate() {
+            let (attach, mut line) =
+                (server.boxterm(&["attach", &format!("local/s{index}")]), None);
+            samples.push(millis(|| line.insert(Line::on_pty_with(cols, &attach)).see(DONE)));
+        }
+    }
+    println!("\n| Reattach, columns | ms | Times the same width |\n|---|--:|--:|");
+    let medians = samples.map(median);
+    for (cols, millis) in WIDTHS.into_iter().zip(medians) {
+        println!("| {cols} | {millis:.1} | {:.2} |", millis / medians[0]);
+    }
+}
