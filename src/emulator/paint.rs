@@ -49,12 +49,14 @@ impl Style {
     fn write(&self, out: &mut Vec<u8>) {
         out.extend(b"\x1b[0");
         for (_, code) in ATTRIBUTES.iter().filter(|(flag, _)| self.flags.contains(*flag)) {
-            put!(out, ";{code}");
+            out.push(b';');
+            out.extend(code.bytes());
         }
         for (color, base) in [(self.foreground, 30), (self.background, 40)] {
             match color {
-                Color::Named(named) => match named as u16 {
-                    index @ 0..8 => put!(out, ";{}", base + index),
+                Color::Named(named) => match u8::try_from(named as u16).unwrap_or(u8::MAX) {
+                    // The usual case, and formatting is slow.
+                    index @ 0..8 => out.extend([b';', b'0' + base / 10, b'0' + index]),
                     index @ 8..16 => put!(out, ";{}", base + 60 + index - 8),
                     _ => {}
                 },
@@ -118,6 +120,18 @@ impl Painter {
     pub fn cells(&mut self, mut cells: &[Cell]) {
         while let [cell, rest @ ..] = cells {
             self.pen(cell);
+            // Most come in runs of ASCII with one style, which need no more looking at.
+            let is_alike = |next: &&Cell| {
+                (next.flags, next.fg, next.bg) == (cell.flags, cell.fg, cell.bg)
+                    && next.c.is_ascii()
+                    && next.extra.is_none()
+            };
+            let before = self.out.len();
+            self.out.extend(cells.iter().take_while(is_alike).map(|cell| cell.c as u8));
+            if let run @ 1.. = self.out.len() - before {
+                cells = &cells[run..];
+                continue;
+            }
             let has_spacer =
                 rest.first().is_some_and(|c| c.flags.contains(Flags::WIDE_CHAR_SPACER));
             let is_wide = cell.flags.contains(Flags::WIDE_CHAR);
