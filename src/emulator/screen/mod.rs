@@ -8,6 +8,7 @@ mod history;
 mod resize;
 mod scroll;
 mod sequences;
+mod style;
 mod text;
 
 use std::ops::Range;

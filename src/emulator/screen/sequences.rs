@@ -2,14 +2,12 @@
 
 use std::cell::Cell as Slot;
 
-use alacritty_terminal::event::VoidListener;
 use alacritty_terminal::grid::{Cursor, Grid};
 use alacritty_terminal::index::{Column, Line};
-use alacritty_terminal::term::Term;
 use alacritty_terminal::term::cell::Flags;
-use alacritty_terminal::vte::ansi::{Attr, ClearMode, Handler, LineClearMode, Processor};
+use alacritty_terminal::vte::ansi::{ClearMode, Handler, LineClearMode, Processor};
 
-use super::{BLINK, HALVES, Screen};
+use super::{HALVES, Screen};
 use crate::vt::{Csi, Kind, Modes, Sequence};
 
 /// Bounds what the links on one screen can hold, as each cell may have its own.
@@ -21,13 +19,6 @@ thread_local! {
 }
 
 impl Screen {
-    pub fn style(&mut self, sgr: &[u8]) {
-        match sgr {
-            b"\x1b[m" | b"\x1b[0m" => self.term.terminal_attribute(Attr::Reset),
-            _ => parse(&mut Pen(&mut self.term), sgr),
-        }
-    }
-
     /// `modes` already has the sequence applied.
     pub fn sequence(&mut self, sequence: &Sequence<'_>, modes: &Modes) {
         if let Some(csi) = sequence.csi() {
@@ -247,24 +238,9 @@ impl Screen {
     }
 }
 
-fn parse(handler: &mut impl Handler, sequence: &[u8]) {
+pub(super) fn parse(handler: &mut impl Handler, sequence: &[u8]) {
     // Taken out while in use, so that a panic cannot leave it half-way for another session.
     let mut parser = PARSER.take().unwrap_or_default();
     parser.advance(handler, sequence);
     PARSER.set(Some(parser));
-}
-
-/// Takes SGR attributes, with those that the crate drops or misreads.
-struct Pen<'a>(&'a mut Term<VoidListener>);
-
-impl Handler for Pen<'_> {
-    fn terminal_attribute(&mut self, attribute: Attr) {
-        let flags = &mut self.0.grid_mut().cursor.template.flags;
-        match attribute {
-            Attr::BlinkSlow | Attr::BlinkFast => flags.insert(BLINK),
-            Attr::CancelBlink => flags.remove(BLINK),
-            Attr::CancelBold => self.0.terminal_attribute(Attr::DoubleUnderline),
-            _ => self.0.terminal_attribute(attribute),
-        }
-    }
 }

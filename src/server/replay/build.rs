@@ -124,13 +124,14 @@ impl Snapshot {
         (model.screen.size, model.dump())
     }
 
-    /// Appends the whole tokens that end after `from`, less their one-off effects.
+    /// Appends the whole tokens that end after `from`, less their one-off effects. Only when
+    /// `resuming` may that be inside one.
     async fn push_from(&mut self, from: u64, resuming: bool, replay: &mut Replay) {
         replay.bytes.reserve((self.end() - from.max(self.start())) as usize);
         let (ring, first, mut set_last) = (self.output.ring.clone(), self.start(), Vec::new());
         let mut resizes = self.output.resizes.clone();
         resizes.retain(|&(at, _)| resuming && at > from);
-        self.scan_kept(|token, end| {
+        self.scan_kept(if resuming { 0 } else { from }, |token, end| {
             let start = end - token.width();
             if end <= from {
                 return;

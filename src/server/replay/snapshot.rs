@@ -158,9 +158,14 @@ impl Snapshot {
         model.scanner = self.first_scanner();
     }
 
-    /// Calls `emit` with each whole token after the base, and the offset at which it ends.
-    pub(super) async fn scan_kept(&mut self, mut emit: impl FnMut(Token<'_>, u64)) {
-        let mut scanner = self.first_scanner();
+    /// Calls `emit` with each whole token after the base, and the offset at which it ends. It may leave
+    /// out those before `boundary`, which must be between two.
+    pub(super) async fn scan_kept(&mut self, boundary: u64, mut emit: impl FnMut(Token<'_>, u64)) {
+        let mut scanner = if boundary > self.start() {
+            Scanner::restore(boundary, &[])
+        } else {
+            self.first_scanner()
+        };
         while self.output.scan_some(&mut scanner, &mut emit) {
             pause().await;
         }
