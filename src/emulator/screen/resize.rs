@@ -34,6 +34,9 @@ impl Screen {
         self.tabs.extend(default_tabs(self.tabs.len()..size.cols.into()));
         self.size = size;
         self.reset_margins();
+        if self.is_alternate() {
+            self.margins.clone().for_each(|row| self.blank_cut_characters(row));
+        }
         let Point { line, column } = &mut self.parked_saved_cursor.point;
         (line.0, column.0) = (line.0.min(self.margins.end - 1), column.0.min(self.sides.end - 1));
         self.record_batch();

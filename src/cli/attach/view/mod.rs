@@ -4,6 +4,8 @@
 //! What scrolls by is kept, and goes into the terminal's scrollback when the view is closed.
 
 mod frame;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 
