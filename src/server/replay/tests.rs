@@ -442,3 +442,21 @@ fn a_terminal_that_takes_the_keyboard_reset_for_restore_cursor_loses_no_text() {
     let terminal = output_of(4096, format!("one\r\ntwo\r\n{replay}").as_bytes());
     assert_eq!(finish(open(&terminal).history_text(false)), "one\ntwo\n\nnew\n");
 }
+
+#[test]
+fn the_released_sample_of_kept_lines_is_read() {
+    let mut file = tempfile::tempfile().unwrap();
+    std::io::Write::write_all(
+        &mut file,
+        include_bytes!("../../../tests/formats/memory-1-lines.bin"),
+    )
+    .unwrap();
+    let mut output = Output::recover(&Memory::open(Arc::new(file.into())).unwrap(), 4096).unwrap();
+    assert!(
+        String::from_utf8_lossy(&finish(open(&output).screen_replay(SIZE, None)).bytes)
+            .contains("[?7727h")
+    );
+    print(&mut output, b"\x1b[?1049l");
+    let lines: String = (1..=30).map(|line| format!("line {line}\n")).collect();
+    assert_eq!(finish(open(&output.with_kept_lines()).history_text(false)), lines);
+}

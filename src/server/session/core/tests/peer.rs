@@ -97,6 +97,7 @@ impl Peer {
             tty: self.kind != Kind::Pipe,
             lossless: self.kind == Kind::Pipe,
             size: random.bool().then(|| Size { cols: random.u16(2..30), rows: random.u16(1..9) }),
+            fit: random.bool().then_some(Fit::Resize),
             ..request()
         };
         self.connection = Some(harness.join(request, self.expires_at));

@@ -354,3 +354,31 @@ fn a_key_that_takes_the_lead_waits_until_the_program_has_drawn_for_its_size_or_4
     harness.print("redrawn");
     assert_eq!(harness.shell.received, b"ab");
 }
+
+#[test]
+fn a_client_that_fits_gets_each_size_in_its_place_however_far_behind_it_is() {
+    let mut harness = running();
+    let follower =
+        harness.attach(TerminalRequest { fit: Some(Fit::Resize), ack: false, ..sized(20) });
+    harness.print("A");
+    harness.socket_room = 0;
+    harness.print("B");
+    // Once it has stalled, the shell goes on without it.
+    harness.advance(3 * SECOND);
+    for (cols, text) in [(30, "CC"), (40, "DD"), (20, "EE")] {
+        harness.attach(sized(cols));
+        harness.print(text);
+        harness.advance(3 * SECOND);
+    }
+    harness.socket_room = 99;
+    harness.settle();
+    let told = harness.socket(follower).to_client.iter().map(|frame| match frame {
+        Transmit::Output(bytes) => String::from_utf8_lossy(bytes).into(),
+        Transmit::Message(ServerMessage::Resize(size)) => format!("<{}>", size.cols),
+        Transmit::Message(ServerMessage::View { .. }) => "<view>".into(),
+        Transmit::Message(ServerMessage::Raw) => "<raw>".into(),
+        _ => String::new(),
+    });
+    let told: String = told.collect();
+    assert!(told.ends_with("AB<view><30>CC<40>DD<20>EE<raw>"), "{told:?}");
+}
