@@ -16,9 +16,9 @@ pub fn reattach(dir: &Path) {
     for _ in 0..3 * ROUNDS {
         let mut server = Server::start(Tool::Attach, dir);
         leave_running(&mut server, 0..WIDTHS.len(), "fill.sh", DONE);
-        // Lets the server notice that its clients have gone.
-        std::thread::sleep(Duration::from_millis(500));
         for (index, (cols, samples)) in WIDTHS.into_iter().zip(&mut samples).enumerate() {
+            // Lets the server notice that its last client has gone.
+            std::thread::sleep(Duration::from_millis(200));
             let (attach, mut line) =
                 (server.boxterm(&["attach", &format!("local/s{index}")]), None);
             samples.push(millis(|| line.insert(Line::on_pty_with(cols, &attach)).see(DONE)));
