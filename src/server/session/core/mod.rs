@@ -12,7 +12,8 @@
 //! After each `handle` and `update`, take all that [`Core::poll_effect`] has. Call [`Core::save`]
 //! before anything that it gave goes out.
 //!
-//! Each part owns its state. This file, `requests.rs` and `saving.rs` only pass things between the parts.
+//! Each part owns its state. This file, `requests.rs`, `saving.rs` and `sizing.rs` only pass things
+//! between the parts.
 
 mod clients;
 mod event;
@@ -23,6 +24,7 @@ mod requests;
 mod restart;
 mod saving;
 mod shared;
+mod sizing;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -52,19 +54,15 @@ use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::memory::Ring;
 use crate::protocol::{
-    Close, EventKind, Keep, Offset, Pixels, Reason, SessionInfo, Size, Timestamp, internal_error,
-    restarting, short_duration,
+    Close, Keep, Offset, Pixels, Reason, SessionInfo, Timestamp, internal_error, restarting,
+    short_duration,
 };
 use crate::server::config::Limits;
 use crate::server::replay::Output;
-use crate::vt::{CTRL_C, SIZE_REPORT};
+use crate::vt::CTRL_C;
 
 /// A screen model that was built for a query or a capture is dropped after this long.
 const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
-/// A program must learn of its new size before it gets the key that brought that about, or it draws the
-/// key for the old one. It shows that it has by printing, and otherwise gets this long.
-const HOLD_KEYS_FOR: Duration = Duration::from_millis(40);
-
 pub struct Core {
     name: requests::Name,
     keep: Keep,
@@ -339,15 +337,6 @@ impl Core {
         self.report_size(false);
     }
 
-    /// The server does this itself, since the terminal that leads may not know how.
-    fn report_size(&mut self, has_changed: bool) {
-        let Shared { output, input, .. } = &mut self.shared;
-        if output.take_size_report(has_changed) && input.takes_answers() {
-            let (Size { cols, rows }, Pixels { width, height }) = (output.size(), self.pixels);
-            input.answer(&format!("{SIZE_REPORT}{rows};{cols};{height};{width}t"));
-        }
-    }
-
     fn is_attended(&self) -> bool {
         self.clients.len() + self.waits.len() > 0 || self.life.is_start_awaited()
     }
@@ -355,22 +344,7 @@ impl Core {
     /// What must follow any change at once, before the shell or a client can see it.
     fn settle(&mut self, now: Instant) {
         self.shared.is_connecting = self.life.is_connecting();
-        let is_new = |wanted: &_| {
-            *wanted != (self.shared.output.size(), self.pixels) && self.life.has_shell()
-        };
-        if let Some((size, pixels)) = self.clients.take_wanted_size().filter(is_new) {
-            self.pixels = pixels;
-            self.life.resized(&mut self.timers, now);
-            self.shared.emit(Effect::Resize(size, pixels));
-            if size != self.shared.output.size() {
-                self.shared.output.resize(size);
-                self.shared.announce(EventKind::Resized);
-                if !self.shared.input.queued().is_empty() {
-                    self.timers.start(Timer::HoldKeys, now + HOLD_KEYS_FOR);
-                }
-            }
-            self.report_size(true);
-        }
+        self.take_leaders_size(now);
         match self.keep.0.filter(|_| self.life.has_shell() && !self.is_attended()) {
             Some(keep) => self.timers.start(Timer::Orphan, now + keep),
             None => self.timers.set(Timer::Orphan, None),
