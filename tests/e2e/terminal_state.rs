@@ -89,3 +89,28 @@ fn a_line_says_that_output_was_skipped_when_an_outage_outlasts_the_buffer() {
     terminal.see("KiB of output was skipped]\r\n");
     terminal.see("\n100000\r\n");
 }
+
+#[test]
+#[ignore = "needs tmux: run scripts/test"]
+fn attach_that_was_sent_to_the_background_leaves_the_terminal_with_its_settings() {
+    let home = Home::new();
+    let pane = Tmux::running(&home, 80, 20, "PS1='outer$ ' exec bash --norc", "outer$");
+    // Inside the job, since bash puts the settings right after it.
+    pane.enter("sh -c 'stty -g >before; boxterm attach; stty -g >after; echo left$((1))'");
+    pane.see("ready>");
+    let job = children_of(pane.show("#{pane_pid}").parse().unwrap())[0];
+    let attach = children_of(job)[0];
+    let until_stopped = || until("it stops", || process_stat(attach).unwrap()[0] == "T");
+    signal(attach, Signal::TSTP);
+    until_stopped();
+    signal(job, Signal::TSTP);
+    pane.see_that("a prompt", |screen| screen.trim_end().ends_with("outer$"));
+    // It goes on while bash has the terminal set up for editing a line.
+    signal(attach, Signal::CONT);
+    until_stopped();
+    pane.enter("fg");
+    pane.see_that("the shell", |screen| screen.starts_with("ready>"));
+    pane.press("C-\\");
+    pane.see("left1");
+    assert_eq!(home.read("after"), home.read("before"));
+}

@@ -129,7 +129,8 @@ impl Terminal {
         self.end_line();
         self.give_back();
         wait();
-        // In the background, this stops us until we are in the foreground.
+        // In the background this stops us, before we can take another job's settings for the user's.
+        let _ = rustix::termios::tcdrain(io::stdout());
         let _ = enable_raw_mode();
         let mut out = [SAVE_TITLE, b"\r"].concat();
         scroll_off(window().rows, &mut out);
