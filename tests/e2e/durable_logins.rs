@@ -38,8 +38,11 @@ fn a_password_is_asked_for_over_vim_which_gets_none_of_it() {
 
     far.route.cut();
     tmux.see("[boxterm: to reconnect] root@127.0.0.1's password:");
+    // Or sshd could refuse it before the notice has been seen.
+    far.route.freeze();
     tmux.enter("wrong");
     tmux.see("keys are ignored for now] logging in");
+    far.route.thaw();
     tmux.see("password:");
     tmux.enter(&password);
     tmux.see_that("vim as it was", |screen| screen == before);
