@@ -26,8 +26,8 @@ impl Durables {
     }
 
     /// It ignores one that is not durable.
-    pub fn add(&self, instance: &Instance, transport: &Transport) {
-        if transport.durable().is_some() {
+    pub fn add(&self, instance: &Instance, transport: Option<&Transport>) {
+        if let Some(transport) = transport.filter(|transport| transport.durable().is_some()) {
             self.all().insert(instance.clone(), transport.clone());
         }
     }
@@ -107,7 +107,7 @@ impl Registry {
                 Some(owner) if owner == info.instance => {}
                 Some(_) => self.let_go(info),
                 None => {
-                    self.durables.add(&info.instance, &transport);
+                    self.durables.add(&info.instance, Some(&transport));
                     tokio::spawn(self.clone().see_to(info, transport));
                 }
             }

@@ -32,7 +32,7 @@ impl Registry {
         let mut revived: Vec<_> =
             holds.into_iter().filter_map(|(held, kept)| self.revive(held, kept)).collect();
         for Revived { handle, transport, .. } in &revived {
-            transport.as_ref().inspect(|transport| self.durables.add(&handle.instance, transport));
+            self.durables.add(&handle.instance, transport.as_ref());
         }
         let mut to_pick_up = Vec::new();
         let closes = match past {
@@ -52,9 +52,7 @@ impl Registry {
             }
         };
         for Record { session, transport, .. } in &to_pick_up {
-            transport
-                .as_ref()
-                .inspect(|transport| self.durables.add(&session.instance(), transport));
+            self.durables.add(&session.instance(), transport.as_ref());
         }
         self.list_all(closes, revived);
         tokio::spawn(self.clone().see_to_earlier());

@@ -242,7 +242,7 @@ impl Registry {
                 Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
             };
         self.index().add(handle.info(), Some(handle.clone()));
-        transport.as_ref().inspect(|transport| self.durables.add(&handle.instance, transport));
+        self.durables.add(&handle.instance, transport.as_ref());
         self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
         Ok(Started { handle, warning, session: Some(Box::new(session)), _starting: starting })
     }
