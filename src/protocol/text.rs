@@ -1,4 +1,4 @@
-//! Text from users and shells, made safe to show.
+//! Text from users and shells, made safe to show or to give to a shell.
 
 /// Drops what could drive a terminal or reorder the text around it.
 pub fn printable(text: &str) -> String {
@@ -9,6 +9,23 @@ pub fn printable(text: &str) -> String {
 /// [`printable`], for a message of several lines.
 pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// Quotes text as one word for sh and fish alike, and for csh if it is one line.
+pub fn quote(text: &str) -> String {
+    String::from_utf8(quote_bytes(text.as_bytes())).expect("only ASCII is added, beside ASCII")
+}
+
+pub fn quote_bytes(text: &[u8]) -> Vec<u8> {
+    let mut quoted = vec![b'\''];
+    for &byte in text {
+        match byte {
+            b'\'' | b'\\' | b'!' => quoted.extend([b'\'', b'\\', byte, b'\'']),
+            _ => quoted.push(byte),
+        }
+    }
+    quoted.push(b'\'');
+    quoted
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 
 use super::greeting::GREETING_OSC;
 use super::route::Request;
+use crate::protocol::quote;
 
 /// `started PID` sets `$started` to a process's start time, which tells it from any later one with
 /// that pid, or to 0 if it is gone or a zombie.
@@ -28,18 +29,6 @@ const CHECK_COMMAND: &str = concat!(
 /// Stands for a line break, which the script cannot hold.
 const SET_NEWLINE: &str =
     r#"boxterm_newline=$(printf '\nx'); boxterm_newline=${boxterm_newline%x}"#;
-
-/// Quotes one line of text for sh, or for a login shell such as fish or csh.
-pub fn quote(text: &str) -> String {
-    let mut quoted = String::from("'");
-    for c in text.chars() {
-        match c {
-            '\'' | '\\' | '!' => quoted.extend(['\'', '\\', c, '\'']),
-            _ => quoted.push(c),
-        }
-    }
-    quoted + "'"
-}
 
 /// Quotes any text, for use inside the script.
 pub fn word(text: &str) -> String {

@@ -14,11 +14,11 @@ pub use sharing::{SHIELD_FLAG, shield};
 use super::helper;
 use super::launch::{Launch, SpawnError};
 use super::route::{Exit, Kind, Request, Route, Start, failed_start, words};
-use super::script::{quote, start_script, word};
+use super::script::{start_script, word};
 use super::terminfo;
 use crate::bridge::Dialer;
 use crate::os::process::ExitStatus;
-use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
+use crate::protocol::{BoxInfo, Close, Reason, SshAddress, quote};
 use crate::server::environment::Environment;
 use crate::server::pool::FILES;
 

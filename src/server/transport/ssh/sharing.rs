@@ -14,10 +14,10 @@ use futures_util::future::BoxFuture;
 use super::Ssh;
 use super::config::{Settings, parse_options, without_options};
 use crate::os::sys;
+use crate::protocol::quote;
 use crate::server::environment::{Environment, own_program};
 use crate::server::transport::helper;
 use crate::server::transport::route::words;
-use crate::server::transport::script::quote;
 
 /// With this first, the binary only calls [`shield`].
 pub const SHIELD_FLAG: &str = "--without-hang-up";
