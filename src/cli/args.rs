@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use super::common_args::{CompletionsArgs, Global};
-use super::{attach, boxes, capture, keep, kill, ls, new, release, send, serve, share, wait};
+use super::{attach, boxes, capture, keep, kill, ls, new, release, run, send, serve, share, wait};
 
 /// A terminal in any container, VM or host, whose shell is kept when you leave
 ///
@@ -67,9 +67,20 @@ pub enum Command {
     /// List configured boxes, ssh config hosts, and running containers and pods
     #[command(after_help = examples(&[("For a script", "boxterm boxes --json")]))]
     Boxes(boxes::Args),
+    /// Run a command in a session's shell, and give its output and status
+    ///
+    /// The session is started if there is none. The command runs in the kept shell itself, so its
+    /// directory, variables and functions last. It waits its turn while that shell is busy. The status
+    /// is the command's, 124 after a timeout, and 255 for a failure of boxterm.
+    #[command(after_help = examples(&[
+        ("Shell text", "boxterm run web -- 'cd /srv/app && git log --oneline | head'"),
+        ("Words, with a limit", "boxterm run web --timeout 10m -- make test"),
+        ("A script, with its result as JSON", "boxterm run docker:db --json < check.sh"),
+    ]))]
+    Run(run::Args),
     /// Type into a session
     #[command(after_help = examples(&[
-        ("Run a command", "boxterm send web 'make test' --enter"),
+        ("Answer a question", "boxterm send web yes --enter"),
         ("Press Ctrl-C", "printf '\\003' | boxterm send web"),
     ]))]
     Send(send::Args),

@@ -18,6 +18,7 @@ mod new;
 mod output;
 mod release;
 mod restart;
+mod run;
 mod send;
 mod serve;
 mod share;
@@ -59,9 +60,12 @@ pub fn main() -> ExitCode {
         _ => {}
     }
     let Cli { command, global } = Cli::parse();
-    // These two pass on the shell's status, so their own failure needs one that shells rarely use.
-    let failure =
-        if matches!(command, Command::Attach(_) | Command::Wait(_)) { STATUS_FAILURE } else { 1 };
+    // These pass on the shell's status, so their own failure needs one that shells rarely use.
+    let failure = if matches!(command, Command::Attach(_) | Command::Run(_) | Command::Wait(_)) {
+        STATUS_FAILURE
+    } else {
+        1
+    };
     match run(command, &Context { flags: global }) {
         Ok(status) => status.into(),
         Err(error) if error.is::<output::ClosedPipe>() => ExitCode::SUCCESS,
@@ -76,6 +80,7 @@ fn run(command: Command, context: &Context) -> Result<u8> {
     context.check_config_exists()?;
     match command {
         Command::Attach(args) => return block_on(attach::run(args, context)),
+        Command::Run(args) => return block_on(run::run(args, context)),
         Command::Wait(args) => return block_on(wait::run(args, context)),
         Command::Kill(args) => return block_on(kill::run(args, context)),
         Command::Serve(args) => serve::run(*args, context),

@@ -6,10 +6,10 @@ use super::away::outlast_crash;
 use super::context::Context;
 use super::output::say;
 use crate::client::{ClientError, SessionRef};
-use crate::protocol::{ErrorCode, Offset, Reason, STATUS_FAILURE, Target, Waited, parse_duration};
+use crate::protocol::{
+    ErrorCode, Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, Target, Waited, parse_duration,
+};
 
-/// As with timeout(1).
-const STATUS_TIMEOUT: u8 = 124;
 /// Past its own timeout, a server that says nothing is not waited for.
 const SERVER_SLACK: Duration = Duration::from_secs(2);
 

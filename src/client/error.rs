@@ -28,6 +28,12 @@ pub enum ClientError {
 }
 
 impl ClientError {
+    /// True if the server was not reached, or is on its way to the next.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Away(_) | Self::Link(_) | Self::Silent(_) | Self::Cut(_))
+            || self.is(ErrorCode::Restarting)
+    }
+
     pub fn is(&self, code: ErrorCode) -> bool {
         matches!(self, Self::Refused(error) if error.code == code)
     }

@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod error;
+mod lines;
 mod routes;
 mod tls;
 
@@ -22,6 +23,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 pub use endpoint::Endpoint;
 use endpoint::Stream;
 pub use error::ClientError;
+pub use lines::Lines;
 pub use routes::{CaptureOptions, SessionRef};
 
 use crate::protocol::{ErrorCode, MAX_FRAME, SURROUNDINGS_HEADER, TerminalRequest, hinted};

@@ -3,16 +3,14 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::BodyExt;
 use hyper::Method;
-use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
-use super::{ANSWER_WITHIN, Client, ClientError};
+use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
-    BoxInfo, Capture, ErrorCode, Instance, Keep, NewSession, Offset, Sent, ServerInfo,
-    SessionChange, SessionInfo, Share, ShareRequest, Target, Waited, encode_query,
+    BoxInfo, Capture, ErrorCode, Instance, Keep, NewSession, Offset, RunId, Sent, ServerInfo,
+    SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest, Waited, encode_query,
 };
 
 type Result<T> = std::result::Result<T, ClientError>;
@@ -59,28 +57,6 @@ pub struct CaptureOptions {
     pub ansi: bool,
     /// Leave the orphan timer alone.
     pub peek: bool,
-}
-
-/// The lines of `/events`.
-pub struct Events {
-    body: Incoming,
-    unread: Vec<u8>,
-}
-
-impl Events {
-    /// `Ok(None)` when the server has stopped.
-    pub async fn next_line(&mut self) -> Result<Option<Vec<u8>>> {
-        loop {
-            if let Some(end) = memchr::memchr(b'\n', &self.unread) {
-                return Ok(Some(self.unread.drain(..=end).collect()));
-            }
-            let Some(frame) = self.body.frame().await else { return Ok(None) };
-            let frame = frame.map_err(|error| {
-                ClientError::Cut(format!("the server went away: {error}").into())
-            })?;
-            self.unread.extend(frame.data_ref().into_iter().flatten());
-        }
-    }
 }
 
 impl Client {
@@ -150,7 +126,7 @@ impl Client {
         let query = [
             ("for", pattern),
             ("since", since.map(|offset| offset.to_string())),
-            ("timeout", timeout.map(|timeout| format!("{}ms", timeout.as_millis()))),
+            ("timeout", timeout.map(millis)),
         ];
         self.call_once(Method::GET, &session.route("/wait", query), Bytes::new()).await
     }
@@ -172,13 +148,54 @@ impl Client {
         self.call(Method::POST, &route, Bytes::new()).await
     }
 
-    pub async fn events(&self) -> Result<Events> {
-        Ok(Events {
-            body: self
-                .within(ANSWER_WITHIN, self.open(Method::GET, "/events", Bytes::new()))
-                .await?,
-            unread: Vec::new(),
-        })
+    pub async fn events(&self) -> Result<Lines> {
+        self.lines(Method::GET, "/events", Bytes::new()).await
+    }
+
+    /// `request` says which session, and how to start it. To repeat this with one `id` runs nothing twice.
+    pub async fn start_run(
+        &self,
+        request: &TerminalRequest,
+        id: &RunId,
+        timeout: Option<Duration>,
+        script: Bytes,
+    ) -> Result<Lines> {
+        let query = [("id", Some(id.to_string())), ("timeout", timeout.map(millis))];
+        let route = SessionRef::from(request.target.clone()).route("/run", query);
+        self.lines(Method::POST, &format!("{route}&{}", request.to_query()), script).await
+    }
+
+    pub async fn follow_run(
+        &self,
+        session: &SessionRef,
+        id: &RunId,
+        from: Offset,
+    ) -> Result<Lines> {
+        let query = [("id", Some(id.to_string())), ("from", Some(from.to_string()))];
+        self.lines(Method::GET, &session.route("/run", query), Bytes::new()).await
+    }
+
+    pub async fn ack_run(&self, session: &SessionRef, id: &RunId, offset: Offset) -> Result<()> {
+        let query = [("id", Some(id.to_string())), ("ack", Some(offset.to_string()))];
+        self.call(Method::PATCH, &session.route("/run", query), Bytes::new()).await
+    }
+
+    pub async fn interrupt_run(&self, session: &SessionRef, id: &RunId) -> Result<()> {
+        let query = [("id", Some(id.to_string())), ("interrupt", flag(true))];
+        self.call(Method::PATCH, &session.route("/run", query), Bytes::new()).await
+    }
+
+    pub async fn leave_run(&self, session: &SessionRef, id: &RunId) -> Result<()> {
+        self.call(
+            Method::DELETE,
+            &session.route("/run", [("id", Some(id.to_string()))]),
+            Bytes::new(),
+        )
+        .await
+    }
+
+    async fn lines(&self, method: Method, route: &str, body: Bytes) -> Result<Lines> {
+        self.within(ANSWER_WITHIN, self.open(method, route, body)).await.map(Lines::new)
     }
 
     pub async fn server(&self) -> Result<ServerInfo> {
@@ -196,6 +213,10 @@ impl Client {
 
 fn flag(on: bool) -> Option<String> {
     on.then(|| "1".into())
+}
+
+fn millis(duration: Duration) -> String {
+    format!("{}ms", duration.as_millis())
 }
 
 fn segment(name: &str) -> impl std::fmt::Display {

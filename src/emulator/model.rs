@@ -149,6 +149,13 @@ impl Model {
         painter.out
     }
 
+    /// The cursor's row, as the text before the cursor and the text from there on.
+    pub fn text_around_cursor(&self) -> (String, String) {
+        let cells = &self.screen.showing()[Line(self.screen.row())][..];
+        let (before, after) = cells.split_at(cells.len().min(self.screen.column() as usize));
+        [before, after].map(|cells| cells.iter().map(|cell| cell.c).collect()).into()
+    }
+
     /// Draws some of a row's columns from where the terminal is, less blanks at their end that the
     /// cursor has not passed.
     pub fn paint_part(&self, row: usize, columns: Range<usize>) -> Vec<u8> {

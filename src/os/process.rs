@@ -51,6 +51,13 @@ pub fn signal_name(number: i32) -> String {
 }
 
 /// `None` for a number that is no pid, or is that of init.
+/// `None` if it has gone, or the system has no `/proc`. It can block.
+pub fn arguments(pid: u32) -> Option<Vec<String>> {
+    let bytes = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    Some(text.trim_end_matches('\0').split_terminator('\0').map(Into::into).collect())
+}
+
 pub fn pid_from(number: u32) -> Option<Pid> {
     Pid::from_raw(number.try_into().ok()?).filter(|pid| !pid.is_init())
 }

@@ -20,6 +20,7 @@ pub enum ErrorCode {
     UnknownBox,
     UnknownSession,
     UnknownInstance,
+    UnknownRun,
     SessionExists,
     SessionEnded,
     OutputGone,

@@ -10,6 +10,8 @@ use super::{
 
 /// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
 pub const STATUS_FAILURE: u8 = 255;
+/// As with timeout(1).
+pub const STATUS_TIMEOUT: u8 = 124;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SessionInfo {

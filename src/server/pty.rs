@@ -14,6 +14,7 @@ use rustix::process::{Signal, kill_process_group};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
 use crate::os::descriptor::Descriptor;
+use crate::os::process::pid_number;
 use crate::os::{sys, terminal_modes};
 use crate::protocol::{Pixels, Size, TerminalModes};
 
@@ -98,6 +99,11 @@ impl Pty {
             Ok(modes) if !modes.contains(LocalModes::ECHO) => LineMode::Hidden,
             _ => LineMode::Echoed,
         }
+    }
+
+    /// The pid of the foreground group's leader.
+    pub fn foreground(&self) -> Option<u32> {
+        termios::tcgetpgrp(self.0.fd()).ok().map(pid_number)
     }
 
     pub fn signal_foreground(&self, signal: Signal) {

@@ -23,11 +23,15 @@ pub(crate) use scanner::tests::noise;
 pub const ESC: u8 = 0x1b;
 pub const CTRL_C: u8 = 0x03;
 pub const CTRL_D: u8 = 0x04;
+pub const CTRL_Z: u8 = 0x1a;
+pub const CTRL_BACKSLASH: u8 = 0x1c;
 pub const BEL: u8 = 0x07;
 /// Makes a terminal abandon the sequence that it is in.
 pub const CANCEL: u8 = 0x18;
 /// How a terminal begins to tell a program of its new size.
 pub const SIZE_REPORT: &str = "\x1b[48;";
+pub const PASTE_START: &str = "\x1b[200~";
+pub const PASTE_END: &str = "\x1b[201~";
 pub const SHIFT_OUT: u8 = 0x0e;
 pub const SHIFT_IN: u8 = 0x0f;
 

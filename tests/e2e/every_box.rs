@@ -75,6 +75,8 @@ in_every_box!(
     a_terminal_type_that_the_box_lacks_is_replaced,
     a_shell_lives_through_a_restart_and_can_still_be_hung_up,
     a_command_of_several_lines_and_a_script_with_an_odd_first_line_run,
+    run_gives_the_exact_output_and_status,
+    run_waits_for_a_prompt,
 );
 
 fn a_shell_is_resized_left_found_again_and_killed(place: &Place) {
@@ -275,4 +277,38 @@ fn a_command_of_several_lines_and_a_script_with_an_odd_first_line_run(place: &Pl
     let path = if place.name == "pod" { "" } else { "-e PATH=/none" };
     let shown = home.ok(&format!("attach {} {path} -e 'TWO=c\nd' -- {script} 'a\nb'", place.name));
     assert!(shown.starts_with("<a\r\nb|c\r\nd>\r\n"), "{shown:?}");
+}
+
+fn run_gives_the_exact_output_and_status(place: &Place) {
+    let (home, id) = (&place.home, place.id("main"));
+    let ran = home.run_in(&id, "cd /; kept=yes # note\nseq 100000; printf 'a\\r\\n'; (exit 9)");
+    assert!(ran.status == 9 && ran.out == seq(100_000) + "a\r\n", "{}", ran.err);
+    let (script, output) = large_script();
+    assert!(home.output_of(&id, &script) == output);
+    let ran = finished(
+        home.start_run(&format!("{id} --timeout 2s"), "echo before; sleep 1000; echo after"),
+    );
+    assert_eq!((ran.status, &*ran.out), (124, "before\n"));
+    let ran = home.run_in(&id, "printf $PWD$kept; exit 3");
+    assert_eq!((ran.status, &*ran.out), (3, "/yes"));
+}
+
+fn run_waits_for_a_prompt(place: &Place) {
+    let (home, id, caught) = (&place.home, place.id("main"), place.scratch("caught"));
+    home.ok(&format!("new {id}"));
+    home.see(&id, PROMPT);
+    for (keys, why, last_keys) in [
+        (format!("cd /; printf 'Name: '; cat > {caught}\r"), "a job", "\x04"),
+        ("echo half".into(), "half typed", "\x15"),
+    ] {
+        home.ok(&format!("send {id} {}", shell_words::quote(&keys)));
+        let mut run = home.start_run(&format!("{id} --timeout 60s"), format!("pwd; cat {caught}"));
+        while !next_line(&mut run.stderr).contains(why) {}
+        home.ok(&format!("send {id} {last_keys}"));
+        assert_eq!(finished(run).out, "/\n", "{why}");
+    }
+    let program = place.id("cat");
+    home.ok(&format!("new {program} -- cat"));
+    assert_has(&home.fails(124, &format!("run {program} --timeout 3s -- true")), "a job");
+    assert_eq!(home.session(&program)["bytes_in"], 0);
 }

@@ -28,6 +28,8 @@ mod protocol;
 mod queries;
 mod remote;
 mod restart;
+mod run;
+mod run_shells;
 mod scripting;
 mod sessions;
 mod sizes;

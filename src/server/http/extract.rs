@@ -1,15 +1,18 @@
-//! Requests into plain values, and refusals into JSON.
+//! Requests into plain values, and refusals and streams into JSON.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::App;
@@ -28,7 +31,9 @@ impl IntoResponse for ApiError {
             BadRequest => StatusCode::BAD_REQUEST,
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden | ForbiddenOrigin => StatusCode::FORBIDDEN,
-            NotFound | UnknownBox | UnknownSession | UnknownInstance => StatusCode::NOT_FOUND,
+            NotFound | UnknownBox | UnknownSession | UnknownInstance | UnknownRun => {
+                StatusCode::NOT_FOUND
+            }
             SessionExists | SessionEnded | NestedAttach | Replaced | NotListening => {
                 StatusCode::CONFLICT
             }
@@ -61,6 +66,16 @@ impl<S: Sync> FromRequestParts<S> for Query {
     }
 }
 
+impl<S: Send + Sync> FromRequestParts<S> for Target {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let path = Path::<(String, String)>::from_request_parts(parts, state).await;
+        let Path((box_name, session)) = path.map_err(|error| bad_request(error.body_text()))?;
+        Ok(Self::new(&box_name, &session)?)
+    }
+}
+
 /// The session that `/sessions/BOX/NAME` and an optional `?instance=` name.
 pub struct Named(pub Handle);
 
@@ -68,12 +83,18 @@ impl FromRequestParts<Arc<App>> for Named {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        let path = Path::<(String, String)>::from_request_parts(parts, app).await;
-        let Path((box_name, session)) = path.map_err(|error| bad_request(error.body_text()))?;
-        let target = Target::new(&box_name, &session)?;
+        let target = Target::from_request_parts(parts, app).await?;
         let Ok(query) = Query::from_request_parts(parts, app).await;
         app.registry.find(&target, query.text("instance").map(Instance).as_ref()).map(Self)
     }
+}
+
+/// A body of JSON lines, each sent as it comes.
+pub fn json_lines<T: Serialize>(items: impl Stream<Item = T> + Send + 'static) -> Response {
+    let lines = items.map(|item| serde_json::to_string(&item).map(|line| line + "\n"));
+    // nginx would otherwise hold the lines back.
+    let headers = [("content-type", "application/x-ndjson"), ("x-accel-buffering", "no")];
+    (headers, Body::from_stream(lines)).into_response()
 }
 
 pub struct RawBody(pub Bytes);

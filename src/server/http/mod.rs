@@ -1,10 +1,12 @@
 //! The routes, and the check that every request passes first.
 
 mod admin;
+mod entering;
 mod extract;
 mod half_close;
 mod listen;
 mod page;
+mod run;
 mod scripting;
 mod sessions;
 mod terminal;
@@ -52,6 +54,10 @@ pub fn router(app: &Arc<App>) -> Router {
         .route(&format!("{one}/input"), post(scripting::send))
         .route(&format!("{one}/capture"), get(scripting::capture))
         .route(&format!("{one}/wait"), get(scripting::wait))
+        .route(
+            &format!("{one}/run"),
+            post(run::start).get(run::follow).patch(run::steer).delete(run::leave),
+        )
         .route("/events", get(scripting::events))
         .route("/boxes", get(sessions::boxes))
         .route("/boxes/{box}/release", post(sessions::release))

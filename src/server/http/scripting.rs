@@ -1,19 +1,16 @@
 //! The routes behind `send`, `capture`, `wait` and `events`.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Json;
-use axum::body::Body;
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use regex::{Regex, RegexBuilder};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::App;
-use super::extract::{Named, RawBody};
+use super::extract::{Named, RawBody, json_lines};
 use crate::protocol::{ApiError, Event, EventKind, Query, Timestamp, bad_request, parse_duration};
 use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Phase;
@@ -90,11 +87,8 @@ pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Ap
                 (*last.ok()? == Phase::Restarting).then(|| notice(EventKind::Restarting))?
             }
         };
-        let line = serde_json::to_string(&*event).ok()? + "\n";
         let goes_on = event.kind != EventKind::Restarting;
-        Some((Ok::<_, Infallible>(line), goes_on.then_some((events, phase, permit))))
+        Some((Arc::unwrap_or_clone(event), goes_on.then_some((events, phase, permit))))
     });
-    // nginx would otherwise hold the lines back.
-    let headers = [(CONTENT_TYPE.as_str(), "application/x-ndjson"), ("x-accel-buffering", "no")];
-    Ok((headers, Body::from_stream(lines)))
+    Ok(json_lines(lines))
 }

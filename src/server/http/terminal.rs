@@ -1,4 +1,4 @@
-//! `GET /terminal`: the WebSocket handshake, and finding or starting the session.
+//! `GET /terminal`: the WebSocket handshake.
 
 use std::sync::Arc;
 
@@ -14,14 +14,15 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::App;
+use super::entering::enter;
 use super::listen::Peer;
 use crate::protocol::{
     ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, ShellOptions, Surroundings, Target,
     TerminalRequest,
 };
 use crate::server::access::{Grant, Rights, subprotocols};
-use crate::server::registry::{Registry, StartRequest, Started};
-use crate::server::session::{Handle, Join, Socket};
+use crate::server::registry::{Registry, Started};
+use crate::server::session::{Join, Socket};
 
 /// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
 const READ_BUFFER: usize = 4096;
@@ -85,19 +86,8 @@ async fn connect(
             Rights::Owner => TerminalRequest::from_query(query, query.target()?)?,
             Rights::Shared(grant) => shared_request(query, grant)?,
         };
-        if peer.local.is_some() {
-            // A remote caller's directory and agent are on another machine.
-            request.caller = Caller { instance: request.caller.instance, ..Caller::default() };
-        }
         let permit = registry.admit_client()?;
-        let (handle, started) = open(registry, &request, surroundings).await?;
-        check_nesting(registry, &handle, &request)?;
-        // A client that only reconnects is not someone coming back.
-        if let (None, None, false, Some(agent)) =
-            (&started, &request.resume, request.read_only, &request.caller.agent)
-        {
-            registry.agents.follow(&handle.instance, agent.into(), request.tty).await;
-        }
+        let (handle, started) = enter(registry, &mut request, surroundings, peer).await?;
         Ok::<_, ApiError>((request, permit, handle, started))
     };
     let (request, permit, handle, started) = match opened.await {
@@ -133,63 +123,4 @@ fn shared_request(query: &Query, grant: &Grant) -> Result<TerminalRequest, ApiEr
     request.read_only |= grant.read_only;
     (request.shell, request.caller) = (ShellOptions::default(), Caller::default());
     Ok(request)
-}
-
-async fn open(
-    registry: &Arc<Registry>,
-    request: &TerminalRequest,
-    surroundings: &Surroundings,
-) -> Result<(Handle, Option<Started>), ApiError> {
-    let target = &request.target;
-    let instance =
-        request.resume.as_ref().map(|resume| &resume.instance).or(request.instance.as_ref());
-    if instance.is_some() || request.create == Some(false) {
-        return Ok((registry.find(target, instance)?, None));
-    }
-    loop {
-        registry.check_open()?;
-        if let Some(handle) = registry.live(target) {
-            return Ok((handle, None));
-        }
-        // A client that reconnects after every close would run the command for ever.
-        if !request.shell.cmd.is_empty()
-            && request.create.is_none()
-            && registry.last_close(target, None).is_some()
-        {
-            let why = format!(
-                "the last shell of {target} has ended; add create=1 to run the command again"
-            );
-            return Err(ErrorCode::SessionEnded.because(why));
-        }
-        let TerminalRequest { target, shell, size, pixels, caller, .. } = request.clone();
-        let surroundings = surroundings.clone();
-        match registry
-            .start(StartRequest { target, shell, size, pixels, caller, surroundings })
-            .await
-        {
-            Ok(started) => return Ok((started.handle.clone(), Some(started))),
-            // Another client was quicker.
-            Err(error) if error.code == ErrorCode::SessionExists => {}
-            Err(error) => return Err(error),
-        }
-    }
-}
-
-fn check_nesting(
-    registry: &Registry,
-    handle: &Handle,
-    request: &TerminalRequest,
-) -> Result<(), ApiError> {
-    match &request.caller.instance {
-        Some(inside) if registry.output_reaches(inside, &handle.instance) => {
-            let why = format!(
-                "this terminal is inside {}, so attaching would feed its output back into itself",
-                request.target
-            );
-            Err(ErrorCode::NestedAttach
-                .because(why)
-                .hint("attach to another session, or detach first"))
-        }
-        _ => Ok(()),
-    }
 }

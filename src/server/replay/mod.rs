@@ -153,6 +153,10 @@ impl Output {
         (std::mem::take(&mut self.awaits_size) || has_changed) && self.modes.wants_size_reports()
     }
 
+    pub fn modes(&self) -> &Modes {
+        &self.modes
+    }
+
     pub fn title(&self) -> &str {
         &self.modes.title
     }
@@ -181,6 +185,11 @@ impl Output {
         // A job that was abandoned can still be reading bytes that have been evicted.
         let free = self.ring.room().saturating_sub(SLACK);
         batch.min((self.capacity + batch).saturating_sub(self.ring.len())).min(free)
+    }
+
+    /// The same, with bytes that were held back from earlier reads.
+    pub fn room_for_held(&self) -> usize {
+        (self.room() + SLACK / 2).min(self.ring.room())
     }
 
     /// How much more can be appended with `offset` still sure to be kept.

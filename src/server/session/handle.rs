@@ -1,5 +1,7 @@
 //! How the rest of the server talks to a session's task.
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use super::core::Join;
@@ -51,11 +53,15 @@ impl Handle {
 
     /// Dropping the future abandons the request.
     pub async fn ask(&self, request: Request) -> Result<Response, ApiError> {
+        self.queue(request).await.await
+    }
+
+    /// Returns the future of the response, once the request is ahead of any later one.
+    pub async fn queue(&self, request: Request) -> BoxFuture<'static, Result<Response, ApiError>> {
         let (reply, response) = oneshot::channel();
         let _ = self.commands.send(Command::Ask(request, reply)).await;
-        response
-            .await
-            .unwrap_or_else(|_| Err(ErrorCode::SessionEnded.because("the session is gone")))
+        let gone = |_| Err(ErrorCode::SessionEnded.because("the session is gone"));
+        response.map(move |response| response.unwrap_or_else(gone)).boxed()
     }
 
     /// Returns once the session is still, which it stays until `thaw`'s sender is dropped.

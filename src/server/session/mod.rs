@@ -8,6 +8,7 @@ mod events;
 mod handle;
 mod job;
 mod request;
+mod run;
 mod search;
 mod socket;
 mod status;
@@ -16,6 +17,9 @@ pub use self::core::Join;
 pub use driver::{Host, Revived, Session};
 pub use events::{Observer, SessionEvent};
 pub use handle::Handle;
-pub use request::{CaptureRequest, Extent, Request, Response, WaitRequest};
+pub use request::{
+    CaptureRequest, Extent, Request, Response, RunRequest, Steering, Told, WaitRequest,
+};
+pub use run::Script;
 pub use socket::Socket;
 pub use status::SharedStatus;

@@ -1,17 +1,23 @@
 //! What the HTTP routes ask of a session.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use regex::Regex;
 use serde::Serialize;
 
-use crate::protocol::{Capture, Close, Keep, Offset, Sent, Waited};
+use super::run::Script;
+use crate::protocol::{Capture, Close, Keep, Offset, RunId, RunMessage, Sent, Waited};
 
 pub enum Request {
     Send(Bytes),
     Capture(CaptureRequest),
     Wait(WaitRequest),
+    /// It stands for the run's caller, and is answered only if that is sent away.
+    Run(Box<RunRequest>),
+    /// Answered with the next message that there is for a caller.
+    ReadRun(RunId, Told),
+    SteerRun(RunId, Steering),
     Keep(Keep),
     /// Answered when the shell is up, or has failed to come up.
     AwaitStart,
@@ -26,6 +32,7 @@ pub enum Response {
     Sent(Sent),
     Captured(Capture),
     Waited(Waited),
+    Ran(RunMessage),
     Done,
 }
 
@@ -51,4 +58,30 @@ pub struct WaitRequest {
     pub since: Option<Offset>,
     /// When to give up. What was printed by then is looked at, however soon that is.
     pub until: Option<Instant>,
+}
+
+pub struct RunRequest {
+    pub id: RunId,
+    /// With none, it only goes on with a run that has begun.
+    pub script: Option<Script>,
+    pub timeout: Option<Duration>,
+    /// The caller will say what it has received.
+    pub acks: bool,
+}
+
+/// What a run's caller has been told.
+#[derive(Clone, Default)]
+pub struct Told {
+    /// Why it waits.
+    pub reason: Option<String>,
+    /// The output up to here. `None` before it has been told of the start.
+    pub offset: Option<Offset>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Steering {
+    Ack(Offset),
+    Interrupt,
+    /// The caller will not be back. The command goes on.
+    Leave,
 }

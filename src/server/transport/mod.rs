@@ -5,6 +5,7 @@ mod bridge_line;
 mod docker;
 mod durable;
 mod exec;
+mod foreground;
 mod greeting;
 mod helper;
 mod kinds;
@@ -21,11 +22,13 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 pub use bridge_line::BridgeLine;
 pub use durable::Durable;
+pub use foreground::Foreground;
 use greeting::{Arrival, Greeting, Word};
 use kinds::AnyRoute;
 pub use kinds::{COMMAND, KINDS, LOCAL, kind_at};
@@ -39,7 +42,7 @@ use super::pool::DIRECTORIES;
 use super::pty::LineMode;
 use crate::bridge::{BOOTSTRAP, Task};
 use crate::keeper::Command;
-use crate::os::process::{ExitStatus, signal_name};
+use crate::os::process::{self, ExitStatus, signal_name};
 use crate::protocol::{BoxInfo, Close, Reason};
 
 /// How long a transport that has connected waits for our script, which a host may never run.
@@ -56,6 +59,9 @@ pub struct Transport {
     /// Our script has said that it cannot start the shell.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_refused: bool,
+    /// It was given something to run that is no shell.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    runs_program: bool,
     /// What its command inherited, which those that follow it need too. Without it they get the server's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     env: Option<Box<Environment>>,
@@ -102,9 +108,24 @@ pub async fn prepare(mut request: Request) -> Result<(Launch, Transport), SpawnE
         durable = Some(bridged.into());
     }
     let up = route.start() == Start::AtOnce;
+    let runs_program =
+        !request.shell.cmd.is_empty() && !foreground::is_interactive_shell(&request.shell.cmd);
     let env = (!up).then(|| request.env.into());
     let (arrival, is_refused, raw_since) = Default::default();
-    Ok((launch, Transport { route, greeting, arrival, up, is_refused, env, durable, raw_since }))
+    Ok((
+        launch,
+        Transport {
+            route,
+            greeting,
+            arrival,
+            up,
+            is_refused,
+            runs_program,
+            env,
+            durable,
+            raw_since,
+        },
+    ))
 }
 
 /// The hosts, containers and pods that there are. `dir` is the config's.
@@ -131,6 +152,28 @@ impl Transport {
             launch,
             Self { durable: Some(durable), env, greeting, up, raw_since, ..self.clone() },
         ))
+    }
+
+    /// `leader` leads the terminal's foreground group, and `own` is the process that was started on it.
+    pub fn foreground(
+        &self,
+        leader: Option<u32>,
+        own: Option<u32>,
+    ) -> BoxFuture<'static, Foreground> {
+        let unseen = Foreground::Unseen { began_as_shell: !self.runs_program };
+        let is_relay = self.route.kind().name != LOCAL.name;
+        let leader = leader.filter(|_| self.start() == Start::AtOnce);
+        Box::pin(async move {
+            let Some(leader) = leader else { return unseen };
+            let argv =
+                DIRECTORIES.read("a process's arguments", move || process::arguments(leader)).await;
+            match argv.ok().flatten() {
+                Some(argv) => {
+                    Foreground::of(&argv, Some(leader) == own, is_relay).unwrap_or(unseen)
+                }
+                None => unseen,
+            }
+        })
     }
 
     /// A shell is known to have come up.

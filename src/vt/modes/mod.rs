@@ -45,6 +45,7 @@ const MOUSE_TRACKING: [u16; 4] = [9, 1000, 1002, 1003];
 const MOUSE_ENCODINGS: [u16; 4] = [1005, 1006, 1015, 1016];
 const ALTERNATE_SCREENS: [u16; 3] = [47, 1047, 1049];
 const ORIGIN: u16 = 6;
+const VISIBLE_CURSOR: u16 = 25;
 const SIDE_MARGINS: u16 = 69;
 /// It saves or restores the cursor, and does not stay set.
 const SAVE_CURSOR: u16 = 1048;
@@ -112,7 +113,15 @@ impl Modes {
 
     /// True at a shell's prompt. Bracketed paste is the one sign of that which all modern shells give.
     pub fn is_editing(&self) -> bool {
-        self.alternate.is_none() && self.switched.contains_key(&BRACKETED_PASTE)
+        self.alternate.is_none() && self.brackets_pastes()
+    }
+
+    pub fn shows_cursor(&self) -> bool {
+        !self.switched.contains_key(&VISIBLE_CURSOR)
+    }
+
+    pub fn brackets_pastes(&self) -> bool {
+        self.switched.contains_key(&BRACKETED_PASTE)
     }
 
     pub fn allows_side_margins(&self) -> bool {

@@ -213,6 +213,33 @@ impl Home {
         self.ok(&format!("send {id} --enter -- {}", shell_words::quote(line)));
     }
 
+    /// `boxterm run`, with the script on its standard input. `line` is the target and any options.
+    pub fn start_run(&self, line: &str, script: impl AsRef<[u8]>) -> Child {
+        let name = format!("script{}", fastrand::u64(..));
+        std::fs::write(self.path(&name), script).unwrap();
+        let mut run = self.command(&format!("run {line}"));
+        run.stdin(std::fs::File::open(self.path(&name)).unwrap());
+        run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    pub fn run_in(&self, id: &str, script: &str) -> Ran {
+        finished(self.start_run(&format!("{id} --timeout 60s"), script))
+    }
+
+    /// The output of a script that succeeds.
+    #[track_caller]
+    pub fn output_of(&self, id: &str, script: &str) -> String {
+        let ran = self.run_in(id, script);
+        assert_eq!(
+            ran.status,
+            0,
+            "{:.200}: {ran:?}\n{}",
+            script,
+            self.run(&format!("capture {id}")).out
+        );
+        ran.out
+    }
+
     /// Checks that a session's shell runs a command.
     #[track_caller]
     pub fn still_works(&self, id: &str) {
@@ -244,6 +271,20 @@ impl Drop for Home {
             );
         }
     }
+}
+
+pub fn finished(child: Child) -> Ran {
+    ran(child.wait_with_output().unwrap())
+}
+
+/// Reads one line, and no more.
+pub fn next_line(stream: &mut Option<impl Read>) -> String {
+    let (mut line, mut byte) = (Vec::new(), [0]);
+    while !line.ends_with(b"\n") {
+        stream.as_mut().unwrap().read_exact(&mut byte).unwrap();
+        line.extend(byte);
+    }
+    String::from_utf8(line).unwrap()
 }
 
 pub fn ran(output: std::process::Output) -> Ran {

@@ -89,6 +89,19 @@ pub fn numbered_lines(last: u32) -> String {
     (1..=last).map(|number| format!("{number}\r\n")).collect()
 }
 
+/// What it prints into a pipe.
+pub fn seq(last: u32) -> String {
+    (1..=last).map(|number| format!("{number}\n")).collect()
+}
+
+/// A script of 1 MiB for any shell, and what it prints.
+pub fn large_script() -> (String, String) {
+    let line = |number| format!("{number} it's \"a\" $HOME !! \\n\t界 {}", "x".repeat(1000));
+    let quoted = |line: String| line.replace('\'', "'\"'\"'").replace('\\', "'\\\\'");
+    let script = (0..1024).map(|number| format!("printf '%s\\n' '{}'\n", quoted(line(number))));
+    (script.collect(), (0..1024).map(|number| line(number) + "\n").collect())
+}
+
 /// Lines of printable text, the same each time.
 pub fn paste_of(len: usize) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(7);

@@ -9,7 +9,7 @@ pub struct Tmux<'a> {
 
 impl<'a> Tmux<'a> {
     pub fn open(home: &'a Home, cols: u16, rows: u16) -> Self {
-        Self::running(home, cols, rows, "PS1='outer$ ' exec sh", "outer$")
+        Self::running(home, cols, rows, "exec env PS1='outer$ ' sh", "outer$")
     }
 
     pub fn running(home: &'a Home, cols: u16, rows: u16, command: &str, first_sign: &str) -> Self {

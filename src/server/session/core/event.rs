@@ -9,6 +9,7 @@ use crate::protocol::{
 };
 use crate::server::session::job::Done;
 use crate::server::session::request::{Request, Response};
+use crate::server::transport::Foreground;
 
 /// The time on both clocks. Timers use the first. Access expires by the second, which unlike the
 /// first goes on while the machine sleeps.
@@ -39,6 +40,10 @@ pub enum Event<'a> {
     PickedUp,
     /// Output has been added to [`super::Core::ring_mut`].
     Printed,
+    /// Output that was read while [`super::Core::sifts_output`], and so is not in the ring.
+    PrintedAside(&'a [u8]),
+    /// The answer to [`Effect::LookAtForeground`].
+    Foreground(Foreground),
     /// The shell has taken this many bytes of [`super::Core::input`].
     Written(usize),
     /// The process has exited, and all that it printed has been read.
@@ -101,6 +106,8 @@ pub enum Effect {
     WakeLink {
         is_person: bool,
     },
+    /// Find out what has the terminal.
+    LookAtForeground,
     /// To the link's prompt.
     Answer(String),
     Reply(RequestId, Result<Response, ApiError>),

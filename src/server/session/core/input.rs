@@ -14,11 +14,13 @@ pub struct Input {
     typed: u64,
     /// Once the shell is ending, nothing more is typed: a half-typed line must never be run.
     is_closed: bool,
+    /// A run is giving the shell its script, so all other keys wait.
+    pub is_reserved: bool,
 }
 
 impl Input {
     pub fn new(start: u64, queued: Vec<u8>, limit: usize, typed: u64) -> Self {
-        Self { queue: queued.into(), start, limit, typed, is_closed: false }
+        Self { queue: queued.into(), start, limit, typed, is_closed: false, is_reserved: false }
     }
 
     pub fn type_in(&mut self, bytes: &[u8]) {

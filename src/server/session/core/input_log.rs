@@ -1,5 +1,6 @@
 //! The state of a session's input, in shared memory: what is queued, how much each client has sent,
-//! and which queries are owed an answer. These change together, so each change is one entry of a log.
+//! which queries are owed an answer, and how far each run has got. These change together, so each
+//! change is one entry of a log.
 
 use std::io;
 use std::sync::Arc;
@@ -8,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::clients::InputCount;
 use super::input::Input;
+use super::runs::SavedRuns;
+use super::typing::Typing;
 use crate::os::memory::{Cell, Memory, Slot, Word, damaged};
 use crate::protocol::Offset;
 use crate::server::replay::{AskedQuery, Output};
@@ -27,6 +30,18 @@ struct Entry {
     counts: Vec<StoredCount>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     queries: Option<OpenQueries>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    typing: Option<Typing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    runs: Option<SavedRuns>,
+}
+
+/// What goes with the input. An entry has each part only if that has changed.
+#[derive(Clone, Default, PartialEq)]
+pub struct Context {
+    pub queries: OpenQueries,
+    pub typing: Typing,
+    pub runs: SavedRuns,
 }
 
 /// The queries that are owed an answer.
@@ -54,6 +69,9 @@ pub struct SavedInput {
     /// The longest away first.
     pub counts: Vec<InputCount>,
     pub queries: OpenQueries,
+    /// `None` from a release that did not follow it.
+    pub typing: Option<Typing>,
+    pub runs: SavedRuns,
     /// The last server died while it wrote this many bytes to the shell. They count as written, since
     /// to type them twice would be worse.
     pub in_doubt: u64,
@@ -91,6 +109,10 @@ impl SavedInput {
         if let Some(queries) = entry.queries {
             self.queries = queries;
         }
+        self.typing = entry.typing.or(self.typing);
+        if let Some(runs) = entry.runs {
+            self.runs = runs;
+        }
     }
 }
 
@@ -99,41 +121,39 @@ pub struct InputLog {
     cell: Cell,
     /// How many bytes had ever been queued at the last entry. `None` before the first.
     end: Option<u64>,
-    queries: OpenQueries,
+    context: Context,
     /// The length of the first entry's line.
     first_line: usize,
 }
 
 impl InputLog {
     pub fn new(memory: &Arc<Memory>) -> Self {
-        let (cell, queries) = (Cell::new(memory, Slot::Input), OpenQueries::default());
-        Self { memory: memory.clone(), cell, end: None, queries, first_line: 0 }
+        let (cell, context) = (Cell::new(memory, Slot::Input), Context::default());
+        Self { memory: memory.clone(), cell, end: None, context, first_line: 0 }
     }
 
     /// Adds what has changed. `all_counts` is for when it begins afresh.
     pub fn save(
         &mut self,
         input: &Input,
-        queries: OpenQueries,
+        context: Context,
         changed_counts: Vec<InputCount>,
         all_counts: impl FnOnce() -> Vec<InputCount>,
     ) {
-        let queries = (queries != self.queries).then_some(queries);
-        if let Some(queries) = &queries {
-            self.queries.clone_from(queries);
-        }
+        let before = std::mem::replace(&mut self.context, context);
         let is_bloated = self.cell.len() > 2 * (self.first_line + input.queued().len()) + SLACK;
         if let Some(end) = self.end.replace(input.end()).filter(|_| !is_bloated) {
-            let is_same = end == input.end() && queries.is_none() && changed_counts.is_empty();
+            let is_same = end == input.end() && before == self.context && changed_counts.is_empty();
             if is_same {
                 return;
             }
-            let (line, [front, back]) = encode(input, end, queries, changed_counts);
+            let (line, [front, back]) =
+                encode(input, end, &self.context, Some(&before), changed_counts);
             if self.cell.append(&[&line, front, back]) {
                 return;
             }
         }
-        let (line, [front, back]) = encode(input, 0, Some(self.queries.clone()), all_counts());
+        let (line, [front, back]) = encode(input, 0, &self.context, None, all_counts());
         self.cell.replace(&[&line, front, back]);
         self.first_line = line.len();
     }
@@ -146,17 +166,24 @@ impl InputLog {
 }
 
 /// An entry for the bytes that are queued from the position `from` on.
-fn encode(
-    input: &Input,
+fn encode<'a>(
+    input: &'a Input,
     from: u64,
-    queries: Option<OpenQueries>,
+    context: &Context,
+    before: Option<&Context>,
     counts: Vec<InputCount>,
-) -> (Vec<u8>, [&[u8]; 2]) {
+) -> (Vec<u8>, [&'a [u8]; 2]) {
+    fn changed<T: Clone + PartialEq>(now: &T, before: Option<&T>) -> Option<T> {
+        (Some(now) != before).then(|| now.clone())
+    }
+    let queries = changed(&context.queries, before.map(|before| &before.queries));
+    let typing = changed(&context.typing, before.map(|before| &before.typing));
+    let runs = changed(&context.runs, before.map(|before| &before.runs));
     let at = from.max(input.start());
     let (skip, (front, back)) = ((at - input.start()) as usize, input.queued().as_slices());
     let bytes = [&front[skip.min(front.len())..], &back[skip.saturating_sub(front.len())..]];
     let (len, counts) = ((input.end() - at) as usize, counts.into_iter().map(Into::into).collect());
-    let entry = Entry { at, len, typed: input.typed(), counts, queries };
+    let entry = Entry { at, len, typed: input.typed(), counts, queries, typing, runs };
     let mut line = serde_json::to_vec(&entry).expect("it is plain data");
     line.push(b'\n');
     (line, bytes)

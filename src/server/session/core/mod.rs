@@ -22,12 +22,14 @@ mod input_log;
 mod life;
 mod requests;
 mod restart;
+mod runs;
 mod saving;
 mod shared;
 mod sizing;
 #[cfg(test)]
 mod tests;
 mod timers;
+mod typing;
 mod waits;
 mod work;
 
@@ -42,14 +44,17 @@ pub use input_log::{OpenQueries, SavedInput};
 use life::Life;
 pub use life::{Stage, StartSign};
 use restart::Restart;
+use runs::Runs;
 pub use saving::Saved;
 use shared::Shared;
 use timers::{Timer, Timers};
+use typing::Typing;
 use waits::Waits;
 use work::{Task, Work};
 
 use super::job::{Done, Job, JobKind};
 use super::request::Response;
+use super::run::Echo;
 use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::memory::Ring;
@@ -72,6 +77,7 @@ pub struct Core {
     restart: Restart,
     clients: Clients,
     waits: Waits,
+    runs: Runs,
     timers: Timers,
     shared: Shared,
     log: InputLog,
@@ -87,7 +93,7 @@ impl Core {
         now: Instant,
     ) -> Self {
         let Saved { memory, output, input, keep, time_left, expected_back } = saved;
-        let SavedInput { start, queued, typed, counts, queries, .. } = input;
+        let SavedInput { start, queued, typed, counts, queries, typing, runs, .. } = input;
         let mut timers = Timers::default();
         let life = Life::new(stage, &mut timers, now);
         let (mut input, mut work) =
@@ -101,7 +107,16 @@ impl Core {
         if life.close().is_some() {
             timers.set(Timer::ForgetOutput, now + time_left.unwrap_or(KEEP_OUTPUT_FOR));
         }
-        let is_connecting = life.is_connecting();
+        let mut shared = Shared {
+            output,
+            input,
+            typing: typing.unwrap_or(Typing::unknown(typed)),
+            echo: Echo::default(),
+            work,
+            is_connecting: life.is_connecting(),
+            link: None,
+            effects: VecDeque::new(),
+        };
         Self {
             name: requests::Name::new(info),
             keep,
@@ -111,14 +126,8 @@ impl Core {
             clients: Clients::new(limits.size, counts),
             waits: Waits::default(),
             timers,
-            shared: Shared {
-                output,
-                input,
-                work,
-                is_connecting,
-                link: None,
-                effects: VecDeque::new(),
-            },
+            runs: Runs::new(runs, &mut shared, now),
+            shared,
             log: InputLog::new(&memory),
         }
     }
@@ -131,6 +140,11 @@ impl Core {
             Event::Link(report) => shared.link = Some(report.into()),
             Event::PickedUp => clients.distrust_offsets(),
             Event::Printed => self.take_output(now.instant),
+            Event::PrintedAside(bytes) => {
+                shared.echo.sift(bytes);
+                self.take_sifted(now.instant);
+            }
+            Event::Foreground(foreground) => self.runs.note_foreground(foreground),
             Event::Written(len) => shared.input.consume(len),
             Event::Exited => life.begin_ending(None, shared),
             Event::BoxGone(close) => life.begin_ending(Some(close), shared),
@@ -140,8 +154,8 @@ impl Core {
             Event::Sent(id) => clients.note_sent(id),
             Event::Draining(id) => clients.note_draining(id, now.instant),
             Event::Lost(id) => clients.lose(id, shared, now.instant),
-            Event::Asked(id, request) => self.ask(id, request, now.instant),
-            Event::Abandoned(id) => self.abandon(id),
+            Event::Asked(id, request) => self.ask(id, request, now),
+            Event::Abandoned(id) => self.abandon(id, now.instant),
             Event::Finished(done) => self.finish_job(done, now.instant),
             Event::Freeze => self.begin_restart(now.instant),
             Event::Thaw => self.restart.thaw(&mut self.timers, now.instant),
@@ -157,6 +171,7 @@ impl Core {
         if self.is_frozen() {
             return;
         }
+        self.update_runs(now);
         let Self { life, restart, clients, waits, timers, shared, .. } = self;
         clients.update(shared, life.close(), now);
         let now = now.instant;
@@ -181,7 +196,12 @@ impl Core {
     pub fn deadline(&self, now: Now) -> Option<Instant> {
         let excused = (self.restart != Restart::None).then_some(Timer::Orphan);
         let waits = self.waits.deadline(self.shared.output.end());
-        let deadlines = [self.timers.next(excused), self.clients.deadline(now), waits];
+        let deadlines = [
+            self.timers.next(excused),
+            self.clients.deadline(now),
+            waits,
+            self.runs.deadline(&self.shared, now),
+        ];
         deadlines.into_iter().flatten().min().filter(|_| !self.is_frozen())
     }
 
@@ -214,7 +234,12 @@ impl Core {
         let is_first = output.end() == Offset(0);
         let waits_for_work = work.tasks().any(|task| is_first || task.is_answer());
         let may_read = self.life.has_shell() && self.restart == Restart::None && !waits_for_work;
-        if may_read { output.room().min(self.clients.output_room(&self.shared)) } else { 0 }
+        if may_read && !self.shared.echo.has_passed_some() { self.room_for_all() } else { 0 }
+    }
+
+    /// While it is true, output is to come by [`Event::PrintedAside`].
+    pub fn sifts_output(&self) -> bool {
+        self.shared.echo.is_hiding()
     }
 
     pub fn output(&self) -> &Output {
@@ -228,7 +253,7 @@ impl Core {
 
     /// How much has been printed, and how much typed.
     pub fn traffic(&self) -> (Offset, u64) {
-        (self.shared.output.end(), self.shared.input.typed())
+        self.shared.traffic()
     }
 
     pub fn stage(&self) -> &Stage {
@@ -337,8 +362,40 @@ impl Core {
         self.report_size(false);
     }
 
+    fn room_for_all(&self) -> usize {
+        let Self { clients, runs, shared, .. } = self;
+        shared.output.room().min(clients.output_room(shared)).min(runs.output_room(shared))
+    }
+
+    /// Also empties the ring's window, in which the driver has left the bytes as they were read.
+    fn take_sifted(&mut self, now: Instant) {
+        let Shared { output, echo, .. } = &mut self.shared;
+        let passed = echo.take_passed(output.room_for_held());
+        output.ring_mut().push(&passed);
+        self.take_output(now);
+    }
+
+    fn update_runs(&mut self, now: Now) {
+        let has_queries =
+            self.clients.awaited_queries().chain(self.shared.work.queries()).next().is_some();
+        let may_type = !has_queries && !self.restart.is_under_way();
+        if !self.life.has_shell() || self.restart.is_under_way() {
+            self.shared.echo.stop_hiding();
+        }
+        self.take_rest_of_sifted(now.instant);
+        self.runs.update(&mut self.shared, self.life.stage(), may_type, now);
+        self.take_rest_of_sifted(now.instant);
+    }
+
+    fn take_rest_of_sifted(&mut self, now: Instant) {
+        if self.shared.echo.has_passed_some() && self.room_for_all() > 0 {
+            self.take_sifted(now);
+        }
+    }
+
     fn is_attended(&self) -> bool {
-        self.clients.len() + self.waits.len() > 0 || self.life.is_start_awaited()
+        self.clients.len() + self.waits.len() + self.runs.attended() > 0
+            || self.life.is_start_awaited()
     }
 
     /// What must follow any change at once, before the shell or a client can see it.
@@ -371,6 +428,7 @@ impl Core {
         self.restart.begin(self.expected_back(), &mut self.timers, now);
         self.clients.dismiss(now);
         self.waits.refuse_all(&restarting(), &mut self.shared);
+        self.runs.refuse_all(&restarting(), &mut self.shared, now);
         self.shared.work.cancel(|task| *task == Task::MakeRoom);
         let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
         captures.into_iter().for_each(|task| self.do_without(task, now));

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::Core;
 use super::clients::Joining;
-use super::event::{ClientId, Effect, Goodbye, Join, RequestId};
+use super::event::{ClientId, Effect, Goodbye, Join, Now, RequestId};
 use super::restart::Restart;
 use super::timers::Timer;
 use super::work::Task;
@@ -12,9 +12,9 @@ use crate::protocol::{
     ApiError, ErrorCode, EventKind, Hello, Instance, Keep, Offset, PROTOCOL_VERSION, Sent,
     SessionInfo, bad_request, restarting,
 };
-use crate::server::session::request::{CaptureRequest, Extent, Request, Response};
+use crate::server::session::request::{CaptureRequest, Extent, Request, Response, RunRequest};
 
-/// Terminals and waits on one session. Each adds to the cost of every batch of its output.
+/// Terminals, waits and runs on one session. Each adds to the cost of every batch of its output.
 const MAX_CLIENTS: usize = 256;
 /// Captures of one session that may wait for their turn.
 const MAX_CAPTURES: usize = 256;
@@ -86,13 +86,14 @@ impl Core {
         self.clients.join(id, join, hello, state, &mut self.shared, now);
     }
 
-    pub(super) fn ask(&mut self, id: RequestId, request: Request, now: Instant) {
+    pub(super) fn ask(&mut self, id: RequestId, request: Request, now: Now) {
         if let Some(result) = self.begin(id, request, now).transpose() {
             self.shared.reply(id, result);
         }
     }
 
-    pub(super) fn abandon(&mut self, id: RequestId) {
+    pub(super) fn abandon(&mut self, id: RequestId, now: Instant) {
+        self.runs.forget(id, now);
         self.shared.work.cancel(|task| task.is_for(id));
         self.waits.forget(id);
         self.life.forget(id);
@@ -103,7 +104,7 @@ impl Core {
         &mut self,
         id: RequestId,
         request: Request,
-        now: Instant,
+        now: Now,
     ) -> Result<Option<Response>, ApiError> {
         self.check_open()?;
         match request {
@@ -117,8 +118,14 @@ impl Core {
             Request::Wait(request) => {
                 self.check_room()?;
                 self.check_offset(request.since.unwrap_or_default())?;
-                self.waits.add(id, request, &self.shared.output, now);
+                self.waits.add(id, request, &self.shared.output, now.instant);
                 self.restart.note_arrival();
+            }
+            Request::Run(request) => self.run(id, *request, now)?,
+            Request::ReadRun(run, told) => self.runs.read(id, run, told),
+            Request::SteerRun(run, steering) => {
+                self.runs.steer(&run, steering, &mut self.shared, now)?;
+                return Ok(Some(Response::Done));
             }
             Request::AwaitStart => self.life.await_start(id),
             Request::End(close) => {
@@ -129,13 +136,28 @@ impl Core {
         Ok(None)
     }
 
+    fn run(&mut self, id: RequestId, request: RunRequest, now: Now) -> Result<(), ApiError> {
+        if request.script.is_some() && !self.runs.knows(&request.id) {
+            // One that is only ending lets it in, to be told why.
+            self.life.close().map_or(Ok(()), |close| Err(close.refusal(&self.name.id)))?;
+            self.check_room()?;
+        }
+        if self.name.is_durable {
+            self.shared.emit(Effect::WakeLink { is_person: false });
+        }
+        self.runs.attend(id, request, &mut self.shared, now)
+    }
+
     fn send(&mut self, bytes: &[u8]) -> Result<Response, ApiError> {
         self.life.check_running(&self.name.id)?;
         if self.shared.input.is_full() {
             let why = "the shell is not reading, and as much input waits as the server's --max-input allows";
             return Err(ErrorCode::InputFull.because(why));
         }
-        self.shared.input.type_in(bytes);
+        if self.shared.input.is_reserved {
+            return Err(ErrorCode::InputFull.because("a run is giving the shell its script"));
+        }
+        self.shared.type_in(bytes);
         self.reset_orphan_timer();
         Ok(Response::Sent(Sent { offset: self.shared.output.end() }))
     }
@@ -181,7 +203,7 @@ impl Core {
     }
 
     fn check_room(&self) -> Result<(), ApiError> {
-        if self.clients.len() + self.waits.len() < MAX_CLIENTS {
+        if self.clients.len() + self.waits.len() + self.runs.attended() < MAX_CLIENTS {
             return Ok(());
         }
         let why = format!("this session has {MAX_CLIENTS} clients, the most that one can");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Core;
-use super::input_log::{OpenQueries, SavedInput};
+use super::input_log::{Context, OpenQueries, SavedInput};
 use super::timers::Timer;
 use crate::os::memory::{Memory, Word};
 use crate::protocol::Keep;
@@ -46,12 +46,13 @@ impl Core {
     /// a frame is sent, an effect applied, or the shell written to. `writing` is how many bytes of
     /// [`Self::input`] are about to be written.
     pub fn save(&mut self, writing: usize) {
-        let Self { clients, shared, log, .. } = self;
+        let Self { clients, runs, shared, log, .. } = self;
         let mut open: Vec<_> =
             clients.awaited_queries().chain(shared.work.queries()).copied().collect();
         open.sort_by_key(|asked| asked.end);
         let queries = OpenQueries { open, seen_to: shared.output.last_query() };
-        log.save(&shared.input, queries, clients.take_unsaved_counts(), || clients.counts());
+        let context = Context { queries, typing: shared.typing, runs: runs.to_saved() };
+        log.save(&shared.input, context, clients.take_unsaved_counts(), || clients.counts());
         log.mark_written(&shared.input, writing);
     }
 

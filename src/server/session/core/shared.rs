@@ -4,14 +4,18 @@ use std::collections::VecDeque;
 
 use super::event::{Effect, RequestId};
 use super::input::Input;
+use super::typing::Typing;
 use super::work::Work;
-use crate::protocol::{ApiError, EventKind, LinkReport};
+use crate::protocol::{ApiError, EventKind, LinkReport, Offset};
 use crate::server::replay::Output;
 use crate::server::session::request::Response;
+use crate::server::session::run::Echo;
 
 pub struct Shared {
     pub output: Output,
     pub input: Input,
+    pub typing: Typing,
+    pub echo: Echo,
     pub work: Work,
     /// What a pipe sends is for the shell, never for a password prompt, so meanwhile it waits.
     pub is_connecting: bool,
@@ -22,6 +26,17 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// For keys from a client or from `send`.
+    pub fn type_in(&mut self, bytes: &[u8]) {
+        self.typing.note_keys(bytes, &self.output);
+        self.input.type_in(bytes);
+    }
+
+    /// How much has been printed, and how much typed.
+    pub fn traffic(&self) -> (Offset, u64) {
+        (self.output.end(), self.input.typed())
+    }
+
     pub fn emit(&mut self, effect: Effect) {
         self.effects.push_back(effect);
     }

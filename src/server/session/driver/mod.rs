@@ -134,6 +134,7 @@ impl Session {
         activity = activity.max(self.each_client(|session, id| session.receive(id, cx, now)));
         activity = activity.max(self.write_shell(cx, now));
         activity = activity.max(self.watch_link(cx, now));
+        activity = activity.max(self.watch_foreground(cx, now));
         activity = activity.max(self.read_shell(cx, now));
         self.save(now);
         activity = activity.max(self.each_client(|session, id| session.transmit(id, cx, now)));
@@ -213,6 +214,10 @@ impl Session {
                 }
                 Effect::HangUp(close) => self.end_shell(Some(close)),
                 Effect::WakeLink { is_person } => self.tell_bridge(ToBridge::Wake { is_person }),
+                Effect::LookAtForeground => {
+                    let pid = self.publisher.status.lock().info.pid;
+                    self.shell.running().into_iter().for_each(|shell| shell.look_at_foreground(pid))
+                }
                 Effect::Answer(text) => self.tell_bridge(ToBridge::Answer(text)),
                 Effect::Reply(id, result) => self.mailbox.reply(id, result),
                 Effect::Disconnect(id, goodbye) => self.disconnect(id, goodbye),

@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use rustix::process::Signal;
 use tokio::time::{Sleep, sleep, timeout};
 
@@ -20,7 +21,7 @@ use crate::protocol::{Close, LinkReport, LinkState, Offset, Pixels, Size};
 use crate::server::keeping::Kept;
 use crate::server::pty::Pty;
 use crate::server::session::core::{Stage, StartSign};
-use crate::server::transport::{Progress, Transport};
+use crate::server::transport::{Foreground, Progress, Transport};
 
 /// How long a hang-up waits for a shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
@@ -48,6 +49,8 @@ pub struct Shell {
     lookout: Option<Box<Lookout>>,
     /// Only for a durable session.
     link: Option<Box<LinkWatch>>,
+    /// A look at what has the terminal.
+    foreground: Option<BoxFuture<'static, Foreground>>,
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
 }
@@ -55,6 +58,8 @@ pub struct Shell {
 pub enum Read {
     /// Readiness is edge-triggered: if `drained` is false, read again without waiting.
     Bytes { drained: bool },
+    /// These have been kept out of the ring.
+    Aside { bytes: Vec<u8>, drained: bool },
     /// The process has exited, and all that it wrote has been read.
     Finished,
 }
@@ -62,7 +67,16 @@ pub enum Read {
 impl Shell {
     pub fn new(pty: Option<Pty>, kept: Kept, transport: Transport) -> Self {
         let link = transport.durable().map(|durable| LinkWatch::new(durable.socket.clone()).into());
-        Self { pty, kept, transport, reading: Reading::Open, lookout: None, link, pause: None }
+        Self {
+            pty,
+            kept,
+            transport,
+            reading: Reading::Open,
+            lookout: None,
+            link,
+            foreground: None,
+            pause: None,
+        }
     }
 
     pub(super) fn stage(&self) -> Stage {
@@ -128,6 +142,19 @@ impl Shell {
         Poll::Ready(report)
     }
 
+    /// `pid` is the process that was started on the terminal.
+    pub(super) fn look_at_foreground(&mut self, pid: Option<u32>) {
+        self.foreground =
+            Some(self.transport.foreground(self.pty.as_ref().and_then(Pty::foreground), pid));
+    }
+
+    pub(super) fn poll_foreground(&mut self, cx: &mut Context<'_>) -> Poll<Foreground> {
+        let found =
+            ready!(self.foreground.as_mut().map_or(Poll::Pending, |look| look.as_mut().poll(cx)));
+        self.foreground = None;
+        Poll::Ready(found)
+    }
+
     pub(super) fn tell_bridge(&mut self, message: ToBridge) {
         if let Some(link) = &mut self.link {
             link.send(message);
@@ -145,15 +172,17 @@ impl Shell {
         }
     }
 
-    /// Adds a batch of up to about `room` bytes to `ring`, where a crash cannot lose them.
+    /// Adds a batch of up to about `room` bytes to `ring`, where a crash cannot lose them. If the
+    /// core `sifts` them, they stay in the ring's window.
     pub(super) fn poll_read(
         &mut self,
         cx: &mut Context<'_>,
         ring: &mut Ring,
         room: usize,
+        sifts: bool,
     ) -> Poll<Read> {
         // What may have the greeting in it is not output yet, so it stays in the ring's window.
-        let is_output = !self.transport.awaits_greeting();
+        let is_output = !self.transport.awaits_greeting() && !sifts;
         let most = if is_output { room } else { room.min(MAX_READ) };
         let mut read = |fd: BorrowedFd<'_>, most| {
             ring.read(fd, most).inspect(|_| {
@@ -179,6 +208,12 @@ impl Shell {
             },
             (Reading::Open | Reading::Closed, _) => return Poll::Pending,
         };
+        if sifts {
+            return Poll::Ready(Read::Aside {
+                bytes: self.receive(&ring.uncommitted()).into(),
+                drained,
+            });
+        }
         self.finish_read(ring);
         Poll::Ready(Read::Bytes { drained })
     }

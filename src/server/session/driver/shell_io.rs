@@ -51,6 +51,13 @@ impl Session {
         activity
     }
 
+    pub(super) fn watch_foreground(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        match self.shell.running().map(|shell| shell.poll_foreground(cx)) {
+            Some(Poll::Ready(foreground)) => self.handle(Event::Foreground(foreground), now),
+            _ => Activity::None,
+        }
+    }
+
     pub(super) fn read_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
         let Some(shell) = self.shell.running() else {
             let ended = if self.core.is_frozen() { Poll::Pending } else { self.shell.poll_end(cx) };
@@ -67,14 +74,22 @@ impl Session {
             }
         }
         let (room, awaited_pid) = (self.core.output_room(), shell.transport.awaits_pid());
-        let read =
-            if room > 0 { shell.poll_read(cx, self.core.ring_mut(), room) } else { Poll::Pending };
+        let sifts = self.core.sifts_output();
+        let read = if room > 0 {
+            shell.poll_read(cx, self.core.ring_mut(), room, sifts)
+        } else {
+            Poll::Pending
+        };
         if awaited_pid && !shell.transport.awaits_pid() {
             self.publisher.emit(SessionEvent::Located(&shell.transport));
         }
         let activity = match read {
             Poll::Ready(Read::Bytes { drained }) => {
                 self.handle(Event::Printed, now);
+                if drained { Activity::Some } else { Activity::Much }
+            }
+            Poll::Ready(Read::Aside { bytes, drained }) => {
+                self.handle(Event::PrintedAside(&bytes), now);
                 if drained { Activity::Some } else { Activity::Much }
             }
             Poll::Ready(Read::Finished) => {

@@ -134,7 +134,9 @@ impl Client {
     /// While the shell isn't reading, those who type are left to wait, as with ssh. Before a restart
     /// they are read to the end, so that nothing typed is lost with their sockets.
     pub fn is_heard(&self, shared: &Shared) -> bool {
-        let must_wait = shared.input.is_full() || (self.role == Role::Pipe && shared.is_connecting);
+        let must_wait = shared.input.is_full()
+            || shared.input.is_reserved
+            || (self.role == Role::Pipe && shared.is_connecting);
         !self.can_type() || !self.link.is_open() || !must_wait
     }
 
@@ -233,7 +235,7 @@ impl Client {
             shared.work.answer(self.queries.surrender());
         }
         shared.work.answer(self.queries.overdue(self.feed.flow.received(), now));
-        shared.input.type_in(&self.queries.overdue_input(now).unwrap_or_default());
+        shared.type_in(&self.queries.overdue_input(now).unwrap_or_default());
     }
 
     pub fn poll_transmit(

@@ -213,7 +213,7 @@ impl Clients {
         };
         shared.work.cancel(|task| *task == Task::Replay(id));
         shared.work.answer(client.queries.surrender());
-        shared.input.type_in(&client.queries.take_held_input());
+        shared.type_in(&client.queries.take_held_input());
         if let Some(counter) = client.counter {
             self.away
                 .put(InputCount { owes_replies: client.queries.expects_any(now), ..counter.count });
@@ -266,10 +266,10 @@ impl Clients {
         let bytes = client.counter.as_mut().map_or(bytes, |counter| counter.accept(bytes));
         match client.role {
             Role::Watcher => {}
-            Role::Pipe => shared.input.type_in(bytes),
+            Role::Pipe => shared.type_in(bytes),
             Role::Terminal => {
                 let sifted = client.queries.sift(bytes, is_leader, now);
-                shared.input.type_in(&sifted.for_shell);
+                shared.type_in(&sifted.for_shell);
                 if sifted.typed {
                     client.is_onlooker = false;
                     if shared.link.as_ref().is_some_and(|link| link.needs_person) {

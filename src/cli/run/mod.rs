@@ -1,0 +1,125 @@
+//! `run`: its arguments, its signals, and what it prints.
+
+mod call;
+
+use std::io::{IsTerminal, Read, Write};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use serde::Serialize;
+use tokio::signal::unix::{SignalKind, signal};
+
+use call::Call;
+
+use super::autostart::ensure_server;
+use super::caller::{caller, with_surroundings};
+use super::common_args::ShellArgs;
+use super::context::Context;
+use super::output::{print, print_json, say};
+use crate::client::ClientError;
+use crate::protocol::{
+    MAX_SCRIPT, RunEnd, ShellOptions, Target, TerminalRequest, check_script, parse_duration, quote,
+};
+
+#[derive(clap::Args)]
+#[command(mut_arg("cmd", |arg| arg.value_name("COMMAND").help(
+    "One argument is shell text, and several are words; with none, standard input is the script"
+)))]
+pub struct Args {
+    /// BOX or BOX/NAME
+    target: Target,
+    /// Interrupt the command, or stop waiting for a turn, after this long; the status is then 124
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Print the output, the status and how long it took as JSON, at the end
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    shell: ShellArgs,
+}
+
+#[derive(Serialize)]
+struct Report {
+    output: String,
+    #[serde(flatten)]
+    end: RunEnd,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<u8> {
+    let mut shell = ShellOptions::from(args.shell);
+    let script = script_from(&std::mem::take(&mut shell.cmd))?;
+    check_script(&script)?;
+    let client = with_surroundings(context.client()?);
+    ensure_server(context, &client).await?;
+    let (target, caller) = (args.target.clone(), caller(&client));
+    let request = TerminalRequest { shell, caller, ack: true, ..TerminalRequest::new(target) };
+    let (call, mut output) = (Call::new(client, request, script.into(), args.timeout), Vec::new());
+    let take = async |bytes: Vec<u8>| match args.json {
+        true => Ok(output.write_all(&bytes)?),
+        // On a thread of its own, so that Ctrl-C is heard while a reader pauses.
+        false => tokio::task::spawn_blocking(|| print(bytes)).await?,
+    };
+    let ended = tokio::select! {
+        biased;
+        signalled = pass_on_signals(&call) => signalled.map(Err),
+        end = call.follow(take) => end.map(Ok),
+    };
+    // It must not go on printing for a reader that has gone.
+    let is_abandoned = ended.as_ref().is_err_and(|error| !error.is::<ClientError>());
+    call.leave(is_abandoned).await;
+    let end = match ended? {
+        Ok(end) => end,
+        Err(status) => return Ok(status),
+    };
+    if let Some(message) = &end.message {
+        say(&format!("{}{}: {message}", if end.failed { "error: " } else { "" }, args.target));
+    }
+    let status = end.status;
+    if args.json {
+        let output = String::from_utf8(output).unwrap_or_else(|error| {
+            say("warning: some of the output is not UTF-8, and stands as U+FFFD; without --json it is exact");
+            String::from_utf8_lossy(error.as_bytes()).into()
+        });
+        print_json(&Report { output, end })?;
+    }
+    Ok(status)
+}
+
+/// Each interrupts the command. Returns our exit status, once we are to stop waiting for it.
+async fn pass_on_signals(call: &Call) -> Result<u8> {
+    let [interrupt, terminate] = [SignalKind::interrupt(), SignalKind::terminate()];
+    let (mut interrupts, mut terminations) = (signal(interrupt)?, signal(terminate)?);
+    let mut is_first = true;
+    loop {
+        let kind = tokio::select! {
+            _ = interrupts.recv() => interrupt,
+            _ = terminations.recv() => terminate,
+        };
+        let is_passed_on = call.interrupt().await;
+        if !is_passed_on || kind == terminate || !std::mem::take(&mut is_first) {
+            say("the command may still be running in the shell");
+            return Ok(128 + kind.as_raw_value() as u8);
+        }
+    }
+}
+
+fn script_from(words: &[String]) -> Result<Vec<u8>> {
+    let is_plain = |word: &str| {
+        !word.is_empty()
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:,+@".contains(c))
+    };
+    let word = |word: &String| if is_plain(word) { word.clone() } else { quote(word) };
+    match words {
+        [] => read_script().context("cannot read the script from standard input"),
+        [text] => Ok(text.clone().into()),
+        words => Ok(Vec::from_iter(words.iter().map(word)).join(" ").into()),
+    }
+}
+
+fn read_script() -> std::io::Result<Vec<u8>> {
+    if std::io::stdin().is_terminal() {
+        say("reading the script from this terminal, up to Ctrl-D; or give it after --");
+    }
+    let mut script = Vec::new();
+    std::io::stdin().take(MAX_SCRIPT as u64 + 1).read_to_end(&mut script).map(|_| script)
+}

@@ -1,0 +1,86 @@
+//! Finds or starts the session that a terminal or a run is for.
+
+use std::sync::Arc;
+
+use super::listen::Peer;
+use crate::protocol::{ApiError, Caller, ErrorCode, Surroundings, TerminalRequest};
+use crate::server::registry::{Registry, StartRequest, Started};
+use crate::server::session::Handle;
+
+pub async fn enter(
+    registry: &Arc<Registry>,
+    request: &mut TerminalRequest,
+    surroundings: &Surroundings,
+    peer: &Peer,
+) -> Result<(Handle, Option<Started>), ApiError> {
+    if peer.local.is_some() {
+        // A remote caller's directory and agent are on another machine.
+        request.caller = Caller { instance: request.caller.instance.take(), ..Caller::default() };
+    }
+    let (handle, started) = find_or_start(registry, request, surroundings).await?;
+    check_nesting(registry, &handle, request)?;
+    // A client that only reconnects is not someone coming back.
+    if let (None, None, false, Some(agent)) =
+        (&started, &request.resume, request.read_only, &request.caller.agent)
+    {
+        registry.agents.follow(&handle.instance, agent.into(), request.tty).await;
+    }
+    Ok((handle, started))
+}
+
+async fn find_or_start(
+    registry: &Arc<Registry>,
+    request: &TerminalRequest,
+    surroundings: &Surroundings,
+) -> Result<(Handle, Option<Started>), ApiError> {
+    let target = &request.target;
+    let instance =
+        request.resume.as_ref().map(|resume| &resume.instance).or(request.instance.as_ref());
+    if instance.is_some() || request.create == Some(false) {
+        return Ok((registry.find(target, instance)?, None));
+    }
+    loop {
+        registry.check_open()?;
+        if let Some(handle) = registry.live(target) {
+            return Ok((handle, None));
+        }
+        // A client that reconnects after every close would run the command for ever.
+        if !request.shell.cmd.is_empty()
+            && request.create.is_none()
+            && registry.last_close(target, None).is_some()
+        {
+            let why = format!(
+                "the last shell of {target} has ended; add create=1 to run the command again"
+            );
+            return Err(ErrorCode::SessionEnded.because(why));
+        }
+        let TerminalRequest { target, shell, size, pixels, caller, .. } = request.clone();
+        let surroundings = surroundings.clone();
+        match registry
+            .start(StartRequest { target, shell, size, pixels, caller, surroundings })
+            .await
+        {
+            Ok(started) => return Ok((started.handle.clone(), Some(started))),
+            // Another client was quicker.
+            Err(error) if error.code == ErrorCode::SessionExists => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn check_nesting(
+    registry: &Registry,
+    handle: &Handle,
+    request: &TerminalRequest,
+) -> Result<(), ApiError> {
+    match &request.caller.instance {
+        Some(inside) if registry.output_reaches(inside, &handle.instance) => {
+            let why = format!(
+                "this terminal is inside {}, so that would feed its output back into itself",
+                request.target
+            );
+            Err(ErrorCode::NestedAttach.because(why).hint("use another session, or detach first"))
+        }
+        _ => Ok(()),
+    }
+}

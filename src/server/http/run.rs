@@ -1,0 +1,133 @@
+//! `S/run`: runs a script in a session's shell, and streams what it prints.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use futures_util::future::{BoxFuture, ready};
+use futures_util::{FutureExt, StreamExt, stream};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::App;
+use super::entering::enter;
+use super::extract::{Named, RawBody, json_lines};
+use super::listen::Peer;
+use crate::os::random_hex;
+use crate::protocol::{
+    ApiError, HEARTBEAT_INTERVAL, Query, RunId, RunMessage, Surroundings, Target, TerminalRequest,
+    bad_request, check_script, internal_error, parse_duration,
+};
+use crate::server::pool::NEW_JOBS;
+use crate::server::registry::Started;
+use crate::server::session::{Handle, Request, Response, RunRequest, Script, Steering, Told};
+
+type Lines = Result<axum::response::Response, ApiError>;
+
+pub async fn start(
+    State(app): State<Arc<App>>,
+    Extension(peer): Extension<Peer>,
+    target: Target,
+    query: Query,
+    surroundings: Surroundings,
+    RawBody(text): RawBody,
+) -> Lines {
+    let until = query.parsed_with("timeout", parse_duration)?.map(|left| Instant::now() + left);
+    let id = query.parsed("id")?.unwrap_or_else(|| RunId(random_hex::<8>()));
+    let mut request =
+        TerminalRequest { tty: false, ..TerminalRequest::from_query(&query, target)? };
+    check_script(&text)?;
+    let script = Some(NEW_JOBS.run(move || Script::new(&text)).await?);
+    let permit = app.registry.admit_client()?;
+    let (handle, started) = enter(&app.registry, &mut request, &surroundings, &peer).await?;
+    if let (None, Some(keep)) = (&started, request.shell.keep) {
+        // One that has ended is refused below, unless it knows this run.
+        let _ = handle.ask(Request::Keep(keep)).await;
+    }
+    let timeout = until.map(|until| until.saturating_duration_since(Instant::now()));
+    let run = RunRequest { id, script, timeout, acks: request.ack };
+    stream_run(handle, started, run, Told::default(), permit).await
+}
+
+pub async fn follow(State(app): State<Arc<App>>, Named(handle): Named, query: Query) -> Lines {
+    let run = RunRequest { id: id_in(&query)?, script: None, timeout: None, acks: true };
+    let told = Told { offset: query.parsed("from")?, reason: None };
+    stream_run(handle, None, run, told, app.registry.admit_client()?).await
+}
+
+pub async fn steer(Named(handle): Named, query: Query) -> Result<Json<Response>, ApiError> {
+    let steering = match (query.parsed("ack")?, query.is_on("interrupt")?) {
+        (Some(offset), false) => Steering::Ack(offset),
+        (None, true) => Steering::Interrupt,
+        _ => return Err(bad_request("give ack or interrupt, and not both")),
+    };
+    handle.ask(Request::SteerRun(id_in(&query)?, steering)).await.map(Json)
+}
+
+pub async fn leave(Named(handle): Named, query: Query) -> Result<Json<Response>, ApiError> {
+    handle.ask(Request::SteerRun(id_in(&query)?, Steering::Leave)).await.map(Json)
+}
+
+fn id_in(query: &Query) -> Result<RunId, ApiError> {
+    query.parsed("id")?.ok_or_else(|| bad_request("the parameter id is missing"))
+}
+
+async fn stream_run(
+    handle: Handle,
+    started: Option<Started>,
+    run: RunRequest,
+    told: Told,
+    permit: OwnedSemaphorePermit,
+) -> Lines {
+    let id = run.id.clone();
+    let accepted = RunMessage::Accepted {
+        id: id.clone(),
+        instance: handle.instance.clone(),
+        created: started.is_some(),
+        ack_every: handle.info().buffer_capacity as u64 / 4,
+        warning: started.as_ref().and_then(|started| started.warning.clone()),
+    };
+    let mut sent_away = Started::after(started, handle.queue(Request::Run(run.into()))).await;
+    // Once this is answered, so is the run if it was refused.
+    let acked = handle
+        .ask(Request::SteerRun(id.clone(), Steering::Ack(told.offset.unwrap_or_default())))
+        .await;
+    tokio::task::coop::unconstrained(&mut sent_away).now_or_never().unwrap_or(acked)?;
+    let caller = Caller { handle, id, told, sent_away, _permit: permit };
+    let rest = stream::unfold(Some(caller), |caller| async {
+        let mut caller = caller?;
+        let message = caller.next().await.unwrap_or_else(RunMessage::Error);
+        let goes_on = !matches!(message, RunMessage::End(_) | RunMessage::Error(_));
+        Some((message, goes_on.then_some(caller)))
+    });
+    Ok(json_lines(stream::once(ready(accepted)).chain(rest)))
+}
+
+/// While it lives, the session counts the run's caller as present.
+struct Caller {
+    handle: Handle,
+    id: RunId,
+    told: Told,
+    sent_away: BoxFuture<'static, Result<Response, ApiError>>,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Caller {
+    async fn next(&mut self) -> Result<RunMessage, ApiError> {
+        let response = tokio::select! {
+            biased;
+            refusal = &mut self.sent_away => refusal?,
+            response = self.handle.ask(Request::ReadRun(self.id.clone(), self.told.clone())) => response?,
+            () = tokio::time::sleep(HEARTBEAT_INTERVAL) => return Ok(RunMessage::Heartbeat),
+        };
+        let Response::Ran(message) = response else { return Err(internal_error()) };
+        match &message {
+            RunMessage::Waiting { reason, .. } => self.told.reason = Some(reason.clone()),
+            RunMessage::Started { offset } | RunMessage::Output { offset, .. } => {
+                self.told.offset = Some(*offset)
+            }
+            _ => {}
+        }
+        Ok(message)
+    }
+}

@@ -1,0 +1,298 @@
+//! Scripts that are run in the shell, one at a time, in the order in which they came.
+
+mod readiness;
+mod run;
+mod turn;
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use readiness::{Obstacle, Readiness};
+use run::{Caller, Ending, Run, SavedRun};
+use turn::{SavedTurn, Turn};
+
+use super::event::{Now, RequestId};
+use super::life::Stage;
+use super::shared::Shared;
+use crate::protocol::{ApiError, Close, ErrorCode, Offset, RunId};
+use crate::server::session::request::{Response, RunRequest, Steering, Told};
+use crate::server::transport::Foreground;
+use crate::vt::CTRL_C;
+
+/// Runs that are remembered for callers who may come back. Past this, the oldest is forgotten.
+const MAX_UNATTENDED: usize = 64;
+
+/// Those that have reached the shell. The callers of the others ask again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SavedRuns {
+    runs: Vec<SavedRun>,
+    turn: Option<SavedTurn>,
+}
+
+pub struct Runs {
+    all: Vec<Run>,
+    turn: Option<Box<Turn>>,
+    /// Only while a run is next.
+    readiness: Option<Box<Readiness>>,
+    /// Requests for the next message of a run.
+    readers: Vec<(RequestId, RunId, Told)>,
+    /// How much had been printed and typed when that last changed.
+    traffic: ((Offset, u64), Instant),
+}
+
+impl Runs {
+    pub fn new(saved: SavedRuns, shared: &mut Shared, now: Instant) -> Self {
+        Self {
+            all: saved.runs.into_iter().map(|run| Run::resume(run, now)).collect(),
+            turn: saved.turn.map(|turn| Turn::resume(turn, shared, now).into()),
+            readiness: None,
+            readers: Vec::new(),
+            traffic: (shared.traffic(), now),
+        }
+    }
+
+    pub fn to_saved(&self) -> SavedRuns {
+        let has_reached = |run: &&Run| !run.is_waiting() || self.turn_of(run.id()).is_some();
+        let runs = self
+            .all
+            .iter()
+            .filter(has_reached)
+            .filter(|run| run.caller != Caller::Gone || !run.has_ended());
+        let turn = self.turn.as_ref().map(|turn| turn.saved.clone());
+        SavedRuns { runs: runs.map(|run| run.saved.clone()).collect(), turn }
+    }
+
+    /// How many have a caller, or expect one back.
+    pub fn attended(&self) -> usize {
+        self.all.iter().filter(|run| run.is_attended()).count()
+    }
+
+    pub fn knows(&self, id: &RunId) -> bool {
+        self.all.iter().any(|run| run.id() == id)
+    }
+
+    fn turn_of(&self, id: &RunId) -> Option<&Turn> {
+        self.turn.as_deref().filter(|turn| turn.run() == id)
+    }
+
+    /// `caller` is answered only if it is sent away. For a run that is known, it takes the last one's place.
+    pub fn attend(
+        &mut self,
+        caller: RequestId,
+        request: RunRequest,
+        shared: &mut Shared,
+        now: Now,
+    ) -> Result<(), ApiError> {
+        let RunRequest { id, script, timeout, acks } = request;
+        if script.is_some() && !self.knows(&id) {
+            self.all.push(Run::new(id.clone(), acks, timeout, now));
+        }
+        let needs_script = self.turn_of(&id).is_none_or(|turn| !turn.has_sent_script());
+        let run = find(&mut self.all, &id)?;
+        run.give_script(script.filter(|_| needs_script && run.is_waiting()));
+        if let Caller::Present(last) = std::mem::replace(&mut run.caller, Caller::Present(caller)) {
+            shared.reply(
+                last,
+                Err(ErrorCode::Replaced.because("this run's caller has connected again")),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn read(&mut self, reader: RequestId, id: RunId, told: Told) {
+        self.readers.push((reader, id, told));
+    }
+
+    pub fn steer(
+        &mut self,
+        id: &RunId,
+        steering: Steering,
+        shared: &mut Shared,
+        now: Now,
+    ) -> Result<(), ApiError> {
+        let run = find(&mut self.all, id)?;
+        let turn = self.turn.as_mut().filter(|turn| turn.run() == id && turn.has_sent_script());
+        match (steering, turn) {
+            (Steering::Ack(offset), _) => run.ack(offset.min(shared.output.end())),
+            (Steering::Interrupt, _) if run.has_ended() => {}
+            (Steering::Interrupt, None) => run.end(Ending::InterruptedEarly, Offset(0), now),
+            (Steering::Interrupt, Some(turn)) => {
+                run.note_interrupt(shared);
+                turn.interrupt(CTRL_C, shared);
+            }
+            (Steering::Leave, _) => {
+                if let Caller::Present(caller) = std::mem::replace(&mut run.caller, Caller::Gone) {
+                    shared.reply(caller, Err(unknown(id)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn forget(&mut self, request: RequestId, now: Instant) {
+        self.readers.retain(|(reader, ..)| *reader != request);
+        let abandoned = self.all.iter_mut().filter(|run| run.caller == Caller::Present(request));
+        abandoned.for_each(|run| run.lose_caller(now));
+    }
+
+    pub fn refuse_all(&mut self, error: &ApiError, shared: &mut Shared, now: Instant) {
+        let callers = self
+            .all
+            .iter()
+            .filter_map(|run| if let Caller::Present(id) = run.caller { Some(id) } else { None });
+        for id in Vec::from_iter(callers.chain(self.readers.iter().map(|(reader, ..)| *reader))) {
+            self.forget(id, now);
+            shared.reply(id, Err(error.clone()));
+        }
+    }
+
+    pub fn note_foreground(&mut self, foreground: Foreground) {
+        if let Some(readiness) = &mut self.readiness {
+            readiness.note_foreground(foreground);
+        }
+    }
+
+    /// How much more output the callers let the shell print for now.
+    pub fn output_room(&self, shared: &Shared) -> usize {
+        let needed = self.all.iter().filter_map(|run| run.needs_from(shared));
+        needed.min().map_or(usize::MAX, |offset| shared.output.room_keeping(offset))
+    }
+
+    /// `may_type` is false while a reply to a query would get in a new run's way, or the server is leaving.
+    pub fn update(&mut self, shared: &mut Shared, stage: &Stage, may_type: bool, now: Now) {
+        if self.traffic.0 != shared.traffic() {
+            self.traffic = (shared.traffic(), now.instant);
+        }
+        if self.all.is_empty() && self.turn.is_none() && self.readers.is_empty() {
+            return;
+        }
+        self.follow_turn(shared, now);
+        self.follow_time(shared, now);
+        self.drop_unneeded();
+        // Again, since its run may have gone.
+        self.follow_turn(shared, now);
+        match stage {
+            Stage::Ended(close) => self.end_all(close, shared, now),
+            _ => self.offer_turn(shared, stage, may_type, now),
+        }
+        let is_reserved = self.turn.as_ref().is_some_and(|turn| turn.reserves_input());
+        // Whoever must log in again has to be heard.
+        shared.input.is_reserved = is_reserved && Obstacle::of_link(shared).is_none();
+        self.answer_readers(shared);
+    }
+
+    pub fn deadline(&self, shared: &Shared, now: Now) -> Option<Instant> {
+        let turn = self.turn.as_ref().and_then(|turn| turn.deadline(shared));
+        let look = self.readiness.as_ref().and_then(|readiness| readiness.deadline());
+        self.all.iter().filter_map(|run| run.deadline(now)).chain(turn).chain(look).min()
+    }
+
+    fn follow_turn(&mut self, shared: &mut Shared, now: Now) {
+        self.turn.take_if(|turn| {
+            let run = find(&mut self.all, turn.run()).ok().filter(|run| !run.has_ended());
+            !turn.update(run, shared, now)
+        });
+    }
+
+    fn follow_time(&mut self, shared: &mut Shared, now: Now) {
+        for run in &mut self.all {
+            let turn =
+                self.turn.as_mut().filter(|turn| turn.run() == run.id() && turn.has_sent_script());
+            let end = turn.as_ref().map_or(Offset(0), |turn| turn.output_end());
+            if let (Some(key), Some(turn)) = (run.update(turn.is_some(), end, shared, now), turn) {
+                run.note_interrupt(shared);
+                turn.interrupt(key, shared);
+            }
+        }
+    }
+
+    fn drop_unneeded(&mut self) {
+        let mut excess = (self.all.len() - self.attended()).saturating_sub(MAX_UNATTENDED);
+        self.all.retain(|run| {
+            let has_turn = self.turn.as_ref().is_some_and(|turn| turn.run() == run.id());
+            let is_excess = excess > 0 && !run.is_attended() && !has_turn;
+            excess -= usize::from(is_excess);
+            // A command must not begin when its caller has gone.
+            let is_deserted =
+                run.is_waiting() && !has_turn && !matches!(run.caller, Caller::Present(_));
+            run.is_needed() && !is_excess && !is_deserted
+        });
+    }
+
+    fn end_all(&mut self, close: &Close, shared: &Shared, now: Now) {
+        let end = self.turn.as_ref().map_or(Offset(0), |turn| turn.last_output_end(shared));
+        let unended = self.all.iter_mut().filter(|run| !run.has_ended());
+        unended.for_each(|run| run.end(Ending::SessionEnded(close), end, now));
+        (self.turn, self.readiness) = (None, None);
+    }
+
+    fn offer_turn(&mut self, shared: &mut Shared, stage: &Stage, may_type: bool, now: Now) {
+        let current = self.turn.as_ref().map(|turn| turn.run().clone());
+        let is_current = |run: &Run| Some(run.id()) == current.as_ref();
+        // A command that nobody follows may never print its end, so then the prompt decides.
+        let is_taken = self.turn.as_ref().is_some_and(|turn| turn.is_talking())
+            || self.all.iter().any(|run| is_current(run) && !run.has_ended() && run.is_attended());
+        let outside = match stage {
+            Stage::Running if shared.is_connecting => Some(Obstacle::Login),
+            Stage::Running => Obstacle::of_link(shared),
+            _ => Some(Obstacle::Moment),
+        };
+        let next = self.all.iter().position(|run| run.is_waiting() && !is_current(run));
+        for (index, run) in self.all.iter_mut().enumerate() {
+            run.obstacle = match (&outside, &self.turn) {
+                (Some(outside), _) => outside.clone(),
+                (None, Some(turn)) if is_current(run) => turn.obstacle(),
+                _ if is_taken || Some(index) != next => Obstacle::OtherRun,
+                _ if self.readiness.is_none() => Obstacle::Moment,
+                _ => continue,
+            };
+        }
+        let Some(next) = next.filter(|_| !is_taken && outside.is_none()) else {
+            return self.readiness = None;
+        };
+        let readiness = self.readiness.get_or_insert_with(|| Readiness::new(now.instant).into());
+        match readiness.check(shared, now.instant - self.traffic.1, now.instant) {
+            Some(Ok(())) if may_type && shared.input.queued().is_empty() => {
+                self.give_turn(next, shared, now)
+            }
+            Some(Err(obstacle)) => self.all[next].obstacle = obstacle,
+            _ => {}
+        }
+    }
+
+    fn give_turn(&mut self, next: usize, shared: &mut Shared, now: Now) {
+        if let Some(last) = self.turn.take()
+            && let Some(run) = find(&mut self.all, last.run()).ok().filter(|run| !run.has_ended())
+        {
+            run.end(
+                Ending::Failed("the shell came back to a prompt without ending the command"),
+                last.output_end(),
+                now,
+            );
+        }
+        let run = &mut self.all[next];
+        run.obstacle = Obstacle::Moment;
+        self.turn =
+            run.script().map(|script| Turn::begin(run.id(), script, shared, now.instant).into());
+        self.readiness = None;
+    }
+
+    fn answer_readers(&mut self, shared: &mut Shared) {
+        let end = self.turn.as_ref().map_or(Offset(0), |turn| turn.output_end());
+        self.readers.retain(|(reader, id, told)| {
+            let message = find(&mut self.all, id).map(|run| run.next_message(told, end, shared));
+            let Some(message) = message.transpose() else { return true };
+            shared.reply(*reader, message.map(Response::Ran));
+            false
+        });
+    }
+}
+
+fn find<'a>(runs: &'a mut [Run], id: &RunId) -> Result<&'a mut Run, ApiError> {
+    runs.iter_mut().find(|run| run.id() == id).ok_or_else(|| unknown(id))
+}
+
+fn unknown(id: &RunId) -> ApiError {
+    ErrorCode::UnknownRun.because(format!("this session no longer knows the run {id}"))
+}

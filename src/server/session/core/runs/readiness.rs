@@ -1,0 +1,180 @@
+//! Whether the shell is at an empty prompt, so that a run may type.
+
+use std::time::{Duration, Instant};
+
+use crate::protocol::{LinkState, Offset};
+use crate::server::session::core::event::Effect;
+use crate::server::session::core::shared::Shared;
+use crate::server::session::core::typing::{Line, Typing};
+use crate::server::session::run::{Clues, Row, is_prompt, is_question};
+use crate::server::transport::Foreground;
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+/// Typing ahead of a prompt is safe and only untidy, so one that may be empty is not long waited for.
+const EMPTY_PROMPT_AFTER: Duration = Duration::from_millis(250);
+const FIRST_PROMPT_WITHIN: Duration = Duration::from_secs(2);
+/// By then the shell has reacted to the last key, if it is going to.
+const REACTION_WITHIN: Duration = Duration::from_secs(1);
+const MAX_ECHO: u64 = 4096;
+
+/// What a run waits for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obstacle {
+    /// Something that passes by itself, and is not worth a word.
+    Moment,
+    Login,
+    Link(String),
+    OtherRun,
+    HalfTyped,
+    FullScreen,
+    /// With its name, if the system says.
+    Job(Option<String>),
+    NoAnswer,
+}
+
+impl Obstacle {
+    /// Its `reason`, and its `message`.
+    pub fn describe(&self) -> (&'static str, String) {
+        match self {
+            Self::Moment => ("starting", "the shell has yet to show a prompt".into()),
+            Self::Login => {
+                ("login", "its box asks a question, which someone must attach and answer".into())
+            }
+            Self::Link(why) => ("link", format!("the link to its box is down: {why}")),
+            Self::OtherRun => ("turn", "another run has its turn".into()),
+            Self::HalfTyped => ("typing", "a line is half typed at its prompt".into()),
+            Self::FullScreen => ("full_screen", "a full-screen program is running".into()),
+            Self::Job(Some(name)) => ("job", format!("a job is running: {name}")),
+            Self::Job(None) => {
+                ("job", "a job seems to be running, as no prompt of a shell is showing".into())
+            }
+            Self::NoAnswer => ("no_answer", "the shell has yet to answer".into()),
+        }
+    }
+
+    pub fn of_link(shared: &Shared) -> Option<Self> {
+        let link = shared.link.as_ref().filter(|link| link.state == LinkState::Down)?;
+        Some(if link.message.is_empty() { Self::Moment } else { Self::Link(link.explain()) })
+    }
+}
+
+enum Look {
+    Due(Instant),
+    Asked,
+    Answered(Foreground),
+}
+
+/// It lasts for as long as one run is next.
+pub struct Readiness {
+    since: Instant,
+    look: Look,
+    /// How much had been typed when the last look found a prompt.
+    found_prompt: Option<u64>,
+}
+
+impl Readiness {
+    pub fn new(now: Instant) -> Self {
+        Self { since: now, look: Look::Due(now), found_prompt: None }
+    }
+
+    pub fn note_foreground(&mut self, foreground: Foreground) {
+        if matches!(self.look, Look::Asked) {
+            self.look = Look::Answered(foreground);
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        if let Look::Due(at) = self.look { Some(at) } else { None }
+    }
+
+    /// `None` if there is no news. `quiet` is how long nothing has been typed or printed.
+    pub fn check(
+        &mut self,
+        shared: &mut Shared,
+        quiet: Duration,
+        now: Instant,
+    ) -> Option<Result<(), Obstacle>> {
+        let is_overdue = now >= self.since + FIRST_PROMPT_WITHIN;
+        let next = Look::Due(now + LOOK_EVERY);
+        if shared.typing.line == Line::AfterRun {
+            if self.deadline().is_none_or(|at| now >= at) {
+                self.look = next;
+            }
+            let is_ready = is_overdue || quiet >= EMPTY_PROMPT_AFTER || has_drawn_prompt(shared);
+            return Some(is_ready.then_some(()).ok_or(Obstacle::Moment));
+        }
+        let foreground = match &self.look {
+            Look::Answered(foreground) => foreground.clone(),
+            Look::Due(at) if now >= *at => {
+                self.look = Look::Asked;
+                shared.emit(Effect::LookAtForeground);
+                return None;
+            }
+            _ => return None,
+        };
+        self.look = next;
+        let verdict = judge(&foreground, shared, quiet, is_overdue);
+        // A prompt may show for an instant between two lines that were typed ahead.
+        let typed = Some(shared.input.typed());
+        let was_found =
+            std::mem::replace(&mut self.found_prompt, typed.filter(|_| verdict.is_ok())) == typed;
+        let is_steady = was_found || quiet >= LOOK_EVERY || shared.typing.line == Line::New;
+        Some(verdict.and(is_steady.then_some(()).ok_or(Obstacle::Moment)))
+    }
+}
+
+fn row_now(shared: &Shared) -> Row {
+    Row::at(shared.output.end(), &shared.output).unwrap_or_default()
+}
+
+fn has_drawn_prompt(shared: &Shared) -> bool {
+    shared.output.end() > shared.typing.at && !row_now(shared).before_cursor.is_empty()
+}
+
+fn judge(
+    foreground: &Foreground,
+    shared: &Shared,
+    quiet: Duration,
+    is_overdue: bool,
+) -> Result<(), Obstacle> {
+    let Shared { output, typing, .. } = shared;
+    let is_shell_in_front = *foreground == Foreground::Shell;
+    // A program that was killed may have left the alternate screen on.
+    if output.modes().alternate.is_some() && !is_shell_in_front {
+        return Err(Obstacle::FullScreen);
+    }
+    if let Foreground::Program(name) = foreground {
+        return Err(Obstacle::Job(Some(name.clone())));
+    }
+    let row = row_now(shared);
+    if typing.line == Line::New && *foreground != (Foreground::Unseen { began_as_shell: false }) {
+        return match is_question(&row) {
+            true => Err(Obstacle::Job(None)),
+            false => (is_overdue || has_drawn_prompt(shared)).then_some(()).ok_or(Obstacle::Moment),
+        };
+    }
+    let row_at = |offset: Option<Offset>| Row::at(offset?, output);
+    let is_as_begun = row_at(typing.line_at).is_some_and(|begun| row.looks_like(&begun));
+    let has_reacted = has_reacted(shared, quiet);
+    if typing.line == Line::HalfTyped && !(has_reacted && is_as_begun) {
+        return Err(Obstacle::HalfTyped);
+    }
+    let clues = Clues {
+        known: row_at(typing.prompt_at),
+        is_editing: output.modes().brackets_pastes() && output.modes().shows_cursor(),
+        was_editing: typing.was_editing,
+        is_shell_in_front,
+        is_repeated: typing.line == Line::EnteredEmpty && is_as_begun,
+    };
+    (has_reacted && is_prompt(&row, &clues)).then_some(()).ok_or(Obstacle::Job(None))
+}
+
+/// False while the screen may still be as it was before the last key.
+fn has_reacted(shared: &Shared, quiet: Duration) -> bool {
+    let (Typing { line, at, awaits_echo, .. }, output) = (shared.typing, &shared.output);
+    match output.end() - at {
+        0 => !awaits_echo && quiet >= REACTION_WITHIN,
+        _ if line == Line::HalfTyped || quiet >= REACTION_WITHIN => true,
+        len => len > MAX_ECHO || output.bytes(at..output.end()).contains(&b'\n'),
+    }
+}
