@@ -43,6 +43,16 @@ pub enum LineMode {
     Raw,
 }
 
+impl LineMode {
+    pub fn of(pty: BorrowedFd<'_>) -> Self {
+        match termios::tcgetattr(pty).map(|modes| modes.local_modes) {
+            Ok(modes) if !modes.contains(LocalModes::ICANON) => Self::Raw,
+            Ok(modes) if !modes.contains(LocalModes::ECHO) => Self::Hidden,
+            _ => Self::Echoed,
+        }
+    }
+}
+
 pub struct Pty(Descriptor);
 
 impl Pty {
@@ -94,11 +104,7 @@ impl Pty {
     }
 
     pub fn line_mode(&self) -> LineMode {
-        match termios::tcgetattr(self.0.fd()).map(|modes| modes.local_modes) {
-            Ok(modes) if !modes.contains(LocalModes::ICANON) => LineMode::Raw,
-            Ok(modes) if !modes.contains(LocalModes::ECHO) => LineMode::Hidden,
-            _ => LineMode::Echoed,
-        }
+        LineMode::of(self.0.fd())
     }
 
     /// The pid of the foreground group's leader.

@@ -77,6 +77,7 @@ in_every_box!(
     a_command_of_several_lines_and_a_script_with_an_odd_first_line_run,
     run_gives_the_exact_output_and_status,
     run_waits_for_a_prompt,
+    a_pipe_gets_the_commands_output_and_nothing_else,
 );
 
 fn a_shell_is_resized_left_found_again_and_killed(place: &Place) {
@@ -311,4 +312,15 @@ fn run_waits_for_a_prompt(place: &Place) {
     home.ok(&format!("new {program} -- cat"));
     assert_has(&home.fails(124, &format!("run {program} --timeout 3s -- true")), "a job");
     assert_eq!(home.session(&program)["bytes_in"], 0);
+}
+
+fn a_pipe_gets_the_commands_output_and_nothing_else(place: &Place) {
+    let (home, id) = (&place.home, place.id("main"));
+    let ran = home.run(&format!("attach {id} -- sh -c 'seq 50000; printf Conn; exit 3'"));
+    assert!(
+        ran.status == 3 && ran.out == numbered_lines(50_000) + "Conn",
+        "{:?}",
+        &ran.out[ran.out.len() - 60..]
+    );
+    assert!(home.ok(&format!("capture {id}")).ends_with("50000\nConn\n"));
 }

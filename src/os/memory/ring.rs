@@ -124,13 +124,18 @@ impl Ring {
         let stale = std::mem::take(&mut self.writer().uncommitted);
         self.ahead(0..stale).into_iter().for_each(|bytes| bytes.fill(0));
         for piece in bytes.chunks(MAX_READ) {
-            let [first, second] = self.ahead(0..piece.len());
-            let (front, back) = piece.split_at(first.len());
-            first.copy_from_slice(front);
-            second.copy_from_slice(back);
-            self.writer().uncommitted = piece.len();
+            self.put_in_window(piece);
             self.commit();
         }
+    }
+
+    /// As if they had been read into it. It must be empty.
+    pub fn put_in_window(&mut self, bytes: &[u8]) {
+        let [first, second] = self.ahead(0..bytes.len());
+        let (front, back) = bytes.split_at(first.len());
+        first.copy_from_slice(front);
+        second.copy_from_slice(back);
+        self.writer().uncommitted = bytes.len();
     }
 
     /// Free memory, counted from the ring's end, in up to two pieces.

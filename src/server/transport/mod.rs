@@ -5,6 +5,7 @@ mod bridge_line;
 mod docker;
 mod durable;
 mod exec;
+mod farewell;
 mod foreground;
 mod greeting;
 mod helper;
@@ -28,6 +29,7 @@ use tokio::sync::Semaphore;
 
 pub use bridge_line::BridgeLine;
 pub use durable::Durable;
+pub use farewell::farewell_start;
 pub use foreground::Foreground;
 use greeting::{Arrival, Greeting, Word};
 use kinds::AnyRoute;
@@ -317,6 +319,11 @@ impl Transport {
     /// True if its command may go on when its box has gone, so that [`Self::look_for_box`] is needed.
     pub fn may_freeze(&self) -> bool {
         self.up && self.route.kind().may_freeze
+    }
+
+    /// True if its output may end in what [`farewell_start`] finds, once its terminal is no longer raw.
+    pub fn says_farewell(&self) -> bool {
+        self.up && self.durable.is_none() && self.route.kind().says_farewell
     }
 
     pub fn needs_slow_input(&self) -> bool {

@@ -19,9 +19,9 @@ use crate::os::memory::{MAX_READ, Ring};
 use crate::os::process::ExitStatus;
 use crate::protocol::{Close, LinkReport, LinkState, Offset, Pixels, Size};
 use crate::server::keeping::Kept;
-use crate::server::pty::Pty;
+use crate::server::pty::{LineMode, Pty};
 use crate::server::session::core::{Stage, StartSign};
-use crate::server::transport::{Foreground, Progress, Transport};
+use crate::server::transport::{Foreground, Progress, Transport, farewell_start};
 
 /// How long a hang-up waits for a shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
@@ -184,9 +184,10 @@ impl Shell {
         // What may have the greeting in it is not output yet, so it stays in the ring's window.
         let is_output = !self.transport.awaits_greeting() && !sifts;
         let most = if is_output { room } else { room.min(MAX_READ) };
+        let says_farewell = self.transport.says_farewell();
         let mut read = |fd: BorrowedFd<'_>, most| {
             ring.read(fd, most).inspect(|_| {
-                if is_output {
+                if is_output && !(says_farewell && LineMode::of(fd) != LineMode::Raw) {
                     ring.commit()
                 }
             })
@@ -198,7 +199,14 @@ impl Shell {
                 *left = left.saturating_sub(len);
                 false
             }
-            (Reading::Draining(..), _) => return Poll::Ready(Read::Finished),
+            (Reading::Draining(..), _) => {
+                let held = ring.uncommitted();
+                if held.is_empty() || (says_farewell && held.ends_with(b"\n")) {
+                    return Poll::Ready(Read::Finished);
+                }
+                ring.commit();
+                return Poll::Ready(Read::Bytes { drained: false });
+            }
             (Reading::Open, Some(pty)) => match ready!(pty.poll_read(cx, most, read)) {
                 (0, _) => {
                     self.reading = Reading::Closed;
@@ -220,11 +228,18 @@ impl Shell {
 
     /// Adds to `ring` what is in its window, which after a crash is the read that was cut off.
     pub(super) fn finish_read(&mut self, ring: &mut Ring) {
-        if self.transport.awaits_greeting() {
-            let bytes = ring.uncommitted();
-            ring.push(&self.receive(&bytes));
+        if !self.transport.awaits_greeting() && !self.transport.says_farewell() {
+            return ring.commit();
         }
-        ring.commit();
+        let bytes = ring.uncommitted();
+        let bytes = self.receive(&bytes);
+        let is_leaving = || self.pty.as_ref().is_some_and(|pty| pty.line_mode() != LineMode::Raw);
+        let may_be_farewell = !bytes.is_empty() && self.transport.says_farewell() && is_leaving();
+        let (output, farewell) =
+            bytes.split_at(if may_be_farewell { farewell_start(&bytes) } else { bytes.len() });
+        ring.push(output);
+        // There it is no output, and a crash cannot lose it.
+        ring.put_in_window(farewell);
     }
 
     /// Takes the greeting out of what the transport wrote.

@@ -118,7 +118,8 @@ impl Session {
         let exit = self.shell.running().and_then(|shell| shell.exit_status());
         let exit = exit.map(|status| Cause::Exit {
             status,
-            tail: self.core.output().last_text(TAIL_BYTES).text,
+            tail: self.core.output().last_text(TAIL_BYTES).text
+                + &String::from_utf8_lossy(&self.core.ring_mut().uncommitted()),
         });
         if let Some(cause) = exit.or(reason.map(Cause::HangUp)) {
             if let Cause::HangUp(close) = &cause {

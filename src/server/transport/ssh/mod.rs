@@ -46,6 +46,7 @@ impl Route for Ssh {
         keys: &["args", "user", "durable"],
         // A master that it starts outlives the session, and goes on forwarding the agent.
         follows_agent: false,
+        says_farewell: true,
         ..Kind::named("ssh")
     };
 
