@@ -79,9 +79,14 @@ pub enum Command {
     ]))]
     Run(run::Args),
     /// Type into a session
+    ///
+    /// Text and keys are typed in the order in which they are given. A key is sent as a terminal would
+    /// send it, in the modes that the program has set.
     #[command(after_help = examples(&[
         ("Answer a question", "boxterm send web yes --enter"),
-        ("Press Ctrl-C", "printf '\\003' | boxterm send web"),
+        ("Press Ctrl-C", "boxterm send web --key C-c"),
+        ("Leave vim", "boxterm send web --key Escape :wq --enter"),
+        ("Paste a file into a REPL", "boxterm send web --paste --enter < setup.py"),
     ]))]
     Send(send::Args),
     /// Print a session's screen, or its output as text

@@ -9,9 +9,11 @@ use serde::Serialize;
 
 use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
-    BoxInfo, Capture, ErrorCode, Instance, Keep, NewSession, Offset, RunId, Sent, ServerInfo,
-    SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest, Waited, encode_query,
+    ApiLevel, BoxInfo, Capture, ErrorCode, Instance, Keep, NewSession, Offset, RunId, Sent,
+    ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest, Waited,
+    encode_query,
 };
+use crate::vt::Key;
 
 type Result<T> = std::result::Result<T, ClientError>;
 
@@ -35,7 +37,11 @@ impl From<&SessionInfo> for SessionRef {
 }
 
 impl SessionRef {
-    fn route<const N: usize>(&self, action: &str, query: [(&str, Option<String>); N]) -> String {
+    fn route<'a>(
+        &self,
+        action: &str,
+        query: impl IntoIterator<Item = (&'a str, Option<String>)>,
+    ) -> String {
         // The box is repeated for a proxy that spreads requests over servers by it.
         let named = [
             ("box", Some(self.target.box_name.clone())),
@@ -48,6 +54,16 @@ impl SessionRef {
             self.target.session
         )
     }
+}
+
+#[derive(Default)]
+pub struct SendOptions {
+    /// These are pressed before the text, and `keys` after it.
+    pub keys_before: Vec<Key>,
+    pub keys: Vec<Key>,
+    pub paste: bool,
+    pub enter: bool,
+    pub if_offset: Option<Offset>,
 }
 
 #[derive(Default)]
@@ -101,8 +117,21 @@ impl Client {
         self.call(Method::PATCH, &session.route("", []), json(&SessionChange { keep })).await
     }
 
-    pub async fn send(&self, session: &SessionRef, input: Bytes) -> Result<Sent> {
-        self.call(Method::POST, &session.route("/input", []), input).await
+    pub async fn send(
+        &self,
+        session: &SessionRef,
+        text: Bytes,
+        options: &SendOptions,
+    ) -> Result<Sent> {
+        let single = [
+            ("paste", flag(options.paste)),
+            ("enter", flag(options.enter)),
+            ("if_offset", options.if_offset.map(|offset| offset.to_string())),
+        ];
+        let before = options.keys_before.iter().map(|key| ("key_before", Some(key.to_string())));
+        let after = options.keys.iter().map(|key| ("key", Some(key.to_string())));
+        self.call(Method::POST, &session.route("/input", before.chain(after).chain(single)), text)
+            .await
     }
 
     pub async fn capture(&self, session: &SessionRef, options: &CaptureOptions) -> Result<Capture> {
@@ -200,6 +229,16 @@ impl Client {
 
     pub async fn server(&self) -> Result<ServerInfo> {
         self.call(Method::GET, "/server", Bytes::new()).await
+    }
+
+    /// Fails if the server would ignore any of the `flags` that are given.
+    pub async fn require(&self, level: ApiLevel, flags: &[(&str, bool)]) -> Result<()> {
+        match flags.iter().find(|(_, is_given)| *is_given) {
+            Some(&(flag, _)) if self.server().await?.api < level => {
+                Err(ClientError::TooOld(flag.into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub async fn stop(&self) -> Result<ServerInfo> {

@@ -6,6 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{ApiError, Caller, Close, Keep, Offset, SessionInfo, Size, Timestamp, bad_request};
 
+/// It goes up when a route gains a parameter that an older server would ignore, so that a client can ask.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct ApiLevel(u32);
+
+impl ApiLevel {
+    /// Keys, pastes and `if_offset` for `S/input`, and `idle` for `S/wait`.
+    pub const SCRIPTS: Self = Self(1);
+    pub const OURS: Self = Self::SCRIPTS;
+}
+
 /// What a new shell may be given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -96,6 +106,8 @@ pub struct BoxInfo {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ServerInfo {
     pub version: String,
+    #[serde(default)]
+    pub api: ApiLevel,
     pub pid: u32,
     /// `None` while a new keeper is being started.
     pub keeper_pid: Option<u32>,

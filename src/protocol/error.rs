@@ -24,6 +24,8 @@ pub enum ErrorCode {
     SessionExists,
     SessionEnded,
     OutputGone,
+    /// Something has been printed since `if_offset`.
+    OffsetPassed,
     StartFailed,
     NestedAttach,
     /// The same client has connected again.

@@ -31,7 +31,12 @@ impl Query {
         parse: impl Fn(&str) -> Result<T, E>,
     ) -> Result<Option<T>, ApiError> {
         let parsed = self.text(name).map(|value| parse(&value)).transpose();
-        parsed.map_err(|why| bad_request(format!("bad parameter {name}: {why}")))
+        parsed.map_err(|why| bad_parameter(name, why))
+    }
+
+    /// For a parameter that may be repeated.
+    pub fn all_parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>, ApiError> {
+        self.all(name).map(|value| value.parse().map_err(|why| bad_parameter(name, why))).collect()
     }
 
     pub fn flag(&self, name: &str) -> Result<Option<bool>, ApiError> {
@@ -52,6 +57,10 @@ impl Query {
         let session = self.text("session");
         Ok(Target::new(&box_name, session.as_deref().unwrap_or(DEFAULT_SESSION))?)
     }
+}
+
+fn bad_parameter(name: &str, why: impl Display) -> ApiError {
+    bad_request(format!("bad parameter {name}: {why}"))
 }
 
 /// Encodes the pairs that have a value.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
 use portable_pty::{PtySize, native_pty_system};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{Signal, kill_process_group};
@@ -117,6 +118,13 @@ impl Pty {
         if let Some(job) = termios::tcgetpgrp(self.0.fd()).ok().filter(|job| !job.is_init()) {
             let _ = kill_process_group(job, signal);
         }
+    }
+
+    /// It asks the kernel, since the runtime hears of output a little later.
+    pub fn has_unread(&self) -> bool {
+        let mut asked = [PollFd::from_borrowed_fd(self.0.fd(), PollFlags::IN)];
+        poll(&mut asked, Some(&Timespec::default())).is_ok()
+            && asked[0].revents().contains(PollFlags::IN)
     }
 
     /// Reads a batch without waiting, and says if that was all. The kernel gives a few KiB at a time.

@@ -1,7 +1,8 @@
-//! Finds escape sequences, queries and mode changes in bytes. No I/O.
+//! Finds escape sequences, queries and mode changes in bytes, and encodes keys. No I/O.
 
 mod effects;
 mod input;
+mod keys;
 mod modes;
 mod query;
 mod scanner;
@@ -11,6 +12,7 @@ mod text;
 
 pub use effects::{is_one_off, push_without_bells};
 pub use input::{Input, InputPieces};
+pub use keys::{Key, as_pasted, paste_brackets};
 pub use modes::{Modes, RESET_MODES};
 pub use query::{FOREGROUND_SLOT, Query, Reply, ReplyKind, color_name};
 pub use scanner::{MAX_SEQUENCE, Scanner, Token};

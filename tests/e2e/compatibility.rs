@@ -160,3 +160,21 @@ fn shells_from_a_released_server_outlive_a_crash_and_leave_no_zombie() {
     let status = home.run("wait local/second").status;
     assert!(status == 6 || (status == 255 && !status_outlives_parent()), "{status}");
 }
+
+#[test]
+#[ignore = "needs the first release: run scripts/test"]
+fn what_the_released_server_would_ignore_is_refused() {
+    let home = Home::new();
+    install(&home, &released());
+    home.ok("new local");
+    install(&home, BOXTERM);
+    for (status, line) in [
+        (255, "run local -- true"),
+        (1, "send local x --key Enter"),
+        (1, "send local x --paste"),
+        (1, "send local x --if-offset 0"),
+    ] {
+        assert_has(&home.fails(status, line), "the server is too old for");
+    }
+    assert_eq!(home.session("local/main")["bytes_in"], 0);
+}

@@ -20,6 +20,7 @@ mod flow;
 mod formats;
 mod generated;
 mod input;
+mod interactive;
 mod keeper;
 mod kill_stress;
 mod kube;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::vt::{Csi, Input, InputPieces};
+use crate::vt::{Csi, Input, InputPieces, PASTE_END, PASTE_START};
 
 const SHIFT: u16 = 1;
 const CTRL: u16 = 4;
@@ -122,8 +122,10 @@ impl KeyWatcher {
         let mut at = 0;
         for (piece, bytes) in InputPieces(&joined) {
             let found = match piece {
-                Input::Typed(Some(_)) if bytes == b"\x1b[200~" || bytes == b"\x1b[201~" => {
-                    self.in_paste = bytes == b"\x1b[200~";
+                Input::Typed(Some(_))
+                    if [PASTE_START, PASTE_END].map(str::as_bytes).contains(&bytes) =>
+                {
+                    self.in_paste = bytes == PASTE_START.as_bytes();
                     None
                 }
                 Input::Typed(Some(csi)) => self.key.is(&csi).then_some(0),

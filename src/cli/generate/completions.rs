@@ -42,7 +42,7 @@ impl Names {
     fn of(command: &Command, arg: &Arg) -> Option<Self> {
         match (command.get_name(), arg.get_id().as_str()) {
             (_, "box_name") | ("new", "target") => Some(Self::Boxes),
-            ("attach", "target") => Some(Self::Both),
+            ("attach" | "run", "target") => Some(Self::Both),
             (_, "target" | "targets") => Some(Self::Live),
             _ => None,
         }

@@ -12,7 +12,7 @@ use crate::client::{Client, ClientError, Lines, SessionRef};
 use crate::os::random_hex;
 use crate::protocol::{
     DEAD_LINK_AFTER, ErrorCode, Instance, Offset, RunEnd, RunId, RunMessage, STATUS_TIMEOUT,
-    TerminalRequest, hinted,
+    TerminalRequest,
 };
 
 /// Well within the time that the server remembers a run, so that asking again cannot run it twice.
@@ -99,12 +99,7 @@ impl Call {
     fn delay_after(&self, failure: ClientError, progress: &mut Progress) -> Result<Duration> {
         let is_accepted = self.instance.get().is_some();
         match &failure {
-            _ if failure.is(ErrorCode::NotFound) => {
-                bail!(hinted(
-                    "the server is too old for run",
-                    "`boxterm restart` upgrades it, and keeps its shells"
-                ))
-            }
+            _ if failure.is(ErrorCode::NotFound) => bail!(ClientError::TooOld("run".into())),
             _ if failure.is(ErrorCode::UnknownSession) && progress.is_in_doubt => {
                 progress.is_in_doubt = false
             }

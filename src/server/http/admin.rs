@@ -10,7 +10,9 @@ use axum::response::IntoResponse;
 use tokio::sync::oneshot;
 
 use super::App;
-use crate::protocol::{self, ApiError, ErrorCode, LinkState, Reason, ServerInfo, Timestamp};
+use crate::protocol::{
+    self, ApiError, ApiLevel, ErrorCode, LinkState, Reason, ServerInfo, Timestamp,
+};
 use crate::server::registry::Phase;
 
 pub async fn health() -> &'static str {
@@ -22,6 +24,7 @@ pub async fn show(State(app): State<Arc<App>>) -> Json<ServerInfo> {
     let sessions = app.registry.all_live();
     Json(ServerInfo {
         version: env!("CARGO_PKG_VERSION").into(),
+        api: ApiLevel::OURS,
         pid: std::process::id(),
         keeper_pid: app.registry.keeping.pid(),
         socket: app.registry.paths.socket.to_string_lossy().into(),

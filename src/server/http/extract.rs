@@ -34,9 +34,8 @@ impl IntoResponse for ApiError {
             NotFound | UnknownBox | UnknownSession | UnknownInstance | UnknownRun => {
                 StatusCode::NOT_FOUND
             }
-            SessionExists | SessionEnded | NestedAttach | Replaced | NotListening => {
-                StatusCode::CONFLICT
-            }
+            SessionExists | SessionEnded | NestedAttach | Replaced | NotListening
+            | OffsetPassed => StatusCode::CONFLICT,
             OutputGone => StatusCode::GONE,
             MessageTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             BadConfig | StartFailed | RestartFailed => StatusCode::UNPROCESSABLE_ENTITY,

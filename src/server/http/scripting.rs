@@ -14,7 +14,8 @@ use super::extract::{Named, RawBody, json_lines};
 use crate::protocol::{ApiError, Event, EventKind, Query, Timestamp, bad_request, parse_duration};
 use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Phase;
-use crate::server::session::{CaptureRequest, Extent, Request, Response, WaitRequest};
+use crate::server::session::{CaptureRequest, Extent, Request, Response, SendRequest, WaitRequest};
+use crate::vt::as_pasted;
 
 const MAX_PATTERN_LEN: usize = 4096;
 const MAX_COMPILED_PATTERN: usize = 2 << 20;
@@ -22,12 +23,20 @@ const MAX_COMPILED_PATTERN: usize = 2 << 20;
 pub async fn send(
     Named(handle): Named,
     query: Query,
-    RawBody(mut bytes): RawBody,
+    RawBody(mut text): RawBody,
 ) -> Result<Json<Response>, ApiError> {
-    if query.is_on("enter")? {
-        bytes = [&bytes[..], b"\r"].concat().into();
+    let (keys, is_paste, enter) =
+        (query.all_parsed("key")?, query.is_on("paste")?, query.is_on("enter")?);
+    if is_paste {
+        let pasted = NEW_JOBS.run(move || as_pasted(&text)).await?;
+        text = pasted
+            .ok_or_else(|| bad_request("the text has the sequence that ends a paste, ESC [201~"))?
+            .into();
     }
-    handle.ask(Request::Send(bytes)).await.map(Json)
+    let (keys_before, if_offset) = (query.all_parsed("key_before")?, query.parsed("if_offset")?);
+    let request =
+        SendRequest { keys_before, text, is_paste, keys, enter, if_offset, has_unread: false };
+    handle.ask(Request::Send(request.into())).await.map(Json)
 }
 
 pub async fn capture(Named(handle): Named, query: Query) -> Result<impl IntoResponse, ApiError> {

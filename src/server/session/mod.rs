@@ -18,7 +18,7 @@ pub use driver::{Host, Revived, Session};
 pub use events::{Observer, SessionEvent};
 pub use handle::Handle;
 pub use request::{
-    CaptureRequest, Extent, Request, Response, RunRequest, Steering, Told, WaitRequest,
+    CaptureRequest, Extent, Request, Response, RunRequest, SendRequest, Steering, Told, WaitRequest,
 };
 pub use run::Script;
 pub use socket::Socket;

@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::run::Script;
 use crate::protocol::{Capture, Close, Keep, Offset, RunId, RunMessage, Sent, Waited};
+use crate::vt::{Key, Modes, paste_brackets};
 
 pub enum Request {
-    Send(Bytes),
+    Send(Box<SendRequest>),
     Capture(CaptureRequest),
     Wait(WaitRequest),
     /// It stands for the run's caller, and is answered only if that is sent away.
@@ -34,6 +35,31 @@ pub enum Response {
     Waited(Waited),
     Ran(RunMessage),
     Done,
+}
+
+/// Its parts are typed in this order, in one step.
+#[derive(Default)]
+pub struct SendRequest {
+    pub keys_before: Vec<Key>,
+    pub text: Bytes,
+    pub is_paste: bool,
+    pub keys: Vec<Key>,
+    /// A carriage return, whatever the modes.
+    pub enter: bool,
+    /// Nothing is typed unless the output ends here.
+    pub if_offset: Option<Offset>,
+    /// The shell has printed something that is not in the output yet. The driver sets it.
+    pub has_unread: bool,
+}
+
+impl SendRequest {
+    pub fn encode(&self, modes: &Modes) -> Vec<u8> {
+        let [before, after] = [&self.keys_before, &self.keys]
+            .map(|keys| String::from_iter(keys.iter().map(|key| key.encode(modes))));
+        let [open, close] = if self.is_paste { paste_brackets(modes) } else { ["", ""] };
+        let after = [close, &after, if self.enter { "\r" } else { "" }].concat();
+        [before.as_bytes(), open.as_bytes(), &self.text, after.as_bytes()].concat()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -124,6 +124,10 @@ impl Modes {
         self.switched.contains_key(&BRACKETED_PASTE)
     }
 
+    pub fn has_application_keypad(&self) -> bool {
+        self.keypad
+    }
+
     pub fn allows_side_margins(&self) -> bool {
         self.others.private_mode(SIDE_MARGINS)
     }

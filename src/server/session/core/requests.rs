@@ -12,7 +12,9 @@ use crate::protocol::{
     ApiError, ErrorCode, EventKind, Hello, Instance, Keep, Offset, PROTOCOL_VERSION, Sent,
     SessionInfo, bad_request, restarting,
 };
-use crate::server::session::request::{CaptureRequest, Extent, Request, Response, RunRequest};
+use crate::server::session::request::{
+    CaptureRequest, Extent, Request, Response, RunRequest, SendRequest,
+};
 
 /// Terminals, waits and runs on one session. Each adds to the cost of every batch of its output.
 const MAX_CLIENTS: usize = 256;
@@ -108,7 +110,7 @@ impl Core {
     ) -> Result<Option<Response>, ApiError> {
         self.check_open()?;
         match request {
-            Request::Send(bytes) => return self.send(&bytes).map(Some),
+            Request::Send(request) => return self.send(&request).map(Some),
             Request::Keep(keep) => {
                 self.life.check_running(&self.name.id)?;
                 self.set_keep(keep);
@@ -148,8 +150,18 @@ impl Core {
         self.runs.attend(id, request, &mut self.shared, now)
     }
 
-    fn send(&mut self, bytes: &[u8]) -> Result<Response, ApiError> {
+    fn send(&mut self, request: &SendRequest) -> Result<Response, ApiError> {
         self.life.check_running(&self.name.id)?;
+        if let Some(offset) = request.if_offset {
+            self.check_offset(offset)?;
+            if offset < self.shared.output.end() || request.has_unread {
+                let why = format!(
+                    "{} has printed more since offset {offset}, so nothing was typed",
+                    self.name.id
+                );
+                return Err(ErrorCode::OffsetPassed.because(why));
+            }
+        }
         if self.shared.input.is_full() {
             let why = "the shell is not reading, and as much input waits as the server's --max-input allows";
             return Err(ErrorCode::InputFull.because(why));
@@ -157,7 +169,7 @@ impl Core {
         if self.shared.input.is_reserved {
             return Err(ErrorCode::InputFull.because("a run is giving the shell its script"));
         }
-        self.shared.type_in(bytes);
+        self.shared.type_in(&request.encode(self.shared.output.modes()));
         self.reset_orphan_timer();
         Ok(Response::Sent(Sent { offset: self.shared.output.end() }))
     }

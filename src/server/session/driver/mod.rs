@@ -36,6 +36,7 @@ pub use setup::Host;
 use super::core::{ClientId, Core, Effect, Event, Goodbye, Now, RequestId, Stage};
 use super::events::SessionEvent;
 use super::handle::{Command, MAX_COMMANDS};
+use super::request::Request;
 use super::socket::Socket;
 use crate::bridge::ToBridge;
 use crate::os::alarm::Alarm;
@@ -259,7 +260,11 @@ impl Session {
                     self.sockets.insert(id, socket);
                     self.handle_from(Sender::Client(id), Event::Joined(id, join), now)
                 }
-                Some(Command::Ask(request, reply)) => {
+                Some(Command::Ask(mut request, reply)) => {
+                    if let (Request::Send(send), Some(shell)) = (&mut request, self.shell.running())
+                    {
+                        send.has_unread = send.if_offset.is_some() && shell.has_unread();
+                    }
                     let id = self.mailbox.owe(reply);
                     self.handle_from(Sender::Request(id), Event::Asked(id, request), now)
                 }

@@ -103,6 +103,10 @@ impl Shell {
         self.pty.iter().for_each(|pty| pty.signal_foreground(Signal::WINCH));
     }
 
+    pub(super) fn has_unread(&self) -> bool {
+        self.pty.as_ref().is_some_and(Pty::has_unread)
+    }
+
     pub(super) fn exit_status(&self) -> Option<ExitStatus> {
         if let Reading::Draining(status, _) = self.reading { Some(status) } else { None }
     }

@@ -9,7 +9,7 @@ use super::harness::Harness;
 use super::peer::{Kind, Peer, key};
 use crate::protocol::{ClientMessage, Close, Keep, Offset, Reason};
 use crate::server::session::core::{Event, Goodbye, RequestId, Stage};
-use crate::server::session::request::{CaptureRequest, Extent, Request, WaitRequest};
+use crate::server::session::request::{CaptureRequest, Extent, Request, SendRequest, WaitRequest};
 
 const RUNS: u64 = 3000;
 const STEPS: usize = 80;
@@ -109,7 +109,9 @@ impl World {
         let since = Offset(random.u64(..=harness.core.output().end().0));
         let request = match random.u8(..5) {
             0 => {
-                let id = harness.ask(Request::Send(vec![key(SCRIPT, self.sent_keys)].into()));
+                let text = vec![key(SCRIPT, self.sent_keys)].into();
+                let id = harness
+                    .ask(Request::Send(SendRequest { text, ..SendRequest::default() }.into()));
                 return self.sent_keys += usize::from(harness.replies[&id].is_ok());
             }
             1 => {
