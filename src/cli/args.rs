@@ -97,10 +97,11 @@ pub enum Command {
         ("What followed an offset that `send --json` printed", "boxterm capture web --since 4096"),
     ]))]
     Capture(capture::Args),
-    /// Wait until a session ends, or its screen or later output matches
+    /// Wait until a session ends, prints a match, or goes quiet
     #[command(after_help = examples(&[
         ("Exit with the shell's status", "boxterm wait ssh:ci/build"),
         ("Until a server is up", "boxterm wait web --for 'Listening on \\d+' --timeout 30s"),
+        ("Until a program has finished drawing", "boxterm wait web --idle 300ms --json"),
     ]))]
     Wait(wait::Args),
     /// Print one JSON line for each change, until the server stops

@@ -4,14 +4,17 @@ use anyhow::Result;
 
 use super::away::outlast_crash;
 use super::context::Context;
-use super::output::say;
-use crate::client::{ClientError, SessionRef};
+use super::output::{print_json, say};
+use crate::client::{Client, ClientError, SessionRef, WaitOptions};
 use crate::protocol::{
-    ErrorCode, Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, Target, Waited, parse_duration,
+    ApiLevel, ErrorCode, Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, Target,
+    WaitReport, Waited, parse_duration,
 };
 
 /// Past its own timeout, a server that says nothing is not waited for.
 const SERVER_SLACK: Duration = Duration::from_secs(2);
+const START_IS_GONE: &str =
+    "warning: the start of that output has left the buffer, so only the rest is searched";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,9 +26,15 @@ pub struct Args {
     /// Search the output after this offset, and not the screen
     #[arg(long, value_name = "OFFSET", requires = "pattern")]
     since: Option<Offset>,
+    /// Return when nothing has been printed for this long; with --for, after the match
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    idle: Option<Duration>,
     /// Give up after this long, with status 124
     #[arg(long, value_name = "DUR", value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 fn pattern(text: &str) -> Result<String, regex::Error> {
@@ -36,12 +45,15 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let waited = match args.timeout {
         Some(timeout) => tokio::time::timeout(timeout + SERVER_SLACK, wait(&args, context))
             .await
-            .unwrap_or(Ok(Waited::Timeout)),
+            .unwrap_or(Ok(WaitReport { result: Waited::Timeout, truncated: false })),
         None => wait(&args, context).await,
-    };
+    }?;
+    if args.json {
+        print_json(&waited)?;
+    }
     let target = &args.target;
-    let (status, why) = match waited? {
-        Waited::Matched { .. } => return Ok(0),
+    let (status, why) = match waited.result {
+        Waited::Matched { .. } | Waited::Idle { .. } => return Ok(0),
         Waited::Timeout => (STATUS_TIMEOUT, format!("timed out waiting for {target}")),
         Waited::Ended { close } if args.pattern.is_some() => (
             STATUS_FAILURE,
@@ -56,27 +68,56 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     Ok(status)
 }
 
-async fn wait(args: &Args, context: &Context) -> Result<Waited> {
+async fn wait(args: &Args, context: &Context) -> Result<WaitReport> {
     let (client, began) = (context.client()?, Instant::now());
+    client.require(ApiLevel::SCRIPTS, &[("--idle", args.idle.is_some())]).await?;
     let info = client.session(&args.target.clone().into()).await?;
-    let (session, mut since) = (SessionRef::from(&info), args.since);
+    let session = SessionRef::from(&info);
+    let is_told = warn_if_gone(&client, &info, args.since).await;
+    let mut options = WaitOptions {
+        pattern: args.pattern.clone(),
+        idle: args.idle,
+        since: args.since,
+        timeout: None,
+    };
+    // A match that is on the screen, while the output has yet to be quiet.
+    let mut found = None;
     loop {
-        let left = args.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
-        match client.wait(&session, args.pattern.clone(), since, left).await {
+        options.timeout = args.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
+        match client.wait(&session, options.clone()).await {
             Err(error)
                 if matches!(error, ClientError::Cut(_) | ClientError::Away(_))
                     || error.is(ErrorCode::Restarting) => {}
-            waited => return Ok(waited?),
+            waited => {
+                let waited = waited?;
+                if waited.truncated && !is_told {
+                    say(START_IS_GONE);
+                }
+                return Ok(found.filter(|_| waited.result != Waited::Timeout).unwrap_or(waited));
+            }
         }
         // A restart, a crash or a proxy cut the request. This fails if the session is really gone.
         outlast_crash(&client, async || client.session(&session).await).await?;
-        if since.is_none() && args.pattern.is_some() {
-            let on_screen =
-                client.wait(&session, args.pattern.clone(), None, Some(Duration::ZERO)).await;
-            if let Ok(matched @ Waited::Matched { .. }) = on_screen {
-                return Ok(matched);
+        if options.since.is_none() && options.pattern.is_some() {
+            let look = WaitOptions { idle: None, timeout: Some(Duration::ZERO), ..options.clone() };
+            match client.wait(&session, look).await {
+                Ok(matched @ WaitReport { result: Waited::Matched { .. }, .. }) => {
+                    match args.idle {
+                        Some(_) => (found, options.pattern) = (Some(matched), None),
+                        None => return Ok(matched),
+                    }
+                }
+                _ => options.since = Some(Offset(info.bytes_out)),
             }
         }
-        since = since.or(Some(Offset(info.bytes_out)));
     }
+}
+
+/// It is said at once, since what is waited for may be in the part that has gone.
+async fn warn_if_gone(client: &Client, info: &SessionInfo, since: Option<Offset>) -> bool {
+    let surely_kept = Offset(info.bytes_out.saturating_sub(info.buffer_bytes as u64));
+    let look = WaitOptions { since, timeout: Some(Duration::ZERO), ..WaitOptions::default() };
+    let is_gone = since.is_some_and(|since| since < surely_kept)
+        && client.wait(&info.into(), look).await.is_ok_and(|report| report.truncated);
+    is_gone.then(|| say(START_IS_GONE)).is_some()
 }

@@ -24,7 +24,7 @@ pub use endpoint::Endpoint;
 use endpoint::Stream;
 pub use error::ClientError;
 pub use lines::Lines;
-pub use routes::{CaptureOptions, SendOptions, SessionRef};
+pub use routes::{CaptureOptions, SendOptions, SessionRef, WaitOptions};
 
 use crate::protocol::{ErrorCode, MAX_FRAME, SURROUNDINGS_HEADER, TerminalRequest, hinted};
 

@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
     ApiLevel, BoxInfo, Capture, ErrorCode, Instance, Keep, NewSession, Offset, RunId, Sent,
-    ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest, Waited,
-    encode_query,
+    ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest,
+    WaitReport, encode_query,
 };
 use crate::vt::Key;
 
@@ -73,6 +73,14 @@ pub struct CaptureOptions {
     pub ansi: bool,
     /// Leave the orphan timer alone.
     pub peek: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct WaitOptions {
+    pub pattern: Option<String>,
+    pub idle: Option<Duration>,
+    pub since: Option<Offset>,
+    pub timeout: Option<Duration>,
 }
 
 impl Client {
@@ -145,17 +153,12 @@ impl Client {
     }
 
     /// One request, with no deadline of our own and no repeat: only the caller knows how to go on.
-    pub async fn wait(
-        &self,
-        session: &SessionRef,
-        pattern: Option<String>,
-        since: Option<Offset>,
-        timeout: Option<Duration>,
-    ) -> Result<Waited> {
+    pub async fn wait(&self, session: &SessionRef, options: WaitOptions) -> Result<WaitReport> {
         let query = [
-            ("for", pattern),
-            ("since", since.map(|offset| offset.to_string())),
-            ("timeout", timeout.map(millis)),
+            ("for", options.pattern),
+            ("idle", options.idle.map(millis)),
+            ("since", options.since.map(|offset| offset.to_string())),
+            ("timeout", options.timeout.map(millis)),
         ];
         self.call_once(Method::GET, &session.route("/wait", query), Bytes::new()).await
     }

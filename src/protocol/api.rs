@@ -73,9 +73,27 @@ pub struct Capture {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "result", rename_all = "snake_case")]
 pub enum Waited {
-    Matched { text: String, offset: Offset },
-    Ended { close: Close },
+    Matched {
+        text: String,
+        offset: Offset,
+    },
+    /// Nothing has been printed for the time that was asked, since this offset.
+    Idle {
+        offset: Offset,
+    },
+    Ended {
+        close: Close,
+    },
     Timeout,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WaitReport {
+    #[serde(flatten)]
+    pub result: Waited,
+    /// Some of what `since` asked for had left the buffer, and was not searched.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

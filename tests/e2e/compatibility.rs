@@ -172,6 +172,7 @@ fn what_the_released_server_would_ignore_is_refused() {
         (255, "run local -- true"),
         (1, "send local x --key Enter"),
         (1, "send local x --paste"),
+        (255, "wait local --idle 1s"),
         (1, "send local x --if-offset 0"),
     ] {
         assert_has(&home.fails(status, line), "the server is too old for");

@@ -1,5 +1,7 @@
 //! What a script needs to drive an interactive program.
 
+use serde_json::json;
+
 use crate::support::*;
 
 /// A program that prints `output`, and then writes each byte that it is sent to the file `keys`.
@@ -73,4 +75,45 @@ fn output_that_the_server_has_yet_to_read_counts_as_printed() {
         end > 10_000 && std::mem::replace(&mut last, end) == end
     });
     assert_has(&home.fails(1, &format!("send local x --if-offset {last}")), "nothing was typed");
+}
+
+#[test]
+fn wait_tells_its_result_as_json() {
+    let home = Home::new();
+    home.start("local", "stty -echo; printf ready; read x; exit 3");
+    let matched = json!({"result": "matched", "text": "ready", "offset": 5});
+    assert_eq!(home.json("wait local --for 're.*' --json"), matched);
+    assert_eq!(home.json("wait local --for ready --idle 50ms --json"), matched);
+    assert_eq!(home.json("wait local --idle 50ms --json"), json!({"result": "idle", "offset": 5}));
+    let late = home.run("wait local --idle 1h --timeout 50ms --json");
+    assert_eq!((late.status, &*late.out), (124, "{\"result\":\"timeout\"}\n"));
+    home.enter("local", "");
+    let ended = home.run("wait local --idle 1h --json");
+    assert_eq!(ended.status, 3);
+    assert_has(&ended.out, r#"{"result":"ended","close":{"reason":"exited","code":3,"#);
+}
+
+#[test]
+fn a_wait_for_quiet_after_a_match_lasts_through_a_restart() {
+    let home = Home::new();
+    home.start("local", r"echo ready; while [ ! -e stop ]; do printf '\r'; sleep 0.05; done; cat");
+    home.see("local", "ready");
+    let waiting = home.spawn("wait local --for ready --idle 2s --json");
+    home.session_when("local/main", "orphan_secs_left", ());
+    home.ok("restart");
+    home.write("stop", "");
+    assert_has(&finished(waiting).out, r#""result":"matched","text":"ready""#);
+}
+
+#[test]
+fn a_wait_says_at_once_that_the_start_of_its_output_is_gone() {
+    let home = Home::new();
+    home.start("local", "echo first; seq 200000; cat");
+    home.see("local", "200000");
+    let mut waiting = home.spawn("wait local --for first --since 0 --json");
+    assert_has(&next_line(&mut waiting.stderr), "the start of that output has left the buffer");
+    home.enter("local", "first");
+    let ran = finished(waiting);
+    assert_eq!((ran.status, &*ran.err), (0, ""));
+    assert_has(&ran.out, r#""truncated":true"#);
 }

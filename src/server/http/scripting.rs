@@ -67,7 +67,8 @@ pub async fn wait(
         Some(pattern) => Some(NEW_JOBS.run(move || compile(&pattern)).await??),
         None => None,
     };
-    let request = WaitRequest { pattern, since: query.parsed("since")?, until };
+    let idle = query.parsed_with("idle", parse_duration)?;
+    let request = WaitRequest { pattern, idle, since: query.parsed("since")?, until };
     let _permit = app.registry.admit_client()?;
     handle.ask(Request::Wait(request)).await.map(Json)
 }

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::run::Script;
-use crate::protocol::{Capture, Close, Keep, Offset, RunId, RunMessage, Sent, Waited};
+use crate::protocol::{Capture, Close, Keep, Offset, RunId, RunMessage, Sent, WaitReport};
 use crate::vt::{Key, Modes, paste_brackets};
 
 pub enum Request {
@@ -32,7 +32,7 @@ pub enum Request {
 pub enum Response {
     Sent(Sent),
     Captured(Capture),
-    Waited(Waited),
+    Waited(WaitReport),
     Ran(RunMessage),
     Done,
 }
@@ -77,9 +77,12 @@ pub struct CaptureRequest {
     pub peek: bool,
 }
 
+/// With neither `pattern` nor `idle`, it waits for the session to end.
+#[derive(Default)]
 pub struct WaitRequest {
-    /// With none, it waits for the session to end.
     pub pattern: Option<Regex>,
+    /// Wait until nothing has been printed for this long, after any match.
+    pub idle: Option<Duration>,
     /// Search the output from here, and not the screen.
     pub since: Option<Offset>,
     /// When to give up. What was printed by then is looked at, however soon that is.

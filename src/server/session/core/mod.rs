@@ -172,11 +172,13 @@ impl Core {
             return;
         }
         self.update_runs(now);
+        let is_heard =
+            self.waits.len() > 0 && self.output_room() > 0 && !self.shared.is_link_down();
         let Self { life, restart, clients, waits, timers, shared, .. } = self;
         clients.update(shared, life.close(), now);
         let now = now.instant;
         life.update(timers, shared, now);
-        waits.update(shared, life.close(), now);
+        waits.update(shared, life.close(), is_heard, now);
         restart.update(timers, now);
         timers.fire(Timer::HoldKeys, now);
         if timers.fire(Timer::ForgetScreen, now) {

@@ -6,7 +6,7 @@ use super::event::{Effect, RequestId};
 use super::input::Input;
 use super::typing::Typing;
 use super::work::Work;
-use crate::protocol::{ApiError, EventKind, LinkReport, Offset};
+use crate::protocol::{ApiError, EventKind, LinkReport, LinkState, Offset};
 use crate::server::replay::Output;
 use crate::server::session::request::Response;
 use crate::server::session::run::Echo;
@@ -35,6 +35,10 @@ impl Shared {
     /// How much has been printed, and how much typed.
     pub fn traffic(&self) -> (Offset, u64) {
         (self.output.end(), self.input.typed())
+    }
+
+    pub fn is_link_down(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.state == LinkState::Down)
     }
 
     pub fn emit(&mut self, effect: Effect) {

@@ -1,11 +1,11 @@
-//! Scripts that wait for a session to print something, or to end.
+//! Scripts that wait for a session to print something, to go quiet, or to end.
 
 use std::time::{Duration, Instant};
 
 use super::event::RequestId;
 use super::shared::Shared;
 use super::work::Task;
-use crate::protocol::{ApiError, Close, Offset, Waited};
+use crate::protocol::{ApiError, Close, Offset, WaitReport, Waited};
 use crate::server::replay::Output;
 use crate::server::session::job::JobKind;
 use crate::server::session::request::{Response, WaitRequest};
@@ -19,10 +19,19 @@ const LAST_LOOK_WITHIN: Duration = Duration::from_secs(5);
 enum Searching {
     /// It has no pattern.
     Never,
-    Idle(Box<Search>),
+    /// This is its result, once the output is quiet.
+    Found(Waited),
+    Resting(Box<Search>),
     Queued(Box<Search>),
     /// A job has the search. If this is its last look, here is the result for when it finds nothing.
     Running(Option<Waited>),
+}
+
+/// How long the output must stand still, and since when it has.
+struct Quiet {
+    wanted: Duration,
+    end: Offset,
+    since: Instant,
 }
 
 struct Waiter {
@@ -33,9 +42,27 @@ struct Waiter {
     searched_to: Option<Offset>,
     /// The same for the screen, and when that may be searched next. `None` if it never is.
     screen: Option<(Option<Offset>, Instant)>,
+    quiet: Option<Quiet>,
+    is_truncated: bool,
 }
 
 impl Waiter {
+    /// When it will have been quiet for long enough, if that is all that it still waits for.
+    fn quiet_at(&self) -> Option<Instant> {
+        let is_next = matches!(self.searching, Searching::Never | Searching::Found(_));
+        self.quiet.as_ref().filter(|_| is_next).map(|quiet| quiet.since + quiet.wanted)
+    }
+
+    fn note_output(&mut self, end: Offset, is_heard: bool, now: Instant) {
+        if let Some(quiet) = self.quiet.as_mut().filter(|quiet| quiet.end != end || !is_heard) {
+            (quiet.end, quiet.since) = (end, now);
+        }
+    }
+
+    fn report(&self, result: Waited) -> Response {
+        Response::Waited(WaitReport { result, truncated: self.is_truncated })
+    }
+
     /// The result if nothing more is found, once the wait is over.
     fn last_word(&self, close: Option<&Close>, now: Instant) -> Option<Waited> {
         let timeout = self.until.filter(|&until| now >= until).map(|_| Waited::Timeout);
@@ -62,23 +89,27 @@ impl Waiter {
         let is_due =
             self.searched_to != Some(end) || self.wants_screen(end, last_word.is_some(), now);
         self.searching = match std::mem::replace(&mut self.searching, Searching::Never) {
-            Searching::Idle(search) if is_due => {
+            Searching::Resting(search) if is_due => {
                 shared.work.push(Task::Search(self.id));
                 Searching::Queued(search)
             }
             other => other,
         };
-        match self.searching {
-            Searching::Never | Searching::Idle(_) => last_word,
+        let is_quiet = self.quiet_at().is_some_and(|at| now >= at);
+        match &self.searching {
+            Searching::Found(found) if is_quiet || close.is_some() => Some(found.clone()),
+            Searching::Never if is_quiet && close.is_none() => Some(Waited::Idle { offset: end }),
+            Searching::Never | Searching::Found(_) | Searching::Resting(_) => last_word,
             _ => self.deadline(end).filter(|&at| now >= at).map(|_| Waited::Timeout),
         }
     }
 
     fn deadline(&self, end: Offset) -> Option<Instant> {
         match self.searching {
-            Searching::Never | Searching::Idle(_) => {
-                self.until.into_iter().chain(self.screen_due(end)).min()
+            Searching::Never | Searching::Found(_) => {
+                self.until.into_iter().chain(self.quiet_at()).min()
             }
+            Searching::Resting(_) => self.until.into_iter().chain(self.screen_due(end)).min(),
             _ => self.until.map(|until| until + LAST_LOOK_WITHIN),
         }
     }
@@ -93,22 +124,40 @@ impl Waits {
     }
 
     pub fn add(&mut self, id: RequestId, request: WaitRequest, output: &Output, now: Instant) {
-        let WaitRequest { pattern, since, until } = request;
+        let WaitRequest { pattern, idle, since, until } = request;
+        let quiet = idle.map(|wanted| Quiet { wanted, end: output.end(), since: now });
+        let is_truncated = since.is_some_and(|since| since < output.start());
         let screen = (pattern.is_some() && since.is_none()).then_some((None, now));
         let search = pattern.map(|pattern| Box::new(Search::new(pattern, since, output)));
-        let searching = search.map_or(Searching::Never, Searching::Idle);
-        self.0.push(Waiter { id, until, searching, searched_to: None, screen });
+        let searching = search.map_or(Searching::Never, Searching::Resting);
+        self.0.push(Waiter {
+            id,
+            until,
+            searching,
+            searched_to: None,
+            screen,
+            quiet,
+            is_truncated,
+        });
     }
 
     pub fn forget(&mut self, id: RequestId) {
         self.0.retain(|waiter| waiter.id != id);
     }
 
-    pub fn update(&mut self, shared: &mut Shared, close: Option<&Close>, now: Instant) {
+    /// Unless the shell `is_heard`, it may be printing where we cannot see, so it is not quiet.
+    pub fn update(
+        &mut self,
+        shared: &mut Shared,
+        close: Option<&Close>,
+        is_heard: bool,
+        now: Instant,
+    ) {
         self.0.retain_mut(|waiter| {
+            waiter.note_output(shared.output.end(), is_heard, now);
             let Some(result) = waiter.update(shared, close, now) else { return true };
             shared.work.cancel(|task| task.is_for(waiter.id));
-            shared.reply(waiter.id, Ok(Response::Waited(result)));
+            shared.reply(waiter.id, Ok(waiter.report(result)));
             false
         });
     }
@@ -148,13 +197,16 @@ impl Waits {
         let Some(waiter) = self.0.iter_mut().find(|waiter| waiter.id == id) else { return };
         let offset = waiter.searched_to.unwrap_or_default();
         let result =
-            match (found, std::mem::replace(&mut waiter.searching, Searching::Idle(search))) {
+            match (found, std::mem::replace(&mut waiter.searching, Searching::Resting(search))) {
                 (Some(text), _) => Waited::Matched { text, offset },
                 (None, Searching::Running(Some(last_word))) => last_word,
                 (None, _) => return,
             };
+        if waiter.quiet.is_some() && matches!(result, Waited::Matched { .. }) {
+            return waiter.searching = Searching::Found(result);
+        }
+        shared.reply(id, Ok(waiter.report(result)));
         self.forget(id);
-        shared.reply(id, Ok(Response::Waited(result)));
     }
 
     pub fn refuse_all(&mut self, error: &ApiError, shared: &mut Shared) {

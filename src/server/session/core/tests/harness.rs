@@ -6,13 +6,15 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::emulator::finish;
 use crate::os::memory::Memory;
-use crate::protocol::{ApiError, Close, Keep, SessionInfo, Size, TerminalRequest};
+use crate::protocol::{ApiError, Close, Keep, SessionInfo, Size, TerminalRequest, Waited};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
 use crate::server::session::core::*;
 use crate::server::session::job::Job;
 use crate::server::session::request::{Request, Response};
 
+pub const MS: Duration = Duration::from_millis(1);
+pub const SECOND: Duration = Duration::from_secs(1);
 pub const SIZE: Size = Size { cols: 20, rows: 6 };
 
 pub enum Frame {
@@ -67,6 +69,10 @@ pub struct Harness {
 
 pub fn request() -> TerminalRequest {
     TerminalRequest { ack: true, ..TerminalRequest::new("local".parse().unwrap()) }
+}
+
+pub fn running() -> Harness {
+    Harness::new(Stage::Running, Keep(Some(60 * SECOND)), 4096, 4096)
 }
 
 pub fn info() -> SessionInfo {
@@ -129,6 +135,38 @@ impl Harness {
         self.ids += 1;
         self.handle(Event::Asked(RequestId(self.ids), request));
         RequestId(self.ids)
+    }
+
+    pub fn print(&mut self, text: &str) {
+        self.shell.unread.extend(text.bytes());
+        self.settle();
+    }
+
+    pub fn attach(&mut self, request: TerminalRequest) -> ClientId {
+        let id = self.join(request, None);
+        self.settle();
+        id
+    }
+
+    pub fn press(&mut self, id: ClientId, keys: &str) {
+        self.socket(id).to_server.push_back(Frame::Input(keys.into()));
+        self.settle();
+    }
+
+    pub fn waited(&self, id: RequestId) -> Option<&Waited> {
+        match self.replies.get(&id)? {
+            Ok(Response::Waited(report)) => Some(&report.result),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    /// Checks that `holds` becomes true after exactly this long.
+    #[track_caller]
+    pub fn happens_after(&mut self, time: Duration, holds: impl Fn(&Self) -> bool) {
+        self.advance(time - MS);
+        assert!(!holds(self), "too soon");
+        self.advance(MS);
+        assert!(holds(self), "too late");
     }
 
     pub fn socket(&mut self, id: ClientId) -> &mut Socket {

@@ -4,3 +4,4 @@ mod harness;
 mod peer;
 mod rules;
 mod simulation;
+mod waits;

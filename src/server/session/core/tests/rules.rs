@@ -4,39 +4,17 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::harness::{Frame, Harness, SIZE, info, request};
+use super::harness::{Frame, Harness, MS, SECOND, SIZE, info, request, running};
 use crate::protocol::*;
 use crate::server::session::core::{
-    ClientId, Event, Goodbye, Incoming, RequestId, Stage, StartSign, Transmit,
+    Event, Goodbye, Incoming, RequestId, Stage, StartSign, Transmit,
 };
 use crate::server::session::request::*;
 
-const MS: Duration = Duration::from_millis(1);
-const SECOND: Duration = Duration::from_secs(1);
 const SCREEN: CaptureRequest =
     CaptureRequest { extent: Extent::Screen, styled: false, peek: false };
 
-fn running() -> Harness {
-    Harness::new(Stage::Running, Keep(Some(60 * SECOND)), 4096, 4096)
-}
-
 impl Harness {
-    fn print(&mut self, text: &str) {
-        self.shell.unread.extend(text.bytes());
-        self.settle();
-    }
-
-    fn attach(&mut self, request: TerminalRequest) -> ClientId {
-        let id = self.join(request, None);
-        self.settle();
-        id
-    }
-
-    fn press(&mut self, id: ClientId, keys: &str) {
-        self.socket(id).to_server.push_back(Frame::Input(keys.into()));
-        self.settle();
-    }
-
     fn wait_for(
         &mut self,
         pattern: &str,
@@ -45,22 +23,13 @@ impl Harness {
     ) -> RequestId {
         let pattern = Some(Regex::new(&format!("(?m){pattern}")).unwrap());
         let until = timeout.map(|timeout| self.now.instant + timeout);
-        let id = self.ask(Request::Wait(WaitRequest { pattern, since, until }));
+        let id = self.ask(Request::Wait(WaitRequest { pattern, idle: None, since, until }));
         self.settle();
         id
     }
 
     fn has_matched(&self, id: RequestId) -> bool {
-        matches!(self.replies.get(&id), Some(Ok(Response::Waited(Waited::Matched { .. }))))
-    }
-
-    /// Checks that `holds` becomes true after exactly this long.
-    #[track_caller]
-    fn happens_after(&mut self, time: Duration, holds: impl Fn(&Self) -> bool) {
-        self.advance(time - MS);
-        assert!(!holds(self), "too soon");
-        self.advance(MS);
-        assert!(holds(self), "too late");
+        matches!(self.waited(id), Some(Waited::Matched { .. }))
     }
 }
 
@@ -246,9 +215,7 @@ fn a_wait_takes_a_last_look_before_it_times_out_but_not_for_ever() {
     assert!(session.has_matched(looked));
     session.holds_jobs = true;
     let stuck = session.wait_for("ab", None, Some(SECOND));
-    session.happens_after(6 * SECOND, |session| {
-        session.replies.get(&stuck) == Some(&Ok(Response::Waited(Waited::Timeout)))
-    });
+    session.happens_after(6 * SECOND, |session| session.waited(stuck) == Some(&Waited::Timeout));
 }
 
 #[test]

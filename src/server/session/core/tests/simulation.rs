@@ -131,7 +131,12 @@ impl World {
                     .bool()
                     .then(|| harness.now.instant + Duration::from_millis(random.u64(..3000)));
                 let pattern = random.bool().then(|| PATTERN.with(Regex::clone));
-                Request::Wait(WaitRequest { pattern, since: random.bool().then_some(since), until })
+                Request::Wait(WaitRequest {
+                    pattern,
+                    idle: random.bool().then(|| Duration::from_millis(random.u64(..3000))),
+                    since: random.bool().then_some(since),
+                    until,
+                })
             }
         };
         requests.push(harness.ask(request));
