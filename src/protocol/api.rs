@@ -66,8 +66,27 @@ pub struct Capture {
     pub text: String,
     /// The offset of the next byte of output.
     pub offset: Offset,
-    /// Some of what `since` asked for has left the buffer.
+    /// The start of what `since` or `history` asked for has left the buffer.
     pub truncated: bool,
+    /// `None` from the first release.
+    #[serde(flatten)]
+    pub screen: Option<ScreenState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScreenState {
+    pub cursor: Cursor,
+    #[serde(flatten)]
+    pub size: Size,
+    pub alternate_screen: bool,
+}
+
+/// The top left cell is 0, 0.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    pub row: u16,
+    pub col: u16,
+    pub visible: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

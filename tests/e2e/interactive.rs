@@ -117,3 +117,39 @@ fn a_wait_says_at_once_that_the_start_of_its_output_is_gone() {
     assert_eq!((ran.status, &*ran.err), (0, ""));
     assert_has(&ran.out, r#""truncated":true"#);
 }
+
+#[test]
+fn capture_tells_the_cursor_the_size_and_the_screen() {
+    let home = Home::new();
+    home.ok(
+        r#"new local --size 100x30 -- sh -c "printf '\\033[?1049h\\033[?25l\\033[5;7H界.'; cat""#,
+    );
+    home.see("local", "界");
+    for extent in ["", "--history", "--since 0"] {
+        let capture = home.json(&format!("capture local --json {extent}"));
+        assert_eq!(
+            ["cursor", "cols", "rows", "alternate_screen", "truncated"]
+                .map(|field| capture[field].clone()),
+            [
+                json!({"row": 4, "col": 9, "visible": false}),
+                json!(100),
+                json!(30),
+                json!(true),
+                json!(false)
+            ]
+        );
+    }
+}
+
+#[test]
+fn a_history_whose_start_is_gone_says_so_until_the_program_erases_it() {
+    let home = Home::new();
+    home.start("local", r"seq 200000; read x; printf '\033[H\033[2J\033[3Jafresh'; cat");
+    home.see("local", "200000");
+    let ran = home.run("capture local --history --json");
+    assert_has(&ran.out, r#""truncated":true"#);
+    assert_has(&ran.err, "has left the buffer");
+    home.enter("local", "");
+    assert_eq!(home.see("local", "afresh"), "afresh\n");
+    assert_eq!(home.run("capture local --history").err, "");
+}

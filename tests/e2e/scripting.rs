@@ -214,7 +214,8 @@ fn curl_can_do_what_the_commands_do() {
     );
     assert_eq!(
         curl("localhost/sessions/local/c/capture"),
-        json!({"text": "hello\nhello\n", "offset": 14, "truncated": false})
+        json!({"text": "hello\nhello\n", "offset": 14, "truncated": false, "cols": 80, "rows": 24,
+            "cursor": {"row": 2, "col": 0, "visible": true}, "alternate_screen": false})
     );
     assert_eq!(
         curl(r#"-X PATCH -d '{"keep":"never"}' localhost/sessions/local/c"#)["orphan_timeout_secs"],

@@ -136,10 +136,14 @@ async fn replay(output: Output, request: ReplayRequest) -> Done {
 async fn capture(output: Output, request: CaptureRequest) -> Capture {
     let (start, offset) = (output.start(), output.end());
     let CaptureRequest { extent, styled, .. } = request;
+    let open = || output.clone().open();
     let (text, truncated) = match extent {
-        Extent::Screen => (output.open().await.screen_text(styled, false).await, false),
-        Extent::History => (output.open().await.history_text(styled).await, false),
+        Extent::Screen => (open().await.screen_text(styled, false).await, false),
+        Extent::History => {
+            let mut snapshot = open().await;
+            (snapshot.history_text(styled).await, !snapshot.has_whole_history())
+        }
         Extent::Since(since) => (output.text_since(since, styled).await, since < start),
     };
-    Capture { text, offset, truncated }
+    Capture { text, offset, truncated, screen: Some(open().await.screen_state().await) }
 }
