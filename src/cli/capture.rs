@@ -2,13 +2,14 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::output::{print, print_json, say};
+use super::shell_choice::ShellChoice;
 use crate::client::CaptureOptions;
-use crate::protocol::{Offset, Target};
+use crate::protocol::Offset;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// BOX or BOX/NAME
-    target: Target,
+    #[command(flatten)]
+    shell: ShellChoice,
     /// Print all that is kept: the scrollback, then the screen
     #[arg(long, conflicts_with = "since")]
     history: bool,
@@ -26,7 +27,8 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let options =
         CaptureOptions { history: args.history, since: args.since, ansi: args.ansi, peek: false };
-    let capture = context.client()?.capture(&args.target.into(), &options).await?;
+    let client = context.client()?;
+    let capture = client.capture(&args.shell.resolve(&client).await?, &options).await?;
     if capture.truncated {
         say(
             "warning: the start of that output has left the buffer; the server's --buffer sets its size",

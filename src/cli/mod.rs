@@ -22,6 +22,7 @@ mod run;
 mod send;
 mod serve;
 mod share;
+mod shell_choice;
 mod stop;
 mod top;
 mod wait;

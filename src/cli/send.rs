@@ -9,8 +9,9 @@ use clap::{ArgMatches, Command};
 
 use super::context::Context;
 use super::output::print_json;
+use super::shell_choice::ShellChoice;
 use crate::client::{Client, SendOptions, SessionRef};
-use crate::protocol::{ApiLevel, ErrorCode, MAX_FRAME, Offset, Sent, Target};
+use crate::protocol::{ApiLevel, ErrorCode, MAX_FRAME, Offset, Sent};
 use crate::vt::Key;
 
 /// How long a shell may leave its input queue full before `send` gives up.
@@ -24,8 +25,8 @@ pub struct Args {
     // First, since each later field takes its value out of the matches.
     #[command(flatten)]
     keys_before_text: KeysBeforeText,
-    /// BOX or BOX/NAME
-    target: Target,
+    #[command(flatten)]
+    shell: ShellChoice,
     /// What to type, exactly as given; without it or a key, standard input
     #[arg(allow_negative_numbers = true)]
     text: Option<OsString>,
@@ -78,7 +79,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         [("--key", !keys.is_empty()), ("--paste", paste), ("--if-offset", if_offset.is_some())];
     client.require(ApiLevel::SCRIPTS, &flags).await?;
     // Pinned, so that the rest of a long input cannot go to a new shell of that name.
-    let session = SessionRef::from(&client.session(&args.target.into()).await?);
+    let session = SessionRef::from(&client.session(&args.shell.resolve(&client).await?).await?);
     let text: Box<dyn Read> = match args.text {
         Some(text) => Box::new(std::io::Cursor::new(text.into_vec())),
         None if !keys.is_empty() && !paste => Box::new(std::io::empty()),

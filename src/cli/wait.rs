@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::away::outlast_crash;
 use super::context::Context;
 use super::output::{print_json, say};
+use super::shell_choice::ShellChoice;
 use crate::client::{Client, ClientError, SessionRef, WaitOptions};
 use crate::protocol::{
-    ApiLevel, ErrorCode, Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, Target,
-    WaitReport, Waited, parse_duration,
+    ApiLevel, ErrorCode, Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport,
+    Waited, parse_duration,
 };
 
 /// Past its own timeout, a server that says nothing is not waited for.
@@ -18,8 +19,8 @@ const START_IS_GONE: &str =
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// BOX or BOX/NAME
-    target: Target,
+    #[command(flatten)]
+    shell: ShellChoice,
     /// Return when the screen or later output matches; ^ and $ match at each line
     #[arg(long = "for", value_name = "REGEX", allow_hyphen_values = true, value_parser = pattern)]
     pattern: Option<String>,
@@ -51,7 +52,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     if args.json {
         print_json(&waited)?;
     }
-    let target = &args.target;
+    let target = &args.shell.target;
     let (status, why) = match waited.result {
         Waited::Matched { .. } | Waited::Idle { .. } => return Ok(0),
         Waited::Timeout => (STATUS_TIMEOUT, format!("timed out waiting for {target}")),
@@ -71,7 +72,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
 async fn wait(args: &Args, context: &Context) -> Result<WaitReport> {
     let (client, began) = (context.client()?, Instant::now());
     client.require(ApiLevel::SCRIPTS, &[("--idle", args.idle.is_some())]).await?;
-    let info = client.session(&args.target.clone().into()).await?;
+    let info = client.session(&args.shell.resolve(&client).await?).await?;
     let session = SessionRef::from(&info);
     let is_told = warn_if_gone(&client, &info, args.since).await;
     let mut options = WaitOptions {

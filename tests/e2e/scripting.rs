@@ -253,3 +253,24 @@ fn the_example_wrapper_registers_attaches_and_releases() {
     }
     assert!(!home.ok("boxes").contains(name));
 }
+
+#[test]
+fn an_earlier_shell_of_a_name_is_reached_by_its_instance_or_as_the_previous() {
+    let home = Home::new();
+    let first = home.start("local", "echo first; exit 1")["instance"].clone();
+    home.close_of("local/main");
+    assert_has(&home.fails(1, "capture local --previous"), "no earlier shell of local/main");
+    for (id, script) in [("local/main", "echo second; exit 2"), ("local/other", "exit 7")] {
+        home.start(id, script);
+        home.close_of(id);
+    }
+    assert_eq!(home.ok("capture local --previous"), "first\n");
+    let third = home.start("local", "cat")["instance"].clone();
+    assert_eq!(home.ok("capture local --previous"), "second\n");
+    assert_eq!(home.ok(&format!("capture local --instance {first}")), "first\n");
+    home.fails(2, "wait local --previous");
+    home.fails(1, &format!("wait local --instance {first}"));
+    assert_has(&home.fails(1, &format!("send local x --instance {first}")), "has ended");
+    home.ok(&format!("send local x --instance {third}"));
+    assert_has(&home.fails(1, &format!("capture local/other --instance {third}")), "does not know");
+}
