@@ -95,6 +95,8 @@ pub enum Command {
     #[command(after_help = examples(&[
         ("All that is kept, with its colours", "boxterm capture web --history --ansi"),
         ("What followed an offset that `send --json` printed", "boxterm capture web --since 4096"),
+        ("A build's output, as it comes", "boxterm capture ssh:ci/build --history --follow"),
+        ("The last screen of the shell before this one", "boxterm capture web --previous"),
     ]))]
     Capture(capture::Args),
     /// Wait until a session ends, prints a match, or goes quiet

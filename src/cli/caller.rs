@@ -1,5 +1,7 @@
 //! What this command tells the server of itself.
 
+use std::io::IsTerminal;
+
 use hyper::header::HeaderValue;
 
 use super::context::variable;
@@ -49,4 +51,10 @@ pub fn with_surroundings(client: Client) -> Client {
         surroundings: Some(HeaderValue::try_from(json).expect("its text is percent-encoded")),
         ..client
     }
+}
+
+/// For a command that prints a session's output, which cannot feed back from a file or a pipe.
+pub fn caller_for_output(client: &Client) -> Caller {
+    let caller = caller(client);
+    Caller { instance: caller.instance.filter(|_| std::io::stdout().is_terminal()), ..caller }
 }

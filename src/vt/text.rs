@@ -13,11 +13,23 @@ pub struct PlainText {
     keep_styles: bool,
     /// The cursor has left the end of the line, so more text starts a new one.
     moved: bool,
+    /// The text that has been taken stopped inside a line.
+    is_in_line: bool,
 }
 
 impl PlainText {
     pub fn new(keep_styles: bool) -> Self {
         Self { keep_styles, ..Self::default() }
+    }
+
+    /// Hands over the text so far. What follows goes on from it.
+    pub fn take(&mut self) -> String {
+        self.is_in_line = !self.is_at_line_start();
+        std::mem::take(&mut self.text)
+    }
+
+    fn is_at_line_start(&self) -> bool {
+        if self.text.is_empty() { !self.is_in_line } else { self.text.ends_with('\n') }
     }
 
     pub fn push(&mut self, token: &Token<'_>) {
@@ -41,12 +53,14 @@ impl PlainText {
     }
 
     fn push_char(&mut self, c: char) {
-        let at_line_start = self.text.is_empty() || self.text.ends_with('\n');
+        let at_line_start = self.is_at_line_start();
         match c {
             '\r' => self.moved = true,
             '\n' => self.text.push('\n'),
             // With styles kept, the last character may be the end of one.
-            '\x08' if !at_line_start && !self.keep_styles => drop(self.text.pop()),
+            '\x08' if !at_line_start && !self.keep_styles => {
+                self.moved |= self.text.pop().is_none()
+            }
             _ if c.is_control() && c != '\t' => {}
             _ => {
                 if std::mem::take(&mut self.moved) && !at_line_start {

@@ -17,6 +17,7 @@ mod every_box;
 mod faults;
 mod finding;
 mod flow;
+mod follow;
 mod formats;
 mod generated;
 mod input;

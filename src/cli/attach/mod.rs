@@ -27,7 +27,7 @@ use link::Link;
 use screen::Screen;
 
 use super::autostart::ensure_server;
-use super::caller::{caller, with_surroundings};
+use super::caller::{caller_for_output, with_surroundings};
 use super::common_args::ShellArgs;
 use super::context::Context;
 use crate::client::{Client, SessionRef};
@@ -148,16 +148,13 @@ fn request(
     client: &Client,
     keyboard: &Keyboard,
 ) -> TerminalRequest {
-    let mut caller = caller(client);
-    // Output that goes to a file or a pipe cannot feed back.
-    caller.instance.take_if(|_| !std::io::stdout().is_terminal());
     TerminalRequest {
         read_only,
         ack: true,
         tty: keyboard.is_terminal(),
         lossless: !keyboard.is_terminal(),
         fit: keyboard.is_terminal().then_some(Fit::Emulate),
-        caller,
+        caller: caller_for_output(client),
         ..TerminalRequest::new(target)
     }
 }

@@ -1,10 +1,14 @@
+//! `boxterm capture`.
+
+mod follow;
+
 use anyhow::Result;
 
 use super::context::Context;
 use super::output::{print, print_json, say};
 use super::shell_choice::ShellChoice;
 use crate::client::CaptureOptions;
-use crate::protocol::Offset;
+use crate::protocol::{Capture, Offset};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,10 +20,13 @@ pub struct Args {
     /// Print the output after this offset
     #[arg(long, value_name = "OFFSET")]
     since: Option<Offset>,
+    /// Go on printing the output as it comes, until the session ends
+    #[arg(short, long)]
+    follow: bool,
     /// Keep colours and styles
     #[arg(long)]
     ansi: bool,
-    /// Print the text as JSON, with the offset to go on from
+    /// Print the text as JSON, with the cursor, the size and the offset to go on from
     #[arg(long)]
     json: bool,
 }
@@ -28,11 +35,17 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     let options =
         CaptureOptions { history: args.history, since: args.since, ansi: args.ansi, peek: false };
     let client = context.client()?;
-    let capture = client.capture(&args.shell.resolve(&client).await?, &options).await?;
-    if capture.truncated {
-        say(
-            "warning: the start of that output has left the buffer; the server's --buffer sets its size",
-        );
+    let session = args.shell.resolve(&client).await?;
+    let show = |capture: Capture| {
+        if capture.truncated {
+            say(
+                "warning: some of that output has left the buffer; the server's --buffer sets its size",
+            );
+        }
+        if args.json { print_json(&capture) } else { print(capture.text) }
+    };
+    match args.follow {
+        true => follow::run(&client, &session, options, show).await,
+        false => show(client.capture(&session, &options).await?),
     }
-    if args.json { print_json(&capture) } else { print(capture.text) }
 }
