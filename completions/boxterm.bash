@@ -52,6 +52,9 @@ _boxterm() {
             boxterm,restart)
                 cmd="boxterm__subcmd__restart"
                 ;;
+            boxterm,run)
+                cmd="boxterm__subcmd__run"
+                ;;
             boxterm,send)
                 cmd="boxterm__subcmd__send"
                 ;;
@@ -106,6 +109,9 @@ _boxterm() {
             boxterm__subcmd__help,restart)
                 cmd="boxterm__subcmd__help__subcmd__restart"
                 ;;
+            boxterm__subcmd__help,run)
+                cmd="boxterm__subcmd__help__subcmd__run"
+                ;;
             boxterm__subcmd__help,send)
                 cmd="boxterm__subcmd__help__subcmd__send"
                 ;;
@@ -131,7 +137,7 @@ _boxterm() {
 
     case "${cmd}" in
         boxterm)
-            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help"
+            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -256,12 +262,16 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__capture)
-            opts="-h --history --since --ansi --json --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
+            opts="-f -h --instance --previous --history --since --follow --ansi --json --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --since)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -366,7 +376,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help)
-            opts="attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help"
+            opts="attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -534,6 +544,20 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help__subcmd__restart)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__help__subcmd__run)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -858,13 +882,82 @@ _boxterm() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        boxterm__subcmd__send)
-            opts="-h --enter --json --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
+        boxterm__subcmd__run)
+            opts="-e -h --timeout --json --cwd --env --keep --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cwd)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -e)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --keep)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__send)
+            opts="-h --instance --previous --key --paste --enter --if-offset --json --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --if-offset)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --socket)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1100,17 +1193,25 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__wait)
-            opts="-h --for --since --timeout --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
+            opts="-h --instance --previous --for --since --idle --timeout --json --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --idle)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

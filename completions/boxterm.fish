@@ -39,9 +39,10 @@ complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "kill" -d 'End sessi
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "release" -d 'End all of a box\'s sessions; fine if there are none'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "keep" -d 'Change a session\'s orphan timeout, and start it afresh'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "boxes" -d 'List configured boxes, ssh config hosts, and running containers and pods'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "run" -d 'Run a command in a session\'s shell, and give its output and status'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "send" -d 'Type into a session'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "capture" -d 'Print a session\'s screen, or its output as text'
-complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "wait" -d 'Wait until a session ends, or its screen or later output matches'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "wait" -d 'Wait until a session ends, prints a match, or goes quiet'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "events" -d 'Print one JSON line for each change, until the server stops'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "share" -d 'Print a browser link that opens one session and nothing else'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "serve" -d 'Run the server in the foreground'
@@ -116,32 +117,57 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l ca-file -d 'Tr
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l timeout -d 'Interrupt the command, or stop waiting for a turn, after this long; the status is then 124' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l json -d 'Print the output, the status and how long it took as JSON, at the end'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-durable -d 'Do not make the shell durable, whatever the config says'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l key -d 'Press a key, by tmux\'s name for it, such as C-c, Down or F5; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l if-offset -d 'Type only if nothing has been printed since this offset' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l enter -d 'Press Enter afterwards'
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l previous -d 'The shell of that name before the latest'
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l paste -d 'Give the text as a terminal pastes it, so that no editor indents it or runs its lines'
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l enter -d 'Press Enter at the end'
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l json -d 'Print the output offset from before the typing, for --since'
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l since -d 'Print the output after this offset' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l previous -d 'The shell of that name before the latest'
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l history -d 'Print all that is kept: the scrollback, then the screen'
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -s f -l follow -d 'Go on printing the output as it comes, until the session ends'
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l ansi -d 'Keep colours and styles'
-complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l json -d 'Print the text as JSON, with the offset to go on from'
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l json -d 'Print the text as JSON, with the cursor, the size and the offset to go on from'
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l for -d 'Return when the screen or later output matches; ^ and $ match at each line' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l since -d 'Search the output after this offset, and not the screen' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l idle -d 'Return when nothing has been printed for this long; with --for, after the match' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l timeout -d 'Give up after this long, with status 124' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l previous -d 'The shell of that name before the latest'
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l json -d 'Print the result as JSON'
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -s h -l help -d 'Print help'
 complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
@@ -205,30 +231,32 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l token-fi
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "attach" -d 'Connect this terminal to a session, starting it if there is none'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "ls" -d 'List sessions, with their ages and orphan timers'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "top" -d 'Watch sessions, buffers and closes live'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "new" -d 'Start a session without attaching'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "kill" -d 'End sessions, hanging up their shells'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "release" -d 'End all of a box\'s sessions; fine if there are none'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "keep" -d 'Change a session\'s orphan timeout, and start it afresh'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "boxes" -d 'List configured boxes, ssh config hosts, and running containers and pods'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "send" -d 'Type into a session'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "capture" -d 'Print a session\'s screen, or its output as text'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "wait" -d 'Wait until a session ends, or its screen or later output matches'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "events" -d 'Print one JSON line for each change, until the server stops'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "share" -d 'Print a browser link that opens one session and nothing else'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "serve" -d 'Run the server in the foreground'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "stop" -d 'End every shell, and then the server'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "restart" -d 'Replace the server with the binary now on disk, keeping its shells'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "completions" -d 'Print a completion script'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes send capture wait events share serve stop restart completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "attach" -d 'Connect this terminal to a session, starting it if there is none'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "ls" -d 'List sessions, with their ages and orphan timers'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "top" -d 'Watch sessions, buffers and closes live'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "new" -d 'Start a session without attaching'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "kill" -d 'End sessions, hanging up their shells'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "release" -d 'End all of a box\'s sessions; fine if there are none'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "keep" -d 'Change a session\'s orphan timeout, and start it afresh'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "boxes" -d 'List configured boxes, ssh config hosts, and running containers and pods'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "run" -d 'Run a command in a session\'s shell, and give its output and status'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "send" -d 'Type into a session'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "capture" -d 'Print a session\'s screen, or its output as text'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "wait" -d 'Wait until a session ends, prints a match, or goes quiet'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "events" -d 'Print one JSON line for each change, until the server stops'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "share" -d 'Print a browser link that opens one session and nothing else'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "serve" -d 'Run the server in the foreground'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "stop" -d 'End every shell, and then the server'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "restart" -d 'Replace the server with the binary now on disk, keeping its shells'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "completions" -d 'Print a completion script'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -f -a "(boxterm completions --names both 2>/dev/null)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -f -a "(boxterm completions --names boxes 2>/dev/null)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -f -a "(boxterm completions --names boxes 2>/dev/null)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -f -a "(boxterm completions --names live 2>/dev/null)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand release" -f -a "(boxterm completions --names boxes 2>/dev/null)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -f -a "(boxterm completions --names live 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -f -a "(boxterm completions --names both 2>/dev/null)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -f -a "(boxterm completions --names live 2>/dev/null)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -f -a "(boxterm completions --names live 2>/dev/null)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -f -a "(boxterm completions --names live 2>/dev/null)"
