@@ -76,7 +76,7 @@ pub struct Hello {
     /// The client asked for a [`Fit`], and will be sent `view` and `raw`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fits: bool,
-    /// What cannot be done for the shell that this client started.
+    /// What cannot be done for the shell that this client started, or that its command was not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
 }

@@ -78,6 +78,7 @@ in_every_box!(
     run_gives_the_exact_output_and_status,
     run_waits_for_a_prompt,
     a_pipe_gets_the_commands_output_and_nothing_else,
+    a_command_for_a_session_that_runs_another_is_said_not_to_have_run,
 );
 
 fn a_shell_is_resized_left_found_again_and_killed(place: &Place) {
@@ -323,4 +324,20 @@ fn a_pipe_gets_the_commands_output_and_nothing_else(place: &Place) {
         &ran.out[ran.out.len() - 60..]
     );
     assert!(home.ok(&format!("capture {id}")).ends_with("50000\nConn\n"));
+}
+
+fn a_command_for_a_session_that_runs_another_is_said_not_to_have_run(place: &Place) {
+    let (home, id) = (&place.home, place.id("main"));
+    let attach = |command: &str| {
+        let mut terminal = Terminal::boxterm(home, &format!("attach {id} -- {command}"));
+        terminal.see("first");
+        let typed = format!("typed{}", fastrand::u32(..));
+        terminal.press(&typed);
+        terminal.see(&typed);
+        terminal.output()
+    };
+    let first = "sh -c 'echo first; exec cat'";
+    home.ok(&format!("new {id} -- {first}"));
+    assert!(!attach(first).contains("warning"));
+    assert_has(&attach("echo second"), "was running already, so your command was not run]");
 }

@@ -293,13 +293,15 @@ impl<'a> Relay<'a> {
                 if hello.created { "the server is too old" } else { "it was running already" };
             self.screen.terminal.say(&format!("[warning: this shell is not durable, as {why}]"));
         }
-        if !hello.created {
-            return;
+        if let Some(warning) = hello.warning.take().map(|warning| format!("[warning: {warning}]")) {
+            // A shell that was running has its cursor where it wants it.
+            match hello.created || !self.keyboard.is_terminal() {
+                true => self.screen.terminal.say(&warning),
+                false => self.screen.terminal.leave_notice(&warning, self.keyboard.size),
+            }
         }
-        if let Some(warning) = hello.warning.take() {
-            self.screen.terminal.say(&format!("[warning: {warning}]"));
-        }
-        if let Some(close) = hello.previous.take().filter(|close| close.unattended) {
+        if let Some(close) = hello.previous.take().filter(|close| close.unattended && hello.created)
+        {
             let (id, ago) = (&hello.id, short_duration(Timestamp::now().secs_since(close.at)));
             self.screen.terminal.say(&format!(
                 "[the last shell of {id} ended {ago} ago ({}): {}; this is a new one]",

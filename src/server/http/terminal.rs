@@ -17,8 +17,8 @@ use super::App;
 use super::entering::enter;
 use super::listen::Peer;
 use crate::protocol::{
-    ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, ShellOptions, Surroundings, Target,
-    TerminalRequest,
+    ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, SessionInfo, ShellOptions,
+    Surroundings, Target, TerminalRequest,
 };
 use crate::server::access::{Grant, Rights, subprotocols};
 use crate::server::registry::{Registry, Started};
@@ -101,9 +101,18 @@ async fn connect(
         Rights::Owner => (registry.last_close(&request.target, Some(&handle.instance)), None),
         Rights::Shared(grant) => (None, Some(grant.expires_at)),
     };
-    let warning = started.as_ref().and_then(|started| started.warning.clone());
+    let warning = match &started {
+        Some(started) => started.warning.clone(),
+        None => unrun_command(&request, &handle.info()),
+    };
     let join = Join { request, expires_at, created: started.is_some(), previous, warning };
     Started::after(started, handle.join(join, socket)).await;
+}
+
+/// Someone who comes back with the command that the session is running needs no warning.
+fn unrun_command(request: &TerminalRequest, session: &SessionInfo) -> Option<String> {
+    (request.resume.is_none() && !session.command.ends_with(&request.shell.cmd))
+        .then(|| format!("{} was running already, so your command was not run", session.id))
 }
 
 /// A shared link opens its one instance, creates nothing and changes no timeout.
