@@ -12,13 +12,14 @@
 //! After each `handle` and `update`, take all that [`Core::poll_effect`] has. Call [`Core::save`]
 //! before anything that it gave goes out.
 //!
-//! Each part owns its state. This file, `requests.rs`, `saving.rs` and `sizing.rs` only pass things
-//! between the parts.
+//! Each part owns its state. This file, `jobs.rs`, `requests.rs`, `saving.rs` and `sizing.rs` only pass
+//! things between the parts.
 
 mod clients;
 mod event;
 mod input;
 mod input_log;
+mod jobs;
 mod life;
 mod requests;
 mod restart;
@@ -34,7 +35,7 @@ mod waits;
 mod work;
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clients::Clients;
 pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId, Transmit};
@@ -52,22 +53,17 @@ use typing::Typing;
 use waits::Waits;
 use work::{Task, Work};
 
-use super::job::{Done, Job, JobKind};
-use super::request::Response;
 use super::run::Echo;
 use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::memory::Ring;
 use crate::protocol::{
-    Close, Keep, Offset, Pixels, Reason, SessionInfo, Timestamp, internal_error, restarting,
-    short_duration,
+    Close, Keep, Offset, Pixels, Reason, SessionInfo, Timestamp, restarting, short_duration,
 };
 use crate::server::config::Limits;
 use crate::server::replay::Output;
 use crate::vt::CTRL_C;
 
-/// A screen model that was built for a query or a capture is dropped after this long.
-const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
 pub struct Core {
     name: requests::Name,
     keep: Keep,
@@ -286,72 +282,6 @@ impl Core {
         match self.life.close() {
             Some(close) => status.close(close.clone()),
             None => status.set_clients(self.clients.len(), self.clients.shown_in()),
-        }
-    }
-
-    /// The next job, unless one is running. Drop it once [`Self::wants_job`] is false.
-    pub fn poll_job(&mut self, now: Instant) -> Option<Job> {
-        let Self { life, clients, waits, shared, .. } = self;
-        let kind = match shared.work.start()? {
-            Task::Replay(id) => clients.start_replay(id).map(JobKind::Replay),
-            Task::Capture(_, request) => Some(JobKind::Capture(request)),
-            Task::Search(id) => waits.start_search(id, shared.output.end(), life.close(), now),
-            Task::Answer(queries) if shared.input.takes_answers() => Some(JobKind::Answer(queries)),
-            Task::Answer(_) => None,
-            Task::MakeRoom => Some(JobKind::MakeRoom),
-            Task::ForgetScreen => Some(JobKind::ForgetScreen),
-        };
-        // A task that has come to nothing still passes through the driver, which so learns of the change.
-        let kind = kind.unwrap_or(JobKind::Answer(Vec::new()));
-        let output = &mut shared.output;
-        Some(Job {
-            output: if kind.needs_kept_lines() { output.with_kept_lines() } else { output.clone() },
-            kind,
-        })
-    }
-
-    pub fn wants_job(&self) -> bool {
-        self.shared.work.is_running()
-    }
-
-    fn finish_job(&mut self, done: Option<Done>, now: Instant) {
-        let Self { clients, waits, timers, shared, .. } = self;
-        let Some(task) = shared.work.finish() else { return };
-        match (task, done) {
-            (Task::Replay(id), Some(Done::Replay { replay, size, resumed })) => {
-                clients.finish_replay(id, replay, size, resumed, now)
-            }
-            (Task::Capture(id, _), Some(Done::Captured(capture))) => {
-                shared.reply(id, Ok(Response::Captured(capture)))
-            }
-            (Task::Search(id), Some(Done::Searched(search, found))) => {
-                waits.finish_search(id, search, found, shared)
-            }
-            (_, Some(Done::Answers(answers))) => shared.input.answer(&answers),
-            (_, Some(Done::Evicted(eviction))) => shared.output.evict(eviction),
-            (_, Some(_)) => {}
-            (task, None) => return self.do_without(task, now),
-        }
-        if shared.output.holds_screen() {
-            timers.start(Timer::ForgetScreen, now + KEEP_SCREEN_FOR);
-        }
-    }
-
-    /// For a task that failed, or that a restart cannot wait for. It never costs the shell.
-    fn do_without(&mut self, task: Task, now: Instant) {
-        let Self { clients, waits, shared, restart, .. } = self;
-        let error = if restart.is_under_way() { restarting() } else { internal_error() };
-        match task {
-            Task::Replay(id) => clients.remove(id, Goodbye::Error(error), shared, now),
-            Task::Capture(id, _) | Task::Search(id) => {
-                waits.forget(id);
-                shared.reply(id, Err(error));
-            }
-            Task::Answer(queries) => queries
-                .iter()
-                .for_each(|asked| shared.input.answer(&shared.output.guess_answer(asked.query))),
-            Task::MakeRoom => shared.output.evict_unread(),
-            Task::ForgetScreen => {}
         }
     }
 
