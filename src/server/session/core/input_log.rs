@@ -188,3 +188,13 @@ fn encode<'a>(
     line.push(b'\n');
     (line, bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn released_entries_are_still_read() {
+        crate::testing::check_released::<super::Entry>(include_str!(
+            "../../../../tests/formats/memory-1-input-log.jsonl"
+        ));
+    }
+}

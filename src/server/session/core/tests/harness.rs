@@ -12,6 +12,7 @@ use crate::server::replay::Output;
 use crate::server::session::core::*;
 use crate::server::session::job::Job;
 use crate::server::session::request::{Request, Response};
+use crate::server::transport::Foreground;
 
 pub const MS: Duration = Duration::from_millis(1);
 pub const SECOND: Duration = Duration::from_secs(1);
@@ -48,6 +49,9 @@ pub struct Shell {
     pub answers: Vec<String>,
     /// For each time that its link was woken, whether that was for a person.
     pub wakes: Vec<bool>,
+    /// What has its terminal, if not the shell.
+    pub job: Option<String>,
+    is_looked_at: bool,
 }
 
 pub struct Harness {
@@ -295,10 +299,19 @@ impl Harness {
         let output: Vec<u8> = self.shell.unread.drain(..room).collect();
         if !output.is_empty() {
             self.shell.printed.extend(&output);
-            self.core.ring_mut().push(&output);
-            self.handle(Event::Printed);
+            if self.core.sifts_output() {
+                self.handle(Event::PrintedAside(&output));
+            } else {
+                self.core.ring_mut().push(&output);
+                self.handle(Event::Printed);
+            }
         }
-        input.len() + output.len() > 0
+        let is_looked_at = std::mem::take(&mut self.shell.is_looked_at);
+        if is_looked_at {
+            let foreground = self.shell.job.clone().map_or(Foreground::Shell, Foreground::Program);
+            self.handle(Event::Foreground(foreground));
+        }
+        input.len() + output.len() > 0 || is_looked_at
     }
 
     fn take_effects(&mut self) -> bool {
@@ -314,6 +327,7 @@ impl Harness {
                     assert!(self.replies.insert(id, result).is_none(), "two replies")
                 }
                 Effect::Disconnect(id, goodbye) => self.socket(id).goodbye = Some(goodbye),
+                Effect::LookAtForeground => self.shell.is_looked_at = true,
                 Effect::Answer(text) => self.shell.answers.push(text),
                 Effect::WakeLink { is_person } => self.shell.wakes.push(is_person),
                 _ => {}

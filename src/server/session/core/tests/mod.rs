@@ -3,5 +3,6 @@
 mod harness;
 mod peer;
 mod rules;
+mod runs;
 mod simulation;
 mod waits;
