@@ -235,6 +235,31 @@ fn the_example_script_gets_a_commands_output_and_status() {
     assert_eq!(run_in("cd /; kept=yes").status, 0);
     let ran = run_in("pwd; printf $kept; (exit 3)");
     assert_eq!((ran.status, &*ran.out), (3, "/\nyes"));
+    for command in ["echo a!b # note", "sleep 1 & echo \"a!b\"", "cat <<END\na!b\nEND"] {
+        assert_eq!(run_in(command).out, "a!b\n", "{command}");
+    }
+    let ran = run_in("seq 100000; false");
+    assert!(ran.status == 1 && ran.out == seq(100_000), "{}: {}", ran.status, ran.err);
+    std::thread::scope(|scope| {
+        for (command, last) in [("seq 1000", 1000), ("seq 2000", 2000), ("seq 3000", 3000)] {
+            scope.spawn(move || assert_eq!(run_in(command).out, seq(last)));
+        }
+    });
+}
+
+#[test]
+fn the_guides_examples_run_as_written() {
+    let guide = include_str!("../../docs/scripting.md");
+    let example = |heading: &str| {
+        let section = guide.split_once(&format!("# {heading}\n")).unwrap().1;
+        let script = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
+        let ran = Home::new().sh(&format!("set -e\n{script}"));
+        assert_eq!(ran.status, 0, "{heading}: {ran:?}");
+        ran.out
+    };
+    assert!(example("Running a command").starts_with("/etc\nhello from /etc\n{"));
+    assert_has(&example("A REPL"), "\n1267650600228229401496703205376\n>>> ");
+    assert!(example("A full-screen program").ends_with("\nfirst line\nsecond line!\n"));
 }
 
 #[test]
