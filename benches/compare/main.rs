@@ -1,12 +1,13 @@
 //! boxterm beside its peers, taking them in turn in one run. Linux only.
 //!
-//! `cargo bench` runs all of it; `cargo bench -- speed` (or `widths`, `memory`, `scale`, `recovery`, `durable`) runs one part.
+//! `cargo bench` runs all of it; `cargo bench -- speed` (or `run`, `widths`, `memory`, `scale`, `recovery`, `durable`) runs one part.
 
 mod durable;
 mod line;
 mod machine;
 mod peers;
 mod recovery;
+mod run;
 mod scale;
 mod widths;
 mod workloads;
@@ -158,6 +159,9 @@ fn main() {
         scale::sessions(dir.path());
         scale::viewers(dir.path());
         scale::echo_among_floods(dir.path());
+    }
+    if wants("run") && tools.contains(&Tool::Tmux) {
+        run::beside_tmux(dir.path());
     }
     if wants("widths") {
         widths::reattach(dir.path());

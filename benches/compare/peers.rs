@@ -192,7 +192,7 @@ impl Server {
         Line::on_socket(self.port, &path, "boxterm", b"")
     }
 
-    fn path(&self, name: &str) -> String {
+    pub fn path(&self, name: &str) -> String {
         self.dir.path().join(name).to_str().unwrap().into()
     }
 
