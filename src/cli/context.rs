@@ -30,6 +30,10 @@ impl Context {
         path_from(&self.flags.config, "BOXTERM_CONFIG")
     }
 
+    fn given_socket(&self) -> Option<PathBuf> {
+        path_from(&self.flags.socket, "BOXTERM_SOCKET")
+    }
+
     /// No file is needed, but one that is named by a flag and missing is a slip, which could send a
     /// command to the wrong server.
     pub fn check_config_exists(&self) -> Result<()> {
@@ -45,12 +49,12 @@ impl Context {
 
     pub fn paths(&self) -> Result<ServerPaths> {
         static WARNED: Once = Once::new();
-        let socket = match path_from(&self.flags.socket, "BOXTERM_SOCKET") {
+        let socket = match self.given_socket() {
             None => {
                 if let Some(path) = self.given_config().filter(|path| !path.exists()) {
                     WARNED.call_once(|| say(&format!("warning: BOXTERM_CONFIG {} does not exist, so the default socket is used", path.display())));
                 }
-                self.config()?.socket()?
+                self.config()?.lone_path("socket")?
             }
             given => given,
         };
@@ -66,28 +70,34 @@ impl Context {
         }
     }
 
-    /// A flag wins over either variable.
+    /// A flag wins over a variable, and that over the config.
     pub fn client(&self) -> Result<Client> {
         let url = match (&self.flags.server, &self.flags.socket) {
             (Some(_), Some(_)) => bail!("give --server or --socket, not both"),
             (None, None) => variable("BOXTERM_SERVER"),
             (url, _) => url.clone(),
         };
-        let Some(url) = url else {
-            return Ok(Client {
-                endpoint: Endpoint::Local(self.paths()?.socket),
-                token: None,
-                surroundings: None,
-                warn: Some(say),
-            });
-        };
+        if let Some(url) = url {
+            return self.remote_client(&url, self.token()?);
+        }
+        if self.given_socket().is_none()
+            && let config = self.config()?
+            && let Some(url) = config.lone_key("server")?
+        {
+            let from_file =
+                || config.lone_path("token_file")?.as_deref().map(read_token).transpose();
+            let token = self.token()?.map_or_else(from_file, |token| Ok(Some(token)))?;
+            let client = self.remote_client(&url, token);
+            return client.with_context(|| format!("{}: server", config.path.display()));
+        }
+        let endpoint = Endpoint::Local(self.paths()?.socket);
+        Ok(Client { endpoint, token: None, surroundings: None, warn: Some(say) })
+    }
+
+    pub fn remote_client(&self, url: &str, token: Option<String>) -> Result<Client> {
         let ca_file = path_from(&self.flags.ca_file, "BOXTERM_CA_FILE");
-        Ok(Client {
-            endpoint: Endpoint::remote(&url, ca_file.as_deref())?,
-            token: self.token()?,
-            surroundings: None,
-            warn: Some(say),
-        })
+        let endpoint = Endpoint::remote(url, ca_file.as_deref())?;
+        Ok(Client { endpoint, token, surroundings: None, warn: Some(say) })
     }
 
     /// The flags that another command needs to reach the same server.

@@ -42,7 +42,7 @@ impl Endpoint {
     pub fn remote(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let invalid = || {
             anyhow!(hinted(
-                "invalid --server URL",
+                "invalid server URL",
                 "write ws://HOST:PORT or wss://HOST[:PORT][/PREFIX], with no token in it"
             ))
         };

@@ -112,6 +112,9 @@ pub struct Options {
     #[serde(deserialize_with = "parsed")]
     detach_key: Option<String>,
     #[arg(skip)]
+    #[serde(rename = "server", deserialize_with = "parsed")]
+    _server: Option<String>,
+    #[arg(skip)]
     #[serde(rename = "version")]
     _version: Version,
     #[arg(skip)]
@@ -239,15 +242,15 @@ impl Config {
         Ok(options)
     }
 
-    /// One key alone, so that a slip elsewhere in the file keeps nobody from their shells.
+    /// One key alone, so that a slip elsewhere in the file keeps nobody from their shells. It fails if
+    /// the key cannot be told, since its default may lead to another server.
     pub fn lone_key(&self, key: &str) -> Result<Option<String>> {
         let Some(file) = TomlFile::read(&self.path)? else { return Ok(None) };
         Ok(file.top_level_text(key)?.map(|text| text.trim().into()))
     }
 
-    /// It fails if that cannot be told, since the default socket may be another server's.
-    pub fn socket(&self) -> Result<Option<PathBuf>> {
-        Ok(self.lone_key("socket")?.map(|socket| paths::resolve(socket.as_ref(), self.dir())))
+    pub fn lone_path(&self, key: &str) -> Result<Option<PathBuf>> {
+        Ok(self.lone_key(key)?.map(|path| paths::resolve(path.as_ref(), self.dir())))
     }
 }
 
