@@ -25,8 +25,14 @@ _boxterm() {
             boxterm,capture)
                 cmd="boxterm__subcmd__capture"
                 ;;
+            boxterm,clients)
+                cmd="boxterm__subcmd__clients"
+                ;;
             boxterm,completions)
                 cmd="boxterm__subcmd__completions"
+                ;;
+            boxterm,detach)
+                cmd="boxterm__subcmd__detach"
                 ;;
             boxterm,events)
                 cmd="boxterm__subcmd__events"
@@ -82,8 +88,14 @@ _boxterm() {
             boxterm__subcmd__help,capture)
                 cmd="boxterm__subcmd__help__subcmd__capture"
                 ;;
+            boxterm__subcmd__help,clients)
+                cmd="boxterm__subcmd__help__subcmd__clients"
+                ;;
             boxterm__subcmd__help,completions)
                 cmd="boxterm__subcmd__help__subcmd__completions"
+                ;;
+            boxterm__subcmd__help,detach)
+                cmd="boxterm__subcmd__help__subcmd__detach"
                 ;;
             boxterm__subcmd__help,events)
                 cmd="boxterm__subcmd__help__subcmd__events"
@@ -137,7 +149,7 @@ _boxterm() {
 
     case "${cmd}" in
         boxterm)
-            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help"
+            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -303,6 +315,40 @@ _boxterm() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        boxterm__subcmd__clients)
+            opts="-h --json --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         boxterm__subcmd__completions)
             opts="-h --names --socket --server --token-file --ca-file --config --help bash zsh fish"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -312,6 +358,44 @@ _boxterm() {
             case "${prev}" in
                 --names)
                     COMPREPLY=($(compgen -W "live boxes both" -- "${cur}"))
+                    return 0
+                    ;;
+                --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__detach)
+            opts="-h --client --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --client)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --socket)
@@ -376,7 +460,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help)
-            opts="attach ls top new kill release keep boxes run send capture wait events share serve stop restart completions help"
+            opts="attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -431,7 +515,35 @@ _boxterm() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        boxterm__subcmd__help__subcmd__clients)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         boxterm__subcmd__help__subcmd__completions)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__help__subcmd__detach)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

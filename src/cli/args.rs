@@ -3,7 +3,10 @@
 use clap::{Parser, Subcommand};
 
 use super::common_args::{CompletionsArgs, Global};
-use super::{attach, boxes, capture, keep, kill, ls, new, release, run, send, serve, share, wait};
+use super::{
+    attach, boxes, capture, clients, detach, keep, kill, ls, new, release, run, send, serve, share,
+    wait,
+};
 
 /// A terminal in any container, VM or host, whose shell is kept when you leave
 ///
@@ -36,6 +39,7 @@ pub enum Command {
         ("A shell that outlives the link to its host", "boxterm attach ssh:web1 --durable --keep never"),
         ("A command of its own, under a name of its own", "boxterm attach web/logs --cwd /var/log -- tail -f syslog"),
         ("Look on without typing or resizing", "boxterm attach web --read-only"),
+        ("By a link from `share`", "boxterm attach 'https://relay.example/#token=...'"),
     ]))]
     Attach(attach::Args),
     /// List sessions, with their ages and orphan timers
@@ -64,6 +68,17 @@ pub enum Command {
     /// Change a session's orphan timeout, and start it afresh
     #[command(after_help = examples(&[("Keep a shell however long you are away", "boxterm keep web never")]))]
     Keep(keep::Args),
+    /// List who is attached to a session
+    #[command(after_help = examples(&[("See whose size the shell has", "boxterm clients web")]))]
+    Clients(clients::Args),
+    /// Send a session's clients away, and keep its shell
+    ///
+    /// They are told why, and do not reconnect. Whoever has a token or a link can attach again.
+    #[command(after_help = examples(&[
+        ("All of them", "boxterm detach web"),
+        ("The terminal that was left open at the office", "boxterm detach web --client 5f3a9c01"),
+    ]))]
+    Detach(detach::Args),
     /// List configured boxes, ssh config hosts, and running containers and pods
     #[command(after_help = examples(&[("For a script", "boxterm boxes --json")]))]
     Boxes(boxes::Args),

@@ -27,7 +27,7 @@ pub struct Global {
 }
 
 /// What a new shell may be given.
-#[derive(Default, clap::Args)]
+#[derive(Default, PartialEq, clap::Args)]
 pub struct ShellArgs {
     /// Start in this directory of the box
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]

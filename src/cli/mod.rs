@@ -7,8 +7,10 @@ mod away;
 mod boxes;
 mod caller;
 mod capture;
+mod clients;
 mod common_args;
 mod context;
+mod detach;
 mod events;
 mod generate;
 mod keep;
@@ -92,6 +94,8 @@ fn run(command: Command, context: &Context) -> Result<u8> {
         Command::New(args) => block_on(new::run(args, context)),
         Command::Release(args) => block_on(release::run(args, context)),
         Command::Keep(args) => block_on(keep::run(args, context)),
+        Command::Clients(args) => block_on(clients::run(args, context)),
+        Command::Detach(args) => block_on(detach::run(args, context)),
         Command::Send(args) => block_on(send::run(args, context)),
         Command::Capture(args) => block_on(capture::run(args, context)),
         Command::Events => block_on(events::run(context)),

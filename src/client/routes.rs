@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
-    ApiLevel, BoxInfo, Capture, ErrorCode, Instance, Keep, NewSession, Offset, RunId, Sent,
-    ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest,
+    ApiLevel, BoxInfo, Capture, ClientInfo, ErrorCode, Instance, Keep, NewSession, Offset, RunId,
+    Sent, ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest,
     WaitReport, encode_query,
 };
 use crate::vt::Key;
@@ -161,6 +161,20 @@ impl Client {
             ("timeout", options.timeout.map(millis)),
         ];
         self.call_once(Method::GET, &session.route("/wait", query), Bytes::new()).await
+    }
+
+    pub async fn clients(&self, session: &SessionRef) -> Result<Vec<ClientInfo>> {
+        self.call(Method::GET, &session.route("/clients", []), Bytes::new()).await
+    }
+
+    /// With no `client`, all are sent away.
+    pub async fn detach(
+        &self,
+        session: &SessionRef,
+        client: Option<String>,
+    ) -> Result<Vec<ClientInfo>> {
+        self.call(Method::DELETE, &session.route("/clients", [("client", client)]), Bytes::new())
+            .await
     }
 
     pub async fn share(&self, session: &SessionRef, request: &ShareRequest) -> Result<Share> {

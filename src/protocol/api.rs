@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Caller, Close, Keep, Offset, SessionInfo, Size, Timestamp, bad_request};
+use super::{
+    ApiError, Caller, ClientInfo, Close, Keep, Offset, SessionInfo, Size, Timestamp, bad_request,
+};
 
 /// It goes up when a route gains a parameter that an older server would ignore, so that a client can ask.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -13,7 +15,9 @@ pub struct ApiLevel(u32);
 impl ApiLevel {
     /// Keys, pastes and `if_offset` for `S/input`, and `idle` for `S/wait`.
     pub const SCRIPTS: Self = Self(1);
-    pub const OURS: Self = Self::SCRIPTS;
+    /// `S/clients`, and a session's labels, buffer and `keep_while_busy`.
+    pub const OPERATORS: Self = Self(2);
+    pub const OURS: Self = Self::OPERATORS;
 }
 
 /// What a new shell may be given.
@@ -185,6 +189,15 @@ pub struct Event {
     pub kind: EventKind,
     pub at: Timestamp,
     pub session: Option<SessionInfo>,
+    /// The one that attached or detached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<ClientInfo>,
+}
+
+impl Event {
+    pub fn new(kind: EventKind, session: Option<SessionInfo>) -> Self {
+        Self { kind, at: Timestamp::now(), session, client: None }
+    }
 }
 
 impl BoxInfo {

@@ -21,6 +21,7 @@ pub enum ErrorCode {
     UnknownSession,
     UnknownInstance,
     UnknownRun,
+    UnknownClient,
     SessionExists,
     SessionEnded,
     OutputGone,
@@ -30,6 +31,8 @@ pub enum ErrorCode {
     NestedAttach,
     /// The same client has connected again.
     Replaced,
+    /// Someone has sent this client away, and it is not to come back by itself.
+    Detached,
     NotListening,
     UpgradeRequired,
     MessageTooLarge,

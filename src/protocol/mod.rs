@@ -2,6 +2,7 @@
 
 mod api;
 mod caller;
+mod clients;
 mod error;
 mod ids;
 mod invalid;
@@ -16,6 +17,7 @@ mod units;
 
 pub use api::*;
 pub use caller::*;
+pub use clients::*;
 pub use error::*;
 pub use ids::*;
 pub use invalid::Invalid;

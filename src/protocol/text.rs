@@ -11,6 +11,11 @@ pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
+/// `1 shell`, `2 shells`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Quotes text as one word for sh and fish alike, and for csh if it is one line.
 pub fn quote(text: &str) -> String {
     String::from_utf8(quote_bytes(text.as_bytes())).expect("only ASCII is added, beside ASCII")

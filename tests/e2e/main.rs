@@ -4,6 +4,7 @@
 
 mod attach;
 mod caller;
+mod clients;
 mod coming_back;
 mod compatibility;
 mod containers;

@@ -84,6 +84,11 @@ impl Link<'_> {
                         Stop::InputUnknown => {
                             bail!("the server no longer knows how much of the input it has")
                         }
+                        Stop::Refused(error)
+                            if error.code == ErrorCode::Detached && self.keyboard.is_terminal() =>
+                        {
+                            return Ok(Ending::SentAway(place.hello, error.to_string()));
+                        }
                         Stop::Refused(error) => error.into(),
                         Stop::Restarting => restarting().into(),
                         Stop::Lost => ClientError::Cut(

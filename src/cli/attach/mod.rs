@@ -2,7 +2,9 @@
 
 mod answer;
 mod box_link;
+mod destination;
 mod detach_key;
+mod farewell;
 mod keyboard;
 mod line;
 mod link;
@@ -17,11 +19,12 @@ mod view;
 
 use std::io::IsTerminal;
 use std::task::Poll;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 
+use destination::Destination;
 use detach_key::DetachKey;
+use farewell::Farewell;
 use keyboard::{Interrupt, Keyboard};
 use link::Link;
 use screen::Screen;
@@ -32,18 +35,15 @@ use super::common_args::ShellArgs;
 use super::context::Context;
 use crate::client::{Client, SessionRef};
 use crate::protocol::{
-    Exit, Fit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, Target, TerminalRequest, short_duration,
+    Exit, Fit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, Target, TerminalRequest,
 };
 use crate::vt::{CTRL_C, CTRL_D};
 
-/// How long the message after a detach waits for the session's present timeout.
-const FRESH_INFO_WITHIN: Duration = Duration::from_millis(200);
-
 #[derive(clap::Args)]
 pub struct Args {
-    /// BOX or BOX/NAME
+    /// BOX or BOX/NAME, or a link from `share`
     #[arg(default_value = LOCAL_BOX)]
-    target: Target,
+    target: Destination,
     /// Watch without typing, resizing or slowing the shell
     #[arg(long)]
     read_only: bool,
@@ -60,19 +60,27 @@ pub struct Args {
 pub enum Ending {
     /// With the session's `hello`, unless the key came first.
     Detached(Option<Hello>),
+    /// With why.
+    SentAway(Option<Hello>, String),
     Signalled,
     Ended(Exit),
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
-    let client = with_surroundings(context.client()?.quiet());
+    let Destination { target, link } = args.target;
+    let client = match &link {
+        Some(link) => link.client(&args.shell, context)?,
+        None => with_surroundings(context.client()?.quiet()),
+    };
+    let may_create = !args.no_create && link.is_none();
     let (mut keyboard, mut screen) = open_terminal(args.detach_key, context)?;
-    let mut request = request(args.target, args.read_only, &client, &keyboard);
-    (request.shell, request.create) = (args.shell.into(), Some(!args.no_create));
-    let may_offer = keyboard.is_terminal() && !args.no_create && !args.read_only;
+    let mut request = request(target, args.read_only, &client, &keyboard);
+    (request.shell, request.create) = (args.shell.into(), Some(may_create));
+    let may_offer = keyboard.is_terminal() && may_create && !args.read_only;
+    let farewell = Farewell { client: &client, context, is_by_link: link.is_some() };
     let target = &request.target;
     loop {
-        if !args.no_create {
+        if may_create {
             ensure_server(context, &client).await?;
         }
         let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
@@ -89,7 +97,11 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
                         "[{unsent} bytes of input had not been sent, and were dropped]"
                     ));
                 }
-                screen.terminal.say(&farewell(target, hello, &client, context).await);
+                screen.terminal.say(&farewell.words(target, hello).await);
+                return Ok(0);
+            }
+            Ending::SentAway(hello, why) => {
+                screen.terminal.say(&format!("[{why}]\n{}", farewell.words(target, hello).await));
                 return Ok(0);
             }
             Ending::Ended(exit) if exit.reason == Reason::Exited && screen.terminal.has_skipped => {
@@ -157,31 +169,6 @@ fn request(
         caller: caller_for_output(client),
         ..TerminalRequest::new(target)
     }
-}
-
-async fn farewell(
-    target: &Target,
-    hello: Option<Hello>,
-    client: &Client,
-    context: &Context,
-) -> String {
-    let Some(hello) = hello else { return format!("[left before {target} answered]") };
-    let session = SessionRef { target: target.clone(), instance: Some(hello.instance) };
-    let info = tokio::time::timeout(FRESH_INFO_WITHIN, client.session(&session))
-        .await
-        .ok()
-        .and_then(Result::ok);
-    let (timeout, others) = info
-        .map_or((hello.orphan_timeout_secs, 0), |info| (info.orphan_timeout_secs, info.clients));
-    let kept = match timeout.map(short_duration) {
-        None => "until it ends".into(),
-        Some(timeout) if others > 0 => format!("for {timeout} after its last client leaves"),
-        Some(timeout) => format!("for {timeout}"),
-    };
-    format!(
-        "[detached; {target} is kept {kept}]\n[to come back: boxterm attach {target}{}]",
-        context.flags_to_repeat()
-    )
 }
 
 async fn offer_new_shell(keyboard: &mut Keyboard, screen: &mut Screen) -> bool {

@@ -31,10 +31,9 @@ impl IntoResponse for ApiError {
             BadRequest => StatusCode::BAD_REQUEST,
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden | ForbiddenOrigin => StatusCode::FORBIDDEN,
-            NotFound | UnknownBox | UnknownSession | UnknownInstance | UnknownRun => {
-                StatusCode::NOT_FOUND
-            }
-            SessionExists | SessionEnded | NestedAttach | Replaced | NotListening
+            NotFound | UnknownBox | UnknownSession | UnknownInstance | UnknownRun
+            | UnknownClient => StatusCode::NOT_FOUND,
+            SessionExists | SessionEnded | NestedAttach | Replaced | Detached | NotListening
             | OffsetPassed => StatusCode::CONFLICT,
             OutputGone => StatusCode::GONE,
             MessageTooLarge => StatusCode::PAYLOAD_TOO_LARGE,

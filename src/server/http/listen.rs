@@ -51,6 +51,8 @@ pub struct Peer {
     pub fd: RawFd,
     /// The TCP address that it reached us at; `None` on the Unix socket.
     pub local: Option<SocketAddr>,
+    /// Its address, or its process, for people to read.
+    pub name: String,
     trust: watch::Sender<Trust>,
 }
 
@@ -64,12 +66,14 @@ pub async fn serve_unix(listener: UnixListener, app: Arc<App>, router: Router) {
     while let Some((stream, _)) = accept(&app, || listener.accept()).await {
         // The socket's mode says the same, but some systems ignore it.
         let owner = rustix::process::geteuid().as_raw();
-        if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner || peer.uid() == 0)
+        if let Ok(caller) = stream.peer_cred()
+            && [owner, 0].contains(&caller.uid())
             && let Ok(stream) = stream.into_std().and_then(Descriptor::new)
         {
             let peer = Peer {
                 fd: stream.fd().as_raw_fd(),
                 local: None,
+                name: caller.pid().map_or("this machine".into(), |pid| format!("pid {pid}")),
                 trust: watch::Sender::new(Trust::Known),
             };
             tokio::spawn(converse(stream, peer, router.clone(), app.connections.subscribe()));
@@ -84,7 +88,7 @@ pub async fn serve_tcp(
     router: Router,
 ) {
     let mut strangers: VecDeque<watch::Sender<Trust>> = VecDeque::new();
-    while let Some((stream, _)) = accept(&app, || listener.accept()).await {
+    while let Some((stream, remote)) = accept(&app, || listener.accept()).await {
         let (Ok(local), Ok(())) = (stream.local_addr(), stream.set_nodelay(true)) else { continue };
         strangers.retain(|trust| !trust.is_closed() && *trust.borrow() == Trust::Stranger);
         if strangers.len() == MAX_STRANGERS
@@ -96,7 +100,8 @@ pub async fn serve_tcp(
         }
         let (trust, changes) = watch::channel(Trust::Stranger);
         strangers.push_back(trust.clone());
-        let peer = Peer { fd: stream.as_raw_fd(), local: Some(local), trust };
+        let peer =
+            Peer { fd: stream.as_raw_fd(), local: Some(local), name: remote.to_string(), trust };
         let (tls, router, busy) = (tls.clone(), router.clone(), app.connections.subscribe());
         let conversation = async move {
             match tls {

@@ -51,6 +51,7 @@ pub fn router(app: &Arc<App>) -> Router {
         .route("/sessions", get(sessions::list).post(sessions::create))
         .route(one, get(sessions::show).patch(sessions::change).delete(sessions::kill))
         .route(&format!("{one}/share"), post(sessions::share))
+        .route(&format!("{one}/clients"), get(sessions::clients).delete(sessions::detach))
         .route(&format!("{one}/input"), post(scripting::send))
         .route(&format!("{one}/capture"), get(scripting::capture))
         .route(&format!("{one}/wait"), get(scripting::wait))

@@ -11,7 +11,7 @@ use tokio::sync::broadcast::error::RecvError;
 
 use super::App;
 use super::extract::{Named, RawBody, json_lines};
-use crate::protocol::{ApiError, Event, EventKind, Query, Timestamp, bad_request, parse_duration};
+use crate::protocol::{ApiError, Event, EventKind, Query, bad_request, parse_duration};
 use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Phase;
 use crate::server::session::{CaptureRequest, Extent, Request, Response, SendRequest, WaitRequest};
@@ -85,7 +85,7 @@ pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Ap
         (app.registry.journal.subscribe(), app.registry.phase(), app.registry.admit_client()?);
     let lines = futures_util::stream::unfold(Some(reader), |reader| async {
         let (mut events, mut phase, permit) = reader?;
-        let notice = |kind| Arc::new(Event { kind, at: Timestamp::now(), session: None });
+        let notice = |kind| Arc::new(Event::new(kind, None));
         let event = tokio::select! {
             biased;
             received = events.recv() => match received {

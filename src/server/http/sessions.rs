@@ -18,7 +18,7 @@ use crate::protocol::{
 use crate::server::access::Grant;
 use crate::server::boxes::list_boxes;
 use crate::server::registry::{Registry, StartRequest, Started};
-use crate::server::session::Request;
+use crate::server::session::{Request, Response};
 use crate::server::transport::kind_at;
 
 const DEFAULT_SHARE_TTL: Duration = Duration::from_secs(3600);
@@ -85,6 +85,21 @@ pub async fn kill(Named(handle): Named) -> Answer<SessionInfo> {
     check_live(&handle.info())?;
     Registry::end(std::slice::from_ref(&handle), Reason::Killed, "the session was killed").await?;
     Ok(Json(handle.info()))
+}
+
+pub async fn clients(Named(handle): Named) -> Answer<Response> {
+    handle.ask(Request::ListClients).await.map(Json)
+}
+
+pub async fn detach(
+    Extension(peer): Extension<Peer>,
+    Named(handle): Named,
+    query: Query,
+) -> Answer<Response> {
+    check_live(&handle.info())?;
+    // An empty one must not come to mean all.
+    let client = query.all("client").last().map(Into::into);
+    handle.ask(Request::Detach { client, by: peer.name }).await.map(Json)
 }
 
 pub async fn share(

@@ -22,7 +22,7 @@ use crate::protocol::{
 };
 use crate::server::access::{Grant, Rights, subprotocols};
 use crate::server::registry::{Registry, Started};
-use crate::server::session::{Join, Socket};
+use crate::server::session::{Join, Socket, Visitor};
 
 /// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
 const READ_BUFFER: usize = 4096;
@@ -105,7 +105,8 @@ async fn connect(
         Some(started) => started.warning.clone(),
         None => unrun_command(&request, &handle.info()),
     };
-    let join = Join { request, expires_at, created: started.is_some(), previous, warning };
+    let visitor = Visitor::new(request.client.as_ref(), peer.name.clone());
+    let join = Join { request, visitor, expires_at, created: started.is_some(), previous, warning };
     Started::after(started, handle.join(join, socket)).await;
 }
 

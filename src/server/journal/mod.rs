@@ -19,7 +19,7 @@ pub use log::Log;
 use queue::Queue;
 
 use super::session::{SessionEvent, SharedStatus};
-use crate::protocol::{Event, EventKind, LinkState, SessionInfo, Timestamp};
+use crate::protocol::{Event, EventKind, LinkState, SessionInfo};
 
 /// A reader of `/events` that falls this many behind is told so.
 const MAX_QUEUED_EVENTS: usize = 1024;
@@ -64,6 +64,10 @@ impl Journal {
                 self.announce(EventKind::Link, || info);
             }
             SessionEvent::Changed(kind) => self.announce(kind, || status.info()),
+            SessionEvent::Client(kind, client) => self.publish(|| Event {
+                client: Some(client.clone()),
+                ..Event::new(kind, Some(status.info()))
+            }),
             SessionEvent::Traffic { typed, printed } => self.counters.add_traffic(typed, printed),
             SessionEvent::Resynced => self.counters.add_resync(),
             SessionEvent::Closed => {
@@ -90,9 +94,12 @@ impl Journal {
     }
 
     fn announce(&self, kind: EventKind, info: impl FnOnce() -> SessionInfo) {
+        self.publish(|| Event::new(kind, Some(info())));
+    }
+
+    fn publish(&self, event: impl FnOnce() -> Event) {
         if self.events.receiver_count() > 0 {
-            let event = Event { kind, at: Timestamp::now(), session: Some(info()) };
-            let _ = self.events.send(Arc::new(event));
+            let _ = self.events.send(Arc::new(event()));
         }
     }
 

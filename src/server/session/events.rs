@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::status::SharedStatus;
-use crate::protocol::EventKind;
+use crate::protocol::{ClientInfo, EventKind};
 use crate::server::transport::Transport;
 
 #[derive(Clone, Copy)]
@@ -15,6 +15,8 @@ pub enum SessionEvent<'a> {
     /// The transport has learnt which process in the box is the shell.
     Located(&'a Transport),
     Changed(EventKind),
+    /// It has attached or detached.
+    Client(EventKind, &'a ClientInfo),
     Traffic {
         typed: u64,
         printed: u64,

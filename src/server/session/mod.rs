@@ -12,6 +12,7 @@ mod run;
 mod search;
 mod socket;
 mod status;
+mod visitor;
 
 pub use self::core::Join;
 pub use driver::{Host, Revived, Session};
@@ -23,3 +24,4 @@ pub use request::{
 pub use run::Script;
 pub use socket::Socket;
 pub use status::SharedStatus;
+pub use visitor::Visitor;

@@ -7,7 +7,9 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::run::Script;
-use crate::protocol::{Capture, Close, Keep, Offset, RunId, RunMessage, Sent, WaitReport};
+use crate::protocol::{
+    Capture, ClientInfo, Close, Keep, Offset, RunId, RunMessage, Sent, WaitReport,
+};
 use crate::vt::{Key, Modes, paste_brackets};
 
 pub enum Request {
@@ -20,6 +22,12 @@ pub enum Request {
     ReadRun(RunId, Told),
     SteerRun(RunId, Steering),
     Keep(Keep),
+    ListClients,
+    /// With no `client`, all are sent away. They are told that it was `by` that.
+    Detach {
+        client: Option<String>,
+        by: String,
+    },
     /// Answered when the shell is up, or has failed to come up.
     AwaitStart,
     /// Answered when the shell is gone.
@@ -34,6 +42,7 @@ pub enum Response {
     Captured(Capture),
     Waited(WaitReport),
     Ran(RunMessage),
+    Clients(Vec<ClientInfo>),
     Done,
 }
 

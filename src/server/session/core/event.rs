@@ -5,10 +5,12 @@ use std::time::{Instant, SystemTime};
 use bytes::Bytes;
 
 use crate::protocol::{
-    ApiError, Close, EventKind, Exit, LinkReport, Pixels, ServerMessage, Size, TerminalRequest,
+    ApiError, ClientInfo, Close, EventKind, Exit, LinkReport, Pixels, ServerMessage, Size,
+    TerminalRequest,
 };
 use crate::server::session::job::Done;
 use crate::server::session::request::{Request, Response};
+use crate::server::session::visitor::Visitor;
 use crate::server::transport::Foreground;
 
 /// The time on both clocks. Timers use the first. Access expires by the second, which unlike the
@@ -78,6 +80,7 @@ pub enum Event<'a> {
 /// A client that has been let in.
 pub struct Join {
     pub request: TerminalRequest,
+    pub visitor: Visitor,
     /// When the shared link that it came by runs out.
     pub expires_at: Option<SystemTime>,
     /// Its `hello` says that it started this shell.
@@ -114,6 +117,8 @@ pub enum Effect {
     /// The core has forgotten this client, and takes nothing more from it.
     Disconnect(ClientId, Goodbye),
     Announce(EventKind),
+    /// It has attached or detached.
+    AnnounceClient(EventKind, Box<ClientInfo>),
     Resynced,
     /// The session has ended. It comes before the replies that say so.
     Closed,

@@ -46,6 +46,7 @@ impl Core {
     pub(super) fn join(&mut self, id: ClientId, mut join: Join, now: Instant) {
         let replaced = self
             .check_open()
+            .and_then(|()| self.clients.check_welcome(&join))
             .and_then(|()| self.clients.replace(id, &join.request, &mut self.shared, now));
         if let Err(error) = replaced.and_then(|()| self.check_room()) {
             return self.shared.emit(Effect::Disconnect(id, Goodbye::Error(error)));
@@ -128,6 +129,16 @@ impl Core {
             Request::SteerRun(run, steering) => {
                 self.runs.steer(&run, steering, &mut self.shared, now)?;
                 return Ok(Some(Response::Done));
+            }
+            Request::ListClients => return Ok(Some(Response::Clients(self.clients.list()))),
+            Request::Detach { client, by } => {
+                let sent = self.clients.send_away(
+                    client.as_deref(),
+                    &by,
+                    &mut self.shared,
+                    now.instant,
+                )?;
+                return Ok(Some(Response::Clients(sent)));
             }
             Request::AwaitStart => self.life.await_start(id),
             Request::End(close) => {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::counts::InputCount;
-use crate::protocol::{ClientName, Offset};
+use crate::protocol::{ApiError, ClientName, Offset};
 
 /// Counts that are remembered for clients that are away. Past this, the longest away is forgotten.
 const MAX_AWAY: usize = 1024;
@@ -24,11 +24,14 @@ pub struct Away {
     /// Those of them that have yet to be saved.
     unsaved: Vec<InputCount>,
     reservations: Vec<Reservation>,
+    /// The ids of those that were sent away, and what they were told. The oldest first.
+    barred: VecDeque<(String, ApiError)>,
 }
 
 impl Away {
     pub fn new(counts: Vec<InputCount>) -> Self {
-        Self { counts: counts.into(), unsaved: Vec::new(), reservations: Vec::new() }
+        let (unsaved, reservations, barred) = Default::default();
+        Self { counts: counts.into(), unsaved, reservations, barred }
     }
 
     pub fn counts(&self) -> Vec<InputCount> {
@@ -53,6 +56,15 @@ impl Away {
         self.counts.drain(..self.counts.len().saturating_sub(MAX_AWAY - 1));
         self.unsaved.push(count.clone());
         self.counts.push_back(count);
+    }
+
+    pub fn bar(&mut self, id: String, why: ApiError) {
+        self.barred.drain(..self.barred.len().saturating_sub(MAX_AWAY - 1));
+        self.barred.push_back((id, why));
+    }
+
+    pub fn barred(&self, id: &str) -> Option<&ApiError> {
+        self.barred.iter().rfind(|(barred, _)| barred == id).map(|(_, why)| why)
     }
 
     pub fn reserve(&mut self, name: ClientName, from: Offset, now: Instant) {

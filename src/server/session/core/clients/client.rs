@@ -8,13 +8,14 @@ use super::fit::Window;
 use super::link::Link;
 use super::queries::PendingQueries;
 use crate::protocol::{
-    ClientName, Close, ErrorCode, Hello, InputOffset, Instance, LinkReport, LinkState, Offset,
-    Pixels, ServerMessage, Size,
+    ClientInfo, ClientName, Close, ErrorCode, Hello, InputOffset, Instance, LinkReport, LinkState,
+    Offset, Pixels, ServerMessage, Size,
 };
 use crate::server::replay::Output;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::work::Task;
+use crate::server::session::visitor::Visitor;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -28,6 +29,7 @@ pub enum Role {
 
 pub struct Client {
     pub id: ClientId,
+    pub visitor: Visitor,
     pub role: Role,
     pub link: Link,
     pub feed: Feed,
@@ -57,7 +59,7 @@ impl Client {
         output: &Output,
         now: Instant,
     ) -> Self {
-        let Join { request, expires_at, .. } = join;
+        let Join { request, visitor, expires_at, .. } = join;
         let role = match (request.read_only, request.tty) {
             (true, _) => Role::Watcher,
             (false, true) => Role::Terminal,
@@ -65,6 +67,7 @@ impl Client {
         };
         Self {
             id,
+            visitor,
             role,
             link: Link::new(now),
             feed: Feed::new(&request, hello, has_ended, output),
@@ -78,6 +81,12 @@ impl Client {
             expires_at,
             told_link: None,
         }
+    }
+
+    pub fn describe(&self, leads: bool) -> ClientInfo {
+        let Visitor { id, from, since } = self.visitor.clone();
+        let (cols, rows) = self.size.map(|size| (size.cols, size.rows)).unzip();
+        ClientInfo { id, from, since, cols, rows, leads, read_only: !self.can_type() }
     }
 
     pub fn can_type(&self) -> bool {

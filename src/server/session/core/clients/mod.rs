@@ -9,6 +9,7 @@ mod flow;
 mod lead;
 mod link;
 mod queries;
+mod roster;
 
 use std::time::Instant;
 
@@ -164,23 +165,24 @@ impl Clients {
         if client.counter.as_ref().is_some_and(|counter| counter.count.owes_replies) {
             client.queries.expect_stale();
         }
-        let (role, size) = (client.role, client.size);
+        if client.role == Role::Terminal && !is_onlooker {
+            self.place_in_lead(&client, resumes, state, shared.output.size());
+        }
+        self.announce(EventKind::Attached, &client, shared);
         self.all.push(client);
         shared.work.push(Task::Replay(id));
-        shared.announce(EventKind::Attached);
-        if role != Role::Terminal || is_onlooker {
-            return;
+        if !(resumes && state == Joining::AfterRestart) && self.lead.leader() == Some(id) {
+            self.follow_leader();
         }
+    }
+
+    fn place_in_lead(&mut self, client: &Client, resumes: bool, state: Joining, size: Size) {
         // After a restart, whoever has the shell's size led before it, and the size must not jump
         // just because another client came back first.
-        let is_back = resumes && state == Joining::AfterRestart;
-        if !resumes || (is_back && size == Some(shared.output.size())) {
-            self.lead.take(id);
-        } else if !self.lead.has(id) {
-            self.lead.queue(id);
-        }
-        if !is_back && self.lead.leader() == Some(id) {
-            self.follow_leader();
+        if !resumes || (state == Joining::AfterRestart && client.size == Some(size)) {
+            self.lead.take(client.id);
+        } else if !self.lead.has(client.id) {
+            self.lead.queue(client.id);
         }
     }
 
@@ -214,11 +216,11 @@ impl Clients {
         shared.work.cancel(|task| *task == Task::Replay(id));
         shared.work.answer(client.queries.surrender());
         shared.type_in(&client.queries.take_held_input());
-        if let Some(counter) = client.counter {
+        if let Some(counter) = client.counter.take() {
             self.away
                 .put(InputCount { owes_replies: client.queries.expects_any(now), ..counter.count });
         }
-        shared.announce(EventKind::Detached);
+        self.announce(EventKind::Detached, &client, shared);
         shared.emit(Effect::Disconnect(id, goodbye));
         self.lead.leave(id);
         // One that a restart sent away is coming back, so the shell keeps its size.

@@ -12,6 +12,7 @@ use crate::server::replay::Output;
 use crate::server::session::core::*;
 use crate::server::session::job::Job;
 use crate::server::session::request::{Request, Response};
+use crate::server::session::visitor::Visitor;
 use crate::server::transport::Foreground;
 
 pub const MS: Duration = Duration::from_millis(1);
@@ -130,7 +131,15 @@ impl Harness {
         self.sockets.insert(id, Socket::default());
         self.handle(Event::Joined(
             id,
-            Join { request, expires_at, created: false, previous: None, warning: None }.into(),
+            Join {
+                visitor: Visitor::new(request.client.as_ref(), "here".into()),
+                request,
+                expires_at,
+                created: false,
+                previous: None,
+                warning: None,
+            }
+            .into(),
         ));
         id
     }

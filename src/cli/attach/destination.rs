@@ -1,0 +1,53 @@
+//! What `attach` takes in place of a plain target.
+
+use std::str::FromStr;
+
+use anyhow::{Context as _, Result, ensure};
+
+use crate::cli::common_args::ShellArgs;
+use crate::cli::context::Context;
+use crate::client::Client;
+use crate::os::paths::clean_token;
+use crate::protocol::{Query, Target, hinted};
+
+#[derive(Clone)]
+pub struct Destination {
+    pub target: Target,
+    pub link: Option<SharedLink>,
+}
+
+#[derive(Clone)]
+pub struct SharedLink {
+    server: String,
+    token: String,
+}
+
+impl FromStr for Destination {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if !["http://", "https://"].iter().any(|scheme| text.starts_with(scheme)) {
+            return Ok(Self { target: text.parse()?, link: None });
+        }
+        let incomplete = "a link from `share` ends in #token=...&box=...; put all of it in quotes";
+        let (server, fragment) = text.split_once('#').context(incomplete)?;
+        let fields = Query::parse(fragment);
+        let token = clean_token(&fields.text("token").context(incomplete)?)?;
+        let target = fields.target().ok().context(incomplete)?;
+        Ok(Self { target, link: Some(SharedLink { server: server.into(), token }) })
+    }
+}
+
+impl SharedLink {
+    pub fn client(&self, shell: &ShellArgs, context: &Context) -> Result<Client> {
+        let flags = &context.flags;
+        ensure!(
+            *shell == ShellArgs::default() && flags.server.is_none() && flags.socket.is_none(),
+            hinted(
+                "a link names its server, and a shell that is running",
+                "leave out --server, --socket and the options for a new shell"
+            )
+        );
+        Ok(context.remote_client(&self.server, Some(self.token.clone()))?.quiet())
+    }
+}

@@ -1,0 +1,44 @@
+//! What `attach` says when it leaves a shell running.
+
+use std::time::Duration;
+
+use crate::cli::context::Context;
+use crate::client::{Client, SessionRef};
+use crate::protocol::{Hello, SessionInfo, Target, short_duration};
+
+/// How long a message waits for the session's present state.
+const FRESH_INFO_WITHIN: Duration = Duration::from_millis(200);
+
+pub struct Farewell<'a> {
+    pub client: &'a Client,
+    pub context: &'a Context,
+    /// The user came by a shared link, and has no other access.
+    pub is_by_link: bool,
+}
+
+impl Farewell<'_> {
+    pub async fn words(&self, target: &Target, hello: Option<Hello>) -> String {
+        let Some(hello) = hello else { return format!("[left before {target} answered]") };
+        if self.is_by_link {
+            return format!("[detached from {target}; the same link leads back until it expires]");
+        }
+        let info = fresh_info(self.client, target, &hello).await;
+        let (timeout, others) = info.map_or((hello.orphan_timeout_secs, 0), |info| {
+            (info.orphan_timeout_secs, info.clients)
+        });
+        let kept = match timeout.map(short_duration) {
+            None => "until it ends".into(),
+            Some(timeout) if others > 0 => format!("for {timeout} after its last client leaves"),
+            Some(timeout) => format!("for {timeout}"),
+        };
+        let flags = self.context.flags_to_repeat();
+        format!(
+            "[detached; {target} is kept {kept}]\n[to come back: boxterm attach {target}{flags}]"
+        )
+    }
+}
+
+pub async fn fresh_info(client: &Client, target: &Target, hello: &Hello) -> Option<SessionInfo> {
+    let session = SessionRef { target: target.clone(), instance: Some(hello.instance.clone()) };
+    tokio::time::timeout(FRESH_INFO_WITHIN, client.session(&session)).await.ok()?.ok()
+}

@@ -1,0 +1,37 @@
+use anyhow::Result;
+
+use super::context::Context;
+use super::output::{print, print_json, say, table};
+use crate::protocol::{ApiLevel, ClientInfo, Target, Timestamp, short_duration};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// BOX or BOX/NAME
+    target: Target,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<()> {
+    let client = context.client()?;
+    client.require(ApiLevel::OPERATORS, &[("clients", true)]).await?;
+    let clients = client.clients(&args.target.clone().into()).await?;
+    if args.json {
+        return print_json(&clients);
+    }
+    if clients.is_empty() {
+        say(&format!("{} has no clients", args.target));
+        return Ok(());
+    }
+    let row = |client: &ClientInfo| {
+        [
+            client.id.clone(),
+            client.from.clone(),
+            format!("{} ago", short_duration(Timestamp::now().secs_since(client.since))),
+            client.size().map_or("-".into(), |size| size.to_string()),
+            client.role().into(),
+        ]
+    };
+    print(table(["CLIENT", "FROM", "SINCE", "SIZE", "ROLE"], clients.iter().map(row)))
+}

@@ -1,0 +1,22 @@
+use anyhow::Result;
+
+use super::context::Context;
+use super::output::say;
+use crate::protocol::{ApiLevel, Target, counted};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// BOX or BOX/NAME
+    target: Target,
+    /// Only this client, as `boxterm clients` names it
+    #[arg(long, value_name = "ID")]
+    client: Option<String>,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<()> {
+    let client = context.client()?;
+    client.require(ApiLevel::OPERATORS, &[("detach", true)]).await?;
+    let sent = client.detach(&args.target.clone().into(), args.client).await?;
+    say(&format!("detached {} from {}", counted(sent.len(), "client"), args.target));
+    Ok(())
+}
