@@ -183,7 +183,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__attach)
-            opts="-e -h --read-only --no-create --detach-key --cwd --env --keep --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
+            opts="-e -h --read-only --no-create --detach-key --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -209,6 +209,14 @@ _boxterm() {
                     return 0
                     ;;
                 --keep)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --buffer)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --label)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -768,7 +776,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__keep)
-            opts="-h --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
+            opts="-h --while-busy --no-while-busy --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -836,12 +844,16 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__ls)
-            opts="-a -h --all --json --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
+            opts="-a -h --all --label --json --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --label)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --socket)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -870,7 +882,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__new)
-            opts="-e -h --size --json --cwd --env --keep --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
+            opts="-e -h --size --json --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -896,6 +908,14 @@ _boxterm() {
                     return 0
                     ;;
                 --keep)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --buffer)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --label)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -995,7 +1015,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__run)
-            opts="-e -h --timeout --json --cwd --env --keep --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
+            opts="-e -h --timeout --json --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1021,6 +1041,14 @@ _boxterm() {
                     return 0
                     ;;
                 --keep)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --buffer)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --label)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1098,7 +1126,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__serve)
-            opts="-h --background --orphan-timeout --buffer --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --log-format --log-level --socket --server --token-file --ca-file --config --help"
+            opts="-h --background --orphan-timeout --buffer --keep-while-busy --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --max-buffer --log-format --log-level --socket --server --token-file --ca-file --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1160,6 +1188,10 @@ _boxterm() {
                     return 0
                     ;;
                 --max-input)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-buffer)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -32,7 +32,7 @@ complete -c boxterm -n "__fish_boxterm_needs_command" -l config -d 'The config f
 complete -c boxterm -n "__fish_boxterm_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_needs_command" -s V -l version -d 'Print version'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "attach" -d 'Connect this terminal to a session, starting it if there is none'
-complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "ls" -d 'List sessions, with their ages and orphan timers'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "ls" -d 'List sessions, with what they are running and their orphan timers'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "top" -d 'Watch sessions, buffers and closes live'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "new" -d 'Start a session without attaching'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "kill" -d 'End sessions, hanging up their shells'
@@ -56,6 +56,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l detach-key -d
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable; may be repeated' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep -d 'Keep the shell this long with no client, or never end it' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l buffer -d 'Keep this much output, such as 8MiB' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -63,9 +65,12 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l ca-file -d 'T
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l read-only -d 'Watch without typing, resizing or slowing the shell'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-create -d 'Fail if there is no such session, and never offer a new one'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l label -d 'Only sessions with this label, or with K alone any value of it; may be repeated' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -84,12 +89,16 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l size -d 'The she
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable; may be repeated' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep -d 'Keep the shell this long with no client, or never end it' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l buffer -d 'Keep this much output, such as 8MiB' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l json -d 'Print the session as JSON, instead of its name'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -111,6 +120,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l server -d 'Use 
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l while-busy -d 'Hold the timer while a job is known to run, or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l no-while-busy -d 'Let the timer run even then'
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -s h -l help -d 'Print help'
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
@@ -137,12 +148,16 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l timeout -d 'Inte
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable; may be repeated' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l buffer -d 'Keep this much output, such as 8MiB' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l json -d 'Print the output, the status and how long it took as JSON, at the end'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -214,6 +229,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-clients -d
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-message -d 'One WebSocket message or request body [default: 16MiB]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-size -d 'A shell\'s size; a larger terminal is clamped to it [default: 1000x500]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-input -d 'Input queued for a shell that isn\'t reading [default: 1MiB]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-buffer -d 'A session\'s own --buffer [default: 64MiB]' -r
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-format -d 'How log lines on standard error are written [default: text]' -r -f -a "text\t''
 json\t''"
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-level -d 'One of error, warn, info and debug [default: info]' -r
@@ -223,6 +239,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l token-file -d 
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l background -d 'Leave the caller\'s terminal, as a server that is started on demand does'
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l keep-while-busy -d 'Hold a shell\'s timer while a job runs or output keeps coming, unless it says otherwise'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable -d 'Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l insecure -d 'Listen off loopback without TLS, behind a proxy that ends it'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -248,7 +265,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l ca-file 
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -s h -l help -d 'Print help'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help" -f -a "attach" -d 'Connect this terminal to a session, starting it if there is none'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help" -f -a "ls" -d 'List sessions, with their ages and orphan timers'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help" -f -a "ls" -d 'List sessions, with what they are running and their orphan timers'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help" -f -a "top" -d 'Watch sessions, buffers and closes live'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help" -f -a "new" -d 'Start a session without attaching'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help" -f -a "kill" -d 'End sessions, hanging up their shells'

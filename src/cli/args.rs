@@ -32,7 +32,7 @@ pub enum Command {
     /// Connect this terminal to a session, starting it if there is none
     ///
     /// Bytes pass through untouched. A session that is running keeps its directory, variables and
-    /// command; only --keep applies to it. A lost connection is resumed by itself. Without a
+    /// command; only --keep and --keep-while-busy apply to it. A lost connection is resumed by itself. Without a
     /// terminal there is no raw mode or detach key, and the end of input only stops input.
     #[command(after_help = examples(&[
         ("A shell in a container, kept for two hours after you leave", "boxterm attach docker:db --keep 2h"),
@@ -42,7 +42,7 @@ pub enum Command {
         ("By a link from `share`", "boxterm attach 'https://relay.example/#token=...'"),
     ]))]
     Attach(attach::Args),
-    /// List sessions, with their ages and orphan timers
+    /// List sessions, with what they are running and their orphan timers
     #[command(after_help = examples(&[
         ("With ended sessions, and why they ended", "boxterm ls --all"),
         ("One box, for a script", "boxterm ls web --json"),
@@ -66,7 +66,10 @@ pub enum Command {
     #[command(after_help = examples(&[("Before stopping a VM", "boxterm release vm1 --stopped")]))]
     Release(release::Args),
     /// Change a session's orphan timeout, and start it afresh
-    #[command(after_help = examples(&[("Keep a shell however long you are away", "boxterm keep web never")]))]
+    #[command(after_help = examples(&[
+        ("Keep a shell however long you are away", "boxterm keep web never"),
+        ("Start its timer only once its job is done", "boxterm keep web --while-busy"),
+    ]))]
     Keep(keep::Args),
     /// List who is attached to a session
     #[command(after_help = examples(&[("See whose size the shell has", "boxterm clients web")]))]

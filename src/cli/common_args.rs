@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ValueEnum, ValueHint};
 
-use crate::protocol::{BoxName, Invalid, Keep, ShellOptions, parse_env};
+use crate::protocol::{BoxName, BufferSize, Invalid, Keep, ShellOptions, parse_env, parse_label};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -38,6 +38,18 @@ pub struct ShellArgs {
     /// Keep the shell this long with no client, or never end it
     #[arg(long, value_name = "DUR|never")]
     keep: Option<Keep>,
+    /// Hold that timer while a job is known to run, or output keeps coming
+    #[arg(long, overrides_with = "no_keep_while_busy")]
+    keep_while_busy: bool,
+    /// Let the timer run even then, whatever the config says
+    #[arg(long)]
+    no_keep_while_busy: bool,
+    /// Keep this much output, such as 8MiB
+    #[arg(long, value_name = "SIZE")]
+    buffer: Option<BufferSize>,
+    /// Mark the session, for `ls --label`; may be repeated
+    #[arg(long, value_name = "K=V", value_parser = parse_label)]
+    label: Vec<(String, String)>,
     /// Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there
     #[arg(long, overrides_with = "no_durable")]
     durable: bool,
@@ -50,17 +62,24 @@ pub struct ShellArgs {
 }
 
 impl From<ShellArgs> for ShellOptions {
-    fn from(ShellArgs { cwd, env, keep, durable, no_durable, cmd }: ShellArgs) -> Self {
-        let durable = (durable || no_durable).then_some(durable);
+    fn from(args: ShellArgs) -> Self {
         Self {
-            cwd,
-            env: env.into_iter().collect(),
-            cmd,
+            cwd: args.cwd,
+            env: args.env.into_iter().collect(),
+            cmd: args.cmd,
             term: std::env::var("TERM").ok(),
-            keep,
-            durable,
+            keep: args.keep,
+            keep_while_busy: switch(args.keep_while_busy, args.no_keep_while_busy),
+            durable: switch(args.durable, args.no_durable),
+            buffer: args.buffer,
+            labels: args.label.into_iter().collect(),
         }
     }
+}
+
+/// From `--FLAG` and `--no-FLAG`. `None` if neither was given.
+pub fn switch(on: bool, off: bool) -> Option<bool> {
+    (on || off).then_some(on)
 }
 
 pub fn box_name(text: &str) -> Result<String, Invalid> {

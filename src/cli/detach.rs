@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::context::Context;
+use super::job_warning::job_warning;
 use super::output::say;
 use crate::protocol::{ApiLevel, Target, counted};
 
@@ -18,5 +19,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     client.require(ApiLevel::OPERATORS, &[("detach", true)]).await?;
     let sent = client.detach(&args.target.clone().into(), args.client).await?;
     say(&format!("detached {} from {}", counted(sent.len(), "client"), args.target));
+    let session = client.session(&args.target.into()).await?;
+    job_warning(&session, context).filter(|_| session.clients == 0).inspect(|warning| say(warning));
     Ok(())
 }

@@ -1,18 +1,28 @@
 use anyhow::Result;
 
+use super::common_args::switch;
 use super::context::Context;
-use crate::protocol::{Keep, Target};
+use crate::protocol::{ApiLevel, Keep, SessionChange, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME
     target: Target,
     /// How long to keep it with no client, such as 90s or 2h
-    #[arg(value_name = "DUR|never")]
-    keep: Keep,
+    #[arg(value_name = "DUR|never", required_unless_present_any = ["while_busy", "no_while_busy"])]
+    keep: Option<Keep>,
+    /// Hold the timer while a job is known to run, or output keeps coming
+    #[arg(long, alias = "keep-while-busy", overrides_with = "no_while_busy")]
+    while_busy: bool,
+    /// Let the timer run even then
+    #[arg(long, alias = "no-keep-while-busy")]
+    no_while_busy: bool,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
-    context.client()?.keep(&args.target.into(), args.keep).await?;
+    let (client, keep_while_busy) =
+        (context.client()?, switch(args.while_busy, args.no_while_busy));
+    client.require(ApiLevel::OPERATORS, &[("--while-busy", keep_while_busy.is_some())]).await?;
+    client.keep(&args.target.into(), SessionChange { keep: args.keep, keep_while_busy }).await?;
     Ok(())
 }

@@ -1,12 +1,18 @@
 use anyhow::Result;
+use rustix::termios::tcgetwinsize;
+use unicode_width::UnicodeWidthStr;
 
 use super::context::Context;
 use super::output::{print, print_json, say, table};
 use crate::client::ClientError;
-use crate::protocol::{LinkState, SessionInfo, Timestamp, short_duration};
+use crate::protocol::{
+    LabelFilter, LinkState, SessionInfo, Timestamp, cut_end, cut_start, short_duration,
+};
 use crate::server::stored_sessions;
 
-const MAX_TITLE_CHARS: usize = 40;
+const MAX_CELL_CHARS: usize = 40;
+/// The columns that give way, in this order, until the table fits a terminal.
+const SPARE_COLUMNS: [&str; 7] = ["SIZE", "BUFFER", "AGE", "TITLE", "CLIENTS", "LABELS", "IDLE"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,6 +22,9 @@ pub struct Args {
     /// Add the sessions that have ended, and why
     #[arg(short, long)]
     all: bool,
+    /// Only sessions with this label, or with K alone any value of it; may be repeated
+    #[arg(long, value_name = "K=V")]
+    label: Vec<LabelFilter>,
     /// Print a JSON array
     #[arg(long)]
     json: bool,
@@ -23,7 +32,7 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let closed = if args.all { usize::MAX } else { 0 };
-    let sessions = match context.client()?.sessions(args.box_name.clone(), closed).await {
+    let mut sessions = match context.client()?.sessions(args.box_name.clone(), closed).await {
         Err(error @ (ClientError::NoServer { .. } | ClientError::Away(_))) => {
             let is_away = matches!(error, ClientError::Away(_));
             if !matches!(error, ClientError::NoServer { stale: false, .. }) {
@@ -43,6 +52,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         }
         listed => listed?,
     };
+    sessions.retain(|info| args.label.iter().all(|filter| filter.matches(&info.labels)));
     if args.json {
         return print_json(&sessions);
     }
@@ -73,13 +83,45 @@ fn live_table(sessions: &[&SessionInfo]) -> String {
             short_duration(info.idle_secs),
             info.timer(),
             format!("{}%", info.buffer_percent()),
-            info.title.chars().take(MAX_TITLE_CHARS).collect(),
+            cut_start(info.activity.cwd.as_deref().unwrap_or("-"), MAX_CELL_CHARS / 2),
+            cut_end(&info.activity.summary(), MAX_CELL_CHARS),
+            cut_end(
+                &Vec::from_iter(info.labels.iter().map(|(key, value)| format!("{key}={value}")))
+                    .join(","),
+                MAX_CELL_CHARS,
+            ),
+            cut_end(&info.title, MAX_CELL_CHARS),
         ]
     };
-    let link = if sessions.iter().any(|info| info.link.is_some()) { "LINK" } else { "" };
-    let headings =
-        ["SESSION", "STATE", link, "CLIENTS", "SIZE", "AGE", "IDLE", "ENDS IN", "BUFFER", "TITLE"];
-    table(headings, sessions.iter().map(row))
+    let if_any = |heading, has: fn(&SessionInfo) -> bool| {
+        if sessions.iter().any(|info| has(info)) { heading } else { "" }
+    };
+    let mut headings = [
+        "SESSION",
+        "STATE",
+        if_any("LINK", |info| info.link.is_some()),
+        "CLIENTS",
+        "SIZE",
+        "AGE",
+        "IDLE",
+        "ENDS IN",
+        "BUFFER",
+        if_any("DIRECTORY", |info| info.activity.cwd.is_some()),
+        "RUNNING",
+        if_any("LABELS", |info| !info.labels.is_empty()),
+        if_any("TITLE", |info| !info.title.is_empty()),
+    ];
+    let width = tcgetwinsize(std::io::stdout())
+        .ok()
+        .map(|size| usize::from(size.ws_col))
+        .filter(|&cols| cols > 0);
+    let mut spare = SPARE_COLUMNS.into_iter();
+    loop {
+        let text = table(headings, sessions.iter().map(row));
+        let is_too_wide = width.is_some_and(|width| text.lines().any(|line| line.width() > width));
+        let Some(dropped) = spare.next().filter(|_| is_too_wide) else { return text };
+        headings = headings.map(|heading| if heading == dropped { "" } else { heading });
+    }
 }
 
 fn ended_table(sessions: &[&SessionInfo]) -> String {

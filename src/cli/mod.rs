@@ -13,6 +13,7 @@ mod context;
 mod detach;
 mod events;
 mod generate;
+mod job_warning;
 mod keep;
 mod kill;
 mod ls;

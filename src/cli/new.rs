@@ -32,6 +32,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         shell: args.shell.into(),
         caller: caller(&client),
     };
+    client.require_for(&new.shell).await?;
     let info = client.create(&new).await?;
     info.warning.iter().for_each(|warning| say(&format!("warning: {warning}")));
     if new.shell.durable == Some(true) && info.link.is_none() {

@@ -22,7 +22,7 @@ pub async fn run(context: &Context) -> Result<()> {
             Ok(Ending::Signalled) => break,
             Ok(Ending::Detached(_)) => top.notify(format!("detached from {id}")),
             Ok(Ending::SentAway(_, why)) => top.notify(format!("{id}: {why}")),
-            Ok(Ending::Ended(exit)) => top.notify(format!("{id} ended: {}", exit.message)),
+            Ok(Ending::Ended(exit, _)) => top.notify(format!("{id} ended: {}", exit.message)),
             Err(error) => top.notify(format!("{error:#}")),
         }
     }

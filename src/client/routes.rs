@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
-    ApiLevel, BoxInfo, Capture, ClientInfo, ErrorCode, Instance, Keep, NewSession, Offset, RunId,
-    Sent, ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest,
-    WaitReport, encode_query,
+    ApiLevel, BoxInfo, Capture, ClientInfo, ErrorCode, Instance, NewSession, Offset, RunId, Sent,
+    ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, ShellOptions, Target,
+    TerminalRequest, WaitReport, encode_query,
 };
 use crate::vt::Key;
 
@@ -121,8 +121,8 @@ impl Client {
         }
     }
 
-    pub async fn keep(&self, session: &SessionRef, keep: Keep) -> Result<SessionInfo> {
-        self.call(Method::PATCH, &session.route("", []), json(&SessionChange { keep })).await
+    pub async fn keep(&self, session: &SessionRef, change: SessionChange) -> Result<SessionInfo> {
+        self.call(Method::PATCH, &session.route("", []), json(&change)).await
     }
 
     pub async fn send(
@@ -256,6 +256,16 @@ impl Client {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The same, for the options of a shell.
+    pub async fn require_for(&self, shell: &ShellOptions) -> Result<()> {
+        let flags = [
+            ("--label", !shell.labels.is_empty()),
+            ("--buffer", shell.buffer.is_some()),
+            ("--keep-while-busy", shell.keep_while_busy == Some(true)),
+        ];
+        self.require(ApiLevel::OPERATORS, &flags).await
     }
 
     pub async fn stop(&self) -> Result<ServerInfo> {

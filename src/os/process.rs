@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Close, Reason};
 
+/// Among the fields of `/proc/PID/stat` that follow the name.
+const GROUP: usize = 2;
+const FOREGROUND_GROUP: usize = 5;
+const EXIT_CODE: usize = 49;
+
 /// It is stored, and sent by the keeper.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,7 +55,6 @@ pub fn signal_name(number: i32) -> String {
     signal_hook::low_level::signal_name(number).map_or_else(|| format!("SIG{number}"), Into::into)
 }
 
-/// `None` for a number that is no pid, or is that of init.
 /// `None` if it has gone, or the system has no `/proc`. It can block.
 pub fn arguments(pid: u32) -> Option<Vec<String>> {
     let bytes = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
@@ -58,6 +62,31 @@ pub fn arguments(pid: u32) -> Option<Vec<String>> {
     Some(text.trim_end_matches('\0').split_terminator('\0').map(Into::into).collect())
 }
 
+/// `None` too if it is another user's.
+pub fn directory(pid: u32) -> Option<String> {
+    Some(std::fs::read_link(format!("/proc/{pid}/cwd")).ok()?.to_string_lossy().into())
+}
+
+/// The group that has the terminal of this process.
+pub fn foreground_group(pid: u32) -> Option<u32> {
+    stat(pid)?.get(FOREGROUND_GROUP)?.parse().ok()
+}
+
+/// For a pipeline whose first command has exited.
+pub fn children_in_group(pid: u32, group: u32) -> Vec<u32> {
+    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
+    let is_in_group =
+        |&child: &u32| stat(child).is_some_and(|stat| stat.get(GROUP) == Some(&group.to_string()));
+    children.unwrap_or_default().split(' ').flat_map(str::parse).filter(is_in_group).collect()
+}
+
+fn stat(pid: u32) -> Option<Vec<String>> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    Some(stat.rsplit_once(") ")?.1.split_whitespace().map(Into::into).collect())
+}
+
+/// `None` for a number that is no pid, or is that of init.
 pub fn pid_from(number: u32) -> Option<Pid> {
     Pid::from_raw(number.try_into().ok()?).filter(|pid| !pid.is_init())
 }
@@ -102,12 +131,8 @@ impl Watch {
     }
 
     fn zombie_status(&self) -> Option<i32> {
-        /// Among the fields that follow the name.
-        const EXIT_CODE: usize = 49;
         let dir = format!("/proc/{}", pid_number(self.pid));
-        let stat = std::fs::read(format!("{dir}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split_whitespace().collect();
+        let fields = stat(pid_number(self.pid))?;
         // Of a process that we may not inspect, such as `sudo`, the field is 0 and the link is refused.
         let is_hidden = std::fs::read_link(format!("{dir}/exe"))
             .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);

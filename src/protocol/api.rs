@@ -1,11 +1,10 @@
 //! Bodies of the HTTP routes.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiError, Caller, ClientInfo, Close, Keep, Offset, SessionInfo, Size, Timestamp, bad_request,
+    ApiError, Caller, ClientInfo, Close, Offset, SessionInfo, ShellOptions, Size, Timestamp,
+    bad_request,
 };
 
 /// It goes up when a route gains a parameter that an older server would ignore, so that a client can ask.
@@ -18,19 +17,6 @@ impl ApiLevel {
     /// `S/clients`, and a session's labels, buffer and `keep_while_busy`.
     pub const OPERATORS: Self = Self(2);
     pub const OURS: Self = Self::OPERATORS;
-}
-
-/// What a new shell may be given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ShellOptions {
-    pub cwd: Option<String>,
-    pub env: BTreeMap<String, String>,
-    pub cmd: Vec<String>,
-    pub term: Option<String>,
-    pub keep: Option<Keep>,
-    /// Without it, the box or else the server decides.
-    pub durable: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,11 +38,6 @@ pub fn size_from(cols: Option<u64>, rows: Option<u64>) -> Result<Option<Size>, A
         (None, None) => Ok(None),
         _ => Err(bad_request("give both cols and rows, or neither")),
     }
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct SessionChange {
-    pub keep: Keep,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -34,4 +34,14 @@ pub enum Invalid {
     VariableName(String),
     #[error("write a variable as NAME=VALUE")]
     Variable,
+    #[error("write a label as KEY=VALUE")]
+    Label,
+    #[error(
+        "invalid value of the label {key:?}: use up to {most} bytes, with no control characters"
+    )]
+    LabelValue { key: String, most: usize },
+    #[error("a session takes at most {0} labels")]
+    Labels(usize),
+    #[error("invalid size {text:?}: write {}KiB to 1GiB, such as 256KiB or 4MiB", .least >> 10)]
+    Bytes { text: String, least: usize },
 }

@@ -1,11 +1,14 @@
 //! A session as `ls --json` prints it.
 
 use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiError, ErrorCode, Instance, LinkState, Size, Target, Timestamp, printable, short_duration,
+    ApiError, ErrorCode, Instance, Keep, Labels, LinkState, ShellOptions, Size, Target, Timestamp,
+    printable, short_duration,
 };
 
 /// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
@@ -25,6 +28,10 @@ pub struct SessionInfo {
     pub pid: Option<u32>,
     pub command: Vec<String>,
     pub title: String,
+    #[serde(default)]
+    pub labels: Labels,
+    #[serde(flatten)]
+    pub activity: Activity,
     pub cols: u16,
     pub rows: u16,
     pub clients: usize,
@@ -33,6 +40,8 @@ pub struct SessionInfo {
     pub idle_secs: u64,
     pub orphan_timeout_secs: Option<u64>,
     pub orphan_secs_left: Option<u64>,
+    #[serde(default)]
+    pub keep_while_busy: bool,
     pub buffer_bytes: usize,
     pub buffer_capacity: usize,
     pub bytes_in: u64,
@@ -47,11 +56,44 @@ pub struct SessionInfo {
     /// What cannot be done for its shell. Only in the answer to the request that started it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// What it was started with. That may hold secrets, so it stays in the server's memory.
+    #[serde(skip)]
+    pub setup: Arc<ShellOptions>,
+}
+
+/// What a shell is doing. Each is `None` if that is not known.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Activity {
+    /// The command that has its terminal.
+    pub foreground: Option<String>,
+    pub cwd: Option<String>,
+    /// A job is running.
+    pub busy: Option<bool>,
+    /// Only where `foreground` is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_line: Option<String>,
+}
+
+impl Activity {
+    /// For a table. A line of output is quoted, so that it is not taken for a command.
+    pub fn summary(&self) -> String {
+        match (&self.foreground, &self.last_line) {
+            (Some(command), _) => command.clone(),
+            _ if self.busy == Some(false) => "(prompt)".into(),
+            (None, Some(line)) => format!("\"{line}\""),
+            (None, None) => "-".into(),
+        }
+    }
 }
 
 impl SessionInfo {
     pub fn target(&self) -> Target {
         Target { box_name: self.box_name.clone(), session: self.session.clone() }
+    }
+
+    pub fn keep(&self) -> Keep {
+        Keep(self.orphan_timeout_secs.map(Duration::from_secs))
     }
 
     pub fn size(&self) -> Size {

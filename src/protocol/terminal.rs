@@ -79,6 +79,9 @@ pub struct Hello {
     /// What cannot be done for the shell that this client started, or that its command was not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// What to start another shell like this one with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Box<ShellOptions>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -182,6 +185,8 @@ pub struct TerminalRequest {
     /// The shell waits for this client however long it takes, as long as its link is alive.
     pub lossless: bool,
     pub fit: Option<Fit>,
+    /// Give `setup` in `hello`.
+    pub wants_setup: bool,
     pub caller: Caller,
 }
 
@@ -204,6 +209,7 @@ impl TerminalRequest {
             input: None,
             lossless: false,
             fit: None,
+            wants_setup: false,
             caller: Caller::default(),
         }
     }
@@ -226,6 +232,9 @@ impl TerminalRequest {
             ("term", self.shell.term.clone()),
             ("keep", self.shell.keep.map(|keep| keep.to_string())),
             ("durable", self.shell.durable.map(flag)),
+            ("keep_while_busy", self.shell.keep_while_busy.map(flag)),
+            ("buffer", self.shell.buffer.map(|size| size.to_string())),
+            ("setup", self.wants_setup.then(|| flag(true))),
             ("create", self.create.map(flag)),
             ("resume", resume),
             ("instance", self.instance.as_ref().map(Instance::to_string)),
@@ -245,7 +254,9 @@ impl TerminalRequest {
         let env =
             self.shell.env.iter().map(|(name, value)| ("env", Some(format!("{name}={value}"))));
         let cmd = self.shell.cmd.iter().map(|word| ("cmd", Some(word.clone())));
-        super::encode_query(single.into_iter().chain(env).chain(cmd))
+        let labels =
+            self.shell.labels.iter().map(|(key, value)| ("label", Some(format!("{key}={value}"))));
+        super::encode_query(single.into_iter().chain(env).chain(cmd).chain(labels))
     }
 
     pub fn from_query(query: &super::Query, target: Target) -> Result<Self, ApiError> {
@@ -270,6 +281,9 @@ impl TerminalRequest {
                 term: query.text("term"),
                 keep: query.parsed::<Keep>("keep")?,
                 durable: query.flag("durable")?,
+                keep_while_busy: query.flag("keep_while_busy")?,
+                buffer: query.parsed("buffer")?,
+                labels: query.all("label").map(super::parse_label).collect::<Result<_, _>>()?,
             },
             create: query.flag("create")?,
             resume,
@@ -283,6 +297,7 @@ impl TerminalRequest {
             input: query.parsed("input")?,
             lossless: query.is_on("lossless")?,
             fit: query.parsed_with("fit", Fit::parse)?,
+            wants_setup: query.is_on("setup")?,
             caller: Caller {
                 agent: query.text("caller_agent"),
                 dir: query.text("caller_dir"),

@@ -11,6 +11,22 @@ pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
+/// Cuts text to `width` characters, keeping its end.
+pub fn cut_start(text: &str, width: usize) -> String {
+    match text.chars().count().checked_sub(width) {
+        Some(over @ 1..) => ['…'].into_iter().chain(text.chars().skip(over + 1)).collect(),
+        _ => text.into(),
+    }
+}
+
+/// The same, keeping its start.
+pub fn cut_end(text: &str, width: usize) -> String {
+    match text.chars().count() > width {
+        true => text.chars().take(width.saturating_sub(1)).chain(['…']).collect(),
+        false => text.into(),
+    }
+}
+
 /// `1 shell`, `2 shells`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

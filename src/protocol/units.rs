@@ -109,6 +109,33 @@ impl fmt::Display for Keep {
 
 serde_as_text!(Keep);
 
+/// A number of bytes from `MIN` to 1 GiB.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ByteCount<const MIN: usize>(pub usize);
+
+impl<const MIN: usize> FromStr for ByteCount<MIN> {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let bytes = text.parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
+        let bytes = bytes.filter(|bytes| (MIN as u64..=1 << 30).contains(bytes));
+        bytes
+            .map(|bytes| Self(bytes as usize))
+            .ok_or_else(|| Invalid::Bytes { text: text.into(), least: MIN })
+    }
+}
+
+impl<const MIN: usize> fmt::Display for ByteCount<MIN> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}B", self.0)
+    }
+}
+
+/// How much output a session keeps.
+pub type BufferSize = ByteCount<4096>;
+
+serde_as_text!(BufferSize);
+
 /// A moment, written in RFC 3339 to the second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp(pub SystemTime);

@@ -13,7 +13,7 @@ use crate::protocol::{ApiError, ErrorCode, internal_error};
 
 /// Threads of one lane, counting those that are stuck. They exit when idle.
 const THREADS_PER_LANE: usize = 64;
-pub const MAX_THREADS: usize = 6 * THREADS_PER_LANE;
+pub const MAX_THREADS: usize = 7 * THREADS_PER_LANE;
 /// Work that takes longer than this goes on, but the next in its lane no longer waits for it.
 const TURN: Duration = Duration::from_millis(250);
 /// How long a request waits for files to be read.
@@ -25,6 +25,8 @@ pub static FILES: Lane = Lane::new(8);
 pub static ASSET_FILES: Lane = Lane::new(2);
 /// A new shell's directory and terminfo, which are often on another disk than the config.
 pub static DIRECTORIES: Lane = Lane::new(8);
+/// Looks at what shells are running, which a process that is stuck in the kernel can hold up.
+pub static PROCESSES: Lane = Lane::new(2);
 /// One at a time: portable-pty sets close-on-exec late, so nothing may fork while a pair is being
 /// opened. One that outstays its turn is past that, and waits for the keeper, `chdir` or `exec`.
 pub static FORKS: Lane = Lane::new(1);

@@ -21,7 +21,7 @@ use state::{Preview, Snapshot, State};
 
 use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
 use crate::os::signals::Endings;
-use crate::protocol::{Instance, Size, Timestamp};
+use crate::protocol::{Instance, SessionChange, Size, Timestamp};
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// While the selected session keeps printing.
@@ -105,7 +105,7 @@ impl Top {
                 }
                 Some(Request::Keep(session, keep)) => self.report(async move {
                     client
-                        .keep(&session, keep)
+                        .keep(&session, SessionChange { keep: Some(keep), keep_while_busy: None })
                         .await
                         .map(|info| format!("the timeout of {} is now {keep}", info.id))
                 }),

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod activity;
 mod attach;
 mod caller;
 mod clients;
@@ -27,6 +28,7 @@ mod keeper;
 mod kill_stress;
 mod kube;
 mod nginx;
+mod options;
 mod protocol;
 mod queries;
 mod remote;

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use crate::cli::context::Context;
+use crate::cli::job_warning::job_warning;
 use crate::client::{Client, SessionRef};
 use crate::protocol::{Hello, SessionInfo, Target, short_duration};
 
 /// How long a message waits for the session's present state.
-const FRESH_INFO_WITHIN: Duration = Duration::from_millis(200);
+const FRESH_INFO_WITHIN: Duration = Duration::from_secs(1);
 
 pub struct Farewell<'a> {
     pub client: &'a Client,
@@ -23,6 +24,7 @@ impl Farewell<'_> {
             return format!("[detached from {target}; the same link leads back until it expires]");
         }
         let info = fresh_info(self.client, target, &hello).await;
+        let warning = info.as_ref().and_then(|info| job_warning(info, self.context));
         let (timeout, others) = info.map_or((hello.orphan_timeout_secs, 0), |info| {
             (info.orphan_timeout_secs, info.clients)
         });
@@ -32,9 +34,11 @@ impl Farewell<'_> {
             Some(timeout) => format!("for {timeout}"),
         };
         let flags = self.context.flags_to_repeat();
-        format!(
-            "[detached; {target} is kept {kept}]\n[to come back: boxterm attach {target}{flags}]"
-        )
+        let words = format!(
+            "detached; {target} is kept {kept}\nto come back: boxterm attach {target}{flags}"
+        );
+        let lines = words.lines().chain(warning.iter().flat_map(|warning| warning.lines()));
+        lines.map(|line| format!("[{line}]\n")).collect()
     }
 }
 

@@ -79,7 +79,7 @@ impl Link<'_> {
                             Some(ending) => return Ok(ending),
                             None => continue,
                         },
-                        Stop::Exit(exit) => return Ok(Ending::Ended(exit)),
+                        Stop::Exit(exit) => return Ok(Ending::Ended(exit, place.hello)),
                         Stop::OutputFailed(error) => return Err(output_failed(error)),
                         Stop::InputUnknown => {
                             bail!("the server no longer knows how much of the input it has")

@@ -24,7 +24,7 @@ use anyhow::{Context as _, Result, bail};
 
 use destination::Destination;
 use detach_key::DetachKey;
-use farewell::Farewell;
+use farewell::{Farewell, fresh_info};
 use keyboard::{Interrupt, Keyboard};
 use link::Link;
 use screen::Screen;
@@ -35,7 +35,7 @@ use super::common_args::ShellArgs;
 use super::context::Context;
 use crate::client::{Client, SessionRef};
 use crate::protocol::{
-    Exit, Fit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, Target, TerminalRequest,
+    Exit, Fit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, ShellOptions, Target, TerminalRequest,
 };
 use crate::vt::{CTRL_C, CTRL_D};
 
@@ -63,7 +63,7 @@ pub enum Ending {
     /// With why.
     SentAway(Option<Hello>, String),
     Signalled,
-    Ended(Exit),
+    Ended(Exit, Option<Hello>),
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
@@ -77,16 +77,18 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let mut request = request(target, args.read_only, &client, &keyboard);
     (request.shell, request.create) = (args.shell.into(), Some(may_create));
     let may_offer = keyboard.is_terminal() && may_create && !args.read_only;
+    request.wants_setup = may_offer;
     let farewell = Farewell { client: &client, context, is_by_link: link.is_some() };
     let target = &request.target;
     loop {
         if may_create {
             ensure_server(context, &client).await?;
         }
+        client.require_for(&request.shell).await?;
         let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
             .follow(&request)
             .await;
-        if !matches!(ending, Ok(Ending::Ended(Exit { reason: Reason::Exited, .. }))) {
+        if !matches!(ending, Ok(Ending::Ended(Exit { reason: Reason::Exited, .. }, _))) {
             screen.end_line();
         }
         match ending? {
@@ -104,16 +106,22 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
                 screen.terminal.say(&format!("[{why}]\n{}", farewell.words(target, hello).await));
                 return Ok(0);
             }
-            Ending::Ended(exit) if exit.reason == Reason::Exited && screen.terminal.has_skipped => {
+            Ending::Ended(exit, _)
+                if exit.reason == Reason::Exited && screen.terminal.has_skipped =>
+            {
                 bail!("some output was skipped; {}", exit.message)
             }
-            Ending::Ended(exit) if exit.reason == Reason::Exited => return Ok(exit.code),
-            Ending::Ended(exit) => {
+            Ending::Ended(exit, _) if exit.reason == Reason::Exited => return Ok(exit.code),
+            Ending::Ended(exit, hello) => {
                 screen
                     .terminal
                     .say(&format!("[{target} ended ({}): {}]", exit.reason, exit.message));
                 if !may_offer || !offer_new_shell(&mut keyboard, &mut screen).await {
                     return Ok(exit.code);
+                }
+                if let Some(hello) = hello {
+                    request.shell =
+                        same_setup(request.shell, &request.target, hello, &client).await;
                 }
             }
         }
@@ -169,6 +177,21 @@ fn request(
         caller: caller_for_output(client),
         ..TerminalRequest::new(target)
     }
+}
+
+/// The options for a shell like the one that has ended. `given` are this command's own.
+async fn same_setup(
+    given: ShellOptions,
+    target: &Target,
+    hello: Hello,
+    client: &Client,
+) -> ShellOptions {
+    let at_end = fresh_info(client, target, &hello).await;
+    let mut shell = given.or(hello.setup.map(|setup| *setup).unwrap_or_default());
+    if let Some(info) = at_end {
+        (shell.keep, shell.keep_while_busy) = (Some(info.keep()), Some(info.keep_while_busy));
+    }
+    shell
 }
 
 async fn offer_new_shell(keyboard: &mut Keyboard, screen: &mut Screen) -> bool {

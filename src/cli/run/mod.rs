@@ -51,6 +51,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     check_script(&script)?;
     let client = with_surroundings(context.client()?);
     ensure_server(context, &client).await?;
+    client.require_for(&shell).await?;
     let (target, caller) = (args.target.clone(), caller(&client));
     let request = TerminalRequest { shell, caller, ack: true, ..TerminalRequest::new(target) };
     let (call, mut output) = (Call::new(client, request, script.into(), args.timeout), Vec::new());

@@ -10,8 +10,18 @@ use super::file::{Scalar, Version, parsed};
 use crate::protocol::{Hinted, Invalid, Keep, LOCAL_BOX, check_env_name, check_name, hinted};
 use crate::server::transport::{BoxDefinition, COMMAND, KINDS, Kind, LOCAL};
 
-const SETTINGS: [&str; 9] =
-    ["args", "user", "context", "cwd", "env", "shell", "keep", "durable", "version"];
+const SETTINGS: [&str; 10] = [
+    "args",
+    "user",
+    "context",
+    "cwd",
+    "env",
+    "shell",
+    "keep",
+    "keep_while_busy",
+    "durable",
+    "version",
+];
 static KEYS: LazyLock<Vec<&str>> =
     LazyLock::new(|| KINDS.iter().map(|kind| kind.name).chain(SETTINGS).collect());
 
@@ -148,6 +158,7 @@ impl<'de> Visitor<'de> for BoxTable {
                 ("env", _) => rest.env = map.next_value::<Variables>()?.0,
                 ("shell", _) => rest.shell = map.next_value()?,
                 ("keep", _) => rest.keep = map.next_value::<Parsed<Keep>>()?.0,
+                ("keep_while_busy", _) => rest.keep_while_busy = Some(map.next_value()?),
                 ("durable", _) => rest.durable = Some(map.next_value()?),
                 _ => _ = map.next_value::<Version>()?,
             }

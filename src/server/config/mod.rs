@@ -15,11 +15,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use file::{TomlFile, Version, parsed};
-use values::{ByteCount, Count, DurableTimeout, MaxSize};
+use values::{Count, DurableTimeout, MaxSize};
 pub use values::{Listen, LogFormat, WebUrl};
 
 use crate::os::paths;
-use crate::protocol::{Keep, MAX_FRAME, Size, hinted};
+use crate::protocol::{BufferSize, ByteCount, Keep, MAX_FRAME, Size, hinted};
 
 /// The flags of `serve`, which are also the keys of the config file.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
@@ -32,7 +32,10 @@ pub struct Options {
     /// Output kept per session [default: 256KiB]
     #[arg(long, value_name = "SIZE")]
     #[serde(deserialize_with = "parsed")]
-    buffer: Option<ByteCount<4096>>,
+    buffer: Option<BufferSize>,
+    /// Hold a shell's timer while a job runs or output keeps coming, unless it says otherwise
+    #[arg(long)]
+    keep_while_busy: bool,
     /// Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise
     #[arg(long)]
     durable: bool,
@@ -87,6 +90,10 @@ pub struct Options {
     #[arg(long, value_name = "SIZE", help_heading = "Limits")]
     #[serde(deserialize_with = "parsed")]
     max_input: Option<ByteCount<4096>>,
+    /// A session's own --buffer [default: 64MiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    max_buffer: Option<BufferSize>,
 
     /// How log lines on standard error are written [default: text]
     #[arg(long, value_name = "FORMAT")]
@@ -134,7 +141,10 @@ pub struct Limits {
 pub struct Settings {
     pub config: Config,
     pub orphan_timeout: Keep,
+    pub keep_while_busy: bool,
     pub buffer: usize,
+    /// The most that a session may ask for.
+    pub max_buffer: usize,
     pub durable: bool,
     pub durable_timeout: Duration,
     pub listen: Option<Listen>,
@@ -181,11 +191,18 @@ impl Settings {
                 .map_or(Size { cols: 1000, rows: 500 }, |max| max.0),
             input: flags.max_input.or(file.max_input).map_or(1 << 20, |bytes| bytes.0),
         };
+        let buffer = flags.buffer.or(file.buffer).map_or(256 << 10, |bytes| bytes.0);
         let ten_minutes = Keep(Some(Duration::from_secs(600)));
         Ok(Self {
             config,
             orphan_timeout: flags.orphan_timeout.or(file.orphan_timeout).unwrap_or(ten_minutes),
-            buffer: flags.buffer.or(file.buffer).map_or(256 << 10, |bytes| bytes.0),
+            keep_while_busy: flags.keep_while_busy || file.keep_while_busy,
+            buffer,
+            max_buffer: flags
+                .max_buffer
+                .or(file.max_buffer)
+                .map_or(64 << 20, |bytes| bytes.0)
+                .max(buffer),
             durable: flags.durable || file.durable,
             durable_timeout: flags
                 .durable_timeout

@@ -11,8 +11,6 @@ use crate::protocol::{Invalid, Size, parse_duration};
 /// Each holds the text that was refused.
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidSetting {
-    #[error("invalid size {text:?}: write {}KiB to 1GiB, such as 256KiB or 4MiB", .least >> 10)]
-    Bytes { text: String, least: usize },
     #[error("invalid count {0:?}: write 1 to 1000000")]
     Count(String),
     #[error("invalid size {0:?}: write 2x1 to 2000x2000")]
@@ -27,22 +25,6 @@ pub enum InvalidSetting {
     LogFormat(String),
     #[error(transparent)]
     Other(#[from] Invalid),
-}
-
-/// A number of bytes from `MIN` to 1 GiB.
-#[derive(Clone, Copy, Debug)]
-pub struct ByteCount<const MIN: usize>(pub usize);
-
-impl<const MIN: usize> FromStr for ByteCount<MIN> {
-    type Err = InvalidSetting;
-
-    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
-        let bytes = text.parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
-        let bytes = bytes.filter(|bytes| (MIN as u64..=1 << 30).contains(bytes));
-        bytes
-            .map(|bytes| Self(bytes as usize))
-            .ok_or_else(|| InvalidSetting::Bytes { text: text.into(), least: MIN })
-    }
 }
 
 #[derive(Clone, Copy, Debug)]

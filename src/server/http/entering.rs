@@ -28,6 +28,31 @@ pub async fn enter(
     Ok((handle, started))
 }
 
+/// What cannot be done for a new shell, or was asked of one that is running. Someone who comes back
+/// with the options that it was started with needs no warning.
+pub fn warning_for(
+    request: &TerminalRequest,
+    handle: &Handle,
+    started: Option<&Started>,
+) -> Option<String> {
+    if let Some(started) = started {
+        return started.warning.clone();
+    }
+    let (shell, session) = (&request.shell, handle.info());
+    let has_label = |(key, value)| session.labels.get(key) == Some(value);
+    let unmet = [
+        ("your command was not run", !session.command.ends_with(&shell.cmd)),
+        ("--label was not applied", !shell.labels.iter().all(has_label)),
+        (
+            "--buffer was not applied",
+            shell.buffer.is_some_and(|size| size.0 != session.buffer_capacity),
+        ),
+    ];
+    let unmet = Vec::from_iter(unmet.into_iter().filter_map(|(what, is_so)| is_so.then_some(what)));
+    (request.resume.is_none() && !unmet.is_empty())
+        .then(|| format!("{} was running already, so {}", session.id, unmet.join(", and ")))
+}
+
 async fn find_or_start(
     registry: &Arc<Registry>,
     request: &TerminalRequest,

@@ -10,13 +10,13 @@ use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::App;
-use super::entering::enter;
+use super::entering::{enter, warning_for};
 use super::extract::{Named, RawBody, json_lines};
 use super::listen::Peer;
 use crate::os::random_hex;
 use crate::protocol::{
-    ApiError, HEARTBEAT_INTERVAL, Query, RunId, RunMessage, Surroundings, Target, TerminalRequest,
-    bad_request, check_script, internal_error, parse_duration,
+    ApiError, HEARTBEAT_INTERVAL, Query, RunId, RunMessage, SessionChange, Surroundings, Target,
+    TerminalRequest, bad_request, check_script, internal_error, parse_duration,
 };
 use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Started;
@@ -40,19 +40,20 @@ pub async fn start(
     let script = Some(NEW_JOBS.run(move || Script::new(&text)).await?);
     let permit = app.registry.admit_client()?;
     let (handle, started) = enter(&app.registry, &mut request, &surroundings, &peer).await?;
-    if let (None, Some(keep)) = (&started, request.shell.keep) {
+    if started.is_none() && request.shell.change() != SessionChange::default() {
         // One that has ended is refused below, unless it knows this run.
-        let _ = handle.ask(Request::Keep(keep)).await;
+        let _ = handle.ask(Request::Keep(request.shell.change())).await;
     }
     let timeout = until.map(|until| until.saturating_duration_since(Instant::now()));
     let run = RunRequest { id, script, timeout, acks: request.ack };
-    stream_run(handle, started, run, Told::default(), permit).await
+    let warning = warning_for(&request, &handle, started.as_ref());
+    stream_run(handle, started, warning, run, Told::default(), permit).await
 }
 
 pub async fn follow(State(app): State<Arc<App>>, Named(handle): Named, query: Query) -> Lines {
     let run = RunRequest { id: id_in(&query)?, script: None, timeout: None, acks: true };
     let told = Told { offset: query.parsed("from")?, reason: None };
-    stream_run(handle, None, run, told, app.registry.admit_client()?).await
+    stream_run(handle, None, None, run, told, app.registry.admit_client()?).await
 }
 
 pub async fn steer(Named(handle): Named, query: Query) -> Result<Json<Response>, ApiError> {
@@ -75,6 +76,7 @@ fn id_in(query: &Query) -> Result<RunId, ApiError> {
 async fn stream_run(
     handle: Handle,
     started: Option<Started>,
+    warning: Option<String>,
     run: RunRequest,
     told: Told,
     permit: OwnedSemaphorePermit,
@@ -85,7 +87,7 @@ async fn stream_run(
         instance: handle.instance.clone(),
         created: started.is_some(),
         ack_every: handle.info().buffer_capacity as u64 / 4,
-        warning: started.as_ref().and_then(|started| started.warning.clone()),
+        warning,
     };
     let mut sent_away = Started::after(started, handle.queue(Request::Run(run.into()))).await;
     // Once this is answered, so is the run if it was refused.

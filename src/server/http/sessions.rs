@@ -11,9 +11,9 @@ use super::App;
 use super::extract::{JsonBody, Named};
 use super::listen::Peer;
 use crate::protocol::{
-    ApiError, BoxInfo, BoxName, Caller, DEFAULT_SESSION, ErrorCode, NewSession, Pixels, Query,
-    Reason, SessionChange, SessionInfo, Share, ShareRequest, Surroundings, Target, Timestamp,
-    bad_request, encode_query, parse_duration, size_from,
+    ApiError, BoxInfo, BoxName, Caller, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession,
+    Pixels, Query, Reason, SessionChange, SessionInfo, Share, ShareRequest, Surroundings, Target,
+    Timestamp, bad_request, encode_query, parse_duration, size_from,
 };
 use crate::server::access::Grant;
 use crate::server::boxes::list_boxes;
@@ -30,10 +30,13 @@ pub async fn list(State(app): State<Arc<App>>, query: Query) -> Answer<Vec<Sessi
     if let Some(box_name) = query.text("box") {
         sessions.retain(|session| session.box_name == box_name);
     }
+    let filters: Vec<LabelFilter> = query.all_parsed("label")?;
+    sessions.retain(|session| filters.iter().all(|filter| filter.matches(&session.labels)));
     if let Some(most) = query.parsed::<usize>("max_closed")? {
         let live = sessions.iter().filter(|session| session.close.is_none()).count();
         sessions.truncate(live.saturating_add(most));
     }
+    app.registry.add_activity(&mut sessions).await;
     Ok(Json(sessions))
 }
 
@@ -69,15 +72,20 @@ pub async fn create(
     }
 }
 
-pub async fn show(Named(handle): Named) -> Json<SessionInfo> {
-    Json(handle.info())
+pub async fn show(State(app): State<Arc<App>>, Named(handle): Named) -> Json<SessionInfo> {
+    let mut session = handle.info();
+    app.registry.add_activity(std::slice::from_mut(&mut session)).await;
+    Json(session)
 }
 
 pub async fn change(
     Named(handle): Named,
     JsonBody(change): JsonBody<SessionChange>,
 ) -> Answer<SessionInfo> {
-    handle.ask(Request::Keep(change.keep)).await?;
+    if change == SessionChange::default() {
+        return Err(bad_request("give keep or keep_while_busy"));
+    }
+    handle.ask(Request::Keep(change)).await?;
     Ok(Json(handle.info()))
 }
 

@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::App;
-use super::entering::enter;
+use super::entering::{enter, warning_for};
 use super::listen::Peer;
 use crate::protocol::{
     ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, SessionInfo, ShellOptions,
@@ -23,6 +23,7 @@ use crate::protocol::{
 use crate::server::access::{Grant, Rights, subprotocols};
 use crate::server::registry::{Registry, Started};
 use crate::server::session::{Join, Socket, Visitor};
+use crate::server::transport::is_interactive_shell;
 
 /// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
 const READ_BUFFER: usize = 4096;
@@ -101,19 +102,28 @@ async fn connect(
         Rights::Owner => (registry.last_close(&request.target, Some(&handle.instance)), None),
         Rights::Shared(grant) => (None, Some(grant.expires_at)),
     };
-    let warning = match &started {
-        Some(started) => started.warning.clone(),
-        None => unrun_command(&request, &handle.info()),
-    };
+    let warning = warning_for(&request, &handle, started.as_ref());
+    let may_start = matches!(rights, Rights::Owner) && !request.read_only;
+    let setup = (request.wants_setup && may_start).then(|| setup_of(handle.info()).into());
     let visitor = Visitor::new(request.client.as_ref(), peer.name.clone());
-    let join = Join { request, visitor, expires_at, created: started.is_some(), previous, warning };
+    let join =
+        Join { request, visitor, expires_at, created: started.is_some(), previous, warning, setup };
     Started::after(started, handle.join(join, socket)).await;
 }
 
-/// Someone who comes back with the command that the session is running needs no warning.
-fn unrun_command(request: &TerminalRequest, session: &SessionInfo) -> Option<String> {
-    (request.resume.is_none() && !session.command.ends_with(&request.shell.cmd))
-        .then(|| format!("{} was running already, so your command was not run", session.id))
+/// A command is left out unless it is a shell: nobody who asks for a new shell means to run it again.
+fn setup_of(session: SessionInfo) -> ShellOptions {
+    let mut setup = ShellOptions {
+        keep: Some(session.keep()),
+        keep_while_busy: Some(session.keep_while_busy),
+        labels: session.labels,
+        term: None,
+        ..Arc::unwrap_or_clone(session.setup)
+    };
+    if !is_interactive_shell(&setup.cmd) {
+        setup.cmd.clear();
+    }
+    setup
 }
 
 /// A shared link opens its one instance, creates nothing and changes no timeout.

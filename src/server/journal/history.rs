@@ -34,8 +34,8 @@ pub struct Record {
 
 impl Record {
     pub fn new(mut session: SessionInfo, transport: Option<Transport>) -> Self {
-        // The title is the terminal's content.
-        session.title.clear();
+        // The title is the terminal's content, and the set-up has the values of variables.
+        (session.title, session.setup) = Default::default();
         Self {
             version: VERSION,
             session: session.into(),

@@ -2,6 +2,7 @@
 
 mod durable;
 mod index;
+mod options;
 mod recover;
 mod start;
 
@@ -23,7 +24,7 @@ use super::environment::Environment;
 use super::journal::Journal;
 use super::journal::history::Record;
 use super::keeping::Keeping;
-use super::session::{Handle, Host, Observer, Request, SessionEvent, SharedStatus};
+use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
     ApiError, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings, Target,
@@ -172,6 +173,24 @@ impl Registry {
     /// Live sessions by name, then ended ones, newest first.
     pub fn list(&self, with_ended: bool) -> Vec<SessionInfo> {
         self.index().list(with_ended)
+    }
+
+    /// Fills in what the live ones are doing.
+    pub async fn add_activity(&self, sessions: &mut [SessionInfo]) {
+        let (live, glances): (Vec<_>, _) = sessions
+            .iter_mut()
+            .filter(|info| info.close.is_none())
+            .filter_map(|info| {
+                self.live(&info.target()).map(|handle| (info, handle.status.glance()))
+            })
+            .unzip();
+        for (info, activity) in
+            live.into_iter().zip(Glance::work_out(glances).await.unwrap_or_default())
+        {
+            // Its timer runs, and will only be renewed.
+            info.orphan_secs_left.take_if(|_| info.keep_while_busy && activity.busy == Some(true));
+            info.activity = activity;
+        }
     }
 
     /// True if the output of `from` already reaches the terminal of `to`, by way of `attach`es

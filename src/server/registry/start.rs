@@ -9,11 +9,12 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::Registry;
+use super::options::check_options;
 use crate::os::{open_files, random_hex};
 use crate::protocol::{
-    ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, LinkState, Pixels, Reason,
-    SessionInfo, ShellOptions, Size, State, Surroundings, Target, Timestamp, bad_request,
-    check_env_name,
+    Activity, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, Labels, LinkState,
+    Pixels, Reason, SessionInfo, ShellOptions, Size, State, Surroundings, Target, Timestamp,
+    bad_request,
 };
 use crate::server::environment::Environment;
 use crate::server::pool::{FILES, FORKS};
@@ -24,8 +25,6 @@ use crate::server::transport::{
 };
 
 const AGENT_VARIABLE: &str = "SSH_AUTH_SOCK";
-/// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
-const MAX_OPTIONS_BYTES: usize = 16 * 1024;
 /// A live session holds its PTY, its memory and its process. One that has ended holds its memory,
 /// and a durable one a socket more.
 const DESCRIPTORS_PER_SESSION: usize = 3;
@@ -95,7 +94,7 @@ impl Registry {
     /// A shell that cannot come up gives a session that has already ended with `start_failed`.
     pub async fn start(self: &Arc<Self>, request: StartRequest) -> Result<Started, ApiError> {
         let StartRequest { target, shell, size, pixels, caller, surroundings } = request;
-        check_options(&shell)?;
+        check_options(&shell, self.settings.max_buffer)?;
         self.check_start(&target)?;
         let definition = self.find_box(&target.box_name).await?;
         let keep = shell.keep.or(definition.keep).unwrap_or(self.settings.orphan_timeout);
@@ -103,6 +102,13 @@ impl Registry {
         let mut info = self.describe(&target, definition.kind.name, size, keep);
         let durable = self.durable_request(&shell, &definition)?;
         info.command.clone_from(&shell.cmd);
+        info.labels.clone_from(&shell.labels);
+        info.keep_while_busy = shell
+            .keep_while_busy
+            .or(definition.keep_while_busy)
+            .unwrap_or(self.settings.keep_while_busy);
+        info.buffer_capacity = shell.buffer.map_or(self.settings.buffer, |size| size.0);
+        info.setup = shell.clone().into();
         info.link = durable.as_ref().map(|_| LinkState::Down);
 
         let (instance, dir) = (info.instance.clone(), self.settings.config.dir().into());
@@ -142,8 +148,7 @@ impl Registry {
         last: SessionInfo,
         transport: &Transport,
     ) -> bool {
-        let (target, keep) =
-            (last.target(), Keep(last.orphan_timeout_secs.map(Duration::from_secs)));
+        let (target, keep) = (last.target(), last.keep());
         let name = Reservation::take(&self.reserved, target.clone()).await;
         let size = last.size().within(self.settings.limits.size);
         let fresh = self.describe(&target, &last.transport, size, keep);
@@ -151,6 +156,10 @@ impl Registry {
             instance: last.instance,
             created_at: last.created_at,
             link: Some(LinkState::Down),
+            labels: last.labels,
+            keep_while_busy: last.keep_while_busy,
+            buffer_capacity: last.buffer_capacity,
+            setup: last.setup,
             ..fresh
         };
         let env = transport.env().into_owned();
@@ -304,31 +313,14 @@ impl Registry {
             link_message: String::new(),
             close: None,
             warning: None,
+            labels: Labels::new(),
+            keep_while_busy: false,
+            activity: Activity::default(),
+            setup: Arc::default(),
         }
     }
 }
 
 fn out_of_resources(why: &str) -> ApiError {
     ErrorCode::OutOfResources.because(why).hint("end a session, or raise the system's limit")
-}
-
-fn check_options(shell: &ShellOptions) -> Result<(), ApiError> {
-    shell.env.keys().try_for_each(|name| check_env_name(name))?;
-    let variables = shell.env.iter().flat_map(|(name, value)| [name, value]);
-    let texts: Vec<&String> =
-        shell.cwd.iter().chain(&shell.term).chain(&shell.cmd).chain(variables).collect();
-    if texts.iter().any(|text| text.contains('\0')) {
-        return Err(bad_request("a directory, variable or command cannot hold a NUL character"));
-    }
-    if texts.iter().map(|text| text.len() + 1).sum::<usize>() > MAX_OPTIONS_BYTES {
-        return Err(bad_request(
-            "the directory, variables and command are longer than 16 KiB in all",
-        ));
-    }
-    match shell.cmd.first() {
-        Some(program) if program.is_empty() || program.starts_with('-') => {
-            Err(bad_request(format!("{program:?} is not the name of a program")))
-        }
-        _ => Ok(()),
-    }
 }

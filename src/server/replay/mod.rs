@@ -7,6 +7,7 @@
 //! All that [`Output`] does is quick. What needs the emulator or a scan of the buffer is done by a
 //! [`snapshot::Snapshot`], in steps.
 
+mod announced;
 mod answer;
 mod build;
 mod capture;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use futures_util::lock::Mutex;
 use serde::{Deserialize, Serialize};
 
+pub use announced::{Announced, ShellStage};
 pub use build::Replay;
 use marks::Marks;
 use stored::{Checkpoint, Store};
@@ -80,10 +82,11 @@ pub struct Output {
     resizes: VecDeque<(u64, Size)>,
     resize_count: u64,
     size: Size,
-    /// These two are at the ring's end.
+    /// These are at the ring's end.
     scanner: Scanner,
     modes: Modes,
     marks: Marks,
+    announced: Announced,
     /// The program has turned on reports of its size, and is due the first.
     awaits_size: bool,
     /// Empty, except after [`Self::with_kept_lines`].
@@ -117,6 +120,7 @@ impl Output {
             scanner: Scanner::default(),
             modes: Modes::default(),
             marks: Marks::default(),
+            announced: Announced::default(),
             awaits_size: false,
             kept_lines: Arc::default(),
             lines_end: 0,
@@ -157,6 +161,10 @@ impl Output {
         &self.modes
     }
 
+    pub fn announced(&self) -> &Announced {
+        &self.announced
+    }
+
     pub fn title(&self) -> &str {
         &self.modes.title
     }
@@ -167,6 +175,13 @@ impl Output {
 
     pub fn bytes(&self, range: Range<Offset>) -> Vec<u8> {
         self.ring.copy(range.start.0..range.end.0)
+    }
+
+    /// Puts the last `len` bytes in `tail`, without allocating if that has room.
+    pub fn copy_tail(&self, len: u64, tail: &mut Vec<u8>) {
+        let end = self.ring.end();
+        tail.clear();
+        self.ring.slices(end.saturating_sub(len)..end).iter().for_each(|part| tail.extend(*part));
     }
 
     pub fn last_byte(&self) -> Option<u8> {
@@ -229,6 +244,7 @@ impl Output {
                 self.modes.apply(&sequence);
                 if !sequence.is_line_styling() {
                     self.marks.note(&sequence, end, was_alternate);
+                    self.announced.note(&sequence, end, was_alternate);
                     self.awaits_size |= Modes::asks_for_size_reports(&sequence);
                     Query::find(&sequence, |query| {
                         queries.push(AskedQuery { query, end: Offset(end) })
@@ -236,6 +252,7 @@ impl Output {
                 }
             });
         }
+        self.announced.copy_command_line(&self.ring);
         self.marks.last_query = queries.last().map_or(self.last_query(), |asked| asked.end);
         queries
     }

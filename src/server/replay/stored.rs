@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::marks::Marks;
-use super::{Models, Output, SLACK};
+use super::{Announced, Models, Output, SLACK};
 use crate::emulator::{Detail, Model};
 use crate::os::memory::{Cell, Memory, Ring, Slot, damaged};
 use crate::protocol::Size;
@@ -78,10 +78,12 @@ struct Sizes {
 /// a release that cannot read it scans the whole buffer.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Scan<M> {
+struct Scan<M, A> {
     offset: u64,
     modes: M,
     marks: Marks,
+    #[serde(default)]
+    announced: A,
 }
 
 /// Writes to the memory. A clone has nothing to write to.
@@ -160,7 +162,7 @@ impl Output {
         &mut self,
         checkpoint: Checkpoint,
         resizes: Vec<(u64, StoredSize)>,
-        scan: Option<Scan<Modes>>,
+        scan: Option<Scan<Modes, Announced>>,
     ) {
         self.resizes = VecDeque::from_iter(resizes.into_iter().map(|(at, size)| (at, size.into())));
         self.first_size = checkpoint.size.into();
@@ -168,9 +170,9 @@ impl Output {
         self.resizes.pop_front_if(|first| *first == (checkpoint.start, self.first_size));
         self.size = self.resizes.back().map_or(self.first_size, |&(_, size)| size);
         match scan.filter(|scan| (self.ring.start()..=self.ring.end()).contains(&scan.offset)) {
-            Some(Scan { offset, modes, marks }) => {
+            Some(Scan { offset, modes, marks, announced }) => {
                 (self.scanner, self.modes) = (Scanner::restore(offset, &[]), modes);
-                self.marks = marks;
+                (self.marks, self.announced) = (marks, announced);
                 self.store.cells().scan_saved_at = offset;
             }
             None => {
@@ -190,10 +192,10 @@ impl Output {
     }
 
     pub(super) fn save_scan(&mut self) {
-        let Self { scanner, modes, marks, .. } = self;
+        let Self { scanner, modes, marks, announced, .. } = self;
         let (cells, offset) = (self.store.cells(), scanner.offset());
         if offset >= cells.scan_saved_at + SAVE_SCAN_EVERY && scanner.is_between_tokens() {
-            cells.scan.replace_json(&Scan { offset, modes, marks: *marks });
+            cells.scan.replace_json(&Scan { offset, modes, marks: *marks, announced });
             cells.scan_saved_at = offset;
         }
     }

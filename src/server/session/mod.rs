@@ -2,6 +2,7 @@
 //!
 //! The rest of the server holds a [`Handle`], and learns of changes as an [`Observer`].
 
+mod activity;
 mod core;
 mod driver;
 mod events;
@@ -15,6 +16,7 @@ mod status;
 mod visitor;
 
 pub use self::core::Join;
+pub use activity::Glance;
 pub use driver::{Host, Revived, Session};
 pub use events::{Observer, SessionEvent};
 pub use handle::Handle;

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::run::Script;
 use crate::protocol::{
-    Capture, ClientInfo, Close, Keep, Offset, RunId, RunMessage, Sent, WaitReport,
+    Capture, ClientInfo, Close, Offset, RunId, RunMessage, Sent, SessionChange, WaitReport,
 };
 use crate::vt::{Key, Modes, paste_brackets};
 
@@ -21,7 +21,7 @@ pub enum Request {
     /// Answered with the next message that there is for a caller.
     ReadRun(RunId, Told),
     SteerRun(RunId, Steering),
-    Keep(Keep),
+    Keep(SessionChange),
     ListClients,
     /// With no `client`, all are sent away. They are told that it was `by` that.
     Detach {

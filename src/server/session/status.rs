@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::activity::{Glance, Signs};
 use crate::protocol::{Close, Instance, LinkReport, SessionInfo, State, Timestamp, printable};
 use crate::server::replay::Output;
 
@@ -14,13 +15,14 @@ pub struct Status {
     pub orphan_at: Option<Instant>,
     /// The sessions inside which clients of this one run.
     pub shown_in: Vec<Instance>,
+    pub signs: Signs,
 }
 
 impl Status {
     pub fn new(info: SessionInfo) -> Self {
         let until = info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
         let active_at = Timestamp(until.0 - Duration::from_secs(info.idle_secs));
-        Self { info, active_at, orphan_at: None, shown_in: Vec::new() }
+        Self { info, active_at, orphan_at: None, shown_in: Vec::new(), signs: Signs::default() }
     }
 
     /// True if the title has changed.
@@ -87,6 +89,11 @@ impl SharedStatus {
 
     pub fn info(&self) -> SessionInfo {
         self.lock().info()
+    }
+
+    pub fn glance(&self) -> Glance {
+        let status = self.lock();
+        Glance::new(&status.info, status.signs.clone())
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Status> {

@@ -1,13 +1,17 @@
 //! A session's description, in the close history and in the restart state.
 //!
-//! Today it has the fields of `ls --json`. It is a type of its own so that a change to what clients
+//! It has most fields of `ls --json`. It is a type of its own so that a change to what clients
 //! see cannot change what is stored.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Close, Instance, LinkState, Reason, SessionInfo, Size, State, Timestamp};
+use super::setup::StoredSetup;
+use crate::protocol::{
+    Activity, Close, Instance, LinkState, Reason, SessionInfo, ShellOptions, Size, State, Timestamp,
+};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredInfo {
@@ -38,6 +42,13 @@ pub struct StoredInfo {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub is_link_up: Option<bool>,
     close: Option<StoredClose>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_while_busy: bool,
+    /// Never on a disk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    setup: Option<StoredSetup>,
 }
 
 impl StoredInfo {
@@ -76,6 +87,9 @@ impl From<SessionInfo> for StoredInfo {
             bytes_out: info.bytes_out,
             is_link_up: info.link.map(|link| link == LinkState::Up),
             close: info.close.map(Into::into),
+            labels: info.labels,
+            keep_while_busy: info.keep_while_busy,
+            setup: StoredSetup::of(&info.setup),
         }
     }
 }
@@ -110,6 +124,10 @@ impl From<StoredInfo> for SessionInfo {
             link_message: String::new(),
             close: stored.close.map(Into::into),
             warning: None,
+            labels: stored.labels,
+            keep_while_busy: stored.keep_while_busy,
+            activity: Activity::default(),
+            setup: stored.setup.map(ShellOptions::from).unwrap_or_default().into(),
         }
     }
 }

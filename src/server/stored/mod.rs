@@ -4,6 +4,7 @@ pub mod handover;
 mod info;
 mod record;
 mod session;
+mod setup;
 
 pub use info::{StoredInfo, StoredSize, reason_named};
 pub use record::{SessionRecord, StoredCount, StoredKeep};

@@ -42,6 +42,8 @@ impl SessionRecord {
             // The keeper could not hang it up, so it is left for a server, which can.
             Some(transport) if transport.awaits_pid() => None,
             _ if self.ending.is_some() => Some(Duration::ZERO),
+            // Nor can it tell whether a job is running.
+            _ if self.info.keep_while_busy => None,
             _ => self.keep.0,
         };
         held.hold.timeout_ms = timeout.map(|timeout| timeout.as_millis() as u64);

@@ -2,7 +2,10 @@
 
 use crate::protocol::printable;
 
-const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh"];
+const SHELLS: [&str; 14] = [
+    "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "nu", "pwsh",
+    "elvish", "xonsh",
+];
 /// The next argument belongs to these, and is no script.
 const OPTIONS_WITH_VALUES: [&str; 9] =
     ["-o", "+o", "-O", "+O", "-C", "--rcfile", "--init-file", "--init-command", "--features"];
@@ -34,7 +37,7 @@ impl Foreground {
 }
 
 /// A login shell has a `-` before its name.
-fn program(path: &str) -> &str {
+pub fn program(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default().trim_start_matches('-')
 }
 

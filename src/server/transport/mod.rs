@@ -30,7 +30,7 @@ use tokio::sync::Semaphore;
 pub use bridge_line::BridgeLine;
 pub use durable::Durable;
 pub use farewell::farewell_start;
-pub use foreground::Foreground;
+pub use foreground::{Foreground, is_interactive_shell, program};
 use greeting::{Arrival, Greeting, Word};
 use kinds::AnyRoute;
 pub use kinds::{COMMAND, KINDS, LOCAL, kind_at};
@@ -40,7 +40,7 @@ use route::{Exit, Start, failed_start};
 pub use ssh::{SHIELD_FLAG, shield};
 
 use super::environment::Environment;
-use super::pool::DIRECTORIES;
+use super::pool::{DIRECTORIES, PROCESSES};
 use super::pty::LineMode;
 use crate::bridge::{BOOTSTRAP, Task};
 use crate::keeper::Command;
@@ -110,8 +110,7 @@ pub async fn prepare(mut request: Request) -> Result<(Launch, Transport), SpawnE
         durable = Some(bridged.into());
     }
     let up = route.start() == Start::AtOnce;
-    let runs_program =
-        !request.shell.cmd.is_empty() && !foreground::is_interactive_shell(&request.shell.cmd);
+    let runs_program = !request.shell.cmd.is_empty() && !is_interactive_shell(&request.shell.cmd);
     let env = (!up).then(|| request.env.into());
     let (arrival, is_refused, raw_since) = Default::default();
     Ok((
@@ -168,7 +167,7 @@ impl Transport {
         Box::pin(async move {
             let Some(leader) = leader else { return unseen };
             let argv =
-                DIRECTORIES.read("a process's arguments", move || process::arguments(leader)).await;
+                PROCESSES.read("a process's arguments", move || process::arguments(leader)).await;
             match argv.ok().flatten() {
                 Some(argv) => {
                     Foreground::of(&argv, Some(leader) == own, is_relay).unwrap_or(unseen)

@@ -122,6 +122,7 @@ pub struct BoxDefinition {
     /// What a session runs when it is given no command.
     pub shell: Vec<String>,
     pub keep: Option<Keep>,
+    pub keep_while_busy: Option<bool>,
     pub durable: Option<bool>,
 }
 
@@ -139,6 +140,7 @@ impl BoxDefinition {
             env,
             shell,
             keep,
+            keep_while_busy: None,
             durable,
         }
     }

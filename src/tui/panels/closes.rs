@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::widgets::{Row, Table};
 
-use super::{tail, titled};
-use crate::protocol::{Reason, printable, short_duration};
+use super::titled;
+use crate::protocol::{Reason, cut_start, printable, short_duration};
 use crate::tui::state::State;
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
@@ -26,7 +26,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
             _ => reason.into(),
         };
         let ago = format!("{} ago", short_duration(state.at?.secs_since(close.at)));
-        let name = tail(&printable(&info.id), name_width);
+        let name = cut_start(&printable(&info.id), name_width);
         Some(Row::new([
             name.into(),
             reason,

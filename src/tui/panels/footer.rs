@@ -3,9 +3,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::tail;
 use crate::client::SessionRef;
-use crate::protocol::printable;
+use crate::protocol::{cut_start, printable};
 use crate::tui::keys::BINDINGS;
 use crate::tui::state::{Mode, State};
 
@@ -14,7 +13,7 @@ const QUESTION_WIDTH: u16 = 40;
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let name = |session: &SessionRef| {
-        tail(
+        cut_start(
             &printable(&session.target.to_string()),
             area.width.saturating_sub(QUESTION_WIDTH).max(8).into(),
         )

@@ -4,8 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Text};
 
-use super::tail;
-use crate::protocol::{printable, short_duration};
+use crate::protocol::{cut_start, printable, short_duration};
 use crate::tui::state::State;
 
 /// Narrower than this, traffic is shown without its totals.
@@ -21,7 +20,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
     };
     let room =
         usize::from(area.width).saturating_sub("boxterm  ".len() + version.len() + uptime.len());
-    let address = tail(&printable(&state.address), room);
+    let address = cut_start(&printable(&state.address), room);
     let first = Line::from(vec![
         "boxterm".bold(),
         version.dim(),

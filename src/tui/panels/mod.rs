@@ -65,11 +65,3 @@ fn titled(frame: &mut Frame<'_>, area: Rect, title: &str, aside: String) -> Rect
     frame.render_widget(block, area);
     inner
 }
-
-/// Cuts text to `width` characters, keeping its end.
-fn tail(text: &str, width: usize) -> String {
-    match text.chars().count().checked_sub(width) {
-        Some(over @ 1..) => ['…'].into_iter().chain(text.chars().skip(over + 1)).collect(),
-        _ => text.into(),
-    }
-}

@@ -4,8 +4,10 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Row, Table, TableState, Wrap};
 
-use super::{tail, titled};
-use crate::protocol::{LinkState, SessionInfo, printable, printable_lines, short_duration};
+use super::titled;
+use crate::protocol::{
+    LinkState, SessionInfo, cut_start, printable, printable_lines, short_duration,
+};
 use crate::tui::state::{RATE_SAMPLES, Sort, State};
 
 /// The countdown stands out from the first, and shouts from the second.
@@ -110,7 +112,7 @@ fn fit(
 
 fn cell(column: Column, info: &SessionInfo, state: &State, name_width: usize) -> Line<'static> {
     let span: Span<'static> = match column {
-        Column::Session => tail(&printable(&info.id), name_width).into(),
+        Column::Session => cut_start(&printable(&info.id), name_width).into(),
         Column::State if info.clients > 0 => info.state.name().green(),
         Column::State => info.state.name().into(),
         Column::Link => match info.link {

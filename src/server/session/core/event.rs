@@ -5,8 +5,8 @@ use std::time::{Instant, SystemTime};
 use bytes::Bytes;
 
 use crate::protocol::{
-    ApiError, ClientInfo, Close, EventKind, Exit, LinkReport, Pixels, ServerMessage, Size,
-    TerminalRequest,
+    ApiError, ClientInfo, Close, EventKind, Exit, LinkReport, Pixels, ServerMessage, ShellOptions,
+    Size, TerminalRequest,
 };
 use crate::server::session::job::Done;
 use crate::server::session::request::{Request, Response};
@@ -46,6 +46,10 @@ pub enum Event<'a> {
     PrintedAside(&'a [u8]),
     /// The answer to [`Effect::LookAtForeground`].
     Foreground(Foreground),
+    /// The answer to [`Effect::LookForJob`].
+    Job {
+        is_running: bool,
+    },
     /// The shell has taken this many bytes of [`super::Core::input`].
     Written(usize),
     /// The process has exited, and all that it printed has been read.
@@ -88,6 +92,7 @@ pub struct Join {
     /// How the last shell of this name ended.
     pub previous: Option<Close>,
     pub warning: Option<String>,
+    pub setup: Option<Box<ShellOptions>>,
 }
 
 pub enum Incoming<'a> {
@@ -111,6 +116,8 @@ pub enum Effect {
     },
     /// Find out what has the terminal.
     LookAtForeground,
+    /// Find out whether a job is known to run.
+    LookForJob,
     /// To the link's prompt.
     Answer(String),
     Reply(RequestId, Result<Response, ApiError>),

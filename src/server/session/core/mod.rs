@@ -21,6 +21,7 @@ mod input;
 mod input_log;
 mod jobs;
 mod life;
+mod orphan;
 mod requests;
 mod restart;
 mod runs;
@@ -44,6 +45,7 @@ use input_log::InputLog;
 pub use input_log::{OpenQueries, SavedInput};
 use life::Life;
 pub use life::{Stage, StartSign};
+use orphan::Orphan;
 use restart::Restart;
 use runs::Runs;
 pub use saving::Saved;
@@ -57,16 +59,14 @@ use super::run::Echo;
 use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::memory::Ring;
-use crate::protocol::{
-    Close, Keep, Offset, Pixels, Reason, SessionInfo, Timestamp, restarting, short_duration,
-};
+use crate::protocol::{Close, Offset, Pixels, SessionInfo, Timestamp, restarting};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
 use crate::vt::CTRL_C;
 
 pub struct Core {
     name: requests::Name,
-    keep: Keep,
+    orphan: Orphan,
     /// As the shell was last told.
     pixels: Pixels,
     life: Life,
@@ -115,7 +115,7 @@ impl Core {
         };
         Self {
             name: requests::Name::new(info),
-            keep,
+            orphan: Orphan::new(keep, info.keep_while_busy),
             pixels: Pixels::default(),
             life,
             restart: Restart::Frozen(expected_back),
@@ -141,6 +141,12 @@ impl Core {
                 self.take_sifted(now.instant);
             }
             Event::Foreground(foreground) => self.runs.note_foreground(foreground),
+            Event::Job { is_running } => {
+                let close = self.orphan.note_job(is_running, &self.timers);
+                if close.is_some() && self.restart == Restart::None {
+                    life.begin_ending(close, shared);
+                }
+            }
             Event::Written(len) => shared.input.consume(len),
             Event::Exited => life.begin_ending(None, shared),
             Event::BoxGone(close) => life.begin_ending(Some(close), shared),
@@ -276,7 +282,10 @@ impl Core {
             return;
         }
         status.set_traffic(&self.shared.output, self.shared.input.typed(), Timestamp(now.wall));
-        status.info.orphan_timeout_secs = self.keep.0.map(|keep| keep.as_secs());
+        status.signs.follow(&self.shared.output);
+        status.signs.run = self.runs.under_way();
+        status.info.orphan_timeout_secs = self.orphan.keep.0.map(|keep| keep.as_secs());
+        status.info.keep_while_busy = self.orphan.while_busy;
         status.orphan_at = self.timers.get(Timer::Orphan);
         self.shared.link.iter().for_each(|link| status.set_link(link));
         match self.life.close() {
@@ -287,6 +296,7 @@ impl Core {
 
     fn take_output(&mut self, now: Instant) {
         self.timers.set(Timer::HoldKeys, None);
+        self.orphan.note_output(&mut self.timers, now);
         let queries = self.shared.output.catch_up();
         if !queries.is_empty() {
             self.clients.pose(queries, &mut self.shared, now);
@@ -334,17 +344,14 @@ impl Core {
     fn settle(&mut self, now: Instant) {
         self.shared.is_connecting = self.life.is_connecting();
         self.take_leaders_size(now);
-        match self.keep.0.filter(|_| self.life.has_shell() && !self.is_attended()) {
-            Some(keep) => self.timers.start(Timer::Orphan, now + keep),
-            None => self.timers.set(Timer::Orphan, None),
-        }
+        self.orphan.follow(self.life.has_shell() && !self.is_attended(), &mut self.timers, now);
     }
 
     /// Not during a restart: that sent its clients away, so their absence must not end it.
     fn end_if_orphaned(&mut self, now: Instant) {
-        if self.restart == Restart::None && self.timers.fire(Timer::Orphan, now) {
-            let kept = short_duration(self.keep.0.unwrap_or_default().as_secs());
-            let close = Close::new(Reason::Orphaned, &format!("no client was attached for {kept}"));
+        if self.restart == Restart::None
+            && let Some(close) = self.orphan.update(&mut self.timers, &mut self.shared, now)
+        {
             self.life.begin_ending(Some(close), &mut self.shared);
         }
     }

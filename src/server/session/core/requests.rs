@@ -9,7 +9,7 @@ use super::restart::Restart;
 use super::timers::Timer;
 use super::work::Task;
 use crate::protocol::{
-    ApiError, ErrorCode, EventKind, Hello, Instance, Keep, Offset, PROTOCOL_VERSION, Sent,
+    ApiError, ErrorCode, EventKind, Hello, Instance, Offset, PROTOCOL_VERSION, Sent, SessionChange,
     SessionInfo, bad_request, restarting,
 };
 use crate::server::session::request::{
@@ -52,8 +52,8 @@ impl Core {
             return self.shared.emit(Effect::Disconnect(id, Goodbye::Error(error)));
         }
         let request = &join.request;
-        if let Some(keep) = request.shell.keep.filter(|&keep| keep != self.keep) {
-            self.set_keep(keep);
+        if self.orphan.differs_from(request.shell.change()) {
+            self.set_keep(request.shell.change());
         }
         let state = match self.restart {
             _ if self.life.close().is_some() => Joining::Ended,
@@ -80,11 +80,12 @@ impl Core {
             resumed: false,
             previous: join.previous.take(),
             read_only: request.read_only,
-            orphan_timeout_secs: self.keep.0.map(|keep| keep.as_secs()),
+            orphan_timeout_secs: self.orphan.keep.0.map(|keep| keep.as_secs()),
             input: None,
             durable: self.name.is_durable,
             fits: request.fit.is_some() && request.tty,
             warning: join.warning.take(),
+            setup: join.setup.take(),
         };
         self.clients.join(id, join, hello, state, &mut self.shared, now);
     }
@@ -112,9 +113,9 @@ impl Core {
         self.check_open()?;
         match request {
             Request::Send(request) => return self.send(&request).map(Some),
-            Request::Keep(keep) => {
+            Request::Keep(change) => {
                 self.life.check_running(&self.name.id)?;
-                self.set_keep(keep);
+                self.set_keep(change);
                 return Ok(Some(Response::Done));
             }
             Request::Capture(request) => self.capture(id, request)?,
@@ -206,8 +207,8 @@ impl Core {
         Ok(())
     }
 
-    fn set_keep(&mut self, keep: Keep) {
-        self.keep = keep;
+    fn set_keep(&mut self, change: SessionChange) {
+        self.orphan.change(change);
         self.shared.announce(EventKind::Keep);
         self.reset_orphan_timer();
     }

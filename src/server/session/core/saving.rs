@@ -69,7 +69,8 @@ impl Core {
         orphan.or(self.timers.get(Timer::ForgetOutput))
     }
 
-    pub fn keep(&self) -> Keep {
-        self.keep
+    /// Its timeout, and whether that is held while it is busy.
+    pub fn keep(&self) -> (Keep, bool) {
+        (self.orphan.keep, self.orphan.while_busy)
     }
 }

@@ -219,6 +219,11 @@ impl Session {
                     let pid = self.publisher.status.lock().info.pid;
                     self.shell.running().into_iter().for_each(|shell| shell.look_at_foreground(pid))
                 }
+                Effect::LookForJob => self
+                    .shell
+                    .running()
+                    .into_iter()
+                    .for_each(|shell| shell.look_for_job(self.publisher.status.glance())),
                 Effect::Answer(text) => self.tell_bridge(ToBridge::Answer(text)),
                 Effect::Reply(id, result) => self.mailbox.reply(id, result),
                 Effect::Disconnect(id, goodbye) => self.disconnect(id, goodbye),

@@ -15,12 +15,12 @@ pub struct Recorder {
     /// `None` for a session that has nothing worth keeping but its close.
     kept: Option<Kept>,
     /// These are as they were last saved.
-    keep: Keep,
+    keep: (Keep, bool),
     lasts_until: Option<Option<Instant>>,
 }
 
 impl Recorder {
-    pub fn new(memory: Arc<Memory>, kept: Option<Kept>, keep: Keep) -> Self {
+    pub fn new(memory: Arc<Memory>, kept: Option<Kept>, keep: (Keep, bool)) -> Self {
         Self { memory, kept, keep, lasts_until: None }
     }
 
@@ -32,7 +32,10 @@ impl Recorder {
             self.memory.set(Word::Deadline, left.map_or(0, |left| monotonic_millis() + left));
         }
         if std::mem::replace(&mut self.keep, core.keep()) != self.keep {
-            self.edit(|record| record.keep = StoredKeep(self.keep.0));
+            let (keep, while_busy) = self.keep;
+            self.edit(|record| {
+                (record.keep, record.info.keep_while_busy) = (StoredKeep(keep.0), while_busy)
+            });
         }
     }
 

@@ -81,7 +81,10 @@ impl Host {
             (_, Some(close)) => Stage::Ended(close.clone()),
             (_, None) => Stage::Ending,
         };
-        let (recorder, now) = (Recorder::new(saved.memory.clone(), kept, saved.keep), super::now());
+        let (recorder, now) = (
+            Recorder::new(saved.memory.clone(), kept, (saved.keep, info.keep_while_busy)),
+            super::now(),
+        );
         let mut core = Core::new(&info, stage, saved, &self.limits, now.instant);
         if let ShellState::Running(shell) = &shell
             && shell.transport.durable().is_some_and(|durable| durable.is_picked_up)

@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rustix::process::Signal;
 use tokio::time::{Sleep, sleep, timeout};
@@ -17,11 +18,12 @@ use crate::bridge::ToBridge;
 use crate::keeper::EXIT_WITHIN;
 use crate::os::memory::{MAX_READ, Ring};
 use crate::os::process::ExitStatus;
-use crate::protocol::{Close, LinkReport, LinkState, Offset, Pixels, Size};
+use crate::protocol::{Activity, Close, LinkReport, LinkState, Offset, Pixels, Size};
 use crate::server::keeping::Kept;
 use crate::server::pty::{LineMode, Pty};
-use crate::server::session::core::{Stage, StartSign};
-use crate::server::transport::{Foreground, Progress, Transport, farewell_start};
+use crate::server::session::activity::Glance;
+use crate::server::session::core::{Event, Stage, StartSign};
+use crate::server::transport::{Progress, Transport, farewell_start};
 
 /// How long a hang-up waits for a shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
@@ -49,8 +51,8 @@ pub struct Shell {
     lookout: Option<Box<Lookout>>,
     /// Only for a durable session.
     link: Option<Box<LinkWatch>>,
-    /// A look at what has the terminal.
-    foreground: Option<BoxFuture<'static, Foreground>>,
+    /// Looks at what it is running, each with the event that answers it.
+    looks: Vec<BoxFuture<'static, Event<'static>>>,
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
 }
@@ -74,7 +76,7 @@ impl Shell {
             reading: Reading::Open,
             lookout: None,
             link,
-            foreground: None,
+            looks: Vec::new(),
             pause: None,
         }
     }
@@ -148,15 +150,24 @@ impl Shell {
 
     /// `pid` is the process that was started on the terminal.
     pub(super) fn look_at_foreground(&mut self, pid: Option<u32>) {
-        self.foreground =
-            Some(self.transport.foreground(self.pty.as_ref().and_then(Pty::foreground), pid));
+        let look = self.transport.foreground(self.pty.as_ref().and_then(Pty::foreground), pid);
+        self.looks.push(look.map(Event::Foreground).boxed());
     }
 
-    pub(super) fn poll_foreground(&mut self, cx: &mut Context<'_>) -> Poll<Foreground> {
-        let found =
-            ready!(self.foreground.as_mut().map_or(Poll::Pending, |look| look.as_mut().poll(cx)));
-        self.foreground = None;
-        Poll::Ready(found)
+    /// If the system does not answer, a job is most likely stuck in it.
+    pub(super) fn look_for_job(&mut self, glance: Glance) {
+        let answer = |found: Option<Vec<Activity>>| Event::Job {
+            is_running: found.is_none_or(|found| found.iter().any(|one| one.busy == Some(true))),
+        };
+        self.looks.push(Glance::work_out(vec![glance]).map(answer).boxed());
+    }
+
+    /// They are answered in the order in which they were asked for.
+    pub(super) fn poll_look(&mut self, cx: &mut Context<'_>) -> Poll<Event<'static>> {
+        let answer =
+            ready!(self.looks.first_mut().map_or(Poll::Pending, |look| look.poll_unpin(cx)));
+        drop(self.looks.remove(0));
+        Poll::Ready(answer)
     }
 
     pub(super) fn tell_bridge(&mut self, message: ToBridge) {

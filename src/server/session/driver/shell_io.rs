@@ -52,8 +52,8 @@ impl Session {
     }
 
     pub(super) fn watch_foreground(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
-        match self.shell.running().map(|shell| shell.poll_foreground(cx)) {
-            Some(Poll::Ready(foreground)) => self.handle(Event::Foreground(foreground), now),
+        match self.shell.running().map(|shell| shell.poll_look(cx)) {
+            Some(Poll::Ready(answer)) => self.handle(answer, now),
             _ => Activity::None,
         }
     }

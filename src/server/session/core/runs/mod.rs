@@ -4,6 +4,7 @@ mod readiness;
 mod run;
 mod turn;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
@@ -66,6 +67,15 @@ impl Runs {
     /// How many have a caller, or expect one back.
     pub fn attended(&self) -> usize {
         self.all.iter().filter(|run| run.is_attended()).count()
+    }
+
+    /// The script that the shell is running, as it is shown.
+    pub fn under_way(&self) -> Option<Arc<str>> {
+        let is_running = |turn: &&Turn| {
+            turn.has_sent_script()
+                && self.all.iter().any(|run| run.id() == turn.run() && !run.has_ended())
+        };
+        Some(self.turn.as_deref().filter(is_running)?.caption.clone())
     }
 
     pub fn knows(&self, id: &RunId) -> bool {

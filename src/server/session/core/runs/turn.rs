@@ -1,5 +1,6 @@
 //! One run's exchange with the shell, from its first line to its end marker.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,7 @@ pub struct SavedTurn {
 
 pub struct Turn {
     pub saved: SavedTurn,
+    pub caption: Arc<str>,
     /// No marker begins before here.
     searched_to: Offset,
     /// When it last got any further, and how much input the shell had taken then.
@@ -79,8 +81,14 @@ impl Turn {
 
     pub fn resume(saved: SavedTurn, shared: &mut Shared, now: Instant) -> Self {
         let progress = (now, shared.input.start());
-        let turn =
-            Self { searched_to: saved.from, saved, progress, is_late: false, is_given_up: false };
+        let turn = Self {
+            searched_to: saved.from,
+            saved,
+            caption: Arc::default(),
+            progress,
+            is_late: false,
+            is_given_up: false,
+        };
         let begin = turn.saved.markers.begin();
         if turn.saved.step == Step::Sent
             && matches!(begin.find_after(turn.searched_to, &shared.output), Found::NotBefore(_))
@@ -208,6 +216,7 @@ impl Turn {
         };
         shared.echo.hide_script(self.saved.markers.begin());
         shared.echo.show(&script.caption);
+        self.caption = script.caption.as_str().into();
         shared.input.type_in(&script.for_reader(&self.saved.markers, dialect));
         self.saved.step = Step::Sent;
         true

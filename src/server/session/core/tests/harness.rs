@@ -52,7 +52,9 @@ pub struct Shell {
     pub wakes: Vec<bool>,
     /// What has its terminal, if not the shell.
     pub job: Option<String>,
-    is_looked_at: bool,
+    pub is_slow_to_answer: bool,
+    /// To what the core has asked about that.
+    answers_due: Vec<Event<'static>>,
 }
 
 pub struct Harness {
@@ -138,6 +140,7 @@ impl Harness {
                 created: false,
                 previous: None,
                 warning: None,
+                setup: None,
             }
             .into(),
         ));
@@ -195,7 +198,7 @@ impl Harness {
                 .lasts_until()
                 .map(|at| at.saturating_duration_since(self.now.instant)),
             expected_back: self.core.expected_back(),
-            ..Saved::recover(memory, self.buffer, self.core.keep()).unwrap()
+            ..Saved::recover(memory, self.buffer, self.core.keep().0).unwrap()
         };
         self.job = None;
         self.core =
@@ -315,12 +318,12 @@ impl Harness {
                 self.handle(Event::Printed);
             }
         }
-        let is_looked_at = std::mem::take(&mut self.shell.is_looked_at);
-        if is_looked_at {
-            let foreground = self.shell.job.clone().map_or(Foreground::Shell, Foreground::Program);
-            self.handle(Event::Foreground(foreground));
-        }
-        input.len() + output.len() > 0 || is_looked_at
+        let answers = Vec::from_iter(
+            self.shell.answers_due.extract_if(.., |_| !self.shell.is_slow_to_answer),
+        );
+        let is_active = input.len() + output.len() + answers.len() > 0;
+        answers.into_iter().for_each(|answer| self.handle(answer));
+        is_active
     }
 
     fn take_effects(&mut self) -> bool {
@@ -336,7 +339,14 @@ impl Harness {
                     assert!(self.replies.insert(id, result).is_none(), "two replies")
                 }
                 Effect::Disconnect(id, goodbye) => self.socket(id).goodbye = Some(goodbye),
-                Effect::LookAtForeground => self.shell.is_looked_at = true,
+                Effect::LookAtForeground => {
+                    let foreground =
+                        self.shell.job.clone().map_or(Foreground::Shell, Foreground::Program);
+                    self.shell.answers_due.push(Event::Foreground(foreground));
+                }
+                Effect::LookForJob => {
+                    self.shell.answers_due.push(Event::Job { is_running: self.shell.job.is_some() })
+                }
                 Effect::Answer(text) => self.shell.answers.push(text),
                 Effect::WakeLink { is_person } => self.shell.wakes.push(is_person),
                 _ => {}

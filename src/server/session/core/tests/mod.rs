@@ -1,6 +1,7 @@
 //! The core on virtual time: its rules one by one, and a simulation of all of them together.
 
 mod harness;
+mod orphan;
 mod peer;
 mod rules;
 mod runs;

@@ -1,0 +1,29 @@
+//! For whoever leaves a job to the orphan timer.
+
+use super::context::Context;
+use crate::protocol::{Activity, SessionInfo, cut_end};
+
+const MAX_JOB_CHARS: usize = 40;
+
+pub fn job_warning(session: &SessionInfo, context: &Context) -> Option<String> {
+    let Activity { foreground, busy, last_line, .. } = &session.activity;
+    if session.keep_while_busy || session.orphan_timeout_secs.is_none() {
+        return None;
+    }
+    let (id, flags) = (&session.id, context.flags_to_repeat());
+    let shows_prompt = |line: &String| line.ends_with(['$', '#', '%', '>']);
+    let (what, how) = match (busy, foreground) {
+        (Some(true), Some(job)) => {
+            (format!("`{}` is running", cut_end(job, MAX_JOB_CHARS)), "--while-busy")
+        }
+        (Some(true), None) => ("a job is running".into(), "--while-busy"),
+        // A job that is not known to run cannot hold the timer.
+        (None, _) if !last_line.as_ref().is_none_or(shows_prompt) => {
+            ("a job may be running".into(), "never")
+        }
+        _ => return None,
+    };
+    Some(format!(
+        "warning: {what}, and will be ended with the shell\nto keep it: boxterm keep {id} {how}{flags}"
+    ))
+}
