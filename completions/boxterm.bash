@@ -37,6 +37,9 @@ _boxterm() {
             boxterm,events)
                 cmd="boxterm__subcmd__events"
                 ;;
+            boxterm,grep)
+                cmd="boxterm__subcmd__grep"
+                ;;
             boxterm,help)
                 cmd="boxterm__subcmd__help"
                 ;;
@@ -100,6 +103,9 @@ _boxterm() {
             boxterm__subcmd__help,events)
                 cmd="boxterm__subcmd__help__subcmd__events"
                 ;;
+            boxterm__subcmd__help,grep)
+                cmd="boxterm__subcmd__help__subcmd__grep"
+                ;;
             boxterm__subcmd__help,help)
                 cmd="boxterm__subcmd__help__subcmd__help"
                 ;;
@@ -149,7 +155,7 @@ _boxterm() {
 
     case "${cmd}" in
         boxterm)
-            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help"
+            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep clients detach boxes run send capture grep wait events share serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -467,8 +473,42 @@ _boxterm() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        boxterm__subcmd__grep)
+            opts="-i -h --ignore-case --json --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         boxterm__subcmd__help)
-            opts="attach ls top new kill release keep clients detach boxes run send capture wait events share serve stop restart completions help"
+            opts="attach ls top new kill release keep clients detach boxes run send capture grep wait events share serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -566,6 +606,20 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help__subcmd__events)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__help__subcmd__grep)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1126,7 +1180,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__serve)
-            opts="-h --background --orphan-timeout --buffer --keep-while-busy --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --max-buffer --log-format --log-level --socket --server --token-file --ca-file --config --help"
+            opts="-h --background --orphan-timeout --buffer --keep-while-busy --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --max-buffer --max-unseen --log-format --log-level --socket --server --token-file --ca-file --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1192,6 +1246,10 @@ _boxterm() {
                     return 0
                     ;;
                 --max-buffer)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-unseen)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -4,8 +4,8 @@ use clap::{Parser, Subcommand};
 
 use super::common_args::{CompletionsArgs, Global};
 use super::{
-    attach, boxes, capture, clients, detach, keep, kill, ls, new, release, run, send, serve, share,
-    wait,
+    attach, boxes, capture, clients, detach, grep, keep, kill, ls, new, release, run, send, serve,
+    share, wait,
 };
 
 /// A terminal in any container, VM or host, whose shell is kept when you leave
@@ -109,7 +109,8 @@ pub enum Command {
     Send(send::Args),
     /// Print a session's screen, or its output as text
     ///
-    /// It also works for ten minutes after a session has ended.
+    /// It also works for ten minutes after a session has ended, or for up to a day if nobody has seen
+    /// that.
     #[command(after_help = examples(&[
         ("All that is kept, with its colours", "boxterm capture web --history --ansi"),
         ("What followed an offset that `send --json` printed", "boxterm capture web --since 4096"),
@@ -117,6 +118,15 @@ pub enum Command {
         ("The last screen of the shell before this one", "boxterm capture web --previous"),
     ]))]
     Capture(capture::Args),
+    /// Search the kept output of all sessions, live and ended
+    ///
+    /// It searches what `capture --history` prints, and resets no timer. The status is 0 if a line
+    /// matched, 1 if none did, and 2 after an error.
+    #[command(after_help = examples(&[
+        ("Which shell was that in?", "boxterm grep -i 'permission denied'"),
+        ("In one box, for a script", "boxterm grep '^error' ssh:ci --json"),
+    ]))]
+    Grep(grep::Args),
     /// Wait until a session ends, prints a match, or goes quiet
     #[command(after_help = examples(&[
         ("Exit with the shell's status", "boxterm wait ssh:ci/build"),

@@ -13,6 +13,7 @@ mod context;
 mod detach;
 mod events;
 mod generate;
+mod grep;
 mod job_warning;
 mod keep;
 mod kill;
@@ -64,11 +65,11 @@ pub fn main() -> ExitCode {
         _ => {}
     }
     let Cli { command, global } = Cli::parse();
-    // These pass on the shell's status, so their own failure needs one that shells rarely use.
-    let failure = if matches!(command, Command::Attach(_) | Command::Run(_) | Command::Wait(_)) {
-        STATUS_FAILURE
-    } else {
-        1
+    let failure = match command {
+        // These pass on the shell's status, so their own failure needs one that shells rarely use.
+        Command::Attach(_) | Command::Run(_) | Command::Wait(_) => STATUS_FAILURE,
+        Command::Grep(_) => grep::STATUS_TROUBLE,
+        _ => 1,
     };
     match run(command, &Context { flags: global }) {
         Ok(status) => status.into(),
@@ -87,6 +88,7 @@ fn run(command: Command, context: &Context) -> Result<u8> {
         Command::Run(args) => return block_on(run::run(args, context)),
         Command::Wait(args) => return block_on(wait::run(args, context)),
         Command::Kill(args) => return block_on(kill::run(args, context)),
+        Command::Grep(args) => return block_on(grep::run(args, context)),
         Command::Serve(args) => serve::run(*args, context),
         Command::Completions(args) => generate::run(&args, context),
         Command::Boxes(args) => boxes::run(&args, context),

@@ -16,12 +16,23 @@ const ATTACH_STATUS: Entries = &[
     ("2", "Bad usage."),
 ];
 const WAIT_STATUS: Entries = &[
-    ("0 to 255", "Without --for: the shell's own status, or 128 plus the signal that killed it."),
-    ("0", "With --for: a match."),
+    (
+        "0 to 255",
+        "Without --for or --idle: the shell's own status, or 128 plus the signal that killed it.",
+    ),
+    ("0", "With --for or --idle: that was met."),
     ("124", "Timed out."),
     ("255", "The session ended in any other way, or before a match, or boxterm failed."),
     ("2", "Bad usage."),
 ];
+const RUN_STATUS: Entries = &[
+    ("0 to 255", "The command's own status."),
+    ("124", "Timed out."),
+    ("255", "The session ended in any way but by the command's `exit`, or boxterm failed."),
+    ("2", "Bad usage."),
+];
+const GREP_STATUS: Entries =
+    &[("0", "A line matched."), ("1", "None did."), ("2", "Failure, or bad usage.")];
 const FILES: Entries = &[
     ("~/.config/boxterm/config.toml", "Settings and boxes. No file is needed."),
     ("~/.config/boxterm/boxes.d/NAME.toml", "One box each, read when a shell starts."),
@@ -50,6 +61,8 @@ fn page(command: &Command) -> (String, String) {
     let status = match command.get_name() {
         "attach" => ATTACH_STATUS,
         "wait" => WAIT_STATUS,
+        "run" => RUN_STATUS,
+        "grep" => GREP_STATUS,
         _ => USUAL_STATUS,
     };
     for (heading, entries) in [("EXIT STATUS", status), ("FILES", FILES)] {

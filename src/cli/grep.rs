@@ -1,0 +1,96 @@
+use anyhow::{Context as _, Result};
+use futures_util::{StreamExt, stream};
+use regex::RegexBuilder;
+use serde::Serialize;
+
+use super::context::Context;
+use super::output::{complain, print, print_json, say};
+use crate::client::{CaptureOptions, SessionRef};
+use crate::protocol::{ErrorCode, Instance, SessionInfo, State, counted, printable};
+
+/// As with grep(1).
+const STATUS_NO_MATCH: u8 = 1;
+pub const STATUS_TROUBLE: u8 = 2;
+const AT_ONCE: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A Rust regex, which is tried on each line
+    pattern: String,
+    /// Only this box's sessions
+    #[arg(value_name = "BOX", value_parser = super::common_args::box_name)]
+    box_name: Option<String>,
+    /// Match upper and lower case alike
+    #[arg(short, long)]
+    ignore_case: bool,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Match<'a> {
+    id: &'a str,
+    instance: &'a Instance,
+    state: State,
+    /// From 1, in what `capture --history` prints.
+    line: usize,
+    text: String,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<u8> {
+    let pattern = RegexBuilder::new(&args.pattern).case_insensitive(args.ignore_case).build()?;
+    let client = context.client()?;
+    let sessions = client.sessions(args.box_name, usize::MAX).await?;
+    let options = CaptureOptions { history: true, peek: true, ..CaptureOptions::default() };
+    let capture =
+        async |info: &SessionInfo| client.capture(&SessionRef::from(info), &options).await;
+    let with_output = sessions.iter().filter(|info| info.bytes_out > 0);
+    let mut captures = stream::iter(with_output.clone())
+        .zip(stream::iter(with_output).map(capture).buffered(AT_ONCE));
+    let (mut for_json, mut has_match, mut has_failed, mut cut) = (Vec::new(), false, false, 0);
+    while let Some((info, captured)) = captures.next().await {
+        let capture = match captured {
+            Err(error)
+                if error.is(ErrorCode::OutputGone) || error.is(ErrorCode::UnknownInstance) =>
+            {
+                continue;
+            }
+            captured => captured.with_context(|| format!("cannot search {}", info.id)),
+        };
+        let Ok(capture) = capture.inspect_err(complain) else {
+            has_failed = true;
+            continue;
+        };
+        cut += usize::from(capture.truncated);
+        for (line, text) in
+            (1..).zip(capture.text.lines()).filter(|(_, text)| pattern.is_match(text))
+        {
+            let SessionInfo { id, instance, state, .. } = info;
+            has_match = true;
+            match (args.json, state) {
+                (true, _) => {
+                    for_json.push(Match { id, instance, state: *state, line, text: text.into() })
+                }
+                (false, State::Closed) => {
+                    print(printable(&format!("{id} (ended, {instance}):{text}")) + "\n")?
+                }
+                (false, _) => print(printable(&format!("{id}:{text}")) + "\n")?,
+            }
+        }
+    }
+    if cut > 0 {
+        say(&format!(
+            "warning: the oldest output of {} has left its buffer, and was not searched",
+            counted(cut, "session")
+        ));
+    }
+    if args.json {
+        print_json(&for_json)?;
+    }
+    Ok(match (has_failed, has_match) {
+        (true, _) => STATUS_TROUBLE,
+        (false, true) => 0,
+        (false, false) => STATUS_NO_MATCH,
+    })
+}
