@@ -4,6 +4,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::protocol::SessionInfo;
+
 /// Checks that each line of a released sample is still read as a `T`, and written with nothing missing.
 pub fn check_released<T: Serialize + DeserializeOwned>(sample: &str) {
     for line in sample.lines() {
@@ -24,4 +26,10 @@ fn says_the_same(now: &Value, released: &Value) -> bool {
         }
         _ => now == released,
     }
+}
+
+pub fn session_info() -> SessionInfo {
+    let sample = include_str!("../tests/formats/history-1.jsonl").lines().nth(1).unwrap();
+    serde_json::from_value(serde_json::from_str::<Value>(sample).unwrap()["session"].take())
+        .unwrap()
 }

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::output::{print, print_json, say, table};
 use crate::client::ClientError;
 use crate::protocol::{
-    LabelFilter, LinkState, SessionInfo, Timestamp, cut_end, cut_start, short_duration,
+    KeptOutput, LabelFilter, LinkState, SessionInfo, Timestamp, cut_end, cut_start, short_duration,
 };
 use crate::server::stored_sessions;
 
@@ -133,8 +133,16 @@ fn ended_table(sessions: &[&SessionInfo]) -> String {
             close.short_status(),
             format!("{} ago", short_duration(Timestamp::now().secs_since(close.at))),
             short_duration(info.age_secs),
+            match info.kept_output {
+                Some(KeptOutput::Unseen) => "unseen".into(),
+                Some(KeptOutput::Seen) => "kept".into(),
+                None => "-".into(),
+            },
             close.message.clone(),
         ])
     };
-    table(["CLOSED", "REASON", "STATUS", "WHEN", "RAN", "MESSAGE"], sessions.iter().filter_map(row))
+    table(
+        ["CLOSED", "REASON", "STATUS", "WHEN", "RAN", "OUTPUT", "MESSAGE"],
+        sessions.iter().filter_map(row),
+    )
 }

@@ -16,6 +16,8 @@ use crate::os::process::{ExitStatus, pid_from, pid_number};
 const CLIENTS_BACK_WITHIN: Duration = Duration::from_secs(10);
 /// How long an ended session's output is kept, by a server or for the next one.
 pub const KEEP_OUTPUT_FOR: Duration = Duration::from_secs(600);
+/// The same, if nobody has seen it.
+pub const KEEP_UNSEEN_FOR: Duration = Duration::from_hours(24);
 
 struct Entry {
     held: Held,
@@ -147,7 +149,7 @@ impl Entry {
             (Stage::TimedOut, Some(_)) => Some(Duration::ZERO),
             // One that is stuck in the kernel is not waited for.
             (Stage::TimedOut, None) => Some(2 * EXIT_WITHIN),
-            (Stage::Open | Stage::HungUp, Some(_)) => Some(KEEP_OUTPUT_FOR),
+            (Stage::Open | Stage::HungUp, Some(_)) => Some(KEEP_UNSEEN_FOR),
             _ => hold.timeout_ms.map(|timeout| self.time_left(Duration::from_millis(timeout))),
         };
         self.due = left.and_then(|left| now.checked_add(left));

@@ -25,7 +25,7 @@ use chores::{HangUps, Revival};
 pub use command::Command;
 use forker::Forker;
 use holds::Holds;
-pub use holds::KEEP_OUTPUT_FOR;
+pub use holds::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 pub use protocol::{
     Ending, Held, HistoryLine, Hold, Stage, ToKeeper, ToServer, VERSION, timed_out,
 };

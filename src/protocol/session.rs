@@ -53,12 +53,23 @@ pub struct SessionInfo {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub link_message: String,
     pub close: Option<Close>,
+    /// Only for a session that has ended, and still has its output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_output: Option<KeptOutput>,
     /// What cannot be done for its shell. Only in the answer to the request that started it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
     /// What it was started with. That may hold secrets, so it stays in the server's memory.
     #[serde(skip)]
     pub setup: Arc<ShellOptions>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KeptOutput {
+    /// Nobody was there at the end, and nobody has looked since.
+    Unseen,
+    Seen,
 }
 
 /// What a shell is doing. Each is `None` if that is not known.

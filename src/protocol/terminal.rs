@@ -64,6 +64,9 @@ pub struct Hello {
     pub created: bool,
     pub resumed: bool,
     pub previous: Option<Close>,
+    /// The last screen of that shell, as text with styles, if it ended with nobody there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_screen: Option<String>,
     #[serde(default)]
     pub read_only: bool,
     #[serde(default)]
@@ -187,6 +190,8 @@ pub struct TerminalRequest {
     pub fit: Option<Fit>,
     /// Give `setup` in `hello`.
     pub wants_setup: bool,
+    /// Give `previous_screen` in `hello`.
+    pub wants_previous_screen: bool,
     pub caller: Caller,
 }
 
@@ -210,6 +215,7 @@ impl TerminalRequest {
             lossless: false,
             fit: None,
             wants_setup: false,
+            wants_previous_screen: false,
             caller: Caller::default(),
         }
     }
@@ -235,6 +241,7 @@ impl TerminalRequest {
             ("keep_while_busy", self.shell.keep_while_busy.map(flag)),
             ("buffer", self.shell.buffer.map(|size| size.to_string())),
             ("setup", self.wants_setup.then(|| flag(true))),
+            ("previous_screen", self.wants_previous_screen.then(|| flag(true))),
             ("create", self.create.map(flag)),
             ("resume", resume),
             ("instance", self.instance.as_ref().map(Instance::to_string)),
@@ -298,6 +305,7 @@ impl TerminalRequest {
             lossless: query.is_on("lossless")?,
             fit: query.parsed_with("fit", Fit::parse)?,
             wants_setup: query.is_on("setup")?,
+            wants_previous_screen: query.is_on("previous_screen")?,
             caller: Caller {
                 agent: query.text("caller_agent"),
                 dir: query.text("caller_dir"),

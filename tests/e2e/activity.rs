@@ -39,9 +39,7 @@ fn the_system_says_what_a_local_shell_is_running_and_where() {
 #[test]
 #[ignore = "needs zsh and fish: run scripts/test"]
 fn a_shell_that_is_out_of_sight_is_known_by_what_it_announces_even_after_a_flood_and_a_crash() {
-    for (shell, cwd) in
-        [("bash", json!("/etc")), ("zsh -f", json!(null)), ("fish", json!(null))]
-    {
+    for (shell, cwd) in [("bash", json!("/etc")), ("zsh -f", json!(null)), ("fish", json!(null))] {
         let home = Home::new();
         home.write(".bashrc", r"PS1='\[\e]0;\u@\h: \w\a\]\u@\h:\w\$ '");
         far_box(&home, shell);

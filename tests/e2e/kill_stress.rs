@@ -101,8 +101,8 @@ impl Drop for Finish<'_> {
     }
 }
 
-/// But for standard output, which only the first server has, and the memory of the last 64 to end.
-fn kinds_of_descriptors(pid: u64) -> Vec<String> {
+/// But for standard output, which only the first server has, and the memory of the `kept` outputs.
+fn kinds_of_descriptors(pid: u64, kept: usize) -> Vec<String> {
     let kind = |(_, what): (_, String)| what.split(":[").next().unwrap().to_owned();
     let mut kinds: Vec<_> = descriptors_of(pid)
         .into_iter()
@@ -110,7 +110,7 @@ fn kinds_of_descriptors(pid: u64) -> Vec<String> {
         .map(kind)
         .collect();
     let memories = kinds.extract_if(.., |kind| kind.contains("memfd")).count();
-    kinds.extend((memories > 65).then(|| format!("{memories} memories")));
+    kinds.extend((memories > kept + 1).then(|| format!("{memories} memories")));
     kinds
 }
 
@@ -123,7 +123,7 @@ fn hundreds_of_kills_lose_no_shell_and_leak_nothing() {
     Place::set_up_ssh(home, "");
     home.configure("orphan_timeout = \"never\"");
     home.ok("attach local/first -- true");
-    let descriptors = home.processes().map(kinds_of_descriptors);
+    let descriptors = home.processes().map(|pid| kinds_of_descriptors(pid, 1));
 
     let residents = boxes.map(|name| {
         let id = format!("{name}/resident");
@@ -185,7 +185,7 @@ fn hundreds_of_kills_lose_no_shell_and_leak_nothing() {
     until("no child or zombie is left", || is_childless(server) && is_childless(keeper));
     for (pid, at_first) in [server, keeper].into_iter().zip(descriptors) {
         let extra = || {
-            let mut kinds = kinds_of_descriptors(pid);
+            let mut kinds = kinds_of_descriptors(pid, home.kept_outputs());
             at_first
                 .iter()
                 .for_each(|kind| drop(kinds.extract_if(.., |other| other == kind).next()));

@@ -15,6 +15,7 @@ mod docker;
 mod durable;
 mod durable_ends;
 mod durable_logins;
+mod ended;
 mod every_box;
 mod faults;
 mod finding;

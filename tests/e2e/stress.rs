@@ -254,8 +254,9 @@ fn a_storm_loses_no_byte_and_leaves_nothing_behind() {
     until("no child or zombie is left", || {
         children_of(server) == [keeper] && children_of(keeper).is_empty()
     });
-    // The last 64 sessions to end keep their memory, as the first one did.
-    until("no descriptor is left", || open_descriptors(server) <= descriptors + 63);
+    // Each output that is kept has its memory, as the first one did.
+    let kept = home.kept_outputs();
+    until("no descriptor is left", || open_descriptors(server) < descriptors + kept);
     assert!(!place.processes().contains("4242"));
     assert!(!home.read("log").contains("panicked") && !home.read("log").contains("ERROR"));
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::Ending;
+use super::greeting::Greeting;
 use super::keyboard::{Interrupt, Keyboard};
 use super::outage::Outage;
 use super::relay::{Place, Relay, Stop};
@@ -28,9 +29,14 @@ pub struct Link<'a> {
 }
 
 impl Link<'_> {
-    pub async fn follow(&mut self, request: &TerminalRequest) -> Result<Ending> {
+    pub async fn follow(
+        &mut self,
+        request: &TerminalRequest,
+        greeting: Greeting,
+    ) -> Result<Ending> {
         let client = Some(ClientName(random_hex::<16>()));
-        let ending = self.stay_connected(&TerminalRequest { client, ..request.clone() }).await;
+        let ending =
+            self.stay_connected(&TerminalRequest { client, ..request.clone() }, greeting).await;
         self.keyboard.answer = Default::default();
         if !self.keyboard.is_terminal() {
             std::future::poll_fn(|cx| self.screen.terminal.poll_flush(cx))
@@ -40,9 +46,12 @@ impl Link<'_> {
         ending
     }
 
-    async fn stay_connected(&mut self, first: &TerminalRequest) -> Result<Ending> {
-        let mut place =
-            Place { wants_durable: first.shell.durable == Some(true), ..Place::default() };
+    async fn stay_connected(
+        &mut self,
+        first: &TerminalRequest,
+        greeting: Greeting,
+    ) -> Result<Ending> {
+        let mut place = Place { greeting, ..Place::default() };
         let mut outage: Option<Outage> = None;
         loop {
             self.keyboard.is_cut_off = true;

@@ -5,6 +5,7 @@ mod box_link;
 mod destination;
 mod detach_key;
 mod farewell;
+mod greeting;
 mod keyboard;
 mod line;
 mod link;
@@ -25,6 +26,7 @@ use anyhow::{Context as _, Result, bail};
 use destination::Destination;
 use detach_key::DetachKey;
 use farewell::{Farewell, fresh_info};
+use greeting::Greeting;
 use keyboard::{Interrupt, Keyboard};
 use link::Link;
 use screen::Screen;
@@ -86,7 +88,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         }
         client.require_for(&request.shell).await?;
         let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
-            .follow(&request)
+            .follow(&request, Greeting::new(&request, context))
             .await;
         if !matches!(ending, Ok(Ending::Ended(Exit { reason: Reason::Exited, .. }, _))) {
             screen.end_line();
@@ -137,7 +139,7 @@ pub async fn visit(session: SessionRef, read_only: bool, context: &Context) -> R
         ..request(session.target, read_only, &client, &keyboard)
     };
     let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
-        .follow(&request)
+        .follow(&request, Greeting::new(&request, context))
         .await;
     screen.end_line();
     ending
@@ -174,6 +176,7 @@ fn request(
         tty: keyboard.is_terminal(),
         lossless: !keyboard.is_terminal(),
         fit: keyboard.is_terminal().then_some(Fit::Emulate),
+        wants_previous_screen: keyboard.is_terminal(),
         caller: caller_for_output(client),
         ..TerminalRequest::new(target)
     }

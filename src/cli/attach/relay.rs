@@ -10,6 +10,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::box_link::BoxLink;
+use super::greeting::Greeting;
 use super::keyboard::{Interrupt, Keyboard};
 use super::outage::Outage;
 use super::screen::Screen;
@@ -17,7 +18,7 @@ use crate::client::WebSocket;
 use crate::os::alarm::Alarm;
 use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello, Offset,
-    Pixels, ServerMessage, Size, Timestamp, short_duration,
+    Pixels, ServerMessage, Size,
 };
 
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
@@ -37,8 +38,7 @@ pub struct Place {
     pub hello: Option<Hello>,
     /// `None` during a replay.
     pub offset: Option<Offset>,
-    /// The user asked for a durable shell, and has yet to be told if this is none.
-    pub wants_durable: bool,
+    pub greeting: Greeting,
     pub box_link: BoxLink,
 }
 
@@ -246,7 +246,7 @@ impl<'a> Relay<'a> {
             ServerMessage::Resync { resumed: false } => self.start_afresh(),
             ServerMessage::Ready { offset } => {
                 (self.place.offset, self.acked) = (Some(offset), None);
-                self.tell_of_start();
+                self.place.greeting.show(self.place.hello.as_mut(), self.keyboard, self.screen);
             }
             ServerMessage::Exit(exit) => return Some(Stop::Exit(exit)),
             ServerMessage::Error(error) if error.code != ErrorCode::BadRequest || !self.greeted => {
@@ -282,31 +282,6 @@ impl<'a> Relay<'a> {
             && let Some(notice) = self.keyboard.typed.take_notice()
         {
             self.screen.terminal.leave_notice(notice.text(), self.keyboard.size);
-        }
-    }
-
-    /// After the replay, which would have scrolled it away.
-    fn tell_of_start(&mut self) {
-        let Some(hello) = &mut self.place.hello else { return };
-        if std::mem::take(&mut self.place.wants_durable) && !hello.durable {
-            let why =
-                if hello.created { "the server is too old" } else { "it was running already" };
-            self.screen.terminal.say(&format!("[warning: this shell is not durable, as {why}]"));
-        }
-        if let Some(warning) = hello.warning.take().map(|warning| format!("[warning: {warning}]")) {
-            // A shell that was running has its cursor where it wants it.
-            match hello.created || !self.keyboard.is_terminal() {
-                true => self.screen.terminal.say(&warning),
-                false => self.screen.terminal.leave_notice(&warning, self.keyboard.size),
-            }
-        }
-        if let Some(close) = hello.previous.take().filter(|close| close.unattended && hello.created)
-        {
-            let (id, ago) = (&hello.id, short_duration(Timestamp::now().secs_since(close.at)));
-            self.screen.terminal.say(&format!(
-                "[the last shell of {id} ended {ago} ago ({}): {}; this is a new one]",
-                close.reason, close.message
-            ));
         }
     }
 

@@ -94,6 +94,10 @@ pub struct Options {
     #[arg(long, value_name = "SIZE", help_heading = "Limits")]
     #[serde(deserialize_with = "parsed")]
     max_buffer: Option<BufferSize>,
+    /// Output of ended sessions that nobody has seen, in all [default: 128MiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    max_unseen: Option<ByteCount<0>>,
 
     /// How log lines on standard error are written [default: text]
     #[arg(long, value_name = "FORMAT")]
@@ -145,6 +149,7 @@ pub struct Settings {
     pub buffer: usize,
     /// The most that a session may ask for.
     pub max_buffer: usize,
+    pub max_unseen: usize,
     pub durable: bool,
     pub durable_timeout: Duration,
     pub listen: Option<Listen>,
@@ -203,6 +208,7 @@ impl Settings {
                 .or(file.max_buffer)
                 .map_or(64 << 20, |bytes| bytes.0)
                 .max(buffer),
+            max_unseen: flags.max_unseen.or(file.max_unseen).map_or(128 << 20, |bytes| bytes.0),
             durable: flags.durable || file.durable,
             durable_timeout: flags
                 .durable_timeout

@@ -1,6 +1,7 @@
 //! `GET /terminal`: the WebSocket handshake.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Extension;
 use axum::body::Body;
@@ -9,6 +10,7 @@ use axum::http::HeaderValue;
 use axum::http::header::SEC_WEBSOCKET_PROTOCOL;
 use axum::response::Response;
 use hyper_util::rt::TokioIo;
+use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
@@ -17,16 +19,18 @@ use super::App;
 use super::entering::{enter, warning_for};
 use super::listen::Peer;
 use crate::protocol::{
-    ApiError, Caller, ErrorCode, MAX_FRAME, Query, SUBPROTOCOL, SessionInfo, ShellOptions,
-    Surroundings, Target, TerminalRequest,
+    ApiError, Caller, ErrorCode, Instance, MAX_FRAME, Query, SUBPROTOCOL, SessionInfo,
+    ShellOptions, Surroundings, Target, TerminalRequest,
 };
 use crate::server::access::{Grant, Rights, subprotocols};
 use crate::server::registry::{Registry, Started};
-use crate::server::session::{Join, Socket, Visitor};
+use crate::server::session::{self, CaptureRequest, Extent, Join, Socket, Visitor};
 use crate::server::transport::is_interactive_shell;
 
 /// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
 const READ_BUFFER: usize = 4096;
+/// A new shell waits for this, and a restart for the shell.
+const LAST_SCREEN_WITHIN: Duration = Duration::from_millis(500);
 
 pub async fn upgrade(
     State(app): State<Arc<App>>,
@@ -105,10 +109,38 @@ async fn connect(
     let warning = warning_for(&request, &handle, started.as_ref());
     let may_start = matches!(rights, Rights::Owner) && !request.read_only;
     let setup = (request.wants_setup && may_start).then(|| setup_of(handle.info()).into());
+    let shows_previous = request.wants_previous_screen
+        && started.is_some()
+        && previous.as_ref().is_some_and(|close| close.unattended);
+    let previous_screen = if shows_previous {
+        last_screen(registry, &request.target, &handle.instance).await
+    } else {
+        None
+    };
     let visitor = Visitor::new(request.client.as_ref(), peer.name.clone());
-    let join =
-        Join { request, visitor, expires_at, created: started.is_some(), previous, warning, setup };
+    let join = Join {
+        request,
+        visitor,
+        expires_at,
+        created: started.is_some(),
+        previous,
+        previous_screen,
+        warning,
+        setup,
+    };
     Started::after(started, handle.join(join, socket)).await;
+}
+
+/// Of the shell before `new`. That then counts as seen.
+async fn last_screen(registry: &Registry, target: &Target, new: &Instance) -> Option<String> {
+    let request = CaptureRequest { extent: Extent::Screen, styled: true, peek: false };
+    let last = registry.last_output(target, new)?;
+    match timeout(LAST_SCREEN_WITHIN, last.ask(session::Request::Capture(request))).await {
+        Ok(Ok(session::Response::Captured(capture))) => {
+            Some(capture.text).filter(|text| !text.is_empty())
+        }
+        _ => None,
+    }
 }
 
 /// A command is left out unless it is a shell: nobody who asks for a new shell means to run it again.

@@ -2,17 +2,23 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::protocol::{Close, Instance, SessionInfo, Target};
+use super::retention::{self, Bound, Candidate};
+use crate::protocol::{Close, Instance, KeptOutput, SessionInfo, Target, Timestamp};
 use crate::server::journal::history::MAX_REMEMBERED;
 use crate::server::session::Handle;
-
-/// Ended sessions that still have their output.
-const MAX_KEPT_OUTPUTS: usize = 64;
 
 pub struct Ended {
     pub info: SessionInfo,
     /// Its task, for as long as that holds its output.
     pub handle: Option<Handle>,
+}
+
+impl Ended {
+    fn describe(&self) -> SessionInfo {
+        let kept_output =
+            self.handle.as_ref().and_then(|handle| handle.status.lock().info.kept_output);
+        SessionInfo { kept_output, ..self.info.clone() }
+    }
 }
 
 #[derive(Default)]
@@ -37,13 +43,27 @@ impl Index {
             Some(handle) if info.close.is_none() => drop(self.live.insert(info.target(), handle)),
             handle => {
                 if self.ended.len() == MAX_REMEMBERED {
-                    self.ended.pop_front();
+                    let oldest = self.ended.iter().position(|ended| ended.handle.is_none());
+                    self.ended.remove(oldest.unwrap_or(0));
                 }
                 self.ended.push_back(Ended { info, handle });
-                if let Some(old) = self.ended.iter_mut().nth_back(MAX_KEPT_OUTPUTS) {
-                    old.handle = None;
-                }
             }
+        }
+    }
+
+    /// Lets go of the outputs for which there is no room.
+    pub fn trim(&mut self, bound: Bound) {
+        let kept = (0..self.ended.len())
+            .rev()
+            .zip(&self.ended)
+            .filter(|(_, ended)| ended.handle.is_some());
+        let kept = kept.map(|(later, ended)| Candidate { info: ended.describe(), later });
+        for Candidate { info, later } in retention::surplus(kept.collect(), bound, Timestamp::now())
+        {
+            if info.kept_output == Some(KeptOutput::Unseen) {
+                tracing::info!(parent: None, session = info.id, instance = %info.instance, "no room to keep an output that nobody has seen");
+            }
+            self.ended.iter_mut().nth_back(later).into_iter().for_each(|ended| ended.handle = None);
         }
     }
 
@@ -84,7 +104,7 @@ impl Index {
     pub fn list(&self, with_ended: bool) -> Vec<SessionInfo> {
         let live =
             self.live.values().map(Handle::info).filter(|info| with_ended || info.close.is_none());
-        let ended = self.ended.iter().rev().filter(|_| with_ended).map(|ended| ended.info.clone());
+        let ended = self.ended.iter().rev().filter(|_| with_ended).map(Ended::describe);
         live.chain(ended).collect()
     }
 }

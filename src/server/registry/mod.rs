@@ -4,18 +4,23 @@ mod durable;
 mod index;
 mod options;
 mod recover;
+mod retention;
 mod start;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
+use tokio::task::AbortHandle;
+use tokio::time::sleep;
 
 use durable::Durables;
 use index::{Ended, Index};
 pub use recover::Past;
+use retention::{Bound, MAX_UNSEEN};
 pub use start::{StartRequest, Started};
 
 use super::agents::Agents;
@@ -25,6 +30,8 @@ use super::journal::Journal;
 use super::journal::history::Record;
 use super::keeping::Keeping;
 use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
+use crate::keeper::KEEP_OUTPUT_FOR;
+use crate::os::open_files;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
     ApiError, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings, Target,
@@ -55,6 +62,8 @@ pub struct Registry {
     is_on_demand: bool,
     index: Mutex<Index>,
     durables: Durables,
+    /// Trims the outputs again, once the last to end is no longer recent.
+    next_trim: Mutex<Option<AbortHandle>>,
     phase: watch::Sender<Phase>,
     /// Closed when no session is between being started and getting its task.
     starting: watch::Sender<()>,
@@ -69,6 +78,7 @@ impl Observer for Registry {
             SessionEvent::Closed => {
                 let info = status.info();
                 self.index().close(info.clone());
+                self.trim_outputs();
                 if let Some(transport) = self.durables.get(&info.instance) {
                     self.journal.report_close(&info);
                     return self.close_durable(info, transport);
@@ -111,6 +121,7 @@ impl Registry {
             is_on_demand,
             index: Mutex::default(),
             durables: Durables::default(),
+            next_trim: Mutex::default(),
             phase: watch::Sender::new(Phase::Open),
             starting: watch::Sender::default(),
             reserved: watch::Sender::default(),
@@ -127,6 +138,17 @@ impl Registry {
 
     fn index(&self) -> MutexGuard<'_, Index> {
         self.index.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn trim_outputs(self: &Arc<Self>) {
+        // They must leave the descriptors that new sessions need.
+        let sessions = MAX_UNSEEN.min((open_files::limit() / 16).try_into().unwrap_or(usize::MAX));
+        let (bound, registry) = (Bound { sessions, bytes: self.settings.max_unseen }, self.clone());
+        self.index().trim(bound);
+        let later =
+            tokio::spawn(sleep(KEEP_OUTPUT_FOR).map(move |()| registry.index().trim(bound)));
+        let mut next_trim = self.next_trim.lock().unwrap_or_else(PoisonError::into_inner);
+        next_trim.replace(later.abort_handle()).inspect(AbortHandle::abort);
     }
 
     pub fn live(&self, target: &Target) -> Option<Handle> {
@@ -168,6 +190,11 @@ impl Registry {
     /// Why the last shell of this name ended, leaving out the instance `except`.
     pub fn last_close(&self, target: &Target, except: Option<&Instance>) -> Option<Close> {
         self.index().last_close(target, except)
+    }
+
+    /// That shell, if it still has its output.
+    pub fn last_output(&self, target: &Target, except: &Instance) -> Option<Handle> {
+        self.index().last_ended(target, |instance| instance != except)?.handle.clone()
     }
 
     /// Live sessions by name, then ended ones, newest first.

@@ -154,27 +154,34 @@ impl Registry {
         info
     }
 
-    fn list_all(&self, closes: Vec<StoredInfo>, revived: Vec<Revived>) {
+    fn list_all(self: &Arc<Self>, closes: Vec<StoredInfo>, revived: Vec<Revived>) {
         let mut revived: HashMap<_, _> =
             revived.into_iter().map(|one| (one.handle.instance.clone(), one)).collect();
-        let mut sessions = Vec::new();
+        let (mut sessions, mut listed) = (Vec::new(), Vec::new());
+        let is_full = closes.len() >= history::MAX_REMEMBERED;
         for close in closes {
             match revived.remove(&close.instance()) {
                 Some(Revived { session, handle, .. }) if handle.info().close.is_some() => {
-                    self.index().add(handle.info(), Some(handle));
+                    listed.push((handle.info(), Some(handle)));
                     sessions.push(session);
                 }
                 // If it is held, the keeper had yet to be told of its end.
                 stale => {
                     stale.inspect(|stale| stale.kept.release());
-                    self.index().add(close.into(), None);
+                    listed.push((close.into(), None));
                 }
             }
         }
+        let unlisted = revived.len();
         for Revived { session, handle, .. } in revived.into_values() {
-            self.index().add(handle.info(), Some(handle));
+            listed.push((handle.info(), Some(handle)));
             sessions.push(session);
         }
+        // An output can be kept for longer than the history has its close.
+        listed.rotate_right(if is_full { unlisted } else { 0 });
+        listed.sort_by_key(|(info, _)| info.close.as_ref().map(|close| close.at));
+        listed.into_iter().for_each(|(info, handle)| self.index().add(info, handle));
+        self.trim_outputs();
         sessions.into_iter().for_each(|session| session.spawn());
     }
 }

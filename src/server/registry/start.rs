@@ -312,6 +312,7 @@ impl Registry {
             link: None,
             link_message: String::new(),
             close: None,
+            kept_output: None,
             warning: None,
             labels: Labels::new(),
             keep_while_busy: false,

@@ -123,6 +123,7 @@ impl From<StoredInfo> for SessionInfo {
                 .map(|is_up| if is_up { LinkState::Up } else { LinkState::Down }),
             link_message: String::new(),
             close: stored.close.map(Into::into),
+            kept_output: None,
             warning: None,
             labels: stored.labels,
             keep_while_busy: stored.keep_while_busy,

@@ -39,6 +39,13 @@ impl Home {
         kill(server);
     }
 
+    /// How many ended sessions still have their output.
+    pub fn kept_outputs(&self) -> usize {
+        let kept = self.ok("ls --all --json").matches("\"kept_output\"").count();
+        assert!(kept <= 64 + 256);
+        kept
+    }
+
     /// All of `ls --all` that must not change, which is all but the clocks.
     pub fn lasting(&self) -> Value {
         let mut sessions = self.json("ls --all --json");

@@ -91,6 +91,7 @@ pub struct Join {
     pub created: bool,
     /// How the last shell of this name ended.
     pub previous: Option<Close>,
+    pub previous_screen: Option<String>,
     pub warning: Option<String>,
     pub setup: Option<Box<ShellOptions>>,
 }

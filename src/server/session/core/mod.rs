@@ -12,14 +12,15 @@
 //! After each `handle` and `update`, take all that [`Core::poll_effect`] has. Call [`Core::save`]
 //! before anything that it gave goes out.
 //!
-//! Each part owns its state. This file, `jobs.rs`, `requests.rs`, `saving.rs` and `sizing.rs` only pass
-//! things between the parts.
+//! Each part owns its state. This file, `jobs.rs`, `kept_output.rs`, `requests.rs`, `saving.rs` and
+//! `sizing.rs` only pass things between the parts.
 
 mod clients;
 mod event;
 mod input;
 mod input_log;
 mod jobs;
+mod kept_output;
 mod life;
 mod orphan;
 mod requests;
@@ -278,6 +279,7 @@ impl Core {
 
     /// Brings what `ls` shows up to date. That of a session that has ended stays as it was.
     pub fn describe(&self, status: &mut Status, now: Now) {
+        status.info.kept_output = self.kept_output(now.instant);
         if status.info.close.is_some() {
             return;
         }
@@ -358,9 +360,9 @@ impl Core {
 
     fn end(&mut self, close: Close, now: Now) {
         let close = Close { at: Timestamp(now.wall), unattended: !self.is_attended(), ..close };
+        self.keep_output_after(&close, now.instant);
         self.life.end(close, &mut self.shared);
         self.shared.work.cancel(|task| task.is_answer() || *task == Task::MakeRoom);
-        self.timers.set(Timer::ForgetOutput, now.instant + KEEP_OUTPUT_FOR);
     }
 
     fn begin_restart(&mut self, now: Instant) {

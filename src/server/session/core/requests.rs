@@ -51,6 +51,7 @@ impl Core {
         if let Err(error) = replaced.and_then(|()| self.check_room()) {
             return self.shared.emit(Effect::Disconnect(id, Goodbye::Error(error)));
         }
+        self.note_output_seen(now);
         let request = &join.request;
         if self.orphan.differs_from(request.shell.change()) {
             self.set_keep(request.shell.change());
@@ -86,6 +87,7 @@ impl Core {
             fits: request.fit.is_some() && request.tty,
             warning: join.warning.take(),
             setup: join.setup.take(),
+            previous_screen: join.previous_screen.take(),
         };
         self.clients.join(id, join, hello, state, &mut self.shared, now);
     }
@@ -118,7 +120,7 @@ impl Core {
                 self.set_keep(change);
                 return Ok(Some(Response::Done));
             }
-            Request::Capture(request) => self.capture(id, request)?,
+            Request::Capture(request) => self.capture(id, request, now.instant)?,
             Request::Wait(request) => {
                 self.check_room()?;
                 self.check_offset(request.since.unwrap_or_default())?;
@@ -186,7 +188,12 @@ impl Core {
         Ok(Response::Sent(Sent { offset: self.shared.output.end() }))
     }
 
-    fn capture(&mut self, id: RequestId, request: CaptureRequest) -> Result<(), ApiError> {
+    fn capture(
+        &mut self,
+        id: RequestId,
+        request: CaptureRequest,
+        now: Instant,
+    ) -> Result<(), ApiError> {
         if let (false, Some(close)) = (self.has_output(), self.life.close()) {
             let why = format!("{}; its output is no longer kept", close.refusal(&self.name.id));
             return Err(ErrorCode::OutputGone.because(why));
@@ -201,6 +208,7 @@ impl Core {
             return Err(ErrorCode::LimitReached.because(why));
         }
         if !request.peek {
+            self.note_output_seen(now);
             self.reset_orphan_timer();
         }
         self.shared.work.push(Task::Capture(id, request));
@@ -218,7 +226,7 @@ impl Core {
         self.timers.set(Timer::Orphan, None);
     }
 
-    fn has_output(&self) -> bool {
+    pub(super) fn has_output(&self) -> bool {
         self.shared.output.end() >= self.name.printed
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::emulator::finish;
 use crate::os::memory::Memory;
-use crate::protocol::{ApiError, Close, Keep, SessionInfo, Size, TerminalRequest, Waited};
+use crate::protocol::{ApiError, Close, Keep, Size, TerminalRequest, Waited};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
 use crate::server::session::core::*;
@@ -14,6 +14,7 @@ use crate::server::session::job::Job;
 use crate::server::session::request::{Request, Response};
 use crate::server::session::visitor::Visitor;
 use crate::server::transport::Foreground;
+use crate::testing::session_info;
 
 pub const MS: Duration = Duration::from_millis(1);
 pub const SECOND: Duration = Duration::from_secs(1);
@@ -66,6 +67,7 @@ pub struct Harness {
     pub job: Option<Job>,
     /// Jobs stay in `job` until [`Self::finish_job`].
     pub holds_jobs: bool,
+    pub has_expired: bool,
     /// How many frames a socket takes before it is full.
     pub socket_room: usize,
     limits: Limits,
@@ -82,15 +84,6 @@ pub fn running() -> Harness {
     Harness::new(Stage::Running, Keep(Some(60 * SECOND)), 4096, 4096)
 }
 
-pub fn info() -> SessionInfo {
-    let sample =
-        include_str!("../../../../../tests/formats/history-1.jsonl").lines().nth(1).unwrap();
-    serde_json::from_value(
-        serde_json::from_str::<serde_json::Value>(sample).unwrap()["session"].take(),
-    )
-    .unwrap()
-}
-
 impl Harness {
     pub fn new(stage: Stage, keep: Keep, buffer: usize, max_input: usize) -> Self {
         let now = Now { instant: Instant::now(), wall: SystemTime::UNIX_EPOCH };
@@ -98,7 +91,7 @@ impl Harness {
             Limits { sessions: 1, clients: 1, message: 1, size: Size::DEFAULT, input: max_input };
         let memory = Memory::shared(Output::ring_len(buffer)).unwrap();
         let mut core = Core::new(
-            &info(),
+            &session_info(),
             stage,
             Saved::new(memory.clone(), Output::new(&memory, buffer, SIZE), keep),
             &limits,
@@ -114,6 +107,7 @@ impl Harness {
             replies,
             job: None,
             holds_jobs: false,
+            has_expired: false,
             socket_room: 4,
             limits,
             memory,
@@ -139,6 +133,7 @@ impl Harness {
                 expires_at,
                 created: false,
                 previous: None,
+                previous_screen: None,
                 warning: None,
                 setup: None,
             }
@@ -201,8 +196,13 @@ impl Harness {
             ..Saved::recover(memory, self.buffer, self.core.keep().0).unwrap()
         };
         self.job = None;
-        self.core =
-            Core::new(&info(), self.core.stage().clone(), saved, &self.limits, self.now.instant);
+        self.core = Core::new(
+            &session_info(),
+            self.core.stage().clone(),
+            saved,
+            &self.limits,
+            self.now.instant,
+        );
         self.handle(Event::Thaw);
     }
 
@@ -347,6 +347,7 @@ impl Harness {
                 Effect::LookForJob => {
                     self.shell.answers_due.push(Event::Job { is_running: self.shell.job.is_some() })
                 }
+                Effect::OutputExpired => self.has_expired = true,
                 Effect::Answer(text) => self.shell.answers.push(text),
                 Effect::WakeLink { is_person } => self.shell.wakes.push(is_person),
                 _ => {}

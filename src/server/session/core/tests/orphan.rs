@@ -1,11 +1,11 @@
-//! Holding the orphan timer while a shell is busy.
+//! A shell that is left alone: holding its timer while it is busy, and keeping its output.
 
 use std::time::Duration;
 
 use super::harness::{Harness, MS, SECOND, request, running};
 use crate::protocol::*;
 use crate::server::session::core::Event;
-use crate::server::session::request::Request;
+use crate::server::session::request::{CaptureRequest, Extent, Request};
 
 fn kept_while_busy(keep: Duration) -> Harness {
     let mut session = running();
@@ -64,5 +64,45 @@ fn a_late_answer_that_no_job_runs_does_not_end_a_shell_that_has_been_wanted_sinc
         want(&mut session);
         session.handle(Event::Job { is_running: false });
         assert!(!is_ended(&session));
+    }
+}
+
+fn ended_alone() -> Harness {
+    let mut session = running();
+    session.print("failed");
+    session.handle(Event::Ended(Close::new(Reason::Exited, "")));
+    session
+}
+
+#[test]
+fn an_output_that_nobody_has_seen_is_kept_for_a_day_even_through_a_crash_and_a_peek() {
+    let mut session = ended_alone();
+    session.advance(3600 * SECOND);
+    session.crash();
+    session.ask(Request::Capture(CaptureRequest {
+        extent: Extent::Screen,
+        styled: false,
+        peek: true,
+    }));
+    session.happens_after(23 * 3600 * SECOND, |session| session.has_expired);
+}
+
+#[test]
+fn once_it_has_been_seen_it_is_kept_for_ten_minutes() {
+    let looks: [fn(&mut Harness); 2] = [
+        |session| _ = session.attach(request()),
+        |session| {
+            _ = session.ask(Request::Capture(CaptureRequest {
+                extent: Extent::Screen,
+                styled: false,
+                peek: false,
+            }))
+        },
+    ];
+    for look in looks {
+        let mut session = ended_alone();
+        session.advance(3600 * SECOND);
+        look(&mut session);
+        session.happens_after(600 * SECOND, |session| session.has_expired);
     }
 }

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::harness::{Frame, Harness, MS, SECOND, SIZE, info, request, running};
+use super::harness::{Frame, Harness, MS, SECOND, SIZE, request, running};
 use crate::protocol::*;
 use crate::server::session::core::{
     Event, Goodbye, Incoming, RequestId, Stage, StartSign, Transmit,
 };
 use crate::server::session::request::*;
+use crate::testing::session_info;
 
 const SCREEN: CaptureRequest =
     CaptureRequest { extent: Extent::Screen, styled: false, peek: false };
@@ -286,7 +287,7 @@ fn only_a_terminal_is_shown_a_login_prompt_and_a_watcher_cannot_answer_or_retry_
 fn an_offset_from_before_a_shell_was_picked_up_gets_a_full_replay() {
     let mut harness = running();
     harness.print("printed");
-    let resume = Resume { instance: info().instance, offset: Some(Offset(3)) };
+    let resume = Resume { instance: session_info().instance, offset: Some(Offset(3)) };
     let resumes = |harness: &mut Harness| {
         let id = harness.attach(TerminalRequest { resume: Some(resume.clone()), ..request() });
         let hello = &harness.socket(id).to_client[0];

@@ -1,0 +1,58 @@
+//! What `attach` says once the replay, which would have scrolled it away, has been drawn.
+
+use super::keyboard::Keyboard;
+use super::screen::Screen;
+use crate::cli::context::Context;
+use crate::protocol::{Close, Hello, TerminalRequest, Timestamp, short_duration};
+
+#[derive(Default)]
+pub struct Greeting {
+    /// The user asked for a durable shell, and has yet to be told if this is none.
+    wants_durable: bool,
+    /// Those that another command needs to reach this server.
+    flags: String,
+    pub notices: Vec<String>,
+}
+
+impl Greeting {
+    pub fn new(request: &TerminalRequest, context: &Context) -> Self {
+        let wants_durable = request.shell.durable == Some(true);
+        Self { wants_durable, flags: context.flags_to_repeat(), notices: Vec::new() }
+    }
+
+    /// Each thing is said once.
+    pub fn show(&mut self, hello: Option<&mut Hello>, keyboard: &Keyboard, screen: &mut Screen) {
+        let Some(hello) = hello else { return };
+        if let Some(close) = hello.previous.take().filter(|close| close.unattended && hello.created)
+        {
+            self.show_previous(hello, &close, screen);
+        }
+        if std::mem::take(&mut self.wants_durable) && !hello.durable {
+            let why =
+                if hello.created { "the server is too old" } else { "it was running already" };
+            self.notices.push(format!("warning: this shell is not durable, as {why}"));
+        }
+        self.notices.extend(hello.warning.take().map(|warning| format!("warning: {warning}")));
+        for notice in self.notices.drain(..).map(|notice| format!("[{notice}]")) {
+            // A shell that was running has its cursor where it wants it.
+            match hello.created || !keyboard.is_terminal() {
+                true => screen.terminal.say(&notice),
+                false => screen.terminal.leave_notice(&notice, keyboard.size),
+            }
+        }
+    }
+
+    fn show_previous(&self, hello: &mut Hello, close: &Close, screen: &mut Screen) {
+        let (id, ago) = (&hello.id, short_duration(Timestamp::now().secs_since(close.at)));
+        if let Some(text) = hello.previous_screen.take() {
+            screen.terminal.say(&format!("[the last screen of {id}]"));
+            screen.terminal.write_own(format!("{}\x1b[0m", text.replace('\n', "\r\n")).as_bytes());
+            let all = format!("boxterm capture {id} --previous --history{}", self.flags);
+            screen.terminal.say(&format!("[all of it, for 10 minutes: {all}]"));
+        }
+        screen.terminal.say(&format!(
+            "[the last shell of {id} ended {ago} ago ({}): {}; this is a new one]",
+            close.reason, close.message
+        ));
+    }
+}
