@@ -142,6 +142,9 @@ pub struct ServerInfo {
     pub restart_error: Option<String>,
     pub sessions: usize,
     pub clients: usize,
+    /// How many sessions a stop has ended. Only in the answer to that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped_sessions: Option<usize>,
     pub bytes_in: u64,
     pub bytes_out: u64,
 }

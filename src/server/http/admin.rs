@@ -35,6 +35,7 @@ pub async fn show(State(app): State<Arc<App>>) -> Json<ServerInfo> {
         restart_error: app.restart_error.borrow().clone(),
         sessions: sessions.len(),
         clients: sessions.iter().map(|handle| handle.status.lock().info.clients).sum(),
+        stopped_sessions: None,
         bytes_in,
         bytes_out,
     })
@@ -45,7 +46,11 @@ pub async fn stop(State(app): State<Arc<App>>) -> Json<ServerInfo> {
     let mut phase = app.registry.phase();
     app.stop.notify_one();
     let _ = phase.wait_for(|&phase| phase == Phase::Stopped).await;
-    show(State(app)).await
+    let stopped = app.registry.journal.counters.closes().get(&Reason::ServerStopped).copied();
+    Json(ServerInfo {
+        stopped_sessions: Some(stopped.unwrap_or(0) as usize),
+        ..show(State(app)).await.0
+    })
 }
 
 /// Answers when the new binary has passed its check. The next request reaches the new server.
