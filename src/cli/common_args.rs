@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::{ValueEnum, ValueHint};
 
-use crate::protocol::{BoxName, BufferSize, Invalid, Keep, ShellOptions, parse_env, parse_label};
+use crate::protocol::{
+    BoxName, BufferSize, Invalid, Keep, ShellOptions, Target, parse_env, parse_label,
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -83,7 +85,8 @@ pub fn switch(on: bool, off: bool) -> Option<bool> {
 }
 
 pub fn box_name(text: &str) -> Result<String, Invalid> {
-    BoxName::parse(text).map(|_| text.into())
+    let explain = |invalid| Target::in_other_form(text).map_or(invalid, Invalid::OtherForm);
+    BoxName::parse(text).map(|_| text.into()).map_err(explain)
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -97,6 +100,8 @@ pub enum Shell {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Names {
     Live,
+    /// With those that have ended.
+    Known,
     Boxes,
     Both,
 }
@@ -108,4 +113,7 @@ pub struct CompletionsArgs {
     /// List names, as the scripts do when Tab is pressed
     #[arg(long, hide = true)]
     pub names: Option<Names>,
+    /// What has been typed of the name
+    #[arg(long, hide = true, default_value = "", allow_hyphen_values = true)]
+    pub word: String,
 }

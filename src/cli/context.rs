@@ -47,6 +47,18 @@ impl Context {
         Config::locate(self.given_config().as_deref())
     }
 
+    /// Most commands need little of the config, and go on if the rest is wrong. `failure` may have
+    /// said so already.
+    pub fn warn_of_config(&self, failure: Option<&anyhow::Error>) {
+        // To open a pipe or the like could wait for ever.
+        let config = self.config().ok().filter(|config| config.path.is_file());
+        let Some(Err(fault)) = config.map(|config| config.read()) else { return };
+        let place = fault.to_string().split(": ").next().unwrap_or_default().to_owned();
+        if !failure.is_some_and(|failure| format!("{failure:#}").contains(&place)) {
+            say(&format!("warning: {fault:#}"));
+        }
+    }
+
     pub fn paths(&self) -> Result<ServerPaths> {
         static WARNED: Once = Once::new();
         let socket = match self.given_socket() {

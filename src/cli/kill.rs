@@ -3,6 +3,7 @@ use futures_util::StreamExt;
 
 use super::context::Context;
 use super::output::{complain, say};
+use super::suggest::{Names, is_unknown_name, with_suggestions};
 use crate::protocol::{SessionInfo, Target};
 
 /// Each may take a moment to hang up.
@@ -18,12 +19,22 @@ pub struct Args {
 /// One that fails does not spare the others.
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let client = &context.client()?;
-    let kills =
-        args.targets.into_iter().map(|target| async move { client.kill(&target.into()).await });
+    let kill = async |target: Target| {
+        let killed = client.kill(&target.clone().into()).await;
+        match killed.map_err(Into::into).and_then(|ended| check_hung_up(&ended)) {
+            Err(error) if is_unknown_name(&error) => {
+                let command = |meant| format!("boxterm kill {meant}{}", context.flags_to_repeat());
+                let meant = Names::live(client).await.meant_by(&target, false);
+                Err(with_suggestions(error, meant.into_iter().map(command)))
+            }
+            result => result,
+        }
+    };
+    let kills = args.targets.into_iter().map(kill);
     let mut results = futures_util::stream::iter(kills).buffered(AT_ONCE);
     let mut status = 0;
     while let Some(result) = results.next().await {
-        if let Err(error) = result.map_err(Into::into).and_then(|ended| check_hung_up(&ended)) {
+        if let Err(error) = result {
             complain(&error);
             status = 1;
         }

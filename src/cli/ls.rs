@@ -4,6 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::context::Context;
 use super::output::{print, print_json, say, table};
+use super::suggest::{corrected, other_boxes};
 use crate::client::ClientError;
 use crate::protocol::{
     KeptOutput, LabelFilter, LinkState, SessionInfo, Timestamp, cut_end, cut_start, short_duration,
@@ -32,7 +33,8 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let closed = if args.all { usize::MAX } else { 0 };
-    let mut sessions = match context.client()?.sessions(args.box_name.clone(), closed).await {
+    let client = context.client()?;
+    let mut sessions = match client.sessions(args.box_name.clone(), closed).await {
         Err(error @ (ClientError::NoServer { .. } | ClientError::Away(_))) => {
             let is_away = matches!(error, ClientError::Away(_));
             if !matches!(error, ClientError::NoServer { stale: false, .. }) {
@@ -58,7 +60,11 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     }
     let (ended, live): (Vec<_>, Vec<_>) = sessions.iter().partition(|info| info.close.is_some());
     if live.is_empty() {
-        say("no live sessions");
+        let hints = match &args.box_name {
+            Some(name) => other_boxes(&client, name, |meant| corrected("ls", name, meant)).await,
+            None => String::new(),
+        };
+        say(&format!("no live sessions{hints}"));
     }
     let tables = [
         (!live.is_empty()).then(|| live_table(&live)),

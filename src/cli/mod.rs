@@ -28,17 +28,19 @@ mod serve;
 mod share;
 mod shell_choice;
 mod stop;
+mod suggest;
 mod top;
 mod wait;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::Parser;
+use anyhow::{Error, Result};
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use args::{Cli, Command};
 use context::Context;
 pub use generate::generated_files;
+use suggest::{Names, corrected, with_suggestions};
 
 use crate::os::paths::ServerPaths;
 use crate::protocol::STATUS_FAILURE;
@@ -64,14 +66,27 @@ pub fn main() -> ExitCode {
         }
         _ => {}
     }
-    let Cli { command, global } = Cli::parse();
+    let matches = Cli::command().get_matches();
+    let Cli { command, global } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let failure = match command {
         // These pass on the shell's status, so their own failure needs one that shells rarely use.
         Command::Attach(_) | Command::Run(_) | Command::Wait(_) => STATUS_FAILURE,
         Command::Grep(_) => grep::STATUS_TROUBLE,
         _ => 1,
     };
-    match run(command, &Context { flags: global }) {
+    let (context, is_for_user) = (
+        Context { flags: global },
+        !matches!(command, Command::Completions(_) | Command::Serve(_)),
+    );
+    let result = run(command, &context).or_else(|error| match suggest::is_unknown_name(&error) {
+        true => block_on(async { Err(add_suggestions(error, &matches, &context).await) }),
+        false => Err(error),
+    });
+    if is_for_user {
+        context.warn_of_config(result.as_ref().err());
+    }
+    match result {
         Ok(status) => status.into(),
         Err(error) if error.is::<output::ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
@@ -79,6 +94,18 @@ pub fn main() -> ExitCode {
             failure.into()
         }
     }
+}
+
+async fn add_suggestions(error: Error, matches: &ArgMatches, context: &Context) -> Error {
+    let given = matches.subcommand().and_then(|(command, args)| {
+        let word = args.try_get_raw("target").ok()??.next()?.to_str()?;
+        Some((command, word, word.parse().ok()?, context.client().ok()?))
+    });
+    let Some((command, word, target, client)) = given else { return error };
+    let may_start = ["attach", "new", "run"].contains(&command);
+    let names = if may_start { Names::all(&client).await } else { Names::live(&client).await };
+    let meant = names.meant_by(&target, may_start).into_iter();
+    with_suggestions(error, meant.map(|meant| corrected(command, word, &meant.to_string())))
 }
 
 fn run(command: Command, context: &Context) -> Result<u8> {

@@ -3,6 +3,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::kill::check_hung_up;
 use super::output::say;
+use super::suggest::{corrected, other_boxes};
 use crate::client::ClientError;
 
 #[derive(clap::Args)]
@@ -16,7 +17,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
-    match context.client()?.release(&args.box_name, args.stopped).await {
+    let (client, name) = (context.client()?, &args.box_name);
+    match client.release(name, args.stopped).await {
+        Ok(ended) if ended.is_empty() => {
+            let hints = other_boxes(&client, name, |meant| corrected("release", name, meant)).await;
+            if !hints.is_empty() {
+                say(&format!("{name} has no sessions{hints}"));
+            }
+            Ok(())
+        }
         // A wrapper goes on to stop the box, so this is no failure.
         Ok(ended) => {
             let left = ended.iter().filter_map(|session| check_hung_up(session).err());

@@ -15,6 +15,9 @@ pub enum Invalid {
     Keep(Box<Self>),
     #[error("invalid box {0:?}: write KIND:ADDRESS, such as ssh:web1 or podman:db")]
     BoxAddress(String),
+    /// This one holds what was meant.
+    #[error("write it as {0}")]
+    OtherForm(String),
     #[error("unknown kind of box {kind:?}: write {forms}")]
     BoxKind { kind: String, forms: String },
     #[error("invalid pod {0:?}: write [CONTAINER@][NAMESPACE:]POD")]

@@ -23,14 +23,31 @@ impl Target {
         check_name("session", session)?;
         Ok(Self { box_name: box_name.into(), session: session.into() })
     }
+
+    fn as_written(text: &str) -> Result<Self, Invalid> {
+        let (box_name, session) = text.split_once('/').unwrap_or((text, DEFAULT_SESSION));
+        Self::new(box_name, session)
+    }
+
+    /// Our way to write `USER@HOST` or `KIND://ADDRESS`.
+    pub fn in_other_form(text: &str) -> Option<String> {
+        let meant = match text.split_once("://") {
+            Some(("http" | "https" | "ws" | "wss", _)) => return None,
+            Some((kind, address)) => format!("{kind}:{}", address.trim_end_matches('/')),
+            None => text.split([':', '/']).next()?.contains('@').then(|| format!("ssh:{text}"))?,
+        };
+        Self::as_written(&meant).is_ok().then_some(meant)
+    }
 }
 
 impl FromStr for Target {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let (box_name, session) = text.split_once('/').unwrap_or((text, DEFAULT_SESSION));
-        Self::new(box_name, session)
+        Self::as_written(text).map_err(|invalid| match Self::in_other_form(text) {
+            Some(meant) => Invalid::OtherForm(meant),
+            None => invalid,
+        })
     }
 }
 

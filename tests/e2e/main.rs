@@ -39,6 +39,7 @@ mod run_shells;
 mod scripting;
 mod sessions;
 mod sizes;
+mod slips;
 mod ssh;
 mod stalls;
 mod standards;

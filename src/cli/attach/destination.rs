@@ -27,7 +27,8 @@ impl FromStr for Destination {
 
     fn from_str(text: &str) -> Result<Self> {
         if !["http://", "https://"].iter().any(|scheme| text.starts_with(scheme)) {
-            return Ok(Self { target: text.parse()?, link: None });
+            let target = Target::in_other_form(text).as_deref().unwrap_or(text).parse()?;
+            return Ok(Self { target, link: None });
         }
         let incomplete = "a link from `share` ends in #token=...&box=...; put all of it in quotes";
         let (server, fragment) = text.split_once('#').context(incomplete)?;

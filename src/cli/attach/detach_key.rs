@@ -29,6 +29,11 @@ impl DetachKey {
         Self(Some(letter))
     }
 
+    /// One that a client which has this key passes on.
+    pub fn other(self) -> Option<Self> {
+        self.0.map(|own| Self::ctrl(if own == b']' { b'^' } else { b']' }))
+    }
+
     pub fn is_off(self) -> bool {
         self.0.is_none()
     }

@@ -15,9 +15,12 @@ pub struct Greeting {
 }
 
 impl Greeting {
-    pub fn new(request: &TerminalRequest, context: &Context) -> Self {
+    pub fn new(request: &TerminalRequest, keyboard: &Keyboard, context: &Context) -> Self {
         let wants_durable = request.shell.durable == Some(true);
-        Self { wants_durable, flags: context.flags_to_repeat(), notices: Vec::new() }
+        let nested = keyboard
+            .inner_key()
+            .map(|key| format!("this is inside another session: {key} leaves this one"));
+        Self { wants_durable, flags: context.flags_to_repeat(), notices: Vec::from_iter(nested) }
     }
 
     /// Each thing is said once.

@@ -27,6 +27,8 @@ pub enum Interrupt {
 /// Only with a terminal. Without one there is nothing to restore, and signals do as usual.
 struct Interactive {
     watcher: KeyWatcher,
+    /// For a second key, inside another session, whose own client would take the first.
+    inner: Option<KeyWatcher>,
     resizes: Signal,
     endings: Endings,
     pauses: Pauses,
@@ -46,10 +48,11 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
-    pub fn open(detach_key: Option<DetachKey>) -> io::Result<Self> {
+    pub fn open(detach_key: Option<DetachKey>, is_nested: bool) -> io::Result<Self> {
         let interactive = match detach_key {
             Some(key) => Some(Interactive {
                 watcher: KeyWatcher::new(key),
+                inner: key.other().filter(|_| is_nested).map(KeyWatcher::new),
                 resizes: signal(SignalKind::window_change())?,
                 endings: Endings::catch()?,
                 pauses: Pauses::catch()?,
@@ -77,7 +80,12 @@ impl Keyboard {
 
     /// The key that leaves, for a message.
     pub fn leave_key(&self) -> DetachKey {
-        self.interactive.as_ref().map(|interactive| interactive.watcher.key).unwrap_or_default()
+        let usual = self.interactive.as_ref().map(|interactive| interactive.watcher.key);
+        self.inner_key().or(usual).unwrap_or_default()
+    }
+
+    pub fn inner_key(&self) -> Option<DetachKey> {
+        Some(self.interactive.as_ref()?.inner.as_ref()?.key)
     }
 
     /// True if input is waiting for room in `typed`, and nothing will wake us for it.
@@ -109,7 +117,11 @@ impl Keyboard {
                 Some(Interactive { watcher, .. }) if watcher.key.is_off() && self.is_cut_off => {
                     memchr::memchr(CTRL_C, input)
                 }
-                Some(Interactive { watcher, .. }) => watcher.find(input),
+                Some(Interactive { watcher, inner, .. }) => [watcher]
+                    .into_iter()
+                    .chain(inner)
+                    .filter_map(|watcher| watcher.find(input))
+                    .min(),
                 None => None,
             };
             self.answer.sift(&input[..key_at.unwrap_or(len)], |keys| self.typed.push(keys));

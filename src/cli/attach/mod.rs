@@ -34,10 +34,12 @@ use screen::Screen;
 use super::autostart::ensure_server;
 use super::caller::{caller_for_output, with_surroundings};
 use super::common_args::ShellArgs;
-use super::context::Context;
+use super::context::{Context, variable};
+use super::suggest::{Names, is_unknown_name};
 use crate::client::{Client, SessionRef};
 use crate::protocol::{
-    Exit, Fit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, ShellOptions, Target, TerminalRequest,
+    BoxName, Exit, Fit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, ShellOptions, Target,
+    TerminalRequest,
 };
 use crate::vt::{CTRL_C, CTRL_D};
 
@@ -81,15 +83,27 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let may_offer = keyboard.is_terminal() && may_create && !args.read_only;
     request.wants_setup = may_offer;
     let farewell = Farewell { client: &client, context, is_by_link: link.is_some() };
-    let target = &request.target;
+    let mut notices = Vec::new();
     loop {
         if may_create {
             ensure_server(context, &client).await?;
         }
         client.require_for(&request.shell).await?;
+        let mut greeting = Greeting::new(&request, &keyboard, context);
+        greeting.notices.append(&mut notices);
         let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
-            .follow(&request, Greeting::new(&request, context))
+            .follow(&request, greeting)
             .await;
+        let name = &mut request.target.box_name;
+        if ending.as_ref().is_err_and(is_unknown_name)
+            && BoxName::parse(name) == Ok(BoxName::Configured)
+            && let Some(meant) = Names::all(&client).await.only_box_called(name)
+        {
+            notices.push(format!("{name} is taken for {meant}"));
+            *name = meant.into();
+            continue;
+        }
+        let target = &request.target;
         if !matches!(ending, Ok(Ending::Ended(Exit { reason: Reason::Exited, .. }, _))) {
             screen.end_line();
         }
@@ -138,8 +152,9 @@ pub async fn visit(session: SessionRef, read_only: bool, context: &Context) -> R
         instance: session.instance,
         ..request(session.target, read_only, &client, &keyboard)
     };
+    let greeting = Greeting::new(&request, &keyboard, context);
     let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
-        .follow(&request, Greeting::new(&request, context))
+        .follow(&request, greeting)
         .await;
     screen.end_line();
     ending
@@ -158,9 +173,11 @@ fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Ke
         };
         key.parse::<DetachKey>().with_context(|| format!("{}: detach_key", config.path.display()))
     };
+    let is_nested = detach_key.is_none() && variable("BOXTERM_INSTANCE").is_some();
     let detach_key = is_terminal.then(|| detach_key.map_or_else(configured, Ok)).transpose()?;
     // The handlers first, so that no signal finds the terminal raw and nobody to restore it.
-    let keyboard = Keyboard::open(detach_key).context("cannot wait for standard input")?;
+    let keyboard =
+        Keyboard::open(detach_key, is_nested).context("cannot wait for standard input")?;
     Ok((keyboard, Screen::open(is_terminal).context("cannot take over the terminal")?))
 }
 

@@ -1,0 +1,121 @@
+//! What someone may have meant by a name that leads nowhere.
+
+use std::collections::BTreeSet;
+
+use anyhow::Error;
+
+use super::caller::with_surroundings;
+use crate::client::{Client, ClientError};
+use crate::protocol::{BoxName, DEFAULT_SESSION, ErrorCode, LOCAL_BOX, SshAddress, Target};
+
+const MAX_SUGGESTIONS: usize = 5;
+
+/// The names that are in use.
+pub struct Names {
+    sessions: Vec<Target>,
+    boxes: BTreeSet<String>,
+}
+
+pub fn is_unknown_name(error: &Error) -> bool {
+    let codes = [ErrorCode::UnknownBox, ErrorCode::UnknownSession];
+    error.downcast_ref().is_some_and(|error: &ClientError| codes.iter().any(|&code| error.is(code)))
+}
+
+impl Names {
+    /// The live sessions, and their boxes. A server that does not answer has none.
+    pub async fn live(client: &Client) -> Self {
+        let listed = client.sessions(None, 0).await.unwrap_or_default();
+        let sessions = Vec::from_iter(listed.iter().map(|info| info.target()));
+        Self { boxes: sessions.iter().map(|target| target.box_name.clone()).collect(), sessions }
+    }
+
+    /// With the boxes that could be opened, which can take a moment to find.
+    pub async fn all(client: &Client) -> Self {
+        let client = with_surroundings(client.clone());
+        let (mut names, found) = tokio::join!(Self::live(&client), client.boxes());
+        names.boxes.extend(found.into_iter().flatten().map(|found| found.name));
+        names
+    }
+
+    /// The hosts and containers that have this bare name. Those with a user, a port or a namespace
+    /// count only if there is no other.
+    pub fn boxes_called(&self, name: &str) -> Vec<&str> {
+        let with_address = |is_it: &dyn Fn(&str, &str) -> bool| {
+            let has_it = |full: &&str| matches!(BoxName::parse(full), Ok(BoxName::Address { kind, address }) if is_it(kind, address));
+            Vec::from_iter(self.boxes.iter().map(String::as_str).filter(has_it))
+        };
+        match with_address(&|_, address| address == name) {
+            exact if !exact.is_empty() => exact,
+            _ => with_address(&|kind, address| match kind {
+                "ssh" => address.parse().is_ok_and(|address: SshAddress| address.host == name),
+                _ => address.rsplit(['@', ':']).next() == Some(name),
+            }),
+        }
+    }
+
+    /// For a name that is no box's own.
+    pub fn only_box_called(&self, name: &str) -> Option<&str> {
+        match self.boxes_called(name)[..] {
+            [only] if !self.boxes.contains(name) => Some(only),
+            _ => None,
+        }
+    }
+
+    /// With `may_start`, also sessions that are not running.
+    pub fn meant_by(&self, wrong: &Target, may_start: bool) -> Vec<Target> {
+        let (boxes, is_bare) =
+            (self.boxes_called(&wrong.box_name), wrong.session == DEFAULT_SESSION);
+        let is_like = |live: &&Target| match boxes.contains(&&*live.box_name) {
+            true => is_bare || live.session == wrong.session,
+            false if is_bare => live.session == wrong.box_name || live.box_name == wrong.box_name,
+            false => live.session == wrong.session,
+        };
+        let mut meant = BTreeSet::from_iter(self.sessions.iter().filter(is_like).cloned());
+        if may_start {
+            meant.extend(boxes.iter().flat_map(|found| Target::new(found, &wrong.session)));
+        }
+        if may_start && is_bare && meant.is_empty() && !self.boxes.contains(&wrong.box_name) {
+            meant.extend(Target::new(LOCAL_BOX, &wrong.box_name));
+        }
+        meant.into_iter().filter(|target| target != wrong).collect()
+    }
+}
+
+/// Adds the commands to the error's hints.
+pub fn with_suggestions(error: Error, commands: impl IntoIterator<Item = String>) -> Error {
+    match error.downcast() {
+        Ok(ClientError::Refused(refusal)) => {
+            let hints =
+                commands.into_iter().take(MAX_SUGGESTIONS).map(|command| suggestion(&command));
+            ClientError::Refused(hints.fold(refusal, |refusal, hint| refusal.hint(hint))).into()
+        }
+        Ok(other) => other.into(),
+        Err(other) => other,
+    }
+}
+
+/// For a box that has no sessions: `command` with each that has some, and that may have been meant.
+pub async fn other_boxes(client: &Client, name: &str, command: impl Fn(&str) -> String) -> String {
+    let names = Names::live(client).await;
+    let named_so =
+        names.sessions.iter().filter(|live| live.session == name).map(|live| &*live.box_name);
+    let boxes = BTreeSet::from_iter(names.boxes_called(name).into_iter().chain(named_so));
+    boxes
+        .into_iter()
+        .take(MAX_SUGGESTIONS)
+        .map(|meant| format!("\n  {}", suggestion(&command(meant))))
+        .collect()
+}
+
+fn suggestion(command: &str) -> String {
+    format!("did you mean: {command}")
+}
+
+/// This very command, with `meant` for its argument `wrong`.
+pub fn corrected(command: &str, wrong: &str, meant: &str) -> String {
+    let mut words =
+        Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    let arguments = words.iter_mut().skip_while(|word| *word != command).skip(1);
+    arguments.filter(|word| *word == wrong).take(1).for_each(|word| *word = meant.into());
+    format!("boxterm {}", shell_words::join(words))
+}
