@@ -53,12 +53,12 @@ complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "stop" -d 'End every
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "restart" -d 'Replace the server with the binary now on disk, keeping its shells'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "completions" -d 'Print a completion script'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l detach-key -d 'The key that detaches, such as ctrl-], or none [default: ctrl-\\]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l detach-key -d 'The key that detaches, such as ctrl-], or none [default: ctrl-\\]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable; may be repeated' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep -d 'Keep the shell this long with no client, or never end it' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l buffer -d 'Keep this much output, such as 8MiB' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -71,7 +71,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-keep-while
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l label -d 'Only sessions with this label, or with K alone any value of it; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l label -d 'Only sessions with this label, or with K alone any value of it; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -86,12 +86,12 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l token-file -d 'R
 complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand top" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l size -d 'The shell\'s size until a client attaches [default: 80x24]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l size -d 'The shell\'s size until a client attaches [default: 80x24]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable; may be repeated' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep -d 'Keep the shell this long with no client, or never end it' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l buffer -d 'Keep this much output, such as 8MiB' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -131,7 +131,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l ca-file -d '
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -s h -l help -d 'Print help'
-complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l client -d 'Only this client, as `boxterm clients` names it' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l client -d 'Only this client, as `boxterm clients` names it' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -145,12 +145,12 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l ca-file -d 'Tr
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -s h -l help -d 'Print help'
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l timeout -d 'Interrupt the command, or stop waiting for a turn, after this long; the status is then 124' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l timeout -d 'Interrupt the command, or stop waiting for a turn, after this long; the status is then 124' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable; may be repeated' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l buffer -d 'Keep this much output, such as 8MiB' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -162,9 +162,9 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-keep-while-bu
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l key -d 'Press a key, by tmux\'s name for it, such as C-c, Down or F5; may be repeated' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l if-offset -d 'Type only if nothing has been printed since this offset' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l key -d 'Press a key, by tmux\'s name for it, such as C-c, Down or F5; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l if-offset -d 'Type only if nothing has been printed since this offset' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -175,8 +175,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l paste -d 'Give 
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l enter -d 'Press Enter at the end'
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l json -d 'Print the output offset from before the typing, for --since'
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l since -d 'Print the output after this offset' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l since -d 'Print the output after this offset' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -196,11 +196,11 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -l config -d 'The 
 complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -s i -l ignore-case -d 'Match upper and lower case alike'
 complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l for -d 'Return when the screen or later output matches; ^ and $ match at each line' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l since -d 'Search the output after this offset, and not the screen' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l idle -d 'Return when nothing has been printed for this long; with --for, after the match' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l timeout -d 'Give up after this long, with status 124' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l for -d 'Return when the screen or later output matches; ^ and $ match at each line' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l since -d 'Search the output after this offset, and not the screen' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l idle -d 'Return when nothing has been printed for this long; with --for, after the match' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l timeout -d 'Give up after this long, with status 124' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -215,7 +215,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l token-file -d
 complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand events" -s h -l help -d 'Print help'
-complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l ttl -d 'How long the link lasts [default: 1h]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l ttl -d 'How long the link lasts [default: 1h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -224,25 +224,25 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l config -d 'The
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l read-only -d 'Let the link watch, but not type or resize'
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l json -d 'Print the URL, token and expiry as JSON'
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -s h -l help -d 'Print help'
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l orphan-timeout -d 'End a shell that has had no client for this long, or never [default: 10m]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l buffer -d 'Output kept per session [default: 256KiB]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable-timeout -d 'How long a durable shell waits in its box for a link [default: 24h]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l listen -d 'Also listen on TCP, where a token is needed: HOST:PORT, or a port on loopback' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l orphan-timeout -d 'End a shell that has had no client for this long, or never [default: 10m]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l buffer -d 'Output kept per session [default: 256KiB]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable-timeout -d 'How long a durable shell waits in its box for a link [default: 24h]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l listen -d 'Also listen on TCP, where a token is needed: HOST:PORT, or a port on loopback' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l tls-cert -d 'Serve TLS with this PEM certificate chain' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l tls-key -d 'The PEM private key of the certificate' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l public-url -d 'Where browsers reach this server, with any path prefix' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l allow-origin -d 'Let pages from this origin connect; may be repeated' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l public-url -d 'Where browsers reach this server, with any path prefix' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l allow-origin -d 'Let pages from this origin connect; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l web-assets -d 'Serve xterm.js from this npm install instead of a CDN' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-sessions -d 'Live sessions [default: 2000]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-clients -d 'Terminals, waits and event streams, over all sessions [default: 4000]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-message -d 'One WebSocket message or request body [default: 16MiB]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-size -d 'A shell\'s size; a larger terminal is clamped to it [default: 1000x500]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-input -d 'Input queued for a shell that isn\'t reading [default: 1MiB]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-buffer -d 'A session\'s own --buffer [default: 64MiB]' -r
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-unseen -d 'Output of ended sessions that nobody has seen, in all [default: 128MiB]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-sessions -d 'Live sessions [default: 2000]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-clients -d 'Terminals, waits and event streams, over all sessions [default: 4000]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-message -d 'One WebSocket message or request body [default: 16MiB]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-size -d 'A shell\'s size; a larger terminal is clamped to it [default: 1000x500]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-input -d 'Input queued for a shell that isn\'t reading [default: 1MiB]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-buffer -d 'A session\'s own --buffer [default: 64MiB]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-unseen -d 'Output of ended sessions that nobody has seen, in all [default: 128MiB]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-format -d 'How log lines on standard error are written [default: text]' -r -f -a "text\t''
 json\t''"
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-level -d 'One of error, warn, info and debug [default: info]' -r
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-level -d 'One of error, warn, info and debug [default: info]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -266,8 +266,10 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l ca-file -d '
 complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l names -d 'List names, as the scripts do when Tab is pressed' -r -f -a "live\t''
+known\t'With those that have ended'
 boxes\t''
 both\t''"
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l word -d 'What has been typed of the name' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
@@ -296,17 +298,17 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_see
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share serve stop restart completions help" -f -a "restart" -d 'Replace the server with the binary now on disk, keeping its shells'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share serve stop restart completions help" -f -a "completions" -d 'Print a completion script'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share serve stop restart completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -f -a "(boxterm completions --names both 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -f -a "(boxterm completions --names boxes 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -f -a "(boxterm completions --names boxes 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -f -a "(boxterm completions --names live 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand release" -f -a "(boxterm completions --names boxes 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -f -a "(boxterm completions --names live 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -f -a "(boxterm completions --names live 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -f -a "(boxterm completions --names live 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -f -a "(boxterm completions --names both 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -f -a "(boxterm completions --names live 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -f -a "(boxterm completions --names live 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -f -a "(boxterm completions --names boxes 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -f -a "(boxterm completions --names live 2>/dev/null)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand share" -f -a "(boxterm completions --names live 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -f -a "(boxterm completions --names both --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -f -a "(boxterm completions --names boxes --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -f -a "(boxterm completions --names boxes --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -f -a "(boxterm completions --names live --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand release" -f -a "(boxterm completions --names boxes --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -f -a "(boxterm completions --names live --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -f -a "(boxterm completions --names live --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -f -a "(boxterm completions --names live --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -f -a "(boxterm completions --names both --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -f -a "(boxterm completions --names live --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -f -a "(boxterm completions --names known --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -f -a "(boxterm completions --names boxes --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -f -a "(boxterm completions --names known --word=(commandline -ct) 2>/dev/null)"
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -f -a "(boxterm completions --names live --word=(commandline -ct) 2>/dev/null)"

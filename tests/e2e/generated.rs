@@ -54,6 +54,8 @@ fn tab_completes_commands_flags_live_targets_and_boxes() {
     home.configure("[boxes.warehouse]\nlocal = true");
     home.write(".ssh/config", "Host faraway\n");
     home.ok("new local/running");
+    home.ok("attach local/over -- true");
+    home.write("unwanted", "");
     home.write("bashrc", &format!("PS1='tab> '; . {ROOT}/completions/boxterm.bash"));
     home.write(
         ".zshrc",
@@ -70,9 +72,19 @@ fn tab_completes_commands_flags_live_targets_and_boxes() {
             ("kill local/r", "kill local/running"),
             ("attach ware", "attach warehouse"),
             ("new ssh:fa", "new ssh:faraway"),
+            ("attach ssh:root@fa", "attach ssh:root@faraway"),
+            ("capture local/o", "capture local/over"),
         ] {
             pane.ask(&["send-keys", "C-u", &format!("boxterm {typed}"), "Tab"]);
             pane.see(&format!("tab> boxterm {completed}\n"));
+        }
+        for typed in ["attach local/running unw", "send local/running unw", "new local --keep unw"]
+        {
+            pane.ask(&["send-keys", "C-u", &format!("boxterm {typed}"), "Tab", "#"]);
+            let screen = pane.see_that("the last key", |screen| {
+                screen.lines().any(|line| line.contains(typed) && line.ends_with('#'))
+            });
+            assert!(!screen.contains("unwanted"), "{shell}: {screen}");
         }
     }
 }

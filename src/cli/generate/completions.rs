@@ -1,7 +1,7 @@
 //! clap's completion scripts, taught to ask a running server for names.
 
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command, CommandFactory, ValueHint};
 
 use crate::cli::args::Cli;
 use crate::cli::common_args::{Names, Shell};
@@ -15,7 +15,7 @@ _boxterm_names() {
             --socket | --config) server+=("${COMP_WORDS[i]}" "${COMP_WORDS[i + 1]}") ;;
         esac
     done
-    "${COMP_WORDS[0]}" "${server[@]}" completions --names "$1" 2>/dev/null
+    "${COMP_WORDS[0]}" "${server[@]}" completions --names "$1" --word "${COMP_WORDS[COMP_CWORD]}" 2>/dev/null
 }
 
 _boxterm_words() {
@@ -28,13 +28,13 @@ _boxterm_words() {
     COMPREPLY=("${COMPREPLY[@]#"${word%"$2"}"}")
 }
 
-complete -F _boxterm_words -o bashdefault -o default boxterm
+complete -F _boxterm_words boxterm
 "#;
 
 const ZSH: &str = r#"#compdef boxterm
 
 _boxterm_names() {
-    compadd -- ${(f)"$(boxterm completions --names ${@[-1]} 2>/dev/null)"}
+    compadd -- ${(f)"$(boxterm completions --names ${@[-1]} --word "$PREFIX" 2>/dev/null)"}
 }
 "#;
 
@@ -43,6 +43,7 @@ impl Names {
         match (command.get_name(), arg.get_id().as_str()) {
             (_, "box_name") | ("new", "target") => Some(Self::Boxes),
             ("attach" | "run", "target") => Some(Self::Both),
+            ("capture" | "wait", "target") => Some(Self::Known),
             (_, "target" | "targets") => Some(Self::Live),
             _ => None,
         }
@@ -51,6 +52,7 @@ impl Names {
     fn word(self) -> &'static str {
         match self {
             Self::Live => "live",
+            Self::Known => "known",
             Self::Boxes => "boxes",
             Self::Both => "both",
         }
@@ -62,14 +64,21 @@ impl Names {
     }
 }
 
+/// The shells offer files for any value of which they are told nothing.
+fn without_files(arg: Arg) -> Arg {
+    let is_free_text =
+        arg.get_action().takes_values() && arg.get_value_hint() == ValueHint::Unknown;
+    if is_free_text { arg.value_hint(ValueHint::Other) } else { arg }
+}
+
 pub fn script(shell: Shell) -> String {
     let mut fish = String::new();
     let mut cli = Cli::command().mut_subcommands(|command| {
         let plain = command.clone();
         command.mut_args(|arg| {
-            let Some(names) = Names::of(&plain, &arg) else { return arg };
+            let Some(names) = Names::of(&plain, &arg) else { return without_files(arg) };
             fish += &format!(
-                "complete -c boxterm -n \"__fish_boxterm_using_subcommand {}\" -f -a \"(boxterm completions --names {} 2>/dev/null)\"\n",
+                "complete -c boxterm -n \"__fish_boxterm_using_subcommand {}\" -f -a \"(boxterm completions --names {} --word=(commandline -ct) 2>/dev/null)\"\n",
                 plain.get_name(),
                 names.word()
             );
@@ -84,7 +93,7 @@ pub fn script(shell: Shell) -> String {
     let mut bytes = Vec::new();
     clap_complete::generate(generator, &mut cli, "boxterm", &mut bytes);
     let mut script = String::from_utf8_lossy(&bytes).into_owned();
-    for names in [Names::Live, Names::Boxes, Names::Both] {
+    for names in [Names::Live, Names::Known, Names::Boxes, Names::Both] {
         let (placeholder, word) = (names.placeholder(), names.word());
         script = match shell {
             Shell::Bash => script.replace(&placeholder, &format!("$(_boxterm_names {word})")),
@@ -95,7 +104,10 @@ pub fn script(shell: Shell) -> String {
     }
     match shell {
         Shell::Bash => script + BASH,
-        Shell::Zsh => script.replacen("#compdef boxterm\n", ZSH, 1),
+        // An empty action shows a message, which keeps zsh from completing a flag in its place.
+        Shell::Zsh => {
+            script.replacen("#compdef boxterm\n", ZSH, 1).replace(":' \\\n", ":false' \\\n")
+        }
         Shell::Fish => script + &fish,
     }
 }

@@ -19,16 +19,17 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
 pub fn run(args: &CompletionsArgs, context: &Context) -> Result<()> {
     match (args.names, args.shell) {
-        (Some(names), _) => print(list(names, context).join("\n") + "\n"),
+        (Some(names), _) => print(list(names, &args.word, context).join("\n") + "\n"),
         (None, shell) => print(shell.map(completions::script).unwrap_or_default()),
     }
 }
 
 /// Failures are silent, as they would land in the middle of a command line. Names are checked,
 /// since a shell will expand them.
-fn list(names: Names, context: &Context) -> Vec<String> {
+fn list(names: Names, word: &str, context: &Context) -> Vec<String> {
+    let closed = if names == Names::Known { usize::MAX } else { 0 };
     let live = super::block_on(async {
-        Ok(timeout(ANSWER_WITHIN, context.client()?.quiet().sessions(None, 0)).await??)
+        Ok(timeout(ANSWER_WITHIN, context.client()?.quiet().sessions(None, closed)).await??)
     });
     if live.as_ref().is_err_and(|error| error.is::<Elapsed>()) {
         return Vec::new();
@@ -40,11 +41,16 @@ fn list(names: Names, context: &Context) -> Vec<String> {
             live.iter().map(|info| info.id.clone()).filter(|id| id.parse::<Target>().is_ok()),
         );
     }
-    if names != Names::Live {
+    if matches!(names, Names::Boxes | Names::Both) {
         let known =
             super::boxes::list(context).unwrap_or_default().into_iter().map(|found| found.name);
         let boxes = known.chain(live.into_iter().map(|info| info.box_name));
-        listed.extend(boxes.filter(|name| BoxName::parse(name).is_ok()));
+        let user = word.strip_prefix("ssh:").and_then(|address| address.rsplit_once('@'));
+        let with_user = |name: String| match (user, name.strip_prefix("ssh:")) {
+            (Some((user, _)), Some(host)) if !host.contains('@') => format!("ssh:{user}@{host}"),
+            _ => name,
+        };
+        listed.extend(boxes.map(with_user).filter(|name| BoxName::parse(name).is_ok()));
     }
     listed.sort();
     listed.dedup();
