@@ -48,7 +48,7 @@ pub enum Command {
         ("One box, for a script", "boxterm ls web --json"),
     ]))]
     Ls(ls::Args),
-    /// Watch sessions, buffers and closes live
+    /// Watch, start and read sessions, in a live view
     ///
     /// Watching changes nothing: it is no client, resets no timer and resizes no shell. Press ? for
     /// the keys.

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::caller::with_surroundings;
 use super::context::Context;
 use super::output::{print, print_json, say, table};
-use crate::client::ClientError;
+use crate::client::{Client, ClientError};
 use crate::protocol::BoxInfo;
 use crate::server::{Environment, list_boxes};
 
@@ -14,8 +14,8 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let mut boxes = list(context)?;
+pub async fn run(args: Args, context: &Context) -> Result<()> {
+    let mut boxes = list(context.client()?, context).await?;
     for BoxInfo { source, detail, .. } in boxes.extract_if(.., |found| found.is_unlisted()) {
         say(&format!("warning: {source} boxes are not listed: {detail}"));
     }
@@ -30,15 +30,13 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 }
 
 /// The server's boxes, or with no server those that one would have.
-pub fn list(context: &Context) -> Result<Vec<BoxInfo>> {
-    super::block_on(async {
-        match with_surroundings(context.client()?).boxes().await {
-            Err(ClientError::NoServer { .. } | ClientError::Away(_)) => {
-                let config = context.config()?;
-                config.read()?;
-                Ok(list_boxes(&config, &Environment::own()).await?)
-            }
-            listed => Ok(listed?),
+pub async fn list(client: Client, context: &Context) -> Result<Vec<BoxInfo>> {
+    match with_surroundings(client).boxes().await {
+        Err(ClientError::NoServer { .. } | ClientError::Away(_)) => {
+            let config = context.config()?;
+            config.read()?;
+            Ok(list_boxes(&config, &Environment::own()).await?)
         }
-    })
+        listed => Ok(listed?),
+    }
 }

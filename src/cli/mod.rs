@@ -118,7 +118,7 @@ fn run(command: Command, context: &Context) -> Result<u8> {
         Command::Grep(args) => return block_on(grep::run(args, context)),
         Command::Serve(args) => serve::run(*args, context),
         Command::Completions(args) => generate::run(&args, context),
-        Command::Boxes(args) => boxes::run(&args, context),
+        Command::Boxes(args) => block_on(boxes::run(args, context)),
         Command::Ls(args) => block_on(ls::run(args, context)),
         Command::Top => block_on(top::run(context)),
         Command::New(args) => block_on(new::run(args, context)),

@@ -1,9 +1,13 @@
 use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
+use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 
-use super::attach::{self, Ending};
+use super::attach::{self, Ending, fresh_info};
+use super::boxes;
 use super::context::Context;
+use super::job_warning::job_warning;
 use crate::protocol::hinted;
 use crate::tui::{Outcome, Top};
 
@@ -15,16 +19,32 @@ pub async fn run(context: &Context) -> Result<()> {
             "for a list, use `boxterm ls --all`, with --json for a script"
         )
     );
-    let mut top = Top::new(context.client()?.quiet());
-    while let Outcome::Attach { session, read_only } = top.run().await? {
+    let client = context.client()?.quiet();
+    let list_boxes = || boxes::list(client.clone(), context).boxed_local();
+    let mut top = Top::new(&client, &list_boxes);
+    loop {
+        let (session, read_only) = match top.run().await? {
+            Outcome::Attach { session, read_only } => (session, read_only),
+            Outcome::Start(target) => (target.into(), false),
+            Outcome::Quit => return Ok(()),
+        };
         let id = session.target.clone();
-        match attach::visit(session, read_only, context).await {
-            Ok(Ending::Signalled) => break,
-            Ok(Ending::Detached(_)) => top.notify(format!("detached from {id}")),
-            Ok(Ending::SentAway(_, why)) => top.notify(format!("{id}: {why}")),
-            Ok(Ending::Ended(exit, _)) => top.notify(format!("{id} ended: {}", exit.message)),
-            Err(error) => top.notify(format!("{error:#}")),
-        }
+        top.notify(match attach::visit(session, read_only, context).await {
+            Ok(Ending::Signalled) => return Ok(()),
+            Ok(Ending::Detached(hello)) => {
+                let info =
+                    OptionFuture::from(hello.as_ref().map(|hello| fresh_info(&client, &id, hello)))
+                        .await;
+                match info.flatten().and_then(|info| job_warning(&info, context)) {
+                    Some(_) => format!(
+                        "detached from {id}; its timer will end any job, and t changes that"
+                    ),
+                    None => format!("detached from {id}"),
+                }
+            }
+            Ok(Ending::SentAway(_, why)) => format!("{id}: {why}"),
+            Ok(Ending::Ended(exit, _)) => format!("{id} ended: {}", exit.message),
+            Err(error) => format!("{error:#}"),
+        });
     }
-    Ok(())
 }

@@ -2,19 +2,24 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::input::edit;
+use super::picker::Picker;
+use super::reader::Reader;
 use super::state::{Mode, State};
 use crate::client::SessionRef;
-use crate::protocol::Keep;
+use crate::protocol::{Keep, Size, Target};
 
 const PAGE_ROWS: isize = 10;
-const MAX_TYPED_CHARS: usize = 64;
 
 #[derive(Clone, Copy)]
 enum Action {
     Move(isize),
     Attach { read_only: bool },
+    New,
+    Read,
     Timeout,
     Kill,
+    Detach,
     Sort,
     Reverse,
     Filter,
@@ -26,7 +31,7 @@ enum Action {
 pub struct Binding {
     keys: &'static [(KeyCode, Action)],
     pub label: &'static str,
-    /// For the footer; empty for a key that only the help shows.
+    /// For the footer.
     pub brief: &'static str,
     pub help: &'static str,
 }
@@ -43,7 +48,7 @@ const fn bind(
 /// In the order in which the footer gives them room.
 pub const BINDINGS: [Binding; 12] = {
     use Action::*;
-    use KeyCode::{Char, Down, End, Enter, Esc, Home, PageDown, PageUp, Up};
+    use KeyCode::{Char, Enter, Esc};
     [
         bind(&[(Char('?'), Help)], "?", "help", "show these keys"),
         bind(&[(Char('q'), Quit)], "q", "quit", "quit"),
@@ -53,48 +58,50 @@ pub const BINDINGS: [Binding; 12] = {
             "attach",
             "attach; the detach key returns here",
         ),
-        bind(&[(Char('w'), Attach { read_only: true })], "w", "watch", "attach read-only"),
-        bind(&[(Char('x'), Kill)], "x", "kill", "kill, after confirming"),
-        bind(&[(Char('t'), Timeout)], "t", "timeout", "change the orphan timeout"),
+        bind(&[(Char('n'), New)], "n", "new", "start a session, from a list of boxes"),
+        bind(&[(Char('o'), Read)], "o", "output", "scroll and search the kept output"),
         bind(
             &[(Char('/'), Filter), (Esc, ClearFilter)],
             "/",
             "filter",
-            "filter by name, title or state; Esc clears",
+            "filter the lists; Esc clears",
         ),
-        bind(&[(Char('s'), Sort)], "s", "sort", "sort by the next column"),
+        bind(&[(Char('x'), Kill)], "x", "kill", "kill, after confirming"),
+        bind(&[(Char('t'), Timeout)], "t", "timeout", "change the orphan timeout"),
+        bind(&[(Char('w'), Attach { read_only: true })], "w", "watch", "attach read-only"),
+        bind(&[(Char('d'), Detach)], "d", "detach", "send its clients away, after confirming"),
         bind(
-            &[(Up, Move(-1)), (Char('k'), Move(-1)), (Down, Move(1)), (Char('j'), Move(1))],
-            "↑↓",
-            "move",
-            "move; also k and j",
+            &[(Char('s'), Sort), (Char('r'), Reverse)],
+            "s r",
+            "sort",
+            "sort by the next column; reverse",
         ),
-        bind(&[(Char('r'), Reverse)], "r", "reverse", "reverse the order"),
-        bind(
-            &[(PageUp, Move(-PAGE_ROWS)), (PageDown, Move(PAGE_ROWS))],
-            "PgUp PgDn",
-            "",
-            "move ten rows",
-        ),
-        bind(
-            &[
-                (Home, Move(isize::MIN)),
-                (Char('g'), Move(isize::MIN)),
-                (End, Move(isize::MAX)),
-                (Char('G'), Move(isize::MAX)),
-            ],
-            "Home End",
-            "",
-            "first and last; also g and G",
-        ),
+        bind(&MOVES, "↑↓", "move", "move; also k j, PgUp PgDn, Home End, g G"),
     ]
 };
+
+const MOVES: [(KeyCode, Action); 10] = [
+    (KeyCode::Up, Action::Move(-1)),
+    (KeyCode::Char('k'), Action::Move(-1)),
+    (KeyCode::Down, Action::Move(1)),
+    (KeyCode::Char('j'), Action::Move(1)),
+    (KeyCode::PageUp, Action::Move(-PAGE_ROWS)),
+    (KeyCode::PageDown, Action::Move(PAGE_ROWS)),
+    (KeyCode::Home, Action::Move(isize::MIN)),
+    (KeyCode::Char('g'), Action::Move(isize::MIN)),
+    (KeyCode::End, Action::Move(isize::MAX)),
+    (KeyCode::Char('G'), Action::Move(isize::MAX)),
+];
 
 /// What a key asks for beyond a change of state.
 #[derive(Debug, PartialEq)]
 pub enum Request {
     Attach { session: SessionRef, read_only: bool },
+    Start(Target),
+    ListBoxes,
+    Read,
     Kill(SessionRef),
+    Detach(SessionRef),
     Keep(SessionRef, Keep),
     Quit,
 }
@@ -112,8 +119,11 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
         (Mode::ConfirmKill(session), KeyCode::Char('y' | 'Y')) => {
             return Some(Request::Kill(session));
         }
-        (Mode::Help | Mode::ConfirmKill(_), _)
-        | (Mode::Timeout { .. }, KeyCode::Esc)
+        (Mode::ConfirmDetach(session), KeyCode::Char('y' | 'Y')) => {
+            return Some(Request::Detach(session));
+        }
+        (Mode::Help | Mode::ConfirmKill(_) | Mode::ConfirmDetach(_), _)
+        | (Mode::Timeout { .. } | Mode::Pick(_), KeyCode::Esc)
         | (Mode::Filter, KeyCode::Enter) => {}
         (Mode::Timeout { session, typed }, KeyCode::Enter) => match typed.parse::<Keep>() {
             Ok(keep) => return Some(Request::Keep(session, keep)),
@@ -125,6 +135,19 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
         (Mode::Timeout { session, mut typed }, code) => {
             edit(&mut typed, code);
             state.mode = Mode::Timeout { session, typed };
+        }
+        (Mode::Pick(picker), KeyCode::Enter) => match picker.chosen(&state.live) {
+            Ok(target) => return Some(Request::Start(target)),
+            Err(why) => (state.notice, state.mode) = (Some(why), Mode::Pick(picker)),
+        },
+        (Mode::Pick(mut picker), code) => {
+            picker.press(code);
+            state.mode = Mode::Pick(picker);
+        }
+        (Mode::Read(mut reader), code) => {
+            if reader.press(code) {
+                state.mode = Mode::Read(reader);
+            }
         }
         (Mode::Filter, KeyCode::Esc) => return act(state, Action::ClearFilter),
         (Mode::Filter, code) => {
@@ -138,15 +161,25 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
 
 fn act(state: &mut State, action: Action) -> Option<Request> {
     let selected = state.selected().map(SessionRef::from);
+    let has_ended = state.selected().is_some_and(|info| info.close.is_some());
     match action {
         Action::Quit => return Some(Request::Quit),
-        Action::Attach { read_only } => {
+        Action::Attach { read_only } if !has_ended => {
             return Some(Request::Attach { session: selected?, read_only });
         }
-        Action::Move(by) => {
-            state.cursor =
-                state.cursor.saturating_add_signed(by).min(state.rows.len().saturating_sub(1))
+        Action::Attach { .. } | Action::Read => {
+            state.mode = Mode::Read(Reader::new(selected?, Size::DEFAULT).into());
+            return Some(Request::Read);
         }
+        Action::New => {
+            state.mode = Mode::Pick(Picker::default());
+            return Some(Request::ListBoxes);
+        }
+        Action::Move(by) => state.move_cursor(by),
+        Action::Timeout | Action::Kill | Action::Detach if has_ended => {
+            state.notice = Some(format!("{} has ended", selected?.target))
+        }
+        Action::Detach => state.mode = Mode::ConfirmDetach(selected?),
         Action::Timeout => state.mode = Mode::Timeout { session: selected?, typed: String::new() },
         Action::Kill => state.mode = Mode::ConfirmKill(selected?),
         Action::Filter => state.mode = Mode::Filter,
@@ -157,14 +190,4 @@ fn act(state: &mut State, action: Action) -> Option<Request> {
     }
     state.rearrange();
     None
-}
-
-fn edit(text: &mut String, code: KeyCode) {
-    match code {
-        KeyCode::Backspace => drop(text.pop()),
-        KeyCode::Char(c) if !c.is_control() && text.chars().count() < MAX_TYPED_CHARS => {
-            text.push(c)
-        }
-        _ => {}
-    }
 }

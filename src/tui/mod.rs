@@ -1,7 +1,11 @@
 //! `boxterm top`: fetches a snapshot each second, and draws it.
 
+mod fetch;
+mod input;
 mod keys;
 mod panels;
+mod picker;
+mod reader;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -11,33 +15,25 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use crossterm::event::{Event, EventStream, KeyEventKind};
 use futures_util::future::LocalBoxFuture;
-use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use ratatui::DefaultTerminal;
-use tokio::time::{sleep, timeout};
 
+use fetch::{Fetcher, Update};
 use keys::Request;
-use state::{Preview, Snapshot, State};
+use state::{Mode, State};
 
-use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
+use crate::client::{Client, ClientError, SessionRef};
 use crate::os::signals::Endings;
-use crate::protocol::{Instance, SessionChange, Size, Timestamp};
+use crate::protocol::{BoxInfo, Capture, Instance, SessionChange, Size, Target, counted};
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// While the selected session keeps printing.
 const PREVIEW_EVERY: Duration = Duration::from_millis(200);
-const ANSWER_WITHIN: Duration = Duration::from_secs(5);
-const CLOSES_SHOWN: usize = 50;
 
 pub enum Outcome {
     Attach { session: SessionRef, read_only: bool },
+    Start(Target),
     Quit,
-}
-
-enum Update {
-    Snapshot(Result<Snapshot, ClientError>),
-    Preview(Option<Preview>),
-    Notice(String),
 }
 
 /// Restores the terminal when dropped. ratatui's panic hook does the same.
@@ -50,19 +46,33 @@ impl Drop for FullScreen {
     }
 }
 
-pub struct Top {
-    client: Client,
+/// It works with no server too.
+pub type ListBoxes<'a> = &'a dyn Fn() -> LocalBoxFuture<'a, Result<Vec<BoxInfo>>>;
+
+pub struct Top<'a> {
+    client: &'a Client,
+    list_boxes: ListBoxes<'a>,
     state: State,
-    work: FuturesUnordered<LocalBoxFuture<'static, Update>>,
+    fetcher: Fetcher<'a>,
     /// The instance, offset and size that the preview was last asked for.
     previewed: Option<(Instance, u64, Size)>,
     is_previewing: bool,
+    /// The offset that the reader's text was last asked for.
+    read_to: Option<u64>,
 }
 
-impl Top {
-    pub fn new(client: Client) -> Self {
-        let state = State::new(client.endpoint.to_string());
-        Self { client, state, work: FuturesUnordered::new(), previewed: None, is_previewing: false }
+impl<'a> Top<'a> {
+    pub fn new(client: &'a Client, list_boxes: ListBoxes<'a>) -> Self {
+        let (state, fetcher) = (State::new(client.endpoint.to_string()), Fetcher::new(client));
+        Self {
+            client,
+            list_boxes,
+            state,
+            fetcher,
+            previewed: None,
+            is_previewing: false,
+            read_to: None,
+        }
     }
 
     pub fn notify(&mut self, notice: String) {
@@ -75,14 +85,15 @@ impl Top {
         let mut screen = FullScreen(ratatui::try_init().context("cannot take over the terminal")?);
         let colored = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let mut events = EventStream::new();
-        (self.work, self.previewed, self.is_previewing) = Default::default();
-        self.refresh(Duration::ZERO);
+        (self.fetcher, self.previewed, self.is_previewing) =
+            (Fetcher::new(self.client), None, false);
+        self.fetcher.snapshot(Duration::ZERO);
         loop {
             self.follow_selection();
-            screen.0.draw(|frame| panels::draw(frame, &self.state, colored))?;
+            screen.0.draw(|frame| panels::draw(frame, &mut self.state, colored))?;
             let request = tokio::select! {
                 () = std::future::poll_fn(|cx| endings.poll(cx)) => Some(Request::Quit),
-                Some(update) = self.work.next() => {
+                Some(update) = self.fetcher.next() => {
                     self.apply(update);
                     None
                 }
@@ -92,36 +103,56 @@ impl Top {
                     Some(Err(_)) | None => Some(Request::Quit),
                 },
             };
-            let client = self.client.clone();
-            match request {
-                Some(Request::Quit) => return Ok(Outcome::Quit),
-                Some(Request::Attach { session, read_only }) => {
-                    return Ok(Outcome::Attach { session, read_only });
-                }
-                Some(Request::Kill(session)) => {
-                    self.report(async move {
-                        client.kill(&session).await.map(|info| format!("killed {}", info.id))
-                    });
-                }
-                Some(Request::Keep(session, keep)) => self.report(async move {
-                    client
-                        .keep(&session, SessionChange { keep: Some(keep), keep_while_busy: None })
-                        .await
-                        .map(|info| format!("the timeout of {} is now {keep}", info.id))
-                }),
-                None => {}
+            if let Some(outcome) = request.and_then(|request| self.act(request)) {
+                return Ok(outcome);
             }
         }
+    }
+
+    fn act(&mut self, request: Request) -> Option<Outcome> {
+        let (client, fetcher) = (self.client, &self.fetcher);
+        match request {
+            Request::Quit => return Some(Outcome::Quit),
+            Request::Attach { session, read_only } => {
+                return Some(Outcome::Attach { session, read_only });
+            }
+            Request::Start(target) => return Some(Outcome::Start(target)),
+            Request::ListBoxes => fetcher.add((self.list_boxes)().map(Update::Boxes)),
+            Request::Read => {
+                self.read_to = None;
+                self.renew_reader();
+            }
+            Request::Kill(session) => fetcher
+                .report(async move { Ok(format!("killed {}", client.kill(&session).await?.id)) }),
+            Request::Detach(session) => fetcher.report(async move {
+                let sent = client.detach(&session, None).await?;
+                Ok(format!("detached {} from {}", counted(sent.len(), "client"), session.target))
+            }),
+            Request::Keep(session, keep) => fetcher.report(async move {
+                let change = SessionChange { keep: Some(keep), keep_while_busy: None };
+                Ok(format!(
+                    "the timeout of {} is now {keep}",
+                    client.keep(&session, change).await?.id
+                ))
+            }),
+        }
+        None
     }
 
     fn apply(&mut self, update: Update) {
         match update {
             Update::Snapshot(snapshot) => {
+                let has_clients =
+                    |state: &State| state.selected().is_some_and(|info| info.clients > 0);
+                let had_clients = has_clients(&self.state);
                 match snapshot {
                     Ok(snapshot) => self.state.update(snapshot),
                     Err(why) => self.state.lose_server(why.to_string()),
                 }
-                self.refresh(REFRESH_EVERY);
+                // A snapshot does not show all that can change about clients.
+                self.previewed.take_if(|_| had_clients || has_clients(&self.state));
+                self.renew_reader();
+                self.fetcher.snapshot(REFRESH_EVERY);
             }
             Update::Preview(preview) => {
                 self.is_previewing = false;
@@ -133,18 +164,45 @@ impl Top {
                     self.preview(PREVIEW_EVERY);
                 }
             }
+            Update::History(session, captured) => self.show_history(&session, captured),
+            Update::Boxes(listed) => self.show_boxes(listed),
             Update::Notice(notice) => self.notify(notice),
         }
     }
 
-    fn refresh(&mut self, after: Duration) {
-        let client = self.client.clone();
-        let fetch = async move {
-            let (server, sessions) =
-                (client.server().await?, client.sessions(None, CLOSES_SHOWN).await?);
-            Ok(Snapshot { server, sessions, at: Timestamp::now() })
-        };
-        self.work.push(sleep(after).then(|()| answer(fetch)).map(Update::Snapshot).boxed_local());
+    fn show_history(&mut self, session: &SessionRef, captured: Result<Capture, ClientError>) {
+        let Mode::Read(reader) = &mut self.state.mode else { return };
+        match captured {
+            _ if reader.session != *session => {}
+            Ok(capture) => reader.load(&capture.text, capture.truncated),
+            Err(error) => {
+                if !reader.is_loaded() {
+                    self.state.mode = Mode::Browse;
+                }
+                self.notify(error.to_string());
+            }
+        }
+    }
+
+    fn show_boxes(&mut self, listed: Result<Vec<BoxInfo>>) {
+        let Mode::Pick(picker) = &mut self.state.mode else { return };
+        let mut boxes =
+            listed.unwrap_or_else(|error| vec![BoxInfo::unlisted("the", &format!("{error:#}"))]);
+        let unlisted = boxes.extract_if(.., |found| found.is_unlisted()).last();
+        self.state.notice =
+            unlisted.map(|kind| format!("{} boxes are not listed: {}", kind.source, kind.detail));
+        picker.boxes = Some(boxes);
+    }
+
+    fn renew_reader(&mut self) {
+        let Mode::Read(reader) = &self.state.mode else { return };
+        let mut all = self.state.live.iter().chain(&self.state.closed);
+        if let Some(info) = all.find(|info| SessionRef::from(*info) == reader.session)
+            && reader.is_following()
+            && self.read_to.replace(info.bytes_out) != Some(info.bytes_out)
+        {
+            self.fetcher.history(info.into(), info.close.is_none());
+        }
     }
 
     /// A screen is fetched only when it may have changed.
@@ -158,33 +216,9 @@ impl Top {
     }
 
     fn preview(&mut self, after: Duration) {
-        let Some(info) = self.state.selected() else { return };
-        let (client, session, instance) =
-            (self.client.clone(), SessionRef::from(info), info.instance.clone());
-        let fetch = async move {
-            let options = CaptureOptions { ansi: true, peek: true, ..CaptureOptions::default() };
-            let capture = client.capture(&session, &options).await?;
-            Ok(Preview { instance, text: capture.text, offset: capture.offset })
-        };
-        self.is_previewing = true;
-        self.work.push(
-            sleep(after)
-                .then(|()| answer(fetch))
-                .map(|preview| Update::Preview(preview.ok()))
-                .boxed_local(),
-        );
+        if let Some(info) = self.state.selected() {
+            self.is_previewing = true;
+            self.fetcher.preview(info, after);
+        }
     }
-
-    fn report(&mut self, action: impl Future<Output = Result<String, ClientError>> + 'static) {
-        let notice =
-            action.map(|result| Update::Notice(result.unwrap_or_else(|error| error.to_string())));
-        self.work.push(notice.boxed_local());
-    }
-}
-
-async fn answer<T>(
-    request: impl Future<Output = Result<T, ClientError>>,
-) -> Result<T, ClientError> {
-    let late = |_| ClientError::Link("the server does not answer".into());
-    timeout(ANSWER_WITHIN, request).await.map_err(late)?
 }

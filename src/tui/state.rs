@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
+use super::picker::Picker;
+use super::reader::Reader;
 use crate::client::SessionRef;
-use crate::protocol::{Instance, Offset, ServerInfo, SessionInfo, Timestamp};
+use crate::protocol::{ClientInfo, Instance, Offset, ServerInfo, SessionInfo, Timestamp};
 
 /// Output rates kept per session, one for each refresh.
 pub const RATE_SAMPLES: usize = 12;
@@ -32,7 +34,7 @@ impl Sort {
 }
 
 /// What keys mean just now. A question is about the session that was selected when it was asked.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub enum Mode {
     #[default]
     Browse,
@@ -43,6 +45,9 @@ pub enum Mode {
         typed: String,
     },
     ConfirmKill(SessionRef),
+    ConfirmDetach(SessionRef),
+    Pick(Picker),
+    Read(Box<Reader>),
 }
 
 pub struct Snapshot {
@@ -53,9 +58,10 @@ pub struct Snapshot {
 
 pub struct Preview {
     pub instance: Instance,
-    /// With SGR sequences.
-    pub text: String,
+    /// With SGR sequences. `None` if the output is no longer kept.
+    pub text: Option<String>,
     pub offset: Offset,
+    pub clients: Vec<ClientInfo>,
 }
 
 #[derive(Default)]
@@ -73,6 +79,9 @@ pub struct State {
     pub preview: Option<Preview>,
     /// Indexes into `live`, filtered and sorted.
     pub rows: Vec<usize>,
+    /// Indexes into `closed`, filtered.
+    pub closed_rows: Vec<usize>,
+    /// It goes through `rows`, and on through `closed_rows`.
     pub cursor: usize,
     pub sort: Sort,
     pub reversed: bool,
@@ -87,7 +96,17 @@ impl State {
     }
 
     pub fn selected(&self) -> Option<&SessionInfo> {
-        self.rows.get(self.cursor).map(|&index| &self.live[index])
+        self.listed().nth(self.cursor)
+    }
+
+    fn listed(&self) -> impl Iterator<Item = &SessionInfo> {
+        let closed = self.closed_rows.iter().map(|&index| &self.closed[index]);
+        self.rows.iter().map(|&index| &self.live[index]).chain(closed)
+    }
+
+    pub fn move_cursor(&mut self, by: isize) {
+        let last = (self.rows.len() + self.closed_rows.len()).saturating_sub(1);
+        self.cursor = self.cursor.saturating_add_signed(by).min(last);
     }
 
     /// Oldest first; empty for a session that has been quiet throughout.
@@ -129,7 +148,7 @@ impl State {
 
     pub fn lose_server(&mut self, why: String) {
         (self.server, self.trouble, self.traffic) = (None, Some(why), (0, 0));
-        self.live.clear();
+        (self.live, self.closed) = Default::default();
         self.arrange(None);
     }
 
@@ -157,17 +176,22 @@ impl State {
         if self.reversed {
             rows.reverse();
         }
-        let moved_to =
-            rows.iter().position(|&index| Some(&self.live[index].instance) == selected.as_ref());
-        self.cursor = moved_to.unwrap_or(self.cursor).min(rows.len().saturating_sub(1));
         self.rows = rows;
+        self.closed_rows =
+            (0..self.closed.len()).filter(|&index| self.shows(&self.closed[index])).collect();
+        let moved_to = self.listed().position(|info| Some(&info.instance) == selected.as_ref());
+        self.cursor = moved_to.unwrap_or(self.cursor);
+        self.move_cursor(0);
     }
 
-    pub fn shows(&self, info: &SessionInfo) -> bool {
+    fn shows(&self, info: &SessionInfo) -> bool {
         let filter = self.filter.to_lowercase();
-        filter.is_empty()
-            || [&*info.id, &info.title, info.state.name()]
-                .iter()
-                .any(|text| text.to_lowercase().contains(&filter))
+        let labels = info.labels.iter().map(|(key, value)| format!("{key}={value}"));
+        let texts = [&info.id, &info.title]
+            .into_iter()
+            .chain(&info.activity.foreground)
+            .chain(&info.activity.cwd);
+        let mut texts = texts.cloned().chain(labels).chain([info.state.name().into()]);
+        texts.any(|text| text.to_lowercase().contains(&filter))
     }
 }

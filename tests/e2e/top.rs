@@ -87,3 +87,66 @@ fn it_outlives_the_server_and_finds_the_next() {
         home.ok("stop");
     }
 }
+
+#[test]
+#[ignore = "needs tmux: run scripts/test"]
+fn it_starts_a_session_from_a_list_of_boxes_even_with_no_server() {
+    let home = Home::new();
+    home.configure("[boxes.warehouse]\nlocal = true\ncwd = \"/usr\"");
+    let pane = open_top(&home);
+    for id in ["warehouse/main", "warehouse/2"] {
+        pane.press("n");
+        pane.see_that("the boxes", |screen| {
+            screen.contains("New session") && screen.contains("warehouse")
+        });
+        pane.press("Down Enter");
+        pane.see(PROMPT.trim_end());
+        pane.enter("sleep 1000");
+        assert_eq!(home.session_when(id, "busy", true)["cols"], 120);
+        pane.press("C-\\");
+        pane.see(&format!("detached from {id}; its timer will end any job"));
+        pane.see_that("its job", |screen| {
+            screen
+                .lines()
+                .any(|line| line.starts_with(id) && line.ends_with("/usr           sleep 1000"))
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs tmux: run scripts/test"]
+fn it_shows_the_clients_and_sends_them_away() {
+    let home = Home::new();
+    let mut other = Terminal::boxterm(&home, "attach");
+    other.see(PROMPT);
+    let pane = open_top(&home);
+    pane.see(&format!(" from pid {} for ", other.pid()));
+    pane.see("80x24, leads");
+    pane.press("d y");
+    assert_eq!(other.finish(), 0);
+    pane.see_that("no client", |screen| !screen.contains("leads"));
+}
+
+#[test]
+#[ignore = "needs tmux: run scripts/test"]
+fn it_scrolls_and_searches_the_output_of_a_live_session_and_an_ended_one() {
+    let home = Home::new();
+    home.start("local/build", "echo the cause; seq 500; echo it broke; exit 2");
+    home.close_of("local/build");
+    home.start("local/log", "seq -f 'line %g.' 500; cat");
+    let pane = open_top(&home);
+    pane.see("line 500.");
+    pane.press("o");
+    pane.see("Output local/log  500/500");
+    home.enter("local/log", "later");
+    pane.see("later");
+    pane.press("Home");
+    pane.see("line 1.");
+    pane.press("q Down");
+    pane.see("it broke");
+    assert_has(&pane.screen(), " unseen ");
+    assert_eq!(home.session("local/build")["kept_output"], "unseen");
+    pane.press("Enter / cause Enter");
+    pane.see("the cause\n1\n");
+    assert_eq!(home.session("local/build")["kept_output"], "seen");
+}

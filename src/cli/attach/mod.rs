@@ -25,7 +25,8 @@ use anyhow::{Context as _, Result, bail};
 
 use destination::Destination;
 use detach_key::DetachKey;
-use farewell::{Farewell, fresh_info};
+use farewell::Farewell;
+pub use farewell::fresh_info;
 use greeting::Greeting;
 use keyboard::{Interrupt, Keyboard};
 use link::Link;
@@ -144,11 +145,17 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     }
 }
 
-/// Attaches to one shell for `top`: nothing is started, offered or printed.
+/// Attaches for `top`, with no offer or farewell. A session with no instance is started.
 pub async fn visit(session: SessionRef, read_only: bool, context: &Context) -> Result<Ending> {
-    let client = context.client()?.quiet();
+    let (client, is_new) =
+        (with_surroundings(context.client()?.quiet()), session.instance.is_none());
+    if is_new {
+        ensure_server(context, &client).await?;
+    }
     let (mut keyboard, mut screen) = open_terminal(None, context)?;
     let request = TerminalRequest {
+        shell: ShellArgs::default().into(),
+        create: Some(is_new),
         instance: session.instance,
         ..request(session.target, read_only, &client, &keyboard)
     };

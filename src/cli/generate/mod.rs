@@ -42,8 +42,8 @@ fn list(names: Names, word: &str, context: &Context) -> Vec<String> {
         );
     }
     if matches!(names, Names::Boxes | Names::Both) {
-        let known =
-            super::boxes::list(context).unwrap_or_default().into_iter().map(|found| found.name);
+        let known = super::block_on(async { super::boxes::list(context.client()?, context).await });
+        let known = known.unwrap_or_default().into_iter().map(|found| found.name);
         let boxes = known.chain(live.into_iter().map(|info| info.box_name));
         let user = word.strip_prefix("ssh:").and_then(|address| address.rsplit_once('@'));
         let with_user = |name: String| match (user, name.strip_prefix("ssh:")) {

@@ -1,10 +1,10 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Rect};
-use ratatui::style::{Color, Style, Stylize};
+use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Paragraph, Row, Table, TableState, Wrap};
+use ratatui::widgets::{Paragraph, Row, Table, Wrap};
 
-use super::titled;
+use super::{draw_list, titled, visible};
 use crate::protocol::{
     LinkState, SessionInfo, cut_start, printable, printable_lines, short_duration,
 };
@@ -15,7 +15,9 @@ const LOW_SECS: u64 = 120;
 const URGENT_SECS: u64 = 30;
 const GAUGE_CELLS: usize = 5;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const MIN_TITLE: u16 = 10;
+/// It takes all the room that is left.
+const MIN_RUNNING: u16 = 22;
+const DIRECTORY_WIDTH: u16 = 14;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Column {
@@ -29,22 +31,24 @@ enum Column {
     Timer,
     Buffer,
     Output,
-    Title,
+    Directory,
+    Running,
 }
 
 /// In the order in which they get room: (column, heading, width, the sort that it shows).
-const COLUMNS: [(Column, &str, u16, Option<Sort>); 11] = [
+const COLUMNS: [(Column, &str, u16, Option<Sort>); 12] = [
     (Column::Session, "SESSION", 0, Some(Sort::Name)),
     (Column::State, "STATE", 8, None),
     (Column::Link, "LINK", 4, None),
     (Column::Timer, "ENDS IN", 8, Some(Sort::Timer)),
-    (Column::Buffer, "BUFFER", 10, Some(Sort::Buffer)),
+    (Column::Running, "RUNNING", MIN_RUNNING, None),
+    (Column::Directory, "DIRECTORY", DIRECTORY_WIDTH, None),
     (Column::Idle, "IDLE", 6, Some(Sort::Idle)),
     (Column::Clients, "CL", 3, Some(Sort::Clients)),
+    (Column::Buffer, "BUFFER", 10, Some(Sort::Buffer)),
     (Column::Output, "OUTPUT", RATE_SAMPLES as u16, Some(Sort::Output)),
     (Column::Age, "AGE", 6, Some(Sort::Age)),
     (Column::Size, "SIZE", 7, None),
-    (Column::Title, "TITLE", MIN_TITLE, None),
 ];
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
@@ -53,12 +57,13 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
     } else {
         format!(" matching \"{}\"", state.filter)
     };
-    let position = if state.rows.is_empty() { 0 } else { state.cursor + 1 };
-    let area = titled(frame, area, "Sessions", format!("{position}/{}{filter}", state.rows.len()));
+    let cursor = Some(state.cursor).filter(|&cursor| cursor < state.rows.len());
+    let position = cursor.map(|cursor| format!("{}/", cursor + 1)).unwrap_or_default();
+    let area = titled(frame, area, "Sessions", format!("{position}{}{filter}", state.rows.len()));
     if state.rows.is_empty() {
         let why = match &state.trouble {
             Some(trouble) => printable_lines(trouble),
-            None if state.live.is_empty() => "No live sessions. `boxterm attach` opens one.".into(),
+            None if state.live.is_empty() => "No live sessions. Press n to start one.".into(),
             None => "Nothing matches. Esc clears the filter.".into(),
         };
         return frame.render_widget(Paragraph::new(why).wrap(Wrap { trim: true }), area);
@@ -73,24 +78,15 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
         true => format!("{heading}{arrow}").bold(),
         false => heading.dim(),
     });
-    // Only the rows that show are built, with the cursor kept in the middle of a long list.
-    let height = usize::from(area.height.saturating_sub(1));
-    let first =
-        state.cursor.saturating_sub(height / 2).min(state.rows.len().saturating_sub(height));
-    let rows = state.rows.iter().skip(first).take(height).map(|&index| {
+    let shown = visible(state.rows.len(), cursor, area.height.saturating_sub(1));
+    let rows = state.rows[shown.clone()].iter().map(|&index| {
         Row::new(columns.iter().map(|column| cell(column.0, &state.live[index], state, name_width)))
     });
     let widths = columns.iter().map(|&(column, _, width, _)| match column {
-        Column::Title => Constraint::Fill(1),
+        Column::Running => Constraint::Fill(1),
         _ => Constraint::Length(width),
     });
-    let selected = Style::new().fg(Color::Reset).not_dim().reversed();
-    let table = Table::new(rows, widths).header(Row::new(headings)).row_highlight_style(selected);
-    frame.render_stateful_widget(
-        table,
-        area,
-        &mut TableState::new().with_selected(state.cursor - first),
-    );
+    draw_list(frame, area, Table::new(rows, widths).header(Row::new(headings)), &shown, cursor);
 }
 
 /// The columns that fit, in the order in which they are shown. The one sorted by always does.
@@ -140,7 +136,14 @@ fn cell(column: Column, info: &SessionInfo, state: &State, name_width: usize) ->
         Column::Output => {
             format!("{:>RATE_SAMPLES$}", state.rates(info).map(bar).collect::<String>()).green()
         }
-        Column::Title => printable(&info.title).into(),
+        Column::Directory => {
+            let cwd = printable(info.activity.cwd.as_deref().unwrap_or("-"));
+            cut_start(&cwd, DIRECTORY_WIDTH.into()).into()
+        }
+        Column::Running if info.activity.busy == Some(true) => {
+            printable(&info.activity.summary()).into()
+        }
+        Column::Running => printable(&info.activity.summary()).dim(),
     };
     span.into()
 }
