@@ -30,13 +30,9 @@ pub struct Candidate {
 pub fn surplus(mut kept: Vec<Candidate>, bound: Bound, now: Timestamp) -> Vec<Candidate> {
     kept.retain(|one| {
         let age = one.info.close.as_ref().map_or(0, |close| now.secs_since(close.at));
-        one.later >= RECENT || age >= KEEP_OUTPUT_FOR.as_secs()
+        one.later >= RECENT || (was_left(&one.info) && age >= KEEP_OUTPUT_FOR.as_secs())
     });
-    // One that was seen late has its own few minutes, unless the room is needed.
-    let is_spent = |one: &mut Candidate| {
-        one.info.kept_output != Some(KeptOutput::Unseen) && !was_left(&one.info)
-    };
-    let mut surplus = Vec::from_iter(kept.extract_if(.., is_spent));
+    let mut surplus = Vec::from_iter(kept.extract_if(.., |one| !was_left(&one.info)));
     kept.sort_by_key(|one| worth(&one.info));
     let (mut sessions, mut bytes) = (0, 0);
     for one in kept.into_iter().rev() {
@@ -49,6 +45,7 @@ pub fn surplus(mut kept: Vec<Candidate>, bound: Bound, now: Timestamp) -> Vec<Ca
     surplus
 }
 
+/// It ended with nobody there, though someone may have seen it since.
 fn was_left(info: &SessionInfo) -> bool {
     info.bytes_out > 0 && info.close.as_ref().is_some_and(|close| close.unattended)
 }
