@@ -50,7 +50,7 @@ pub fn warning_for(
     ];
     let unmet = Vec::from_iter(unmet.into_iter().filter_map(|(what, is_so)| is_so.then_some(what)));
     (request.resume.is_none() && !unmet.is_empty())
-        .then(|| format!("{} was running already, so {}", session.id, unmet.join(", and ")))
+        .then(|| format!("the session was running already, so {}", unmet.join(", and ")))
 }
 
 async fn find_or_start(
