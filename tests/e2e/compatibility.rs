@@ -174,6 +174,10 @@ fn what_the_released_server_would_ignore_is_refused() {
         (1, "send local x --paste"),
         (255, "wait local --idle 1s"),
         (1, "send local x --if-offset 0"),
+        (1, "new local/other --label a=b"),
+        (255, "attach local/other --buffer 1MiB"),
+        (1, "keep local --while-busy"),
+        (1, "detach local"),
     ] {
         assert_has(&home.fails(status, line), "the server is too old for");
     }

@@ -121,8 +121,12 @@ fn the_second_state_is_revived_whole_with_its_shared_memory() {
     let home = Home::new();
     let stored = revive(&home, include_str!("../formats/handover-2.jsonl"));
     let mut done = stored[3]["closed"].clone();
-    // The sample is from before this field.
-    done["link"] = Value::Null;
+    // The sample is from before these fields.
+    let added = json!({
+        "link": null, "labels": {}, "foreground": null, "cwd": null, "busy": null,
+        "keep_while_busy": false, "kept_output": "seen",
+    });
+    done.as_object_mut().unwrap().extend(added.as_object().unwrap().clone());
     assert_eq!(home.session("local/done"), done);
     assert_eq!(home.ok("capture local/done"), "bye\n");
     let plain = home.session("local/plain");

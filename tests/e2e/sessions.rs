@@ -29,7 +29,8 @@ fn ls_json_has_the_documented_fields() {
     assert!(humantime::parse_rfc3339(listed["created_at"].as_str().unwrap()).is_ok());
     let table = home.ok("ls");
     assert_has(&table, "SESSION    STATE     CLIENTS  SIZE    AGE");
-    assert_has(&table, "1%      my title\n");
+    assert_has(&table, " 5m       1%  ");
+    assert_has(&table, "  my title\n");
 }
 
 #[test]
