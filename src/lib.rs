@@ -16,6 +16,7 @@ mod tui;
 mod vt;
 
 pub use cli::{generated_files, main};
+pub use server::guarded_routes;
 
 /// Property tests run the same cases every time; `PROPTEST_RNG_SEED` picks others.
 #[cfg(test)]

@@ -2,10 +2,10 @@
 
 use clap::{Parser, Subcommand};
 
-use super::common_args::{CompletionsArgs, Global};
+use super::common_args::{CompletionsArgs, Global, examples};
 use super::{
     attach, boxes, capture, clients, detach, grep, keep, kill, ls, new, release, run, send, serve,
-    share, wait,
+    share, token, wait,
 };
 
 /// A terminal in any container, VM or host, whose shell is kept when you leave
@@ -138,8 +138,14 @@ pub enum Command {
     #[command(after_help = examples(&[("Follow closes", "boxterm events | jq 'select(.type == \"closed\")'")]))]
     Events,
     /// Print a browser link that opens one session and nothing else
-    #[command(after_help = examples(&[("Let someone look on for ten minutes", "boxterm share web --read-only --ttl 10m")]))]
+    #[command(after_help = examples(&[
+        ("Let someone look on for ten minutes", "boxterm share web --read-only --ttl 10m"),
+        ("End a link that `--list` shows", "boxterm share --revoke 3fa81c09d2"),
+    ]))]
     Share(share::Args),
+    /// Add, list and revoke named tokens, each for some boxes
+    #[command(subcommand, after_help = examples(&[("For the web boxes", "boxterm token add oncall --box 'web-*'")]))]
+    Token(token::Command),
     /// Run the server in the foreground
     ///
     /// Each option is also a key of the config file, with _ for -; a flag wins. SIGTERM and SIGINT
@@ -160,11 +166,4 @@ pub enum Command {
     /// Print a completion script
     #[command(after_help = examples(&[("For this bash", "source <(boxterm completions bash)")]))]
     Completions(CompletionsArgs),
-}
-
-pub const EXAMPLES_HEADING: &str = "Examples:";
-
-fn examples(examples: &[(&str, &str)]) -> String {
-    let lines = examples.iter().map(|(purpose, command)| format!("\n  # {purpose}\n  {command}"));
-    lines.fold(EXAMPLES_HEADING.into(), |text: String, example| text + &example)
 }

@@ -27,11 +27,12 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     let row = |client: &ClientInfo| {
         [
             client.id.clone(),
+            client.actor.to_string(),
             client.from.clone(),
             format!("{} ago", short_duration(Timestamp::now().secs_since(client.since))),
             client.size().map_or("-".into(), |size| size.to_string()),
             client.role().into(),
         ]
     };
-    print(table(["CLIENT", "FROM", "SINCE", "SIZE", "ROLE"], clients.iter().map(row)))
+    print(table(["CLIENT", "WHO", "FROM", "SINCE", "SIZE", "ROLE"], clients.iter().map(row)))
 }

@@ -117,3 +117,10 @@ pub struct CompletionsArgs {
     #[arg(long, hide = true, default_value = "", allow_hyphen_values = true)]
     pub word: String,
 }
+
+pub const EXAMPLES_HEADING: &str = "Examples:";
+
+pub fn examples(examples: &[(&str, &str)]) -> String {
+    let lines = examples.iter().map(|(purpose, command)| format!("\n  # {purpose}\n  {command}"));
+    lines.fold(EXAMPLES_HEADING.into(), |text: String, example| text + &example)
+}

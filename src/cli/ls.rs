@@ -144,7 +144,10 @@ fn ended_table(sessions: &[&SessionInfo]) -> String {
                 Some(KeptOutput::Seen) => "kept".into(),
                 None => "-".into(),
             },
-            close.message.clone(),
+            close
+                .actor
+                .as_ref()
+                .map_or(close.message.clone(), |actor| format!("{} (by {actor})", close.message)),
         ])
     };
     table(

@@ -29,6 +29,7 @@ mod share;
 mod shell_choice;
 mod stop;
 mod suggest;
+mod token;
 mod top;
 mod wait;
 
@@ -130,6 +131,7 @@ fn run(command: Command, context: &Context) -> Result<u8> {
         Command::Capture(args) => block_on(capture::run(args, context)),
         Command::Events => block_on(events::run(context)),
         Command::Share(args) => block_on(share::run(args, context)),
+        Command::Token(command) => block_on(token::run(command, context)),
         Command::Stop => block_on(stop::run(context)),
         Command::Restart => block_on(restart::run(context)),
     }

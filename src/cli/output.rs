@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::protocol::{printable, printable_lines};
+use crate::protocol::{Timestamp, printable, printable_lines, short_duration};
 
 /// Whoever read our output has had enough, which is no failure.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +32,15 @@ pub fn say(message: &str) {
 
 pub fn complain(error: &anyhow::Error) {
     say(&format!("error: {error:#}"));
+}
+
+/// For a table: `in 59m`.
+pub fn expiry(at: Option<Timestamp>) -> String {
+    match at {
+        None => "never".into(),
+        Some(at) if at <= Timestamp::now() => "expired".into(),
+        Some(at) => format!("in {}", short_duration(at.secs_since(Timestamp::now()))),
+    }
 }
 
 /// Columns two spaces apart, with the first row as their headings. One with no heading is left out.

@@ -3,32 +3,82 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::context::Context;
-use super::output::{print, print_json, say};
-use crate::protocol::{ShareRequest, Target, parse_duration, printable};
+use super::output::{expiry, print, print_json, say, table};
+use crate::client::Client;
+use crate::protocol::{ApiLevel, LinkInfo, ShareRequest, Target, parse_ttl, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME
-    target: Target,
+    #[arg(required_unless_present_any = ["list", "revoke"])]
+    target: Option<Target>,
     /// Let the link watch, but not type or resize
     #[arg(long)]
     read_only: bool,
     /// How long the link lasts [default: 1h]
-    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    #[arg(long, value_name = "DUR", value_parser = parse_ttl)]
     ttl: Option<Duration>,
-    /// Print the URL, token and expiry as JSON
+    /// List the links that are open, or one session's
+    #[arg(long, conflicts_with_all = ["read_only", "ttl"])]
+    list: bool,
+    /// End this link, and close its connections
+    #[arg(long, value_name = "ID", conflicts_with_all = ["target", "read_only", "ttl", "list"])]
+    revoke: Option<String>,
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
+    let client = context.client()?;
+    client
+        .require(ApiLevel::TEAMS, &[("--list", args.list), ("--revoke", args.revoke.is_some())])
+        .await?;
+    match (&args.revoke, &args.target) {
+        (Some(id), _) => {
+            let link = client.revoke_link(id).await?;
+            say(&format!("revoked the link to {}/{}", link.box_name, link.session));
+            if args.json { print_json(&link) } else { Ok(()) }
+        }
+        (None, Some(target)) if !args.list => add(target, &args, &client).await,
+        (None, _) => list(&args, &client).await,
+    }
+}
+
+async fn add(target: &Target, args: &Args, client: &Client) -> Result<()> {
     let ttl = args.ttl.map(|ttl| humantime::format_duration(ttl).to_string());
     let request = ShareRequest { read_only: args.read_only, ttl };
-    let share = context.client()?.share(&args.target.clone().into(), &request).await?;
+    let share = client.share(&target.clone().into(), &request).await?;
     if args.json {
         return print_json(&share);
     }
     let may = if args.read_only { "watch" } else { "type into" };
-    say(&format!("anyone with this link can {may} {} until {}", args.target, share.expires_at));
+    say(&format!("anyone with this link can {may} {target} until {}", share.expires_at));
     print(printable(&share.url) + "\n")
+}
+
+async fn list(args: &Args, client: &Client) -> Result<()> {
+    let mut links = client.links().await?;
+    let session = |link: &LinkInfo| format!("{}/{}", link.box_name, link.session);
+    links.retain(|link| {
+        args.target.as_ref().is_none_or(|target| target.to_string() == session(link))
+    });
+    if args.json {
+        return print_json(&links);
+    }
+    if links.is_empty() {
+        say("no links are open");
+        return Ok(());
+    }
+    let row = |link: &LinkInfo| {
+        let may = if link.read_only { "watch" } else { "type" };
+        [
+            link.id.clone(),
+            session(link),
+            may.into(),
+            expiry(Some(link.expires_at)),
+            link.made_by.to_string(),
+        ]
+    };
+    print(table(["LINK", "SESSION", "MAY", "EXPIRES", "MADE BY"], links.iter().map(row)))
 }

@@ -74,7 +74,12 @@ impl Names {
         if may_start {
             meant.extend(boxes.iter().flat_map(|found| Target::new(found, &wrong.session)));
         }
-        if may_start && is_bare && meant.is_empty() && !self.boxes.contains(&wrong.box_name) {
+        if may_start
+            && is_bare
+            && meant.is_empty()
+            && !self.boxes.contains(&wrong.box_name)
+            && self.boxes.contains(LOCAL_BOX)
+        {
             meant.extend(Target::new(LOCAL_BOX, &wrong.box_name));
         }
         meant.into_iter().filter(|target| target != wrong).collect()

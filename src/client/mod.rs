@@ -1,5 +1,6 @@
 //! Talks to a server, over its Unix socket or TCP.
 
+mod access;
 mod endpoint;
 mod error;
 mod lines;

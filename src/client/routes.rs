@@ -10,12 +10,12 @@ use serde::Serialize;
 use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
     ApiLevel, BoxInfo, Capture, ClientInfo, ErrorCode, Instance, NewSession, Offset, RunId, Sent,
-    ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, ShellOptions, Target,
-    TerminalRequest, WaitReport, encode_query,
+    ServerInfo, SessionChange, SessionInfo, ShellOptions, Target, TerminalRequest, WaitReport,
+    encode_query,
 };
 use crate::vt::Key;
 
-type Result<T> = std::result::Result<T, ClientError>;
+pub(super) type Result<T> = std::result::Result<T, ClientError>;
 
 /// A session by name, and with `instance` that very shell and no later one.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +37,7 @@ impl From<&SessionInfo> for SessionRef {
 }
 
 impl SessionRef {
-    fn route<'a>(
+    pub(super) fn route<'a>(
         &self,
         action: &str,
         query: impl IntoIterator<Item = (&'a str, Option<String>)>,
@@ -177,10 +177,6 @@ impl Client {
             .await
     }
 
-    pub async fn share(&self, session: &SessionRef, request: &ShareRequest) -> Result<Share> {
-        self.call(Method::POST, &session.route("/share", []), json(request)).await
-    }
-
     pub async fn boxes(&self) -> Result<Vec<BoxInfo>> {
         self.call(Method::GET, "/boxes", Bytes::new()).await
     }
@@ -285,10 +281,10 @@ fn millis(duration: Duration) -> String {
     format!("{}ms", duration.as_millis())
 }
 
-fn segment(name: &str) -> impl std::fmt::Display {
+pub(super) fn segment(name: &str) -> impl std::fmt::Display {
     utf8_percent_encode(name, NON_ALPHANUMERIC)
 }
 
-fn json(body: &impl Serialize) -> Bytes {
+pub(super) fn json(body: &impl Serialize) -> Bytes {
     serde_json::to_vec(body).unwrap_or_default().into()
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiError, Caller, ClientInfo, Close, Offset, SessionInfo, ShellOptions, Size, Timestamp,
+    Actor, ApiError, Caller, ClientInfo, Close, Offset, SessionInfo, ShellOptions, Size, Timestamp,
     bad_request,
 };
 
@@ -16,7 +16,9 @@ impl ApiLevel {
     pub const SCRIPTS: Self = Self(1);
     /// `S/clients`, and a session's labels, buffer and `keep_while_busy`.
     pub const OPERATORS: Self = Self(2);
-    pub const OURS: Self = Self::OPERATORS;
+    /// Named tokens, the list of links, and recordings.
+    pub const TEAMS: Self = Self(3);
+    pub const OURS: Self = Self::TEAMS;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,20 +102,6 @@ pub struct WaitReport {
     pub truncated: bool,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ShareRequest {
-    pub read_only: bool,
-    pub ttl: Option<String>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Share {
-    pub url: String,
-    pub token: String,
-    pub expires_at: Timestamp,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BoxInfo {
     pub name: String,
@@ -130,6 +118,11 @@ pub struct ServerInfo {
     pub version: String,
     #[serde(default)]
     pub api: ApiLevel,
+    /// Who is asking, and whether they may only look.
+    #[serde(default)]
+    pub actor: Actor,
+    #[serde(default)]
+    pub read_only: bool,
     pub pid: u32,
     /// `None` while a new keeper is being started.
     pub keeper_pid: Option<u32>,

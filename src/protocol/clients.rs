@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Size, Timestamp};
+use super::{Actor, Size, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClientInfo {
     /// It stays the same when `attach` or the addon connects again.
     pub id: String,
+    pub actor: Actor,
     /// An address and a port, or on the Unix socket a process.
     pub from: String,
     /// When this connection was made.

@@ -11,6 +11,8 @@ pub enum Invalid {
     Duration(String),
     #[error("the duration {0:?} is longer than ten years")]
     LongDuration(String),
+    #[error("a ttl of zero would be over at once: give a time such as 10m")]
+    ZeroTtl,
     #[error("{0}, or write \"never\"")]
     Keep(Box<Self>),
     #[error("invalid box {0:?}: write KIND:ADDRESS, such as ssh:web1 or podman:db")]

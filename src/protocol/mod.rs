@@ -1,5 +1,6 @@
 //! Every type on the wire or in `--json`. No I/O. All of it is released: add, don't change.
 
+mod access;
 mod api;
 mod caller;
 mod clients;
@@ -17,6 +18,7 @@ mod terminal;
 mod text;
 mod units;
 
+pub use access::*;
 pub use api::*;
 pub use caller::*;
 pub use clients::*;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiError, ErrorCode, Instance, Keep, Labels, LinkState, ShellOptions, Size, Target, Timestamp,
-    printable, short_duration,
+    Actor, ApiError, ErrorCode, Instance, Keep, Labels, LinkState, ShellOptions, Size, Target,
+    Timestamp, printable, short_duration,
 };
 
 /// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
@@ -101,6 +101,10 @@ impl Activity {
 impl SessionInfo {
     pub fn target(&self) -> Target {
         Target { box_name: self.box_name.clone(), session: self.session.clone() }
+    }
+
+    pub fn check_live(&self) -> Result<(), ApiError> {
+        self.close.as_ref().map_or(Ok(()), |close| Err(close.refusal(&self.id)))
     }
 
     pub fn keep(&self) -> Keep {
@@ -196,6 +200,9 @@ pub struct Close {
     /// The shell in the box could not be hung up. `message` says why.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub left_running: bool,
+    /// Who asked for it to end, if anyone did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<Actor>,
 }
 
 impl Close {
@@ -209,6 +216,7 @@ impl Close {
             at: Timestamp::now(),
             unattended: false,
             left_running: false,
+            actor: None,
         }
     }
 

@@ -20,7 +20,7 @@ pub const DEAD_LINK_AFTER: Duration = Duration::from_secs(25);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ServerMessage {
-    Hello(Hello),
+    Hello(Box<Hello>),
     Ready {
         offset: Offset,
     },

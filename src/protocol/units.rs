@@ -82,6 +82,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
     }
 }
 
+/// How long a token or a link lasts.
+pub fn parse_ttl(text: &str) -> Result<Duration, Invalid> {
+    Some(parse_duration(text)?).filter(|ttl| !ttl.is_zero()).ok_or(Invalid::ZeroTtl)
+}
+
 /// How long a shell is kept with no client; `None` is for ever.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Keep(pub Option<Duration>);

@@ -29,12 +29,13 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use access::{Access, secrets};
+use access::{Access, Tokens, secrets};
 pub use boxes::list_boxes;
 use config::Settings;
 pub use environment::Environment;
 use environment::TAKE_OVER_VARIABLE;
 use http::App;
+pub use http::guarded_routes;
 use inheritance::{Handover, Inheritance};
 use journal::history::History;
 pub use journal::history::stored_sessions;
@@ -46,7 +47,7 @@ pub use transport::{SHIELD_FLAG, shield};
 
 use crate::os::paths::{self, ServerPaths};
 use crate::os::{open_files, sys};
-use crate::protocol::{Reason, Timestamp};
+use crate::protocol::{Close, Reason, Timestamp};
 
 /// At a stop, how long shells get to be hung up. One that is left is found at the next start.
 const SHELLS_END_WITHIN: Duration = Duration::from_secs(8);
@@ -221,15 +222,17 @@ async fn serve(
         Registry::new(startup.settings, startup.paths, journal, keeping, startup.background);
     registry.recover(past, sessions).await;
     let (restart, mut restarts_asked) = mpsc::channel(1);
+    let access = Access::new(guard.token, Tokens::new(registry.paths.tokens()), links);
     let app = Arc::new(App {
         registry,
-        access: Access::new(guard.token, links),
+        access,
         url,
         started_at,
         restarts,
         restart_error: watch::Sender::default(),
         restart,
         stop: Notify::new(),
+        stopped_by: Default::default(),
         connections: watch::Sender::default(),
     });
     // Requests are served on another thread, so all that a first client may count on comes first:
@@ -283,7 +286,8 @@ async fn stop(app: &App) {
     let removed = pool::DIRECTORIES.run(|| std::fs::remove_file(socket));
     let _ = tokio::join!(timeout(DISK_WITHIN, removed), registry.finish_starts());
     let live = registry.all_live();
-    let ended = Registry::end(&live, Reason::ServerStopped, "the server was stopped");
+    let close = Close::new(Reason::ServerStopped, "the server was stopped");
+    let ended = Registry::end(&live, Close { actor: app.stopped_by.get().cloned(), ..close });
     if timeout(SHELLS_END_WITHIN, ended).await.is_err() {
         tracing::warn!(
             sessions = registry.all_live().len(),

@@ -58,7 +58,7 @@ fn busy() -> State {
         ]
     });
     let text = "first\n\x1b[0;32mpostgres=#\x1b[0m select 1;\n ?column?\n".into();
-    let client = json!({"id": "5f3a9c01", "from": "pid 7", "since": "2026-10-01T09:40:00Z", "cols": 120, "rows": 40, "leads": true, "read_only": false});
+    let client = json!({"id": "5f3a9c01", "actor": "owner", "from": "pid 7", "since": "2026-10-01T09:40:00Z", "cols": 120, "rows": 40, "leads": true, "read_only": false});
     let (instance, clients) =
         (Instance("db/main".into()), vec![serde_json::from_value(client).unwrap()]);
     state.preview =

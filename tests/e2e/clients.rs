@@ -56,7 +56,7 @@ fn a_client_is_sent_away_by_an_id_that_outlasts_a_restart_and_is_told_why() {
     assert_has(&home.fails(1, "detach local --client nobody"), "no client \"nobody\"");
     assert_has(&home.fails(1, "detach local --client ''"), "no client \"\"");
     assert_has(&home.run(&format!("detach local --client {id}")).err, "detached 1 client from");
-    first.see("[this client was detached by pid ");
+    first.see("[this client was detached by owner (pid ");
     first.see("[to come back: boxterm attach local/main]");
     assert_eq!(first.finish(), 0);
 

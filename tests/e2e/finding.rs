@@ -27,6 +27,7 @@ fn a_config_that_is_named_and_missing_fails_every_command() {
             "top" | "events" | "serve" | "stop" | "restart" | "boxes" => "",
             "keep" => "local 1h",
             "completions" => "bash",
+            "token" => "ls",
             _ => "local",
         };
         let ran = home.run(&format!("--config typo.toml {command} {arguments}"));

@@ -9,6 +9,8 @@ use crate::protocol::{Close, Hello, TerminalRequest, Timestamp, short_duration};
 pub struct Greeting {
     /// The user asked for a durable shell, and has yet to be told if this is none.
     wants_durable: bool,
+    /// Likewise, if they may only watch.
+    wants_to_type: bool,
     /// Those that another command needs to reach this server.
     flags: String,
     pub notices: Vec<String>,
@@ -20,7 +22,12 @@ impl Greeting {
         let nested = keyboard
             .inner_key()
             .map(|key| format!("this is inside another session: {key} leaves this one"));
-        Self { wants_durable, flags: context.flags_to_repeat(), notices: Vec::from_iter(nested) }
+        Self {
+            wants_durable,
+            wants_to_type: !request.read_only,
+            flags: context.flags_to_repeat(),
+            notices: Vec::from_iter(nested),
+        }
     }
 
     /// Each thing is said once.
@@ -34,6 +41,10 @@ impl Greeting {
             let why =
                 if hello.created { "the server is too old" } else { "it was running already" };
             self.notices.push(format!("warning: this shell is not durable, as {why}"));
+        }
+        if std::mem::take(&mut self.wants_to_type) && hello.read_only {
+            self.notices
+                .push("your token or link is read-only, so what you type is ignored".into());
         }
         self.notices.extend(hello.warning.take().map(|warning| format!("warning: {warning}")));
         for notice in self.notices.drain(..).map(|notice| format!("[{notice}]")) {

@@ -227,7 +227,7 @@ impl<'a> Relay<'a> {
                     self.start_afresh();
                 }
                 self.keyboard.is_cut_off = hello.read_only;
-                (self.greeted, self.place.hello, self.place.offset) = (true, Some(hello), None);
+                (self.greeted, self.place.hello, self.place.offset) = (true, Some(*hello), None);
             }
             ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
             ServerMessage::Link(report) => {

@@ -4,7 +4,8 @@ use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
-use crate::cli::args::{Cli, EXAMPLES_HEADING};
+use crate::cli::args::Cli;
+use crate::cli::common_args::EXAMPLES_HEADING;
 
 type Entries = &'static [(&'static str, &'static str)];
 
@@ -46,7 +47,10 @@ const FILES: Entries = &[
 pub fn pages() -> Vec<(String, String)> {
     let mut cli = Cli::command().disable_help_subcommand(true);
     cli.build();
-    [&cli].into_iter().chain(cli.get_subcommands()).map(page).collect()
+    let commands = cli
+        .get_subcommands()
+        .flat_map(|command| [command].into_iter().chain(command.get_subcommands()));
+    [&cli].into_iter().chain(commands).map(page).collect()
 }
 
 fn page(command: &Command) -> (String, String) {

@@ -112,6 +112,10 @@ impl ServerPaths {
     pub fn token(&self) -> PathBuf {
         self.socket.with_added_extension("token")
     }
+
+    pub fn tokens(&self) -> PathBuf {
+        self.socket.with_added_extension("tokens")
+    }
 }
 
 /// Reads a token from a file, as an editor may have saved it.

@@ -1,48 +1,65 @@
 //! Shared links. They are kept in shared memory too, as a line of JSON each, for the next server.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::SystemTime;
 
+use subtle::ConstantTimeEq;
+
+use super::lifetime::{Issuer, Lifetime};
+use super::secrets::sha256;
 use crate::os::memory::{Cell, Memory, Slot};
-use crate::os::random_hex;
-use crate::protocol::{ApiError, ErrorCode, Instance, Timestamp};
+use crate::protocol::{Actor, ApiError, ErrorCode, Instance, LinkInfo, Target, Timestamp};
 use crate::server::stored::handover::StoredGrant;
 
 /// Unexpired shared links.
 const MAX_GRANTS: usize = 4096;
+const ID_LEN: usize = 10;
 
 /// What a shared link allows.
-#[derive(Clone)]
 pub struct Grant {
-    pub token: String,
-    pub box_name: String,
-    pub session: String,
+    /// It is made from the token, so a link from any release has one.
+    pub id: String,
+    pub target: Target,
     pub instance: Instance,
     pub read_only: bool,
-    pub expires_at: std::time::SystemTime,
+    pub lifetime: Lifetime,
 }
 
-impl Grant {
-    pub fn time_left(&self) -> Option<Duration> {
-        self.expires_at.duration_since(Timestamp::now().0).ok()
+struct Entry {
+    stored: StoredGrant,
+    grant: Arc<Grant>,
+    _issuer: Issuer,
+}
+
+impl Entry {
+    fn new(stored: StoredGrant) -> Self {
+        let issuer = Issuer::default();
+        let grant = Grant {
+            id: sha256(&stored.token)[..ID_LEN].into(),
+            target: Target { box_name: stored.box_name.clone(), session: stored.session.clone() },
+            instance: Instance(stored.instance.clone()),
+            read_only: stored.read_only,
+            lifetime: issuer.issue("shared link", Some(stored.expires_at)),
+        };
+        Self { stored, grant: grant.into(), _issuer: issuer }
     }
-}
 
-impl From<Grant> for StoredGrant {
-    fn from(Grant { token, box_name, session, instance, read_only, expires_at }: Grant) -> Self {
-        Self { token, box_name, session, instance: instance.0, read_only, expires_at }
-    }
-}
-
-impl From<StoredGrant> for Grant {
-    fn from(stored: StoredGrant) -> Self {
-        let StoredGrant { token, box_name, session, instance, read_only, expires_at } = stored;
-        Self { token, box_name, session, instance: Instance(instance), read_only, expires_at }
+    fn describe(&self) -> LinkInfo {
+        let Grant { id, target, instance, read_only, .. } = &*self.grant;
+        LinkInfo {
+            id: id.clone(),
+            box_name: target.box_name.clone(),
+            session: target.session.clone(),
+            instance: instance.clone(),
+            read_only: *read_only,
+            expires_at: Timestamp(self.stored.expires_at),
+            made_by: self.stored.made_by.as_deref().map_or_else(Actor::owner, Actor::token),
+        }
     }
 }
 
 pub struct Links {
-    grants: Vec<Grant>,
+    entries: Vec<Entry>,
     cell: Cell,
 }
 
@@ -53,41 +70,59 @@ impl Links {
     }
 
     pub fn new(memory: &Arc<Memory>, grants: Vec<StoredGrant>) -> Self {
-        let grants = grants.into_iter().map(Grant::from).collect();
-        let mut links = Self { grants, cell: Cell::new(memory, Slot::Links) };
+        let entries = grants.into_iter().map(Entry::new).collect();
+        let mut links = Self { entries, cell: Cell::new(memory, Slot::Links) };
         links.save_all();
         links
     }
 
     /// Those that have not expired.
-    pub fn open(&mut self) -> &[Grant] {
-        self.grants.retain(|grant| grant.time_left().is_some());
-        &self.grants
+    fn open(&mut self) -> &[Entry] {
+        self.entries.retain(|entry| entry.stored.expires_at > SystemTime::now());
+        &self.entries
     }
 
-    /// `make` is given its token.
-    pub fn add(&mut self, make: impl FnOnce(String) -> Grant) -> Result<Grant, ApiError> {
+    pub fn find(&mut self, offered: &str) -> Option<Arc<Grant>> {
+        let is_it = |entry: &&Entry| entry.stored.token.as_bytes().ct_eq(offered.as_bytes()).into();
+        Some(self.open().iter().find(is_it)?.grant.clone())
+    }
+
+    pub fn list(&mut self) -> Vec<LinkInfo> {
+        self.open().iter().map(Entry::describe).collect()
+    }
+
+    pub fn add(&mut self, stored: StoredGrant) -> Result<LinkInfo, ApiError> {
         if self.open().len() >= MAX_GRANTS {
             let why = format!(
                 "{MAX_GRANTS} shared links are open, the most there can be; use a shorter --ttl"
             );
             return Err(ErrorCode::LimitReached.because(why));
         }
-        let grant = make(random_hex::<24>());
-        self.grants.push(grant.clone());
-        if !self.cell.append(&[&encode(&grant)]) {
+        let (line, entry) = (encode(&stored), Entry::new(stored));
+        let info = entry.describe();
+        self.entries.push(entry);
+        if !self.cell.append(&[&line]) {
             self.save_all();
         }
-        Ok(grant)
+        Ok(info)
+    }
+
+    /// Returns those that `is_chosen` picked.
+    pub fn revoke(&mut self, is_chosen: impl Fn(&LinkInfo) -> bool) -> Vec<LinkInfo> {
+        let revoked = self.entries.extract_if(.., |entry| is_chosen(&entry.describe()));
+        let revoked = revoked.map(|entry| entry.describe()).collect();
+        self.save_all();
+        revoked
     }
 
     fn save_all(&mut self) {
-        self.cell.replace(&[&self.grants.iter().flat_map(encode).collect::<Vec<_>>()]);
+        let lines = self.entries.iter().flat_map(|entry| encode(&entry.stored));
+        self.cell.replace(&[&Vec::from_iter(lines)]);
     }
 }
 
-fn encode(grant: &Grant) -> Vec<u8> {
-    let mut line = serde_json::to_vec(&StoredGrant::from(grant.clone())).expect("it is plain data");
+fn encode(grant: &StoredGrant) -> Vec<u8> {
+    let mut line = serde_json::to_vec(grant).expect("it is plain data");
     line.push(b'\n');
     line
 }

@@ -1,8 +1,12 @@
-//! Who may do what: the server's token, shared links and the Origin rules.
+//! Who is asking, and what they may do: tokens, shared links and the Origin rules.
 
+mod globs;
+mod lifetime;
 mod links;
 mod origin;
+mod rights;
 pub mod secrets;
+mod tokens;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,26 +15,25 @@ use axum::http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
 use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 
+pub use globs::Place;
+pub use lifetime::Lifetime;
 pub use links::{Grant, Links};
 pub use origin::check_origin;
+pub use rights::{Action, Rights, decide};
+pub use tokens::Tokens;
 
-use crate::protocol::{ApiError, ErrorCode, Query};
-
-#[derive(Clone)]
-pub enum Rights {
-    Owner,
-    Shared(Grant),
-}
+use crate::protocol::{Actor, ApiError, ErrorCode, Query, TokenInfo};
 
 pub struct Access {
     /// `None` when there is no TCP listener.
     token: Option<String>,
+    pub tokens: Tokens,
     links: Mutex<Links>,
 }
 
 impl Access {
-    pub fn new(token: Option<String>, links: Links) -> Self {
-        Self { token, links: links.into() }
+    pub fn new(token: Option<String>, tokens: Tokens, links: Links) -> Self {
+        Self { token, tokens, links: links.into() }
     }
 
     pub fn links(&self) -> MutexGuard<'_, Links> {
@@ -38,21 +41,40 @@ impl Access {
     }
 
     /// The rights of a request that came over TCP.
-    pub fn rights(&self, headers: &HeaderMap, query: &Query) -> Result<Rights, ApiError> {
+    pub async fn rights(&self, headers: &HeaderMap, query: &Query) -> Result<Rights, ApiError> {
         let refused = |why: &str| ErrorCode::Unauthorized.because(why);
         let offered = offered_token(headers, query).ok_or_else(|| {
             refused("this server needs a token")
                 .hint("set BOXTERM_TOKEN or --token-file, or send `Authorization: Bearer TOKEN`")
         })?;
-        let is_offered = |token: &String| bool::from(token.as_bytes().ct_eq(offered.as_bytes()));
-        if self.token.as_ref().is_some_and(is_offered) {
+        if self
+            .token
+            .as_ref()
+            .is_some_and(|token| token.as_bytes().ct_eq(offered.as_bytes()).into())
+        {
             return Ok(Rights::Owner);
         }
-        let grant = self.links().open().iter().find(|grant| is_offered(&grant.token)).cloned();
-        grant.map(Rights::Shared).ok_or_else(|| {
-            refused("the token is wrong, or the shared link has expired")
-                .hint("check BOXTERM_TOKEN or --token-file against the server's")
+        if let Some(grant) = self.links().find(&offered) {
+            return Ok(Rights::Shared(grant));
+        }
+        // A stranger is not told of the server's files.
+        let unread = |_| {
+            ErrorCode::OutOfResources
+                .because("the server cannot read its named tokens")
+                .hint("there, `boxterm token ls` says why")
+        };
+        self.tokens.find(&offered).await.map_err(unread)?.map(Rights::Named).ok_or_else(|| {
+            refused("the token is wrong, or the shared link has expired").hint(
+                "check BOXTERM_TOKEN or --token-file; a token may have expired or been revoked",
+            )
         })
+    }
+
+    /// Its links end before the file is written, so that no crash leaves them without it.
+    pub async fn revoke_token(&self, name: &str) -> Result<TokenInfo, ApiError> {
+        let info = self.tokens.revoke(name).await?;
+        self.links().revoke(|link| link.made_by == Actor::token(name));
+        self.tokens.store_revocations().await.map(|()| info)
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use aws_lc_rs::digest::{SHA256, digest};
 use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
@@ -29,6 +30,11 @@ pub fn token(given: Option<String>, settings: &Settings, paths: &ServerPaths) ->
         stored.with_context(|| format!("cannot store a token in {}", own.display()))?;
     }
     read_token(settings.token_file.as_ref().unwrap_or(&own))
+}
+
+/// In hex.
+pub fn sha256(token: &str) -> String {
+    digest(&SHA256, token.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn tls_acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor> {

@@ -10,58 +10,77 @@ use axum::response::IntoResponse;
 use tokio::sync::oneshot;
 
 use super::App;
+use super::visit::Visit;
 use crate::protocol::{
     self, ApiError, ApiLevel, ErrorCode, LinkState, Reason, ServerInfo, Timestamp,
 };
+use crate::server::access::Action;
 use crate::server::registry::Phase;
 
 pub async fn health() -> &'static str {
     "ok\n"
 }
 
-pub async fn show(State(app): State<Arc<App>>) -> Json<ServerInfo> {
-    let (bytes_in, bytes_out) = app.registry.journal.counters.traffic();
-    let sessions = app.registry.all_live();
-    Json(ServerInfo {
+pub async fn show(visit: Visit) -> Json<ServerInfo> {
+    let (app, sessions) = (&visit.app, visit.sessions(false));
+    let own = ServerInfo {
         version: env!("CARGO_PKG_VERSION").into(),
         api: ApiLevel::OURS,
-        pid: std::process::id(),
-        keeper_pid: app.registry.keeping.pid(),
-        socket: app.registry.paths.socket.to_string_lossy().into(),
+        actor: visit.actor(),
+        read_only: !visit.may(Action::Type),
+        pid: 0,
+        keeper_pid: None,
+        socket: String::new(),
         url: app.url.clone(),
         started_at: app.started_at,
         uptime_secs: Timestamp::now().secs_since(app.started_at),
         restarts: app.restarts,
-        restart_error: app.restart_error.borrow().clone(),
+        restart_error: None,
         sessions: sessions.len(),
-        clients: sessions.iter().map(|handle| handle.status.lock().info.clients).sum(),
+        clients: sessions.iter().map(|session| session.clients).sum(),
         stopped_sessions: None,
+        bytes_in: sessions.iter().map(|session| session.bytes_in).sum(),
+        bytes_out: sessions.iter().map(|session| session.bytes_out).sum(),
+    };
+    if !visit.may(Action::Inspect) {
+        return Json(own);
+    }
+    let (bytes_in, bytes_out) = app.registry.journal.counters.traffic();
+    Json(ServerInfo {
+        pid: std::process::id(),
+        keeper_pid: app.registry.keeping.pid(),
+        socket: app.registry.paths.socket.to_string_lossy().into(),
+        restart_error: app.restart_error.borrow().clone(),
         bytes_in,
         bytes_out,
+        ..own
     })
 }
 
 /// Answers when every shell has ended.
-pub async fn stop(State(app): State<Arc<App>>) -> Json<ServerInfo> {
+pub async fn stop(visit: Visit) -> Json<ServerInfo> {
+    let app = &visit.app;
+    let _ = app.stopped_by.set(visit.actor());
     let mut phase = app.registry.phase();
     app.stop.notify_one();
     let _ = phase.wait_for(|&phase| phase == Phase::Stopped).await;
     let stopped = app.registry.journal.counters.closes().get(&Reason::ServerStopped).copied();
     Json(ServerInfo {
         stopped_sessions: Some(stopped.unwrap_or(0) as usize),
-        ..show(State(app)).await.0
+        ..show(visit).await.0
     })
 }
 
 /// Answers when the new binary has passed its check. The next request reaches the new server.
-pub async fn restart(State(app): State<Arc<App>>) -> Result<Json<ServerInfo>, ApiError> {
+pub async fn restart(visit: Visit) -> Result<Json<ServerInfo>, ApiError> {
+    let app = &visit.app;
     app.registry.check_open()?;
     let (reply, checked) = oneshot::channel();
     let _ = app.restart.send(reply).await;
     checked
         .await
         .unwrap_or_else(|_| Err(ErrorCode::RestartFailed.because("the server is stopping")))?;
-    Ok(show(State(app)).await)
+    Ok(show(visit).await)
 }
 
 pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {

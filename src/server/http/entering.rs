@@ -1,23 +1,21 @@
 //! Finds or starts the session that a terminal or a run is for.
 
-use std::sync::Arc;
-
-use super::listen::Peer;
+use super::visit::Visit;
 use crate::protocol::{ApiError, Caller, ErrorCode, Surroundings, TerminalRequest};
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::Handle;
 
 pub async fn enter(
-    registry: &Arc<Registry>,
+    visit: &Visit,
     request: &mut TerminalRequest,
     surroundings: &Surroundings,
-    peer: &Peer,
 ) -> Result<(Handle, Option<Started>), ApiError> {
-    if peer.local.is_some() {
-        // A remote caller's directory and agent are on another machine.
+    if visit.peer.local.is_some() {
+        // A remote caller's agent is on another machine.
         request.caller = Caller { instance: request.caller.instance.take(), ..Caller::default() };
     }
-    let (handle, started) = find_or_start(registry, request, surroundings).await?;
+    let registry = &visit.app.registry;
+    let (handle, started) = find_or_start(visit, request, surroundings).await?;
     check_nesting(registry, &handle, request)?;
     // A client that only reconnects is not someone coming back.
     if let (None, None, false, Some(agent)) =
@@ -54,19 +52,19 @@ pub fn warning_for(
 }
 
 async fn find_or_start(
-    registry: &Arc<Registry>,
+    visit: &Visit,
     request: &TerminalRequest,
     surroundings: &Surroundings,
 ) -> Result<(Handle, Option<Started>), ApiError> {
-    let target = &request.target;
+    let (registry, target) = (&visit.app.registry, &request.target);
     let instance =
         request.resume.as_ref().map(|resume| &resume.instance).or(request.instance.as_ref());
     if instance.is_some() || request.create == Some(false) {
-        return Ok((registry.find(target, instance)?, None));
+        return Ok((visit.find(target, instance)?, None));
     }
     loop {
         registry.check_open()?;
-        if let Some(handle) = registry.live(target) {
+        if let Some(handle) = visit.live(target)? {
             return Ok((handle, None));
         }
         // A client that reconnects after every close would run the command for ever.
@@ -81,9 +79,7 @@ async fn find_or_start(
         }
         let TerminalRequest { target, shell, size, pixels, caller, .. } = request.clone();
         let surroundings = surroundings.clone();
-        match registry
-            .start(StartRequest { target, shell, size, pixels, caller, surroundings })
-            .await
+        match visit.start(StartRequest { target, shell, size, pixels, caller, surroundings }).await
         {
             Ok(started) => return Ok((started.handle.clone(), Some(started))),
             // Another client was quicker.

@@ -17,12 +17,15 @@ use serde::de::DeserializeOwned;
 
 use super::App;
 use super::listen::Peer;
+use super::visit::Visit;
 use crate::protocol::{
     ApiError, ErrorCode, Instance, Query, SURROUNDINGS_HEADER, Surroundings, Target, bad_request,
 };
 use crate::server::session::Handle;
 
 const BODY_WITHIN: Duration = Duration::from_secs(60);
+
+pub type Answer<T> = Result<Json<T>, ApiError>;
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
@@ -32,9 +35,9 @@ impl IntoResponse for ApiError {
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden | ForbiddenOrigin => StatusCode::FORBIDDEN,
             NotFound | UnknownBox | UnknownSession | UnknownInstance | UnknownRun
-            | UnknownClient => StatusCode::NOT_FOUND,
-            SessionExists | SessionEnded | NestedAttach | Replaced | Detached | NotListening
-            | OffsetPassed => StatusCode::CONFLICT,
+            | UnknownClient | UnknownToken | UnknownLink => StatusCode::NOT_FOUND,
+            SessionExists | TokenExists | SessionEnded | NestedAttach | Replaced | Detached
+            | NotListening | OffsetPassed => StatusCode::CONFLICT,
             OutputGone => StatusCode::GONE,
             MessageTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             BadConfig | StartFailed | RestartFailed => StatusCode::UNPROCESSABLE_ENTITY,
@@ -74,6 +77,14 @@ impl<S: Send + Sync> FromRequestParts<S> for Target {
     }
 }
 
+impl<S: Sync> FromRequestParts<S> for Visit {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(parts.extensions.get::<Self>().expect("its route is guarded").clone())
+    }
+}
+
 /// The session that `/sessions/BOX/NAME` and an optional `?instance=` name.
 pub struct Named(pub Handle);
 
@@ -83,7 +94,8 @@ impl FromRequestParts<Arc<App>> for Named {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         let target = Target::from_request_parts(parts, app).await?;
         let Ok(query) = Query::from_request_parts(parts, app).await;
-        app.registry.find(&target, query.text("instance").map(Instance).as_ref()).map(Self)
+        let Ok(visit) = Visit::from_request_parts(parts, app).await;
+        visit.find(&target, query.text("instance").map(Instance).as_ref()).map(Self)
     }
 }
 

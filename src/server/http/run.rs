@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::Json;
 use axum::extract::State;
-use axum::{Extension, Json};
 use futures_util::future::{BoxFuture, ready};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
@@ -12,7 +12,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::App;
 use super::entering::{enter, warning_for};
 use super::extract::{Named, RawBody, json_lines};
-use super::listen::Peer;
+use super::visit::Visit;
 use crate::os::random_hex;
 use crate::protocol::{
     ApiError, HEARTBEAT_INTERVAL, Query, RunId, RunMessage, SessionChange, Surroundings, Target,
@@ -25,8 +25,7 @@ use crate::server::session::{Handle, Request, Response, RunRequest, Script, Stee
 type Lines = Result<axum::response::Response, ApiError>;
 
 pub async fn start(
-    State(app): State<Arc<App>>,
-    Extension(peer): Extension<Peer>,
+    visit: Visit,
     target: Target,
     query: Query,
     surroundings: Surroundings,
@@ -38,8 +37,8 @@ pub async fn start(
         TerminalRequest { tty: false, ..TerminalRequest::from_query(&query, target)? };
     check_script(&text)?;
     let script = Some(NEW_JOBS.run(move || Script::new(&text)).await?);
-    let permit = app.registry.admit_client()?;
-    let (handle, started) = enter(&app.registry, &mut request, &surroundings, &peer).await?;
+    let permit = visit.app.registry.admit_client()?;
+    let (handle, started) = enter(&visit, &mut request, &surroundings).await?;
     if started.is_none() && request.shell.change() != SessionChange::default() {
         // One that has ended is refused below, unless it knows this run.
         let _ = handle.ask(Request::Keep(request.shell.change())).await;

@@ -6,12 +6,16 @@ use std::time::Instant;
 use axum::Json;
 use axum::extract::State;
 use axum::response::IntoResponse;
+use futures_util::StreamExt;
+use futures_util::future::ready;
 use regex::{Regex, RegexBuilder};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::App;
 use super::extract::{Named, RawBody, json_lines};
+use super::visit::{Visit, place_of};
 use crate::protocol::{ApiError, Event, EventKind, Query, bad_request, parse_duration};
+use crate::server::access::Action;
 use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Phase;
 use crate::server::session::{CaptureRequest, Extent, Request, Response, SendRequest, WaitRequest};
@@ -39,15 +43,20 @@ pub async fn send(
     handle.ask(Request::Send(request.into())).await.map(Json)
 }
 
-pub async fn capture(Named(handle): Named, query: Query) -> Result<impl IntoResponse, ApiError> {
+pub async fn capture(
+    visit: Visit,
+    Named(handle): Named,
+    query: Query,
+) -> Result<impl IntoResponse, ApiError> {
     let extent = match (query.is_on("history")?, query.parsed("since")?) {
         (false, None) => Extent::Screen,
         (true, None) => Extent::History,
         (false, Some(offset)) => Extent::Since(offset),
         (true, Some(_)) => return Err(bad_request("give history or since, not both")),
     };
-    let request =
-        CaptureRequest { extent, styled: query.is_on("ansi")?, peek: query.is_on("peek")? };
+    // One who may not change a timer must not reset it.
+    let peek = query.is_on("peek")? || !visit.may(Action::Keep);
+    let request = CaptureRequest { extent, styled: query.is_on("ansi")?, peek };
     let captured = handle.ask(Request::Capture(request)).await?;
     // It can be as large as the buffer.
     Ok(NEW_JOBS.run(|| Json(captured).into_response()).await?)
@@ -80,7 +89,8 @@ fn compile(pattern: &str) -> Result<Regex, ApiError> {
     built.map_err(|error| bad_request(format!("bad parameter for: {error}")))
 }
 
-pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {
+pub async fn events(visit: Visit) -> Result<impl IntoResponse, ApiError> {
+    let app = &visit.app;
     let reader =
         (app.registry.journal.subscribe(), app.registry.phase(), app.registry.admit_client()?);
     let lines = futures_util::stream::unfold(Some(reader), |reader| async {
@@ -100,5 +110,8 @@ pub async fn events(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Ap
         let goes_on = event.kind != EventKind::Restarting;
         Some((Arc::unwrap_or_clone(event), goes_on.then_some((events, phase, permit))))
     });
-    Ok(json_lines(lines))
+    let is_seen = move |event: &Event| {
+        ready(event.session.as_ref().is_none_or(|session| visit.sees(place_of(session))))
+    };
+    Ok(json_lines(lines.filter(is_seen)))
 }

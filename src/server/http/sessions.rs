@@ -1,32 +1,23 @@
 //! The routes that list, start, change and end sessions and boxes.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use axum::extract::{Path, State};
+use axum::Json;
+use axum::extract::Path;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 
-use super::App;
-use super::extract::{JsonBody, Named};
-use super::listen::Peer;
+use super::extract::{Answer, JsonBody, Named};
+use super::visit::Visit;
 use crate::protocol::{
-    ApiError, BoxInfo, BoxName, Caller, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession,
-    Pixels, Query, Reason, SessionChange, SessionInfo, Share, ShareRequest, Surroundings, Target,
-    Timestamp, bad_request, encode_query, parse_duration, size_from,
+    ApiError, BoxInfo, BoxName, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession, Pixels, Query,
+    Reason, SessionChange, SessionInfo, Surroundings, Target, bad_request, size_from,
 };
-use crate::server::access::Grant;
+use crate::server::access::{Action, Place, Rights};
 use crate::server::boxes::list_boxes;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Request, Response};
 use crate::server::transport::kind_at;
 
-const DEFAULT_SHARE_TTL: Duration = Duration::from_secs(3600);
-
-type Answer<T> = Result<Json<T>, ApiError>;
-
-pub async fn list(State(app): State<Arc<App>>, query: Query) -> Answer<Vec<SessionInfo>> {
-    let mut sessions = app.registry.list(query.is_on("all")?);
+pub async fn list(visit: Visit, query: Query) -> Answer<Vec<SessionInfo>> {
+    let mut sessions = visit.sessions(query.is_on("all")?);
     if let Some(box_name) = query.text("box") {
         sessions.retain(|session| session.box_name == box_name);
     }
@@ -36,32 +27,33 @@ pub async fn list(State(app): State<Arc<App>>, query: Query) -> Answer<Vec<Sessi
         let live = sessions.iter().filter(|session| session.close.is_none()).count();
         sessions.truncate(live.saturating_add(most));
     }
-    app.registry.add_activity(&mut sessions).await;
+    visit.app.registry.add_activity(&mut sessions).await;
     Ok(Json(sessions))
 }
 
 pub async fn create(
-    State(app): State<Arc<App>>,
-    Extension(peer): Extension<Peer>,
+    visit: Visit,
     surroundings: Surroundings,
     JsonBody(new): JsonBody<NewSession>,
 ) -> Result<(StatusCode, Json<SessionInfo>), ApiError> {
     let session = new.session.as_deref().unwrap_or(DEFAULT_SESSION);
-    let (size, max) = (size_from(new.cols, new.rows)?, app.registry.settings.limits.size);
+    let target = Target::new(&new.box_name, session)?;
+    visit.check_box(&target.box_name).await?;
+    let (size, max) = (size_from(new.cols, new.rows)?, visit.app.registry.settings.limits.size);
     // A terminal cannot help its size, so is clamped. Here it was chosen, and would be relied on.
     if let Some(size) = size.filter(|size| size.cols > max.cols || size.rows > max.rows) {
         let why = format!("the size {size} is over the server's limit of {max}");
         return Err(bad_request(why).hint("choose a smaller one, or raise --max-size"));
     }
     let request = StartRequest {
-        target: Target::new(&new.box_name, session)?,
+        target,
         shell: new.shell,
         size,
         pixels: Pixels::default(),
         surroundings,
-        caller: if peer.local.is_none() { new.caller } else { Caller::default() },
+        caller: new.caller,
     };
-    let started = app.registry.start(request).await?;
+    let started = visit.start(request).await?;
     let (handle, warning) = (started.handle.clone(), started.warning.clone());
     Started::after(Some(started), handle.ask(Request::AwaitStart)).await?;
     match handle.info() {
@@ -72,9 +64,9 @@ pub async fn create(
     }
 }
 
-pub async fn show(State(app): State<Arc<App>>, Named(handle): Named) -> Json<SessionInfo> {
+pub async fn show(visit: Visit, Named(handle): Named) -> Json<SessionInfo> {
     let mut session = handle.info();
-    app.registry.add_activity(std::slice::from_mut(&mut session)).await;
+    visit.app.registry.add_activity(std::slice::from_mut(&mut session)).await;
     Json(session)
 }
 
@@ -89,9 +81,13 @@ pub async fn change(
     Ok(Json(handle.info()))
 }
 
-pub async fn kill(Named(handle): Named) -> Answer<SessionInfo> {
-    check_live(&handle.info())?;
-    Registry::end(std::slice::from_ref(&handle), Reason::Killed, "the session was killed").await?;
+pub async fn kill(visit: Visit, Named(handle): Named) -> Answer<SessionInfo> {
+    handle.info().check_live()?;
+    Registry::end(
+        std::slice::from_ref(&handle),
+        visit.close(Reason::Killed, "the session was killed"),
+    )
+    .await?;
     Ok(Json(handle.info()))
 }
 
@@ -99,76 +95,46 @@ pub async fn clients(Named(handle): Named) -> Answer<Response> {
     handle.ask(Request::ListClients).await.map(Json)
 }
 
-pub async fn detach(
-    Extension(peer): Extension<Peer>,
-    Named(handle): Named,
-    query: Query,
-) -> Answer<Response> {
-    check_live(&handle.info())?;
+pub async fn detach(visit: Visit, Named(handle): Named, query: Query) -> Answer<Response> {
+    handle.info().check_live()?;
     // An empty one must not come to mean all.
     let client = query.all("client").last().map(Into::into);
-    handle.ask(Request::Detach { client, by: peer.name }).await.map(Json)
+    handle
+        .ask(Request::Detach { client, by: format!("{} ({})", visit.actor(), visit.peer.name) })
+        .await
+        .map(Json)
 }
 
-pub async fn share(
-    State(app): State<Arc<App>>,
-    Named(handle): Named,
-    JsonBody(request): JsonBody<ShareRequest>,
-) -> Answer<Share> {
-    let info = handle.info();
-    check_live(&info)?;
-    let page = app.url.as_ref().ok_or_else(|| {
-        ErrorCode::NotListening
-            .because("a browser cannot reach this server")
-            .hint("give it --listen, or set listen in the config and run `boxterm restart`")
-    })?;
-    let ttl = request.ttl.as_deref().map(parse_duration).transpose()?;
-    let grant = app.access.links().add(|token| Grant {
-        token,
-        box_name: info.box_name,
-        session: info.session,
-        instance: info.instance,
-        read_only: request.read_only,
-        expires_at: Timestamp::now().0 + ttl.unwrap_or(DEFAULT_SHARE_TTL),
-    })?;
-    // A fragment is never sent, so it stays out of logs.
-    let fields =
-        [("token", grant.token.clone()), ("box", grant.box_name), ("session", grant.session)];
-    let url = format!("{page}/#{}", encode_query(fields.map(|(name, value)| (name, Some(value)))));
-    Ok(Json(Share { url, token: grant.token, expires_at: Timestamp(grant.expires_at) }))
-}
-
-pub async fn boxes(
-    State(app): State<Arc<App>>,
-    surroundings: Surroundings,
-) -> Answer<Vec<BoxInfo>> {
-    let env = app.registry.environment_for(&surroundings);
-    let mut boxes = list_boxes(&app.registry.settings.config, &env).await?;
-    let sessions = app.registry.list(false);
+pub async fn boxes(visit: Visit, surroundings: Surroundings) -> Answer<Vec<BoxInfo>> {
+    let env = visit.app.registry.environment_for(&visit.allowed_of(surroundings));
+    let mut boxes = list_boxes(&visit.app.registry.settings.config, &env).await?;
+    let sessions = visit.sessions(false);
+    boxes.retain(|found| match &visit.rights {
+        Rights::Named(token) if found.is_unlisted() => token.names_kind(&found.source),
+        _ => visit.sees(Place { name: &found.name, kind: found.transport.as_deref() }),
+    });
     for found in &mut boxes {
+        if found.transport.is_none() && !visit.may(Action::Inspect) {
+            found.detail = "the server's owner can see why".into();
+        }
         found.sessions = sessions.iter().filter(|session| session.box_name == found.name).count();
     }
     Ok(Json(boxes))
 }
 
 pub async fn release(
-    State(app): State<Arc<App>>,
+    visit: Visit,
     Path(name): Path<String>,
     query: Query,
 ) -> Answer<Vec<SessionInfo>> {
     if let BoxName::Address { kind, address } = BoxName::parse(&name)? {
         kind_at(kind, address)?;
     }
-    app.registry.check_open()?;
+    visit.app.registry.check_open()?;
     let (reason, how) = match query.is_on("stopped")? {
         true => (Reason::BoxStopped, "stopped"),
         false => (Reason::BoxReleased, "was released"),
     };
-    let mut handles = app.registry.all_live();
-    handles.retain(|handle| handle.status.lock().info.box_name == name);
-    Ok(Json(Registry::end(&handles, reason, &format!("the box {name} {how}")).await?))
-}
-
-fn check_live(info: &SessionInfo) -> Result<(), ApiError> {
-    info.close.as_ref().map_or(Ok(()), |close| Err(close.refusal(&info.id)))
+    let close = visit.close(reason, &format!("the box {name} {how}"));
+    Ok(Json(Registry::end(&visit.live_in(&name), close).await?))
 }

@@ -1,30 +1,28 @@
 //! `GET /terminal`: the WebSocket handshake.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Extension;
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::HeaderValue;
 use axum::http::header::SEC_WEBSOCKET_PROTOCOL;
 use axum::response::Response;
 use hyper_util::rt::TokioIo;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
-use super::App;
 use super::entering::{enter, warning_for};
-use super::listen::Peer;
+use super::visit::{Visit, place_of};
 use crate::protocol::{
-    ApiError, Caller, ErrorCode, Instance, MAX_FRAME, Query, SUBPROTOCOL, SessionInfo,
+    ApiError, ErrorCode, Instance, MAX_FRAME, Query, Reason, SUBPROTOCOL, SessionInfo,
     ShellOptions, Surroundings, Target, TerminalRequest,
 };
-use crate::server::access::{Grant, Rights, subprotocols};
-use crate::server::registry::{Registry, Started};
-use crate::server::session::{self, CaptureRequest, Extent, Join, Socket, Visitor};
+use crate::server::access::{Action, Grant, Lifetime, Rights, subprotocols};
+use crate::server::registry::Started;
+use crate::server::session::{self, CaptureRequest, Extent, Handle, Join, Socket, Visitor};
 use crate::server::transport::is_interactive_shell;
 
 /// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
@@ -33,9 +31,7 @@ const READ_BUFFER: usize = 4096;
 const LAST_SCREEN_WITHIN: Duration = Duration::from_millis(500);
 
 pub async fn upgrade(
-    State(app): State<Arc<App>>,
-    Extension(peer): Extension<Peer>,
-    Extension(rights): Extension<Rights>,
+    visit: Visit,
     query: Query,
     surroundings: Surroundings,
     mut request: Request,
@@ -51,90 +47,101 @@ pub async fn upgrade(
             .insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
     }
     let upgraded = hyper::upgrade::on(&mut request);
-    let busy = app.connections.subscribe();
+    let busy = visit.app.connections.subscribe();
     tokio::spawn(async move {
         let Ok(upgraded) = upgraded.await else { return };
         // One who may only watch must not be able to make the server hold large messages.
-        let limit = Some(match &rights {
-            Rights::Shared(grant) if grant.read_only => MAX_FRAME,
-            _ => app.registry.settings.limits.message,
+        let limit = Some(if visit.may(Action::Type) {
+            visit.app.registry.settings.limits.message
+        } else {
+            MAX_FRAME
         });
         let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER).write_buffer_size(0);
         let config = config.max_message_size(limit).max_frame_size(limit);
         let stream =
             WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
         // From here on a refusal is a message, since a browser cannot read an HTTP status.
-        connect(
-            &app.registry,
-            Socket::new(stream.await, peer.fd),
-            &query,
-            &surroundings,
-            &rights,
-            &peer,
-        )
-        .await;
+        let mut socket = Socket::new(stream.await, visit.peer.fd);
+        match open(&visit, &query, &surroundings).await {
+            Ok(Opened { join, handle, started, permit }) => {
+                (socket.permit, socket.access_end) =
+                    (Some(permit), visit.rights.lifetime().map(Lifetime::end));
+                Started::after(started, handle.join(join, socket)).await;
+            }
+            Err(error) => socket.refuse(error).await,
+        }
         drop(busy);
     });
     Ok(response)
 }
 
-async fn connect(
-    registry: &Arc<Registry>,
-    mut socket: Socket,
+struct Opened {
+    join: Join,
+    handle: Handle,
+    started: Option<Started>,
+    permit: OwnedSemaphorePermit,
+}
+
+async fn open(
+    visit: &Visit,
     query: &Query,
     surroundings: &Surroundings,
-    rights: &Rights,
-    peer: &Peer,
-) {
-    let opened = async {
-        let mut request = match rights {
-            Rights::Owner => TerminalRequest::from_query(query, query.target()?)?,
-            Rights::Shared(grant) => shared_request(query, grant)?,
-        };
-        let permit = registry.admit_client()?;
-        let (handle, started) = enter(registry, &mut request, surroundings, peer).await?;
-        Ok::<_, ApiError>((request, permit, handle, started))
+) -> Result<Opened, ApiError> {
+    let (registry, mut request) = (&visit.app.registry, allowed_request(visit, query).await?);
+    let permit = registry.admit_client()?;
+    let (mut handle, started) = enter(visit, &mut request, surroundings).await?;
+    let (info, is_guest) = (handle.info(), matches!(visit.rights, Rights::Shared(_)));
+    // To kill a session has always been the way to end its links.
+    if is_guest && info.close.as_ref().is_some_and(|close| close.reason == Reason::Killed) {
+        handle = registry.without_output(info.clone());
+    }
+    let previous =
+        registry.last_close(&request.target, Some(&handle.instance)).filter(|_| !is_guest);
+    let was_left = started.is_some() && previous.as_ref().is_some_and(|close| close.unattended);
+    let previous_screen = match request.wants_previous_screen && was_left {
+        true => last_screen(visit, &request.target, &handle.instance).await,
+        false => None,
     };
-    let (request, permit, handle, started) = match opened.await {
-        Ok(opened) => opened,
-        Err(error) => {
-            return socket.refuse(error).await;
-        }
-    };
-    socket.permit = Some(permit);
-    let (previous, expires_at) = match rights {
-        Rights::Owner => (registry.last_close(&request.target, Some(&handle.instance)), None),
-        Rights::Shared(grant) => (None, Some(grant.expires_at)),
-    };
-    let warning = warning_for(&request, &handle, started.as_ref());
-    let may_start = matches!(rights, Rights::Owner) && !request.read_only;
-    let setup = (request.wants_setup && may_start).then(|| setup_of(handle.info()).into());
-    let shows_previous = request.wants_previous_screen
-        && started.is_some()
-        && previous.as_ref().is_some_and(|close| close.unattended);
-    let previous_screen = if shows_previous {
-        last_screen(registry, &request.target, &handle.instance).await
-    } else {
-        None
-    };
-    let visitor = Visitor::new(request.client.as_ref(), peer.name.clone());
     let join = Join {
-        request,
-        visitor,
-        expires_at,
+        visitor: Visitor::new(request.client.as_ref(), visit.actor(), visit.peer.name.clone()),
+        expiry: visit.rights.lifetime().and_then(Lifetime::expiry),
+        is_guest,
         created: started.is_some(),
         previous,
         previous_screen,
-        warning,
-        setup,
+        warning: warning_for(&request, &handle, started.as_ref()),
+        setup: (request.wants_setup && !request.read_only)
+            .then(|| setup_of(visit, &info))
+            .flatten(),
+        request,
     };
-    Started::after(started, handle.join(join, socket)).await;
+    Ok(Opened { join, handle, started, permit })
+}
+
+/// Whoever may not type only watches, and whoever may not start a shell changes none.
+async fn allowed_request(visit: &Visit, query: &Query) -> Result<TerminalRequest, ApiError> {
+    let mut request = match &visit.rights {
+        Rights::Shared(grant) => shared_request(query, grant)?,
+        _ => TerminalRequest::from_query(query, query.target()?)?,
+    };
+    visit.check_box(&request.target.box_name).await?;
+    request.read_only |= !visit.may(Action::Type);
+    if !visit.may(Action::Start) {
+        (request.shell, request.caller) = Default::default();
+        // With `create=1` it is refused, where there is no shell to watch.
+        request.create.get_or_insert(false);
+    }
+    Ok(request)
 }
 
 /// Of the shell before `new`. That then counts as seen.
-async fn last_screen(registry: &Registry, target: &Target, new: &Instance) -> Option<String> {
+async fn last_screen(visit: &Visit, target: &Target, new: &Instance) -> Option<String> {
     let request = CaptureRequest { extent: Extent::Screen, styled: true, peek: false };
-    let last = registry.last_output(target, new)?;
+    let last = visit
+        .app
+        .registry
+        .last_output(target, new)
+        .filter(|last| visit.sees(place_of(&last.info())))?;
     match timeout(LAST_SCREEN_WITHIN, last.ask(session::Request::Capture(request))).await {
         Ok(Ok(session::Response::Captured(capture))) => {
             Some(capture.text).filter(|text| !text.is_empty())
@@ -144,27 +151,26 @@ async fn last_screen(registry: &Registry, target: &Target, new: &Instance) -> Op
 }
 
 /// A command is left out unless it is a shell: nobody who asks for a new shell means to run it again.
-fn setup_of(session: SessionInfo) -> ShellOptions {
+fn setup_of(visit: &Visit, session: &SessionInfo) -> Option<Box<ShellOptions>> {
     let mut setup = ShellOptions {
         keep: Some(session.keep()),
         keep_while_busy: Some(session.keep_while_busy),
-        labels: session.labels,
+        labels: session.labels.clone(),
         term: None,
-        ..Arc::unwrap_or_clone(session.setup)
+        ..ShellOptions::clone(&session.setup)
     };
     if !is_interactive_shell(&setup.cmd) {
         setup.cmd.clear();
     }
-    setup
+    visit.check_start(place_of(session), &setup).ok().map(|()| setup.into())
 }
 
-/// A shared link opens its one instance, creates nothing and changes no timeout.
+/// A shared link opens its one instance.
 fn shared_request(query: &Query, grant: &Grant) -> Result<TerminalRequest, ApiError> {
-    let target = Target { box_name: grant.box_name.clone(), session: grant.session.clone() };
-    let mut request = TerminalRequest::from_query(query, target)?;
+    let mut request = TerminalRequest::from_query(query, grant.target.clone())?;
     let asked = [
-        (query.text("box"), &grant.box_name),
-        (query.text("session"), &grant.session),
+        (query.text("box"), &grant.target.box_name),
+        (query.text("session"), &grant.target.session),
         (request.instance.clone().map(|instance| instance.0), &grant.instance.0),
         (request.resume.clone().map(|resume| resume.instance.0), &grant.instance.0),
     ];
@@ -172,7 +178,5 @@ fn shared_request(query: &Query, grant: &Grant) -> Result<TerminalRequest, ApiEr
         return Err(ErrorCode::Forbidden.because("this shared link is for another session"));
     }
     request.instance = Some(grant.instance.clone());
-    request.read_only |= grant.read_only;
-    (request.shell, request.caller) = (ShellOptions::default(), Caller::default());
     Ok(request)
 }

@@ -34,8 +34,7 @@ use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::open_files;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
-    ApiError, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings, Target,
-    restarting,
+    ApiError, Close, ErrorCode, EventKind, Instance, SessionInfo, Surroundings, Target, restarting,
 };
 
 /// How long a stop or a restart waits for a fork.
@@ -173,18 +172,20 @@ impl Registry {
         }
         match index.last_ended(target, is_it) {
             Some(Ended { handle: Some(handle), .. }) => Ok(handle.clone()),
-            // A task for as long as it is asked.
-            Some(Ended { info, handle: None }) => {
-                let (session, handle) = self.host().recall(info.clone());
-                session.spawn();
-                Ok(handle)
-            }
+            Some(Ended { info, handle: None }) => Ok(self.without_output(info.clone())),
             None if instance.is_some() => Err(ErrorCode::UnknownInstance
                 .because(format!("this server does not know that shell of {id}"))),
             None => Err(ErrorCode::UnknownSession
                 .because(format!("no session {id}"))
                 .hint("`boxterm ls` lists them")),
         }
+    }
+
+    /// An ended session of which only the close can be had. It is a task for as long as it is asked.
+    pub fn without_output(self: &Arc<Self>, ended: SessionInfo) -> Handle {
+        let (session, handle) = self.host().recall(ended);
+        session.spawn();
+        handle
     }
 
     /// Why the last shell of this name ended, leaving out the instance `except`.
@@ -237,12 +238,7 @@ impl Registry {
     }
 
     /// Ends sessions, and returns them once their shells are gone.
-    pub async fn end(
-        handles: &[Handle],
-        reason: Reason,
-        message: &str,
-    ) -> Result<Vec<SessionInfo>, ApiError> {
-        let close = Close::new(reason, message);
+    pub async fn end(handles: &[Handle], close: Close) -> Result<Vec<SessionInfo>, ApiError> {
         let ended = handles.iter().map(|handle| async {
             handle.ask(Request::End(close.clone())).await.map(|_| handle.info())
         });

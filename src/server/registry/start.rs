@@ -92,11 +92,17 @@ impl Drop for Reservation {
 
 impl Registry {
     /// A shell that cannot come up gives a session that has already ended with `start_failed`.
-    pub async fn start(self: &Arc<Self>, request: StartRequest) -> Result<Started, ApiError> {
+    /// `check` is given the kind of its box, and may refuse.
+    pub async fn start(
+        self: &Arc<Self>,
+        request: StartRequest,
+        check: impl Fn(&str) -> Result<(), ApiError>,
+    ) -> Result<Started, ApiError> {
         let StartRequest { target, shell, size, pixels, caller, surroundings } = request;
         check_options(&shell, self.settings.max_buffer)?;
         self.check_start(&target)?;
         let definition = self.find_box(&target.box_name).await?;
+        check(definition.kind.name)?;
         let keep = shell.keep.or(definition.keep).unwrap_or(self.settings.orphan_timeout);
         let size = size.unwrap_or(Size::DEFAULT).within(self.settings.limits.size);
         let mut info = self.describe(&target, definition.kind.name, size, keep);
@@ -219,7 +225,7 @@ impl Registry {
     }
 
     /// A box that its name describes is found whatever state the config's disk is in.
-    async fn find_box(&self, name: &str) -> Result<BoxDefinition, ApiError> {
+    pub async fn find_box(&self, name: &str) -> Result<BoxDefinition, ApiError> {
         let (config, name) = (self.settings.config.clone(), name.to_owned());
         match BoxName::parse(&name)? {
             BoxName::Configured => FILES.read("the config", move || config.find_box(&name)).await?,

@@ -5,7 +5,8 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures_util::{SinkExt, StreamExt};
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::io::AsyncWriteExt;
@@ -62,11 +63,21 @@ pub struct Socket {
     violation: Option<Violation>,
     /// Counts towards the limit on clients.
     pub permit: Option<OwnedSemaphorePermit>,
+    /// Ready, with why, when the token or link that it came by is no longer good.
+    pub access_end: Option<BoxFuture<'static, ApiError>>,
 }
 
 impl Socket {
     pub fn new(stream: WebSocketStream<TokioIo<Upgraded>>, fd: RawFd) -> Self {
-        Self { stream, fd, writing: Writing::Idle, violation: None, permit: None }
+        Self { stream, fd, writing: Writing::Idle, violation: None, permit: None, access_end: None }
+    }
+
+    pub(super) fn poll_access_end(&mut self, cx: &mut Context<'_>) -> Poll<ApiError> {
+        let Some(end) = &mut self.access_end else { return Poll::Pending };
+        // Unconstrained, or a busy task could take its keys first.
+        let why = ready!(tokio::task::coop::unconstrained(end).poll_unpin(cx));
+        self.access_end = None;
+        Poll::Ready(why)
     }
 
     /// `None` if the client has gone, or broken the protocol.

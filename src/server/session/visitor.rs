@@ -1,21 +1,22 @@
 //! Who a client is.
 
 use crate::os::random_hex;
-use crate::protocol::{ClientName, Timestamp};
+use crate::protocol::{Actor, ClientName, Timestamp};
 
 #[derive(Clone)]
 pub struct Visitor {
     pub id: String,
+    pub actor: Actor,
     pub from: String,
     pub since: Timestamp,
 }
 
 impl Visitor {
     /// The id is not the name itself, with which anyone could take this client's place.
-    pub fn new(name: Option<&ClientName>, from: String) -> Self {
+    pub fn new(name: Option<&ClientName>, actor: Actor, from: String) -> Self {
         let id = name.map_or_else(random_hex::<4>, |name| {
             format!("{:08x}", crc32fast::hash(name.0.as_bytes()))
         });
-        Self { id, from, since: Timestamp::now() }
+        Self { id, actor, from, since: Timestamp::now() }
     }
 }

@@ -73,6 +73,9 @@ pub struct StoredGrant {
     pub instance: String,
     pub read_only: bool,
     pub expires_at: std::time::SystemTime,
+    /// The named token that made it, unless the owner did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub made_by: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::setup::StoredSetup;
 use crate::protocol::{
-    Activity, Close, Instance, LinkState, Reason, SessionInfo, ShellOptions, Size, State, Timestamp,
+    Activity, Actor, Close, Instance, LinkState, Reason, SessionInfo, ShellOptions, Size, State,
+    Timestamp,
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -144,10 +145,14 @@ pub struct StoredClose {
     unattended: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     left_running: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    actor: Option<String>,
 }
 
 impl From<Close> for StoredClose {
-    fn from(Close { reason, code, signal, message, at, unattended, left_running }: Close) -> Self {
+    fn from(
+        Close { reason, code, signal, message, at, unattended, left_running, actor }: Close,
+    ) -> Self {
         Self {
             reason: reason.to_string(),
             code,
@@ -156,13 +161,14 @@ impl From<Close> for StoredClose {
             at: at.into(),
             unattended,
             left_running,
+            actor: actor.map(|actor| actor.0),
         }
     }
 }
 
 impl From<StoredClose> for Close {
     fn from(
-        StoredClose { reason, code, signal, message, at, unattended, left_running }: StoredClose,
+        StoredClose { reason, code, signal, message, at, unattended, left_running, actor }: StoredClose,
     ) -> Self {
         Self {
             reason: reason_named(&reason),
@@ -172,6 +178,7 @@ impl From<StoredClose> for Close {
             at: at.into(),
             unattended,
             left_running,
+            actor: actor.map(Actor),
         }
     }
 }

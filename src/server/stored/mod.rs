@@ -5,7 +5,8 @@ mod info;
 mod record;
 mod session;
 mod setup;
+pub mod tokens;
 
-pub use info::{StoredInfo, StoredSize, reason_named};
+pub use info::{StoredInfo, StoredSize, StoredTime, reason_named};
 pub use record::{SessionRecord, StoredCount, StoredKeep};
 pub use session::{StoredOutput, StoredSession};

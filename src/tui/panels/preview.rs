@@ -40,7 +40,13 @@ fn client_lines(clients: &[ClientInfo], now: Timestamp) -> Text<'static> {
     let describe = |client: &ClientInfo| {
         let size = client.size().map(|size| format!(", {size}")).unwrap_or_default();
         let since = short_duration(now.secs_since(client.since));
-        format!("client {} from {} for {since}{size}, {}", client.id, client.from, client.role())
+        format!(
+            "{}: {} from {} for {since}{size}, {}",
+            client.id,
+            client.actor,
+            client.from,
+            client.role()
+        )
     };
     let more =
         (listed < clients.len()).then(|| format!("and {} more clients", clients.len() - listed));

@@ -2,7 +2,7 @@
 
 use std::net::TcpStream;
 
-use super::{Home, PATIENCE, http};
+use super::{Home, PATIENCE, Panel, http};
 
 pub const TOKEN: &str = "a-token-for-tests";
 
@@ -50,4 +50,35 @@ pub fn make_certificates(home: &Home) {
     home.write("ca.pem", &authority.pem());
     home.write("cert.pem", &cert.pem());
     home.write("key.pem", &key.serialize_pem());
+}
+
+/// A server on TCP, with the boxes `web-1` and `db`, which are commands, and `here`, which is local.
+pub struct Team {
+    pub home: Home,
+    pub address: String,
+}
+
+impl Team {
+    pub fn new(settings: &str) -> Self {
+        let home = Home::new();
+        let command = "command = [\"env\", \"PS1=ready> \", \"sh\"]";
+        home.configure(&format!("{settings}\n[boxes.web-1]\n{command}\n[boxes.db]\n{command}\n[boxes.here]\nlocal = true\n"));
+        Self { address: serve_tcp(&home, ""), home }
+    }
+
+    /// `line` is the token's name and its options.
+    pub fn token(&self, line: &str) -> String {
+        self.home.ok(&format!("token add {line}")).trim().into()
+    }
+
+    /// Someone on another machine, with a new token.
+    pub fn member(&self, line: &str) -> Home {
+        let mut home = remote_user(&format!("ws://{}", self.address));
+        home.env.insert("BOXTERM_TOKEN".into(), self.token(line));
+        home
+    }
+
+    pub fn panel(&self, token: &str, query: &str) -> Panel<TcpStream> {
+        Panel::over(tcp(&self.address), &format!("{query}&token={token}"), &[]).unwrap()
+    }
 }

@@ -67,6 +67,8 @@ pub enum Event<'a> {
     Draining(ClientId),
     /// The connection broke.
     Lost(ClientId),
+    /// The client's access has ended, for this reason.
+    Expelled(ClientId, ApiError),
 
     Asked(RequestId, Request),
     /// Whoever asked has gone.
@@ -85,8 +87,10 @@ pub enum Event<'a> {
 pub struct Join {
     pub request: TerminalRequest,
     pub visitor: Visitor,
-    /// When the shared link that it came by runs out.
-    pub expires_at: Option<SystemTime>,
+    /// When its access runs out, and what it is told then.
+    pub expiry: Option<(SystemTime, ApiError)>,
+    /// It came by a shared link.
+    pub is_guest: bool,
     /// Its `hello` says that it started this shell.
     pub created: bool,
     /// How the last shell of this name ended.

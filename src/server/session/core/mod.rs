@@ -157,6 +157,9 @@ impl Core {
             Event::Sent(id) => clients.note_sent(id),
             Event::Draining(id) => clients.note_draining(id, now.instant),
             Event::Lost(id) => clients.lose(id, shared, now.instant),
+            Event::Expelled(id, why) => {
+                clients.remove(id, Goodbye::Error(why), shared, now.instant)
+            }
             Event::Asked(id, request) => self.ask(id, request, now),
             Event::Abandoned(id) => self.abandon(id, now.instant),
             Event::Finished(done) => self.finish_job(done, now.instant),

@@ -26,6 +26,11 @@ impl Session {
     }
 
     pub(super) fn receive(&mut self, id: ClientId, cx: &mut Context<'_>, now: Now) -> Activity {
+        if let Some(Poll::Ready(why)) =
+            self.sockets.get_mut(&id).map(|socket| socket.poll_access_end(cx))
+        {
+            return self.handle(Event::Expelled(id, why), now);
+        }
         let (mut activity, mut received) = (Activity::None, 0);
         for _ in 0..MAX_FRAMES_PER_ROUND {
             let socket = self.sockets.get_mut(&id).filter(|_| self.core.hears(id));

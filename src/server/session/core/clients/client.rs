@@ -8,7 +8,7 @@ use super::fit::Window;
 use super::link::Link;
 use super::queries::PendingQueries;
 use crate::protocol::{
-    ClientInfo, ClientName, Close, ErrorCode, Hello, InputOffset, Instance, LinkReport, LinkState,
+    ApiError, ClientInfo, ClientName, Close, Hello, InputOffset, Instance, LinkReport, LinkState,
     Offset, Pixels, ServerMessage, Size,
 };
 use crate::server::replay::Output;
@@ -45,7 +45,7 @@ pub struct Client {
     pub inside: Option<Instance>,
     /// It cannot see pings, so is sent `heartbeat` too.
     wants_heartbeat: bool,
-    expires_at: Option<SystemTime>,
+    expiry: Option<(SystemTime, ApiError)>,
     /// What it was last told of a durable session's link.
     told_link: Option<Box<LinkReport>>,
 }
@@ -59,7 +59,7 @@ impl Client {
         output: &Output,
         now: Instant,
     ) -> Self {
-        let Join { request, visitor, expires_at, .. } = join;
+        let Join { request, visitor, expiry, .. } = join;
         let role = match (request.read_only, request.tty) {
             (true, _) => Role::Watcher,
             (false, true) => Role::Terminal,
@@ -78,15 +78,15 @@ impl Client {
             is_onlooker: false,
             inside: request.caller.instance,
             wants_heartbeat: request.heartbeat,
-            expires_at,
+            expiry,
             told_link: None,
         }
     }
 
     pub fn describe(&self, leads: bool) -> ClientInfo {
-        let Visitor { id, from, since } = self.visitor.clone();
+        let Visitor { id, actor, from, since } = self.visitor.clone();
         let (cols, rows) = self.size.map(|size| (size.cols, size.rows)).unzip();
-        ClientInfo { id, from, since, cols, rows, leads, read_only: !self.can_type() }
+        ClientInfo { id, actor, from, since, cols, rows, leads, read_only: !self.can_type() }
     }
 
     pub fn can_type(&self) -> bool {
@@ -151,10 +151,8 @@ impl Client {
 
     /// The goodbye for a client whose access has run out.
     pub fn expiry(&self, now: Now) -> Option<Goodbye> {
-        let has_expired = self.expires_at.is_some_and(|at| now.wall >= at);
-        has_expired.then(|| {
-            Goodbye::Error(ErrorCode::Unauthorized.because("this shared link has expired"))
-        })
+        let (_, why) = self.expiry.as_ref().filter(|(at, _)| now.wall >= *at)?;
+        Some(Goodbye::Error(why.clone()))
     }
 
     /// The window is ignored where acks cannot arrive, or there is no time to wait for them.
@@ -268,8 +266,10 @@ impl Client {
     }
 
     pub fn deadline(&self, now: Now) -> Instant {
-        let expiry =
-            self.expires_at.map(|at| now.instant + at.duration_since(now.wall).unwrap_or_default());
+        let expiry = self
+            .expiry
+            .as_ref()
+            .map(|(at, _)| now.instant + at.duration_since(now.wall).unwrap_or_default());
         let others = [self.feed.flow.stalls_at(), self.queries.deadline(), expiry];
         others
             .into_iter()

@@ -146,7 +146,7 @@ impl Feed {
         match opening.hello {
             Some(hello) => {
                 let Size { cols, rows } = size;
-                self.say(ServerMessage::Hello(Hello { cols, rows, resumed, ..*hello }));
+                self.say(ServerMessage::Hello(Hello { cols, rows, resumed, ..*hello }.into()));
             }
             None if self.fits() => self.say(ServerMessage::Resync { resumed }),
             None => {

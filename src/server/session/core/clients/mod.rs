@@ -154,7 +154,7 @@ impl Clients {
         let was_leading =
             self.lead.has(id) || (has_typed && join.request.size == Some(shared.output.size()));
         // One that cannot fit the shell to its window would see nothing true without leading.
-        let is_onlooker = join.expires_at.is_some() && join.request.fit.is_some() && !was_leading;
+        let is_onlooker = join.is_guest && join.request.fit.is_some() && !was_leading;
         hello.input = counter.as_ref().map(|&(_, state)| state);
         if !self.trusts_offsets && !hello.input.is_some_and(|input| input.resumed) {
             join.request.resume.iter_mut().for_each(|resume| resume.offset = None);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::emulator::finish;
 use crate::os::memory::Memory;
-use crate::protocol::{ApiError, Close, Keep, Size, TerminalRequest, Waited};
+use crate::protocol::{Actor, ApiError, Close, ErrorCode, Keep, Size, TerminalRequest, Waited};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
 use crate::server::session::core::*;
@@ -128,9 +128,10 @@ impl Harness {
         self.handle(Event::Joined(
             id,
             Join {
-                visitor: Visitor::new(request.client.as_ref(), "here".into()),
+                visitor: Visitor::new(request.client.as_ref(), Actor::owner(), "here".into()),
                 request,
-                expires_at,
+                expiry: expires_at.map(|at| (at, ErrorCode::Unauthorized.because("expired"))),
+                is_guest: expires_at.is_some(),
                 created: false,
                 previous: None,
                 previous_screen: None,

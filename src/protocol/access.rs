@@ -1,0 +1,85 @@
+//! Named tokens and shared links, and who did something.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Instance, Timestamp};
+
+/// `owner` for the Unix socket and the server's own token, `token:NAME`, or `link:ID`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Actor(pub String);
+
+impl Actor {
+    pub fn owner() -> Self {
+        Self("owner".into())
+    }
+
+    pub fn token(name: &str) -> Self {
+        Self(format!("token:{name}"))
+    }
+
+    pub fn link(id: &str) -> Self {
+        Self(format!("link:{id}"))
+    }
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A misspelt limit must not give a token with none.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewToken {
+    pub name: String,
+    /// Globs. With none, it gets `*`.
+    #[serde(default)]
+    pub boxes: Vec<String>,
+    #[serde(default)]
+    pub read_only: bool,
+    pub ttl: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TokenInfo {
+    pub name: String,
+    pub boxes: Vec<String>,
+    pub read_only: bool,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    /// Only in the answer to the request that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LinkInfo {
+    pub id: String,
+    #[serde(rename = "box")]
+    pub box_name: String,
+    pub session: String,
+    pub instance: Instance,
+    pub read_only: bool,
+    pub expires_at: Timestamp,
+    pub made_by: Actor,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ShareRequest {
+    pub read_only: bool,
+    pub ttl: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Share {
+    /// Empty from a server that cannot list its links.
+    #[serde(default)]
+    pub id: String,
+    pub url: String,
+    pub token: String,
+    pub expires_at: Timestamp,
+}

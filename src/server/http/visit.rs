@@ -1,0 +1,125 @@
+//! One request from someone who has been let in. It is the routes' only way to a session.
+
+use std::sync::Arc;
+
+use super::App;
+use super::listen::Peer;
+use crate::protocol::{
+    Actor, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Reason, SessionInfo,
+    ShellOptions, Surroundings, Target,
+};
+use crate::server::access::{Action, Place, Rights, decide};
+use crate::server::registry::{StartRequest, Started};
+use crate::server::session::Handle;
+use crate::server::transport::{COMMAND, LOCAL};
+
+#[derive(Clone)]
+pub struct Visit {
+    pub app: Arc<App>,
+    pub peer: Peer,
+    pub rights: Rights,
+    /// What its route does.
+    pub action: Action,
+}
+
+pub fn place_of(session: &SessionInfo) -> Place<'_> {
+    Place { name: &session.box_name, kind: Some(&session.transport) }
+}
+
+impl Visit {
+    pub fn actor(&self) -> Actor {
+        self.rights.actor()
+    }
+
+    pub fn check(&self, action: Action, place: Option<Place<'_>>) -> Result<(), ApiError> {
+        decide(&self.rights, action, place)
+    }
+
+    pub fn may(&self, action: Action) -> bool {
+        self.check(action, None).is_ok()
+    }
+
+    pub fn sees(&self, place: Place<'_>) -> bool {
+        self.check(Action::List, Some(place)).is_ok()
+    }
+
+    /// Before anything is looked up, so that a refusal is the same whatever is in the box.
+    pub async fn check_box(&self, name: &str) -> Result<(), ApiError> {
+        let check = |kind| self.check(self.action, Some(Place { name, kind }));
+        let Err(if_local) = check(Some(LOCAL.name)) else { return Ok(()) };
+        check(None)?;
+        // The answer depends on what kind of box this is.
+        let is_configured = BoxName::parse(name) == Ok(BoxName::Configured);
+        match self.app.registry.find_box(name).await {
+            Ok(definition) if is_configured && definition.kind.name == LOCAL.name => Err(if_local),
+            _ => Ok(()),
+        }
+    }
+
+    /// The config may have changed since the session began, so its own kind is checked too.
+    pub fn find(&self, target: &Target, instance: Option<&Instance>) -> Result<Handle, ApiError> {
+        self.admit(self.app.registry.find(target, instance)?)
+    }
+
+    pub fn live(&self, target: &Target) -> Result<Option<Handle>, ApiError> {
+        self.app.registry.live(target).map(|handle| self.admit(handle)).transpose()
+    }
+
+    fn admit(&self, handle: Handle) -> Result<Handle, ApiError> {
+        self.check(self.action, Some(place_of(&handle.info()))).map(|()| handle)
+    }
+
+    pub fn sessions(&self, with_ended: bool) -> Vec<SessionInfo> {
+        let mut sessions = self.app.registry.list(with_ended);
+        sessions.retain(|session| self.sees(place_of(session)));
+        sessions
+    }
+
+    pub fn live_in(&self, box_name: &str) -> Vec<Handle> {
+        let is_in_it = |handle: &Handle| handle.status.lock().info.box_name == box_name;
+        let handles = self.app.registry.all_live().into_iter().filter(is_in_it);
+        handles.filter_map(|handle| self.admit(handle).ok()).collect()
+    }
+
+    pub async fn start(&self, mut request: StartRequest) -> Result<Started, ApiError> {
+        if self.peer.local.is_some() {
+            // A remote caller's directory and agent are on another machine.
+            request.caller = Caller::default();
+        }
+        request.surroundings = self.allowed_of(request.surroundings);
+        let (name, shell) = (request.target.box_name.clone(), request.shell.clone());
+        let check = |kind: &str| self.check_start(Place { name: &name, kind: Some(kind) }, &shell);
+        let started = self.app.registry.start(request, check).await;
+        // Those two name other boxes, and files.
+        started.map_err(|error| match error.code {
+            _ if self.may(Action::Inspect) => error,
+            ErrorCode::UnknownBox => error
+                .code
+                .because(format!("no box named {name:?}"))
+                .hint("`boxterm boxes` lists yours"),
+            ErrorCode::BadConfig => {
+                error.code.because(format!("the server's config for {name} is broken"))
+            }
+            _ => error,
+        })
+    }
+
+    pub fn check_start(&self, place: Place<'_>, shell: &ShellOptions) -> Result<(), ApiError> {
+        self.check(Action::Start, Some(place))?;
+        let runs_here = place.kind.is_none_or(|kind| [LOCAL.name, COMMAND.name].contains(&kind));
+        let sets_up = shell.cwd.is_some() || !shell.env.is_empty() || !shell.cmd.is_empty();
+        if runs_here && sets_up { self.check(Action::SetUp, Some(place)) } else { Ok(()) }
+    }
+
+    /// Even for another box, ssh or docker gets these variables here.
+    pub fn allowed_of(&self, surroundings: Surroundings) -> Surroundings {
+        match self.may(Action::SetUp) {
+            true => surroundings,
+            false => Surroundings { modes: surroundings.modes, ..Surroundings::default() },
+        }
+    }
+
+    pub fn close(&self, reason: Reason, message: &str) -> Close {
+        Close { actor: Some(self.actor()), ..Close::new(reason, message) }
+    }
+}

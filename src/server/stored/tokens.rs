@@ -1,0 +1,60 @@
+//! The file of named tokens.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::StoredTime;
+
+const VERSION: u32 = 1;
+
+/// A field that a later release adds may be a limit, so one that is not known is an error.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredToken {
+    pub name: String,
+    /// Of the token, in hex. A token is too random to be guessed from it.
+    pub sha256: String,
+    pub boxes: Vec<String>,
+    pub read_only: bool,
+    pub created_at: StoredTime,
+    pub expires_at: Option<StoredTime>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    tokens: T,
+}
+
+pub fn read(path: &Path) -> Result<Vec<StoredToken>> {
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        read => read?,
+    };
+    let Versioned { version, tokens } =
+        serde_json::from_slice::<Versioned<serde_json::Value>>(&bytes)?;
+    ensure!(
+        version == VERSION,
+        "it has version {version}, and this boxterm reads version {VERSION}"
+    );
+    Ok(serde_json::from_value(tokens)?)
+}
+
+/// Whatever fails, the file is the old one or the new one.
+pub fn write(path: &Path, tokens: &[StoredToken]) -> Result<()> {
+    let (draft, text) = (
+        path.with_added_extension("new"),
+        serde_json::to_string_pretty(&Versioned { version: VERSION, tokens })?,
+    );
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    file.write_all((text + "\n").as_bytes())?;
+    file.sync_data()?;
+    std::fs::rename(&draft, path)?;
+    Ok(File::open(path.parent().unwrap_or(path))?.sync_all()?)
+}
