@@ -1360,7 +1360,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__serve)
-            opts="-h --background --orphan-timeout --buffer --keep-while-busy --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --max-buffer --max-unseen --log-format --log-level --socket --server --token-file --ca-file --config --help"
+            opts="-h --background --orphan-timeout --buffer --keep-while-busy --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --max-buffer --max-unseen --log-format --log-level --audit-log --socket --server --token-file --ca-file --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1484,6 +1484,10 @@ _boxterm() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
                     fi
+                    return 0
+                    ;;
+                --audit-log)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --socket)

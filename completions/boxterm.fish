@@ -283,6 +283,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-unseen -d 
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-format -d 'How log lines on standard error are written [default: text]' -r -f -a "text\t''
 json\t''"
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-level -d 'One of error, warn, info and debug [default: info]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l audit-log -d 'Add a JSON line to this file for each thing that anyone does' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F

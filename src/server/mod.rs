@@ -69,6 +69,10 @@ pub struct Startup {
 }
 
 impl Startup {
+    fn check_files(&self) -> Result<()> {
+        self.settings.audit_log.as_deref().map_or(Ok(()), journal::audit::check_writable)
+    }
+
     fn listen(&self) -> Option<SocketAddr> {
         self.settings.listen.as_ref().map(|listen| listen.address)
     }
@@ -166,6 +170,10 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
         }
         None => {
             startup.paths.create_dir()?;
+            // With shells to take up, it is no reason to stay away.
+            if !startup.paths.has_keeper() {
+                startup.check_files()?;
+            }
             let (guard, claim) = (Guard::load(&startup)?, Claim::take(&startup.paths, listen)?);
             let inheritance = Inheritance::from_keeper(&startup.paths, revive).await?;
             (guard, claim.listen(&startup.paths, inheritance.last_port())?, inheritance)
@@ -184,6 +192,7 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
 fn check_take_over(startup: &Startup) -> Result<()> {
     let header = Handover::check(std::io::stdin().lock())?;
     Guard::load(startup)?;
+    startup.check_files()?;
     startup.listen().map(|address| header.sockets.check_listen(address)).transpose()?;
     println!("{CHECK_PASSED}");
     Ok(())
@@ -217,7 +226,7 @@ async fn serve(
             "the last server died; recovering from the keeper"
         );
     }
-    let journal = Journal::start(log.clone(), history, counters.into())?;
+    let journal = Journal::start(log.clone(), history, counters.into(), &startup.settings)?;
     let registry =
         Registry::new(startup.settings, startup.paths, journal, keeping, startup.background);
     registry.recover(past, sessions).await;

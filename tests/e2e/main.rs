@@ -4,6 +4,7 @@
 
 mod activity;
 mod attach;
+mod audit;
 mod caller;
 mod clients;
 mod coming_back;

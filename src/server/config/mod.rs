@@ -107,6 +107,10 @@ pub struct Options {
     #[arg(long, value_name = "LEVEL")]
     #[serde(deserialize_with = "parsed")]
     log_level: Option<tracing::Level>,
+    /// Add a JSON line to this file for each thing that anyone does
+    #[arg(long, value_name = "FILE", help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    audit_log: Option<PathBuf>,
 
     // As flags, these two are global.
     #[arg(skip)]
@@ -162,6 +166,7 @@ pub struct Settings {
     pub limits: Limits,
     pub log_format: LogFormat,
     pub log_level: tracing::Level,
+    pub audit_log: Option<PathBuf>,
 }
 
 impl Settings {
@@ -223,6 +228,7 @@ impl Settings {
                 .unwrap_or(file.allow_origin),
             web_assets: flags.web_assets.or(file.web_assets),
             limits,
+            audit_log: flags.audit_log.or(file.audit_log),
             log_format: flags.log_format.or(file.log_format).unwrap_or(LogFormat::Text),
             log_level: flags.log_level.or(file.log_level).unwrap_or(tracing::Level::INFO),
         })
@@ -258,8 +264,11 @@ impl Config {
             let checked = table.define(name.get_ref());
             checked.map_err(|why| file.error_at(name.span().start, &why))?;
         }
-        let Options { tls_cert, tls_key, web_assets, socket, token_file, .. } = &mut options;
-        for path in [tls_cert, tls_key, web_assets, socket, token_file].into_iter().flatten() {
+        let Options { tls_cert, tls_key, web_assets, socket, token_file, audit_log, .. } =
+            &mut options;
+        for path in
+            [tls_cert, tls_key, web_assets, socket, token_file, audit_log].into_iter().flatten()
+        {
             *path = paths::resolve(path, self.dir());
         }
         Ok(options)

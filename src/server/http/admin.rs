@@ -61,6 +61,7 @@ pub async fn show(visit: Visit) -> Json<ServerInfo> {
 pub async fn stop(visit: Visit) -> Json<ServerInfo> {
     let app = &visit.app;
     let _ = app.stopped_by.set(visit.actor());
+    visit.trace.write_now();
     let mut phase = app.registry.phase();
     app.stop.notify_one();
     let _ = phase.wait_for(|&phase| phase == Phase::Stopped).await;

@@ -2,6 +2,7 @@
 
 use super::visit::Visit;
 use crate::protocol::{ApiError, Caller, ErrorCode, Surroundings, TerminalRequest};
+use crate::server::access::Action;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::Handle;
 
@@ -16,6 +17,7 @@ pub async fn enter(
     }
     let registry = &visit.app.registry;
     let (handle, started) = find_or_start(visit, request, surroundings).await?;
+    visit.trace.edit(|entry| entry.instance = Some(handle.instance.clone()));
     check_nesting(registry, &handle, request)?;
     // A client that only reconnects is not someone coming back.
     if let (None, None, false, Some(agent)) =
@@ -79,7 +81,10 @@ async fn find_or_start(
         }
         let TerminalRequest { target, shell, size, pixels, caller, .. } = request.clone();
         let surroundings = surroundings.clone();
-        match visit.start(StartRequest { target, shell, size, pixels, caller, surroundings }).await
+        match visit
+            .also(Action::Start)
+            .start(StartRequest { target, shell, size, pixels, caller, surroundings })
+            .await
         {
             Ok(started) => return Ok((started.handle.clone(), Some(started))),
             // Another client was quicker.

@@ -4,12 +4,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use serde::Serialize;
@@ -55,7 +55,8 @@ impl IntoResponse for ApiError {
         };
         let required =
             required.iter().map(|(name, value)| (name.clone(), HeaderValue::from_static(value)));
-        (status, header::HeaderMap::from_iter(required), Json(self)).into_response()
+        (status, header::HeaderMap::from_iter(required), Extension(self.code), Json(self))
+            .into_response()
     }
 }
 

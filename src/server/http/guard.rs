@@ -15,8 +15,9 @@ use hyper::body::Body as _;
 
 use super::App;
 use super::listen::Peer;
+use super::trace::Trace;
 use super::visit::Visit;
-use crate::protocol::{ApiError, Query};
+use crate::protocol::{ApiError, BoxName, Query, check_name};
 use crate::server::access::{self, Action, Rights};
 
 /// Finds out who is asking, and refuses unless they may do `action`, on the path's box if it has one.
@@ -25,18 +26,37 @@ pub async fn guard(
     Extension(peer): Extension<Peer>,
     query: Query,
     path: Result<RawPathParams, RawPathParamsRejection>,
-    mut request: Request,
+    request: Request,
     next: Next,
-) -> Result<Response, ApiError> {
-    let rights = match peer.local {
-        Some(_) => app.access.rights(request.headers(), &query).await?,
-        None => Rights::Owner,
+) -> Response {
+    let trace = Trace::new(app.registry.journal.audit.as_ref(), action, &peer.name);
+    let part = |name| path.iter().flatten().find_map(|(key, value)| (key == name).then_some(value));
+    let box_name = part("box");
+    trace.edit(|entry| {
+        // Only what is a name goes into the log.
+        entry.box_name = box_name.filter(|name| BoxName::parse(name).is_ok()).map(Into::into);
+        entry.session =
+            part("session").filter(|name| check_name("session", name).is_ok()).map(Into::into);
+    });
+    let answer = async {
+        let rights = match peer.local {
+            Some(_) => app.access.rights(request.headers(), &query).await?,
+            None => Rights::Owner,
+        };
+        trace.edit(|entry| entry.actor = Some(rights.actor()));
+        let visit = Visit { app, peer, rights, action, trace: trace.clone() };
+        visit.check(action, None)?;
+        if let Some(name) = box_name {
+            visit.check_box(name).await?;
+        }
+        run_route(visit, request, next).await
     };
-    let visit = Visit { app, peer, rights, action };
-    visit.check(action, None)?;
-    if let Some((_, name)) = path.iter().flatten().find(|(key, _)| *key == "box") {
-        visit.check_box(name).await?;
-    }
+    let response = answer.await.into_response();
+    trace.end(response.extensions().get().copied());
+    response
+}
+
+async fn run_route(visit: Visit, mut request: Request, next: Next) -> Result<Response, ApiError> {
     if !matches!(visit.rights, Rights::Shared(_)) {
         visit.peer.authenticated();
     }
@@ -72,7 +92,14 @@ pub async fn guard_origin(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    access::check_origin(request.headers(), peer.local, &app.registry.settings)?;
+    access::check_origin(request.headers(), peer.local, &app.registry.settings).inspect_err(
+        |error| {
+            let action =
+                if request.uri().path() == "/terminal" { Action::Attach } else { Action::List };
+            Trace::new(app.registry.journal.audit.as_ref(), action, &peer.name)
+                .end(Some(error.code));
+        },
+    )?;
     let origin = request.headers().get(header::ORIGIN).cloned();
     let mut response = match (&origin, request.method()) {
         (Some(_), &Method::OPTIONS) => {

@@ -47,6 +47,7 @@ pub async fn add(
         expires_at: latest.map_or(wanted, |latest| wanted.min(latest)),
         made_by,
     })?;
+    note(&visit, &link);
     // A fragment is never sent, so it stays out of logs.
     let fields = [("token", token.clone()), ("box", link.box_name), ("session", link.session)];
     let url = format!("{page}/#{}", encode_query(fields.map(|(name, value)| (name, Some(value)))));
@@ -67,7 +68,17 @@ pub async fn revoke(visit: Visit, Path(id): Path<String>) -> Answer<LinkInfo> {
             .because("no shared link has that id")
             .hint("`boxterm share --list` lists them")
     };
-    revoked.map(Json).ok_or_else(unknown)
+    revoked.inspect(|link| note(&visit, link)).map(Json).ok_or_else(unknown)
+}
+
+fn note(visit: &Visit, link: &LinkInfo) {
+    visit.trace.edit(|entry| {
+        (entry.box_name, entry.session) = (Some(link.box_name.clone()), Some(link.session.clone()));
+        entry.instance = Some(link.instance.clone());
+        entry.add("link", &link.id);
+        entry.add("read_only", link.read_only);
+        entry.add("expires_at", link.expires_at);
+    });
 }
 
 fn is_theirs(visit: &Visit, link: &LinkInfo) -> bool {

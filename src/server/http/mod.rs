@@ -14,6 +14,7 @@ mod scripting;
 mod sessions;
 mod terminal;
 mod tokens;
+mod trace;
 mod visit;
 
 use std::sync::{Arc, OnceLock};

@@ -35,6 +35,7 @@ pub async fn start(
     let id = query.parsed("id")?.unwrap_or_else(|| RunId(random_hex::<8>()));
     let mut request =
         TerminalRequest { tty: false, ..TerminalRequest::from_query(&query, target)? };
+    visit.trace.add("bytes", text.len());
     check_script(&text)?;
     let script = Some(NEW_JOBS.run(move || Script::new(&text)).await?);
     let permit = visit.app.registry.admit_client()?;

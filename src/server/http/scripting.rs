@@ -25,10 +25,12 @@ const MAX_PATTERN_LEN: usize = 4096;
 const MAX_COMPILED_PATTERN: usize = 2 << 20;
 
 pub async fn send(
+    visit: Visit,
     Named(handle): Named,
     query: Query,
     RawBody(mut text): RawBody,
 ) -> Result<Json<Response>, ApiError> {
+    visit.trace.add("bytes", text.len());
     let (keys, is_paste, enter) =
         (query.all_parsed("key")?, query.is_on("paste")?, query.is_on("enter")?);
     if is_paste {
@@ -54,6 +56,9 @@ pub async fn capture(
         (false, Some(offset)) => Extent::Since(offset),
         (true, Some(_)) => return Err(bad_request("give history or since, not both")),
     };
+    if query.is_on("peek")? && extent == Extent::Screen {
+        visit.trace.mark_as_peek();
+    }
     // One who may not change a timer must not reset it.
     let peek = query.is_on("peek")? || !visit.may(Action::Keep);
     let request = CaptureRequest { extent, styled: query.is_on("ansi")?, peek };

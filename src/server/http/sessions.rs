@@ -38,6 +38,7 @@ pub async fn create(
 ) -> Result<(StatusCode, Json<SessionInfo>), ApiError> {
     let session = new.session.as_deref().unwrap_or(DEFAULT_SESSION);
     let target = Target::new(&new.box_name, session)?;
+    visit.trace.set_target(&target);
     visit.check_box(&target.box_name).await?;
     let (size, max) = (size_from(new.cols, new.rows)?, visit.app.registry.settings.limits.size);
     // A terminal cannot help its size, so is clamped. Here it was chosen, and would be relied on.
@@ -71,12 +72,14 @@ pub async fn show(visit: Visit, Named(handle): Named) -> Json<SessionInfo> {
 }
 
 pub async fn change(
+    visit: Visit,
     Named(handle): Named,
     JsonBody(change): JsonBody<SessionChange>,
 ) -> Answer<SessionInfo> {
     if change == SessionChange::default() {
         return Err(bad_request("give keep or keep_while_busy"));
     }
+    visit.trace.add("change", change);
     handle.ask(Request::Keep(change)).await?;
     Ok(Json(handle.info()))
 }

@@ -68,7 +68,11 @@ pub async fn upgrade(
                     (Some(permit), visit.rights.lifetime().map(Lifetime::end));
                 Started::after(started, handle.join(join, socket)).await;
             }
-            Err(error) => socket.refuse(error).await,
+            Err(error) => {
+                visit.trace.end(Some(error.code));
+                drop(visit);
+                socket.refuse(error).await
+            }
         }
         drop(busy);
     });
@@ -124,6 +128,7 @@ async fn allowed_request(visit: &Visit, query: &Query) -> Result<TerminalRequest
         Rights::Shared(grant) => shared_request(query, grant)?,
         _ => TerminalRequest::from_query(query, query.target()?)?,
     };
+    visit.trace.set_target(&request.target);
     visit.check_box(&request.target.box_name).await?;
     request.read_only |= !visit.may(Action::Type);
     if !visit.may(Action::Start) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::App;
 use super::listen::Peer;
+use super::trace::Trace;
 use crate::protocol::{
     Actor, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Reason, SessionInfo,
     ShellOptions, Surroundings, Target,
@@ -20,6 +21,7 @@ pub struct Visit {
     pub rights: Rights,
     /// What its route does.
     pub action: Action,
+    pub trace: Trace,
 }
 
 pub fn place_of(session: &SessionInfo) -> Place<'_> {
@@ -29,6 +31,13 @@ pub fn place_of(session: &SessionInfo) -> Place<'_> {
 impl Visit {
     pub fn actor(&self) -> Actor {
         self.rights.actor()
+    }
+
+    /// For something that it does on the way, which gets a line of its own in the audit log.
+    pub fn also(&self, action: Action) -> Self {
+        let trace = Trace::new(self.app.registry.journal.audit.as_ref(), action, &self.peer.name);
+        trace.edit(|entry| entry.actor = Some(self.actor()));
+        Self { action, trace, ..self.clone() }
     }
 
     pub fn check(&self, action: Action, place: Option<Place<'_>>) -> Result<(), ApiError> {
@@ -66,7 +75,10 @@ impl Visit {
     }
 
     fn admit(&self, handle: Handle) -> Result<Handle, ApiError> {
-        self.check(self.action, Some(place_of(&handle.info()))).map(|()| handle)
+        let info = handle.info();
+        self.check(self.action, Some(place_of(&info)))?;
+        self.trace.edit(|entry| entry.set_session(&info));
+        Ok(handle)
     }
 
     pub fn sessions(&self, with_ended: bool) -> Vec<SessionInfo> {
@@ -76,9 +88,12 @@ impl Visit {
     }
 
     pub fn live_in(&self, box_name: &str) -> Vec<Handle> {
-        let is_in_it = |handle: &Handle| handle.status.lock().info.box_name == box_name;
-        let handles = self.app.registry.all_live().into_iter().filter(is_in_it);
-        handles.filter_map(|handle| self.admit(handle).ok()).collect()
+        let is_wanted = |info: &SessionInfo| {
+            info.box_name == box_name && self.check(self.action, Some(place_of(info))).is_ok()
+        };
+        let mut handles = self.app.registry.all_live();
+        handles.retain(|handle| is_wanted(&handle.status.lock().info));
+        handles
     }
 
     pub async fn start(&self, mut request: StartRequest) -> Result<Started, ApiError> {
@@ -89,7 +104,13 @@ impl Visit {
         request.surroundings = self.allowed_of(request.surroundings);
         let (name, shell) = (request.target.box_name.clone(), request.shell.clone());
         let check = |kind: &str| self.check_start(Place { name: &name, kind: Some(kind) }, &shell);
+        self.trace.set_target(&request.target);
         let started = self.app.registry.start(request, check).await;
+        self.trace.end(started.as_ref().err().map(|error| error.code));
+        if let Ok(started) = &started {
+            self.trace.edit(|entry| entry.instance = Some(started.handle.instance.clone()));
+            self.trace.write_now();
+        }
         // Those two name other boxes, and files.
         started.map_err(|error| match error.code {
             _ if self.may(Action::Inspect) => error,

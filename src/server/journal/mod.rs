@@ -1,7 +1,8 @@
-//! What is written down about sessions: the log, the close history, the metrics and `/events`.
+//! What is written down about sessions: the log, the close history, the audit log, the metrics and `/events`.
 //!
 //! All of it is fed by the sessions' events, and none of it makes a session wait.
 
+pub mod audit;
 mod counters;
 pub mod history;
 mod log;
@@ -11,15 +12,18 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::sync::broadcast;
 
+use audit::{Audit, Entry};
 pub use counters::Counters;
 use history::{History, Record};
 pub use log::Log;
 use queue::Queue;
 
+use super::config::Settings;
 use super::session::{SessionEvent, SharedStatus};
-use crate::protocol::{Event, EventKind, LinkState, SessionInfo};
+use crate::protocol::{ClientInfo, Event, EventKind, LinkState, SessionInfo};
 
 /// A reader of `/events` that falls this many behind is told so.
 const MAX_QUEUED_EVENTS: usize = 1024;
@@ -30,16 +34,29 @@ const FLUSH_WITHIN: Duration = Duration::from_millis(500);
 
 pub struct Journal {
     pub counters: Counters,
+    pub audit: Option<Arc<Audit>>,
     log: Arc<Log>,
     history: Queue<Box<Record>>,
     events: broadcast::Sender<Arc<Event>>,
 }
 
 impl Journal {
-    pub fn start(log: Arc<Log>, mut history: History, counters: Counters) -> io::Result<Self> {
+    pub fn start(
+        log: Arc<Log>,
+        mut history: History,
+        counters: Counters,
+        settings: &Settings,
+    ) -> io::Result<Self> {
+        let audit = settings.audit_log.clone().map(Audit::start).transpose()?;
         let append = move |record: Box<Record>| history.append(&record);
         let history = Queue::start("history records", MAX_QUEUED_RECORDS, append)?;
-        Ok(Self { counters, log, history, events: broadcast::Sender::new(MAX_QUEUED_EVENTS) })
+        Ok(Self {
+            counters,
+            audit,
+            log,
+            history,
+            events: broadcast::Sender::new(MAX_QUEUED_EVENTS),
+        })
     }
 
     pub fn note(&self, event: SessionEvent<'_>, status: &SharedStatus) {
@@ -64,10 +81,7 @@ impl Journal {
                 self.announce(EventKind::Link, || info);
             }
             SessionEvent::Changed(kind) => self.announce(kind, || status.info()),
-            SessionEvent::Client(kind, client) => self.publish(|| Event {
-                client: Some(client.clone()),
-                ..Event::new(kind, Some(status.info()))
-            }),
+            SessionEvent::Client(kind, client) => self.note_client(kind, client, status),
             SessionEvent::Traffic { typed, printed } => self.counters.add_traffic(typed, printed),
             SessionEvent::Resynced => self.counters.add_resync(),
             SessionEvent::Closed => {
@@ -79,6 +93,29 @@ impl Journal {
         }
     }
 
+    fn note_client(&self, kind: EventKind, client: &ClientInfo, status: &SharedStatus) {
+        let (action, info) =
+            (if kind == EventKind::Attached { "attach" } else { "detach" }, status.info());
+        self.audit(action, &info, |entry| {
+            (entry.actor, entry.from) = (Some(client.actor.clone()), Some(client.from.clone()));
+            entry.add("client", &client.id);
+            entry.add("read_only", client.read_only);
+        });
+        // For `/events`, a close is a session's last word.
+        if info.close.is_none() {
+            self.publish(|| Event { client: Some(client.clone()), ..Event::new(kind, Some(info)) });
+        }
+    }
+
+    fn audit(&self, action: &str, info: &SessionInfo, fill: impl FnOnce(&mut Entry)) {
+        if let Some(audit) = &self.audit {
+            let mut entry = Entry::new(action);
+            entry.set_session(info);
+            fill(&mut entry);
+            audit.write(entry);
+        }
+    }
+
     /// Everything that a close calls for but its record in the history.
     pub fn report_close(&self, info: &SessionInfo) {
         let Some(close) = &info.close else { return };
@@ -86,6 +123,11 @@ impl Journal {
         self.counters.add_close(reason);
         // Not the message, which can quote the terminal.
         tracing::info!(parent: None, session, %instance, %reason, code = close.code, "session ended");
+        self.audit("close", info, |entry| {
+            entry.actor.clone_from(&close.actor);
+            entry.set_outcome(reason);
+            entry.add("status", close.code);
+        });
         self.announce(EventKind::Closed, || info.clone());
     }
 
@@ -108,8 +150,9 @@ impl Journal {
     }
 
     /// How many lines each writer has dropped.
-    pub fn dropped(&self) -> [(&'static str, u64); 2] {
-        [("log", self.log.0.dropped()), ("history", self.history.dropped())]
+    pub fn dropped(&self) -> [(&'static str, u64); 3] {
+        let audit = self.audit.as_ref().map_or(0, |audit| audit.dropped());
+        [("log", self.log.0.dropped()), ("history", self.history.dropped()), ("audit", audit)]
     }
 
     /// Waits for the records so far to reach the history, for at most `limit`.
@@ -119,8 +162,13 @@ impl Journal {
 
     /// For a process that is about to end.
     pub async fn flush(&self) {
-        if !self.history.flush(FLUSH_WITHIN).await {
+        let audit = OptionFuture::from(self.audit.as_ref().map(|audit| audit.flush(FLUSH_WITHIN)));
+        let (history, audit) = tokio::join!(self.history.flush(FLUSH_WITHIN), audit);
+        if !history {
             tracing::warn!("the disk is too slow, so the close history lacks its last records");
+        }
+        if audit == Some(false) {
+            tracing::warn!("the disk is too slow, so the audit log lacks its last lines");
         }
         self.log.drain(FLUSH_WITHIN).await;
     }

@@ -227,7 +227,7 @@ impl Session {
                 Effect::Answer(text) => self.tell_bridge(ToBridge::Answer(text)),
                 Effect::Reply(id, result) => self.mailbox.reply(id, result),
                 Effect::Disconnect(id, goodbye) => self.disconnect(id, goodbye),
-                Effect::Announce(_) | Effect::AnnounceClient(..) if was_closed => {}
+                Effect::Announce(_) if was_closed => {}
                 Effect::AnnounceClient(kind, client) => {
                     self.publisher.emit(SessionEvent::Client(kind, &client))
                 }

@@ -1,0 +1,107 @@
+//! A request's line in the audit log. It is written when the last of its clones is dropped, so a
+//! caller cannot avoid it by hanging up.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::protocol::{ErrorCode, Target};
+use crate::server::access::Action;
+use crate::server::journal::audit::{Audit, Entry};
+
+/// It does nothing if there is no audit log.
+#[derive(Clone)]
+pub struct Trace(Option<Arc<Mutex<Pending>>>);
+
+struct Pending {
+    audit: Arc<Audit>,
+    /// `None` once it has been written.
+    entry: Option<Entry>,
+    /// Only a refusal is worth a line.
+    is_routine: bool,
+    is_peek: bool,
+    failure: Option<ErrorCode>,
+}
+
+impl Trace {
+    pub fn new(audit: Option<&Arc<Audit>>, action: Action, from: &str) -> Self {
+        // An attach is written down by its session, and only if it comes about.
+        let is_routine =
+            matches!(action, Action::List | Action::Inspect | Action::FollowRun | Action::Attach);
+        Self(audit.map(|audit| {
+            let mut entry = Entry::new(action);
+            entry.from = Some(from.into());
+            entry.set_outcome("abandoned");
+            Arc::new(
+                Pending {
+                    audit: audit.clone(),
+                    entry: Some(entry),
+                    is_routine,
+                    is_peek: false,
+                    failure: None,
+                }
+                .into(),
+            )
+        }))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Pending)) {
+        if let Some(pending) = &self.0 {
+            change(&mut pending.lock().unwrap_or_else(PoisonError::into_inner));
+        }
+    }
+
+    pub fn edit(&self, edit: impl FnOnce(&mut Entry)) {
+        self.change(|pending| pending.entry.as_mut().map_or((), edit));
+    }
+
+    pub fn add(&self, name: &str, detail: impl serde::Serialize) {
+        self.edit(|entry| entry.add(name, detail));
+    }
+
+    pub fn set_target(&self, Target { box_name, session }: &Target) {
+        self.edit(|entry| {
+            (entry.box_name, entry.session) = (Some(box_name.clone()), Some(session.clone()))
+        });
+    }
+
+    pub fn mark_as_peek(&self) {
+        self.change(|pending| pending.is_peek = true);
+    }
+
+    /// A failure stands, whatever is said after it.
+    pub fn end(&self, failure: Option<ErrorCode>) {
+        self.change(|pending| {
+            pending.failure = pending.failure.or(failure);
+            match (&mut pending.entry, pending.failure) {
+                (Some(entry), Some(code)) => entry.set_outcome(code),
+                (Some(entry), None) => entry.set_outcome("ok"),
+                (None, _) => {}
+            }
+        });
+    }
+
+    /// For a request that has done its work, and is answered much later or never.
+    pub fn write_now(&self) {
+        self.end(None);
+        self.change(Pending::write);
+    }
+}
+
+impl Pending {
+    fn write(&mut self) {
+        use ErrorCode::{Forbidden, ForbiddenOrigin, Unauthorized};
+        let Some(entry) = self.entry.take() else { return };
+        match self.failure {
+            Some(Unauthorized | Forbidden | ForbiddenOrigin) => self.audit.write_failure(entry),
+            _ if self.is_routine => {}
+            Some(_) => self.audit.write_failure(entry),
+            None if self.is_peek => self.audit.write_peek(entry),
+            None => self.audit.write(entry),
+        }
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.write();
+    }
+}

@@ -1,0 +1,183 @@
+//! The audit log: who did what. It never has a keystroke, output or token.
+
+mod throttle;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use throttle::{Throttle, Verdict};
+
+use super::queue::Queue;
+use crate::protocol::{Actor, Instance, SessionInfo, Timestamp};
+
+const VERSION: u32 = 1;
+const MAX_QUEUED_LINES: usize = 8192;
+
+/// One line. Others read these, so add to it and never change it.
+#[derive(Clone, Serialize)]
+pub struct Entry {
+    version: u32,
+    at: Timestamp,
+    /// `None` for a stranger, and for what nobody asked for.
+    pub actor: Option<Actor>,
+    pub from: Option<String>,
+    action: Value,
+    #[serde(rename = "box")]
+    pub box_name: Option<String>,
+    pub session: Option<String>,
+    pub instance: Option<Instance>,
+    /// `ok`, `abandoned`, the code of an error, or the reason of a close.
+    outcome: Value,
+    #[serde(flatten)]
+    details: Map<String, Value>,
+}
+
+impl Entry {
+    pub fn new(action: impl Serialize) -> Self {
+        let (actor, from, box_name, session, instance, details) = Default::default();
+        let (version, at, action, outcome) =
+            (VERSION, Timestamp::now(), value(action), "ok".into());
+        Self { version, at, actor, from, action, box_name, session, instance, outcome, details }
+    }
+
+    pub fn set_session(&mut self, info: &SessionInfo) {
+        (self.box_name, self.session) = (Some(info.box_name.clone()), Some(info.session.clone()));
+        self.instance = Some(info.instance.clone());
+    }
+
+    pub fn set_outcome(&mut self, outcome: impl Serialize) {
+        self.outcome = value(outcome);
+    }
+
+    pub fn add(&mut self, name: &str, detail: impl Serialize) {
+        self.details.insert(name.into(), value(detail));
+    }
+}
+
+fn value(data: impl Serialize) -> Value {
+    serde_json::to_value(data).expect("it is plain data")
+}
+
+pub struct Audit {
+    lines: Queue<Box<Entry>>,
+    /// Lines that the disk did not take.
+    failed: Arc<AtomicU64>,
+    throttle: Mutex<Throttle>,
+}
+
+/// It does not wait for a pipe that nobody reads.
+pub fn check_writable(path: &Path) -> anyhow::Result<()> {
+    let opened = open(path, libc::O_NONBLOCK);
+    opened.map(drop).with_context(|| format!("cannot write the audit log {}", path.display()))
+}
+
+fn open(path: &Path, flags: i32) -> io::Result<File> {
+    File::options().append(true).create(true).mode(0o600).custom_flags(flags).open(path)
+}
+
+impl Audit {
+    pub fn start(path: PathBuf) -> io::Result<Arc<Self>> {
+        let failed = Arc::<AtomicU64>::default();
+        let mut writer = Writer { path, file: None, lost: 0, failed: failed.clone() };
+        let lines = Queue::start("audit lines", MAX_QUEUED_LINES, move |entry: Box<Entry>| {
+            writer.append(&entry)
+        })?;
+        Ok(Self { lines, failed, throttle: Mutex::default() }.into())
+    }
+
+    pub fn write(&self, entry: Entry) {
+        self.lines.push(entry.into());
+    }
+
+    /// For a request that did nothing. Past a rate, such lines are only counted.
+    pub fn write_failure(self: &Arc<Self>, entry: Entry) {
+        match self.throttle().judge_failure(&entry.actor, Instant::now()) {
+            Verdict::Write => self.write(entry),
+            Verdict::Omit => {}
+            Verdict::OmitAndReport(after) => {
+                let audit = self.clone();
+                tokio::spawn(async move {
+                    tokio::time::sleep(after).await;
+                    audit.report_omitted();
+                });
+            }
+        }
+    }
+
+    /// For a look that `top` repeats several times a second.
+    pub fn write_peek(&self, entry: Entry) {
+        if self.throttle().is_new_peek(&entry.actor, &entry.instance, Instant::now()) {
+            self.write(entry);
+        }
+    }
+
+    fn report_omitted(&self) {
+        for (actor, count) in self.throttle().take_omitted() {
+            self.write(omitted(actor, count, "too_many_refusals"));
+        }
+    }
+
+    fn throttle(&self) -> MutexGuard<'_, Throttle> {
+        self.throttle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn dropped(&self) -> u64 {
+        self.lines.dropped() + self.failed.load(Relaxed)
+    }
+
+    pub async fn flush(&self, limit: Duration) -> bool {
+        self.report_omitted();
+        self.lines.flush(limit).await
+    }
+}
+
+fn omitted(actor: Option<Actor>, count: u64, why: &str) -> Entry {
+    let mut entry = Entry { actor, ..Entry::new("omitted") };
+    entry.set_outcome(why);
+    entry.add("count", count);
+    entry
+}
+
+struct Writer {
+    path: PathBuf,
+    file: Option<File>,
+    /// Lines since the last that was written.
+    lost: u64,
+    failed: Arc<AtomicU64>,
+}
+
+impl Writer {
+    fn append(&mut self, entry: &Entry) {
+        let gap = (self.lost > 0).then(|| omitted(None, self.lost, "write_failed"));
+        let line = |entry| serde_json::to_string(entry).expect("it is plain data") + "\n";
+        match self.write(String::from_iter(gap.iter().chain([entry]).map(line)).as_bytes()) {
+            Ok(()) => self.lost = 0,
+            Err(error) => {
+                if self.lost == 0 {
+                    tracing::error!(path = %self.path.display(), %error, "cannot write the audit log");
+                }
+                self.lost += 1;
+                self.failed.fetch_add(1, Relaxed);
+            }
+        }
+    }
+
+    /// A full disk leaves no half of a line.
+    fn write(&mut self, lines: &[u8]) -> io::Result<()> {
+        let mut file = self.file.take().map_or_else(|| open(&self.path, 0), Ok)?;
+        let len = file.metadata()?.len();
+        file.write_all(lines).inspect_err(|_| drop(file.set_len(len)))?;
+        self.file = Some(file);
+        Ok(())
+    }
+}
