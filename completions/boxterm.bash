@@ -55,6 +55,9 @@ _boxterm() {
             boxterm,new)
                 cmd="boxterm__subcmd__new"
                 ;;
+            boxterm,recordings)
+                cmd="boxterm__subcmd__recordings"
+                ;;
             boxterm,release)
                 cmd="boxterm__subcmd__release"
                 ;;
@@ -123,6 +126,9 @@ _boxterm() {
                 ;;
             boxterm__subcmd__help,new)
                 cmd="boxterm__subcmd__help__subcmd__new"
+                ;;
+            boxterm__subcmd__help,recordings)
+                cmd="boxterm__subcmd__help__subcmd__recordings"
                 ;;
             boxterm__subcmd__help,release)
                 cmd="boxterm__subcmd__help__subcmd__release"
@@ -194,7 +200,7 @@ _boxterm() {
 
     case "${cmd}" in
         boxterm)
-            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep clients detach boxes run send capture grep wait events share token serve stop restart completions help"
+            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -228,7 +234,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__attach)
-            opts="-e -h --read-only --no-create --detach-key --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
+            opts="-e -h --read-only --no-create --detach-key --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --record --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -584,7 +590,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help)
-            opts="attach ls top new kill release keep clients detach boxes run send capture grep wait events share token serve stop restart completions help"
+            opts="attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -766,6 +772,20 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help__subcmd__new)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__help__subcmd__recordings)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1071,7 +1091,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__new)
-            opts="-e -h --size --json --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
+            opts="-e -h --size --json --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --record --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names boxes)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1126,6 +1146,40 @@ _boxterm() {
                     fi
                     return 0
                     ;;
+                --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__recordings)
+            opts="-h --json --socket --server --token-file --ca-file --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
                 --socket)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1222,7 +1276,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__run)
-            opts="-e -h --timeout --json --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
+            opts="-e -h --timeout --json --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --record --label --durable --no-durable --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1360,7 +1414,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__serve)
-            opts="-h --background --orphan-timeout --buffer --keep-while-busy --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --max-buffer --max-unseen --log-format --log-level --audit-log --socket --server --token-file --ca-file --config --help"
+            opts="-h --background --orphan-timeout --buffer --keep-while-busy --durable --durable-timeout --listen --tls-cert --tls-key --insecure --public-url --allow-origin --web-assets --max-sessions --max-clients --max-message --max-size --max-input --max-buffer --max-unseen --log-format --log-level --audit-log --record --recordings-dir --max-recording --max-recordings --keep-recordings --socket --server --token-file --ca-file --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1488,6 +1542,34 @@ _boxterm() {
                     ;;
                 --audit-log)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --recordings-dir)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --max-recording)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --max-recordings)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --keep-recordings)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --socket)

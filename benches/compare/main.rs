@@ -1,11 +1,12 @@
 //! boxterm beside its peers, taking them in turn in one run. Linux only.
 //!
-//! `cargo bench` runs all of it; `cargo bench -- speed` (or `run`, `widths`, `memory`, `scale`, `recovery`, `durable`) runs one part.
+//! `cargo bench` runs all of it; `cargo bench -- speed` (or `run`, `recording`, `widths`, `memory`, `scale`, `recovery`, `durable`) runs one part.
 
 mod durable;
 mod line;
 mod machine;
 mod peers;
+mod recording;
 mod recovery;
 mod run;
 mod scale;
@@ -162,6 +163,9 @@ fn main() {
     }
     if wants("run") && tools.contains(&Tool::Tmux) {
         run::beside_tmux(dir.path());
+    }
+    if wants("recording") {
+        recording::bulk_beside_none(dir.path());
     }
     if wants("widths") {
         widths::reattach(dir.path());

@@ -88,15 +88,19 @@ impl Server {
         self.servers.iter().map(Child::id).chain(keeper).collect()
     }
 
-    /// Asks boxterm, as soon as it listens.
     pub fn request(&self, request: &str, body: &str) -> Value {
+        serde_json::from_str(&self.request_text(request, body)).unwrap()
+    }
+
+    /// Asks boxterm, as soon as it listens.
+    pub fn request_text(&self, request: &str, body: &str) -> String {
         until(|| UnixStream::connect(self.path("socket")).is_ok());
         let mut stream = UnixStream::connect(self.path("socket")).unwrap();
         let head = format!("{request} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", body.len());
         stream.write_all((head + body).as_bytes()).unwrap();
         let answer = std::io::read_to_string(stream).unwrap();
         assert!(answer.starts_with("HTTP/1.0 20"), "{answer}");
-        serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
+        answer.split_once("\r\n\r\n").unwrap().1.into()
     }
 
     /// Kills boxterm's server, and starts another.

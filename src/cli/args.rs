@@ -4,8 +4,8 @@ use clap::{Parser, Subcommand};
 
 use super::common_args::{CompletionsArgs, Global, examples};
 use super::{
-    attach, boxes, capture, clients, detach, grep, keep, kill, ls, new, release, run, send, serve,
-    share, token, wait,
+    attach, boxes, capture, clients, detach, grep, keep, kill, ls, new, recordings, release, run,
+    send, serve, share, token, wait,
 };
 
 /// A terminal in any container, VM or host, whose shell is kept when you leave
@@ -143,6 +143,9 @@ pub enum Command {
         ("End a link that `--list` shows", "boxterm share --revoke 3fa81c09d2"),
     ]))]
     Share(share::Args),
+    /// List the recordings of sessions, or print one
+    #[command(after_help = examples(&[("Watch one", "boxterm recordings 9c1e07a2b3d45f68 | asciinema play -")]))]
+    Recordings(recordings::Args),
     /// Add, list and revoke named tokens, each for some boxes
     #[command(subcommand, after_help = examples(&[("For the web boxes", "boxterm token add oncall --box 'web-*'")]))]
     Token(token::Command),

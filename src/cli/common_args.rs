@@ -49,6 +49,9 @@ pub struct ShellArgs {
     /// Keep this much output, such as 8MiB
     #[arg(long, value_name = "SIZE")]
     buffer: Option<BufferSize>,
+    /// Write its output to a file on the server, for `recordings`
+    #[arg(long)]
+    record: bool,
     /// Mark the session, for `ls --label`; may be repeated
     #[arg(long, value_name = "K=V", value_parser = parse_label)]
     label: Vec<(String, String)>,
@@ -73,6 +76,7 @@ impl From<ShellArgs> for ShellOptions {
             keep: args.keep,
             keep_while_busy: switch(args.keep_while_busy, args.no_keep_while_busy),
             durable: switch(args.durable, args.no_durable),
+            record: args.record,
             buffer: args.buffer,
             labels: args.label.into_iter().collect(),
         }

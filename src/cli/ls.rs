@@ -82,6 +82,7 @@ fn live_table(sessions: &[&SessionInfo]) -> String {
         [
             info.id.clone(),
             info.state.name().into(),
+            if info.recorded { "yes" } else { "-" }.into(),
             info.link.map_or("-", LinkState::name).into(),
             info.clients.to_string(),
             info.size().to_string(),
@@ -105,6 +106,7 @@ fn live_table(sessions: &[&SessionInfo]) -> String {
     let mut headings = [
         "SESSION",
         "STATE",
+        if_any("RECORDED", |info| info.recorded),
         if_any("LINK", |info| info.link.is_some()),
         "CLIENTS",
         "SIZE",

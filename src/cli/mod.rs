@@ -20,6 +20,7 @@ mod kill;
 mod ls;
 mod new;
 mod output;
+mod recordings;
 mod release;
 mod restart;
 mod run;
@@ -132,6 +133,7 @@ fn run(command: Command, context: &Context) -> Result<u8> {
         Command::Events => block_on(events::run(context)),
         Command::Share(args) => block_on(share::run(args, context)),
         Command::Token(command) => block_on(token::run(command, context)),
+        Command::Recordings(args) => block_on(recordings::run(args, context)),
         Command::Stop => block_on(stop::run(context)),
         Command::Restart => block_on(restart::run(context)),
     }

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
-    ApiLevel, BoxInfo, Capture, ClientInfo, ErrorCode, Instance, NewSession, Offset, RunId, Sent,
-    ServerInfo, SessionChange, SessionInfo, ShellOptions, Target, TerminalRequest, WaitReport,
-    encode_query,
+    ApiLevel, BoxInfo, Capture, ClientInfo, ErrorCode, Instance, NewSession, Offset, RecordingInfo,
+    RunId, Sent, ServerInfo, SessionChange, SessionInfo, ShellOptions, Target, TerminalRequest,
+    WaitReport, encode_query,
 };
 use crate::vt::Key;
 
@@ -190,6 +190,14 @@ impl Client {
         self.call(Method::POST, &route, Bytes::new()).await
     }
 
+    pub async fn recordings(&self) -> Result<Vec<RecordingInfo>> {
+        self.call(Method::GET, "/recordings", Bytes::new()).await
+    }
+
+    pub async fn recording(&self, instance: &str) -> Result<Lines> {
+        self.lines(Method::GET, &format!("/recordings/{}", segment(instance)), Bytes::new()).await
+    }
+
     pub async fn events(&self) -> Result<Lines> {
         self.lines(Method::GET, "/events", Bytes::new()).await
     }
@@ -261,7 +269,8 @@ impl Client {
             ("--buffer", shell.buffer.is_some()),
             ("--keep-while-busy", shell.keep_while_busy == Some(true)),
         ];
-        self.require(ApiLevel::OPERATORS, &flags).await
+        self.require(ApiLevel::OPERATORS, &flags).await?;
+        self.require(ApiLevel::TEAMS, &[("--record", shell.record)]).await
     }
 
     pub async fn stop(&self) -> Result<ServerInfo> {

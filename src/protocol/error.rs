@@ -24,6 +24,7 @@ pub enum ErrorCode {
     UnknownClient,
     UnknownToken,
     UnknownLink,
+    UnknownRecording,
     TokenExists,
     SessionExists,
     SessionEnded,

@@ -47,6 +47,6 @@ pub enum Invalid {
     LabelValue { key: String, most: usize },
     #[error("a session takes at most {0} labels")]
     Labels(usize),
-    #[error("invalid size {text:?}: write {}KiB to 1GiB, such as 256KiB or 4MiB", .least >> 10)]
-    Bytes { text: String, least: usize },
+    #[error("invalid size {text:?}: write {}KiB to {}GiB, such as 256KiB or 4MiB", .least >> 10, .most >> 30)]
+    Bytes { text: String, least: usize, most: u64 },
 }

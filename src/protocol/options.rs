@@ -20,6 +20,8 @@ pub struct ShellOptions {
     pub durable: Option<bool>,
     pub buffer: Option<BufferSize>,
     pub labels: Labels,
+    /// False leaves it to the box and the server.
+    pub record: bool,
 }
 
 impl ShellOptions {
@@ -38,6 +40,7 @@ impl ShellOptions {
             keep: self.keep.or(earlier.keep),
             keep_while_busy: self.keep_while_busy.or(earlier.keep_while_busy),
             durable: self.durable.or(earlier.durable),
+            record: self.record || earlier.record,
             buffer: self.buffer.or(earlier.buffer),
             labels: earlier.labels.into_iter().chain(self.labels).collect(),
         }

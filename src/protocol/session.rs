@@ -42,6 +42,8 @@ pub struct SessionInfo {
     pub orphan_secs_left: Option<u64>,
     #[serde(default)]
     pub keep_while_busy: bool,
+    #[serde(default)]
+    pub recorded: bool,
     pub buffer_bytes: usize,
     pub buffer_capacity: usize,
     pub bytes_in: u64,

@@ -76,6 +76,8 @@ pub struct Hello {
     pub input: Option<InputState>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub durable: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recorded: bool,
     /// The client asked for a [`Fit`], and will be sent `view` and `raw`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fits: bool,
@@ -240,6 +242,7 @@ impl TerminalRequest {
             ("durable", self.shell.durable.map(flag)),
             ("keep_while_busy", self.shell.keep_while_busy.map(flag)),
             ("buffer", self.shell.buffer.map(|size| size.to_string())),
+            ("record", self.shell.record.then(|| flag(true))),
             ("setup", self.wants_setup.then(|| flag(true))),
             ("previous_screen", self.wants_previous_screen.then(|| flag(true))),
             ("create", self.create.map(flag)),
@@ -289,6 +292,7 @@ impl TerminalRequest {
                 keep: query.parsed::<Keep>("keep")?,
                 durable: query.flag("durable")?,
                 keep_while_busy: query.flag("keep_while_busy")?,
+                record: query.is_on("record")?,
                 buffer: query.parsed("buffer")?,
                 labels: query.all("label").map(super::parse_label).collect::<Result<_, _>>()?,
             },

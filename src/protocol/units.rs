@@ -114,19 +114,21 @@ impl fmt::Display for Keep {
 
 serde_as_text!(Keep);
 
-/// A number of bytes from `MIN` to 1 GiB.
+/// A number of bytes from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ByteCount<const MIN: usize>(pub usize);
+pub struct ByteCount<const MIN: usize, const MAX: u64 = { 1 << 30 }>(pub usize);
 
-impl<const MIN: usize> FromStr for ByteCount<MIN> {
+impl<const MIN: usize, const MAX: u64> FromStr for ByteCount<MIN, MAX> {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let bytes = text.parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
-        let bytes = bytes.filter(|bytes| (MIN as u64..=1 << 30).contains(bytes));
-        bytes
-            .map(|bytes| Self(bytes as usize))
-            .ok_or_else(|| Invalid::Bytes { text: text.into(), least: MIN })
+        let bytes = bytes.filter(|bytes| (MIN as u64..=MAX).contains(bytes));
+        bytes.map(|bytes| Self(bytes as usize)).ok_or_else(|| Invalid::Bytes {
+            text: text.into(),
+            least: MIN,
+            most: MAX,
+        })
     }
 }
 

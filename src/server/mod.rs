@@ -226,10 +226,12 @@ async fn serve(
             "the last server died; recovering from the keeper"
         );
     }
-    let journal = Journal::start(log.clone(), history, counters.into(), &startup.settings)?;
+    let journal =
+        Journal::start(log.clone(), history, counters.into(), &startup.settings, &startup.paths)?;
     let registry =
         Registry::new(startup.settings, startup.paths, journal, keeping, startup.background);
     registry.recover(past, sessions).await;
+    registry.journal.recordings.keep_sweeping();
     let (restart, mut restarts_asked) = mpsc::channel(1);
     let access = Access::new(guard.token, Tokens::new(registry.paths.tokens()), links);
     let app = Arc::new(App {

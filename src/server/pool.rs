@@ -13,7 +13,7 @@ use crate::protocol::{ApiError, ErrorCode, internal_error};
 
 /// Threads of one lane, counting those that are stuck. They exit when idle.
 const THREADS_PER_LANE: usize = 64;
-pub const MAX_THREADS: usize = 7 * THREADS_PER_LANE;
+pub const MAX_THREADS: usize = 8 * THREADS_PER_LANE;
 /// Work that takes longer than this goes on, but the next in its lane no longer waits for it.
 const TURN: Duration = Duration::from_millis(250);
 /// How long a request waits for files to be read.
@@ -23,6 +23,8 @@ const FILES_WITHIN: Duration = Duration::from_secs(10);
 pub static FILES: Lane = Lane::new(8);
 /// The page's assets, which anyone may ask for.
 pub static ASSET_FILES: Lane = Lane::new(2);
+/// Reading recordings.
+pub static RECORDINGS: Lane = Lane::new(2);
 /// A new shell's directory and terminfo, which are often on another disk than the config.
 pub static DIRECTORIES: Lane = Lane::new(8);
 /// Looks at what shells are running, which a process that is stuck in the kernel can hold up.

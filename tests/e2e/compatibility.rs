@@ -178,6 +178,8 @@ fn what_the_released_server_would_ignore_is_refused() {
         (255, "attach local/other --buffer 1MiB"),
         (1, "keep local --while-busy"),
         (1, "detach local"),
+        (1, "new local/other --record"),
+        (1, "token add oncall"),
     ] {
         assert_has(&home.fails(status, line), "the server is too old for");
     }

@@ -124,7 +124,7 @@ fn the_second_state_is_revived_whole_with_its_shared_memory() {
     // The sample is from before these fields.
     let added = json!({
         "link": null, "labels": {}, "foreground": null, "cwd": null, "busy": null,
-        "keep_while_busy": false, "kept_output": "seen",
+        "keep_while_busy": false, "recorded": false, "kept_output": "seen",
     });
     done.as_object_mut().unwrap().extend(added.as_object().unwrap().clone());
     assert_eq!(home.session("local/done"), done);

@@ -33,6 +33,7 @@ mod nginx;
 mod options;
 mod protocol;
 mod queries;
+mod recordings;
 mod remote;
 mod restart;
 mod rights;

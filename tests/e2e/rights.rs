@@ -42,6 +42,8 @@ const TABLE: &[(&str, &str, &str, [u16; CALLERS])] = &[
     ("DELETE /links/{id}", "", "", [401, 403, 404, 404, 404, 200]),
     ("GET /events", "", "", ANY_TOKEN),
     ("GET /boxes", "", "", ANY_TOKEN),
+    ("GET /recordings", "", "", ANY_TOKEN),
+    ("GET /recordings/{instance}", "", "", [401, 403, 404, 200, 200, 200]),
     ("GET /tokens", "", "", OWNER),
     ("POST /tokens", "", r#"{"name": "spare"}"#, with(OWNER, 201)),
     ("DELETE /tokens/{name}", "", "", OWNER),
@@ -80,7 +82,7 @@ fn the_table_has_a_row_for_every_route() {
 #[test]
 fn each_route_lets_in_just_the_callers_that_its_row_says() {
     let team = Team::new("");
-    team.home.ok("new web-1");
+    let session = team.home.json("new web-1 --record --json");
     let [link, spare] = [(); 2].map(|()| team.home.json("share web-1 --json"));
     let callers = [
         "wrong".into(),
@@ -96,6 +98,7 @@ fn each_route_lets_in_just_the_callers_that_its_row_says() {
             ("{session}", "main"),
             ("{id}", spare["id"].as_str().unwrap()),
             ("{name}", "spare"),
+            ("{instance}", session["instance"].as_str().unwrap()),
         ];
         let request = values
             .iter()
@@ -152,7 +155,7 @@ fn a_named_token_learns_nothing_of_other_boxes() {
     let mut events = Some(events);
     while next_line(&mut events) != "\r\n" {}
     for id in ["db/hidden", "local/hidden", "here/hidden", "web-1/seen"] {
-        home.ok(&format!("run {id} -- echo needle"));
+        home.ok(&format!("run {id} --record -- echo needle"));
         home.ok(&format!("share {id}"));
     }
     home.ok("kill db/hidden");
@@ -163,6 +166,7 @@ fn a_named_token_learns_nothing_of_other_boxes() {
         "boxes",
         "grep needle",
         "share --list",
+        "recordings",
         "completions --names known",
         "completions --names both",
         "new web-2",
@@ -173,7 +177,7 @@ fn a_named_token_learns_nothing_of_other_boxes() {
         commands.map(|command| member.run(command)).map(|ran| ran.out + &ran.err),
     );
     assert_has(&said, "web-1/seen:needle");
-    for secret in ["hidden", "db", "here/", "here ", "local", &home.text_path("")] {
+    for secret in ["hidden", "db/", "db ", "here/", "here ", "local", &home.text_path("")] {
         assert!(!said.contains(secret), "{secret} is in {said}");
     }
     let [there, not_there] =

@@ -7,10 +7,10 @@ use crate::protocol::{Close, Hello, TerminalRequest, Timestamp, short_duration};
 
 #[derive(Default)]
 pub struct Greeting {
-    /// The user asked for a durable shell, and has yet to be told if this is none.
+    /// What the user asked for, and is to be told if they do not get it.
     wants_durable: bool,
-    /// Likewise, if they may only watch.
     wants_to_type: bool,
+    is_shown: bool,
     /// Those that another command needs to reach this server.
     flags: String,
     pub notices: Vec<String>,
@@ -24,28 +24,32 @@ impl Greeting {
             .map(|key| format!("this is inside another session: {key} leaves this one"));
         Self {
             wants_durable,
+            is_shown: false,
             wants_to_type: !request.read_only,
             flags: context.flags_to_repeat(),
             notices: Vec::from_iter(nested),
         }
     }
 
-    /// Each thing is said once.
+    /// Only the first call says anything.
     pub fn show(&mut self, hello: Option<&mut Hello>, keyboard: &Keyboard, screen: &mut Screen) {
-        let Some(hello) = hello else { return };
+        let Some(hello) = hello.filter(|_| !std::mem::replace(&mut self.is_shown, true)) else {
+            return;
+        };
         if let Some(close) = hello.previous.take().filter(|close| close.unattended && hello.created)
         {
             self.show_previous(hello, &close, screen);
         }
-        if std::mem::take(&mut self.wants_durable) && !hello.durable {
+        if self.wants_durable && !hello.durable {
             let why =
                 if hello.created { "the server is too old" } else { "it was running already" };
             self.notices.push(format!("warning: this shell is not durable, as {why}"));
         }
-        if std::mem::take(&mut self.wants_to_type) && hello.read_only {
+        if self.wants_to_type && hello.read_only {
             self.notices
                 .push("your token or link is read-only, so what you type is ignored".into());
         }
+        self.notices.extend(hello.recorded.then(|| "this session is recorded".into()));
         self.notices.extend(hello.warning.take().map(|warning| format!("warning: {warning}")));
         for notice in self.notices.drain(..).map(|notice| format!("[{notice}]")) {
             // A shell that was running has its cursor where it wants it.

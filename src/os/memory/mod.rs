@@ -48,6 +48,8 @@ pub enum Word {
     /// under way.
     InputWritten = 7,
     InputWriting = 8,
+    /// How far its recording has got: the file's length, and the low half of the offset in the output.
+    Recorded = 9,
 }
 
 pub struct Memory {

@@ -101,6 +101,10 @@ impl ServerPaths {
         self.socket.with_added_extension("bridges")
     }
 
+    pub fn recordings(&self) -> PathBuf {
+        self.socket.with_added_extension("recordings")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.socket.with_added_extension("log")
     }

@@ -26,6 +26,7 @@ pub enum Action {
     List,
     Capture,
     Wait,
+    ReadRecording,
     /// Open a terminal, if only to watch.
     Attach,
     /// Type, resize and the like in one.
@@ -72,7 +73,7 @@ pub fn decide(rights: &Rights, action: Action, place: Option<Place<'_>>) -> Resu
         (Rights::Named(token), _) if let Some(place) = place.filter(|&place| !token.covers(place)) => {
             refuse(format!("the token {} is not for the box {}", token.name(), place.name))
         }
-        (Rights::Named(_), List | Capture | Wait | Attach | Share | RevokeLink) => Ok(()),
+        (Rights::Named(_), List | Capture | Wait | ReadRecording | Attach | Share | RevokeLink) => Ok(()),
         (Rights::Named(token), Type | Start | Send | Run | FollowRun | Keep | SendAway | Kill | Release) => {
             match token.is_read_only() {
                 true => refuse(format!("the token {} is read-only", token.name())),

@@ -10,7 +10,7 @@ use super::file::{Scalar, Version, parsed};
 use crate::protocol::{Hinted, Invalid, Keep, LOCAL_BOX, check_env_name, check_name, hinted};
 use crate::server::transport::{BoxDefinition, COMMAND, KINDS, Kind, LOCAL};
 
-const SETTINGS: [&str; 10] = [
+const SETTINGS: [&str; 11] = [
     "args",
     "user",
     "context",
@@ -20,6 +20,7 @@ const SETTINGS: [&str; 10] = [
     "keep",
     "keep_while_busy",
     "durable",
+    "record",
     "version",
 ];
 static KEYS: LazyLock<Vec<&str>> =
@@ -159,6 +160,7 @@ impl<'de> Visitor<'de> for BoxTable {
                 ("shell", _) => rest.shell = map.next_value()?,
                 ("keep", _) => rest.keep = map.next_value::<Parsed<Keep>>()?.0,
                 ("keep_while_busy", _) => rest.keep_while_busy = Some(map.next_value()?),
+                ("record", _) => rest.record = Some(map.next_value()?),
                 ("durable", _) => rest.durable = Some(map.next_value()?),
                 _ => _ = map.next_value::<Version>()?,
             }

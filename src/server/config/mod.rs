@@ -112,6 +112,26 @@ pub struct Options {
     #[serde(deserialize_with = "parsed")]
     audit_log: Option<PathBuf>,
 
+    /// Record the output of every new session, unless its box says otherwise
+    #[arg(long, help_heading = "Oversight")]
+    record: bool,
+    /// Where recordings are kept [default: beside the socket]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    recordings_dir: Option<PathBuf>,
+    /// One recording; what follows is left out [default: 1GiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    max_recording: Option<ByteCount<4096>>,
+    /// All recordings; the oldest are removed [default: 10GiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    max_recordings: Option<ByteCount<4096, { 1 << 44 }>>,
+    /// Remove a recording this long after its last output, or never [default: 30d]
+    #[arg(long, value_name = "DUR", help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    keep_recordings: Option<Keep>,
+
     // As flags, these two are global.
     #[arg(skip)]
     #[serde(deserialize_with = "parsed")]
@@ -145,6 +165,13 @@ pub struct Limits {
     pub input: usize,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct RecordingLimits {
+    pub each: u64,
+    pub all: u64,
+    pub age: Keep,
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub config: Config,
@@ -167,6 +194,9 @@ pub struct Settings {
     pub log_format: LogFormat,
     pub log_level: tracing::Level,
     pub audit_log: Option<PathBuf>,
+    pub record: bool,
+    pub recordings_dir: Option<PathBuf>,
+    pub recording_limits: RecordingLimits,
 }
 
 impl Settings {
@@ -229,6 +259,22 @@ impl Settings {
             web_assets: flags.web_assets.or(file.web_assets),
             limits,
             audit_log: flags.audit_log.or(file.audit_log),
+            record: flags.record || file.record,
+            recordings_dir: flags.recordings_dir.or(file.recordings_dir),
+            recording_limits: RecordingLimits {
+                each: flags
+                    .max_recording
+                    .or(file.max_recording)
+                    .map_or(1 << 30, |bytes| bytes.0 as u64),
+                all: flags
+                    .max_recordings
+                    .or(file.max_recordings)
+                    .map_or(10 << 30, |bytes| bytes.0 as u64),
+                age: flags
+                    .keep_recordings
+                    .or(file.keep_recordings)
+                    .unwrap_or(Keep(Some(Duration::from_hours(30 * 24)))),
+            },
             log_format: flags.log_format.or(file.log_format).unwrap_or(LogFormat::Text),
             log_level: flags.log_level.or(file.log_level).unwrap_or(tracing::Level::INFO),
         })
@@ -264,10 +310,19 @@ impl Config {
             let checked = table.define(name.get_ref());
             checked.map_err(|why| file.error_at(name.span().start, &why))?;
         }
-        let Options { tls_cert, tls_key, web_assets, socket, token_file, audit_log, .. } =
-            &mut options;
-        for path in
-            [tls_cert, tls_key, web_assets, socket, token_file, audit_log].into_iter().flatten()
+        let Options {
+            tls_cert,
+            tls_key,
+            web_assets,
+            socket,
+            token_file,
+            audit_log,
+            recordings_dir,
+            ..
+        } = &mut options;
+        for path in [tls_cert, tls_key, web_assets, socket, token_file, audit_log, recordings_dir]
+            .into_iter()
+            .flatten()
         {
             *path = paths::resolve(path, self.dir());
         }

@@ -133,6 +133,9 @@ pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
     family("resyncs_total", "Times that a client fell too far behind.", &alone(counters.resyncs()));
     let dropped = app.registry.journal.dropped().map(|(from, count)| (label("from", from), count));
     family("dropped_lines_total", "Lines that could not be written in time.", &dropped);
+    let (gaps, lost) = app.registry.journal.recordings.losses();
+    family("recording_gaps_total", "Gaps in recordings.", &alone(gaps));
+    family("recording_lost_bytes_total", "Output that could not be recorded.", &alone(lost));
     family("restarts_total", "Restarts that kept the shells.", &alone(app.restarts));
     ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text)
 }

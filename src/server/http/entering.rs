@@ -42,6 +42,7 @@ pub fn warning_for(
     let has_label = |(key, value)| session.labels.get(key) == Some(value);
     let unmet = [
         ("your command was not run", !session.command.ends_with(&shell.cmd)),
+        ("it is not recorded", shell.record && !session.recorded),
         ("--label was not applied", !shell.labels.iter().all(has_label)),
         (
             "--buffer was not applied",

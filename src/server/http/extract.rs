@@ -35,7 +35,9 @@ impl IntoResponse for ApiError {
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden | ForbiddenOrigin => StatusCode::FORBIDDEN,
             NotFound | UnknownBox | UnknownSession | UnknownInstance | UnknownRun
-            | UnknownClient | UnknownToken | UnknownLink => StatusCode::NOT_FOUND,
+            | UnknownClient | UnknownToken | UnknownLink | UnknownRecording => {
+                StatusCode::NOT_FOUND
+            }
             SessionExists | TokenExists | SessionEnded | NestedAttach | Replaced | Detached
             | NotListening | OffsetPassed => StatusCode::CONFLICT,
             OutputGone => StatusCode::GONE,

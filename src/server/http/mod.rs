@@ -8,6 +8,7 @@ mod half_close;
 mod links;
 mod listen;
 mod page;
+mod recordings;
 mod routes;
 mod run;
 mod scripting;

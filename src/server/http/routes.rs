@@ -9,7 +9,7 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodRouter, get, on};
 
 use super::guard::{guard, guard_origin};
-use super::{App, admin, links, page, run, scripting, sessions, terminal, tokens};
+use super::{App, admin, links, page, recordings, run, scripting, sessions, terminal, tokens};
 use crate::protocol::ErrorCode;
 use crate::server::access::Action;
 
@@ -35,34 +35,36 @@ fn route<T: 'static>(
 fn table() -> Vec<Route> {
     use Action::*;
     vec![
-        route(Method::GET,    "/terminal",            Attach,      terminal::upgrade),
-        route(Method::GET,    "/sessions",            List,        sessions::list),
-        route(Method::POST,   "/sessions",            Start,       sessions::create),
-        route(Method::GET,    "S",                    List,        sessions::show),
-        route(Method::PATCH,  "S",                    Keep,        sessions::change),
-        route(Method::DELETE, "S",                    Kill,        sessions::kill),
-        route(Method::GET,    "S/clients",            List,        sessions::clients),
-        route(Method::DELETE, "S/clients",            SendAway,    sessions::detach),
-        route(Method::POST,   "S/input",              Send,        scripting::send),
-        route(Method::GET,    "S/capture",            Capture,     scripting::capture),
-        route(Method::GET,    "S/wait",               Wait,        scripting::wait),
-        route(Method::POST,   "S/run",                Run,         run::start),
-        route(Method::GET,    "S/run",                FollowRun,   run::follow),
-        route(Method::PATCH,  "S/run",                FollowRun,   run::steer),
-        route(Method::DELETE, "S/run",                FollowRun,   run::leave),
-        route(Method::POST,   "S/share",              Share,       links::add),
-        route(Method::GET,    "/links",               List,        links::list),
-        route(Method::DELETE, "/links/{id}",          RevokeLink,  links::revoke),
-        route(Method::GET,    "/events",              List,        scripting::events),
-        route(Method::GET,    "/boxes",               List,        sessions::boxes),
-        route(Method::POST,   "/boxes/{box}/release", Release,     sessions::release),
-        route(Method::GET,    "/tokens",              Inspect,     tokens::list),
-        route(Method::POST,   "/tokens",              AddToken,    tokens::add),
-        route(Method::DELETE, "/tokens/{name}",       RevokeToken, tokens::revoke),
-        route(Method::GET,    "/server",              List,        admin::show),
-        route(Method::POST,   "/server/stop",         Stop,        admin::stop),
-        route(Method::POST,   "/server/restart",      Restart,     admin::restart),
-        route(Method::GET,    "/metrics",             Inspect,     admin::metrics),
+        route(Method::GET,    "/terminal",            Attach,        terminal::upgrade),
+        route(Method::GET,    "/sessions",            List,          sessions::list),
+        route(Method::POST,   "/sessions",            Start,         sessions::create),
+        route(Method::GET,    "S",                    List,          sessions::show),
+        route(Method::PATCH,  "S",                    Keep,          sessions::change),
+        route(Method::DELETE, "S",                    Kill,          sessions::kill),
+        route(Method::GET,    "S/clients",            List,          sessions::clients),
+        route(Method::DELETE, "S/clients",            SendAway,      sessions::detach),
+        route(Method::POST,   "S/input",              Send,          scripting::send),
+        route(Method::GET,    "S/capture",            Capture,       scripting::capture),
+        route(Method::GET,    "S/wait",               Wait,          scripting::wait),
+        route(Method::POST,   "S/run",                Run,           run::start),
+        route(Method::GET,    "S/run",                FollowRun,     run::follow),
+        route(Method::PATCH,  "S/run",                FollowRun,     run::steer),
+        route(Method::DELETE, "S/run",                FollowRun,     run::leave),
+        route(Method::POST,   "S/share",              Share,         links::add),
+        route(Method::GET,    "/links",               List,          links::list),
+        route(Method::DELETE, "/links/{id}",          RevokeLink,    links::revoke),
+        route(Method::GET,    "/events",              List,          scripting::events),
+        route(Method::GET,    "/boxes",               List,          sessions::boxes),
+        route(Method::POST,   "/boxes/{box}/release", Release,       sessions::release),
+        route(Method::GET,    "/recordings",          List,          recordings::list),
+        route(Method::GET,    "/recordings/{instance}",ReadRecording, recordings::read),
+        route(Method::GET,    "/tokens",              Inspect,       tokens::list),
+        route(Method::POST,   "/tokens",              AddToken,      tokens::add),
+        route(Method::DELETE, "/tokens/{name}",       RevokeToken,   tokens::revoke),
+        route(Method::GET,    "/server",              List,          admin::show),
+        route(Method::POST,   "/server/stop",         Stop,          admin::stop),
+        route(Method::POST,   "/server/restart",      Restart,       admin::restart),
+        route(Method::GET,    "/metrics",             Inspect,       admin::metrics),
     ]
 }
 

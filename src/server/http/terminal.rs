@@ -161,6 +161,7 @@ fn setup_of(visit: &Visit, session: &SessionInfo) -> Option<Box<ShellOptions>> {
         keep: Some(session.keep()),
         keep_while_busy: Some(session.keep_while_busy),
         labels: session.labels.clone(),
+        record: session.recorded,
         term: None,
         ..ShellOptions::clone(&session.setup)
     };

@@ -1,4 +1,5 @@
-//! What is written down about sessions: the log, the close history, the audit log, the metrics and `/events`.
+//! What is written down about sessions: the log, the close history, the audit log, recordings, the
+//! metrics and `/events`.
 //!
 //! All of it is fed by the sessions' events, and none of it makes a session wait.
 
@@ -7,6 +8,7 @@ mod counters;
 pub mod history;
 mod log;
 mod queue;
+mod recordings;
 
 use std::io;
 use std::sync::Arc;
@@ -20,9 +22,11 @@ pub use counters::Counters;
 use history::{History, Record};
 pub use log::Log;
 use queue::Queue;
+use recordings::{Recordings, Store};
 
 use super::config::Settings;
 use super::session::{SessionEvent, SharedStatus};
+use crate::os::paths::ServerPaths;
 use crate::protocol::{ClientInfo, Event, EventKind, LinkState, SessionInfo};
 
 /// A reader of `/events` that falls this many behind is told so.
@@ -35,6 +39,7 @@ const FLUSH_WITHIN: Duration = Duration::from_millis(500);
 pub struct Journal {
     pub counters: Counters,
     pub audit: Option<Arc<Audit>>,
+    pub recordings: Arc<Recordings>,
     log: Arc<Log>,
     history: Queue<Box<Record>>,
     events: broadcast::Sender<Arc<Event>>,
@@ -46,13 +51,17 @@ impl Journal {
         mut history: History,
         counters: Counters,
         settings: &Settings,
+        paths: &ServerPaths,
     ) -> io::Result<Self> {
+        let dir = settings.recordings_dir.clone().unwrap_or_else(|| paths.recordings());
+        let recordings = Recordings::start(Store { dir, limits: settings.recording_limits })?;
         let audit = settings.audit_log.clone().map(Audit::start).transpose()?;
         let append = move |record: Box<Record>| history.append(&record);
         let history = Queue::start("history records", MAX_QUEUED_RECORDS, append)?;
         Ok(Self {
             counters,
             audit,
+            recordings,
             log,
             history,
             events: broadcast::Sender::new(MAX_QUEUED_EVENTS),
@@ -83,6 +92,9 @@ impl Journal {
             SessionEvent::Changed(kind) => self.announce(kind, || status.info()),
             SessionEvent::Client(kind, client) => self.note_client(kind, client, status),
             SessionEvent::Traffic { typed, printed } => self.counters.add_traffic(typed, printed),
+            SessionEvent::Recordable { output, memory } => {
+                self.recordings.follow(status, output, memory)
+            }
             SessionEvent::Resynced => self.counters.add_resync(),
             SessionEvent::Closed => {
                 let info = status.info();
@@ -120,6 +132,7 @@ impl Journal {
     pub fn report_close(&self, info: &SessionInfo) {
         let Some(close) = &info.close else { return };
         let (session, instance, reason) = (&info.id, &info.instance, close.reason);
+        self.recordings.finish(instance);
         self.counters.add_close(reason);
         // Not the message, which can quote the terminal.
         tracing::info!(parent: None, session, %instance, %reason, code = close.code, "session ended");
@@ -163,12 +176,19 @@ impl Journal {
     /// For a process that is about to end.
     pub async fn flush(&self) {
         let audit = OptionFuture::from(self.audit.as_ref().map(|audit| audit.flush(FLUSH_WITHIN)));
-        let (history, audit) = tokio::join!(self.history.flush(FLUSH_WITHIN), audit);
-        if !history {
-            tracing::warn!("the disk is too slow, so the close history lacks its last records");
-        }
-        if audit == Some(false) {
-            tracing::warn!("the disk is too slow, so the audit log lacks its last lines");
+        let flushed = tokio::join!(
+            self.history.flush(FLUSH_WITHIN),
+            audit,
+            self.recordings.flush(FLUSH_WITHIN)
+        );
+        for (is_flushed, lack) in [
+            (flushed.0, "the close history lacks its last records"),
+            (flushed.1.unwrap_or(true), "the audit log lacks its last lines"),
+            (flushed.2, "recordings may lack their last output"),
+        ] {
+            if !is_flushed {
+                tracing::warn!("the disk is too slow, so {lack}");
+            }
         }
         self.log.drain(FLUSH_WITHIN).await;
     }

@@ -58,11 +58,12 @@ impl<T: Send + 'static> Queue<T> {
         })
     }
 
-    /// Never waits: if the queue is full, `item` is dropped and counted.
-    pub fn push(&self, item: T) {
-        let count =
-            if self.sender.try_send(item).is_ok() { &self.accepted } else { &*self.dropped };
+    /// Never waits: if the queue is full, `item` is dropped and counted, and it returns false.
+    pub fn push(&self, item: T) -> bool {
+        let is_accepted = self.sender.try_send(item).is_ok();
+        let count: &AtomicU64 = if is_accepted { &self.accepted } else { &self.dropped };
         count.fetch_add(1, Relaxed);
+        is_accepted
     }
 
     pub fn dropped(&self) -> u64 {

@@ -114,6 +114,7 @@ impl Registry {
             .or(definition.keep_while_busy)
             .unwrap_or(self.settings.keep_while_busy);
         info.buffer_capacity = shell.buffer.map_or(self.settings.buffer, |size| size.0);
+        info.recorded = shell.record || definition.record.unwrap_or(self.settings.record);
         info.setup = shell.clone().into();
         info.link = durable.as_ref().map(|_| LinkState::Down);
 
@@ -162,6 +163,7 @@ impl Registry {
             instance: last.instance,
             created_at: last.created_at,
             link: Some(LinkState::Down),
+            recorded: last.recorded,
             labels: last.labels,
             keep_while_busy: last.keep_while_busy,
             buffer_capacity: last.buffer_capacity,
@@ -320,6 +322,7 @@ impl Registry {
             close: None,
             kept_output: None,
             warning: None,
+            recorded: false,
             labels: Labels::new(),
             keep_while_busy: false,
             activity: Activity::default(),

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::status::SharedStatus;
+use crate::os::memory::Memory;
 use crate::protocol::{ClientInfo, EventKind};
+use crate::server::replay::Output;
 use crate::server::transport::Transport;
 
 #[derive(Clone, Copy)]
@@ -20,6 +22,12 @@ pub enum SessionEvent<'a> {
     Traffic {
         typed: u64,
         printed: u64,
+    },
+    /// The output or the size of a session that is recorded has changed, or the session has been
+    /// taken up. `memory` is where the output is.
+    Recordable {
+        output: &'a Output,
+        memory: &'a Arc<Memory>,
     },
     /// A client fell too far behind.
     Resynced,

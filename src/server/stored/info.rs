@@ -47,6 +47,8 @@ pub struct StoredInfo {
     labels: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keep_while_busy: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    recorded: bool,
     /// Never on a disk.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     setup: Option<StoredSetup>,
@@ -88,6 +90,7 @@ impl From<SessionInfo> for StoredInfo {
             bytes_out: info.bytes_out,
             is_link_up: info.link.map(|link| link == LinkState::Up),
             close: info.close.map(Into::into),
+            recorded: info.recorded,
             labels: info.labels,
             keep_while_busy: info.keep_while_busy,
             setup: StoredSetup::of(&info.setup),
@@ -126,6 +129,7 @@ impl From<StoredInfo> for SessionInfo {
             close: stored.close.map(Into::into),
             kept_output: None,
             warning: None,
+            recorded: stored.recorded,
             labels: stored.labels,
             keep_while_busy: stored.keep_while_busy,
             activity: Activity::default(),

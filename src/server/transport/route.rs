@@ -123,6 +123,7 @@ pub struct BoxDefinition {
     pub shell: Vec<String>,
     pub keep: Option<Keep>,
     pub keep_while_busy: Option<bool>,
+    pub record: Option<bool>,
     pub durable: Option<bool>,
 }
 
@@ -141,6 +142,7 @@ impl BoxDefinition {
             shell,
             keep,
             keep_while_busy: None,
+            record: None,
             durable,
         }
     }

@@ -16,7 +16,13 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let selected = state.selected();
     let about = selected.map(|info| match &info.close {
         Some(close) => format!("{}  {}", info.id, close.message),
-        None => format!("{}  {}  {}", info.id, info.size(), info.title),
+        None => format!(
+            "{}  {}  {}{}",
+            info.id,
+            info.size(),
+            if info.recorded { "recorded  " } else { "" },
+            info.title
+        ),
     });
     let area = titled(frame, area, "Preview", printable(&about.unwrap_or_default()));
     let preview = state

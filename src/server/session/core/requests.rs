@@ -26,6 +26,7 @@ pub struct Name {
     id: String,
     instance: Instance,
     is_durable: bool,
+    is_recorded: bool,
     /// How much it had printed when this server took it on. For one that is known only from the
     /// close history, that is more than there is.
     printed: Offset,
@@ -37,6 +38,7 @@ impl Name {
             id: info.id.clone(),
             instance: info.instance.clone(),
             is_durable: info.link.is_some(),
+            is_recorded: info.recorded,
             printed: Offset(info.bytes_out),
         }
     }
@@ -84,6 +86,7 @@ impl Core {
             orphan_timeout_secs: self.orphan.keep.0.map(|keep| keep.as_secs()),
             input: None,
             durable: self.name.is_durable,
+            recorded: self.name.is_recorded,
             fits: request.fit.is_some() && request.tty,
             warning: join.warning.take(),
             setup: join.setup.take(),

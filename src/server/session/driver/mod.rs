@@ -157,6 +157,7 @@ impl Session {
     fn save(&mut self, now: Now) {
         self.core.save(0);
         self.recorder.save(&self.core, now);
+        self.publisher.offer_to_record(self.core.output());
     }
 
     fn publish(&self, now: Now) {

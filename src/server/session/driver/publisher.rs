@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::protocol::{EventKind, Timestamp};
+use crate::os::memory::Memory;
+use crate::protocol::{EventKind, Offset, Size, Timestamp};
+use crate::server::replay::Output;
 use crate::server::session::core::{Core, Now};
 use crate::server::session::events::{Observer, SessionEvent};
 use crate::server::session::status::SharedStatus;
@@ -10,9 +12,32 @@ use crate::server::session::status::SharedStatus;
 pub struct Publisher {
     pub status: SharedStatus,
     pub observer: Arc<dyn Observer>,
+    /// Only if the session is recorded.
+    recorded: Option<Box<Recorded>>,
+}
+
+struct Recorded {
+    memory: Arc<Memory>,
+    /// As the observer was last told.
+    told: Option<(Offset, Size)>,
 }
 
 impl Publisher {
+    pub fn new(status: SharedStatus, observer: Arc<dyn Observer>, memory: Arc<Memory>) -> Self {
+        let recorded = status.lock().info.recorded.then(|| Recorded { memory, told: None }.into());
+        Self { status, observer, recorded }
+    }
+
+    /// Call it after each batch of output, before that can leave the buffer.
+    pub fn offer_to_record(&mut self, output: &Output) {
+        let now = Some((output.end(), output.size()));
+        if let Some(Recorded { memory, told }) = self.recorded.as_deref_mut()
+            && std::mem::replace(told, now) != now
+        {
+            self.observer.clone().notify(SessionEvent::Recordable { output, memory }, &self.status);
+        }
+    }
+
     /// Returns when there was last input or output.
     pub fn publish(&self, core: &Core, now: Now) -> Timestamp {
         let mut status = self.status.lock();

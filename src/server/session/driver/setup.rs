@@ -85,6 +85,7 @@ impl Host {
             Recorder::new(saved.memory.clone(), kept, (saved.keep, info.keep_while_busy)),
             super::now(),
         );
+        let memory = saved.memory.clone();
         let mut core = Core::new(&info, stage, saved, &self.limits, now.instant);
         if let ShellState::Running(shell) = &shell
             && shell.transport.durable().is_some_and(|durable| durable.is_picked_up)
@@ -100,7 +101,7 @@ impl Host {
             clients_ever: 0,
             mailbox: Mailbox::new(commands),
             job: None,
-            publisher: Publisher { status, observer: self.observer },
+            publisher: Publisher::new(status, self.observer, memory),
             recorder,
             alarm: Alarm::default(),
         };

@@ -1,0 +1,50 @@
+use anyhow::Result;
+use bytesize::ByteSize;
+
+use super::context::Context;
+use super::output::{print, print_json, say, table};
+use crate::protocol::{ApiLevel, RecordingInfo, short_duration};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print this recording, as asciicast v2
+    instance: Option<String>,
+    /// Print the list as a JSON array
+    #[arg(long, conflicts_with = "instance")]
+    json: bool,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<()> {
+    let client = context.client()?;
+    client.require(ApiLevel::TEAMS, &[("recordings", true)]).await?;
+    if let Some(instance) = args.instance {
+        let mut lines = client.recording(&instance).await?;
+        while let Some(line) = lines.next_line().await? {
+            print(line)?;
+        }
+        return Ok(());
+    }
+    let all = client.recordings().await?;
+    if args.json {
+        return print_json(&all);
+    }
+    if all.is_empty() {
+        say("no recordings; --record makes one");
+        return Ok(());
+    }
+    let row = |info: &RecordingInfo| {
+        let length = if info.live {
+            "live".into()
+        } else {
+            short_duration(info.updated_at.secs_since(info.started_at))
+        };
+        [
+            info.instance.to_string(),
+            info.id.clone(),
+            info.started_at.to_string(),
+            length,
+            ByteSize(info.bytes).to_string(),
+        ]
+    };
+    print(table(["INSTANCE", "SESSION", "STARTED", "LENGTH", "SIZE"], all.iter().map(row)))
+}

@@ -1,0 +1,157 @@
+//! Recordings of sessions' output. One thread writes them all, and no session ever waits for it.
+
+mod cast;
+mod file;
+mod store;
+mod tape;
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+pub use store::Store;
+use tape::{Tape, Totals};
+
+use super::queue::Queue;
+use crate::os::memory::Memory;
+use crate::protocol::Instance;
+use crate::server::replay::Output;
+use crate::server::session::SharedStatus;
+
+/// Each recording is in the queue at most once. One that finds it full is asked for again.
+const MAX_QUEUED_TAPES: usize = 8192;
+const SWEEP_EVERY: Duration = Duration::from_hours(1);
+/// After a sweep that could not make room.
+const SWEEP_AGAIN_AFTER: Duration = Duration::from_secs(1);
+
+enum Chore {
+    Write(Arc<Tape>),
+    Sweep,
+}
+
+/// Those whose sessions are running.
+#[derive(Default)]
+struct Tapes(Mutex<HashMap<Instance, Arc<Tape>>>);
+
+impl Tapes {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Instance, Arc<Tape>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Recordings {
+    pub store: Store,
+    tapes: Arc<Tapes>,
+    totals: Arc<Totals>,
+    chores: Queue<Chore>,
+}
+
+impl Recordings {
+    pub fn start(store: Store) -> io::Result<Arc<Self>> {
+        let tapes = Arc::<Tapes>::default();
+        let mut writer =
+            Writer { store: store.clone(), tapes: tapes.clone(), total: None, failed_at: None };
+        let chores = Queue::start("recordings", MAX_QUEUED_TAPES, move |chore| writer.run(chore))?;
+        Ok(Self { store, tapes, totals: Arc::default(), chores }.into())
+    }
+
+    /// Call it once every session has been taken up, so that no live one's recording is removed.
+    pub fn keep_sweeping(self: &Arc<Self>) {
+        let every = self
+            .store
+            .limits
+            .age
+            .0
+            .map_or(SWEEP_EVERY, |age| age.clamp(SWEEP_AGAIN_AFTER, SWEEP_EVERY));
+        let this = self.clone();
+        tokio::spawn(async move {
+            loop {
+                this.chores.push(Chore::Sweep);
+                tokio::time::sleep(every).await;
+            }
+        });
+    }
+
+    pub fn follow(&self, status: &SharedStatus, output: &Output, memory: &Arc<Memory>) {
+        let (instance, has_ended) = {
+            let info = &status.lock().info;
+            (info.instance.clone(), info.close.is_some())
+        };
+        let known = self.tapes.lock().get(&instance).cloned();
+        let Some(tape) = known.or_else(|| {
+            let tape = Arc::new(Tape::new(status.info(), output, memory, self.totals.clone())?);
+            self.tapes.lock().insert(instance.clone(), tape.clone());
+            Some(tape)
+        }) else {
+            return;
+        };
+        tape.follow(output);
+        if has_ended { self.finish(&instance) } else { self.announce(&tape) }
+    }
+
+    pub fn finish(&self, instance: &Instance) {
+        let tape = self.tapes.lock().remove(instance);
+        if let Some(tape) = tape {
+            tape.finish();
+            self.announce(&tape);
+        }
+    }
+
+    fn announce(&self, tape: &Arc<Tape>) {
+        tape.announce_with(|| self.chores.push(Chore::Write(tape.clone())));
+    }
+
+    pub fn is_live(&self, instance: &Instance) -> bool {
+        self.tapes.lock().contains_key(instance)
+    }
+
+    /// How many gaps there have been, and how many bytes they come to.
+    pub fn losses(&self) -> (u64, u64) {
+        (self.totals.gaps.load(Relaxed), self.totals.lost_bytes.load(Relaxed))
+    }
+
+    /// Waits for the output so far to be written, for at most `limit`.
+    pub async fn flush(&self, limit: Duration) -> bool {
+        self.chores.flush(limit).await
+    }
+}
+
+struct Writer {
+    store: Store,
+    tapes: Arc<Tapes>,
+    /// The size of all recordings. `None` before the first sweep.
+    total: Option<u64>,
+    failed_at: Option<Instant>,
+}
+
+impl Writer {
+    fn run(&mut self, chore: Chore) {
+        match chore {
+            Chore::Write(tape) => {
+                tape.write(&self.store.clone(), |needed| self.make_room(needed, &tape.instance))
+            }
+            Chore::Sweep => self.sweep(0, None),
+        }
+    }
+
+    fn sweep(&mut self, needed: u64, writing: Option<&Instance>) {
+        let is_live = |instance: &Instance| {
+            Some(instance) == writing || self.tapes.lock().contains_key(instance)
+        };
+        self.total = Some(self.store.sweep(is_live, needed));
+    }
+
+    fn make_room(&mut self, needed: u64, writing: &Instance) -> bool {
+        let fits =
+            |this: &Self| this.total.is_none_or(|total| total + needed <= this.store.limits.all);
+        if !fits(self) && self.failed_at.is_none_or(|at| at.elapsed() >= SWEEP_AGAIN_AFTER) {
+            self.sweep(needed, Some(writing));
+            self.failed_at = (!fits(self)).then(Instant::now);
+        }
+        let has_room = fits(self);
+        self.total = self.total.map(|total| total + if has_room { needed } else { 0 });
+        has_room
+    }
+}

@@ -1,0 +1,177 @@
+//! One recording between its session, which never waits, and the thread that writes.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use super::cast::{Header, unfinished_len};
+use super::file::{Piece, RecordingFile};
+use super::store::Store;
+use crate::os::memory::Memory;
+use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};
+use crate::server::replay::Output;
+
+/// Output that may wait for the disk: of one session, and of all.
+const MAX_QUEUED: usize = 16 << 20;
+const MAX_QUEUED_IN_ALL: usize = 128 << 20;
+/// What a piece costs beside its bytes.
+const PIECE_COST: usize = 64;
+
+/// Over all recordings.
+#[derive(Default)]
+pub struct Totals {
+    queued: AtomicUsize,
+    pub lost_bytes: AtomicU64,
+    pub gaps: AtomicU64,
+}
+
+pub struct Tape {
+    id: String,
+    pub instance: Instance,
+    totals: Arc<Totals>,
+    queue: Mutex<Pending>,
+    /// Only the writing thread takes this.
+    file: Mutex<RecordingFile>,
+}
+
+struct Pending {
+    pieces: Vec<Piece>,
+    cost: usize,
+    /// The output has been taken up to here, and for this size.
+    taken: (Offset, Option<Size>),
+    /// The bytes after that, which begin a character.
+    unfinished: Vec<u8>,
+    /// Output is being lost, and that has been logged.
+    is_in_gap: bool,
+    /// The writing thread has been asked to come.
+    is_announced: bool,
+}
+
+impl Tape {
+    /// `None` for a session that has ended, and of which there is no more to write.
+    pub fn new(
+        info: SessionInfo,
+        output: &Output,
+        memory: &Arc<Memory>,
+        totals: Arc<Totals>,
+    ) -> Option<Self> {
+        let (id, instance, has_ended) =
+            (info.id.clone(), info.instance.clone(), info.close.is_some());
+        let header = Header::new(info, output.size_at(output.start()));
+        let file = RecordingFile::new(header, memory.clone(), output.end());
+        let taken = (file.offset(), file.has_begun().then(|| output.size_at(file.offset())));
+        let (pieces, cost, unfinished, is_in_gap, is_announced) = Default::default();
+        let queue = Pending { pieces, cost, taken, unfinished, is_in_gap, is_announced }.into();
+        (!has_ended || taken.0 < output.end()).then(|| Self {
+            id,
+            instance,
+            totals,
+            queue,
+            file: file.into(),
+        })
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Pending> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes what is new in the output.
+    pub fn follow(&self, output: &Output) {
+        let (mut queue, at) = (self.queue(), SystemTime::now());
+        if queue.taken.0 < output.start() {
+            let lost = output.start() - queue.taken.0;
+            self.lose(&mut queue, lost, &"the last server had yet to write it");
+            queue.taken.0 = output.start();
+        }
+        loop {
+            let offset = queue.taken.0;
+            let (size, until) = (
+                output.size_at(offset),
+                output.same_size_until(offset).min(offset + MAX_FRAME as u64),
+            );
+            let mut bytes = output.bytes(offset..until);
+            let is_last = until == output.end();
+            queue.unfinished = bytes.split_off(bytes.len() - unfinished_len(&bytes));
+            // A character that a resize splits is written for the size before it.
+            if bytes.is_empty() && !is_last {
+                let rest = output.bytes(offset..offset + 4);
+                bytes =
+                    rest[..(rest.len() - unfinished_len(&rest)).max(queue.unfinished.len())].into();
+            }
+            if bytes.is_empty() && queue.taken.1 == Some(size) {
+                return;
+            }
+            queue.taken = (offset + bytes.len() as u64, Some(size));
+            self.push(&mut queue, Piece { at, offset, size, bytes });
+        }
+    }
+
+    /// Its last piece is never dropped, so that a gap at the end is marked too.
+    pub fn finish(&self) {
+        let mut queue = self.queue();
+        if let (offset, Some(size)) = queue.taken {
+            let bytes = std::mem::take(&mut queue.unfinished);
+            queue.pieces.push(Piece { at: SystemTime::now(), offset, size, bytes });
+        }
+    }
+
+    fn push(&self, queue: &mut Pending, piece: Piece) {
+        let cost = piece.bytes.len() + PIECE_COST;
+        if queue.cost + cost > MAX_QUEUED
+            || self.totals.queued.load(Relaxed) + cost > MAX_QUEUED_IN_ALL
+        {
+            return self.lose(queue, piece.bytes.len() as u64, &"the disk is too slow");
+        }
+        self.totals.queued.fetch_add(cost, Relaxed);
+        queue.cost += cost;
+        queue.pieces.push(piece);
+    }
+
+    fn lose(&self, queue: &mut Pending, bytes: u64, why: &dyn std::fmt::Display) {
+        self.totals.lost_bytes.fetch_add(bytes, Relaxed);
+        if !std::mem::replace(&mut queue.is_in_gap, true) {
+            self.totals.gaps.fetch_add(1, Relaxed);
+            tracing::warn!(parent: None, session = self.id, instance = %self.instance, %why, "a recording has a gap");
+        }
+    }
+
+    /// Calls `announce` unless the writing thread is coming already. That says whether it could be asked.
+    pub fn announce_with(&self, announce: impl FnOnce() -> bool) {
+        let mut queue = self.queue();
+        queue.is_announced = queue.is_announced || (!queue.pieces.is_empty() && announce());
+    }
+
+    /// On the writing thread.
+    pub fn write(&self, store: &Store, mut make_room: impl FnMut(u64) -> bool) {
+        /// So that a limit or a full disk costs no more than it must, and lines take little memory.
+        const PIECES_AT_ONCE: usize = 16;
+        let (pieces, cost) = {
+            let mut queue = self.queue();
+            queue.is_announced = false;
+            (std::mem::take(&mut queue.pieces), queue.cost)
+        };
+        let (mut file, mut is_whole) =
+            (self.file.lock().unwrap_or_else(PoisonError::into_inner), true);
+        for pieces in pieces.chunks(PIECES_AT_ONCE) {
+            if let Err(why) = file.append(pieces, store, &mut make_room) {
+                is_whole = false;
+                self.lose(
+                    &mut self.queue(),
+                    pieces.iter().map(|piece| piece.bytes.len() as u64).sum(),
+                    &why,
+                );
+            }
+        }
+        let mut queue = self.queue();
+        queue.is_in_gap &= !is_whole || file.offset() < queue.taken.0;
+        queue.cost -= cost;
+        self.totals.queued.fetch_sub(cost, Relaxed);
+    }
+}
+
+impl Drop for Tape {
+    fn drop(&mut self) {
+        self.totals.queued.fetch_sub(self.queue().cost, Relaxed);
+    }
+}
