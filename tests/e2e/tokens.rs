@@ -147,6 +147,18 @@ fn links_are_listed_and_revoked_and_a_ttl_of_zero_is_refused() {
 }
 
 #[test]
+fn a_restart_takes_a_new_token_for_the_server_and_keeps_the_named_ones() {
+    let home = Home::new();
+    home.serve("--listen 127.0.0.1:0");
+    let address = home.server_info()["url"].as_str().unwrap().replace("http://", "");
+    let (old, named) = (home.read("s.token"), home.ok("token add oncall"));
+    std::fs::remove_file(home.path("s.token")).unwrap();
+    home.ok("restart");
+    let status = |token: String| http_as(token.trim(), &address, "GET /sessions", "").0;
+    assert_eq!([old, named, home.read("s.token")].map(status), [401, 200, 200]);
+}
+
+#[test]
 fn a_link_to_a_killed_session_shows_the_reason_and_not_the_output() {
     let team = Team::new("");
     team.home.ok("run db -- echo secret");
