@@ -81,6 +81,9 @@ pub struct Hello {
     /// The client asked for a [`Fit`], and will be sent `view` and `raw`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fits: bool,
+    /// The server answers `ping`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pings: bool,
     /// What cannot be done for the shell that this client started, or that its command was not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
@@ -126,6 +129,8 @@ pub enum ClientMessage {
     },
     /// Asks for a resync that draws the screen again where it is, for a client that drew over it.
     Repaint,
+    /// Asks for a `heartbeat` now, for a client that cannot send WebSocket pings.
+    Ping,
     /// To the prompt in the last `link`.
     Answer {
         text: String,
@@ -172,6 +177,8 @@ pub struct TerminalRequest {
     pub pixels: Pixels,
     pub shell: ShellOptions,
     pub create: Option<bool>,
+    /// Refuse, rather than join a shell that is running.
+    pub exclusive: bool,
     pub resume: Option<Resume>,
     /// Attach to this shell and no other. Unlike `resume`, it takes the lead.
     pub instance: Option<Instance>,
@@ -205,6 +212,7 @@ impl TerminalRequest {
             pixels: Pixels::default(),
             shell: ShellOptions::default(),
             create: None,
+            exclusive: false,
             resume: None,
             instance: None,
             read_only: false,
@@ -246,6 +254,7 @@ impl TerminalRequest {
             ("setup", self.wants_setup.then(|| flag(true))),
             ("previous_screen", self.wants_previous_screen.then(|| flag(true))),
             ("create", self.create.map(flag)),
+            ("exclusive", self.exclusive.then(|| flag(true))),
             ("resume", resume),
             ("instance", self.instance.as_ref().map(Instance::to_string)),
             ("read_only", Some(flag(self.read_only))),
@@ -297,6 +306,7 @@ impl TerminalRequest {
                 labels: query.all("label").map(super::parse_label).collect::<Result<_, _>>()?,
             },
             create: query.flag("create")?,
+            exclusive: query.is_on("exclusive")?,
             resume,
             instance: query.text("instance").map(Instance),
             read_only: query.is_on("read_only")?,

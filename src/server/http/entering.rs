@@ -67,7 +67,7 @@ async fn find_or_start(
     }
     loop {
         registry.check_open()?;
-        if let Some(handle) = visit.live(target)? {
+        if let Some(handle) = visit.live(target)?.filter(|_| !request.exclusive) {
             return Ok((handle, None));
         }
         // A client that reconnects after every close would run the command for ever.
@@ -89,7 +89,7 @@ async fn find_or_start(
         {
             Ok(started) => return Ok((started.handle.clone(), Some(started))),
             // Another client was quicker.
-            Err(error) if error.code == ErrorCode::SessionExists => {}
+            Err(error) if error.code == ErrorCode::SessionExists && !request.exclusive => {}
             Err(error) => return Err(error),
         }
     }

@@ -87,6 +87,7 @@ impl Core {
             input: None,
             durable: self.name.is_durable,
             recorded: self.name.is_recorded,
+            pings: request.heartbeat,
             fits: request.fit.is_some() && request.tty,
             warning: join.warning.take(),
             setup: join.setup.take(),

@@ -310,6 +310,12 @@ impl Clients {
                 }
                 self.follow_leader();
             }
+            // Whatever else is on its way to the client will do as an answer.
+            Ok(ClientMessage::Ping) => {
+                if client.feed.is_live() && client.feed.is_idle() {
+                    client.feed.say(ServerMessage::Heartbeat);
+                }
+            }
             Ok(ClientMessage::Repaint) => client.feed.ask_for_repaint(),
             Ok(ClientMessage::Answer { text }) if text.len() > MAX_ANSWER => {
                 complain(&format!("an answer is at most {MAX_ANSWER} bytes"))
