@@ -1,6 +1,7 @@
 //! The checks that a request passes before its route is run.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use axum::Extension;
 use axum::body::Body;
@@ -17,8 +18,11 @@ use super::App;
 use super::listen::Peer;
 use super::trace::Trace;
 use super::visit::Visit;
-use crate::protocol::{ApiError, BoxName, Query, check_name};
+use crate::protocol::{ApiError, BoxName, Query, check_name, cut_end};
 use crate::server::access::{self, Action, Rights};
+
+const LOG_ORIGIN_EVERY: Duration = Duration::from_secs(10);
+const MAX_LOGGED_CHARS: usize = 300;
 
 /// Finds out who is asking, and refuses unless they may do `action`, on the path's box if it has one.
 pub async fn guard(
@@ -92,25 +96,30 @@ pub async fn guard_origin(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    access::check_origin(request.headers(), peer.local, &app.registry.settings).inspect_err(
-        |error| {
-            let action =
-                if request.uri().path() == "/terminal" { Action::Attach } else { Action::List };
-            Trace::new(app.registry.journal.audit.as_ref(), action, &peer.name)
-                .end(Some(error.code));
-        },
-    )?;
     let origin = request.headers().get(header::ORIGIN).cloned();
-    let mut response = match (&origin, request.method()) {
-        (Some(_), &Method::OPTIONS) => {
-            let allowed = [
-                (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PATCH, DELETE"),
-                (header::ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type"),
-            ];
-            (StatusCode::NO_CONTENT, allowed).into_response()
-        }
-        _ => next.run(request).await,
-    };
+    let is_terminal = request.uri().path() == "/terminal";
+    let mut response =
+        match access::check_origin(request.headers(), peer.local, &app.registry.settings) {
+            Err(error) => {
+                let action = if is_terminal { Action::Attach } else { Action::List };
+                Trace::new(app.registry.journal.audit.as_ref(), action, &peer.name)
+                    .end(Some(error.code));
+                log_refused_origin(&error);
+                // The addon may read this one refusal, or it could not tell it from a lost link.
+                if !is_terminal {
+                    return Err(error);
+                }
+                error.into_response()
+            }
+            Ok(()) if origin.is_some() && request.method() == Method::OPTIONS => {
+                let allowed = [
+                    (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PATCH, DELETE"),
+                    (header::ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type"),
+                ];
+                (StatusCode::NO_CONTENT, allowed).into_response()
+            }
+            Ok(()) => next.run(request).await,
+        };
     let headers = response.headers_mut();
     // With no idle connections, a restart knows that every open one has a request to finish.
     headers.entry(header::CONNECTION).or_insert(HeaderValue::from_static("close"));
@@ -118,4 +127,14 @@ pub async fn guard_origin(
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     Ok(response)
+}
+
+/// Any page can cause these, so few are logged.
+fn log_refused_origin(error: &ApiError) {
+    static LOGGED_AT: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut logged_at = LOGGED_AT.lock().unwrap_or_else(PoisonError::into_inner);
+    if logged_at.is_none_or(|at| at.elapsed() >= LOG_ORIGIN_EVERY) {
+        *logged_at = Some(Instant::now());
+        tracing::warn!("{}; see --allow-origin", cut_end(&error.text.message, MAX_LOGGED_CHARS));
+    }
 }
