@@ -30,3 +30,17 @@ export function element(tag, properties, ...children) {
 export function printable(text) {
   return text.replace(/(?!\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "");
 }
+
+/**
+ * Leaves the same text alone, so that it is not announced or selected anew.
+ *
+ * @param {HTMLElement} target
+ * @param {string} text
+ */
+export function setText(target, text) {
+  if (target.textContent !== printable(text)) target.textContent = printable(text);
+}
+
+export function isNarrow() {
+  return matchMedia("(max-width: 700px)").matches;
+}

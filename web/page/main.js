@@ -1,71 +1,76 @@
-// Decides what the page is: one shared terminal, the whole server, or a request for the token.
+// Decides what the page is: one shared terminal, the whole server, or a request for a token.
 
-import { byId, inputById } from "./dom.js";
-import { Refusal, get } from "./server.js";
+import { byId, isNarrow } from "./dom.js";
+import { startHelp } from "./help.js";
+import { KeyRow } from "./keys.js";
+import { Manager } from "./manage.js";
+import { Roster } from "./roster.js";
+import { Search } from "./search.js";
+import { startShortcuts } from "./shortcuts.js";
 import { startSidebar } from "./sidebar.js";
+import { forgetToken, signIn } from "./sign-in.js";
 import { Tabs } from "./tabs.js";
+import { followKeyboard } from "./touch.js";
 import { loadXterm } from "./xterm.js";
 
-const TOKEN_KEY = `boxterm.token.v1:${location.pathname}`;
+/** The page is leaving by its own choice, so it does not ask first. */
+let isReloading = false;
 
-/**
- * Asks for the token until the server takes one.
- *
- * @param {string | null} token
- * @returns {Promise<string>}
- */
-async function signIn(token) {
-  const form = byId("sign-in");
-  while (!token || !(await isAccepted(token))) {
-    form.hidden = false;
-    inputById("token").select();
-    await new Promise((resolve) => (form.onsubmit = (event) => resolve(event.preventDefault())));
-    token = inputById("token").value.trim();
-  }
-  form.hidden = true;
-  inputById("token").value = "";
-  sessionStorage.setItem(TOKEN_KEY, token);
-  return token;
+function reload() {
+  isReloading = true;
+  location.reload();
 }
 
-/** @param {string} token */
-async function isAccepted(token) {
-  try {
-    await get("server", token);
-    return true;
-  } catch (error) {
-    const why =
-      error instanceof Refusal
-        ? "That is not the server's token."
-        : "The server cannot be reached.";
-    byId("sign-in-error").textContent = why;
-    return false;
-  }
+/**
+ * @param {Omit<import("./pane.js").Setting, "mapKeys">} setting
+ * @param {Roster} [roster]
+ * @param {Manager} [manager]
+ */
+function showApp(setting, roster, manager) {
+  byId("app").hidden = false;
+  const keys = new KeyRow();
+  const tabs = new Tabs({ ...setting, mapKeys: (text) => keys.apply(text) }, roster, manager);
+  const search = new Search(tabs);
+  keys.start(tabs);
+  startShortcuts(tabs, search);
+  startHelp(tabs, setting.xterm);
+  followKeyboard();
+  // A browser keeps Ctrl-W for itself, and in a shell it is a habit.
+  addEventListener("beforeunload", (event) => {
+    if (!isReloading && tabs.all.some((pane) => pane.isInUse)) event.preventDefault();
+  });
+  return tabs;
 }
 
 async function start() {
   const link = new URLSearchParams(location.hash.slice(1));
-  const [box, linkToken] = [link.get("box"), link.get("token")];
-  // The server's own token must not stay in the address bar or the history.
+  const [box, given] = [link.get("box"), link.get("token")];
+  // A token of one's own must not stay in the address bar or the history.
   if (!box) history.replaceState(null, "", location.pathname);
-  addEventListener("hashchange", () => location.reload());
+  addEventListener("hashchange", reload);
 
   const xterm = await loadXterm();
   if (!xterm) return;
-  const isShared = Boolean(box && linkToken);
-  const token = isShared
-    ? (linkToken ?? "")
-    : await signIn(linkToken ?? sessionStorage.getItem(TOKEN_KEY));
-  byId("app").hidden = false;
-  byId("sidebar").hidden = byId("toggle-sidebar").hidden = isShared;
-  const tabs = new Tabs({ xterm, token, isShared });
-  if (box && isShared)
+  if (box && given) {
+    byId("sidebar").hidden = byId("toggle-sidebar").hidden = true;
+    const tabs = showApp({ xterm, token: given, isShared: true, mayStart: false });
     return tabs.open({ box, session: link.get("session") ?? "main", create: false });
+  }
+
+  const { server, rights } = await signIn(given);
+  server.onUnauthorized = reload;
+  document.body.classList.toggle("read-only", rights.read_only);
+  const roster = new Roster(server);
+  const setting = { xterm, token: server.token, isShared: false, mayStart: !rights.read_only };
+  const tabs = showApp(setting, roster, new Manager(server, roster));
   tabs.restore();
-  startSidebar(tabs, token);
+  byId("sidebar").hidden = isNarrow() && tabs.all.length > 0;
+  startSidebar(tabs, roster, server);
+  const name = rights.actor.match(/^token:(.*)/)?.[1];
+  if (name) byId("sign-out").textContent = `Sign out ${name}`;
   byId("sign-out").onclick = () => {
-    sessionStorage.removeItem(TOKEN_KEY);
-    location.reload();
+    forgetToken();
+    reload();
   };
 }
 

@@ -1,11 +1,15 @@
-// One terminal, and what it says when its shell ends.
+// One shell in a terminal, and what is said when it ends or its link is lost.
 
 import { BoxtermAddon } from "../src/addon.js";
-import { element, printable } from "./dom.js";
+import { element, printable, setText } from "./dom.js";
+import { Screen } from "./screen.js";
 import { terminalUrl } from "./server.js";
+import { explain } from "./words.js";
 
 /** A terminal out of sight lets go after this long, so that a forgotten shell is cleaned up. */
 const HOLD_HIDDEN_MS = 10 * 60 * 1000;
+/** Keys that were meant for a shell which has just ended must not start another. */
+const OFFER_AFTER_MS = 500;
 
 /** @typedef {import("../src/addon.js").Target} Target */
 
@@ -13,85 +17,118 @@ const HOLD_HIDDEN_MS = 10 * 60 * 1000;
  * @typedef {object} Setting
  * @property {import("./xterm.js").Xterm} xterm
  * @property {string} token
- * @property {boolean} isShared A shared link starts and closes nothing.
+ * @property {boolean} isShared It came by a link, and closes nothing.
+ * @property {boolean} mayStart
+ * @property {(text: string) => string} mapKeys
+ */
+
+/**
+ * @typedef {object} Owner
+ * @property {(refused: Set<string>) => string} freeName For a new session in its box.
+ * @property {() => void} onChange
+ * @property {() => void} onTitle
  */
 
 export class Pane {
-  #screen = element("div", { className: "screen" });
-  #banner = element("div", { className: "banner", role: "alert", hidden: true });
-  element = element("section", { className: "pane" }, this.#screen, this.#banner);
+  #area = element("div", { className: "screen" });
+  #cutOff = element("p", { className: "cut-off", role: "alert", hidden: true });
+  #why = element("p", {});
+  #offer = element("button", { className: "primary" }, "New shell");
+  #banner = element(
+    "div",
+    { className: "banner", role: "alert", hidden: true },
+    this.#why,
+    this.#offer,
+  );
+  element = element("section", { className: "pane" }, this.#area, this.#cutOff, this.#banner);
   title = "";
-  #target;
-  #terminal;
+  screen;
+  /** @type {Target} What the addon was last asked for. */
+  #asked;
   #addon;
-  #fit;
-  #observer = new ResizeObserver(() => this.#fit.fit());
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #setting;
+  #owner;
+  /** @type {Set<string>} Names that another client took first. */
+  #refused = new Set();
+  #endedAt = 0;
+  /** @type {ReturnType<typeof setTimeout> | undefined} Set while it is out of sight. */
   #letGo;
 
   /**
    * @param {Target} target
    * @param {HTMLElement} parent
    * @param {Setting} setting
-   * @param {() => void} onChange
+   * @param {Owner} owner
    */
-  constructor(target, parent, { xterm, token, isShared }, onChange) {
-    this.#target = { box: target.box, session: target.session, instance: target.instance };
-    const style = getComputedStyle(parent);
-    const [background, foreground, cursor, fontFamily] = ["screen", "text", "accent", "mono"].map(
-      (name) => style.getPropertyValue(`--${name}`),
-    );
-    this.#terminal = new xterm.Terminal({
-      allowProposedApi: true,
-      fontFamily,
-      fontSize: 14,
-      lineHeight: 1.15,
-      scrollback: 10_000,
-      theme: { background, foreground, cursor },
-    });
-    this.#fit = new xterm.FitAddon.FitAddon();
-    this.#addon = new BoxtermAddon({
-      token,
-      getWebSocketUrl: terminalUrl,
-      onStateChange: (_, detail) => {
-        this.#target.instance = this.#addon.instance ?? this.#target.instance;
-        this.#explain(detail, !isShared);
-        onChange();
-      },
-      onLink: onChange,
-    });
-    if (xterm.Unicode11Addon) {
-      this.#terminal.loadAddon(new xterm.Unicode11Addon.Unicode11Addon());
-      this.#terminal.unicode.activeVersion = "11";
-    }
-    this.#terminal.loadAddon(this.#fit);
-    this.#terminal.loadAddon(this.#addon);
-    this.#terminal.onTitleChange((title) => {
-      this.title = printable(title);
-      onChange();
-    });
+  constructor(target, parent, setting, owner) {
+    this.#asked = target;
+    this.#setting = setting;
+    this.#owner = owner;
     parent.append(this.element);
-    this.#terminal.open(this.#screen);
-    this.#fit.fit();
-    this.#observer.observe(this.element);
+    this.screen = new Screen(setting.xterm, this.#area, () => !this.#letGo && this.isInUse);
+    this.#addon = new BoxtermAddon({
+      token: setting.token,
+      getWebSocketUrl: terminalUrl,
+      mapKeys: setting.mapKeys,
+      onStateChange: (_, detail) => this.#follow(detail),
+      onStall: () => this.#tellChange(),
+      onLink: () => this.#tellChange(),
+    });
+    const { terminal } = this.screen;
+    terminal.loadAddon(this.#addon);
+    terminal.onTitleChange((title) => this.#retitle(title));
+    terminal.onKey(({ key }) => {
+      const isOffered = this.isOver && setting.mayStart;
+      if (key === "\r" && isOffered && Date.now() - this.#endedAt >= OFFER_AFTER_MS) {
+        // Later, so that this very key does not reach the new shell.
+        queueMicrotask(() => this.#startAnother());
+      }
+    });
+    this.#offer.hidden = !setting.mayStart;
+    this.#offer.onclick = () => this.#startAnother();
     this.#addon.connect(target);
   }
 
   /** What finds this shell again after a reload. */
   get target() {
-    return this.#target;
+    const { box, session, instance } = this.#asked;
+    return { box, session, instance: this.#addon.instance ?? instance };
   }
 
   get id() {
-    return `${this.#target.box}/${this.#target.session}`;
+    return `${this.#asked.box}/${this.#asked.session}`;
   }
 
   get state() {
+    if (this.#addon.stalled) return "no answer";
     return this.#addon.link === "down" ? "link down" : this.#addon.state;
   }
 
-  get readOnly() {
-    return this.#addon.readOnly;
+  get isCutOff() {
+    return ["no answer", "link down", "reconnecting"].includes(this.state);
+  }
+
+  get isOver() {
+    return this.state === "ended" || this.state === "failed";
+  }
+
+  /** Whether someone could be typing here. */
+  get isInUse() {
+    return !this.isOver && this.state !== "disconnected" && !this.#addon.readOnly;
+  }
+
+  /** What the user should know of it, beside its state. */
+  get marks() {
+    const { readOnly, recorded } = this.#addon;
+    return [readOnly && "read-only", recorded && "recorded"].filter(Boolean);
+  }
+
+  focus() {
+    this.screen.terminal.focus();
+  }
+
+  retry() {
+    this.#addon.retry();
   }
 
   /** @param {boolean} isSeen */
@@ -99,37 +136,69 @@ export class Pane {
     if (isSeen) {
       clearTimeout(this.#letGo);
       this.#letGo = undefined;
-      if (this.state === "disconnected") this.#addon.connect(this.#target);
-      this.#terminal.focus();
+      if (this.state === "disconnected") this.#addon.connect(this.target);
     } else {
-      this.#letGo ??= setTimeout(() => {
-        if (this.state !== "ended" && this.state !== "failed") this.#addon.disconnect();
-      }, HOLD_HIDDEN_MS);
+      this.#letGo ??= setTimeout(() => this.isOver || this.#addon.disconnect(), HOLD_HIDDEN_MS);
     }
   }
 
   dispose() {
     clearTimeout(this.#letGo);
-    this.#observer.disconnect();
-    this.#terminal.dispose();
+    this.screen.dispose();
     this.element.remove();
   }
 
-  /**
-   * @param {import("../src/addon.js").Detail} detail
-   * @param {boolean} mayStart
-   */
-  #explain({ exit, error }, mayStart) {
-    const why = exit ? `${this.id} ended (${exit.reason}): ${exit.message}` : error?.message;
-    const onclick = () => {
-      this.#target.instance = undefined;
-      this.#addon.connect({ ...this.#target, create: true });
-      this.#terminal.focus();
-    };
-    const offer = mayStart
-      ? [element("button", { className: "primary", onclick }, "New shell")]
-      : [];
-    this.#banner.replaceChildren(element("p", {}, printable(why ?? "")), ...offer);
-    this.#banner.hidden = !why;
+  #startAnother() {
+    // One that never started is tried as it was.
+    const earlier = this.#addon.instance ? this.#addon.setup : this.#asked;
+    const { box, session } = this.#asked;
+    this.#refused.clear();
+    this.#retitle("");
+    this.#connect({ ...earlier, box, session, instance: undefined, create: true, exclusive: true });
+    this.focus();
+  }
+
+  /** @param {Target} target */
+  #connect(target) {
+    this.#addon.connect((this.#asked = target));
+  }
+
+  /** @param {string} title */
+  #retitle(title) {
+    this.title = printable(title);
+    this.#owner.onTitle();
+  }
+
+  /** @param {import("../src/addon.js").Detail} detail */
+  #follow({ exit, error }) {
+    if (error?.code === "session_exists") {
+      this.#refused.add(this.#asked.session ?? "");
+      return this.#connect({ ...this.#asked, session: this.#owner.freeName(this.#refused) });
+    }
+    const why = exit
+      ? `${this.id} ended (${exit.reason}): ${exit.message}`
+      : error && this.#explain(error);
+    setText(this.#why, why ?? "");
+    [this.#banner.hidden, this.#endedAt] = [!why, Date.now()];
+    this.#tellChange();
+  }
+
+  /** @param {{ code: string, message: string }} error */
+  #explain(error) {
+    const isSpent = error.code === "unauthorized" && this.#setting.isShared;
+    return isSpent
+      ? "This link has expired or was revoked. Ask whoever sent it for a new one."
+      : explain(error);
+  }
+
+  /** The addon itself tells of a durable shell's link to its box. */
+  #tellChange() {
+    const what =
+      this.state === "no answer"
+        ? "The server is not answering."
+        : "The connection is lost. Trying again…";
+    this.#cutOff.hidden = !this.isCutOff || this.state === "link down";
+    setText(this.#cutOff, this.#cutOff.hidden ? "" : what);
+    this.#owner.onChange();
   }
 }

@@ -1,5 +1,7 @@
 // The server's routes, relative to the page, so that a proxy may add a path prefix.
 
+import { explain } from "./words.js";
+
 export class Refusal extends Error {
   /** @param {{ code: string, message: string }} body */
   constructor(body) {
@@ -8,15 +10,48 @@ export class Refusal extends Error {
   }
 }
 
+const ANSWER_WITHIN_MS = 20_000;
+
+export class Server {
+  /** Called when the token is not, or is no longer, good. */
+  onUnauthorized = () => {};
+
+  /** @param {string} token */
+  constructor(token) {
+    this.token = token;
+  }
+
+  /**
+   * @param {string} route
+   * @param {string} [method]
+   * @param {object} [body]
+   */
+  async ask(route, method = "GET", body = undefined) {
+    const answer = await fetch(route, {
+      method,
+      headers: { authorization: `Bearer ${this.token}` },
+      body: body && JSON.stringify(body),
+      signal: AbortSignal.timeout(ANSWER_WITHIN_MS),
+    });
+    if (answer.status === 401) this.onUnauthorized();
+    const answered = await answer.json();
+    if (!answer.ok) throw new Refusal(answered);
+    return answered;
+  }
+}
+
+/** @param {unknown} error As `ask` throws it. */
+export function whyItFailed(error) {
+  return error instanceof Refusal ? explain(error) : "The server cannot be reached.";
+}
+
 /**
- * @param {string} route
- * @param {string} token
+ * @param {{ box: string, session: string, instance: string }} session
+ * @param {string} [action]
  */
-export async function get(route, token) {
-  const answer = await fetch(route, { headers: { authorization: `Bearer ${token}` } });
-  const body = await answer.json();
-  if (!answer.ok) throw new Refusal(body);
-  return body;
+export function routeOf({ box, session, instance }, action = "") {
+  const query = new URLSearchParams({ box, instance });
+  return `sessions/${encodeURIComponent(box)}/${session}${action}?${query}`;
 }
 
 export function terminalUrl() {

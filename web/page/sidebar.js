@@ -1,117 +1,90 @@
 // The lists of sessions and boxes.
 
-import { byId, element, inputById, printable } from "./dom.js";
-import { Refusal, get } from "./server.js";
+import { byId, element, inputById, isNarrow, setText } from "./dom.js";
+import { whyItFailed } from "./server.js";
+import { duration, running } from "./words.js";
 
-const SESSIONS_EVERY_MS = 3000;
-/** Listing boxes runs other tools, so it is done less often. */
+/** Listing boxes runs other tools, so it is done seldom. */
 const BOXES_EVERY_MS = 30_000;
 
-/**
- * @typedef {object} Session
- * @property {string} id
- * @property {string} box
- * @property {string} session
- * @property {string} instance
- * @property {string} state
- * @property {string} title
- * @property {string | null} link
- * @property {number | null} orphan_secs_left
- */
+/** @typedef {{ key: string, name: string, details: string[], onclick: () => void }} Entry */
 
 /**
  * @param {import("./tabs.js").Tabs} tabs
- * @param {string} token
+ * @param {import("./roster.js").Roster} roster
+ * @param {import("./server.js").Server} server
  */
-export function startSidebar(tabs, token) {
-  /** @type {Session[]} */
-  let sessions = [];
+export function startSidebar(tabs, roster, server) {
+  const sidebar = byId("sidebar");
+  /** @param {() => void} open */
+  const choose = (open) => {
+    if (isNarrow()) sidebar.hidden = true;
+    open();
+  };
 
-  /** @param {import("./pane.js").Target} target */
-  function open(target) {
-    if (matchMedia("(max-width: 700px)").matches) byId("sidebar").hidden = true;
-    tabs.open(target);
-  }
-
-  /** @param {string} box */
-  function openNew(box) {
-    const isTaken = (/** @type {string} */ id) =>
-      tabs.has(id) || sessions.some((live) => live.id === id);
-    let session = "main";
-    for (let number = 2; isTaken(`${box}/${session}`); number++) session = `shell-${number}`;
-    open({ box, session, create: true });
-  }
-
-  async function listSessions() {
-    sessions = await get("sessions", token);
-    const entries = sessions.map(
-      ({ id, box, session, instance, state, title, link, orphan_secs_left }) => {
-        const timer =
-          orphan_secs_left === null ? state : `ends in ${Math.ceil(orphan_secs_left / 60)} min`;
-        const detail = [link === "down" && "link down", timer, title].filter(Boolean).join(" · ");
-        return { name: id, detail, instance, onclick: () => open({ box, session, instance }) };
-      },
-    );
+  roster.addEventListener("change", () => {
+    setText(byId("server-error"), roster.trouble);
+    const entries = roster.sessions.map((live) => {
+      const { id, box, session, instance, state, link, cwd, orphan_secs_left: left } = live;
+      const timer = left === null ? state : `ends in ${duration(left)}`;
+      const facts = [link === "down" && "link down", timer, live.title || cwd].filter(Boolean);
+      const onclick = () => choose(() => tabs.open({ box, session, instance }));
+      const job = running(live) === live.title ? "" : running(live);
+      return { key: instance, name: id, details: [job, facts.join(" · ")], onclick };
+    });
     fill(byId("sessions"), entries);
-  }
+  });
 
   async function listBoxes() {
-    /** @type {{ name: string, detail: string }[]} */
-    const boxes = await get("boxes", token);
-    // A name that ends in a colon stands for a kind of box that could not be listed.
-    const openIfBox = (/** @type {string} */ name) => name.endsWith(":") || openNew(name);
-    fill(
-      byId("boxes"),
-      boxes.map(({ name, detail }) => ({ name, detail, onclick: () => openIfBox(name) })),
-    );
+    if (document.hidden || !byId("new-shell").offsetParent) return;
+    /** @type {{ name: string, detail: string }[] | undefined} */
+    const boxes = await server.ask("boxes").catch((error) => {
+      setText(byId("server-error"), whyItFailed(error));
+    });
+    const entries = boxes?.map(({ name, detail }) => {
+      // A name that ends in a colon stands for a kind of box that could not be listed.
+      const onclick = () => name.endsWith(":") || choose(() => tabs.openNew(name));
+      return { key: name, name, details: [detail], onclick };
+    });
+    if (entries) fill(byId("boxes"), entries);
   }
+  listBoxes();
+  setInterval(listBoxes, BOXES_EVERY_MS);
+  document.addEventListener("visibilitychange", listBoxes);
 
-  tabs.onChange = repeat(listSessions, SESSIONS_EVERY_MS);
-  repeat(listBoxes, BOXES_EVERY_MS);
-  byId("toggle-sidebar").onclick = () => (byId("sidebar").hidden = !byId("sidebar").hidden);
+  byId("toggle-sidebar").onclick = (event) => {
+    sidebar.hidden = !sidebar.hidden;
+    listBoxes();
+    // A click is followed by typing, and a key by more keys.
+    const goesIn = !sidebar.hidden && (event.detail === 0 || isNarrow());
+    if (goesIn) sidebar.querySelector("button")?.focus();
+    else tabs.shown?.focus();
+  };
   byId("other-box").onsubmit = (event) => {
     event.preventDefault();
     const [box = "", session] = inputById("box-name").value.trim().split("/");
     inputById("box-name").value = "";
-    if (session) open({ box, session, create: true });
-    else openNew(box);
+    choose(() => (session ? tabs.open({ box, session, create: true }) : tabs.openNew(box)));
   };
 }
 
 /**
- * @param {() => Promise<void>} list
- * @param {number} everyMs
- */
-function repeat(list, everyMs) {
-  const refresh = async () => {
-    if (document.hidden) return;
-    try {
-      await list();
-      byId("server-error").textContent = "";
-    } catch (error) {
-      byId("server-error").textContent =
-        error instanceof Refusal ? printable(error.message) : "The server cannot be reached.";
-    }
-  };
-  refresh();
-  setInterval(refresh, everyMs);
-  document.addEventListener("visibilitychange", refresh);
-  return refresh;
-}
-
-/**
- * Leaves an unchanged list alone, so that it keeps the focus.
+ * Each entry keeps its element, and so the focus or a click that is under way.
  *
  * @param {HTMLElement} list
- * @param {{ name: string, detail: string, onclick: () => void }[]} entries
+ * @param {Entry[]} entries
  */
 function fill(list, entries) {
-  const content = JSON.stringify(entries);
-  if (list.dataset.content === content) return;
-  list.dataset.content = content;
-  const items = entries.map(({ name, detail, onclick }) => {
-    const lines = [element("span", {}, printable(name)), element("small", {}, printable(detail))];
-    return element("li", {}, element("button", { onclick }, ...lines));
+  const old = new Map([...list.querySelectorAll("li")].map((item) => [item.dataset.key, item]));
+  old.forEach((item, key) => entries.some((entry) => entry.key === key) || item.remove());
+  entries.forEach(({ key, name, details, onclick }, index) => {
+    const lines = () => [element("span", {}), ...details.map(() => element("small", {}))];
+    const item = old.get(key) ?? element("li", {}, element("button", { onclick }, ...lines()));
+    item.dataset.key = key;
+    const texts = [name, ...details];
+    item
+      .querySelectorAll("span, small")
+      .forEach((line, at) => setText(/** @type {HTMLElement} */ (line), texts[at] ?? ""));
+    if (list.children[index] !== item) list.insertBefore(item, list.children[index] ?? null);
   });
-  list.replaceChildren(...items);
 }

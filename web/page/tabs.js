@@ -1,109 +1,182 @@
 // The open terminals, which of them is shown, and remembering both across a reload.
 
-import { byId, element, printable } from "./dom.js";
+import { byId, printable, setText } from "./dom.js";
 import { Pane } from "./pane.js";
+import { Tab } from "./tab.js";
+import { duration } from "./words.js";
 
 const STORAGE_KEY = `boxterm.tabs.v1:${location.pathname}`;
 
-export class Tabs {
-  /** @type {Pane[]} */
-  #panes = [];
+/** It fires `show` when another terminal is shown, or none, and `change` for any news. */
+export class Tabs extends EventTarget {
+  /** @type {Map<Pane, Tab>} */
+  #tabs = new Map();
   /** @type {Pane | undefined} */
-  #shown;
+  shown;
   #setting;
-  #drawn = "";
-  onChange = () => {};
+  #roster;
+  #manager;
 
-  /** @param {import("./pane.js").Setting} setting */
-  constructor(setting) {
+  /**
+   * A shared link has no roster or manager.
+   *
+   * @param {import("./pane.js").Setting} setting
+   * @param {import("./roster.js").Roster} [roster]
+   * @param {import("./manage.js").Manager} [manager]
+   */
+  constructor(setting, roster, manager) {
+    super();
     this.#setting = setting;
-    document.addEventListener("visibilitychange", () => this.#show(this.#shown));
+    this.#roster = roster;
+    this.#manager = manager;
+    document.addEventListener("visibilitychange", () => this.#markSeen());
+    new ResizeObserver(() => this.#reveal()).observe(byId("tabs"));
+    byId("open-manage").onclick = () => this.#manage(this.shown);
+    roster?.addEventListener("change", () => {
+      if (!roster.trouble) this.all.forEach((pane) => pane.retry());
+      this.#render();
+    });
+  }
+
+  get all() {
+    return [...this.#tabs.keys()];
   }
 
   restore() {
     /** @type {{ targets: import("./pane.js").Target[], shown: number }} */
     const stored = JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? '{"targets":[],"shown":0}');
     stored.targets.forEach((target) => this.open({ ...target, create: false }));
-    this.#show(this.#panes[stored.shown]);
+    this.#show(this.all[stored.shown]);
   }
 
-  /** @param {string} id */
-  has(id) {
-    return this.#panes.some((pane) => pane.id === id);
+  /**
+   * Shows the tab that has this shell, if there is one.
+   *
+   * @param {import("./pane.js").Target} target
+   */
+  open(target) {
+    const isIt = (/** @type {Pane} */ pane) =>
+      target.instance
+        ? pane.target.instance === target.instance
+        : pane.id === `${target.box}/${target.session}` && !pane.isOver;
+    this.#show(this.all.find(isIt) ?? this.#add(target));
+  }
+
+  /** @param {string} box */
+  openNew(box) {
+    this.#show(this.#add({ box, session: this.#freeName(box), create: true, exclusive: true }));
+  }
+
+  /** @param {number} by */
+  step(by) {
+    const { all, shown } = this;
+    if (shown) this.#show(all.at((all.indexOf(shown) + by) % all.length));
+  }
+
+  focusTab() {
+    if (this.shown) this.#tabs.get(this.shown)?.focus();
+  }
+
+  /**
+   * @param {string} box
+   * @param {Set<string>} [refused] Names that the server has said are taken.
+   */
+  #freeName(box, refused) {
+    const ids = [...this.all, ...(this.#roster?.sessions ?? [])].map(({ id }) => id);
+    const isTaken = (/** @type {string} */ name) =>
+      refused?.has(name) || ids.includes(`${box}/${name}`);
+    let name = "main";
+    for (let number = 2; isTaken(name); number++) name = `shell-${number}`;
+    return name;
   }
 
   /** @param {import("./pane.js").Target} target */
-  open(target) {
-    let pane = this.#panes.find(
-      (open) => target.instance && open.target.instance === target.instance,
-    );
-    if (!pane) {
-      pane = new Pane(target, byId("panes"), this.#setting, () => this.#render());
-      this.#panes.push(pane);
-    }
-    this.#show(pane);
+  #add(target) {
+    const { isShared, mayStart } = this.#setting;
+    const pane = new Pane(target, byId("panes"), this.#setting, {
+      freeName: (refused) => this.#freeName(target.box, refused),
+      onTitle: () => this.#renderTitle(),
+      onChange: () => {
+        this.#render();
+        this.#roster?.refresh();
+      },
+    });
+    const tab = new Tab({
+      show: () => this.#show(pane),
+      close: isShared ? undefined : () => this.#close(pane),
+      keep: mayStart ? () => this.#manage(pane) : undefined,
+    });
+    this.#tabs.set(pane, tab);
+    byId("tabs").append(tab.element);
+    return pane;
   }
 
   /** @param {Pane} pane */
   #close(pane) {
-    const index = this.#panes.indexOf(pane);
-    this.#panes.splice(index, 1);
+    const index = this.all.indexOf(pane);
+    this.#tabs.get(pane)?.element.remove();
+    this.#tabs.delete(pane);
     pane.dispose();
-    this.#show(pane === this.#shown ? (this.#panes[index] ?? this.#panes.at(-1)) : this.#shown);
+    this.#show(pane === this.shown ? (this.all[index] ?? this.all.at(-1)) : this.shown);
+    this.#roster?.refresh();
+  }
+
+  /** @param {Pane | undefined} pane */
+  #manage(pane) {
+    this.#manager?.open(pane?.target.instance, () => this.shown?.focus());
   }
 
   /** @param {Pane | undefined} shown */
   #show(shown) {
-    this.#shown = shown;
-    for (const pane of this.#panes) {
-      pane.element.classList.toggle("shown", pane === shown);
-      pane.setSeen(pane === shown && !document.hidden);
-    }
+    this.shown = shown;
+    this.all.forEach((pane) => pane.element.classList.toggle("shown", pane === shown));
+    this.#markSeen();
     this.#render();
+    this.#reveal();
+    this.dispatchEvent(new Event("show"));
+    if (shown) shown.focus();
+    else byId("sidebar").hidden = false;
   }
 
-  #render() {
-    const shown = this.#shown;
-    document.title = shown ? `${shown.title || printable(shown.id)} · boxterm` : "boxterm";
-    const stored = JSON.stringify({
-      targets: this.#panes.map((pane) => pane.target),
-      shown: shown ? this.#panes.indexOf(shown) : 0,
-    });
-    // A program may set its title many times a second, and a rebuilt button loses its click.
-    const drawn = stored + this.#panes.map((pane) => pane.state);
-    if (drawn === this.#drawn) return;
-    this.#drawn = drawn;
+  #markSeen() {
+    this.all.forEach((pane) => pane.setSeen(pane === this.shown && !document.hidden));
+  }
 
-    if (!this.#setting.isShared) sessionStorage.setItem(STORAGE_KEY, stored);
-    byId("tabs").replaceChildren(...this.#panes.map((pane) => this.#tab(pane)));
-    byId("welcome").hidden = Boolean(shown);
-    const status = byId("status");
-    status.hidden = !shown;
-    status.dataset.state = shown?.state;
-    status.textContent = `${shown?.state}${shown?.readOnly ? ", read-only" : ""}`;
-    this.onChange();
+  #reveal() {
+    const tab = this.shown && this.#tabs.get(this.shown);
+    tab?.element.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   /** @param {Pane} pane */
-  #tab(pane) {
-    const ariaSelected = String(pane === this.#shown);
-    const label = element(
-      "button",
-      { role: "tab", ariaSelected, onclick: () => this.#show(pane) },
-      printable(pane.id),
-    );
-    label.dataset.state = pane.state;
-    const title = "Close this tab; the shell is kept until its timeout";
-    const close = element(
-      "button",
-      {
-        className: "close",
-        title,
-        ariaLabel: `Close ${pane.id}`,
-        onclick: () => this.#close(pane),
-      },
-      "×",
-    );
-    return element("div", { className: "tab" }, label, ...(this.#setting.isShared ? [] : [close]));
+  #secsLeft(pane) {
+    const session = pane.state === "disconnected" && this.#roster?.find(pane.target.instance);
+    return (session || undefined)?.orphan_secs_left ?? undefined;
+  }
+
+  #render() {
+    const { all, shown } = this;
+    const stored = {
+      targets: all.map((pane) => pane.target),
+      shown: shown ? all.indexOf(shown) : 0,
+    };
+    if (!this.#setting.isShared) sessionStorage.setItem(STORAGE_KEY, JSON.stringify(stored));
+    this.#tabs.forEach((tab, pane) => tab.update(pane, pane === shown, this.#secsLeft(pane)));
+    byId("welcome").hidden = Boolean(shown);
+    byId("open-manage").hidden = !this.#manager || !shown?.target.instance || shown.isOver;
+    const status = byId("status");
+    status.hidden = !shown;
+    status.dataset.state = shown?.state;
+    status.classList.toggle("plain", !shown?.marks.length);
+    setText(status, [shown?.state, ...(shown?.marks ?? [])].join(", "));
+    this.#renderTitle();
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** The browser's own tab shows the soonest countdown, as it may be all that is seen of the page. */
+  #renderTitle() {
+    const soonest = Math.min(...this.all.map((pane) => this.#secsLeft(pane) ?? Infinity));
+    const countdown = soonest < Infinity && `⏳ ${duration(soonest)}`;
+    const parts = [countdown, this.shown && (this.shown.title || this.shown.id), "boxterm"];
+    document.title = printable(parts.filter(Boolean).join(" · "));
   }
 }

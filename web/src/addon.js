@@ -5,9 +5,15 @@ import { Connection, SILENT, findRefusal } from "./connection.js";
 import { Fit } from "./fit.js";
 import { Notice } from "./notice.js";
 import { Outbox, isTyped } from "./outbox.js";
+import { describeShell, inTime, readSetup, setParameters } from "./request.js";
 
 const FIRST_DELAY_MS = 250;
 const MAX_DELAY_MS = 15_000;
+/** A key starts another attempt once the last has failed and is this old, or hangs and is this old. */
+const RETRY_FAILED_AFTER_MS = 500;
+const RETRY_HANGING_AFTER_MS = 3000;
+/** With more input than this on its way, the server may not be reading, and so not see a ping. */
+const MAX_INPUT_BEFORE_PING = 32 * 1024;
 /** While output keeps coming, drawing is acknowledged in steps of this size. */
 const ACK_EVERY = 16 * 1024;
 const SERVER_RESTARTING = 1012;
@@ -15,20 +21,7 @@ const PASSING_ERRORS = ["restarting", "stopping", "limit_reached", "replaced"];
 /** A replay resets modes, but cannot know what another shell did to the colours. */
 const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
 
-/**
- * @typedef {object} Target
- * @property {string} box
- * @property {string} [session] Default: `main`.
- * @property {boolean} [create] `true` starts a shell unless one is running; `false` never does. By
- *   default one is started only for a name that the server has no record of.
- * @property {string} [instance] Attach to this shell and no other.
- * @property {boolean} [readOnly]
- * @property {string} [cwd]
- * @property {Record<string, string>} [env]
- * @property {string[]} [cmd]
- * @property {string} [keep] A duration such as `2h`, or `never`.
- * @property {boolean} [durable] Whether a new shell outlives the server's link to its box.
- */
+/** @typedef {import("./request.js").Target} Target */
 
 /** @typedef {"disconnected" | "connecting" | "connected" | "reconnecting" | "ended" | "failed"} State */
 
@@ -43,7 +36,8 @@ const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
  * @property {(where: { box: string, session: string, origin: string }) => string | Promise<string>} [getWebSocketUrl]
  *   The URL of `/terminal`, asked for at each attempt; the addon adds its parameters. `origin` is
  *   the page's, as `ws://` or `wss://`. Default: `/terminal` there.
- * @property {string | (() => string | Promise<string>)} [token]
+ * @property {string | (() => string | Promise<string>)} [token] A function is asked at each
+ *   attempt, and once more if the server refuses what it gave.
  * @property {(state: State, detail: Detail) => void} [onStateChange]
  * @property {(size: { cols: number, rows: number }) => void} [onShellSize] The shell's size, which
  *   is another client's while that one leads.
@@ -51,6 +45,9 @@ const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
  *   message is shown over the terminal.
  * @property {(link: { state: "up" | "down", message: string }) => void} [onLink] The link of a
  *   durable session to its box.
+ * @property {(isStalled: boolean) => void} [onStall] The server has stopped answering, or answers
+ *   again. The state is `connected` meanwhile, and `reconnecting` if it goes on.
+ * @property {(text: string) => string} [mapKeys] Changes what is typed, as a sticky Ctrl key does.
  * @property {boolean} [fit] While another client leads, the terminal takes the shell's size, and is
  *   shrunk to fit its own. Default: `true`.
  * @property {boolean} [reconnect] Default: `true`.
@@ -66,7 +63,7 @@ export class BoxtermAddon {
   #state = "disconnected";
   /** @type {Target | undefined} */
   #target;
-  /** @type {{ instance: string, read_only: boolean } | undefined} */
+  /** @type {{ instance: string, read_only: boolean, recorded?: boolean, pings?: boolean, setup?: object } | undefined} */
   #hello;
   /** @type {number | undefined} The offset of the next byte; unknown during a replay. */
   #offset;
@@ -79,6 +76,13 @@ export class BoxtermAddon {
   #failures = 0;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #retry;
+  /** @type {{ at: number, create: boolean }} The last attempt, and whether the next may start a shell. */
+  #tried = { at: 0, create: false };
+  /** The token was refused, and its function has been asked for another. */
+  #isRenewing = false;
+  #isStalled = false;
+  /** @type {import("./fit.js").Size | undefined} Our own size, as the server is known to have it. */
+  #knownSize;
   /** @type {Outbox | undefined} Only while there is a shell to type into, or one is expected. */
   #outbox;
   #notice = new Notice("top");
@@ -109,6 +113,21 @@ export class BoxtermAddon {
     return this.#hello?.read_only ?? false;
   }
 
+  /** Whether the server records this shell's output. */
+  get recorded() {
+    return this.#hello?.recorded ?? false;
+  }
+
+  /** See `onStall`. */
+  get stalled() {
+    return this.#isStalled;
+  }
+
+  /** What to give `connect` for a new shell like this one. */
+  get setup() {
+    return readSetup(this.#hello?.setup);
+  }
+
   /** The link to the box, if the session is durable and we are connected to it. */
   get link() {
     return this.#boxLink?.report?.state;
@@ -126,8 +145,17 @@ export class BoxtermAddon {
       this.#connection?.sendMessage({ type: "answer", text }),
     );
     this.#fit = new Fit(terminal, () => this.#sendSize());
+    const { mapKeys } = this.#options;
+    const listening = new AbortController();
+    const { signal } = listening;
+    globalThis.addEventListener?.("online", () => this.#hurry(0), { signal });
+    globalThis.addEventListener?.("offline", () => this.#connection?.expectAnswer(), { signal });
     this.#subscriptions = [
-      terminal.onData((text) => this.#type(encoder.encode(text))),
+      { dispose: () => listening.abort() },
+      terminal.onData((text) => {
+        const isKey = mapKeys && isTyped(encoder.encode(text));
+        this.#type(encoder.encode(isKey ? mapKeys(text) : text));
+      }),
       terminal.onBinary((text) => this.#type(Uint8Array.from(text, (c) => c.charCodeAt(0)))),
       this.#fit,
     ];
@@ -152,16 +180,33 @@ export class BoxtermAddon {
       name(target) === name(this.#target) && (target.instance ?? this.instance) === this.instance;
     if (!isSame || target.create || this.#state === "failed") {
       if (this.#hello) this.#terminal.write(RESET_COLORS);
-      this.#hello = this.#outbox = undefined;
+      this.#hello = this.#outbox = this.#knownSize = undefined;
     }
     this.#outbox ??= new Outbox({
       isFullScreen: () => this.#terminal?.buffer.active.type === "alternate",
       onDropped: (message) => this.#tellDropped(message),
     });
     this.#target = target;
-    this.#failures = 0;
+    [this.#failures, this.#isRenewing] = [0, false];
     this.#stop("connecting");
     this.#open(target.create ?? false);
+  }
+
+  /** For an owner who has learnt that the server can be reached: stops waiting to reconnect. */
+  retry() {
+    this.#hurry(RETRY_HANGING_AFTER_MS);
+  }
+
+  /** @param {number} patienceMs How long an attempt that is under way is given. */
+  #hurry(patienceMs) {
+    if (this.#isStalled && patienceMs === 0) this.#reconnect(SILENT, false);
+    if (this.#state !== "reconnecting" || this.#isGreeted) return;
+    const gap = this.#connection ? patienceMs : Math.min(patienceMs, RETRY_FAILED_AFTER_MS);
+    // One that may have started its shell must not start another.
+    const create = this.#tried.create && !this.#connection;
+    if (Date.now() - this.#tried.at < gap) return;
+    this.#stop("reconnecting");
+    this.#open(create);
   }
 
   /** Lets go of the shell, whose orphan timer then runs. */
@@ -182,6 +227,7 @@ export class BoxtermAddon {
     this.#connection = undefined;
     this.#isGreeted = false;
     this.#boxLink?.hear(undefined);
+    this.#setStalled(false);
     this.#setState(state, detail);
   }
 
@@ -196,22 +242,36 @@ export class BoxtermAddon {
     queueMicrotask(() => this.#options.onStateChange?.(state, detail));
   }
 
+  /** @param {boolean} isStalled */
+  #setStalled(isStalled) {
+    if (isStalled === this.#isStalled) return;
+    this.#isStalled = isStalled;
+    queueMicrotask(() => this.#options.onStall?.(isStalled));
+  }
+
   /** @param {boolean} create */
   async #open(create) {
     const attempt = ++this.#attempt;
     const isCurrent = () => attempt === this.#attempt;
+    this.#tried = { at: Date.now(), create };
     try {
       const { token: given } = this.#options;
-      const token = typeof given === "function" ? await given() : given;
+      const token =
+        typeof given === "function" ? await inTime("the token function", given()) : given;
       const url = await this.#url(create);
       if (!isCurrent()) return;
       this.#connection = new Connection(url, token, {
         onBytes: (bytes) => this.#draw(bytes),
         onMessage: (message) => this.#obey(message, url),
+        mayPing: () =>
+          this.#isGreeted &&
+          Boolean(this.#hello?.pings) &&
+          (this.#outbox?.size ?? 0) < MAX_INPUT_BEFORE_PING,
+        onStall: (isStalled) => this.#setStalled(isStalled && this.#isGreeted),
         onClose: async (code, wasOpen) => {
           const error = wasOpen ? undefined : await findRefusal(url, token);
           if (!isCurrent()) return;
-          if (error) this.#stop("failed", { error });
+          if (error) this.#refused(error);
           // Having been open, it may have started its shell already.
           else this.#reconnect(code, create && !wasOpen);
         },
@@ -225,47 +285,29 @@ export class BoxtermAddon {
 
   /** @param {boolean} create */
   async #url(create) {
-    const {
-      box,
-      session = "main",
-      instance,
-      readOnly,
-      cwd,
-      env = {},
-      cmd = [],
-      keep,
-      durable,
-    } = /** @type {Target} */ (this.#target);
+    const target = /** @type {Target} */ (this.#target);
+    const { box, session = "main", instance, readOnly, cwd, keep, keepWhileBusy } = target;
     const origin = location.origin.replace(/^http/, "ws");
-    const base = await this.#options.getWebSocketUrl?.({ box, session, origin });
-    const url = new URL(base ?? "/terminal", origin);
-    const { cols, rows } = this.#fit?.ownSize ?? {};
-    const resume = this.#hello && [this.#hello.instance, this.#offset ?? []].flat().join(":");
-    const flags = {
-      ack: 1,
-      heartbeat: 1,
-      create: Number(create),
-      read_only: readOnly ? 1 : undefined,
-      fit: this.#options.fit === false ? undefined : "resize",
-    };
-    const first = this.#hello ? {} : { instance, cwd, keep };
-    for (const [name, value] of Object.entries({
+    const base = this.#options.getWebSocketUrl?.({ box, session, origin });
+    const url = new URL((await inTime("getWebSocketUrl", base)) ?? "/terminal", origin);
+    // A resize that a cut swallowed is sent again as one, since only that takes the lead.
+    const { cols, rows } = this.#knownSize ?? this.#fit?.ownSize ?? {};
+    setParameters(url, {
       box,
       session,
       cols,
       rows,
-      resume,
+      resume: this.#hello && [this.#hello.instance, this.#offset ?? []].flat().join(":"),
       client: this.#outbox?.name,
-      ...flags,
-      ...first,
-    })) {
-      if (value !== undefined) url.searchParams.set(name, String(value));
-    }
-    if (create) {
-      if (durable !== undefined) url.searchParams.set("durable", String(Number(durable)));
-      Object.entries(env).forEach((pair) => url.searchParams.append("env", pair.join("=")));
-      cmd.forEach((word) => url.searchParams.append("cmd", word));
-    }
+      ack: true,
+      heartbeat: true,
+      setup: true,
+      create,
+      read_only: readOnly || undefined,
+      fit: this.#options.fit === false ? undefined : "resize",
+    });
+    if (!this.#hello) setParameters(url, { instance, cwd, keep, keep_while_busy: keepWhileBusy });
+    if (create) describeShell(url, target);
     return url;
   }
 
@@ -279,6 +321,7 @@ export class BoxtermAddon {
     this.#outbox?.interrupt(isRestart ? "restart" : code === SILENT ? "silence" : "failure");
     const ceiling = Math.min(FIRST_DELAY_MS * 2 ** this.#failures++, MAX_DELAY_MS);
     this.#stop("reconnecting");
+    this.#tried.create = create;
     this.#retry = setTimeout(() => this.#open(create), ceiling * (0.5 + Math.random() / 2));
   }
 
@@ -290,8 +333,11 @@ export class BoxtermAddon {
     switch (message.type) {
       case "hello": {
         [this.#hello, this.#offset, this.#isGreeted] = [message, undefined, true];
-        const [cols, rows] = ["cols", "rows"].map((name) => Number(url.searchParams.get(name)));
-        if (cols !== this.#fit?.ownSize.cols || rows !== this.#fit?.ownSize.rows) this.#sendSize();
+        const [cols = 0, rows = 0] = ["cols", "rows"].map((name) =>
+          Number(url.searchParams.get(name)),
+        );
+        [this.#knownSize, this.#isRenewing] = [{ cols, rows }, false];
+        if (!isSameSize({ cols, rows }, this.#fit?.ownSize)) this.#sendSize();
         if (!message.fits) this.#fit?.stopFollowing();
         if (message.read_only) this.#outbox = undefined;
         this.#outbox?.resume(message.input);
@@ -304,6 +350,7 @@ export class BoxtermAddon {
       case "raw":
         return this.#fit?.stopFollowing();
       case "resize":
+        if (isSameSize(message, this.#fit?.ownSize)) this.#knownSize = this.#fit?.ownSize;
         this.#fit?.takeShellSize(message);
         return this.#tellShellSize(message);
       case "link":
@@ -336,9 +383,15 @@ export class BoxtermAddon {
 
   /** @param {{ code: string, message: string }} error */
   #refused(error) {
+    const mayRenew = typeof this.#options.token === "function" && !this.#isRenewing;
     if (error.code === "unknown_session" && this.#target?.create !== false) {
       this.#stop(this.#state);
       this.#open(true);
+    } else if (error.code === "unauthorized" && mayRenew) {
+      this.#isRenewing = true;
+      this.#outbox?.interrupt("failure");
+      this.#stop(this.#hello ? "reconnecting" : "connecting");
+      this.#open(this.#tried.create && !this.#hello);
     } else if (
       !(this.#hello && PASSING_ERRORS.includes(error.code)) &&
       error.code !== "restarting"
@@ -370,6 +423,9 @@ export class BoxtermAddon {
     this.#notice.hideIfSeen();
     this.#outbox?.push(keys);
     this.#sendKeys();
+    if (!isTyped(keys)) return;
+    this.#connection?.expectAnswer();
+    this.retry();
   }
 
   #sendKeys() {
@@ -389,4 +445,12 @@ export class BoxtermAddon {
     const { cols, rows } = this.#fit?.ownSize ?? {};
     if (this.#isGreeted) this.#connection?.sendMessage({ type: "resize", cols, rows });
   }
+}
+
+/**
+ * @param {import("./fit.js").Size} size
+ * @param {import("./fit.js").Size | undefined} other
+ */
+function isSameSize(size, other) {
+  return size.cols === other?.cols && size.rows === other.rows;
 }

@@ -1,9 +1,9 @@
 // One WebSocket to /terminal: its handshake, its frames, and noticing that it has died.
 
+import { Watchdog } from "./watchdog.js";
+
 /** Every server accepts a message of this size. */
 const MAX_FRAME = 64 * 1024;
-/** The server sends a heartbeat every 10 s. */
-const DEAD_AFTER_MS = 25_000;
 /** In place of a close code, for a link that went silent. */
 export const SILENT = -1;
 
@@ -11,15 +11,15 @@ export const SILENT = -1;
  * @typedef {object} Listener
  * @property {(bytes: Uint8Array) => void} onBytes
  * @property {(message: any) => void} onMessage
+ * @property {() => boolean} mayPing
+ * @property {(isStalled: boolean) => void} onStall
  * @property {(code: number, wasOpen: boolean) => void} onClose Not called after `close()`.
  */
 
 export class Connection {
   #socket;
   #listening = new AbortController();
-  #heardAt = Date.now();
   #wasOpen = false;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
   #watchdog;
 
   /**
@@ -42,18 +42,27 @@ export class Connection {
     this.#socket.addEventListener(
       "message",
       ({ data }) => {
-        this.#heardAt = Date.now();
+        this.#watchdog.hear();
         if (typeof data === "string") listener.onMessage(JSON.parse(data));
         else listener.onBytes(new Uint8Array(data));
       },
       options,
     );
-    const watch = () => {
-      const left = this.#heardAt + DEAD_AFTER_MS - Date.now();
-      if (left > 0) this.#watchdog = setTimeout(watch, left);
-      else closed(SILENT);
-    };
-    watch();
+    this.#watchdog = new Watchdog({
+      ping: () => {
+        // It must not wait behind a paste, and a page that nobody sees can take its time.
+        const isClear = this.#socket.bufferedAmount === 0 && !globalThis.document?.hidden;
+        const pings = isClear && listener.mayPing();
+        if (pings) this.sendMessage({ type: "ping" });
+        return pings;
+      },
+      onStall: listener.onStall,
+      onDead: () => closed(SILENT),
+    });
+  }
+
+  expectAnswer() {
+    this.#watchdog.expect();
   }
 
   get isOpen() {
@@ -73,7 +82,7 @@ export class Connection {
   }
 
   close() {
-    clearTimeout(this.#watchdog);
+    this.#watchdog.stop();
     this.#listening.abort();
     this.#socket.close();
   }
@@ -87,14 +96,17 @@ export class Connection {
  * @returns {Promise<{ code: string, message: string } | undefined>} A refusal that will not pass.
  */
 export async function findRefusal(url, token) {
+  /** @param {Record<string, string>} headers */
+  const ask = async (headers) => {
+    const signal = AbortSignal.timeout(5000);
+    const answer = await fetch(url.href.replace(/^ws/, "http"), { headers, signal });
+    return answer.status === 401 || answer.status === 403 ? answer.json() : undefined;
+  };
   try {
-    const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
-    const answer = await fetch(url.href.replace(/^ws/, "http"), {
-      headers,
-      signal: AbortSignal.timeout(5000),
-    });
-    return answer.status === 401 || answer.status === 403 ? await answer.json() : undefined;
+    return await ask(token ? { authorization: `Bearer ${token}` } : {});
   } catch {
-    return undefined;
+    // A site that is not allowed cannot even send a token, so it asks without.
+    const refusal = await ask({}).catch(() => undefined);
+    return refusal?.code === "forbidden_origin" ? refusal : undefined;
   }
 }

@@ -46,6 +46,11 @@ export class Outbox {
     this.#owner = owner;
   }
 
+  /** How many bytes the server is not known to have. */
+  get size() {
+    return this.#size;
+  }
+
   /** @param {Bytes} keys One key, one paste or one reply. */
   push(keys) {
     if (!keys.length) return;

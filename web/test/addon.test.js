@@ -8,38 +8,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { enter, openSite, screenText, screenshot, see } from "./support/browser.js";
 import { startHost } from "./support/host.js";
 import { startLink } from "./support/link.js";
-import { PROMPT, TOKEN, until } from "./support/server.js";
+import { mount, reach } from "./support/panel.js";
+import { PROMPT, until } from "./support/server.js";
 import { Terminal } from "./support/terminal.js";
-
-/** Replaces the page's terminal and addon, as mounting a component again does. */
-function mount(page, address, target = { box: "local" }, token = TOKEN) {
-  return page.evaluate(
-    async ({ address, target, token }) => {
-      const { BoxtermAddon } = await import("/src/addon.js");
-      window.terminal?.dispose();
-      window.changes = [];
-      window.terminal = new window.Terminal({ cols: 90, rows: 20 });
-      window.addon = new BoxtermAddon({
-        getWebSocketUrl: async () => `ws://${address}/terminal`,
-        token,
-        onStateChange: (state, detail) => window.changes.push({ state, ...detail }),
-        onLink: (link) => (window.link = link),
-      });
-      window.terminal.loadAddon(window.addon);
-      window.terminal.open(document.getElementById("panel"));
-      window.terminal.focus();
-      window.addon.connect(target);
-    },
-    { address, target, token },
-  );
-}
-
-function reach(page, state) {
-  return until(`the addon is ${state}`, async () => {
-    const last = await page.evaluate(() => window.changes.at(-1));
-    return last?.state === state && last;
-  });
-}
 
 test("a panel that is mounted again gets its shell, output and size back", async (t) => {
   const { server, page } = await openSite(t);

@@ -7,25 +7,10 @@ import { test } from "node:test";
 
 import { enter, newPage, screenText, screenshot, see } from "./support/browser.js";
 import { startHost } from "./support/host.js";
+import { SIGNED_IN, newShell, openPage, setHidden } from "./support/page.js";
 import { PROMPT, TOKEN, WEB, startServer, until } from "./support/server.js";
 
-const SIGNED_IN = `/#token=${encodeURIComponent(TOKEN)}`;
 const MINUTE = 60_000;
-
-async function openPage(t, prepare) {
-  const server = await startServer(t, ["--web-assets", WEB]);
-  const page = await newPage(t);
-  await prepare?.(page);
-  await page.goto(server.url + SIGNED_IN);
-  return { server, page };
-}
-
-async function newShell(page) {
-  const tabs = await page.getByRole("tab").count();
-  await page.locator("#boxes button", { hasText: "local" }).click();
-  await page.getByRole("tab").nth(tabs).waitFor();
-  await see(page, PROMPT);
-}
 
 test("it asks for the token until it gets the right one", async (t) => {
   const server = await startServer(t, ["--web-assets", WEB]);
@@ -96,7 +81,7 @@ test("when a shell ends it says why and offers a new one", async (t) => {
 });
 
 test("a hidden tab lets go after ten minutes, and reattaches when shown", async (t) => {
-  const { server, page } = await openPage(t, (page) => page.clock.install());
+  const { server, page } = await openPage(t, { prepare: (page) => page.clock.install() });
   await newShell(page);
   await newShell(page);
   const firstTab = page.getByRole("tab", { name: "local/main" });
@@ -115,16 +100,10 @@ test("a hidden tab lets go after ten minutes, and reattaches when shown", async 
   await firstTab.click();
   await see(page, "missed42");
 
-  // The browser's own tab, which a headless browser cannot really hide.
-  const setHidden = (value) =>
-    page.evaluate((value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }, value);
-  await setHidden(true);
+  await setHidden(page, true);
   await page.clock.fastForward(10 * MINUTE);
   await server.sessionWith("local/main", "state", "detached");
-  await setHidden(false);
+  await setHidden(page, false);
   await server.sessionWith("local/main", "state", "attached");
   assert.equal((await server.sessions()).length, 2);
 });
@@ -142,14 +121,16 @@ test("a shared link shows its one session, and says when it has expired", async 
   assert.equal(await page.getByRole("status").innerText(), "connected, read-only");
   assert.equal(await page.locator("#sidebar").isVisible(), false);
   await screenshot(page, "shared");
-  await page.goto(await share("--ttl", "0s"));
-  await page.getByText("the shared link has expired").waitFor();
+  await page.goto(await share("--ttl", "1s"));
+  await page.getByText("This link has expired or was revoked. Ask whoever sent it").waitFor();
+  assert.doesNotMatch(await page.locator("body").innerText(), /BOXTERM_TOKEN|New shell/);
+  await screenshot(page, "link-expired");
 });
 
 test("a title is shown as text", async (t) => {
   const { server, page } = await openPage(t);
   await server.run("new", "local", "--", "sh", "-c", "printf '\\033]2;<img src=x>\\007'; cat");
-  await page.locator("#sessions").getByText("<img src=x>").waitFor();
+  await page.locator("#sessions").getByText("· <img src=x>").waitFor();
   assert.equal(await page.locator("img").count(), 0);
 });
 

@@ -1,17 +1,4 @@
-/**
- * @typedef {object} Target
- * @property {string} box
- * @property {string} [session] Default: `main`.
- * @property {boolean} [create] `true` starts a shell unless one is running; `false` never does. By
- *   default one is started only for a name that the server has no record of.
- * @property {string} [instance] Attach to this shell and no other.
- * @property {boolean} [readOnly]
- * @property {string} [cwd]
- * @property {Record<string, string>} [env]
- * @property {string[]} [cmd]
- * @property {string} [keep] A duration such as `2h`, or `never`.
- * @property {boolean} [durable] Whether a new shell outlives the server's link to its box.
- */
+/** @typedef {import("./request.js").Target} Target */
 /** @typedef {"disconnected" | "connecting" | "connected" | "reconnecting" | "ended" | "failed"} State */
 /**
  * @typedef {object} Detail
@@ -23,7 +10,8 @@
  * @property {(where: { box: string, session: string, origin: string }) => string | Promise<string>} [getWebSocketUrl]
  *   The URL of `/terminal`, asked for at each attempt; the addon adds its parameters. `origin` is
  *   the page's, as `ws://` or `wss://`. Default: `/terminal` there.
- * @property {string | (() => string | Promise<string>)} [token]
+ * @property {string | (() => string | Promise<string>)} [token] A function is asked at each
+ *   attempt, and once more if the server refuses what it gave.
  * @property {(state: State, detail: Detail) => void} [onStateChange]
  * @property {(size: { cols: number, rows: number }) => void} [onShellSize] The shell's size, which
  *   is another client's while that one leads.
@@ -31,6 +19,9 @@
  *   message is shown over the terminal.
  * @property {(link: { state: "up" | "down", message: string }) => void} [onLink] The link of a
  *   durable session to its box.
+ * @property {(isStalled: boolean) => void} [onStall] The server has stopped answering, or answers
+ *   again. The state is `connected` meanwhile, and `reconnecting` if it goes on.
+ * @property {(text: string) => string} [mapKeys] Changes what is typed, as a sticky Ctrl key does.
  * @property {boolean} [fit] While another client leads, the terminal takes the shell's size, and is
  *   shrunk to fit its own. Default: `true`.
  * @property {boolean} [reconnect] Default: `true`.
@@ -44,6 +35,12 @@ export class BoxtermAddon {
     get instance(): string | undefined;
     /** Whether the server ignores what is typed here. */
     get readOnly(): boolean;
+    /** Whether the server records this shell's output. */
+    get recorded(): boolean;
+    /** See `onStall`. */
+    get stalled(): boolean;
+    /** What to give `connect` for a new shell like this one. */
+    get setup(): Partial<import("./request.js").Target>;
     /** The link to the box, if the session is durable and we are connected to it. */
     get link(): "up" | "down" | undefined;
     /**
@@ -59,38 +56,13 @@ export class BoxtermAddon {
      * @param {Target} target
      */
     connect(target: Target): void;
+    /** For an owner who has learnt that the server can be reached: stops waiting to reconnect. */
+    retry(): void;
     /** Lets go of the shell, whose orphan timer then runs. */
     disconnect(): void;
     #private;
 }
-export type Target = {
-    box: string;
-    /**
-     * Default: `main`.
-     */
-    session?: string | undefined;
-    /**
-     * `true` starts a shell unless one is running; `false` never does. By
-     * default one is started only for a name that the server has no record of.
-     */
-    create?: boolean | undefined;
-    /**
-     * Attach to this shell and no other.
-     */
-    instance?: string | undefined;
-    readOnly?: boolean | undefined;
-    cwd?: string | undefined;
-    env?: Record<string, string> | undefined;
-    cmd?: string[] | undefined;
-    /**
-     * A duration such as `2h`, or `never`.
-     */
-    keep?: string | undefined;
-    /**
-     * Whether a new shell outlives the server's link to its box.
-     */
-    durable?: boolean | undefined;
-};
+export type Target = import("./request.js").Target;
 export type State = "disconnected" | "connecting" | "connected" | "reconnecting" | "ended" | "failed";
 export type Detail = {
     /**
@@ -120,6 +92,10 @@ export type Options = {
         session: string;
         origin: string;
     }) => string | Promise<string>) | undefined;
+    /**
+     * A function is asked at each
+     * attempt, and once more if the server refuses what it gave.
+     */
     token?: string | (() => string | Promise<string>) | undefined;
     onStateChange?: ((state: State, detail: Detail) => void) | undefined;
     /**
@@ -143,6 +119,15 @@ export type Options = {
         state: "up" | "down";
         message: string;
     }) => void) | undefined;
+    /**
+     * The server has stopped answering, or answers
+     * again. The state is `connected` meanwhile, and `reconnecting` if it goes on.
+     */
+    onStall?: ((isStalled: boolean) => void) | undefined;
+    /**
+     * Changes what is typed, as a sticky Ctrl key does.
+     */
+    mapKeys?: ((text: string) => string) | undefined;
     /**
      * While another client leads, the terminal takes the shell's size, and is
      * shrunk to fit its own. Default: `true`.

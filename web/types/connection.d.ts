@@ -15,6 +15,8 @@ export const SILENT: -1;
  * @typedef {object} Listener
  * @property {(bytes: Uint8Array) => void} onBytes
  * @property {(message: any) => void} onMessage
+ * @property {() => boolean} mayPing
+ * @property {(isStalled: boolean) => void} onStall
  * @property {(code: number, wasOpen: boolean) => void} onClose Not called after `close()`.
  */
 export class Connection {
@@ -24,6 +26,7 @@ export class Connection {
      * @param {Listener} listener
      */
     constructor(url: URL, token: string | undefined, listener: Listener);
+    expectAnswer(): void;
     get isOpen(): boolean;
     /** @param {Uint8Array<ArrayBuffer>} bytes */
     sendBytes(bytes: Uint8Array<ArrayBuffer>): void;
@@ -35,6 +38,8 @@ export class Connection {
 export type Listener = {
     onBytes: (bytes: Uint8Array) => void;
     onMessage: (message: any) => void;
+    mayPing: () => boolean;
+    onStall: (isStalled: boolean) => void;
     /**
      * Not called after `close()`.
      */

@@ -16,6 +16,8 @@ export class Outbox {
     constructor(owner: Owner);
     /** What the server knows this client by. */
     name: string;
+    /** How many bytes the server is not known to have. */
+    get size(): number;
     /** @param {Bytes} keys One key, one paste or one reply. */
     push(keys: Bytes): void;
     /** @returns {Bytes[]} What has yet to be sent on this connection. */

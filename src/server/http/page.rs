@@ -23,15 +23,27 @@ macro_rules! embed {
     };
 }
 
-const OWN_FILES: [(&str, &str); 15] = embed![
+const OWN_FILES: &[(&str, &str)] = &embed![
+    "page/clipboard.js",
     "page/dom.js",
+    "page/help.js",
     "page/icon.svg",
+    "page/keys.js",
     "page/main.js",
+    "page/manage.js",
     "page/pane.js",
+    "page/roster.js",
+    "page/screen.js",
+    "page/search.js",
     "page/server.js",
+    "page/shortcuts.js",
     "page/sidebar.js",
+    "page/sign-in.js",
     "page/style.css",
+    "page/tab.js",
     "page/tabs.js",
+    "page/touch.js",
+    "page/words.js",
     "page/xterm.js",
     "src/addon.js",
     "src/box-link.js",
@@ -39,6 +51,8 @@ const OWN_FILES: [(&str, &str); 15] = embed![
     "src/fit.js",
     "src/notice.js",
     "src/outbox.js",
+    "src/request.js",
+    "src/watchdog.js",
 ];
 
 /// A file of an npm package. A test checks the hashes against the versions in `web/package.json`.
@@ -50,7 +64,7 @@ struct Asset {
     optional: bool,
 }
 
-static ASSETS: [Asset; 4] = [
+static ASSETS: [Asset; 7] = [
     Asset {
         package: "@xterm/xterm",
         version: "6.0.0",
@@ -80,6 +94,27 @@ static ASSETS: [Asset; 4] = [
         integrity: "sha384-s7G1tpQVHxwemnFdH7ZEOPEAMxRSbFGsvrhaHpxYuMssFdike2DQuIBzg43+p5/3",
         optional: true,
     },
+    Asset {
+        package: "@xterm/addon-web-links",
+        version: "0.12.0",
+        file: "lib/addon-web-links.js",
+        integrity: "sha384-0IIwkXq0LAkIxEVKxlOxWbje2g/VT+5CzVTZiEukyiZ02pOl/O+M0fkpEKAYqto9",
+        optional: true,
+    },
+    Asset {
+        package: "@xterm/addon-search",
+        version: "0.16.0",
+        file: "lib/addon-search.js",
+        integrity: "sha384-dj0JnorfKQCQPwELv9I4mHsG6e1V3oaf+DLu0hmYSx6DJ+meQBPtk42UbmpNKOAg",
+        optional: true,
+    },
+    Asset {
+        package: "@xterm/addon-clipboard",
+        version: "0.2.0",
+        file: "lib/addon-clipboard.js",
+        integrity: "sha384-w58/aoMoWyj3vL47sXkN/bnchsdCAHHUQslw59i9Ei276OIuUCZgAO5y07Db60Bg",
+        optional: true,
+    },
 ];
 
 impl Asset {
@@ -100,17 +135,13 @@ impl Asset {
 }
 
 pub fn check_web_assets(dir: &Path) -> anyhow::Result<()> {
-    for asset @ Asset { package, version, file, .. } in
-        ASSETS.iter().filter(|asset| !asset.optional)
-    {
-        let shown = dir.display();
-        ensure!(
-            asset.find_in(dir).is_some(),
-            hinted(
-                format!("--web-assets {shown} has no {package}/{file}"),
-                format!("run: npm install --prefix {shown} {package}@{version}")
-            )
-        );
+    let shown = dir.display();
+    for asset in ASSETS.iter().filter(|asset| asset.find_in(dir).is_none()) {
+        let Asset { package, version, file, optional, .. } = asset;
+        let lack = format!("--web-assets {shown} has no {package}/{file}");
+        let cure = format!("run: npm install --prefix {shown} {package}@{version}");
+        ensure!(*optional, hinted(lack, cure));
+        tracing::warn!("{lack}, so the page does without it; {cure}");
     }
     Ok(())
 }
@@ -119,7 +150,7 @@ pub fn check_web_assets(dir: &Path) -> anyhow::Result<()> {
 pub fn routes() -> Router<Arc<App>> {
     let mut router =
         Router::new().route("/", get(page)).route("/assets/index.json", get(list_assets));
-    for (path, content) in OWN_FILES {
+    for &(path, content) in OWN_FILES {
         router = router.route(
             &format!("/{path}"),
             get(async move || ([(CONTENT_TYPE, media_type(path))], content)),

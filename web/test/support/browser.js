@@ -49,12 +49,15 @@ export async function newPage(t, options = {}) {
 }
 
 /** A server that allows the embedding site, and a page on that site. */
-export async function openSite(t, binary) {
+export async function openSite(t, binary, pages = {}) {
   const site = http.createServer((request, response) => {
-    const file = path.join(WEB, new URL(request.url, "http://site").pathname);
-    const type = { ".js": "text/javascript", ".css": "text/css" }[path.extname(file)];
+    const { pathname } = new URL(request.url, "http://site");
+    // npm installs a directory as a link to it.
+    const file = path.join(WEB, pathname.replace("/node_modules/xterm-addon-boxterm", ""));
+    const types = { ".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css" };
+    const type = types[path.extname(file)];
     response.setHeader("content-type", type ?? "text/html");
-    response.end(type ? fs.readFileSync(file) : SITE);
+    response.end(type ? fs.readFileSync(file) : (pages[pathname]?.() ?? SITE));
   });
   await once(site.listen(0, "127.0.0.1"), "listening");
   t.after(() => site.close().closeAllConnections());

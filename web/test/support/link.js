@@ -1,13 +1,18 @@
-// A TCP link in front of a server, which a test can cut, delay or make swallow input.
+// A TCP link in front of a server, which a test can cut, delay, silence or make swallow input.
 
 import { once } from "node:events";
 import net from "node:net";
+import { Transform } from "node:stream";
 
 export async function startLink(t, server, { delayMs = 0 } = {}) {
   const sockets = new Set();
   const link = {
     isUp: true,
     attempts: [],
+    /** How many of the attempts were passed on. */
+    upgrades: 0,
+    /** Nothing passes either way, and nothing is closed. */
+    isSilent: false,
     swallows: false,
     swallowed: 0,
     cut: () => sockets.forEach((socket) => socket.destroy()),
@@ -16,22 +21,29 @@ export async function startLink(t, server, { delayMs = 0 } = {}) {
   const listener = net.createServer((client) => {
     client.on("error", () => {});
     client.once("data", (first) => {
-      if (/upgrade: websocket/i.test(first)) link.attempts.push(String(first));
+      const isUpgrade = /upgrade: websocket/i.test(first);
+      if (isUpgrade) link.attempts.push(String(first));
       if (!link.isUp) return client.destroy();
+      if (link.isSilent) return sockets.add(client);
+      if (isUpgrade) link.upgrades++;
       const upstream = net
         .connect(Number(server.address.split(":")[1]), "127.0.0.1")
         .on("error", () => {});
       sockets.add(client).add(upstream);
       upstream.write(first);
-      if (!delayMs) upstream.pipe(client);
-      else
-        upstream
-          .on("data", (bytes) => later(() => client.write(bytes)))
-          .on("end", () => later(() => client.end()));
-      client.on("end", () => later(() => upstream.end()));
+      // What has lost bytes stays dead.
+      let isDead = false;
+      const passes = () => !(isDead ||= link.isSilent);
+      const gate = new Transform({
+        transform: (bytes, _, done) => done(null, passes() ? bytes : undefined),
+      });
+      upstream.pipe(gate).on("end", () => passes() && later(() => client.end()));
+      if (delayMs) gate.on("data", (bytes) => later(() => client.write(bytes)));
+      else gate.pipe(client, { end: false });
+      client.on("end", () => passes() && later(() => upstream.end()));
       client.on("data", (bytes) => {
         if (link.swallows) link.swallowed += bytes.length;
-        else later(() => upstream.write(bytes));
+        else if (passes()) later(() => upstream.write(bytes));
       });
     });
   });

@@ -26,10 +26,14 @@ export async function until(what, look) {
 }
 
 /** It is stopped when the test `t` ends. */
-export async function startServer(t, flags = [], binary = BOXTERM) {
+export async function startServer(t, flags = [], binary = BOXTERM, config = "") {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "boxterm-"));
   const socket = path.join(home, "s");
   fs.writeFileSync(path.join(home, ".profile"), `PS1='${PROMPT}'\n`);
+  if (config) {
+    fs.mkdirSync(path.join(home, ".config/boxterm"), { recursive: true });
+    fs.writeFileSync(path.join(home, ".config/boxterm/config.toml"), config);
+  }
   const env = {
     HOME: home,
     PATH: "/usr/local/bin:/usr/bin:/bin",
@@ -43,8 +47,8 @@ export async function startServer(t, flags = [], binary = BOXTERM) {
   };
   let child, exited;
   let log = "";
-  const serve = () => {
-    child = spawn(binary, ["serve", "--listen", "127.0.0.1:0", ...flags], {
+  const serve = (listen = "127.0.0.1:0") => {
+    child = spawn(binary, ["serve", "--listen", listen, ...flags], {
       env,
       stdio: ["ignore", "ignore", "pipe"],
     });
@@ -74,6 +78,7 @@ export async function startServer(t, flags = [], binary = BOXTERM) {
   return {
     home,
     socket,
+    env,
     address,
     url: `http://${address}`,
     log: () => log,

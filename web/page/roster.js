@@ -1,0 +1,65 @@
+// The server's live sessions, kept fresh.
+
+import { whyItFailed } from "./server.js";
+
+const EVERY_MS = 3000;
+/** While the page is out of sight, for the countdown in its title. */
+const HIDDEN_EVERY_MS = 30_000;
+
+/**
+ * @typedef {object} Session
+ * @property {string} id
+ * @property {string} box
+ * @property {string} session
+ * @property {string} instance
+ * @property {string} state
+ * @property {string} title
+ * @property {string | null} link
+ * @property {string | null} foreground
+ * @property {string | null} cwd
+ * @property {boolean | null} busy
+ * @property {string} [last_line]
+ * @property {boolean} keep_while_busy
+ * @property {number | null} orphan_timeout_secs
+ * @property {number | null} orphan_secs_left
+ */
+
+/** It fires `change` after each answer or failure. */
+export class Roster extends EventTarget {
+  /** @type {Session[]} */
+  sessions = [];
+  /** Why the last request failed, if it did. */
+  trouble = "";
+  #server;
+  #askedAt = 0;
+  /** Requests are numbered, since a late answer must not replace a newer one. */
+  #asked = 0;
+  #answered = 0;
+
+  /** @param {import("./server.js").Server} server */
+  constructor(server) {
+    super();
+    this.#server = server;
+    const isDue = () => !document.hidden || Date.now() - this.#askedAt >= HIDDEN_EVERY_MS;
+    setInterval(() => isDue() && this.refresh(), EVERY_MS);
+    document.addEventListener("visibilitychange", () => this.refresh());
+    this.refresh();
+  }
+
+  /** @param {string | undefined} instance */
+  find(instance) {
+    return this.sessions.find((session) => session.instance === instance);
+  }
+
+  async refresh() {
+    const number = ++this.#asked;
+    this.#askedAt = Date.now();
+    const [sessions, trouble] = await this.#server.ask("sessions").then(
+      (sessions) => [sessions, ""],
+      (error) => [undefined, whyItFailed(error)],
+    );
+    if (number < this.#answered) return;
+    [this.#answered, this.sessions, this.trouble] = [number, sessions ?? this.sessions, trouble];
+    this.dispatchEvent(new Event("change"));
+  }
+}

@@ -1,0 +1,52 @@
+// One terminal's tab in the header.
+
+import { element, setText } from "./dom.js";
+import { duration } from "./words.js";
+
+/**
+ * @typedef {object} Actions
+ * @property {() => void} show
+ * @property {() => void} [close]
+ * @property {() => void} [keep]
+ */
+
+export class Tab {
+  #name = element("span", {});
+  #note = element("small", {});
+  #label = element("button", { role: "tab" }, this.#name, this.#note);
+  #keep = element("button", { className: "keep" }, "Keep…");
+  #close = element("button", { className: "close" }, "×");
+  element = element("div", { className: "tab" }, this.#label, this.#keep, this.#close);
+  #mayKeep;
+
+  /** @param {Actions} actions */
+  constructor({ show, close, keep }) {
+    this.#label.onclick = show;
+    this.#keep.onclick = () => keep?.();
+    this.#mayKeep = Boolean(keep);
+    this.#close.hidden = !close;
+    this.#close.title = "Close this tab; the shell is kept until its timeout";
+    // The second click of two lands on the next tab's button.
+    this.#close.onclick = (event) => event.detail > 1 || close?.();
+  }
+
+  /**
+   * @param {import("./pane.js").Pane} pane
+   * @param {boolean} isShown
+   * @param {number | undefined} secsLeft Until its shell is ended for having no client.
+   */
+  update(pane, isShown, secsLeft) {
+    const countdown = secsLeft === undefined ? "" : `ends in ${duration(secsLeft)}`;
+    setText(this.#name, pane.id);
+    setText(this.#note, pane.isCutOff ? "no link" : countdown);
+    this.#label.ariaSelected = String(isShown);
+    this.#label.dataset.state = pane.state;
+    this.#keep.hidden = !countdown || !this.#mayKeep;
+    this.#keep.ariaLabel = `Keep ${pane.id} for longer`;
+    this.#close.ariaLabel = `Close ${pane.id}`;
+  }
+
+  focus() {
+    this.#label.focus();
+  }
+}
