@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::harness::Harness;
 use super::peer::{Kind, Peer, key};
+use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 use crate::protocol::{ClientMessage, Close, Keep, Offset, Reason};
 use crate::server::session::core::{Event, Goodbye, RequestId, Stage};
 use crate::server::session::request::{CaptureRequest, Extent, Request, SendRequest, WaitRequest};
@@ -220,6 +221,7 @@ impl World {
             assert!(self.harness.shell.unread.is_empty(), "the shell is still waiting to print");
             self.harness.handle(Event::Exited);
         }
+        let is_unseen = !self.harness.core.is_attended();
         self.harness.handle(Event::Ended(close.unwrap_or(Close::new(Reason::Exited, ""))));
         self.exchange();
         assert!(
@@ -233,7 +235,7 @@ impl World {
             );
             assert_eq!(peer.offset, Some(self.harness.core.output().end()));
         }
-        self.harness.advance(Duration::from_secs(700));
+        self.harness.advance(if is_unseen { KEEP_UNSEEN_FOR } else { KEEP_OUTPUT_FOR });
         assert_eq!(self.harness.core.deadline(self.harness.now), None);
     }
 
