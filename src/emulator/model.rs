@@ -31,7 +31,22 @@ impl Model {
         self.scanner.offset()
     }
 
-    pub fn feed(&mut self, bytes: &[u8]) {
+    pub fn feed(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let mut drawn = 0;
+            if self.scanner.is_between_tokens() {
+                guarded(&mut self.screen, |screen| drawn = screen.draw(bytes, &mut self.modes));
+            }
+            self.scanner.skip(drawn);
+            let Some((_, after)) = bytes[drawn..].split_first() else { return };
+            let end = memchr(ESC, after).map_or(bytes.len(), |at| drawn + 1 + at);
+            self.feed_tokens(&bytes[drawn..end]);
+            bytes = &bytes[end..];
+        }
+    }
+
+    /// What [`Self::feed`] does, with no short cut.
+    pub fn feed_tokens(&mut self, bytes: &[u8]) {
         let Self { scanner, modes, screen } = self;
         scanner.scan(bytes, |token, _| match token {
             Token::Text(text) => guarded(screen, |screen| {
@@ -186,6 +201,6 @@ fn guarded(screen: &mut Screen, work: impl FnOnce(&mut Screen)) {
 
 fn report(fault: &(dyn std::any::Any + Send)) {
     // The guard must not hide from the tests any fault but the one that they cause.
-    assert!(!cfg!(test) || fault.is::<char>(), "the emulator failed");
+    assert!(!cfg!(any(test, fuzzing)) || fault.is::<char>(), "the emulator failed");
     tracing::error!("the terminal emulator failed; one session's saved screen starts blank");
 }

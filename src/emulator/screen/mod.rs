@@ -4,6 +4,7 @@
 //! tab stops, the screen that isn't showing) or gets wrong (origin mode, moves at the margins) is
 //! done here.
 
+mod draw;
 mod history;
 mod resize;
 mod scroll;

@@ -4,7 +4,7 @@ use std::cell::Cell as Slot;
 
 use alacritty_terminal::grid::{Cursor, Grid};
 use alacritty_terminal::index::{Column, Line};
-use alacritty_terminal::term::cell::Flags;
+use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{ClearMode, Handler, LineClearMode, Processor};
 
 use super::{HALVES, Screen};
@@ -54,10 +54,9 @@ impl Screen {
         }
         let count = csi.param(0, 1);
         let (row, column, by) = (self.row(), self.column(), i32::from(count));
-        let top = if modes.origin() { self.margins.start } else { 0 };
         match csi.name() {
-            (0, 0, b'H' | b'f') => self.go(top + by - 1, i32::from(csi.param(1, 1)) - 1, modes),
-            (0, 0, b'd') => self.go(top + by - 1, column, modes),
+            (0, 0, b'H' | b'f') => self.go_to_address(count, csi.param(1, 1), modes),
+            (0, 0, b'd') => self.go_to_address(count, column as u16 + 1, modes),
             (0, 0, b'G' | b'`') => self.go(row, by - 1, modes),
             (0, 0, b'C' | b'a') => self.go(row, column + by, modes),
             (0, 0, b'D') => self.go(row, column - by, modes),
@@ -120,9 +119,11 @@ impl Screen {
     /// The crate leaves half of a wide character behind, and later takes it for a whole one.
     pub(super) fn blank_cut_characters(&mut self, row: i32) {
         let line = Line(row);
-        for at in 0..usize::from(self.size.cols) {
+        let is_half = |cell: &Cell| cell.flags.intersects(HALVES);
+        let Some(first) = self.showing()[line][..].iter().position(is_half) else { return };
+        for at in first..usize::from(self.size.cols) {
             let cells = &self.showing()[line][..];
-            if !cells[at].flags.intersects(HALVES) {
+            if !is_half(&cells[at]) {
                 continue;
             }
             let has = |at: usize, half| cells.get(at).is_some_and(|cell| cell.flags.contains(half));
@@ -230,6 +231,12 @@ impl Screen {
             row if by > 0 && row < self.margins.end => (row + by).min(self.margins.end - 1),
             row => row + by,
         }
+    }
+
+    /// Both count from 1.
+    pub(super) fn go_to_address(&mut self, row: u16, column: u16, modes: &Modes) {
+        let top = if modes.origin() { self.margins.start } else { 0 };
+        self.go(top + i32::from(row) - 1, i32::from(column) - 1, modes);
     }
 
     fn go(&mut self, row: i32, column: i32, modes: &Modes) {

@@ -14,7 +14,9 @@ const MAX_MARKS_PER_CELL: usize = 8;
 impl Screen {
     pub fn text(&mut self, mut text: &[u8], modes: &Modes) {
         while !text.is_empty() {
-            text = &text[self.overwrite(text, modes)..];
+            if self.prints_plainly(modes) {
+                text = &text[self.overwrite(text)..];
+            }
             // Up to the next byte that may start such a run.
             let len = text.iter().skip(1).position(is_plain).map_or(text.len(), |at| at + 1);
             self.interpret(&text[..len], modes);
@@ -22,16 +24,19 @@ impl Screen {
         }
     }
 
-    /// Puts ASCII straight into the row, as far as nothing wraps, shifts or is translated. That is
-    /// most of what full-screen programs print. Returns how much it took.
-    fn overwrite(&mut self, text: &[u8], modes: &Modes) -> usize {
+    /// True if a character is neither inserted, translated nor part of a link.
+    pub(super) fn prints_plainly(&self, modes: &Modes) -> bool {
+        let Cursor { template, charsets, .. } = &self.showing().cursor;
+        !modes.insert && template.extra.is_none() && *charsets == Default::default()
+    }
+
+    /// Puts ASCII straight into the row, as far as nothing wraps, on a screen that
+    /// [prints plainly](Self::prints_plainly). Returns how much it took.
+    #[inline]
+    pub(super) fn overwrite(&mut self, text: &[u8]) -> usize {
         let grid = self.term.grid_mut();
-        let Cursor { point, ref template, charsets, .. } = grid.cursor;
-        if grid.cursor.input_needs_wrap
-            || modes.insert
-            || template.extra.is_some()
-            || charsets != Default::default()
-        {
+        let Cursor { point, ref template, input_needs_wrap, .. } = grid.cursor;
+        if input_needs_wrap {
             return 0;
         }
         let (fg, bg, flags) = (template.fg, template.bg, template.flags);
@@ -42,9 +47,9 @@ impl Screen {
                 break;
             }
             *cell = Cell { c: char::from(*byte), fg, bg, flags, extra: None };
-            self.last_printed = Some(cell.c);
             len += 1;
         }
+        self.last_printed = text[..len].last().map(|&byte| byte.into()).or(self.last_printed);
         grid.cursor.point.column += len;
         len
     }

@@ -84,7 +84,7 @@ pub struct Modes {
     pub shifted: bool,
     pub has_margins: bool,
     pub tabs_changed: bool,
-    has_charsets: [bool; 2],
+    pub has_charsets: [bool; 2],
     styled: bool,
     in_link: bool,
     /// Private modes as `CSI ? s` found them, for `CSI ? r`.
@@ -181,10 +181,14 @@ impl Modes {
     #[inline]
     pub fn apply(&mut self, sequence: &Sequence<'_>) {
         if sequence.is_style() {
-            self.styled = !matches!(sequence.bytes, b"\x1b[m" | b"\x1b[0m");
+            self.note_style(sequence.bytes);
         } else {
             self.apply_rare(sequence);
         }
+    }
+
+    pub fn note_style(&mut self, sgr: &[u8]) {
+        self.styled = !matches!(sgr, b"\x1b[m" | b"\x1b[0m");
     }
 
     fn apply_rare(&mut self, sequence: &Sequence<'_>) {
