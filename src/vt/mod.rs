@@ -17,6 +17,7 @@ pub use modes::{Modes, RESET_MODES};
 pub use query::{FOREGROUND_SLOT, Query, Reply, ReplyKind, color_name};
 pub use scanner::{MAX_SEQUENCE, Scanner, Token};
 pub use sequence::{Csi, Kind, Sequence};
+pub use skim::HOMES;
 pub use text::PlainText;
 
 #[cfg(test)]

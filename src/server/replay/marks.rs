@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Offset;
-use crate::vt::Sequence;
+use crate::vt::{HOMES, Sequence};
 
 /// Each is the offset at which a sequence ended.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ impl Marks {
     /// For any sequence but line styling. `was_alternate` is as it was before the sequence.
     pub fn note(&mut self, sequence: &Sequence<'_>, end: u64, was_alternate: bool) {
         self.scrolling_since = end;
-        if was_alternate || matches!(sequence.bytes, b"\x1b[H" | b"\x1b[1H" | b"\x1b[1;1H") {
+        if was_alternate || HOMES.contains(&sequence.bytes) {
             self.redrawn = end;
         }
         if matches!(sequence.bytes, b"\x1b[3J" | b"\x1b[?3J") {
