@@ -20,6 +20,7 @@ mod ended;
 mod every_box;
 mod faults;
 mod finding;
+mod floods;
 mod flow;
 mod follow;
 mod formats;

@@ -9,6 +9,7 @@ mod fault;
 mod link_watch;
 mod lookout;
 mod mailbox;
+mod pace;
 mod publisher;
 mod recorder;
 mod revive;
@@ -16,17 +17,16 @@ mod runner;
 mod setup;
 mod shell;
 mod shell_io;
+mod task;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::{Context, Poll};
 use std::time::{Instant, SystemTime};
 
-use futures_util::FutureExt;
-use tracing::Instrument;
-
-use ending::{Cause, ShellState};
+use ending::ShellState;
 use mailbox::Mailbox;
+use pace::Pace;
 use publisher::Publisher;
 use recorder::Recorder;
 pub use revive::Revived;
@@ -40,9 +40,10 @@ use super::request::Request;
 use super::socket::Socket;
 use crate::bridge::ToBridge;
 use crate::os::alarm::Alarm;
-use crate::protocol::{Close, Reason, internal_error};
+use crate::protocol::internal_error;
 
 const MAX_ROUNDS_PER_TURN: usize = 4;
+
 /// How much was done in a round. The greatest of its steps counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Activity {
@@ -52,6 +53,14 @@ enum Activity {
     Some,
     /// There is more, but first every other session has its turn.
     Much,
+}
+
+/// What is to follow a turn.
+enum Turn {
+    More,
+    /// The next is to be on the other kind of thread.
+    Elsewhere,
+    Last,
 }
 
 /// Who an event came from.
@@ -78,37 +87,20 @@ fn now() -> Now {
 }
 
 impl Session {
-    pub fn spawn(self) {
-        let info = self.publisher.status.info();
-        let span =
-            tracing::error_span!(parent: None, "session", id = info.id, instance = %info.instance);
-        let mut session = Box::new(self);
-        let task = async move {
-            if AssertUnwindSafe(session.run()).catch_unwind().await.is_err() {
-                session.abandon().await;
-            }
-            // Or a crash could leave a start in the history with no end anywhere.
-            session.publisher.observer.recorded().await;
-            session.recorder.release();
-        };
-        tokio::spawn(task.instrument(span));
-    }
-
-    async fn run(&mut self) {
-        self.handle(Event::Thaw, now());
-        while std::future::poll_fn(|cx| self.turn(cx)).await {
-            tokio::task::yield_now().await;
-        }
-    }
-
-    /// Ready with true if there is more to do, and with false when the session is over.
-    fn turn(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+    fn turn(&mut self, cx: &mut Context<'_>, pace: &mut Pace) -> Poll<Turn> {
         let now = now();
+        if pace.should_move(now.instant, self.core.output().end()) {
+            return Poll::Ready(Turn::Elsewhere);
+        }
         for round in 0..MAX_ROUNDS_PER_TURN {
+            if pace.is_away && !self.may_be_away() {
+                self.publish(now);
+                return Poll::Ready(Turn::Elsewhere);
+            }
             let activity = self.round(cx, now);
             // The task may have been woken by the time alone, so the first round always updates.
             if activity == Activity::None && round > 0 {
-                return self.sleep(cx, now);
+                return self.sleep(cx, pace, now);
             }
             self.update(now);
             if activity == Activity::Much {
@@ -116,17 +108,23 @@ impl Session {
             }
         }
         self.publish(now);
-        Poll::Ready(true)
+        Poll::Ready(Turn::More)
     }
 
-    fn sleep(&mut self, cx: &mut Context<'_>, now: Now) -> Poll<bool> {
+    /// An end or a restart happens on the worker, where no request can see it half done.
+    fn may_be_away(&mut self) -> bool {
+        self.shell.running().is_some() && !self.core.is_restarting() && !self.core.is_frozen()
+    }
+
+    fn sleep(&mut self, cx: &mut Context<'_>, pace: &Pace, now: Now) -> Poll<Turn> {
         self.publish(now);
         let has_ended = matches!(self.core.stage(), Stage::Ended(_));
         if has_ended && self.sockets.is_empty() && self.mailbox.is_finished() {
-            return Poll::Ready(false);
+            return Poll::Ready(Turn::Last);
         }
-        let Some(deadline) = self.core.deadline(now) else { return Poll::Pending };
-        self.alarm.poll_by(cx, deadline, now.instant).map(|()| true)
+        let deadline = self.core.deadline(now).into_iter().chain(pace.deadline()).min();
+        let Some(deadline) = deadline else { return Poll::Pending };
+        self.alarm.poll_by(cx, deadline, now.instant).map(|()| Turn::More)
     }
 
     /// In this order, a key and its echo each pass in a single round.
@@ -297,21 +295,5 @@ impl Session {
         let Poll::Ready(done) = done else { return activity };
         self.job = None;
         activity.max(self.handle(Event::Finished(done), now))
-    }
-
-    /// After a panic in the shell's own I/O: leaves no shell behind and no name taken.
-    async fn abandon(&mut self) {
-        let close =
-            Close::new(Reason::ServerCrashed, "the server failed in this session; see its log");
-        self.recorder.edit(|record| record.ending = Some(close.clone().into()));
-        self.shell.end(Cause::HangUp(close.clone()));
-        if !matches!(self.shell, ShellState::Gone) {
-            std::future::poll_fn(|cx| self.shell.poll_end(cx)).await;
-        }
-        if !self.publisher.has_closed() {
-            self.publisher.status.lock().close(close);
-            self.announce_close();
-        }
-        self.publisher.emit(SessionEvent::OutputExpired);
     }
 }
