@@ -1,8 +1,10 @@
 //! boxterm beside its peers, taking them in turn in one run. Linux only.
 //!
-//! `cargo bench` runs all of it; `cargo bench -- speed` (or `run`, `recording`, `widths`, `memory`, `scale`, `recovery`, `durable`) runs one part.
+//! `cargo bench` runs all of it; `cargo bench -- speed` (or `floods`, `run`, `recording`, `widths`, `memory`, `scale`, `recovery`, `durable`) runs one part.
+//! Naming peers, as in `cargo bench -- speed dtach ttyd`, leaves out the others.
 
 mod durable;
+mod floods;
 mod line;
 mod machine;
 mod peers;
@@ -53,15 +55,14 @@ impl Samples {
 }
 
 fn speed(tools: &[Tool], dir: &Path) {
-    let [mut plain, mut colored, mut echo, mut reattach] = [(); 4].map(|()| Samples::default());
+    let [mut echo, mut reattach] = [(); 2].map(|()| Samples::default());
+    let mut rates = BULKS.map(|_| Samples::default());
     let mut is_whole = [true; Tool::ALL.len()];
-    let contents = ["plain", "colored"].map(|name| std::fs::read(dir.join(name)).unwrap());
+    let contents = BULKS.map(|name| std::fs::read(dir.join(name)).unwrap());
     for _ in 0..ROUNDS {
         for &tool in tools {
             let mut server = Server::start(tool, dir);
-            for (name, samples, content) in
-                [("plain", &mut plain, &contents[0]), ("colored", &mut colored, &contents[1])]
-            {
+            for ((name, samples), content) in BULKS.iter().zip(&mut rates).zip(&contents) {
                 let (rate, whole) = bulk(server.open(name, &format!("{name}.sh")), content);
                 samples.add(tool, [rate]);
                 is_whole[tool as usize] &= whole;
@@ -79,20 +80,16 @@ fn speed(tools: &[Tool], dir: &Path) {
         }
     }
     println!(
-        "\n| | Plain, MB/s | Coloured, MB/s | Every byte | Echo, µs | Reattach, ms |\n|---|--:|--:|---|--:|--:|"
+        "\n| | Plain, MB/s | Coloured | Redraws | Programs | Every byte | Echo, µs | Reattach, ms |\n|---|--:|--:|--:|--:|---|--:|--:|"
     );
     for &tool in tools {
         let whole = if is_whole[tool as usize] { "yes" } else { "no" };
-        let (plain, colored, echo) =
-            (plain.cell(tool, 0), colored.cell(tool, 0), echo.cell(tool, 0));
-        println!(
-            "| {} | {plain} | {colored} | {whole} | {echo} | {} |",
-            tool.name(),
-            reattach.cell(tool, 1)
-        );
+        let rates = rates.each_ref().map(|samples| samples.cell(tool, 0)).join(" | ");
+        let echo = echo.cell(tool, 0);
+        println!("| {} | {rates} | {whole} | {echo} | {} |", tool.name(), reattach.cell(tool, 1));
     }
     println!("\n| Ratio | Of | |\n|---|---|--:|");
-    for (what, samples) in [("Plain rate", &plain), ("Coloured rate", &colored)] {
+    for (what, samples) in ["Plain", "Coloured", "Redraws", "Programs"].into_iter().zip(&rates) {
         samples.print_ratio(what, Tool::Attach, Tool::Dtach);
         samples.print_ratio(what, Tool::Socket, Tool::Ttyd);
     }
@@ -140,6 +137,10 @@ fn main() {
     let wants = |part: &str| asked.is_empty() || asked.iter().any(|word| word == part);
     println!("{}", machine::describe());
     let mut tools = Tool::ALL.to_vec();
+    let is_named = |tool: &Tool| asked.iter().any(|word| word == tool.name());
+    if tools.iter().any(is_named) {
+        tools.retain(|tool| is_named(tool) || matches!(tool, Tool::Attach | Tool::Socket));
+    }
     tools.retain(|tool| {
         match tool.version() {
             Some(version) if version.is_empty() => {}
@@ -153,13 +154,15 @@ fn main() {
     if wants("speed") {
         speed(&tools, dir.path());
     }
+    if wants("floods") {
+        floods::echo_among_them(&tools, dir.path());
+    }
     if wants("memory") {
         memory(&tools, dir.path());
     }
     if wants("scale") {
         scale::sessions(dir.path());
         scale::viewers(dir.path());
-        scale::echo_among_floods(dir.path());
     }
     if wants("run") && tools.contains(&Tool::Tmux) {
         run::beside_tmux(dir.path());

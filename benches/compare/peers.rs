@@ -22,24 +22,41 @@ pub enum Tool {
     Dtach,
     Tmux,
     Shpool,
+    Retach,
     Socket,
     Ttyd,
 }
 
 impl Tool {
-    pub const ALL: [Self; 7] =
-        [Self::Bare, Self::Attach, Self::Dtach, Self::Tmux, Self::Shpool, Self::Socket, Self::Ttyd];
+    pub const ALL: [Self; 8] = [
+        Self::Bare,
+        Self::Attach,
+        Self::Dtach,
+        Self::Tmux,
+        Self::Shpool,
+        Self::Retach,
+        Self::Socket,
+        Self::Ttyd,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["bare PTY", "boxterm attach", "dtach", "tmux", "shpool", "boxterm WebSocket", "ttyd"]
-            [self as usize]
+        [
+            "bare PTY",
+            "boxterm attach",
+            "dtach",
+            "tmux",
+            "shpool",
+            "retach",
+            "boxterm WebSocket",
+            "ttyd",
+        ][self as usize]
     }
 
     /// `None` if it is not installed.
     pub fn version(self) -> Option<String> {
         let flag = match self {
             Self::Bare | Self::Attach | Self::Socket => return Some(String::new()),
-            Self::Dtach | Self::Ttyd => "--version",
+            Self::Dtach | Self::Retach | Self::Ttyd => "--version",
             Self::Tmux => "-V",
             Self::Shpool => "version",
         };
@@ -69,8 +86,10 @@ impl Server {
         let dir = tempfile::tempdir_in(workloads).unwrap();
         let mut server =
             Self { tool, dir, workloads: workloads.into(), port: free_port(), servers: Vec::new() };
-        let socket = server.path("socket");
+        let socket =
+            server.path(if tool == Tool::Retach { "retach/retach.sock" } else { "socket" });
         match tool {
+            Tool::Retach => server.serve(&["retach", "server"]),
             Tool::Attach | Tool::Socket => server.serve_boxterm(),
             Tool::Tmux => server.serve(&["tmux", "-S", &socket, "-f", "/dev/null", "-D"]),
             Tool::Shpool => server.serve(&["shpool", "-s", &socket, "daemon"]),
@@ -127,6 +146,7 @@ impl Server {
             Tool::Shpool => {
                 &["shpool", "-s", &socket, "attach", "-c", &format!("sh {script}"), name]
             }
+            Tool::Retach => &["retach", "open", name, "--command", &format!("sh {script}")],
             Tool::Dtach => {
                 let socket = self.path(name);
                 self.serve(&[
@@ -173,6 +193,7 @@ impl Server {
             Tool::Dtach => &["dtach", "-a", &self.path(name), "-r", "none"],
             Tool::Tmux => &["tmux", "-S", &socket, "attach", "-t", name],
             Tool::Shpool => &["shpool", "-s", &socket, "attach", "-f", name],
+            Tool::Retach => &["retach", "attach", name],
             Tool::Socket => return self.connect(&format!("session={name}")),
             Tool::Bare | Tool::Ttyd => unreachable!("it keeps no shell"),
         };

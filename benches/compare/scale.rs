@@ -1,7 +1,6 @@
-//! boxterm alone: many sessions, many viewers, and an echo among floods.
+//! boxterm alone: many sessions, and many viewers.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::peers::{Server, Tool};
 use crate::workloads::*;
@@ -47,32 +46,5 @@ pub fn viewers(dir: &Path) {
             elapsed
         };
         println!("| {count} | {:.0} | {memory:.1} |", median((0..5).map(&mut round).collect()));
-    }
-}
-
-pub fn echo_among_floods(dir: &Path) {
-    println!("\n| Echo while four others flood | Median, ms | p99, ms |\n|---|--:|--:|");
-    for kind in ["plain", "colored", "redraws"] {
-        let mut server = Server::start(Tool::Attach, dir);
-        let mut typist = server.open("typist", "quiet.sh");
-        typist.see(READY);
-        let is_over = AtomicBool::new(false);
-        let mut samples = std::thread::scope(|scope| {
-            for number in 0..4 {
-                let mut line =
-                    server.open(&format!("flood{number}"), &format!("endless-{kind}.sh"));
-                let is_over = &is_over;
-                scope.spawn(move || {
-                    while !is_over.load(Ordering::Relaxed) {
-                        line.receive(&mut Vec::new());
-                    }
-                });
-            }
-            let samples = echoes(&mut typist, 1000);
-            is_over.store(true, Ordering::Relaxed);
-            samples
-        });
-        let [middle, worst] = [50, 99].map(|percent| percentile(&mut samples, percent) / 1e3);
-        println!("| {kind} | {middle:.1} | {worst:.1} |");
     }
 }

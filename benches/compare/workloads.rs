@@ -1,7 +1,10 @@
 //! What the sessions run and print, and how each figure is taken.
 
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
+
+use regex::bytes::Regex;
 
 use crate::line::Line;
 use crate::machine;
@@ -9,6 +12,7 @@ use crate::peers::Server;
 
 const BULK_BYTES: usize = 24_000_000;
 const FILL_BYTES: usize = 770_000;
+pub const BULKS: [&str; 4] = ["plain", "colored", "redraws", "programs"];
 pub const READY: &str = "READY";
 /// Letters that no escape sequence around an echo has.
 const KEYS: &[u8] = b"vwxyz";
@@ -34,6 +38,26 @@ fn text(len: usize, colored: bool) -> Vec<u8> {
     text.into_bytes()
 }
 
+/// Each row is a cursor address, six coloured words and an erase to the end of the line.
+fn redraws() -> Vec<u8> {
+    let colored = String::from_utf8(text(BULK_BYTES, true)).unwrap();
+    let words: Vec<&str> = colored.split_ascii_whitespace().collect();
+    let rows = words.chunks(6).zip((1..=24).cycle());
+    rows.flat_map(|(words, row)| format!("\x1b[{row};1H{}\x1b[K", words.join(" ")).into_bytes())
+        .collect()
+}
+
+/// What vim, htop, top and less printed, over and over, less the queries that nothing here answers.
+fn programs() -> Vec<u8> {
+    let streams = Path::new(env!("CARGO_MANIFEST_DIR")).join("web/test/streams");
+    let files = ["vim.gz", "htop.gz", "top.gz", "less.gz"];
+    let printed = Command::new("gzip").arg("-dc").args(files).current_dir(streams).output();
+    let query =
+        Regex::new(r"\x1b(\[[>?]?[0-9;]*(\$p|[cnq])|\][0-9;]+\?\x07|P[^\x1b]*\x1b\\)").unwrap();
+    let once = query.replace_all(&printed.unwrap().stdout, b"").into_owned();
+    once.repeat(BULK_BYTES / once.len())
+}
+
 pub fn write(dir: &Path) {
     let put = |name: &str, content: &[u8]| std::fs::write(dir.join(name), content).unwrap();
     let script = |name: &str, body: &str| {
@@ -43,22 +67,13 @@ pub fn write(dir: &Path) {
         );
         put(&format!("{name}.sh"), text.as_bytes());
     };
-    let colored = text(BULK_BYTES, true);
-    // Whole screens, drawn with cursor moves: the one kind of flood that cannot be skipped.
-    let rows = colored.split(|&byte| byte == b'\n').take(20_000).zip((1..=24).cycle());
-    put(
-        "redraws",
-        &rows
-            .flat_map(|(row, number)| [format!("\x1b[{number}H").as_bytes(), row].concat())
-            .collect::<Vec<_>>(),
-    );
-    put("colored", &colored);
+    put("redraws", &redraws());
+    put("programs", &programs());
+    put("colored", &text(BULK_BYTES, true));
     put("plain", &text(BULK_BYTES, false));
     put("fill", &text(FILL_BYTES, true));
-    for name in ["plain", "colored"] {
-        script(name, &format!("head -c 1 >/dev/null; cat {name}; printf {DONE}"));
-    }
-    for name in ["plain", "colored", "redraws"] {
+    for name in BULKS {
+        script(name, &format!("head -c 1 >/dev/null; cat {name}; printf '\\r{DONE}'"));
         script(&format!("endless-{name}"), &format!("while cat {name}; do :; done"));
     }
     script("fill", &format!("cat fill; printf {DONE}"));
