@@ -14,6 +14,7 @@ mod detach;
 mod events;
 mod generate;
 mod grep;
+mod help;
 mod job_warning;
 mod keep;
 mod kill;
@@ -37,7 +38,7 @@ mod wait;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result};
-use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use clap::{ArgMatches, FromArgMatches};
 
 use args::{Cli, Command};
 use context::Context;
@@ -68,7 +69,7 @@ pub fn main() -> ExitCode {
         }
         _ => {}
     }
-    let matches = Cli::command().get_matches();
+    let matches = help::grouped_command().get_matches();
     let Cli { command, global } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let failure = match command {

@@ -18,9 +18,11 @@ fn a_config_that_is_named_and_missing_fails_every_command() {
     let home = default_home();
     home.ok("new local");
     let help = home.ok("--help");
-    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let listed =
+        help.split("Everyday commands:\n").nth(1).unwrap().split("Options:").next().unwrap();
     let commands = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let commands: Vec<_> = commands.filter(|&name| !["", "help"].contains(&name)).collect();
+    let commands: Vec<_> = commands.filter(|name| !name.is_empty()).collect();
+    assert_eq!(commands[..4], ["attach", "ls", "top", "kill"]);
     assert!(commands.contains(&"stop"), "{commands:?}");
     for command in commands {
         let arguments = match command {
