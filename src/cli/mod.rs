@@ -24,6 +24,7 @@ mod output;
 mod recordings;
 mod release;
 mod restart;
+mod retry;
 mod run;
 mod send;
 mod serve;

@@ -1,6 +1,6 @@
 //! `capture --follow`: a client that is no terminal, and turns what it is sent into text.
 
-use std::time::{Duration, Instant};
+use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 use futures_util::{SinkExt, StreamExt};
@@ -9,18 +9,13 @@ use tokio_tungstenite::tungstenite::Message;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::caller::caller_for_output;
-use crate::cli::output::say;
+use crate::cli::retry::Retry;
 use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
 use crate::protocol::{
     Capture, ClientMessage, DEAD_LINK_AFTER, Offset, Resume, ServerMessage, SessionInfo,
     TerminalRequest,
 };
 use crate::vt::{PlainText, Scanner, Token};
-
-const RETRY_EVERY: Duration = Duration::from_millis(100);
-const SLOW_RETRY_EVERY: Duration = Duration::from_secs(1);
-/// An outage that is longer is told of.
-const SHORT_OUTAGE: Duration = Duration::from_secs(2);
 
 struct Follower<'a, Show> {
     client: &'a Client,
@@ -30,8 +25,7 @@ struct Follower<'a, Show> {
     plain: PlainText,
     /// All before this has been shown.
     offset: Offset,
-    /// When the connection was lost, and whether that has been said.
-    outage: Option<(Instant, bool)>,
+    outage: Option<Retry>,
 }
 
 pub async fn run(
@@ -59,7 +53,10 @@ pub async fn run(
         Follower { client, info, show, scanner: Scanner::default(), plain, offset, outage: None };
     while let Err(error) = follower.follow().await {
         match error.downcast::<ClientError>()? {
-            failure if failure.may_pass() => sleep(follower.note_outage()).await,
+            failure if failure.may_pass() => {
+                sleep(follower.outage.get_or_insert(Retry::since(SystemTime::now())).next_delay())
+                    .await
+            }
             failure => bail!(failure),
         }
     }
@@ -139,17 +136,5 @@ impl<Show: Fn(Capture) -> Result<()>> Follower<'_, Show> {
             text if text.is_empty() && !truncated => Ok(()),
             text => (self.show)(Capture { text, offset, truncated, screen: None }),
         }
-    }
-
-    /// Returns how long to wait before the next try.
-    fn note_outage(&mut self) -> Duration {
-        let (since, is_told) = self.outage.get_or_insert((Instant::now(), false));
-        if since.elapsed() < SHORT_OUTAGE {
-            return RETRY_EVERY;
-        }
-        if !std::mem::replace(is_told, true) {
-            say("the connection to the server is lost; trying again");
-        }
-        SLOW_RETRY_EVERY
     }
 }

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::cli::output::say;
+use crate::cli::retry::Retry;
 use crate::client::{Client, ClientError, Lines, SessionRef};
 use crate::os::random_hex;
 use crate::protocol::{
@@ -17,10 +18,6 @@ use crate::protocol::{
 
 /// Well within the time that the server remembers a run, so that asking again cannot run it twice.
 const BACK_WITHIN: Duration = Duration::from_secs(300);
-const RETRY_EVERY: Duration = Duration::from_millis(100);
-const SLOW_RETRY_EVERY: Duration = Duration::from_secs(1);
-/// An outage that is longer is told of.
-const SHORT_OUTAGE: Duration = Duration::from_secs(2);
 /// After the timeout, the server takes this long at most to stop the command.
 const SERVER_SLACK: Duration = Duration::from_secs(6);
 /// For a request that we can do without, and for any once that slack is over.
@@ -46,12 +43,7 @@ struct Progress {
     is_in_doubt: bool,
     /// By the wall clock, which goes on while this machine sleeps.
     heard_at: Option<SystemTime>,
-    outage: Option<Outage>,
-}
-
-struct Outage {
-    since: SystemTime,
-    is_told: bool,
+    outage: Option<Retry>,
 }
 
 impl Call {
@@ -117,15 +109,12 @@ impl Call {
         // Until the command has begun, nothing but a lost link keeps us from hearing the server.
         let since =
             progress.heard_at.filter(|_| progress.offset.is_none()).unwrap_or_else(SystemTime::now);
-        let outage = progress.outage.get_or_insert(Outage { since, is_told: false });
-        if outage.since.elapsed().is_ok_and(|away| away > BACK_WITHIN) {
+        let outage = progress.outage.get_or_insert(Retry::since(since));
+        if outage.elapsed() > BACK_WITHIN {
             return Err(anyhow::Error::new(failure)
                 .context("gave up after 5 minutes; the command may still be running"));
         }
-        if outage.is_long() && !std::mem::replace(&mut outage.is_told, true) {
-            say("the connection to the server is lost; trying again");
-        }
-        Ok(if outage.is_long() { SLOW_RETRY_EVERY } else { RETRY_EVERY })
+        Ok(outage.next_delay())
     }
 
     async fn follow_once(
@@ -222,11 +211,5 @@ impl Call {
         if self.instance.get().is_some() && (!interrupts || self.interrupt().await) {
             let _ = timeout(BRIEFLY, self.client.leave_run(&self.session(), &self.id)).await;
         }
-    }
-}
-
-impl Outage {
-    fn is_long(&self) -> bool {
-        self.since.elapsed().is_ok_and(|away| away > SHORT_OUTAGE)
     }
 }
