@@ -37,6 +37,8 @@ pub struct Size {
 
 impl Size {
     pub const DEFAULT: Self = Self { cols: 80, rows: 24 };
+    /// No server makes a larger one.
+    pub const MAX: Self = Self { cols: 2000, rows: 2000 };
     /// A wide character needs two columns.
     const MIN_COLS: u16 = 2;
 

@@ -47,7 +47,7 @@ impl FromStr for MaxSize {
 
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         let size: Size = text.parse()?;
-        let fits = size.within(Size { cols: 2000, rows: 2000 }) == size;
+        let fits = size.within(Size::MAX) == size;
         fits.then_some(Self(size)).ok_or_else(|| InvalidSetting::MaxSize(text.into()))
     }
 }

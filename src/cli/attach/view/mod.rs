@@ -23,8 +23,6 @@ const SPARE_ROWS: usize = 1000;
 const PIECE: usize = 4096;
 /// How long a program may hold its frame back.
 const HOLD_FOR: Duration = Duration::from_millis(150);
-/// No server makes a larger one.
-const MAX_SIZE: Size = Size { cols: 2000, rows: 2000 };
 
 pub struct View {
     model: Model,
@@ -47,7 +45,7 @@ impl View {
         window: Size,
         out: &mut Vec<u8>,
     ) -> Self {
-        let mut model = Model::new(size.within(MAX_SIZE), 0);
+        let mut model = Model::new(size.within(Size::MAX), 0);
         model.feed(screen.unwrap_or_default());
         model.screen.record(Detail::StylesAndLinks, SPARE_ROWS, 0);
         model.scanner = scanner;
@@ -100,7 +98,7 @@ impl View {
     }
 
     pub fn resize(&mut self, size: Size) {
-        self.model.resize(size.within(MAX_SIZE));
+        self.model.resize(size.within(Size::MAX));
         self.stale_since.get_or_insert_with(Instant::now);
     }
 
@@ -140,7 +138,7 @@ impl View {
     /// that is as if it had then been given the window's size.
     pub fn close(mut self, window: Size, rewraps: bool, out: &mut Vec<u8>) {
         if rewraps {
-            self.model.rewrap(window.within(MAX_SIZE));
+            self.model.rewrap(window.within(Size::MAX));
         }
         self.collect_scrollback();
         out.extend(b"\r");
