@@ -1,5 +1,6 @@
 // Connects an xterm.js terminal to a shell kept by boxterm, and keeps it connected.
 
+import { Attempts, RETRY_HANGING_AFTER_MS } from "./attempts.js";
 import { BoxLink } from "./box-link.js";
 import { Connection, SILENT, findRefusal } from "./connection.js";
 import { Fit } from "./fit.js";
@@ -7,11 +8,6 @@ import { Notice } from "./notice.js";
 import { Outbox, isTyped } from "./outbox.js";
 import { describeShell, inTime, readSetup, setParameters } from "./request.js";
 
-const FIRST_DELAY_MS = 250;
-const MAX_DELAY_MS = 15_000;
-/** A key starts another attempt once the last has failed and is this old, or hangs and is this old. */
-const RETRY_FAILED_AFTER_MS = 500;
-const RETRY_HANGING_AFTER_MS = 3000;
 /** With more input than this on its way, the server may not be reading, and so not see a ping. */
 const MAX_INPUT_BEFORE_PING = 32 * 1024;
 /** While output keeps coming, drawing is acknowledged in steps of this size. */
@@ -71,13 +67,7 @@ export class BoxtermAddon {
   /** @type {Connection | undefined} */
   #connection;
   #isGreeted = false;
-  /** Goes up whenever what is under way must no longer act. */
-  #attempt = 0;
-  #failures = 0;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #retry;
-  /** @type {{ at: number, create: boolean }} The last attempt, and whether the next may start a shell. */
-  #tried = { at: 0, create: false };
+  #attempts = new Attempts();
   /** The token was refused, and its function has been asked for another. */
   #isRenewing = false;
   #isStalled = false;
@@ -187,7 +177,8 @@ export class BoxtermAddon {
       onDropped: (message) => this.#tellDropped(message),
     });
     this.#target = target;
-    [this.#failures, this.#isRenewing] = [0, false];
+    this.#isRenewing = false;
+    this.#attempts.forgetFailures();
     this.#stop("connecting");
     this.#open(target.create ?? false);
   }
@@ -201,10 +192,9 @@ export class BoxtermAddon {
   #hurry(patienceMs) {
     if (this.#isStalled && patienceMs === 0) this.#reconnect(SILENT, false);
     if (this.#state !== "reconnecting" || this.#isGreeted) return;
-    const gap = this.#connection ? patienceMs : Math.min(patienceMs, RETRY_FAILED_AFTER_MS);
+    if (!this.#attempts.mayHurry(patienceMs, Boolean(this.#connection))) return;
     // One that may have started its shell must not start another.
-    const create = this.#tried.create && !this.#connection;
-    if (Date.now() - this.#tried.at < gap) return;
+    const create = this.#attempts.create && !this.#connection;
     this.#stop("reconnecting");
     this.#open(create);
   }
@@ -221,8 +211,7 @@ export class BoxtermAddon {
   #stop(state, detail = {}) {
     if (state === "ended" || state === "failed") this.#outbox = undefined;
     else if (state !== "reconnecting") this.#outbox?.interrupt("failure");
-    this.#attempt++;
-    clearTimeout(this.#retry);
+    this.#attempts.cancel();
     this.#connection?.close();
     this.#connection = undefined;
     this.#isGreeted = false;
@@ -251,9 +240,7 @@ export class BoxtermAddon {
 
   /** @param {boolean} create */
   async #open(create) {
-    const attempt = ++this.#attempt;
-    const isCurrent = () => attempt === this.#attempt;
-    this.#tried = { at: Date.now(), create };
+    const isCurrent = this.#attempts.begin(create);
     try {
       const { token: given } = this.#options;
       const token =
@@ -319,10 +306,8 @@ export class BoxtermAddon {
     if (this.#options.reconnect === false) return this.disconnect();
     const isRestart = code === SERVER_RESTARTING;
     this.#outbox?.interrupt(isRestart ? "restart" : code === SILENT ? "silence" : "failure");
-    const ceiling = Math.min(FIRST_DELAY_MS * 2 ** this.#failures++, MAX_DELAY_MS);
     this.#stop("reconnecting");
-    this.#tried.create = create;
-    this.#retry = setTimeout(() => this.#open(create), ceiling * (0.5 + Math.random() / 2));
+    this.#attempts.schedule(create, () => this.#open(create));
   }
 
   /**
@@ -362,7 +347,8 @@ export class BoxtermAddon {
         this.#offset = undefined;
         return;
       case "ready":
-        [this.#offset, this.#acked, this.#failures] = [message.offset, -Infinity, 0];
+        [this.#offset, this.#acked] = [message.offset, -Infinity];
+        this.#attempts.forgetFailures();
         this.#draw(new Uint8Array());
         return this.#setState("connected");
       case "exit": {
@@ -391,7 +377,7 @@ export class BoxtermAddon {
       this.#isRenewing = true;
       this.#outbox?.interrupt("failure");
       this.#stop(this.#hello ? "reconnecting" : "connecting");
-      this.#open(this.#tried.create && !this.#hello);
+      this.#open(this.#attempts.create && !this.#hello);
     } else if (
       !(this.#hello && PASSING_ERRORS.includes(error.code)) &&
       error.code !== "restarting"

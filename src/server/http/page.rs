@@ -46,6 +46,7 @@ const OWN_FILES: &[(&str, &str)] = &embed![
     "page/words.js",
     "page/xterm.js",
     "src/addon.js",
+    "src/attempts.js",
     "src/box-link.js",
     "src/connection.js",
     "src/fit.js",
