@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod backoff;
 mod bridge;
 mod cli;
 mod client;

@@ -27,7 +27,7 @@ pub use protocol::{
     VERSION,
 };
 use relay::Relay;
-pub use tries::backoff;
+pub use tries::relink_delay;
 
 use crate::os::process::ExitStatus;
 use crate::protocol::STATUS_FAILURE;

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-const FIRST_DELAY: Duration = Duration::from_millis(100);
+use crate::backoff::backoff;
+
 const MAX_DELAY: Duration = Duration::from_secs(15);
 /// However fast someone types, tries are this far apart, and further if they are refused.
 const WAKE_GAP: Duration = Duration::from_millis(500);
@@ -40,9 +41,8 @@ pub struct Tries {
     limit: Duration,
 }
 
-/// Doubles with each failure, with jitter so that sessions don't all come back at once.
-pub fn backoff(failures: usize) -> Duration {
-    (FIRST_DELAY * (1 << failures.min(16))).min(MAX_DELAY).mul_f64(0.5 + fastrand::f64() / 2.0)
+pub fn relink_delay(failures: usize) -> Duration {
+    backoff(failures, MAX_DELAY)
 }
 
 impl Tries {
@@ -52,7 +52,7 @@ impl Tries {
 
     pub fn want(&mut self, now: Instant) {
         if self.state == State::Unwanted {
-            self.state = State::DueAt(now + backoff(0));
+            self.state = State::DueAt(now + relink_delay(0));
         }
     }
 
@@ -66,7 +66,7 @@ impl Tries {
         self.state = match self.state {
             _ if needs_person => State::Refused { is_woken: false },
             State::Running { is_woken: true, .. } => State::DueAt(self.began_at + WAKE_GAP),
-            _ => State::DueAt(now + backoff(self.failures)),
+            _ => State::DueAt(now + relink_delay(self.failures)),
         };
     }
 
@@ -142,7 +142,7 @@ mod tests {
             tries.fail(false, now);
             gaps.push(tries.deadline().unwrap() - now);
         }
-        assert!(gaps[..7].is_sorted() && gaps[0] <= 2 * FIRST_DELAY, "{gaps:?}");
+        assert!(gaps[..7].is_sorted() && gaps[0] <= 2 * crate::backoff::FIRST_DELAY, "{gaps:?}");
         assert!(gaps[7..].iter().all(|gap| (MAX_DELAY / 2..=MAX_DELAY).contains(gap)));
         assert!(gaps[7..].iter().any(|&gap| gap != gaps[7]));
 

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use crate::backoff::backoff;
 use crate::client::ClientError;
 use crate::protocol::ErrorCode;
 
-const FIRST_DELAY: Duration = Duration::from_millis(100);
 const MAX_DELAY: Duration = Duration::from_secs(5);
 /// Past this, an outage is long: a restart is worth a notice, and in any other the keys that were
 /// typed are too stale to run.
@@ -16,13 +16,13 @@ pub struct Outage {
     /// The server said that it was restarting, and nothing since has suggested worse.
     is_restart: bool,
     pub is_announced: bool,
-    delay: Duration,
+    tries: usize,
 }
 
 impl Outage {
     pub fn new(failure: &ClientError) -> Self {
         let is_restart = failure.is(ErrorCode::Restarting);
-        Self { since: Instant::now(), is_restart, is_announced: false, delay: Duration::ZERO }
+        Self { since: Instant::now(), is_restart, is_announced: false, tries: 0 }
     }
 
     /// A server that is restarting leaves connections waiting. If one fails, something else is wrong.
@@ -32,7 +32,7 @@ impl Outage {
         self.is_restart &= is_waiting || !self.is_long();
         // That try took its time, and cost no server anything.
         if matches!(failure, ClientError::Away(_)) {
-            (self.is_restart, self.delay) = (false, Duration::ZERO);
+            (self.is_restart, self.tries) = (false, 0);
         }
     }
 
@@ -48,10 +48,10 @@ impl Outage {
         self.elapsed() >= LONG_AFTER
     }
 
-    /// None at first, then doubling, with jitter so that clients don't all come back at once.
+    /// The first try is made at once.
     pub fn next_delay(&mut self) -> Duration {
-        let delay = self.delay.mul_f64(0.5 + fastrand::f64() / 2.0);
-        self.delay = (self.delay * 2).clamp(FIRST_DELAY, MAX_DELAY);
-        delay
+        let failures = self.tries.checked_sub(1);
+        self.tries += 1;
+        failures.map_or(Duration::ZERO, |failures| backoff(failures, MAX_DELAY))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::{CLOSE_RECORDED_WITHIN, Phase, Registry};
-use crate::bridge::{NEEDS_LOGIN, backoff};
+use crate::bridge::{NEEDS_LOGIN, relink_delay};
 use crate::os::random_hex;
 use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
 use crate::server::journal::history::{self, Record};
@@ -138,7 +138,7 @@ impl Registry {
                     );
                 }
                 Err(_) if transport.look_for_box().await.is_none() => {
-                    tokio::time::sleep(backoff(failures)).await
+                    tokio::time::sleep(relink_delay(failures)).await
                 }
                 _ => break,
             }

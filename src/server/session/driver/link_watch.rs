@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use crate::bridge::{FromBridge, ToBridge, backoff};
+use crate::bridge::{FromBridge, ToBridge, relink_delay};
 use crate::protocol::LinkReport;
 use crate::server::transport::BridgeLine;
 
@@ -67,7 +67,7 @@ impl LinkWatch {
     }
 
     fn connect_later(&mut self) {
-        let (socket, delay) = (self.socket.clone(), backoff(self.failures) / HASTE);
+        let (socket, delay) = (self.socket.clone(), relink_delay(self.failures) / HASTE);
         self.failures += 1;
         let connect = tokio::time::sleep(delay).then(|()| BridgeLine::connect(socket));
         self.state = State::Connecting(connect.boxed());
