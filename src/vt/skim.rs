@@ -1,75 +1,50 @@
 //! Gets through coloured output and redraws without making a token of each colour and move.
 
-use memchr::{memchr, memrchr, memrchr_iter};
+use memchr::{memchr, memrchr};
+use wide::u8x64;
 
-use super::scanner::whole_csi_len;
 use super::{ESC, SHIFT_IN, SHIFT_OUT, Scanner, Token};
 
-/// An automaton is asked whether it has failed after each block of this size.
-const BLOCK: usize = 128;
+/// This many bytes are looked at together, each as one bit of a mask.
+const WINDOW: usize = u64::BITS as usize;
 /// The end of a run is scanned as usual, so that its last line is seen.
 const TAIL: usize = 128;
 /// The ways to the top left corner, where a redraw begins.
 pub const HOMES: [&[u8]; 3] = [b"\x1b[H", b"\x1b[1H", b"\x1b[1;1H"];
-const ASCII_CHARSET: &[u8] = b"\x1b(B";
 
-// Each state of an automaton is a shift into a table entry, so a byte costs one shift and no branch.
-// Failure is 0, and leads only to itself.
-type Automaton = [u64; 256];
-const STATE_MASK: u64 = 63;
-const IN_TEXT: u64 = 6;
-const AFTER_ESC: u64 = 12;
-const IN_PARAMS: u64 = 18;
-const IN_CHARSET: u64 = 24;
-
-/// Accepts text and line styling.
-static STYLING: Automaton = automaton(false);
-/// Accepts also what moves the cursor, erases characters or chooses ASCII.
-static DRAWING: Automaton = automaton(true);
-
-const fn automaton(draws: bool) -> Automaton {
-    let mut steps = [0; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let (from_text, from_esc, from_params) = match byte as u8 {
-            ESC => (AFTER_ESC, 0, 0),
-            SHIFT_IN | SHIFT_OUT => (0, 0, 0),
-            b'[' => (IN_TEXT, IN_PARAMS, 0),
-            b'0'..=b';' => (IN_TEXT, 0, IN_PARAMS),
-            b'm' | b'K' => (IN_TEXT, 0, IN_TEXT),
-            b'A'..=b'D' | b'G' | b'H' | b'X' | b'd' if draws => (IN_TEXT, 0, IN_TEXT),
-            b'(' if draws => (IN_TEXT, IN_CHARSET, 0),
-            _ => (IN_TEXT, 0, 0),
-        };
-        steps[byte] = from_text << IN_TEXT | from_esc << AFTER_ESC | from_params << IN_PARAMS;
-        byte += 1;
-    }
-    steps[b'B' as usize] |= IN_TEXT << IN_CHARSET;
-    steps
+/// The kinds of sequence of which only the last in a run matters to those who skim.
+#[derive(Clone, Copy)]
+enum Common {
+    Style,
+    Home,
+    Address,
+    /// Any other move, or a change of cells that is more than an erase in a row.
+    Edit,
+    Ascii,
+    CursorVisibility,
 }
 
 impl Scanner {
-    /// Like [`Self::scan`], but may leave out text, erases in a row, and any style, move, return
-    /// home or choice of ASCII that another of its kind follows.
+    /// Like [`Self::scan`], but may leave out text, erases in a row, and a [common](Common) sequence
+    /// that another of its kind follows with nothing rare in between.
     pub fn skim(&mut self, mut bytes: &[u8], mut emit: impl FnMut(Token<'_>, u64)) {
-        while bytes.len() > BLOCK + TAIL {
+        while bytes.len() > WINDOW + TAIL {
             // Up to a sequence, scanning is as quick as anything.
             let Some(first) = memchr(ESC, bytes) else { break };
             let (text, rest) = bytes.split_at(first);
             self.scan(text, &mut emit);
-            let (run, draws) = match self.is_between_tokens().then(|| run_of(&STYLING, rest)) {
-                Some(0) => (run_of(&DRAWING, rest), true),
-                run => (run.unwrap_or(0), false),
-            };
-            let skipped = memrchr(ESC, &rest[..run.saturating_sub(TAIL)]).unwrap_or(0);
+            let mut run = if self.is_between_tokens() { Run::of(rest) } else { Run::default() };
+            let skipped = memrchr(ESC, &rest[..run.len.saturating_sub(TAIL)]).unwrap_or(0);
             let mut done = 0;
-            for (at, sequence) in last_of_each_kind(&rest[..skipped], draws) {
-                self.skip(at - done);
-                self.scan(sequence, &mut emit);
-                done = at + sequence.len();
+            run.last_ends.sort_unstable();
+            for end in run.last_ends.into_iter().filter(|&end| end <= skipped) {
+                let Some(start) = memrchr(ESC, &rest[..end]) else { continue };
+                self.skip(start - done);
+                self.scan(&rest[start..end], &mut emit);
+                done = end;
             }
             self.skip(skipped - done);
-            let (scanned, unseen) = rest.split_at(rest.len().min(run + BLOCK));
+            let (scanned, unseen) = rest.split_at(rest.len().min(run.len + WINDOW));
             self.scan(&scanned[skipped..], &mut emit);
             bytes = unseen;
         }
@@ -77,39 +52,81 @@ impl Scanner {
     }
 }
 
-/// How many bytes, in whole blocks, the automaton accepts.
-fn run_of(steps: &Automaton, bytes: &[u8]) -> usize {
-    let mut state = IN_TEXT;
-    let blocks = bytes.as_chunks::<BLOCK>().0.iter().take_while(|block| {
-        state = block
-            .iter()
-            .fold(state, |state, &byte| steps[usize::from(byte)] >> (state & STATE_MASK));
-        state & STATE_MASK != 0
-    });
-    blocks.count() * BLOCK
+/// Text, erases in a row and common sequences.
+#[derive(Default)]
+struct Run {
+    len: usize,
+    /// Where the last of each kind ends, or 0.
+    last_ends: [usize; 6],
 }
 
-/// The sequences of a run that must not be left out, in order, each with its place.
-fn last_of_each_kind(run: &[u8], draws: bool) -> Vec<(usize, &[u8])> {
-    let last_csi = |is_wanted: fn(u8) -> bool| {
-        let csi_at = |at| Some((at, &run[at..at + whole_csi_len(&run[at..])?]));
-        memrchr_iter(ESC, run).filter_map(csi_at).find(|(_, csi)| is_wanted(csi[csi.len() - 1]))
-    };
-    let last_of = |ending: u8, sequences: &[&'static [u8]]| {
-        memrchr_iter(ending, run).find_map(|last| {
-            let found = sequences.iter().find(|sequence| run[..=last].ends_with(sequence))?;
-            Some((last + 1 - found.len(), *found))
-        })
-    };
-    let mut kept = Vec::from_iter(last_csi(|action| action == b'm'));
-    if draws {
-        kept.extend(last_csi(|action| !matches!(action, b'm' | b'K')));
-        kept.extend(last_of(b'H', &HOMES));
-        kept.extend(last_of(b'B', &[ASCII_CHARSET]));
-        kept.sort_unstable();
-        kept.dedup();
+impl Run {
+    fn of(bytes: &[u8]) -> Self {
+        let mut run = Self::default();
+        while run.extend(&bytes[run.len..]).is_some() {}
+        run
     }
-    kept
+
+    /// Takes a window from the start of `rest`, which is not inside a sequence. `None` if the run is over.
+    #[inline]
+    fn extend(&mut self, rest: &[u8]) -> Option<()> {
+        let window = u8x64::from_array(*rest.first_chunk()?);
+        let are = |byte| window.simd_eq(u8x64::splat(byte));
+        let escapes = are(ESC).to_bitmask();
+        let brackets = are(b'[').to_bitmask() & escapes << 1;
+        let params = (window - u8x64::splat(b'0')).simd_le(u8x64::splat(b';' - b'0')).to_bitmask();
+        // Adding one to the first of a sequence's parameters carries over them all, to its last byte.
+        let actions = params.wrapping_add(brackets << 1) & !params;
+        let mut styles = actions & are(b'm').to_bitmask();
+        let shifts = (are(SHIFT_IN) | are(SHIFT_OUT)).to_bitmask();
+        let mut others =
+            (actions & !styles & !are(b'K').to_bitmask()) | (escapes << 1 & !brackets) | shifts;
+        let mut rare_at = None;
+        while others != 0 && rare_at.is_none() {
+            let at = others.trailing_zeros() as usize;
+            let is_shift = shifts >> at & 1 == 1;
+            let start = if is_shift { at } else { last_bit(escapes & bits_before(at)) };
+            match common(&rest[start..], at - start) {
+                Some((kind, len)) => self.last_ends[kind as usize] = self.len + start + len,
+                None => (rare_at, styles) = (Some(start), styles & bits_before(start)),
+            }
+            others &= others - 1;
+        }
+        if styles != 0 {
+            self.last_ends[Common::Style as usize] = self.len + last_bit(styles) + 1;
+        }
+        // The next window begins with the last sequence, which this one may have cut.
+        self.len += match escapes {
+            _ if let Some(at) = rare_at => at,
+            1 if brackets != 0 && actions == 0 => return None,
+            0 | 1 => WINDOW,
+            _ => last_bit(escapes),
+        };
+        rare_at.is_none().then_some(())
+    }
+}
+
+/// The kind and length of the sequence that `bytes` starts with. The byte `at` is the first that is
+/// no parameter.
+#[inline]
+fn common(bytes: &[u8], at: usize) -> Option<(Common, usize)> {
+    Some(match (bytes, bytes[at]) {
+        ([ESC, b'[', ..], b'H') if HOMES.contains(&&bytes[..=at]) => (Common::Home, at + 1),
+        ([ESC, b'[', ..], b'H') => (Common::Address, at + 1),
+        ([ESC, b'[', ..], b'@'..=b'G' | b'L' | b'M' | b'P' | b'X' | b'd')
+        | ([ESC, b'M', ..], _) => (Common::Edit, at + 1),
+        ([ESC, b'(', b'B', ..], _) => (Common::Ascii, 3),
+        ([ESC, b'[', b'?', b'2', b'5', b'h' | b'l', ..], _) => (Common::CursorVisibility, 6),
+        _ => return None,
+    })
+}
+
+fn bits_before(at: usize) -> u64 {
+    (1 << at) - 1
+}
+
+fn last_bit(mask: u64) -> usize {
+    mask.ilog2() as usize
 }
 
 #[cfg(test)]
@@ -117,32 +134,42 @@ mod tests {
     use super::*;
     use crate::vt::{Modes, noise};
     use proptest::prelude::*;
+    use regex::bytes::RegexSet;
 
-    const STYLED: &str = "\x1b\\[(0|1;31)?[mK]界 ";
-    const DRAWN: &str = "(\x1b\\[(0|1|1;1|7;9)?[mKHAXd]|\x1b\\([B0]|H|B|x){1,4}";
+    const STYLED: &str = "\x1b\\[(0|1;31|1{70})?[mK]界 ";
+    const DRAWN: &str =
+        "(\x1b\\[(0|1|1;1|7;9)?[mKHAXdL]|\x1b\\([B0]|\x1bM|\x1b\\[\\?25[hl]|H|B|x){1,4}";
+    const KINDS: [&str; 6] = [
+        r"^\x1b\[[0-;]*m$",
+        r"^\x1b\[(1|1;1)?H$",
+        r"^\x1b\[[0-;]*H$",
+        r"^\x1b(\[[0-;]*[@-GLMPXd]|M)$",
+        r"^\x1b\(B$",
+        r"^\x1b\[\?25[hl]$",
+    ];
 
     proptest! {
         #![proptest_config(crate::seeded(1500))]
         #[test]
-        fn skimming_misses_no_mode_no_rare_sequence_and_no_last_move(
+        fn skimming_misses_no_mode_no_rare_sequence_and_no_last_of_a_kind(
             parts in proptest::collection::vec((noise(2), 0..90usize, prop_oneof![STYLED, DRAWN]), 0..8),
             step in 200..3000usize,
         ) {
+            thread_local!(static KIND: RegexSet = RegexSet::new(KINDS).unwrap());
             let part = |(noise, count, styled): &(Vec<u8>, usize, String)| [noise, styled.repeat(*count).as_bytes()].concat();
             let bytes: Vec<u8> = parts.iter().flat_map(part).collect();
-            let drawing = regex::bytes::Regex::new("^\x1b(\\[[0-;]*[A-DGHXd]|\\(B)$").unwrap();
             let [skimmed, scanned] = [true, false].map(|skims| {
                 let (mut scanner, mut modes) = (Scanner::default(), Modes::default());
-                // For each rare sequence and each read: its end, the last move's and the last home's.
-                let (mut seen, mut last) = (Vec::new(), [0, 0]);
+                // For each rare sequence and each read: its end, and that of the last of each kind.
+                let (mut seen, mut last) = (Vec::new(), [0; KINDS.len()]);
                 for chunk in bytes.chunks(step) {
                     let mut note = |token: Token<'_>, end| {
                         let Token::Sequence(sequence) = token else { return };
                         modes.apply(&sequence);
-                        if drawing.is_match(sequence.bytes) && sequence.is_whole() {
-                            last = [end, if HOMES.contains(&sequence.bytes) { end } else { last[1] }];
-                        } else if !sequence.is_line_styling() && sequence.is_whole() {
-                            seen.push((end, last, modes.clone()));
+                        match KIND.with(|kinds| kinds.matches(sequence.bytes)).iter().next() {
+                            Some(kind) => last[kind] = end,
+                            None if sequence.is_line_styling() => {}
+                            None => seen.push((end, last, modes.clone())),
                         }
                     };
                     if skims { scanner.skim(chunk, &mut note) } else { scanner.scan(chunk, &mut note) }
