@@ -28,6 +28,10 @@ pub struct Sequence<'a> {
 }
 
 impl<'a> Sequence<'a> {
+    pub fn whole_csi(bytes: &'a [u8]) -> Self {
+        Self { kind: Kind::Csi, bytes, len: bytes.len() as u64 }
+    }
+
     pub fn is_whole(&self) -> bool {
         self.bytes.len() as u64 == self.len
     }

@@ -4,7 +4,7 @@ use alacritty_terminal::term::cell::Flags;
 use alacritty_terminal::vte::ansi::{Color, NamedColor, Rgb};
 
 use super::Screen;
-use crate::vt::{ESC, Kind, Modes, Sequence};
+use crate::vt::{ESC, Modes, Sequence};
 
 /// Enough for a style with two colours in RGB.
 const MAX_PARAMS: usize = 12;
@@ -78,7 +78,7 @@ impl Screen {
             b'm' if self.set_pen(&params[..=last]).is_some() => modes.note_style(bytes),
             b'H' => self.go_to_address(params[0].max(1), params[1].max(1), modes),
             b'A'..=b'D' | b'G' | b'd' | b'K' | b'X' => {
-                self.sequence(&Sequence { kind: Kind::Csi, bytes, len: len as u64 }, modes)
+                self.sequence(&Sequence::whole_csi(bytes), modes)
             }
             _ => return 0,
         }
@@ -95,8 +95,12 @@ impl Screen {
                 0 => (fg, bg, flags) = (FOREGROUND, BACKGROUND, Flags::empty()),
                 1 => flags.insert(Flags::BOLD),
                 2 => flags.insert(Flags::DIM),
+                3 => flags.insert(Flags::ITALIC),
+                4 => flags = flags.difference(Flags::ALL_UNDERLINES) | Flags::UNDERLINE,
                 7 => flags.insert(Flags::INVERSE),
                 22 => flags.remove(Flags::BOLD | Flags::DIM),
+                23 => flags.remove(Flags::ITALIC),
+                24 => flags.remove(Flags::ALL_UNDERLINES),
                 27 => flags.remove(Flags::INVERSE),
                 30..=37 => fg = named(param - 30),
                 38 => fg = take_color(&mut params)?,
@@ -131,7 +135,7 @@ mod tests {
     use crate::vt::noise;
 
     const NUMBER: &str =
-        "(|0|1|2|4|5|7|22|27|3[0-9]|4[0-9]|9[0-9]|[34]8;5|[34]8;2;9|255|256|70000)";
+        "(|0|1|2|3|4|4:3|5|7|2[2347]|3[0-9]|4[0-9]|9[0-9]|[34]8;5|[34]8;2;9|255|256|70000)";
     const SETTING: &str =
         "\x1b(\\([B0]|\\[4[hl]|\\[\\?(6|7|69)[hl]|\\[2;4[rs]|\\]8;;u?\x07|\\[58;5;1m|7|8|\\[3b)";
 
