@@ -3,6 +3,7 @@
 
 mod dump;
 mod model;
+mod overdraw;
 mod paint;
 mod screen;
 mod scrollback;
@@ -14,7 +15,7 @@ pub use model::Model;
 pub use paint::Detail;
 pub use screen::MAX_UNFINISHED_ROWS;
 pub use scrollback::{BLANK_SCREEN, Scrollback, scroll_off};
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use steps::finish;
 pub use steps::{pause, step};
 

@@ -5,12 +5,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::Line;
-use memchr::{memchr, memrchr_iter};
+use memchr::memchr;
 
 use super::dump::dump;
 use super::paint::{Detail, Painter};
 use super::screen::Screen;
-use super::skip::skippable;
+use super::skip::{pen_after, skippable};
 use super::steps::{emulated_step, pause};
 use crate::protocol::Size;
 use crate::vt::{ESC, Modes, Scanner, Token};
@@ -107,15 +107,8 @@ impl Model {
         };
         let (skipped, tail) = rest.split_at(len);
         self.screen.forget_cells(column);
-        // Of the skipped part only the pen matters, and of that only what follows its last reset.
-        let is_reset =
-            |&at: &usize| matches!(skipped[at + 1..], [b'[', b'm', ..] | [b'[', b'0', b'm', ..]);
-        let from = memrchr_iter(ESC, skipped).find(is_reset).unwrap_or(0);
         let after = self.offset() + skipped.len() as u64;
-        Scanner::default().scan(&skipped[from..], |token, _| match token {
-            Token::Sequence(sequence) if sequence.is_style() => self.feed(sequence.bytes),
-            _ => {}
-        });
+        self.feed(&pen_after(skipped));
         self.scanner = Scanner::restore(after, &[]);
         self.feed(tail);
     }

@@ -2,7 +2,7 @@
 
 use memchr::{memchr_iter, memrchr, memrchr_iter};
 
-use crate::vt::ESC;
+use crate::vt::{ESC, Scanner, Token};
 
 /// How many bytes of `text` can be skipped, leaving at least `lines` lines, and the cursor's column
 /// after them. `text` is only text and line styling, and starts a line at `column`, where that is
@@ -38,4 +38,17 @@ fn ascii_width(line: &[u8]) -> Option<usize> {
     let sequence_len =
         |at| line[at..].iter().position(|byte| b"mK".contains(byte)).map(|last| last + 1);
     line.len().checked_sub(memchr_iter(ESC, line).map(sequence_len).sum::<Option<usize>>()?)
+}
+
+/// The styles in `skipped` that still matter after it, which are those since its last reset.
+pub fn pen_after(skipped: &[u8]) -> Vec<u8> {
+    let is_reset =
+        |&at: &usize| matches!(skipped[at + 1..], [b'[', b'm', ..] | [b'[', b'0', b'm', ..]);
+    let from = memrchr_iter(ESC, skipped).find(is_reset).unwrap_or(0);
+    let mut styles = Vec::new();
+    Scanner::default().scan(&skipped[from..], |token, _| match token {
+        Token::Sequence(sequence) if sequence.is_style() => styles.extend(sequence.bytes),
+        _ => {}
+    });
+    styles
 }

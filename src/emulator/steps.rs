@@ -29,7 +29,7 @@ pub fn step<T>(work: std::pin::Pin<&mut (impl Future<Output = T> + ?Sized)>) -> 
 }
 
 /// Runs all of `work` now.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub fn finish<T>(work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     loop {

@@ -9,6 +9,7 @@ mod history;
 mod resize;
 mod scroll;
 mod sequences;
+mod stand_in;
 mod style;
 mod text;
 

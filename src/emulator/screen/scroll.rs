@@ -57,9 +57,8 @@ impl Screen {
         }
         let count = by.abs().min(self.margins.end - self.row()) as usize;
         // The crate would take lines that are deleted from the top for scrollback.
-        let has_history = self.history_limit > 0 && !self.is_alternate();
         match by {
-            _ if self.has_sides() || (has_history && self.row() == 0) => {
+            _ if self.has_sides() || (self.keeps_history() && self.row() == 0) => {
                 self.move_cells(self.row(), by)
             }
             1.. => self.term.delete_lines(count),

@@ -62,6 +62,8 @@ pub struct Eviction {
 struct Models {
     /// The state at the ring's start. A shell that has printed little has none: it is blank.
     base: Option<Box<Model>>,
+    /// The base has rows to spare. They are kept for a while, as a flood would need them again.
+    base_is_large: bool,
     /// What the last server left of the base, until a snapshot needs it.
     unbuilt: Option<Checkpoint>,
     /// A model ahead of the base, kept while something keeps asking about the screen, and the
@@ -308,7 +310,7 @@ impl Output {
 
     /// True if a snapshot's `forget_screen` would free something.
     pub fn holds_screen(&self) -> bool {
-        self.models.try_lock().is_none_or(|models| models.ahead.is_some())
+        self.models.try_lock().is_none_or(|models| models.ahead.is_some() || models.base_is_large)
     }
 
     /// The oldest byte that must be kept.

@@ -61,6 +61,9 @@ impl Snapshot {
 
     pub fn forget_screen(&mut self) {
         self.models.ahead = None;
+        if std::mem::take(&mut self.models.base_is_large) {
+            self.models.base.iter_mut().for_each(|base| base.screen.shrink_to_fit());
+        }
     }
 
     /// Gives the oldest bytes to the base. [`Output::evict`] then drops them.
@@ -84,10 +87,13 @@ impl Snapshot {
         output.advance(base, to, Some(horizon)).await;
         let has_spare_rows = base.screen.has_history() || base.screen.recorded_len() > 0;
         let lines = base.screen.recorded(MAX_UNFINISHED_ROWS_IN_BASE);
-        if has_spare_rows || output.resizes.front().is_some_and(|&(at, _)| at <= to) {
+        let was_resized = output.resizes.front().is_some_and(|&(at, _)| at <= to);
+        if was_resized || (has_spare_rows && !output.is_small()) {
             base.screen.shrink_to_fit();
         }
-        Eviction { checkpoint: Checkpoint::of(base, lines.end()), lines }
+        let checkpoint = Checkpoint::of(base, lines.end());
+        self.models.base_is_large |= has_spare_rows;
+        Eviction { checkpoint, lines }
     }
 
     /// The lines that had scrolled off the base, as far as they are kept.
@@ -223,7 +229,7 @@ impl Output {
 
     async fn feed_all(&self, model: &mut Model, to: u64) {
         for bytes in self.ring.slices(model.offset()..to) {
-            model.feed_in_steps(bytes).await;
+            model.feed_redraws(bytes).await;
         }
     }
 
