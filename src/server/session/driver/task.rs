@@ -56,7 +56,13 @@ impl Session {
             let mut pace = Pace::new(now().instant, self.core.output().end(), is_away);
             loop {
                 match std::future::poll_fn(|cx| self.turn(cx, &mut pace)).await {
-                    Turn::More => tokio::task::yield_now().await,
+                    Turn::More => {
+                        // Or a key that waits for this core would wait out the kernel's whole slice.
+                        if is_away {
+                            std::thread::yield_now();
+                        }
+                        tokio::task::yield_now().await
+                    }
                     Turn::Elsewhere => return Leaving::ToOtherThread,
                     Turn::Last => return Leaving::Over,
                 }
