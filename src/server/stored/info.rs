@@ -204,8 +204,9 @@ impl From<Size> for StoredSize {
 }
 
 impl From<StoredSize> for Size {
+    /// The emulator cannot make a screen with no cells, or with billions.
     fn from(StoredSize { cols, rows }: StoredSize) -> Self {
-        Self { cols, rows }
+        Self { cols, rows }.within(Self::MAX)
     }
 }
 
