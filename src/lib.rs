@@ -7,6 +7,8 @@ mod bridge;
 mod cli;
 mod client;
 mod emulator;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod keeper;
 mod os;
 mod protocol;

@@ -20,6 +20,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 pub use askpass::{ASK_VARIABLE, ask};
+#[cfg(any(test, fuzzing))]
+pub use frames::{Decoder, FromHolder};
 pub use hang_up::HANG_UP_WITHIN;
 pub use link::BOOTSTRAP;
 pub use protocol::{

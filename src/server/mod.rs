@@ -5,6 +5,8 @@ mod agents;
 mod boxes;
 pub mod config;
 mod environment;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod http;
 mod inheritance;
 mod journal;

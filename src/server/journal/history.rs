@@ -163,13 +163,13 @@ fn open(path: &Path, afresh: bool) -> io::Result<File> {
         .open(path)
 }
 
-fn encode(record: &Record) -> Vec<u8> {
+pub fn encode(record: &Record) -> Vec<u8> {
     let mut line = serde_json::to_vec(record).unwrap_or_default();
     line.push(b'\n');
     line
 }
 
-fn latest(bytes: &[u8]) -> Vec<Record> {
+pub fn latest(bytes: &[u8]) -> Vec<Record> {
     let mut by_instance = HashMap::new();
     for (order, line) in bytes.split(|&byte| byte == b'\n').enumerate() {
         let record = serde_json::from_slice(line).ok().or_else(|| {

@@ -32,12 +32,15 @@ struct Versioned<T> {
 }
 
 pub fn read(path: &Path) -> Result<Vec<StoredToken>> {
-    let bytes = match std::fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        read => read?,
-    };
+    match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => parse(&read?),
+    }
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Vec<StoredToken>> {
     let Versioned { version, tokens } =
-        serde_json::from_slice::<Versioned<serde_json::Value>>(&bytes)?;
+        serde_json::from_slice::<Versioned<serde_json::Value>>(bytes)?;
     ensure!(
         version == VERSION,
         "it has version {version}, and this boxterm reads version {VERSION}"

@@ -1,0 +1,50 @@
+//! Stored state from any bytes, for `crate::fuzz`. What is read must also be usable.
+
+use super::journal::history;
+use super::replay::Output;
+use super::stored::handover::{self, Line};
+use super::stored::{SessionRecord, StoredInfo, tokens};
+use crate::emulator::finish;
+use crate::os::memory::{Cell, Memory, Slot};
+use crate::protocol::{SessionInfo, Size};
+
+const CAPACITY: usize = 4096;
+
+/// The close history, the tokens and the restart state.
+pub fn files(bytes: &[u8]) {
+    let show = |info: StoredInfo| drop(serde_json::to_vec(&SessionInfo::from(info)));
+    history::latest(bytes).iter().for_each(|record| drop(history::encode(record)));
+    drop(tokens::parse(bytes));
+    let Ok((_, lines)) = handover::read(bytes) else { return };
+    for line in lines.flatten() {
+        match line {
+            Line::Held { hold, .. } => {
+                SessionRecord::of(&hold).into_iter().for_each(|record| show(record.info))
+            }
+            Line::Closed(info) => show(*info),
+            Line::Session(session) => show(session.info),
+        }
+    }
+}
+
+/// A session's memory. A checksum guards each cell, so the bytes are the cells' contents and then
+/// the ring's, with a zero between each two.
+pub fn memory(bytes: &[u8]) {
+    let memory = Memory::shared(Output::ring_len(CAPACITY)).expect("there is memory");
+    let parts: Vec<&[u8]> = bytes.splitn(5, |&byte| byte == 0).collect();
+    let [sizes, checkpoint, scan, lines, printed] = parts[..] else { return };
+    Output::new(&memory, CAPACITY, Size::DEFAULT).append(&printed[..printed.len().min(CAPACITY)]);
+    let slots = [Slot::Sizes, Slot::Checkpoint, Slot::Scan, Slot::Lines];
+    for (slot, content) in slots.into_iter().zip([sizes, checkpoint, scan, lines]) {
+        Cell::new(&memory, slot).replace(&[content]);
+    }
+    let again = Memory::open(memory.fd().expect("it is shared")).expect("its header is sound");
+    let Ok(mut output) = Output::recover(&again, CAPACITY) else { return };
+    output.append(b"more\r\n");
+    // A large screen takes too long to fuzz.
+    if output.is_small() {
+        let mut snapshot = finish(output.with_kept_lines().open());
+        finish(snapshot.full_replay(Size::DEFAULT, None));
+        finish(snapshot.history_text(true));
+    }
+}
