@@ -58,6 +58,7 @@ fn floods_last_through_a_restart_and_a_crash_and_can_be_killed() {
     home.ok("restart");
     are_away();
     home.kill_server();
+    home.serve("");
     assert_eq!(names.map(|name| home.session(name)["instance"].clone()), started);
     are_away();
     home.ok("kill local/one");
