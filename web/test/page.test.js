@@ -34,7 +34,7 @@ test("its tabs, and vim in one of them, come back after a reload", async (t) => 
   await newShell(page);
   fs.copyFileSync(path.join(WEB, "src/addon.js"), path.join(server.home, "addon.js"));
   await enter(page, "vim -u NONE -N -c 'syntax on' -c 'set number title ruler bg=dark' addon.js");
-  await see(page, "FIRST_DELAY_MS");
+  await see(page, "SERVER_RESTARTING");
   await enter(page, "/^const SERVER_RESTARTING");
   await page.keyboard.type("A // not saved");
   await see(page, "// not saved");
