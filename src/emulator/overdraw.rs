@@ -72,6 +72,7 @@ impl Model {
         let rest = &piece[from..];
         if !self.scanner.is_between_tokens()
             || self.modes.has_charsets[0]
+            || !self.screen.prints_plainly(&self.modes)
             || (keeps_history && !(self.screen.is_plain() && cannot_scroll(rest, self.screen.size)))
         {
             return;
@@ -208,8 +209,7 @@ mod tests {
     const ROW: &str =
         "\x1b\\[[123](;[12])?H(\x1b\\[(|1|3[12]|44)m|\x1b\\(B|[ab]{1,3}|界){0,3}(\x1b\\[K)?";
     const MOVE: &str = "\r?\n|\t|\x08|abcdefg|\u{301}|\x1b[DM]|\x1b\\[[12]?[@A-GJKLMPSTXbd]|\x1b\\[H\x1b\\[J|\x1b\\[(2;3|1;2|)r|\x1b\\(0|\x1b\\[\\?(25|2004)[hl]";
-    const OTHER: &str =
-        "\x1b(\\[\\?(6|7|69|1049)[hl]|\\[4[hl]|\\[2;4s|7|8|\\[3J|\\]8;;u?\x07|\\]0;t|\\[1\n)|\x0e";
+    const OTHER: &str = "\x1b(\\[\\?(6|7|69|1049)[hl]|\\[4[hl]|\\[2;4s|7|8|\\(0\x1b7\x1b\\(B\x1b8|\\(%5|\\[3J|\\]8;;u?\x07|\\]0;t|\\[1\n)|\x0e";
 
     fn pieces(rows: u32, moves: u32, others: u32) -> impl Strategy<Value = Vec<u8>> {
         let [row, moving, other] = [ROW, MOVE, OTHER].map(|regex| bytes_regex(regex).unwrap());

@@ -25,7 +25,7 @@ impl Screen {
     }
 
     /// True if a character is neither inserted, translated nor part of a link.
-    pub(super) fn prints_plainly(&self, modes: &Modes) -> bool {
+    pub fn prints_plainly(&self, modes: &Modes) -> bool {
         let Cursor { template, charsets, .. } = &self.showing().cursor;
         !modes.insert && template.extra.is_none() && *charsets == Default::default()
     }

@@ -208,8 +208,8 @@ impl Modes {
             Some(b"=") => self.keypad = true,
             Some(b">") => self.keypad = false,
             Some(b"H") => self.tabs_changed = true,
-            Some([set @ (b'(' | b')'), charset]) => {
-                self.has_charsets[usize::from(*set == b')')] = *charset != b'B';
+            Some([set @ (b'(' | b')'), charset @ ..]) => {
+                self.has_charsets[usize::from(*set == b')')] = charset != b"B";
             }
             Some(b"c") => {
                 let Self { title, title_stack, colors, tabs_changed, others, .. } =
