@@ -1,7 +1,9 @@
 //! Each tool, with its default settings, behind one way to open a session.
 
+use std::fs::Permissions;
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -83,7 +85,9 @@ pub struct Server {
 
 impl Server {
     pub fn start(tool: Tool, workloads: &Path) -> Self {
-        let dir = tempfile::tempdir_in(workloads).unwrap();
+        // retach uses no runtime directory that others can enter.
+        let private = Permissions::from_mode(0o700);
+        let dir = tempfile::Builder::new().permissions(private).tempdir_in(workloads).unwrap();
         let mut server =
             Self { tool, dir, workloads: workloads.into(), port: free_port(), servers: Vec::new() };
         let socket =
