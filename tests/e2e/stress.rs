@@ -93,14 +93,15 @@ impl Storm<'_> {
         let mut clients: Vec<Terminal> = Vec::new();
         let mut count = 0;
         while self.goes_on() {
-            let line = format!(
-                "boxterm attach local/flood {}",
-                random.choice(["", "--read-only"]).unwrap()
-            );
-            clients.push(Terminal::open(self.home, &line, random.u16(1..200), random.u16(1..60)));
+            let flag = random.choice(["", "--read-only"]).unwrap();
+            let (cols, rows) = (random.u16(1..200), random.u16(1..60));
+            let line = format!("boxterm attach local/flood {flag}");
+            clients.push(Terminal::open(self.home, &line, cols, rows));
             // Half are served before they are abused, which also shows that the flood still flows.
             if random.bool() {
-                clients.last_mut().unwrap().see(" of a flood");
+                // One that does not set the shell's size may be shown too few columns for the words.
+                let sets_size = flag.is_empty() && cols > 1;
+                clients.last_mut().unwrap().see(if sets_size { " of a flood" } else { "]2;flood" });
             }
             std::thread::sleep(Duration::from_millis(random.u64(20..300)));
             let victim = &clients[random.usize(..clients.len())];
