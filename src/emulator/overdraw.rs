@@ -1,9 +1,9 @@
-//! Skips output that later output draws over, which is most of a flood of redraws.
+//! Skips output that later output erases or draws over, which is most of a flood of redraws.
 //!
 //! Only the end of a piece is drawn, on a stand-in for the screen whose cells are all unknown. If
 //! none of those is left, whatever was drawn before does not matter. If one is, nothing is skipped.
 
-use memchr::{memchr_iter, memrchr, memrchr3};
+use memchr::{memchr_iter, memrchr, memrchr_iter, memrchr3};
 
 use super::Model;
 use super::skip::pen_after;
@@ -17,6 +17,8 @@ const PIECE: usize = 64 * 1024;
 const BYTES_PER_CELL: [usize; 2] = [2, 7];
 /// Trying is only worth it on an end that is at most this part of the piece.
 const LEAST_GAIN: usize = 4;
+/// How programs go home and erase the screen.
+const CLEARS: [&[u8]; 2] = [b"\x1b[H\x1b[2J", b"\x1b[H\x1b[J"];
 /// The private modes that change where or how the screen draws.
 const SCREEN_MODES: [u16; 7] = [6, 7, 47, 69, 1047, 1048, 1049];
 
@@ -77,14 +79,12 @@ impl Model {
         {
             return;
         }
-        let lens = BYTES_PER_CELL.map(|bytes| bytes * self.screen.size.cells());
-        for len in lens.into_iter().filter(|len| len * LEAST_GAIN <= rest.len()) {
-            let Some(last) = addresses(&rest[..rest.len() - len]).next_back() else { return };
-            let mut lasting = pen_after(&rest[..last.at]);
+        for at in ends_to_try(rest, self.screen.size) {
+            let mut lasting = pen_after(&rest[..at]);
             let skipped =
-                survey.settings.iter().filter(|(end, _)| (from + 1..=from + last.at).contains(end));
+                survey.settings.iter().filter(|(end, _)| (from + 1..=from + at).contains(end));
             lasting.extend(skipped.flat_map(|(_, setting)| setting));
-            if let Some(drawn) = self.draw_end(&lasting, last.at, &rest[last.at..]).await {
+            if let Some(drawn) = self.draw_end(&lasting, at, &rest[at..]).await {
                 self.screen.take_from(drawn.screen);
                 return (self.scanner, self.modes) = (drawn.scanner, drawn.modes);
             }
@@ -129,6 +129,22 @@ impl Survey {
         });
         survey
     }
+}
+
+/// Where the ends of `bytes` begin that may draw over all the rest, the shortest first.
+fn ends_to_try(bytes: &[u8], size: Size) -> Vec<usize> {
+    let cleared = last_clear(bytes);
+    let worst_len = bytes.len() - cleared.unwrap_or(0);
+    let lens = BYTES_PER_CELL.map(|bytes| bytes * size.cells());
+    let lens = lens.into_iter().filter(|len| len * LEAST_GAIN <= worst_len);
+    let guesses = lens.filter_map(|len| addresses(&bytes[..bytes.len() - len]).next_back());
+    guesses.map(|address| address.at).chain(cleared).collect()
+}
+
+fn last_clear(bytes: &[u8]) -> Option<usize> {
+    memrchr_iter(b'J', bytes).find_map(|last| {
+        CLEARS.iter().find_map(|clear| Some(bytes[..=last].strip_suffix(*clear)?.len()))
+    })
 }
 
 fn effect(sequence: &Sequence<'_>) -> Effect {
@@ -208,7 +224,7 @@ mod tests {
     const SIZE: Size = Size { cols: 6, rows: 3 };
     const ROW: &str =
         "\x1b\\[[123](;[12])?H(\x1b\\[(|1|3[12]|44)m|\x1b\\(B|[ab]{1,3}|界){0,3}(\x1b\\[K)?";
-    const MOVE: &str = "\r?\n|\t|\x08|abcdefg|\u{301}|\x1b[DM]|\x1b\\[[12]?[@A-GJKLMPSTXbd]|\x1b\\[H\x1b\\[J|\x1b\\[(2;3|1;2|)r|\x1b\\(0|\x1b\\[\\?(25|2004)[hl]";
+    const MOVE: &str = "\r?\n|\t|\x08|abcdefg|\u{301}|\x1b[DM]|\x1b\\[[12]?[@A-GJKLMPSTXbd]|\x1b\\[H\x1b\\[2?J|\x1b\\[(2;3|1;2|)r|\x1b\\(0|\x1b\\[\\?(25|2004)[hl]";
     const OTHER: &str = "\x1b(\\[\\?(6|7|69|1049)[hl]|\\[4[hl]|\\[2;4s|7|8|\\(0\x1b7\x1b\\(B\x1b8|\\(%5|\\[3J|\\]8;;u?\x07|\\]0;t|\\[1\n)|\x0e";
 
     fn pieces(rows: u32, moves: u32, others: u32) -> impl Strategy<Value = Vec<u8>> {
@@ -250,5 +266,15 @@ mod tests {
         finish(model.feed_redraws(format!("\x1b[2H\x1b7\x1b[H{FAULT}{frames}").as_bytes()));
         model.feed(b"\x1b8x");
         assert_eq!(String::from_utf8_lossy(&model.paint_screen(Detail::Text, false)), "a\nx\nc\n");
+    }
+
+    #[test]
+    fn what_is_erased_never_reaches_the_emulator() {
+        let updates = "\x1b[1Ha".repeat(60);
+        let mut model = Model::new(SIZE, 0);
+        let erased = format!("\x1b[2H\x1b7\x1b[H{FAULT}{updates}");
+        finish(model.feed_redraws(format!("{erased}\x1b[H\x1b[2J{updates}").as_bytes()));
+        model.feed(b"\x1b8x");
+        assert_eq!(String::from_utf8_lossy(&model.paint_screen(Detail::Text, false)), "a\nx\n\n");
     }
 }
