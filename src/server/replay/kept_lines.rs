@@ -6,7 +6,7 @@
 use super::Output;
 use crate::emulator::Scrollback;
 
-/// They are copied whole when they change.
+/// They are copied whole when they are cut.
 const MAX_LEN: usize = 4 << 20;
 
 impl Output {
@@ -25,13 +25,22 @@ impl Output {
 
     pub(super) fn keep_lines(&mut self, lines: &Scrollback, room: usize) {
         let len = self.store.lines().len().saturating_sub(size_of::<u64>());
-        if len <= room && lines.bytes.is_empty() && (len == 0 || lines.end() == self.lines_end) {
+        // With some to spare, or they would be cut at each batch of a flood.
+        let fits = len + lines.bytes.len() <= room + room / 4;
+        if fits && lines.bytes.is_empty() && (len == 0 || lines.end() == self.lines_end) {
             return;
+        }
+        if fits
+            && self.stored_lines_end == Some(lines.start)
+            && self.store.lines().append(&[&lines.bytes])
+        {
+            return self.stored_lines_end = Some(lines.end());
         }
         let mut kept = self.read_kept_lines();
         kept.join(lines);
         kept.keep_last(room);
         self.store.lines().replace(&[&kept.start.to_le_bytes(), &kept.bytes]);
+        self.stored_lines_end = Some(kept.end());
     }
 
     fn read_kept_lines(&mut self) -> Scrollback {

@@ -93,8 +93,10 @@ pub struct Output {
     awaits_size: bool,
     /// Empty, except after [`Self::with_kept_lines`].
     kept_lines: Arc<Scrollback>,
-    /// Where the lines that have been stored end.
+    /// Where the lines that lead up to the ring's start end.
     lines_end: u64,
+    /// Where those in the memory end, once this server has written any. A crash can leave more.
+    stored_lines_end: Option<u64>,
     models: Arc<Mutex<Models>>,
 }
 
@@ -126,6 +128,7 @@ impl Output {
             awaits_size: false,
             kept_lines: Arc::default(),
             lines_end: 0,
+            stored_lines_end: None,
             models: Arc::default(),
         }
     }

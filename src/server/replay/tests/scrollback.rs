@@ -79,6 +79,25 @@ fn lines_from_before_the_buffer_are_let_go_as_the_shell_prints_more() {
 }
 
 #[test]
+fn kept_lines_are_not_cut_and_copied_at_each_batch() {
+    let memory = Memory::shared(Output::ring_len(4096)).unwrap();
+    let mut output = Output::new(&memory, 4096, SIZE);
+    let mut starts = std::collections::BTreeSet::new();
+    for line in 0..400 {
+        let redraws = "\x1b[Hx".repeat(250);
+        print(&mut output, format!("{redraws}\x1b[6Hthe line {line:03}\r\n").as_bytes());
+        print(&mut output, "one more line\r\n".repeat(3).as_bytes());
+        let kept = output.with_kept_lines().kept_lines;
+        assert!(kept.bytes.len() <= 4096 + 1024);
+        starts.insert(kept.start);
+    }
+    assert!((2..40).contains(&starts.len()), "cut {} times", starts.len());
+    let history = finish(open(&output.with_kept_lines()).history_text(false));
+    let numbers = history.lines().filter_map(|line| line.get(9..12)?.parse::<u32>().ok());
+    assert!(Vec::from_iter(numbers).ends_with(&Vec::from_iter(340..400)), "{history}");
+}
+
+#[test]
 fn the_released_sample_of_kept_lines_is_read() {
     let mut file = tempfile::tempfile().unwrap();
     std::io::Write::write_all(
