@@ -66,25 +66,21 @@ impl Line {
         }
     }
 
-    /// Appends the next output.
-    pub fn receive(&mut self, received: &mut Vec<u8>) {
+    /// Appends the next output. `None` if the other end has gone.
+    pub fn receive(&mut self, received: &mut Vec<u8>) -> Option<()> {
         match self {
             Self::Pty { output, .. } => {
                 let mut buffer = [0; 8192];
-                let len = output.read(&mut buffer).unwrap_or(0);
-                assert!(
-                    len > 0,
-                    "the client exited: {}",
-                    String::from_utf8_lossy(&received[received.len().saturating_sub(500)..])
-                );
+                let len = output.read(&mut buffer).ok().filter(|&len| len > 0)?;
                 received.extend(&buffer[..len]);
             }
             Self::Socket { socket, prefix } => {
-                if let Message::Binary(bytes) = socket.read().unwrap() {
+                if let Message::Binary(bytes) = socket.read().ok()? {
                     received.extend(bytes.strip_prefix(*prefix).unwrap_or_default());
                 }
             }
         }
+        Some(())
     }
 
     /// Appends output until `marker` has come.
@@ -92,7 +88,11 @@ impl Line {
         let finder = memmem::Finder::new(marker);
         loop {
             let searched = received.len().saturating_sub(marker.len());
-            self.receive(received);
+            assert!(
+                self.receive(received).is_some(),
+                "the other end has gone: {}",
+                String::from_utf8_lossy(&received[received.len().saturating_sub(500)..])
+            );
             if finder.find(&received[searched..]).is_some() {
                 return;
             }

@@ -51,6 +51,15 @@ pub fn kill(pid: u32, signal: Signal) {
     let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
 }
 
+/// Its children, and theirs.
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children")));
+    let listed: String = lists.collect();
+    let children = listed.split_whitespace().map(|child| child.parse().unwrap());
+    children.flat_map(|child| descendants(child).into_iter().chain([child])).collect()
+}
+
 pub fn describe() -> String {
     let cpus = std::fs::read_to_string("/proc/cpuinfo").unwrap();
     let model = cpus

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::line::Line;
@@ -252,11 +253,14 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.servers
-            .iter()
-            .map(Child::id)
-            .for_each(|pid| machine::kill(pid, rustix::process::Signal::TERM));
-        self.servers.iter_mut().for_each(|server| drop(server.wait()));
+        // A peer's shells can outlive it, and it can be too busy to stop when asked.
+        let is_ours = matches!(self.tool, Tool::Attach | Tool::Socket);
+        for server in &mut self.servers {
+            let shells = if is_ours { Vec::new() } else { machine::descendants(server.id()) };
+            machine::kill(server.id(), if is_ours { Signal::TERM } else { Signal::KILL });
+            shells.into_iter().for_each(|shell| machine::kill(shell, Signal::KILL));
+            let _ = server.wait();
+        }
     }
 }
 

@@ -15,7 +15,7 @@ const FILL_BYTES: usize = 770_000;
 pub const BULKS: [&str; 4] = ["plain", "colored", "redraws", "programs"];
 pub const READY: &str = "READY";
 /// Letters that no escape sequence around an echo has.
-const KEYS: &[u8] = b"vwxyz";
+pub const KEYS: &[u8] = b"vwxyz";
 pub const DONE: &str = "FINISHED";
 /// Long enough for idle threads and caches to be dropped.
 pub const SETTLE: Duration = Duration::from_secs(12);
@@ -52,8 +52,8 @@ fn programs() -> Vec<u8> {
     let streams = Path::new(env!("CARGO_MANIFEST_DIR")).join("web/test/streams");
     let files = ["vim.gz", "htop.gz", "top.gz", "less.gz"];
     let printed = Command::new("gzip").arg("-dc").args(files).current_dir(streams).output();
-    let query =
-        Regex::new(r"\x1b(\[[>?]?[0-9;]*(\$p|[cnq])|\][0-9;]+\?\x07|P[^\x1b]*\x1b\\)").unwrap();
+    let query = r"\x1b(\[[>?]?[0-9;]*(\$p|[cnq])|\[\?4m|\][0-9;]+\?\x07|P[^\x1b]*\x1b\\)";
+    let query = Regex::new(query).unwrap();
     let once = query.replace_all(&printed.unwrap().stdout, b"").into_owned();
     once.repeat(BULK_BYTES / once.len())
 }
@@ -108,16 +108,20 @@ pub fn bulk(mut line: Line, expected: &[u8]) -> (f64, bool) {
     (expected.len() as f64 / elapsed / 1e3, memchr::memmem::find(&received, expected).is_some())
 }
 
-/// Microseconds from each key to its echo.
+/// Microseconds from a key to its echo. `None` if the other end has gone.
+pub fn echo(line: &mut Line, key: u8) -> Option<f64> {
+    std::thread::sleep(Duration::from_millis(1));
+    let (start, mut received) = (Instant::now(), Vec::new());
+    line.send(&[key]);
+    while !received.contains(&key) {
+        line.receive(&mut received)?;
+    }
+    Some(start.elapsed().as_secs_f64() * 1e6)
+}
+
 pub fn echoes(line: &mut Line, count: usize) -> Vec<f64> {
-    let echo = |&key: &u8| {
-        std::thread::sleep(Duration::from_millis(1));
-        1e3 * millis(|| {
-            line.send(&[key]);
-            line.see(&char::from(key).to_string());
-        })
-    };
-    KEYS.iter().cycle().take(count).map(echo).collect()
+    let keys = KEYS.iter().cycle().take(count);
+    keys.map(|&key| echo(line, key).expect("the other end has gone")).collect()
 }
 
 /// Starts sessions, waits until each has printed `marker`, and detaches.
