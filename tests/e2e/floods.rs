@@ -51,6 +51,8 @@ fn a_flood_loses_no_byte_as_it_changes_threads_and_its_end_is_told() {
 #[test]
 fn floods_last_through_a_restart_and_a_crash_and_can_be_killed() {
     let home = Home::new();
+    // Not on demand, or its keeper would start the next one too.
+    home.serve("");
     let names = ["local/one", "local/two"];
     let started = names.map(|name| home.start(name, ENDLESS)["instance"].clone());
     let are_away = || until("each flood has a thread", || flood_threads(&home) == 2);
