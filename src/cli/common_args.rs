@@ -102,7 +102,7 @@ pub enum Shell {
 
 /// What an argument completes to.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Names {
+pub enum NameKind {
     Live,
     /// With those that have ended.
     Known,
@@ -116,7 +116,7 @@ pub struct CompletionsArgs {
     pub shell: Option<Shell>,
     /// List names, as the scripts do when Tab is pressed
     #[arg(long, hide = true)]
-    pub names: Option<Names>,
+    pub names: Option<NameKind>,
     /// What has been typed of the name
     #[arg(long, hide = true, default_value = "", allow_hyphen_values = true)]
     pub word: String,

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use super::{ApiError, DEFAULT_SESSION, Target, bad_request};
 
-pub struct Query(Vec<(String, String)>);
+pub struct QueryString(Vec<(String, String)>);
 
-impl Query {
+impl QueryString {
     pub fn parse(text: &str) -> Self {
         Self(form_urlencoded::parse(text.as_bytes()).into_owned().collect())
     }

@@ -278,7 +278,7 @@ impl TerminalRequest {
         super::encode_query(single.into_iter().chain(env).chain(cmd).chain(labels))
     }
 
-    pub fn from_query(query: &super::Query, target: Target) -> Result<Self, ApiError> {
+    pub fn from_query(query: &super::QueryString, target: Target) -> Result<Self, ApiError> {
         let env = query.all("env").map(super::parse_env).collect::<Result<_, _>>();
         let resume = query.parsed_with("resume", |text| {
             let (instance, offset) =
@@ -332,7 +332,7 @@ impl TerminalRequest {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::Query;
+    use crate::protocol::QueryString;
     use proptest::prelude::*;
 
     #[test]
@@ -353,7 +353,7 @@ mod tests {
             let env = [("NAME".to_owned(), value)].into();
             request.shell = ShellOptions { cwd: Some(cwd), env, cmd, ..Default::default() };
             request.resume = Some(Resume { instance: Instance("abc".into()), offset: Some(Offset(7)) });
-            let query = Query::parse(&request.to_query());
+            let query = QueryString::parse(&request.to_query());
             prop_assert_eq!(TerminalRequest::from_query(&query, query.target().unwrap()), Ok(request));
         }
     }

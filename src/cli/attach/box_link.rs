@@ -1,7 +1,7 @@
 //! Tells the user while the link of a durable session to its box is down.
 
 use super::keyboard::Keyboard;
-use super::screen::Screen;
+use super::monitor::Monitor;
 use crate::protocol::{LinkReport, LinkState, Prompt, Size};
 
 const ASKS: &str = "[boxterm: to reconnect] ";
@@ -17,40 +17,40 @@ pub struct BoxLink {
 }
 
 impl BoxLink {
-    pub fn hear(&mut self, report: LinkReport, keyboard: &mut Keyboard, screen: &mut Screen) {
+    pub fn hear(&mut self, report: LinkReport, keyboard: &mut Keyboard, monitor: &mut Monitor) {
         keyboard.answer.follow(report.prompt.as_ref());
         if !keyboard.is_terminal() {
             let last = self.report.as_ref();
             if report.state == LinkState::Down
                 && last.is_none_or(|last| last.state == LinkState::Up)
             {
-                screen
+                monitor
                     .terminal
                     .say(&format!("[boxterm: the link to the box is down: {}]", report.message));
             }
-            screen.terminal.has_skipped |= last.is_some_and(|last| report.skipped > last.skipped);
+            monitor.terminal.has_skipped |= last.is_some_and(|last| report.skipped > last.skipped);
         }
         self.report = Some(report);
     }
 
     /// Brings the notice up to date. Call it only while output is live.
-    pub fn show(&mut self, keyboard: &Keyboard, screen: &mut Screen) {
+    pub fn show(&mut self, keyboard: &Keyboard, monitor: &mut Monitor) {
         let wanted = self.notice(keyboard);
         let is_new = wanted != self.shown;
         if is_new {
-            self.hide(screen);
+            self.hide(monitor);
         }
         if std::mem::take(&mut self.is_covered) || is_new {
-            wanted.iter().for_each(|text| screen.terminal.show_notice(text, keyboard.size));
+            wanted.iter().for_each(|text| monitor.terminal.show_notice(text, keyboard.size));
             self.shown = wanted;
         }
     }
 
     /// Call it before anything else is drawn.
-    pub fn hide(&mut self, screen: &mut Screen) {
+    pub fn hide(&mut self, monitor: &mut Monitor) {
         if self.shown.take().is_some() {
-            self.has_overlaid |= screen.needs_repaint();
-            screen.clear_notice();
+            self.has_overlaid |= monitor.needs_repaint();
+            monitor.clear_notice();
         }
     }
 

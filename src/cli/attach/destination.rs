@@ -8,7 +8,7 @@ use crate::cli::common_args::ShellArgs;
 use crate::cli::context::Context;
 use crate::client::Client;
 use crate::os::paths::clean_token;
-use crate::protocol::{Query, Target, hinted};
+use crate::protocol::{QueryString, Target, hinted};
 
 #[derive(Clone)]
 pub struct Destination {
@@ -32,7 +32,7 @@ impl FromStr for Destination {
         }
         let incomplete = "a link from `share` ends in #token=...&box=...; put all of it in quotes";
         let (server, fragment) = text.split_once('#').context(incomplete)?;
-        let fields = Query::parse(fragment);
+        let fields = QueryString::parse(fragment);
         let token = clean_token(&fields.text("token").context(incomplete)?)?;
         let target = fields.target().ok().context(incomplete)?;
         Ok(Self { target, link: Some(SharedLink { server: server.into(), token }) })

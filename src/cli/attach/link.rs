@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::Ending;
-use super::greeting::Greeting;
 use super::keyboard::{Interrupt, Keyboard};
+use super::monitor::Monitor;
 use super::outage::Outage;
-use super::relay::{Place, Relay, Stop};
-use super::screen::Screen;
+use super::relay::{Position, Relay, Stop};
+use super::welcome::Welcome;
 use crate::cli::output::ClosedPipe;
 use crate::client::{Client, ClientError};
 use crate::os::random_hex;
@@ -25,21 +25,17 @@ const UNATTENDED_BACK_WITHIN: Duration = Duration::from_secs(60);
 pub struct Link<'a> {
     pub client: &'a Client,
     pub keyboard: &'a mut Keyboard,
-    pub screen: &'a mut Screen,
+    pub monitor: &'a mut Monitor,
 }
 
 impl Link<'_> {
-    pub async fn follow(
-        &mut self,
-        request: &TerminalRequest,
-        greeting: Greeting,
-    ) -> Result<Ending> {
+    pub async fn follow(&mut self, request: &TerminalRequest, welcome: Welcome) -> Result<Ending> {
         let client = Some(ClientName(random_hex::<16>()));
         let ending =
-            self.stay_connected(&TerminalRequest { client, ..request.clone() }, greeting).await;
+            self.stay_connected(&TerminalRequest { client, ..request.clone() }, welcome).await;
         self.keyboard.answer = Default::default();
         if !self.keyboard.is_terminal() {
-            std::future::poll_fn(|cx| self.screen.terminal.poll_flush(cx))
+            std::future::poll_fn(|cx| self.monitor.terminal.poll_flush(cx))
                 .await
                 .map_err(output_failed)?;
         }
@@ -49,9 +45,9 @@ impl Link<'_> {
     async fn stay_connected(
         &mut self,
         first: &TerminalRequest,
-        greeting: Greeting,
+        welcome: Welcome,
     ) -> Result<Ending> {
-        let mut place = Place { greeting, ..Place::default() };
+        let mut position = Position { welcome, ..Position::default() };
         let mut outage: Option<Outage> = None;
         loop {
             self.keyboard.is_cut_off = true;
@@ -59,7 +55,7 @@ impl Link<'_> {
             if let Some(outage) = &mut outage {
                 self.announce(outage);
             }
-            let request = self.request(first, &place);
+            let request = self.request(first, &position);
             let connecting = async {
                 if let Some(delay) = delay.filter(|delay| !delay.is_zero()) {
                     tokio::time::sleep(delay).await;
@@ -68,7 +64,7 @@ impl Link<'_> {
             };
             let connected = self.keyboard.during(connecting).await;
             let failure = match connected {
-                Err(interrupt) => match self.heed(interrupt, &mut place) {
+                Err(interrupt) => match self.heed(interrupt, &mut position) {
                     Some(ending) => return Ok(ending),
                     None => continue,
                 },
@@ -77,18 +73,18 @@ impl Link<'_> {
                     let mut relay = Relay::new(
                         socket,
                         self.keyboard,
-                        self.screen,
-                        &mut place,
+                        self.monitor,
+                        &mut position,
                         (request.size, request.pixels),
                     );
                     let stop = relay.run(outage.as_ref()).await;
                     outage.take_if(|_| relay.greeted);
                     match stop {
-                        Stop::Interrupted(interrupt) => match self.heed(interrupt, &mut place) {
+                        Stop::Interrupted(interrupt) => match self.heed(interrupt, &mut position) {
                             Some(ending) => return Ok(ending),
                             None => continue,
                         },
-                        Stop::Exit(exit) => return Ok(Ending::Ended(exit, place.hello)),
+                        Stop::Exit(exit) => return Ok(Ending::Ended(exit, position.hello)),
                         Stop::OutputFailed(error) => return Err(output_failed(error)),
                         Stop::InputUnknown => {
                             bail!("the server no longer knows how much of the input it has")
@@ -96,7 +92,7 @@ impl Link<'_> {
                         Stop::Refused(error)
                             if error.code == ErrorCode::Detached && self.keyboard.is_terminal() =>
                         {
-                            return Ok(Ending::SentAway(place.hello, error.to_string()));
+                            return Ok(Ending::SentAway(position.hello, error.to_string()));
                         }
                         Stop::Refused(error) => error.into(),
                         Stop::Restarting => restarting().into(),
@@ -108,20 +104,20 @@ impl Link<'_> {
             };
             let outage = outage.get_or_insert_with(|| Outage::new(&failure));
             outage.note(&failure);
-            if place.hello.is_some() {
+            if position.hello.is_some() {
                 self.keyboard.typed.begin_outage();
             }
-            self.should_retry(failure, outage, place.hello.as_ref())?;
+            self.should_retry(failure, outage, position.hello.as_ref())?;
         }
     }
 
     /// `None` if it is over, and the shell is to be resumed.
-    fn heed(&mut self, interrupt: Interrupt, place: &mut Place) -> Option<Ending> {
+    fn heed(&mut self, interrupt: Interrupt, position: &mut Position) -> Option<Ending> {
         match interrupt {
-            Interrupt::DetachKey => Some(Ending::Detached(place.hello.take())),
+            Interrupt::DetachKey => Some(Ending::Detached(position.hello.take())),
             Interrupt::Signal => Some(Ending::Signalled),
             Interrupt::Paused(pause) => {
-                pause.sit_out(self.screen);
+                pause.sit_out(self.monitor);
                 self.keyboard.measure();
                 None
             }
@@ -171,7 +167,7 @@ impl Link<'_> {
 
     fn announce(&mut self, outage: &mut Outage) {
         let may_interrupt =
-            self.screen.terminal.is_between_tokens() || outage.elapsed() > NOTICE_WITHIN;
+            self.monitor.terminal.is_between_tokens() || outage.elapsed() > NOTICE_WITHIN;
         if outage.is_announced || (outage.is_restart() && !outage.is_long()) || !may_interrupt {
             return;
         }
@@ -185,21 +181,21 @@ impl Link<'_> {
         } else {
             String::new()
         };
-        self.screen
+        self.monitor
             .terminal
             .show_notice(&format!("[boxterm: {what}, reconnecting{way_out}]"), self.keyboard.size);
-        self.screen.terminal.flush_now();
+        self.monitor.terminal.flush_now();
         outage.is_announced = true;
     }
 
-    fn request(&self, first: &TerminalRequest, place: &Place) -> TerminalRequest {
+    fn request(&self, first: &TerminalRequest, position: &Position) -> TerminalRequest {
         let Keyboard { size, pixels, .. } = *self.keyboard;
         let mut request = TerminalRequest { size, pixels, ..first.clone() };
-        if let Some(hello) = &place.hello {
+        if let Some(hello) = &position.hello {
             request.shell = Default::default();
             request.resume =
-                Some(Resume { instance: hello.instance.clone(), offset: place.offset });
-            request.repaint = self.screen.needs_repaint();
+                Some(Resume { instance: hello.instance.clone(), offset: position.offset });
+            request.repaint = self.monitor.needs_repaint();
         }
         request
     }

@@ -5,18 +5,18 @@ mod box_link;
 mod destination;
 mod detach_key;
 mod farewell;
-mod greeting;
 mod keyboard;
 mod line;
 mod link;
+mod monitor;
 mod outage;
 mod outbox;
 mod port;
 mod relay;
-mod screen;
 mod suspend;
 mod terminal;
 mod view;
+mod welcome;
 
 use std::io::IsTerminal;
 use std::task::Poll;
@@ -27,10 +27,10 @@ use destination::Destination;
 use detach_key::DetachKey;
 use farewell::Farewell;
 pub use farewell::fresh_info;
-use greeting::Greeting;
 use keyboard::{Interrupt, Keyboard};
 use link::Link;
-use screen::Screen;
+use monitor::Monitor;
+use welcome::Welcome;
 
 use super::autostart::ensure_server;
 use super::caller::{caller_for_output, with_surroundings};
@@ -78,7 +78,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         None => with_surroundings(context.client()?.quiet()),
     };
     let may_create = !args.no_create && link.is_none();
-    let (mut keyboard, mut screen) = open_terminal(args.detach_key, context)?;
+    let (mut keyboard, mut monitor) = open_terminal(args.detach_key, context)?;
     let mut request = request(target, args.read_only, &client, &keyboard);
     (request.shell, request.create) = (args.shell.into(), Some(may_create));
     let may_offer = keyboard.is_terminal() && may_create && !args.read_only;
@@ -90,10 +90,10 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
             ensure_server(context, &client).await?;
         }
         client.require_for(&request.shell).await?;
-        let mut greeting = Greeting::new(&request, &keyboard, context);
-        greeting.notices.append(&mut notices);
-        let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
-            .follow(&request, greeting)
+        let mut welcome = Welcome::new(&request, &keyboard, context);
+        welcome.notices.append(&mut notices);
+        let ending = Link { client: &client, keyboard: &mut keyboard, monitor: &mut monitor }
+            .follow(&request, welcome)
             .await;
         let name = &mut request.target.box_name;
         if ending.as_ref().is_err_and(is_unknown_name)
@@ -106,34 +106,34 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         }
         let target = &request.target;
         if !matches!(ending, Ok(Ending::Ended(Exit { reason: Reason::Exited, .. }, _))) {
-            screen.end_line();
+            monitor.end_line();
         }
         match ending? {
             Ending::Signalled => return Ok(STATUS_FAILURE),
             Ending::Detached(hello) => {
                 if let (unsent @ 1.., false) = (keyboard.typed.unsent(), args.read_only) {
-                    screen.terminal.say(&format!(
+                    monitor.terminal.say(&format!(
                         "[{unsent} bytes of input had not been sent, and were dropped]"
                     ));
                 }
-                screen.terminal.say(&farewell.words(target, hello).await);
+                monitor.terminal.say(&farewell.words(target, hello).await);
                 return Ok(0);
             }
             Ending::SentAway(hello, why) => {
-                screen.terminal.say(&format!("[{why}]\n{}", farewell.words(target, hello).await));
+                monitor.terminal.say(&format!("[{why}]\n{}", farewell.words(target, hello).await));
                 return Ok(0);
             }
             Ending::Ended(exit, _)
-                if exit.reason == Reason::Exited && screen.terminal.has_skipped =>
+                if exit.reason == Reason::Exited && monitor.terminal.has_skipped =>
             {
                 bail!("some output was skipped; {}", exit.message)
             }
             Ending::Ended(exit, _) if exit.reason == Reason::Exited => return Ok(exit.code),
             Ending::Ended(exit, hello) => {
-                screen
+                monitor
                     .terminal
                     .say(&format!("[{target} ended ({}): {}]", exit.reason, exit.message));
-                if !may_offer || !offer_new_shell(&mut keyboard, &mut screen).await {
+                if !may_offer || !offer_new_shell(&mut keyboard, &mut monitor).await {
                     return Ok(exit.code);
                 }
                 if let Some(hello) = hello {
@@ -152,22 +152,22 @@ pub async fn visit(session: SessionRef, read_only: bool, context: &Context) -> R
     if is_new {
         ensure_server(context, &client).await?;
     }
-    let (mut keyboard, mut screen) = open_terminal(None, context)?;
+    let (mut keyboard, mut monitor) = open_terminal(None, context)?;
     let request = TerminalRequest {
         shell: ShellArgs::default().into(),
         create: Some(is_new),
         instance: session.instance,
         ..request(session.target, read_only, &client, &keyboard)
     };
-    let greeting = Greeting::new(&request, &keyboard, context);
-    let ending = Link { client: &client, keyboard: &mut keyboard, screen: &mut screen }
-        .follow(&request, greeting)
+    let welcome = Welcome::new(&request, &keyboard, context);
+    let ending = Link { client: &client, keyboard: &mut keyboard, monitor: &mut monitor }
+        .follow(&request, welcome)
         .await;
-    screen.end_line();
+    monitor.end_line();
     ending
 }
 
-fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Keyboard, Screen)> {
+fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Keyboard, Monitor)> {
     let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let configured = || -> Result<DetachKey> {
         // A slip elsewhere in the config must not keep anyone from a shell that is running.
@@ -185,7 +185,7 @@ fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Ke
     // The handlers first, so that no signal finds the terminal raw and nobody to restore it.
     let keyboard =
         Keyboard::open(detach_key, is_nested).context("cannot wait for standard input")?;
-    Ok((keyboard, Screen::open(is_terminal).context("cannot take over the terminal")?))
+    Ok((keyboard, Monitor::open(is_terminal).context("cannot take over the terminal")?))
 }
 
 fn request(
@@ -221,14 +221,14 @@ async fn same_setup(
     shell
 }
 
-async fn offer_new_shell(keyboard: &mut Keyboard, screen: &mut Screen) -> bool {
-    screen.terminal.say("[Enter: a new shell, q: quit]");
-    screen.terminal.flush_now();
+async fn offer_new_shell(keyboard: &mut Keyboard, monitor: &mut Monitor) -> bool {
+    monitor.terminal.say("[Enter: a new shell, q: quit]");
+    monitor.terminal.flush_now();
     keyboard.typed.take_all();
     let accepted = std::future::poll_fn(|cx| {
         let interrupted = loop {
             match keyboard.poll(cx) {
-                Poll::Ready(Interrupt::Paused(pause)) => pause.sit_out(screen),
+                Poll::Ready(Interrupt::Paused(pause)) => pause.sit_out(monitor),
                 interrupt => break interrupt.is_ready(),
             }
         };

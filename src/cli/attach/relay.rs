@@ -10,10 +10,10 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::box_link::BoxLink;
-use super::greeting::Greeting;
 use super::keyboard::{Interrupt, Keyboard};
+use super::monitor::Monitor;
 use super::outage::Outage;
-use super::screen::Screen;
+use super::welcome::Welcome;
 use crate::client::WebSocket;
 use crate::os::alarm::Alarm;
 use crate::protocol::{
@@ -34,11 +34,11 @@ const CLOSE_WITHIN: Duration = Duration::from_millis(250);
 
 /// How far we have got in a shell's output. It outlasts connections.
 #[derive(Default)]
-pub struct Place {
+pub struct Position {
     pub hello: Option<Hello>,
     /// `None` during a replay.
     pub offset: Option<Offset>,
-    pub greeting: Greeting,
+    pub welcome: Welcome,
     pub box_link: BoxLink,
 }
 
@@ -56,8 +56,8 @@ pub enum Stop {
 pub struct Relay<'a> {
     socket: WebSocket,
     keyboard: &'a mut Keyboard,
-    screen: &'a mut Screen,
-    place: &'a mut Place,
+    monitor: &'a mut Monitor,
+    position: &'a mut Position,
     pub greeted: bool,
     told_size: (Option<Size>, Pixels),
     acked: Option<Offset>,
@@ -75,16 +75,16 @@ impl<'a> Relay<'a> {
     pub fn new(
         socket: WebSocket,
         keyboard: &'a mut Keyboard,
-        screen: &'a mut Screen,
-        place: &'a mut Place,
+        monitor: &'a mut Monitor,
+        position: &'a mut Position,
         told_size: (Option<Size>, Pixels),
     ) -> Self {
         let now = Instant::now();
         Self {
             socket,
             keyboard,
-            screen,
-            place,
+            monitor,
+            position,
             greeted: false,
             told_size,
             acked: None,
@@ -100,7 +100,7 @@ impl<'a> Relay<'a> {
     /// `outage` is the one that this connection is to end.
     pub async fn run(&mut self, outage: Option<&Outage>) -> Stop {
         let stop = std::future::poll_fn(|cx| self.poll(cx, outage)).await;
-        self.place.box_link.hide(self.screen);
+        self.position.box_link.hide(self.monitor);
         let (patience, sends_keys) = match stop {
             Stop::Lost => return stop,
             // Keys that are on their way are part of the handover.
@@ -148,12 +148,12 @@ impl<'a> Relay<'a> {
 
     /// Not before the terminal has taken the last frame, so a slow one is sent fewer.
     fn draw_view(&mut self, cx: &mut Context<'_>, now: Instant) -> Option<Instant> {
-        if !self.screen.is_viewing() || !self.is_live() || self.screen.terminal.backlog() > 0 {
+        if !self.monitor.is_viewing() || !self.is_live() || self.monitor.terminal.backlog() > 0 {
             return None;
         }
-        let draw_at = self.screen.draw_view(self.keyboard.size, now);
-        if self.screen.terminal.backlog() > 0 {
-            self.place.box_link.note_drawn_over();
+        let draw_at = self.monitor.draw_view(self.keyboard.size, now);
+        if self.monitor.terminal.backlog() > 0 {
+            self.position.box_link.note_drawn_over();
             cx.waker().wake_by_ref();
         }
         draw_at
@@ -168,11 +168,11 @@ impl<'a> Relay<'a> {
         while now.elapsed() < DRAW_FOR {
             self.tell_of_dropped_keys();
             if self.is_live() {
-                self.place.box_link.show(self.keyboard, self.screen);
+                self.position.box_link.show(self.keyboard, self.monitor);
             }
             let may_queue =
-                !self.keyboard.is_terminal() && self.screen.terminal.backlog() < MAX_PIPE_BACKLOG;
-            match self.screen.terminal.poll_flush(cx) {
+                !self.keyboard.is_terminal() && self.monitor.terminal.backlog() < MAX_PIPE_BACKLOG;
+            match self.monitor.terminal.poll_flush(cx) {
                 Poll::Ready(Ok(())) => {}
                 Poll::Pending if may_queue => {}
                 Poll::Ready(Err(error)) => return Poll::Ready(Stop::OutputFailed(error)),
@@ -188,9 +188,10 @@ impl<'a> Relay<'a> {
             self.heard_at = now;
             let stop = match message {
                 Message::Binary(bytes) => {
-                    self.place.offset = self.place.offset.map(|offset| offset + bytes.len() as u64);
-                    self.place.box_link.hide(self.screen);
-                    self.screen.show(bytes);
+                    self.position.offset =
+                        self.position.offset.map(|offset| offset + bytes.len() as u64);
+                    self.position.box_link.hide(self.monitor);
+                    self.monitor.show(bytes);
                     None
                 }
                 Message::Text(text) => {
@@ -222,31 +223,36 @@ impl<'a> Relay<'a> {
                 if typed.resume(hello.input, is_stale).is_err() {
                     return Some(Stop::InputUnknown);
                 }
-                self.screen.begin_connection(hello.fits);
+                self.monitor.begin_connection(hello.fits);
                 if !hello.resumed {
                     self.start_afresh();
                 }
                 self.keyboard.is_cut_off = hello.read_only;
-                (self.greeted, self.place.hello, self.place.offset) = (true, Some(*hello), None);
+                (self.greeted, self.position.hello, self.position.offset) =
+                    (true, Some(*hello), None);
             }
             ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
             ServerMessage::Link(report) => {
-                self.place.box_link.hear(report, self.keyboard, self.screen)
+                self.position.box_link.hear(report, self.keyboard, self.monitor)
             }
             ServerMessage::View { size, screen_bytes } => {
-                self.place.box_link.hide(self.screen);
-                self.screen.begin_view(size, screen_bytes);
+                self.position.box_link.hide(self.monitor);
+                self.monitor.begin_view(size, screen_bytes);
             }
-            ServerMessage::Resize(size) => self.screen.resize_view(size),
+            ServerMessage::Resize(size) => self.monitor.resize_view(size),
             ServerMessage::Raw => {
-                self.place.box_link.hide(self.screen);
-                self.screen.end_view(false);
+                self.position.box_link.hide(self.monitor);
+                self.monitor.end_view(false);
             }
-            ServerMessage::Resync { resumed: true } => self.place.offset = None,
+            ServerMessage::Resync { resumed: true } => self.position.offset = None,
             ServerMessage::Resync { resumed: false } => self.start_afresh(),
             ServerMessage::Ready { offset } => {
-                (self.place.offset, self.acked) = (Some(offset), None);
-                self.place.greeting.show(self.place.hello.as_mut(), self.keyboard, self.screen);
+                (self.position.offset, self.acked) = (Some(offset), None);
+                self.position.welcome.show(
+                    self.position.hello.as_mut(),
+                    self.keyboard,
+                    self.monitor,
+                );
             }
             ServerMessage::Exit(exit) => return Some(Stop::Exit(exit)),
             ServerMessage::Error(error) if error.code != ErrorCode::BadRequest || !self.greeted => {
@@ -258,30 +264,30 @@ impl<'a> Relay<'a> {
     }
 
     fn start_afresh(&mut self) {
-        if self.place.hello.is_some() && !self.keyboard.is_terminal() {
-            self.screen
+        if self.position.hello.is_some() && !self.keyboard.is_terminal() {
+            self.monitor
                 .terminal
                 .say("warning: this client fell behind, and some output was skipped");
-            self.screen.terminal.has_skipped = true;
+            self.monitor.terminal.has_skipped = true;
         }
-        self.place.box_link.hide(self.screen);
-        self.screen.start_afresh();
-        self.place.offset = None;
+        self.position.box_link.hide(self.monitor);
+        self.monitor.start_afresh();
+        self.position.offset = None;
     }
 
     fn is_live(&self) -> bool {
-        self.greeted && self.place.offset.is_some()
+        self.greeted && self.position.offset.is_some()
     }
 
     /// Not during a replay, which would scroll it away.
     fn tell_of_dropped_keys(&mut self) {
-        self.keyboard.typed.set_full_screen(self.screen.is_full_screen());
+        self.keyboard.typed.set_full_screen(self.monitor.is_full_screen());
         if self.is_live()
-            && !self.place.box_link.is_shown()
-            && self.screen.terminal.is_between_tokens()
+            && !self.position.box_link.is_shown()
+            && self.monitor.terminal.is_between_tokens()
             && let Some(notice) = self.keyboard.typed.take_notice()
         {
-            self.screen.terminal.leave_notice(notice.text(), self.keyboard.size);
+            self.monitor.terminal.leave_notice(notice.text(), self.keyboard.size);
         }
     }
 
@@ -318,9 +324,9 @@ impl<'a> Relay<'a> {
             });
         }
         let drawn = self
-            .place
+            .position
             .offset
-            .map(|offset| Offset(offset.0.saturating_sub(self.screen.terminal.backlog())));
+            .map(|offset| Offset(offset.0.saturating_sub(self.monitor.terminal.backlog())));
         if let Some(offset) = drawn.filter(|&drawn| self.acked.is_none_or(|acked| drawn > acked)) {
             let is_due = now >= *self.ack_by.get_or_insert(now + ACK_WITHIN);
             if is_due || self.acked.is_none_or(|acked| offset - acked >= ACK_EVERY) {
@@ -328,9 +334,9 @@ impl<'a> Relay<'a> {
                 return json(ClientMessage::Ack { offset });
             }
         }
-        let box_link = &mut self.place.box_link;
+        let box_link = &mut self.position.box_link;
         let has_moved_on = self.keyboard.typed.has_moved_on() && !box_link.is_shown();
-        if (has_moved_on && self.screen.take_overlay()) || box_link.take_repaint(self.keyboard) {
+        if (has_moved_on && self.monitor.take_overlay()) || box_link.take_repaint(self.keyboard) {
             return json(ClientMessage::Repaint);
         }
         if let Some(text) = self.keyboard.answer.take_finished() {

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use rustix::termios::{LocalModes, tcgetattr};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::screen::Screen;
+use super::monitor::Monitor;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pause {
@@ -17,8 +17,8 @@ pub enum Pause {
 
 impl Pause {
     /// Returns when we are in the foreground again.
-    pub fn sit_out(self, screen: &mut Screen) {
-        screen.lend(|| {
+    pub fn sit_out(self, monitor: &mut Monitor) {
+        monitor.lend(|| {
             if self == Self::Asked {
                 let _ = signal_hook::low_level::emulate_default_handler(libc::SIGTSTP);
             }

@@ -51,7 +51,7 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(is_terminal: bool) -> io::Result<Self> {
-        let mut screen = Self {
+        let mut terminal = Self {
             port: Port::open(io::stdout().as_fd(), OFlags::WRONLY)?,
             is_terminal,
             unwritten: VecDeque::new(),
@@ -65,9 +65,9 @@ impl Terminal {
         };
         if is_terminal {
             enable_raw_mode()?;
-            screen.write_own(SAVE_TITLE);
+            terminal.write_own(SAVE_TITLE);
         }
-        Ok(screen)
+        Ok(terminal)
     }
 
     /// Queues output that may set modes.

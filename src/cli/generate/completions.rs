@@ -4,7 +4,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, CommandFactory, ValueHint};
 
 use crate::cli::args::Cli;
-use crate::cli::common_args::{Names, Shell};
+use crate::cli::common_args::{NameKind, Shell};
 
 /// Bash splits words at `:` and `@`, which names have, so the line is split again at spaces alone.
 const BASH: &str = r#"
@@ -38,7 +38,7 @@ _boxterm_names() {
 }
 "#;
 
-impl Names {
+impl NameKind {
     fn of(command: &Command, arg: &Arg) -> Option<Self> {
         match (command.get_name(), arg.get_id().as_str()) {
             (_, "box_name") | ("new", "target") => Some(Self::Boxes),
@@ -76,7 +76,7 @@ pub fn script(shell: Shell) -> String {
     let mut cli = Cli::command().mut_subcommands(|command| {
         let plain = command.clone();
         command.mut_args(|arg| {
-            let Some(names) = Names::of(&plain, &arg) else { return without_files(arg) };
+            let Some(names) = NameKind::of(&plain, &arg) else { return without_files(arg) };
             fish += &format!(
                 "complete -c boxterm -n \"__fish_boxterm_using_subcommand {}\" -f -a \"(boxterm completions --names {} --word=(commandline -ct) 2>/dev/null)\"\n",
                 plain.get_name(),
@@ -93,7 +93,7 @@ pub fn script(shell: Shell) -> String {
     let mut bytes = Vec::new();
     clap_complete::generate(generator, &mut cli, "boxterm", &mut bytes);
     let mut script = String::from_utf8_lossy(&bytes).into_owned();
-    for names in [Names::Live, Names::Known, Names::Boxes, Names::Both] {
+    for names in [NameKind::Live, NameKind::Known, NameKind::Boxes, NameKind::Both] {
         let (placeholder, word) = (names.placeholder(), names.word());
         script = match shell {
             Shell::Bash => script.replace(&placeholder, &format!("$(_boxterm_names {word})")),

@@ -9,7 +9,7 @@ use anyhow::Result;
 use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
-use super::common_args::{CompletionsArgs, Names, Shell};
+use super::common_args::{CompletionsArgs, NameKind, Shell};
 use super::context::Context;
 use super::output::print;
 use crate::protocol::{BoxName, Target};
@@ -26,8 +26,8 @@ pub fn run(args: &CompletionsArgs, context: &Context) -> Result<()> {
 
 /// Failures are silent, as they would land in the middle of a command line. Names are checked,
 /// since a shell will expand them.
-fn list(names: Names, word: &str, context: &Context) -> Vec<String> {
-    let closed = if names == Names::Known { usize::MAX } else { 0 };
+fn list(names: NameKind, word: &str, context: &Context) -> Vec<String> {
+    let closed = if names == NameKind::Known { usize::MAX } else { 0 };
     let live = super::block_on(async {
         Ok(timeout(ANSWER_WITHIN, context.client()?.quiet().sessions(None, closed)).await??)
     });
@@ -36,12 +36,12 @@ fn list(names: Names, word: &str, context: &Context) -> Vec<String> {
     }
     let live = live.unwrap_or_default();
     let mut listed = Vec::new();
-    if names != Names::Boxes {
+    if names != NameKind::Boxes {
         listed.extend(
             live.iter().map(|info| info.id.clone()).filter(|id| id.parse::<Target>().is_ok()),
         );
     }
-    if matches!(names, Names::Boxes | Names::Both) {
+    if matches!(names, NameKind::Boxes | NameKind::Both) {
         let known = super::block_on(async { super::boxes::list(context.client()?, context).await });
         let known = known.unwrap_or_default().into_iter().map(|found| found.name);
         let boxes = known.chain(live.into_iter().map(|info| info.box_name));

@@ -11,16 +11,16 @@ use super::MAX_SOCKET_PATH;
 use crate::os::random_hex;
 
 /// A short name for a path, for as long as it is held.
-struct Link(PathBuf);
+struct Alias(PathBuf);
 
-impl Link {
+impl Alias {
     fn to(path: &Path) -> io::Result<Self> {
         let link = PathBuf::from(format!("/tmp/boxterm-{}", random_hex::<8>()));
         std::os::unix::fs::symlink(path, &link).map(|()| Self(link))
     }
 }
 
-impl Drop for Link {
+impl Drop for Alias {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.0);
     }
@@ -32,7 +32,7 @@ pub fn fits(path: &Path) -> bool {
 
 pub fn bind(path: &Path) -> io::Result<UnixListener> {
     let Some(dir) = path.parent().filter(|_| !fits(path)) else { return UnixListener::bind(path) };
-    let link = Link::to(dir)?;
+    let link = Alias::to(dir)?;
     let draft = link.0.join(random_hex::<8>());
     let listener = UnixListener::bind(&draft)?;
     std::fs::rename(draft, path).map(|()| listener)
@@ -40,7 +40,7 @@ pub fn bind(path: &Path) -> io::Result<UnixListener> {
 
 /// It does not wait, even for a process that is suspended. The stream is non-blocking.
 pub fn connect(path: &Path) -> io::Result<UnixStream> {
-    let link = (!fits(path)).then(|| Link::to(path)).transpose()?;
+    let link = (!fits(path)).then(|| Alias::to(path)).transpose()?;
     let address = SocketAddrUnix::new(link.as_ref().map_or(path, |link| &link.0))?;
     let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
     rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC)?;

@@ -22,7 +22,7 @@ pub use origin::check_origin;
 pub use rights::{Action, Rights, decide};
 pub use tokens::Tokens;
 
-use crate::protocol::{Actor, ApiError, ErrorCode, Query, TokenInfo};
+use crate::protocol::{Actor, ApiError, ErrorCode, QueryString, TokenInfo};
 
 pub struct Access {
     /// `None` when there is no TCP listener.
@@ -41,7 +41,11 @@ impl Access {
     }
 
     /// The rights of a request that came over TCP.
-    pub async fn rights(&self, headers: &HeaderMap, query: &Query) -> Result<Rights, ApiError> {
+    pub async fn rights(
+        &self,
+        headers: &HeaderMap,
+        query: &QueryString,
+    ) -> Result<Rights, ApiError> {
         let refused = |why: &str| ErrorCode::Unauthorized.because(why);
         let offered = offered_token(headers, query).ok_or_else(|| {
             refused("this server needs a token")
@@ -84,7 +88,7 @@ pub fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     lists.flat_map(|list| list.split(',')).map(str::trim)
 }
 
-fn offered_token(headers: &HeaderMap, query: &Query) -> Option<String> {
+fn offered_token(headers: &HeaderMap, query: &QueryString) -> Option<String> {
     let authorization =
         headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let bearer = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));

@@ -19,7 +19,8 @@ use super::App;
 use super::listen::Peer;
 use super::visit::Visit;
 use crate::protocol::{
-    ApiError, ErrorCode, Instance, Query, SURROUNDINGS_HEADER, Surroundings, Target, bad_request,
+    ApiError, ErrorCode, Instance, QueryString, SURROUNDINGS_HEADER, Surroundings, Target,
+    bad_request,
 };
 use crate::server::session::Handle;
 
@@ -62,7 +63,7 @@ impl IntoResponse for ApiError {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Query {
+impl<S: Sync> FromRequestParts<S> for QueryString {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
@@ -96,7 +97,7 @@ impl FromRequestParts<Arc<App>> for Named {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         let target = Target::from_request_parts(parts, app).await?;
-        let Ok(query) = Query::from_request_parts(parts, app).await;
+        let Ok(query) = QueryString::from_request_parts(parts, app).await;
         let Ok(visit) = Visit::from_request_parts(parts, app).await;
         visit.find(&target, query.text("instance").map(Instance).as_ref()).map(Self)
     }

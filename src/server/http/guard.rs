@@ -18,7 +18,7 @@ use super::App;
 use super::listen::Peer;
 use super::trace::Trace;
 use super::visit::Visit;
-use crate::protocol::{ApiError, BoxName, Query, check_name, cut_end};
+use crate::protocol::{ApiError, BoxName, QueryString, check_name, cut_end};
 use crate::server::access::{self, Action, Rights};
 
 const LOG_ORIGIN_EVERY: Duration = Duration::from_secs(10);
@@ -28,7 +28,7 @@ const MAX_LOGGED_CHARS: usize = 300;
 pub async fn guard(
     State((app, action)): State<(Arc<App>, Action)>,
     Extension(peer): Extension<Peer>,
-    query: Query,
+    query: QueryString,
     path: Result<RawPathParams, RawPathParamsRejection>,
     request: Request,
     next: Next,

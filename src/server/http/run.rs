@@ -15,8 +15,8 @@ use super::extract::{Named, RawBody, json_lines};
 use super::visit::Visit;
 use crate::os::random_hex;
 use crate::protocol::{
-    ApiError, HEARTBEAT_INTERVAL, Query, RunId, RunMessage, SessionChange, Surroundings, Target,
-    TerminalRequest, bad_request, check_script, internal_error, parse_duration,
+    ApiError, HEARTBEAT_INTERVAL, QueryString, RunId, RunMessage, SessionChange, Surroundings,
+    Target, TerminalRequest, bad_request, check_script, internal_error, parse_duration,
 };
 use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Started;
@@ -27,7 +27,7 @@ type Lines = Result<axum::response::Response, ApiError>;
 pub async fn start(
     visit: Visit,
     target: Target,
-    query: Query,
+    query: QueryString,
     surroundings: Surroundings,
     RawBody(text): RawBody,
 ) -> Lines {
@@ -50,13 +50,17 @@ pub async fn start(
     stream_run(handle, started, warning, run, Told::default(), permit).await
 }
 
-pub async fn follow(State(app): State<Arc<App>>, Named(handle): Named, query: Query) -> Lines {
+pub async fn follow(
+    State(app): State<Arc<App>>,
+    Named(handle): Named,
+    query: QueryString,
+) -> Lines {
     let run = RunRequest { id: id_in(&query)?, script: None, timeout: None, acks: true };
     let told = Told { offset: query.parsed("from")?, reason: None };
     stream_run(handle, None, None, run, told, app.registry.admit_client()?).await
 }
 
-pub async fn steer(Named(handle): Named, query: Query) -> Result<Json<Response>, ApiError> {
+pub async fn steer(Named(handle): Named, query: QueryString) -> Result<Json<Response>, ApiError> {
     let steering = match (query.parsed("ack")?, query.is_on("interrupt")?) {
         (Some(offset), false) => Steering::Ack(offset),
         (None, true) => Steering::Interrupt,
@@ -65,11 +69,11 @@ pub async fn steer(Named(handle): Named, query: Query) -> Result<Json<Response>,
     handle.ask(Request::SteerRun(id_in(&query)?, steering)).await.map(Json)
 }
 
-pub async fn leave(Named(handle): Named, query: Query) -> Result<Json<Response>, ApiError> {
+pub async fn leave(Named(handle): Named, query: QueryString) -> Result<Json<Response>, ApiError> {
     handle.ask(Request::SteerRun(id_in(&query)?, Steering::Leave)).await.map(Json)
 }
 
-fn id_in(query: &Query) -> Result<RunId, ApiError> {
+fn id_in(query: &QueryString) -> Result<RunId, ApiError> {
     query.parsed("id")?.ok_or_else(|| bad_request("the parameter id is missing"))
 }
 

@@ -14,7 +14,7 @@ use tokio::sync::broadcast::error::RecvError;
 use super::App;
 use super::extract::{Named, RawBody, json_lines};
 use super::visit::{Visit, place_of};
-use crate::protocol::{ApiError, Event, EventKind, Query, bad_request, parse_duration};
+use crate::protocol::{ApiError, Event, EventKind, QueryString, bad_request, parse_duration};
 use crate::server::access::Action;
 use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Phase;
@@ -27,7 +27,7 @@ const MAX_COMPILED_PATTERN: usize = 2 << 20;
 pub async fn send(
     visit: Visit,
     Named(handle): Named,
-    query: Query,
+    query: QueryString,
     RawBody(mut text): RawBody,
 ) -> Result<Json<Response>, ApiError> {
     visit.trace.add("bytes", text.len());
@@ -48,7 +48,7 @@ pub async fn send(
 pub async fn capture(
     visit: Visit,
     Named(handle): Named,
-    query: Query,
+    query: QueryString,
 ) -> Result<impl IntoResponse, ApiError> {
     let extent = match (query.is_on("history")?, query.parsed("since")?) {
         (false, None) => Extent::Screen,
@@ -70,7 +70,7 @@ pub async fn capture(
 pub async fn wait(
     State(app): State<Arc<App>>,
     Named(handle): Named,
-    query: Query,
+    query: QueryString,
 ) -> Result<Json<Response>, ApiError> {
     let pattern = query.parsed_with("for", |pattern| match pattern.len() {
         ..=MAX_PATTERN_LEN => Ok(pattern.to_owned()),

@@ -7,8 +7,8 @@ use axum::http::StatusCode;
 use super::extract::{Answer, JsonBody, Named};
 use super::visit::Visit;
 use crate::protocol::{
-    ApiError, BoxInfo, BoxName, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession, Pixels, Query,
-    Reason, SessionChange, SessionInfo, Surroundings, Target, bad_request, size_from,
+    ApiError, BoxInfo, BoxName, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession, Pixels,
+    QueryString, Reason, SessionChange, SessionInfo, Surroundings, Target, bad_request, size_from,
 };
 use crate::server::access::{Action, Place, Rights};
 use crate::server::boxes::list_boxes;
@@ -16,7 +16,7 @@ use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Request, Response};
 use crate::server::transport::kind_at;
 
-pub async fn list(visit: Visit, query: Query) -> Answer<Vec<SessionInfo>> {
+pub async fn list(visit: Visit, query: QueryString) -> Answer<Vec<SessionInfo>> {
     let mut sessions = visit.sessions(query.is_on("all")?);
     if let Some(box_name) = query.text("box") {
         sessions.retain(|session| session.box_name == box_name);
@@ -98,7 +98,7 @@ pub async fn clients(Named(handle): Named) -> Answer<Response> {
     handle.ask(Request::ListClients).await.map(Json)
 }
 
-pub async fn detach(visit: Visit, Named(handle): Named, query: Query) -> Answer<Response> {
+pub async fn detach(visit: Visit, Named(handle): Named, query: QueryString) -> Answer<Response> {
     handle.info().check_live()?;
     // An empty one must not come to mean all.
     let client = query.all("client").last().map(Into::into);
@@ -128,7 +128,7 @@ pub async fn boxes(visit: Visit, surroundings: Surroundings) -> Answer<Vec<BoxIn
 pub async fn release(
     visit: Visit,
     Path(name): Path<String>,
-    query: Query,
+    query: QueryString,
 ) -> Answer<Vec<SessionInfo>> {
     if let BoxName::Address { kind, address } = BoxName::parse(&name)? {
         kind_at(kind, address)?;

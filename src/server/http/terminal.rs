@@ -17,7 +17,7 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use super::entering::{enter, warning_for};
 use super::visit::{Visit, place_of};
 use crate::protocol::{
-    ApiError, ErrorCode, Instance, MAX_FRAME, Query, Reason, SUBPROTOCOL, SessionInfo,
+    ApiError, ErrorCode, Instance, MAX_FRAME, QueryString, Reason, SUBPROTOCOL, SessionInfo,
     ShellOptions, Surroundings, Target, TerminalRequest,
 };
 use crate::server::access::{Action, Grant, Lifetime, Rights, subprotocols};
@@ -32,7 +32,7 @@ const LAST_SCREEN_WITHIN: Duration = Duration::from_millis(500);
 
 pub async fn upgrade(
     visit: Visit,
-    query: Query,
+    query: QueryString,
     surroundings: Surroundings,
     mut request: Request,
 ) -> Result<Response, ApiError> {
@@ -88,7 +88,7 @@ struct Opened {
 
 async fn open(
     visit: &Visit,
-    query: &Query,
+    query: &QueryString,
     surroundings: &Surroundings,
 ) -> Result<Opened, ApiError> {
     let (registry, mut request) = (&visit.app.registry, allowed_request(visit, query).await?);
@@ -123,7 +123,7 @@ async fn open(
 }
 
 /// Whoever may not type only watches, and whoever may not start a shell changes none.
-async fn allowed_request(visit: &Visit, query: &Query) -> Result<TerminalRequest, ApiError> {
+async fn allowed_request(visit: &Visit, query: &QueryString) -> Result<TerminalRequest, ApiError> {
     let mut request = match &visit.rights {
         Rights::Shared(grant) => shared_request(query, grant)?,
         _ => TerminalRequest::from_query(query, query.target()?)?,
@@ -172,7 +172,7 @@ fn setup_of(visit: &Visit, session: &SessionInfo) -> Option<Box<ShellOptions>> {
 }
 
 /// A shared link opens its one instance.
-fn shared_request(query: &Query, grant: &Grant) -> Result<TerminalRequest, ApiError> {
+fn shared_request(query: &QueryString, grant: &Grant) -> Result<TerminalRequest, ApiError> {
     let mut request = TerminalRequest::from_query(query, grant.target.clone())?;
     let asked = [
         (query.text("box"), &grant.target.box_name),

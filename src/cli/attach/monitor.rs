@@ -16,13 +16,13 @@ struct Incoming {
     len: usize,
 }
 
-pub struct Screen {
+pub struct Monitor {
     pub terminal: Terminal,
     view: Option<Box<View>>,
     incoming: Option<Incoming>,
 }
 
-impl Screen {
+impl Monitor {
     pub fn open(is_terminal: bool) -> io::Result<Self> {
         Ok(Self { terminal: Terminal::open(is_terminal)?, view: None, incoming: None })
     }
@@ -142,7 +142,7 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for Monitor {
     fn drop(&mut self) {
         self.end_view(true);
     }

@@ -1,12 +1,12 @@
 //! What `attach` says once the replay, which would have scrolled it away, has been drawn.
 
 use super::keyboard::Keyboard;
-use super::screen::Screen;
+use super::monitor::Monitor;
 use crate::cli::context::Context;
 use crate::protocol::{Close, Hello, TerminalRequest, Timestamp, short_duration};
 
 #[derive(Default)]
-pub struct Greeting {
+pub struct Welcome {
     /// What the user asked for, and is to be told if they do not get it.
     wants_durable: bool,
     wants_to_type: bool,
@@ -16,7 +16,7 @@ pub struct Greeting {
     pub notices: Vec<String>,
 }
 
-impl Greeting {
+impl Welcome {
     pub fn new(request: &TerminalRequest, keyboard: &Keyboard, context: &Context) -> Self {
         let wants_durable = request.shell.durable == Some(true);
         let nested = keyboard
@@ -32,13 +32,13 @@ impl Greeting {
     }
 
     /// Only the first call says anything.
-    pub fn show(&mut self, hello: Option<&mut Hello>, keyboard: &Keyboard, screen: &mut Screen) {
+    pub fn show(&mut self, hello: Option<&mut Hello>, keyboard: &Keyboard, monitor: &mut Monitor) {
         let Some(hello) = hello.filter(|_| !std::mem::replace(&mut self.is_shown, true)) else {
             return;
         };
         if let Some(close) = hello.previous.take().filter(|close| close.unattended && hello.created)
         {
-            self.show_previous(hello, &close, screen);
+            self.show_previous(hello, &close, monitor);
         }
         if self.wants_durable && !hello.durable {
             let why =
@@ -54,21 +54,21 @@ impl Greeting {
         for notice in self.notices.drain(..).map(|notice| format!("[{notice}]")) {
             // A shell that was running has its cursor where it wants it.
             match hello.created || !keyboard.is_terminal() {
-                true => screen.terminal.say(&notice),
-                false => screen.terminal.leave_notice(&notice, keyboard.size),
+                true => monitor.terminal.say(&notice),
+                false => monitor.terminal.leave_notice(&notice, keyboard.size),
             }
         }
     }
 
-    fn show_previous(&self, hello: &mut Hello, close: &Close, screen: &mut Screen) {
+    fn show_previous(&self, hello: &mut Hello, close: &Close, monitor: &mut Monitor) {
         let (id, ago) = (&hello.id, short_duration(Timestamp::now().secs_since(close.at)));
         if let Some(text) = hello.previous_screen.take() {
-            screen.terminal.say(&format!("[the last screen of {id}]"));
-            screen.terminal.write_own(format!("{}\x1b[0m", text.replace('\n', "\r\n")).as_bytes());
+            monitor.terminal.say(&format!("[the last screen of {id}]"));
+            monitor.terminal.write_own(format!("{}\x1b[0m", text.replace('\n', "\r\n")).as_bytes());
             let all = format!("boxterm capture {id} --previous --history{}", self.flags);
-            screen.terminal.say(&format!("[all of it, for 10 minutes: {all}]"));
+            monitor.terminal.say(&format!("[all of it, for 10 minutes: {all}]"));
         }
-        screen.terminal.say(&format!(
+        monitor.terminal.say(&format!(
             "[the last shell of {id} ended {ago} ago ({}): {}; this is a new one]",
             close.reason, close.message
         ));
