@@ -99,18 +99,18 @@ async fn stream_run(
         .ask(Request::SteerRun(id.clone(), Steering::Ack(told.offset.unwrap_or_default())))
         .await;
     tokio::task::coop::unconstrained(&mut sent_away).now_or_never().unwrap_or(acked)?;
-    let caller = Caller { handle, id, told, sent_away, _permit: permit };
-    let rest = stream::unfold(Some(caller), |caller| async {
-        let mut caller = caller?;
-        let message = caller.next().await.unwrap_or_else(RunMessage::Error);
+    let run = RunStream { handle, id, told, sent_away, _permit: permit };
+    let rest = stream::unfold(Some(run), |run| async {
+        let mut run = run?;
+        let message = run.next().await.unwrap_or_else(RunMessage::Error);
         let goes_on = !matches!(message, RunMessage::End(_) | RunMessage::Error(_));
-        Some((message, goes_on.then_some(caller)))
+        Some((message, goes_on.then_some(run)))
     });
     Ok(json_lines(stream::once(ready(accepted)).chain(rest)))
 }
 
 /// While it lives, the session counts the run's caller as present.
-struct Caller {
+struct RunStream {
     handle: Handle,
     id: RunId,
     told: Told,
@@ -118,7 +118,7 @@ struct Caller {
     _permit: OwnedSemaphorePermit,
 }
 
-impl Caller {
+impl RunStream {
     async fn next(&mut self) -> Result<RunMessage, ApiError> {
         let response = tokio::select! {
             biased;

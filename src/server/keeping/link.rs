@@ -14,7 +14,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::io::Interest;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Connection, Keeping, LinkState, Table};
+use super::{Connection, KeeperState, Keeping, Table};
 use crate::keeper::{self, Held, ToKeeper, ToServer, VERSION};
 use crate::os::paths::{self, ServerPaths, long_socket};
 use crate::os::process::{Watch, pid_from};
@@ -42,7 +42,7 @@ impl Keeping {
                 self.change(|table| (table.connection.take(), table.is_quitting));
             let was_synced = lost.as_ref().is_some_and(|lost| lost.is_synced);
             self.state
-                .send_replace(LinkState::Connecting((!was_synced).then(|| format!("{error:#}"))));
+                .send_replace(KeeperState::Connecting((!was_synced).then(|| format!("{error:#}"))));
             match (was_synced, is_quitting) {
                 (true, true) => {}
                 (true, false) => tracing::warn!("the keeper has gone; starting another"),
@@ -54,7 +54,7 @@ impl Keeping {
                 reap(pid).await;
             }
             if was_synced && is_quitting {
-                return drop(self.state.send_replace(LinkState::Quit));
+                return drop(self.state.send_replace(KeeperState::Quit));
             }
             delay = match was_synced {
                 true => Duration::ZERO,
@@ -105,8 +105,9 @@ impl Keeping {
         let mut table = self.table();
         let Some(Connection { wire, is_synced, .. }) = &mut table.connection else { return true };
         wire.flush();
-        let is_news =
-            |state: &mut LinkState| std::mem::replace(state, LinkState::Ready) != LinkState::Ready;
+        let is_news = |state: &mut KeeperState| {
+            std::mem::replace(state, KeeperState::Ready) != KeeperState::Ready
+        };
         if *is_synced && wire.is_flushed() && self.state.send_if_modified(is_news) {
             tokio::spawn(self.clone().check_socket());
         }

@@ -31,13 +31,13 @@ const QUIT_WITHIN: Duration = Duration::from_secs(1);
 pub struct Keeping {
     paths: ServerPaths,
     table: Mutex<Table>,
-    state: watch::Sender<LinkState>,
+    state: watch::Sender<KeeperState>,
     /// Wakes the link's task, for messages that the socket had no room for.
     has_backlog: Notify,
 }
 
 #[derive(Clone, PartialEq)]
-enum LinkState {
+enum KeeperState {
     /// With why the last try failed.
     Connecting(Option<String>),
     /// Each side has all that the other has.
@@ -102,7 +102,7 @@ impl Keeping {
     ) -> Arc<Self> {
         let mut table = Table { revive, ..Table::default() };
         holds.into_iter().for_each(|held| _ = table.insert(held));
-        let state = watch::Sender::new(LinkState::Connecting(None));
+        let state = watch::Sender::new(KeeperState::Connecting(None));
         let keeping =
             Arc::new(Self { paths, table: table.into(), state, has_backlog: Notify::new() });
         tokio::spawn(keeping.clone().stay_connected(connection));
@@ -111,7 +111,7 @@ impl Keeping {
 
     pub async fn ready(&self, limit: Duration) -> Result<()> {
         let mut state = self.state.subscribe();
-        match timeout(limit, state.wait_for(|state| *state == LinkState::Ready)).await.is_ok() {
+        match timeout(limit, state.wait_for(|state| *state == KeeperState::Ready)).await.is_ok() {
             true => Ok(()),
             false => Err(anyhow!(self.trouble())),
         }
@@ -119,7 +119,7 @@ impl Keeping {
 
     fn trouble(&self) -> String {
         match &*self.state.borrow() {
-            LinkState::Connecting(Some(why)) => why.clone(),
+            KeeperState::Connecting(Some(why)) => why.clone(),
             _ => format!(
                 "the keeper on {} is not answering; it may be suspended",
                 self.paths.keeper().display()
@@ -148,7 +148,7 @@ impl Keeping {
 
     /// `None` until a keeper holds everything.
     pub fn pid(&self) -> Option<u32> {
-        let is_ready = *self.state.borrow() == LinkState::Ready;
+        let is_ready = *self.state.borrow() == KeeperState::Ready;
         self.table().connection.as_ref()?.pid.filter(|_| is_ready).map(pid_number)
     }
 
@@ -167,7 +167,8 @@ impl Keeping {
             table.send(&ToKeeper::Quit, Vec::new());
         });
         let mut state = self.state.subscribe();
-        if timeout(QUIT_WITHIN, state.wait_for(|state| *state == LinkState::Quit)).await.is_err() {
+        if timeout(QUIT_WITHIN, state.wait_for(|state| *state == KeeperState::Quit)).await.is_err()
+        {
             tracing::warn!("the keeper has not exited; it will when it runs again");
         }
     }

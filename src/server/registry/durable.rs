@@ -52,31 +52,31 @@ impl Durables {
 }
 
 impl Registry {
-    /// Records the close of a durable session, and sees to a shell that it has left.
+    /// Records the close of a durable session, and picks up or hangs up a shell that it has left.
     pub(super) fn close_durable(self: &Arc<Self>, info: SessionInfo, transport: Transport) {
         if !info.close.as_ref().is_some_and(|close| close.left_running) {
             return self.forget_durable(info, &transport);
         }
         self.journal.store(Record::new(info.clone(), Some(transport.clone())));
-        tokio::spawn(self.clone().see_to(info, transport));
+        tokio::spawn(self.clone().pick_up_or_hang_up(info, transport));
     }
 
     /// Only the death of its bridge ends a durable session as `connection_lost` with its shell left.
-    async fn see_to(self: Arc<Self>, ended: SessionInfo, transport: Transport) {
+    async fn pick_up_or_hang_up(self: Arc<Self>, ended: SessionInfo, transport: Transport) {
         let has_lost_bridge =
             ended.close.as_ref().is_some_and(|close| close.reason == Reason::ConnectionLost);
         if has_lost_bridge && self.replace_bridge(&ended, &transport).await {
-            return self.let_go(ended);
+            return self.record_final_close(ended);
         }
         self.hang_up_when_reached(ended, transport).await;
     }
 
     fn forget_durable(&self, info: SessionInfo, transport: &Transport) {
         transport.durable().inspect(|durable| durable.forget());
-        self.let_go(info);
+        self.record_final_close(info);
     }
 
-    fn let_go(&self, info: SessionInfo) {
+    fn record_final_close(&self, info: SessionInfo) {
         self.durables.all().remove(&info.instance);
         self.agents.forget(info.instance.clone());
         self.journal.store(Record::new(info, None));
@@ -94,8 +94,8 @@ impl Registry {
         self.pick_up(SessionInfo { instance, created_at, ..ended.clone() }, transport).await
     }
 
-    /// Goes on with the shells that the last server had yet to see to.
-    pub(super) async fn see_to_earlier(self: Arc<Self>) {
+    /// Goes on with the shells that the last server had yet to pick up or hang up.
+    pub(super) async fn resume_left_shells(self: Arc<Self>) {
         let path = self.paths.history();
         self.journal.await_records(CLOSE_RECORDED_WITHIN).await;
         for record in FILES.run(move || history::read(&path)).await.unwrap_or_default() {
@@ -105,10 +105,10 @@ impl Registry {
             };
             match self.durables.owner_of(&transport) {
                 Some(owner) if owner == info.instance => {}
-                Some(_) => self.let_go(info),
+                Some(_) => self.record_final_close(info),
                 None => {
                     self.durables.add(&info.instance, Some(&transport));
-                    tokio::spawn(self.clone().see_to(info, transport));
+                    tokio::spawn(self.clone().pick_up_or_hang_up(info, transport));
                 }
             }
         }

@@ -55,7 +55,7 @@ impl Registry {
             self.durables.add(&session.instance(), transport.as_ref());
         }
         self.list_all(closes, revived);
-        tokio::spawn(self.clone().see_to_earlier());
+        tokio::spawn(self.clone().resume_left_shells());
         let pick_ups = to_pick_up
             .into_iter()
             .map(|record| tokio::spawn(self.clone().pick_up_or_close(record)));

@@ -21,7 +21,7 @@ use crate::server::pool::{FILES, FORKS};
 use crate::server::pty::NewTerminal;
 use crate::server::session::{Handle, Session, SessionEvent};
 use crate::server::transport::{
-    self, BoxDefinition, DurableRequest, KINDS, Launch, Request, SpawnError, Transport,
+    self, BoxDefinition, DurableRequest, KINDS, Launch, ShellRequest, SpawnError, Transport,
 };
 
 const AGENT_VARIABLE: &str = "SSH_AUTH_SOCK";
@@ -129,7 +129,7 @@ impl Registry {
             )
             .await;
         let caller_dir = caller.dir.map(Into::into);
-        let request = Request {
+        let request = ShellRequest {
             instance: instance.clone(),
             definition,
             shell,

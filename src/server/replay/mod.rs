@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use announced::{Announced, ShellStage};
 pub use build::Replay;
 use marks::Marks;
-use stored::{Checkpoint, Store};
+use stored::{Checkpoint, OutputStore};
 pub use text::TextReader;
 
 use crate::emulator::{Model, Scrollback};
@@ -75,7 +75,7 @@ struct Models {
 #[derive(Clone)]
 pub struct Output {
     ring: Ring,
-    store: Store,
+    store: OutputStore,
     /// At least this many bytes are kept.
     capacity: usize,
     /// The size at the ring's start.
@@ -115,7 +115,7 @@ impl Output {
     fn around(ring: Ring, memory: &Arc<Memory>, capacity: usize, size: Size) -> Self {
         Self {
             ring,
-            store: Store::new(memory),
+            store: OutputStore::new(memory),
             capacity,
             first_size: size,
             resizes: VecDeque::new(),

@@ -87,7 +87,7 @@ struct Scan<M, A> {
 }
 
 /// Writes to the memory. A clone has nothing to write to.
-pub struct Store(Option<Box<Cells>>);
+pub struct OutputStore(Option<Box<Cells>>);
 
 struct Cells {
     checkpoint: Cell,
@@ -97,13 +97,13 @@ struct Cells {
     scan_saved_at: u64,
 }
 
-impl Clone for Store {
+impl Clone for OutputStore {
     fn clone(&self) -> Self {
         Self(None)
     }
 }
 
-impl Store {
+impl OutputStore {
     pub fn new(memory: &Arc<Memory>) -> Self {
         let [checkpoint, sizes, scan, lines] =
             [Slot::Checkpoint, Slot::Sizes, Slot::Scan, Slot::Lines]

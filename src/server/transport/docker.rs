@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::exec::{Engine, Exec, State, Tool, split_options};
+use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
-use super::route::{Kind, Request, words};
+use super::route::{Kind, ShellRequest, words};
 use crate::protocol::check_container;
 use crate::server::environment::Environment;
 
@@ -44,7 +44,7 @@ impl Engine for Docker {
         "DOCKER_CERT_PATH",
     ];
 
-    async fn find(mut tool: Tool, request: &Request) -> Result<Exec<Self>, SpawnError> {
+    async fn find(mut tool: Tool, request: &ShellRequest) -> Result<Exec<Self>, SpawnError> {
         let options;
         (tool.global_options, options) =
             split_options(&request.definition.args, &GLOBAL_OPTIONS, &GLOBAL_FLAGS);
@@ -63,7 +63,7 @@ impl Engine for Docker {
         words(["-it", "--detach-keys", DETACH_KEYS])
     }
 
-    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<State, HelperError> {
+    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<BoxState, HelperError> {
         container_state(exec, env).await
     }
 
@@ -80,7 +80,7 @@ pub const fn container_kind(name: &'static str) -> Kind {
 pub fn exec_in_container<E: Engine>(
     tool: Tool,
     mut options: Vec<String>,
-    request: &Request,
+    request: &ShellRequest,
     engine: E,
 ) -> Exec<E> {
     options.extend(request.definition.user.iter().map(|user| format!("--user={user}")));
@@ -90,17 +90,17 @@ pub fn exec_in_container<E: Engine>(
 pub async fn container_state<E: Engine>(
     exec: &Exec<E>,
     env: &Environment,
-) -> Result<State, HelperError> {
+) -> Result<BoxState, HelperError> {
     let inspect =
         words(["container", "inspect", "--format={{.State.Status}}", "--", &exec.container]);
     let is_missing =
         |why: &str| ["no such container", "no such object"].iter().any(|words| why.contains(words));
     match exec.tool.run::<E>(&inspect, env).await {
-        Ok(status) if status == "running" => Ok(State::Running),
-        Ok(status) if status == "paused" => Ok(State::Paused),
-        Ok(_) => Ok(State::Gone("stopped")),
+        Ok(status) if status == "running" => Ok(BoxState::Running),
+        Ok(status) if status == "paused" => Ok(BoxState::Paused),
+        Ok(_) => Ok(BoxState::Gone("stopped")),
         Err(HelperError::Said(why)) if is_missing(&why.to_lowercase()) => {
-            Ok(State::Gone("was removed"))
+            Ok(BoxState::Gone("was removed"))
         }
         Err(error) => Err(error),
     }

@@ -12,7 +12,7 @@ pub const GREETING_OSC: u16 = 7770;
 const MAX_GREETING: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Word {
+pub enum Greeted {
     Arrived(Arrival),
     /// It has no numbers.
     Refused,
@@ -40,7 +40,7 @@ impl Greeting {
     }
 
     /// Returns the output that is not the greeting, and the greeting's content once it is whole.
-    pub fn receive(&mut self, bytes: &[u8]) -> (Vec<u8>, Option<Word>) {
+    pub fn receive(&mut self, bytes: &[u8]) -> (Vec<u8>, Option<Greeted>) {
         let mut output = std::mem::take(&mut self.held);
         output.extend(bytes);
         let opener = self.opener.as_bytes();
@@ -62,9 +62,9 @@ impl Greeting {
         (
             output,
             Some(if pid == 0 {
-                Word::Refused
+                Greeted::Refused
             } else {
-                Word::Arrived(Arrival { pid, started, box_started })
+                Greeted::Arrived(Arrival { pid, started, box_started })
             }),
         )
     }
@@ -84,7 +84,7 @@ mod tests {
             assert_eq!(output.concat(), b"motd\x1b[m");
             assert_eq!(
                 arrivals.last(),
-                Some(&Some(Word::Arrived(Arrival { pid: 12, started: 34, box_started: 56 })))
+                Some(&Some(Greeted::Arrived(Arrival { pid: 12, started: 34, box_started: 56 })))
             );
         }
     }

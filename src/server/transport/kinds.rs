@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::exec::Exec;
 use super::greeting::Arrival;
 use super::launch::{Launch, SpawnError};
-use super::route::{Exit, Kind, Request, Route, Start};
+use super::route::{Kind, Route, ShellRequest, Start, TransportExit};
 use super::{docker, kube, local, podman, ssh};
 use crate::bridge::Dialer;
 use crate::keeper::Command;
@@ -28,7 +28,7 @@ macro_rules! kinds {
         }
 
         impl AnyRoute {
-            pub async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+            pub async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
                 $(if request.definition.kind.name == <$route>::KIND.name {
                     return <$route>::prepare(request).boxed().await.map(|(launch, route)| (launch, Self::$variant(route)));
                 })*
@@ -47,7 +47,7 @@ macro_rules! kinds {
                 match self { $(Self::$variant(route) => route.start()),* }
             }
 
-            pub async fn explain(&self, exit: &Exit<'_>, env: &Environment) -> Close {
+            pub async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close {
                 match self { $(Self::$variant(route) => route.explain(exit, env).boxed().await),* }
             }
 

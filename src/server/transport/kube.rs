@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::exec::{Engine, Exec, State, Tool, split_options};
+use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
-use super::route::{Kind, Request, words};
+use super::route::{Kind, ShellRequest, words};
 use crate::protocol::{Invalid, check_container};
 use crate::server::environment::Environment;
 
@@ -63,7 +63,7 @@ impl Engine for Kube {
     const NOUN: &str = "pod";
     const HAS_ENV_OPTIONS: bool = false;
 
-    async fn find(mut tool: Tool, request: &Request) -> Result<Exec<Self>, SpawnError> {
+    async fn find(mut tool: Tool, request: &ShellRequest) -> Result<Exec<Self>, SpawnError> {
         let (definition, env) = (&request.definition, &request.env);
         let Address { container, namespace, pod } = Address::split(&definition.address);
         let (chosen, args) = split_options(&definition.args, &CONTAINER_OPTIONS, &[]);
@@ -110,16 +110,16 @@ impl Engine for Kube {
         words([name, "--"])
     }
 
-    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<State, HelperError> {
+    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<BoxState, HelperError> {
         let pod = get(&exec.tool, &["--ignore-not-found", "pod", &exec.container], env).await?;
         let Self { uid, pod_container, container_id } = &exec.engine;
         let is_deleted = !pod["metadata"]["deletionTimestamp"].is_null();
         Ok(match running_id(&pod, pod_container) {
-            _ if pod["metadata"]["uid"] != **uid => State::Gone("was deleted"),
-            Some(id) if id != container_id => State::Gone("had its container restarted"),
-            Some(_) if is_deleted => State::Going("was deleted"),
-            Some(_) => State::Running,
-            None => State::Gone(if is_deleted { "was deleted" } else { "stopped" }),
+            _ if pod["metadata"]["uid"] != **uid => BoxState::Gone("was deleted"),
+            Some(id) if id != container_id => BoxState::Gone("had its container restarted"),
+            Some(_) if is_deleted => BoxState::Going("was deleted"),
+            Some(_) => BoxState::Running,
+            None => BoxState::Gone(if is_deleted { "was deleted" } else { "stopped" }),
         })
     }
 

@@ -6,7 +6,7 @@ use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use super::launch::{Launch, SpawnError};
-use super::route::{Exit, Kind, Request, Route};
+use super::route::{Kind, Route, ShellRequest, TransportExit};
 use super::terminfo;
 use crate::os::process::ExitStatus;
 use crate::protocol::Close;
@@ -22,11 +22,11 @@ pub struct Configured {}
 impl Route for Local {
     const KIND: Kind = Kind::named("local");
 
-    async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+    async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
         Ok((aside(shell, request).await?, Self {}))
     }
 
-    async fn explain(&self, exit: &Exit<'_>, _: &Environment) -> Close {
+    async fn explain(&self, exit: &TransportExit<'_>, _: &Environment) -> Close {
         ExitStatus::Code(exit.code).into_close()
     }
 }
@@ -34,24 +34,24 @@ impl Route for Local {
 impl Route for Configured {
     const KIND: Kind = Kind { keys: &["args"], ..Kind::named("command") };
 
-    async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+    async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
         Ok((aside(command, request).await?, Self {}))
     }
 
-    async fn explain(&self, exit: &Exit<'_>, env: &Environment) -> Close {
+    async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close {
         Local {}.explain(exit, env).await
     }
 }
 
 async fn aside(
-    prepare: fn(&Request) -> Result<Launch, SpawnError>,
-    request: &Request,
+    prepare: fn(&ShellRequest) -> Result<Launch, SpawnError>,
+    request: &ShellRequest,
 ) -> Result<Launch, SpawnError> {
     let request = request.clone();
     DIRECTORIES.read("the shell's directory", move || prepare(&request)).await?
 }
 
-fn shell(request: &Request) -> Result<Launch, SpawnError> {
+fn shell(request: &ShellRequest) -> Result<Launch, SpawnError> {
     let mut starts = [request.caller_dir.clone(), request.env.home()].into_iter().flatten();
     let start = starts.find(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
     let term = terminfo::installed_here(request.shell.term.as_deref(), &request.env);
@@ -63,7 +63,7 @@ fn shell(request: &Request) -> Result<Launch, SpawnError> {
     Ok(Launch { is_login_shell, ..launch(argv, &start, env, request)? })
 }
 
-fn command(request: &Request) -> Result<Launch, SpawnError> {
+fn command(request: &ShellRequest) -> Result<Launch, SpawnError> {
     let argv =
         [&request.definition.command[..], &request.definition.args, &request.shell.cmd].concat();
     let term = terminfo::known_everywhere(request.shell.term.as_deref());
@@ -74,7 +74,7 @@ fn launch(
     argv: Vec<String>,
     start: &Path,
     env: Environment,
-    request: &Request,
+    request: &ShellRequest,
 ) -> Result<Launch, SpawnError> {
     let cwd = PathBuf::from(request.shell.cwd.as_deref().unwrap_or_default());
     let dir = match (cwd.strip_prefix("~"), env.home()) {

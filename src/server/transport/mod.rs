@@ -31,12 +31,12 @@ pub use bridge_line::BridgeLine;
 pub use durable::Durable;
 pub use farewell::farewell_start;
 pub use foreground::{Foreground, is_interactive_shell, program};
-use greeting::{Arrival, Greeting, Word};
+use greeting::{Arrival, Greeted, Greeting};
 use kinds::AnyRoute;
 pub use kinds::{COMMAND, KINDS, LOCAL, kind_at};
 pub use launch::{Launch, SpawnError, spawn_aside};
-pub use route::{BoxDefinition, DurableRequest, Kind, Request};
-use route::{Exit, Start, failed_start};
+pub use route::{BoxDefinition, DurableRequest, Kind, ShellRequest};
+use route::{Start, TransportExit, failed_start};
 pub use ssh::{SHIELD_FLAG, shield};
 
 use super::environment::Environment;
@@ -86,7 +86,7 @@ pub enum Progress {
 }
 
 /// Builds the command for a new shell, with its box's defaults. The error says why no shell can come up.
-pub async fn prepare(mut request: Request) -> Result<(Launch, Transport), SpawnError> {
+pub async fn prepare(mut request: ShellRequest) -> Result<(Launch, Transport), SpawnError> {
     let (definition, shell) = (&request.definition, &mut request.shell);
     shell.cwd = shell.cwd.take().or_else(|| definition.cwd.clone());
     shell.env = definition.env.clone().into_iter().chain(std::mem::take(&mut shell.env)).collect();
@@ -222,10 +222,10 @@ impl Transport {
         let Some(greeting) = &mut self.greeting else { return bytes.into() };
         let (rest, word) = greeting.receive(bytes);
         match word {
-            Some(Word::Arrived(arrival)) => {
+            Some(Greeted::Arrived(arrival)) => {
                 (self.greeting, self.arrival, self.up) = (None, Some(arrival), true)
             }
-            Some(Word::Refused) => (self.greeting, self.is_refused) = (None, true),
+            Some(Greeted::Refused) => (self.greeting, self.is_refused) = (None, true),
             None => {}
         }
         rest.into()
@@ -276,7 +276,13 @@ impl Transport {
             }
             ExitStatus::Code(code) => {
                 let (arrival, missed_greeting) = (self.arrival.as_ref(), self.awaits_greeting());
-                let exit = Exit { code, lines: &lines, was_up: self.up, arrival, missed_greeting };
+                let exit = TransportExit {
+                    code,
+                    lines: &lines,
+                    was_up: self.up,
+                    arrival,
+                    missed_greeting,
+                };
                 self.route.explain(&exit, &self.env()).await
             }
         }

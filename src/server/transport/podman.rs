@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::docker;
-use super::exec::{Engine, Exec, State, Tool, split_options};
+use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
-use super::route::{Kind, Request, words};
+use super::route::{Kind, ShellRequest, words};
 use crate::server::environment::Environment;
 
 /// The options of `exec`. All others go before it.
@@ -36,7 +36,7 @@ impl Engine for Podman {
         "CONTAINERS_STORAGE_CONF",
     ];
 
-    async fn find(mut tool: Tool, request: &Request) -> Result<Exec<Self>, SpawnError> {
+    async fn find(mut tool: Tool, request: &ShellRequest) -> Result<Exec<Self>, SpawnError> {
         let options;
         (options, tool.global_options) =
             split_options(&request.definition.args, &EXEC_OPTIONS, &EXEC_FLAGS);
@@ -56,13 +56,13 @@ impl Engine for Podman {
         words(["-it", "--detach-keys="])
     }
 
-    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<State, HelperError> {
+    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<BoxState, HelperError> {
         let state = docker::container_state(exec, env).await?;
-        let (State::Running, Some(before)) = (&state, &exec.engine.started_at) else {
+        let (BoxState::Running, Some(before)) = (&state, &exec.engine.started_at) else {
             return Ok(state);
         };
         let is_same = started_at(&exec.tool, &exec.container, env).await? == *before;
-        Ok(if is_same { state } else { State::Gone("was restarted") })
+        Ok(if is_same { state } else { BoxState::Gone("was restarted") })
     }
 
     async fn list(tool: &Tool, env: &Environment) -> Result<Vec<(String, String)>, HelperError> {

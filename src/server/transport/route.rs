@@ -20,7 +20,7 @@ pub trait Route: Sized {
     const KIND: Kind;
 
     /// Builds the command for a new shell. The error says why no shell can come up.
-    async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError>;
+    async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError>;
 
     /// How to follow its start.
     fn start(&self) -> Start {
@@ -28,7 +28,7 @@ pub trait Route: Sized {
     }
 
     /// Why its command exited.
-    async fn explain(&self, exit: &Exit<'_>, env: &Environment) -> Close;
+    async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close;
 
     /// Hangs up the shell in the box, where ending the command would not. The error says why it could not.
     async fn hang_up(&self, _: Option<&Arrival>, _: &Environment) -> Result<(), String> {
@@ -150,7 +150,7 @@ impl BoxDefinition {
 
 /// What a session asks for.
 #[derive(Clone)]
-pub struct Request {
+pub struct ShellRequest {
     pub instance: Instance,
     pub definition: BoxDefinition,
     pub shell: ShellOptions,
@@ -171,7 +171,7 @@ pub struct DurableRequest {
 }
 
 /// How a transport's command exited.
-pub struct Exit<'a> {
+pub struct TransportExit<'a> {
     pub code: u8,
     /// Its last output, without blank lines.
     pub lines: &'a [&'a str],

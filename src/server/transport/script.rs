@@ -3,7 +3,7 @@
 //! It is one line, since csh, which may read it first, allows no line break in quotes.
 
 use super::greeting::GREETING_OSC;
-use super::route::Request;
+use super::route::ShellRequest;
 use crate::protocol::quote;
 
 /// `started PID` sets `$started` to a process's start time, which tells it from any later one with
@@ -36,7 +36,7 @@ pub fn word(text: &str) -> String {
 }
 
 /// `setup` runs first, and `default_shell` sets `$@` where the session has no command.
-pub fn start_script(request: &Request, setup: &str, default_shell: &str) -> String {
+pub fn start_script(request: &ShellRequest, setup: &str, default_shell: &str) -> String {
     let (shell, opener) = (&request.shell, format!("\\033]{GREETING_OSC};{};", request.instance));
     let refuse =
         format!(r#"refuse() {{ printf '{opener}\007{REFUSAL_OPENER}%s\n' "$2"; exit $1; }}"#);

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use settings::Settings;
+use settings::OtherSettings;
 pub use settings::is_remembered;
 pub use write::RESET_MODES;
 
@@ -89,7 +89,7 @@ pub struct Modes {
     in_link: bool,
     /// Private modes as `CSI ? s` found them, for `CSI ? r`.
     saved: BTreeMap<u16, bool>,
-    others: Settings,
+    others: OtherSettings,
 }
 
 impl Modes {

@@ -45,9 +45,9 @@ struct Setting {
 /// Those that are not as a terminal starts. A name begins with `OSC` for a string, and with `ESC` for
 /// what changes how characters are drawn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Settings(BTreeMap<String, Setting>);
+pub struct OtherSettings(BTreeMap<String, Setting>);
 
-impl Settings {
+impl OtherSettings {
     /// `mark` is `?` for a private mode, and otherwise empty.
     pub fn set_mode(&mut self, mark: &str, mode: u16, on: bool) {
         let name = format!("{mark}{mode}");

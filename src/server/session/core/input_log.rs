@@ -38,7 +38,7 @@ struct Entry {
 
 /// What goes with the input. An entry has each part only if that has changed.
 #[derive(Clone, Default, PartialEq)]
-pub struct Context {
+pub struct InputContext {
     pub queries: OpenQueries,
     pub typing: Typing,
     pub runs: SavedRuns,
@@ -121,14 +121,14 @@ pub struct InputLog {
     cell: Cell,
     /// How many bytes had ever been queued at the last entry. `None` before the first.
     end: Option<u64>,
-    context: Context,
+    context: InputContext,
     /// The length of the first entry's line.
     first_line: usize,
 }
 
 impl InputLog {
     pub fn new(memory: &Arc<Memory>) -> Self {
-        let (cell, context) = (Cell::new(memory, Slot::Input), Context::default());
+        let (cell, context) = (Cell::new(memory, Slot::Input), InputContext::default());
         Self { memory: memory.clone(), cell, end: None, context, first_line: 0 }
     }
 
@@ -136,7 +136,7 @@ impl InputLog {
     pub fn save(
         &mut self,
         input: &Input,
-        context: Context,
+        context: InputContext,
         changed_counts: Vec<InputCount>,
         all_counts: impl FnOnce() -> Vec<InputCount>,
     ) {
@@ -169,8 +169,8 @@ impl InputLog {
 fn encode<'a>(
     input: &'a Input,
     from: u64,
-    context: &Context,
-    before: Option<&Context>,
+    context: &InputContext,
+    before: Option<&InputContext>,
     counts: Vec<InputCount>,
 ) -> (Vec<u8>, [&'a [u8]; 2]) {
     fn changed<T: Clone + PartialEq>(now: &T, before: Option<&T>) -> Option<T> {

@@ -66,7 +66,7 @@ use crate::server::replay::Output;
 use crate::vt::CTRL_C;
 
 pub struct Core {
-    name: requests::Name,
+    identity: requests::Identity,
     orphan: Orphan,
     /// As the shell was last told.
     pixels: Pixels,
@@ -115,7 +115,7 @@ impl Core {
             effects: VecDeque::new(),
         };
         Self {
-            name: requests::Name::new(info),
+            identity: requests::Identity::new(info),
             orphan: Orphan::new(keep, info.keep_while_busy),
             pixels: Pixels::default(),
             life,

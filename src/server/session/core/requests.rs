@@ -21,8 +21,8 @@ const MAX_CLIENTS: usize = 256;
 /// Captures of one session that may wait for their turn.
 const MAX_CAPTURES: usize = 256;
 
-/// What a session is called.
-pub struct Name {
+/// What never changes about a session.
+pub struct Identity {
     id: String,
     instance: Instance,
     is_durable: bool,
@@ -32,7 +32,7 @@ pub struct Name {
     printed: Offset,
 }
 
-impl Name {
+impl Identity {
     pub fn new(info: &SessionInfo) -> Self {
         Self {
             id: info.id.clone(),
@@ -66,7 +66,7 @@ impl Core {
         if request.resume.is_some() && !request.read_only {
             self.restart.note_arrival();
         }
-        if self.name.is_durable {
+        if self.identity.is_durable {
             // A client that only reconnects is not someone coming back.
             let is_person = request.tty && !request.read_only && request.resume.is_none();
             self.shared.emit(Effect::WakeLink { is_person });
@@ -75,8 +75,8 @@ impl Core {
         let size = self.shared.output.size();
         let hello = Hello {
             protocol: PROTOCOL_VERSION,
-            id: self.name.id.clone(),
-            instance: self.name.instance.clone(),
+            id: self.identity.id.clone(),
+            instance: self.identity.instance.clone(),
             cols: size.cols,
             rows: size.rows,
             created: join.created,
@@ -85,8 +85,8 @@ impl Core {
             read_only: request.read_only,
             orphan_timeout_secs: self.orphan.keep.0.map(|keep| keep.as_secs()),
             input: None,
-            durable: self.name.is_durable,
-            recorded: self.name.is_recorded,
+            durable: self.identity.is_durable,
+            recorded: self.identity.is_recorded,
             pings: request.heartbeat,
             fits: request.fit.is_some() && request.tty,
             warning: join.warning.take(),
@@ -120,7 +120,7 @@ impl Core {
         match request {
             Request::Send(request) => return self.send(&request).map(Some),
             Request::Keep(change) => {
-                self.life.check_running(&self.name.id)?;
+                self.life.check_running(&self.identity.id)?;
                 self.set_keep(change);
                 return Ok(Some(Response::Done));
             }
@@ -159,23 +159,23 @@ impl Core {
     fn run(&mut self, id: RequestId, request: RunRequest, now: Now) -> Result<(), ApiError> {
         if request.script.is_some() && !self.runs.knows(&request.id) {
             // One that is only ending lets it in, to be told why.
-            self.life.close().map_or(Ok(()), |close| Err(close.refusal(&self.name.id)))?;
+            self.life.close().map_or(Ok(()), |close| Err(close.refusal(&self.identity.id)))?;
             self.check_room()?;
         }
-        if self.name.is_durable {
+        if self.identity.is_durable {
             self.shared.emit(Effect::WakeLink { is_person: false });
         }
         self.runs.attend(id, request, &mut self.shared, now)
     }
 
     fn send(&mut self, request: &SendRequest) -> Result<Response, ApiError> {
-        self.life.check_running(&self.name.id)?;
+        self.life.check_running(&self.identity.id)?;
         if let Some(offset) = request.if_offset {
             self.check_offset(offset)?;
             if offset < self.shared.output.end() || request.has_unread {
                 let why = format!(
                     "{} has printed more since offset {offset}, so nothing was typed",
-                    self.name.id
+                    self.identity.id
                 );
                 return Err(ErrorCode::OffsetPassed.because(why));
             }
@@ -199,7 +199,7 @@ impl Core {
         now: Instant,
     ) -> Result<(), ApiError> {
         if let (false, Some(close)) = (self.has_output(), self.life.close()) {
-            let why = format!("{}; its output is no longer kept", close.refusal(&self.name.id));
+            let why = format!("{}; its output is no longer kept", close.refusal(&self.identity.id));
             return Err(ErrorCode::OutputGone.because(why));
         }
         if let Extent::Since(offset) = request.extent {
@@ -231,7 +231,7 @@ impl Core {
     }
 
     pub(super) fn has_output(&self) -> bool {
-        self.shared.output.end() >= self.name.printed
+        self.shared.output.end() >= self.identity.printed
     }
 
     fn check_open(&self) -> Result<(), ApiError> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Core;
-use super::input_log::{Context, OpenQueries, SavedInput};
+use super::input_log::{InputContext, OpenQueries, SavedInput};
 use super::timers::Timer;
 use crate::os::memory::{Memory, Word};
 use crate::protocol::Keep;
@@ -51,7 +51,7 @@ impl Core {
             clients.awaited_queries().chain(shared.work.queries()).copied().collect();
         open.sort_by_key(|asked| asked.end);
         let queries = OpenQueries { open, seen_to: shared.output.last_query() };
-        let context = Context { queries, typing: shared.typing, runs: runs.to_saved() };
+        let context = InputContext { queries, typing: shared.typing, runs: runs.to_saved() };
         log.save(&shared.input, context, clients.take_unsaved_counts(), || clients.counts());
         log.mark_written(&shared.input, writing);
     }

@@ -11,9 +11,9 @@ mod lookout;
 mod mailbox;
 mod pace;
 mod publisher;
-mod recorder;
 mod revive;
 mod runner;
+mod saver;
 mod setup;
 mod shell;
 mod shell_io;
@@ -28,9 +28,9 @@ use ending::ShellState;
 use mailbox::Mailbox;
 use pace::Pace;
 use publisher::Publisher;
-use recorder::Recorder;
 pub use revive::Revived;
 use runner::Runner;
+use saver::Saver;
 pub use setup::Host;
 
 use super::core::{ClientId, Core, Effect, Event, Goodbye, Now, RequestId, Stage};
@@ -78,7 +78,7 @@ pub struct Session {
     mailbox: Mailbox,
     job: Option<Runner>,
     publisher: Publisher,
-    recorder: Recorder,
+    saver: Saver,
     alarm: Alarm,
 }
 
@@ -154,18 +154,18 @@ impl Session {
 
     fn save(&mut self, now: Now) {
         self.core.save(0);
-        self.recorder.save(&self.core, now);
+        self.saver.save(&self.core, now);
         self.publisher.offer_to_record(self.core.output());
     }
 
     fn publish(&self, now: Now) {
-        self.recorder.save_active_at(self.publisher.publish(&self.core, now));
+        self.saver.save_active_at(self.publisher.publish(&self.core, now));
     }
 
     /// The keeper learns of it first, so that it never has two live sessions of one name.
     fn announce_close(&self) {
         let info = self.publisher.status.info().into();
-        self.recorder
+        self.saver
             .edit(|record| (record.info, record.transport, record.ending) = (info, None, None));
         self.publisher.emit(SessionEvent::Closed);
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::ending::{Cause, ShellState};
 use super::setup::{blank, private_memory};
 use super::shell::Shell;
-use super::{Host, Session, recorder};
+use super::{Host, Session, saver};
 use crate::keeper::{self, Held};
 use crate::os::memory::Memory;
 use crate::os::process::ExitStatus;
@@ -36,7 +36,7 @@ impl Host {
         let pty = adopt_pty(&held, &info);
         let memory = held.memory.clone().ok_or_else(|| io::Error::other("it had no shared memory"));
         let saved = memory.and_then(Memory::open).and_then(|memory| {
-            let time_left = recorder::time_left(&memory);
+            let time_left = saver::time_left(&memory);
             Ok(Saved { time_left, ..Saved::recover(memory, info.buffer_capacity, keep)? })
         });
         let saved = saved.unwrap_or_else(|error| {
@@ -58,7 +58,7 @@ impl Host {
             );
         }
         if info.close.is_none() {
-            info.idle_secs = recorder::idle_secs(&saved.memory).unwrap_or(0);
+            info.idle_secs = saver::idle_secs(&saved.memory).unwrap_or(0);
         }
         record.info = info.into();
         self.resume(record, &held, pty, saved, kept)

@@ -8,7 +8,7 @@ use super::Session;
 use super::ending::ShellState;
 use super::mailbox::Mailbox;
 use super::publisher::Publisher;
-use super::recorder::Recorder;
+use super::saver::Saver;
 use super::shell::Shell;
 use crate::os::alarm::Alarm;
 use crate::os::memory::Memory;
@@ -81,8 +81,8 @@ impl Host {
             (_, Some(close)) => Stage::Ended(close.clone()),
             (_, None) => Stage::Ending,
         };
-        let (recorder, now) = (
-            Recorder::new(saved.memory.clone(), kept, (saved.keep, info.keep_while_busy)),
+        let (saver, now) = (
+            Saver::new(saved.memory.clone(), kept, (saved.keep, info.keep_while_busy)),
             super::now(),
         );
         let memory = saved.memory.clone();
@@ -102,7 +102,7 @@ impl Host {
             mailbox: Mailbox::new(commands),
             job: None,
             publisher: Publisher::new(status, self.observer, memory),
-            recorder,
+            saver,
             alarm: Alarm::default(),
         };
         session.save(now);

@@ -13,7 +13,7 @@ use tokio::time::{Sleep, sleep, timeout};
 
 use super::link_watch::LinkWatch;
 use super::lookout::Lookout;
-use super::recorder;
+use super::saver;
 use crate::bridge::ToBridge;
 use crate::keeper::EXIT_WITHIN;
 use crate::os::memory::{MAX_READ, Ring};
@@ -268,7 +268,7 @@ impl Shell {
     }
 
     fn record_transport(&self) {
-        recorder::edit(&self.kept, |record| record.transport = Some(self.transport.clone()));
+        saver::edit(&self.kept, |record| record.transport = Some(self.transport.clone()));
     }
 
     /// `last` is the last byte that the transport wrote.
@@ -294,7 +294,7 @@ impl Shell {
         if self.pty.is_some() && timeout(PID_WITHIN, self.learn_pid()).await != Ok(false) {
             close = self.transport.hang_up(close).await;
             // A restart may come before the end, and would not try again.
-            recorder::edit(&self.kept, |record| record.ending = Some(close.clone().into()));
+            saver::edit(&self.kept, |record| record.ending = Some(close.clone().into()));
         }
         self.pty = None;
         self.kept.hang_up();

@@ -44,7 +44,7 @@ impl Session {
             activity = self.handle(Event::Link(report), now);
             self.publish(now);
             if before != Some(state) {
-                self.recorder.edit(|record| record.info.is_link_up = Some(state == LinkState::Up));
+                self.saver.edit(|record| record.info.is_link_up = Some(state == LinkState::Up));
                 self.publisher.emit(SessionEvent::Changed(EventKind::Link));
             }
         }
@@ -123,7 +123,7 @@ impl Session {
         });
         if let Some(cause) = exit.or(reason.map(Cause::HangUp)) {
             if let Cause::HangUp(close) = &cause {
-                self.recorder.edit(|record| record.ending = Some(close.clone().into()));
+                self.saver.edit(|record| record.ending = Some(close.clone().into()));
             }
             self.shell.end(cause);
         }

@@ -45,7 +45,7 @@ impl Session {
         }
         // Or a crash could leave a start in the history with no end anywhere.
         self.publisher.observer.recorded().await;
-        self.recorder.release();
+        self.saver.release();
     }
 
     async fn take_turns(&mut self, is_away: bool, first: Option<Event<'static>>) -> Leaving {
@@ -96,7 +96,7 @@ impl Session {
     async fn abandon(&mut self) {
         let close =
             Close::new(Reason::ServerCrashed, "the server failed in this session; see its log");
-        self.recorder.edit(|record| record.ending = Some(close.clone().into()));
+        self.saver.edit(|record| record.ending = Some(close.clone().into()));
         self.shell.end(Cause::HangUp(close.clone()));
         if !matches!(self.shell, ShellState::Gone) {
             std::future::poll_fn(|cx| self.shell.poll_end(cx)).await;

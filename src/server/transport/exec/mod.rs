@@ -17,7 +17,9 @@ pub use tool::{Tool, split_options};
 use super::greeting::Arrival;
 use super::helper::HelperError;
 use super::launch::{Launch, SpawnError};
-use super::route::{Exit, Kind, Request, Route, Start, failed_start, left_running, words};
+use super::route::{
+    Kind, Route, ShellRequest, Start, TransportExit, failed_start, left_running, words,
+};
 use crate::bridge::Dialer;
 use crate::keeper::Command;
 use crate::os::process::ExitStatus;
@@ -46,7 +48,7 @@ pub trait Engine: Sized + Sync {
     const HAS_ENV_OPTIONS: bool = true;
 
     /// Finds the very container that is meant, so that it stays meant whatever the user switches to.
-    async fn find(tool: Tool, request: &Request) -> Result<Exec<Self>, SpawnError>;
+    async fn find(tool: Tool, request: &ShellRequest) -> Result<Exec<Self>, SpawnError>;
 
     /// The options of `exec` for a terminal from which no key is taken.
     fn terminal_options() -> Vec<String>;
@@ -56,14 +58,14 @@ pub trait Engine: Sized + Sync {
         words(["--", name])
     }
 
-    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<State, HelperError>;
+    async fn state(exec: &Exec<Self>, env: &Environment) -> Result<BoxState, HelperError>;
 
     /// The addresses of what is running, each with its image.
     async fn list(tool: &Tool, env: &Environment) -> Result<Vec<(String, String)>, HelperError>;
 }
 
 #[derive(PartialEq)]
-pub enum State {
+pub enum BoxState {
     Running,
     Paused,
     /// It still runs, and is on its way out. Each has the words that follow its name in a message.
@@ -88,7 +90,7 @@ pub struct Exec<E> {
 impl<E: Engine> Route for Exec<E> {
     const KIND: Kind = E::KIND;
 
-    async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+    async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
         let mut exec = E::find(Tool::new::<E>(&request.dir, &request.env), request).await?;
         let cmd = &request.shell.cmd;
         // To ask takes an exec, so not if the command could do nothing without `sh` anyway.
@@ -117,7 +119,7 @@ impl<E: Engine> Route for Exec<E> {
         if self.has_no_sh { Start::RawMode { may_ask: false } } else { Start::Greeting }
     }
 
-    async fn explain(&self, exit: &Exit<'_>, env: &Environment) -> Close {
+    async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close {
         let is_refused = exit.lines.last().is_some_and(|line| line.contains("OCI runtime"));
         match (exit.code, exit.arrival) {
             _ if exit.missed_greeting => self.explain_start(exit, env).await,
@@ -125,7 +127,8 @@ impl<E: Engine> Route for Exec<E> {
             // A shell can exit with any status, but the tools give only these for trouble of their own.
             (0 | 1 | 125.., Some(shell)) => self.explain_end(exit.code, shell, env).await,
             (KILLED.., None)
-                if let Ok(State::Going(how) | State::Gone(how)) = E::state(self, env).await =>
+                if let Ok(BoxState::Going(how) | BoxState::Gone(how)) =
+                    E::state(self, env).await =>
             {
                 self.stopped(how)
             }
@@ -143,7 +146,7 @@ impl<E: Engine> Route for Exec<E> {
             None if self.has_no_sh => "the box has no sh".into(),
             None => "it had yet to say which process it is".into(),
         };
-        matches!(E::state(self, env).await, Ok(State::Going(_) | State::Gone(_)))
+        matches!(E::state(self, env).await, Ok(BoxState::Going(_) | BoxState::Gone(_)))
             .then_some(())
             .ok_or(why)
     }
@@ -167,7 +170,7 @@ impl<E: Engine> Route for Exec<E> {
     }
 
     async fn look_for_box(&self, env: &Environment) -> Option<Close> {
-        let Ok(State::Gone(how)) = E::state(self, env).await else { return None };
+        let Ok(BoxState::Gone(how)) = E::state(self, env).await else { return None };
         Some(self.stopped(how))
     }
 
@@ -216,7 +219,7 @@ impl<E: Engine> Exec<E> {
         Close::new(Reason::BoxStopped, &format!("the {} {} {how}", E::NOUN, self.container))
     }
 
-    async fn explain_start(&self, exit: &Exit<'_>, env: &Environment) -> Close {
+    async fn explain_start(&self, exit: &TransportExit<'_>, env: &Environment) -> Close {
         match self.run_script(":", env).await.err().map(|why| why.to_string()) {
             Some(why) if lacks_sh(&why) => Close::new(
                 Reason::StartFailed,
@@ -253,10 +256,10 @@ impl<E: Engine> Exec<E> {
             }
             match (E::state(self, env).await, is_same_box) {
                 (Ok(_), None) if code == 0 => return exited,
-                (Ok(State::Going(how) | State::Gone(how)), _) => return self.stopped(how),
+                (Ok(BoxState::Going(how) | BoxState::Gone(how)), _) => return self.stopped(how),
                 (_, Some(false)) => return self.stopped("was restarted"),
                 // The engine has yet to learn of the stop, or has started it again since.
-                (Ok(State::Running), None) if !is_last_try => sleep(ASK_EVERY).await,
+                (Ok(BoxState::Running), None) if !is_last_try => sleep(ASK_EVERY).await,
                 (Ok(_), _) | (_, Some(true)) => return exited,
                 (Err(why), None) => return left_running(lost(""), &why.to_string()),
             }

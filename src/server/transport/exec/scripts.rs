@@ -4,7 +4,7 @@ use super::Engine;
 use crate::protocol::ShellOptions;
 use crate::server::transport::greeting::Arrival;
 use crate::server::transport::launch::SpawnError;
-use crate::server::transport::route::{Request, words};
+use crate::server::transport::route::{ShellRequest, words};
 use crate::server::transport::script::{STARTED_FUNCTION, start_script, word};
 use crate::server::transport::terminfo;
 
@@ -12,7 +12,7 @@ const DEFAULT_SHELL: &str =
     "if command -v bash >/dev/null 2>&1; then set -- bash; else set -- sh; fi";
 
 /// What the box gets of the caller's terminal. An image's own locale is kept.
-fn defaults(request: &Request) -> Vec<(&'static str, String)> {
+fn defaults(request: &ShellRequest) -> Vec<(&'static str, String)> {
     let term = terminfo::known_everywhere(request.shell.term.as_deref());
     let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(|name| request.env.text(name));
     // A browser names none. The caller's own is seldom installed in an image.
@@ -26,7 +26,7 @@ fn defaults(request: &Request) -> Vec<(&'static str, String)> {
 }
 
 /// For a box with no `sh`: the options of `exec` that do what they can of the script's work.
-pub fn options_instead<E: Engine>(request: &Request) -> Result<Vec<String>, SpawnError> {
+pub fn options_instead<E: Engine>(request: &ShellRequest) -> Result<Vec<String>, SpawnError> {
     let ShellOptions { cwd, env, .. } = &request.shell;
     if !E::HAS_ENV_OPTIONS {
         let why =
@@ -45,7 +45,7 @@ fn env_option((name, value): (&str, String)) -> String {
 }
 
 /// The options of `exec`, and its command.
-pub fn start<E: Engine>(request: &Request) -> (Vec<String>, Vec<String>) {
+pub fn start<E: Engine>(request: &ShellRequest) -> (Vec<String>, Vec<String>) {
     // The command starts before the tool has sent its size. If that has come, it is the newer one.
     let (rows, cols) = (request.size.rows, request.size.cols);
     let size = format!(

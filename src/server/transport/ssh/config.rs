@@ -8,9 +8,9 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 const TAKE_A_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
 
 /// What `ssh -G` printed.
-pub struct Settings(pub String);
+pub struct SshSettings(pub String);
 
-impl Settings {
+impl SshSettings {
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
     }

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use config::{Settings, parse_options};
+use config::{SshSettings, parse_options};
 pub use sharing::{SHIELD_FLAG, shield};
 
 use super::helper;
 use super::launch::{Launch, SpawnError};
-use super::route::{Exit, Kind, Request, Route, Start, failed_start, words};
+use super::route::{Kind, Route, ShellRequest, Start, TransportExit, failed_start, words};
 use super::script::{start_script, word};
 use super::terminfo;
 use crate::bridge::Dialer;
@@ -50,7 +50,7 @@ impl Route for Ssh {
         ..Kind::named("ssh")
     };
 
-    async fn prepare(request: &Request) -> Result<(Launch, Self), SpawnError> {
+    async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
         let (definition, shell) = (&request.definition, &request.shell);
         let mut address: SshAddress = definition.address.parse().expect("it has been checked");
         address.user = address.user.or(definition.user.clone());
@@ -83,7 +83,7 @@ impl Route for Ssh {
         Start::RawMode { may_ask: true }
     }
 
-    async fn explain(&self, exit: &Exit<'_>, env: &Environment) -> Close {
+    async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close {
         let is_verbose = |line: &&str| VERBOSE_LINES.iter().any(|start| line.starts_with(start));
         let mut lines: Vec<&str> =
             exit.lines.iter().copied().filter(|line| !is_verbose(line)).collect();
@@ -154,13 +154,13 @@ impl Ssh {
     }
 
     /// Empty if ssh will not say. Starting it then shows why.
-    async fn settings(&self, env: &Environment) -> Settings {
-        Settings(self.run(&["-G"], env).await.unwrap_or_default())
+    async fn settings(&self, env: &Environment) -> SshSettings {
+        SshSettings(self.run(&["-G"], env).await.unwrap_or_default())
     }
 }
 
 /// The options that every session gives ssh.
-fn usual_options(settings: &Settings) -> Vec<String> {
+fn usual_options(settings: &SshSettings) -> Vec<String> {
     // Or Enter ~ . would end ssh.
     let mut options = words(["-e", "none"]);
     if settings.is("serveraliveinterval", &["0"]) {

@@ -12,7 +12,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::Ssh;
-use super::config::{Settings, parse_options, without_options};
+use super::config::{SshSettings, parse_options, without_options};
 use crate::os::sys;
 use crate::protocol::quote;
 use crate::server::environment::{Environment, own_program};
@@ -32,7 +32,7 @@ pub fn shield(program: &OsString, args: &[OsString]) -> std::io::Error {
     command.exec()
 }
 
-impl Settings {
+impl SshSettings {
     fn may_be_master(&self) -> bool {
         self.get("controlpath").is_some() && !self.is("controlmaster", &["no", "false"])
     }
@@ -45,7 +45,7 @@ impl Settings {
 /// The command for `ssh`, with the options `ours` and those that make it safe to end.
 pub async fn safe_argv(
     ssh: &Ssh,
-    settings: &Settings,
+    settings: &SshSettings,
     ours: Vec<String>,
     env: &Environment,
 ) -> Vec<String> {
@@ -56,7 +56,7 @@ pub async fn safe_argv(
 /// `None` if it is safe as it is.
 fn make_safe<'a>(
     ssh: &'a Ssh,
-    settings: &'a Settings,
+    settings: &'a SshSettings,
     env: &'a Environment,
     depth: usize,
 ) -> BoxFuture<'a, Option<Ssh>> {
@@ -81,7 +81,7 @@ fn make_safe<'a>(
 /// A `ProxyCommand` in place of the one that it has, or of its jump. `None` if that is safe as it is.
 async fn safe_proxy(
     ssh: &Ssh,
-    settings: &Settings,
+    settings: &SshSettings,
     env: &Environment,
     depth: usize,
 ) -> Option<String> {
@@ -132,7 +132,7 @@ async fn is_foreground_ssh(command: &str, ssh: &Ssh, env: &Environment) -> bool 
     let example = command.replace("%h", &ssh.host).replace("%p", "22");
     let Some(Ok(args)) = example.strip_prefix("ssh ").map(shell_words::split) else { return false };
     let said = helper::run(&[words(["ssh", "-G"]), args].concat(), &ssh.dir, env).await;
-    Settings(said.unwrap_or_default()).is_foreground_master()
+    SshSettings(said.unwrap_or_default()).is_foreground_master()
 }
 
 /// For a value in which ssh expands tokens.

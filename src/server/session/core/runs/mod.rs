@@ -10,7 +10,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use readiness::{Obstacle, Readiness};
-use run::{Caller, Ending, Run, SavedRun};
+use run::{CallerState, Ending, Run, SavedRun};
 use turn::{SavedTurn, Turn};
 
 use super::event::{Now, RequestId};
@@ -59,7 +59,7 @@ impl Runs {
             .all
             .iter()
             .filter(has_reached)
-            .filter(|run| run.caller != Caller::Gone || !run.has_ended());
+            .filter(|run| run.caller != CallerState::Gone || !run.has_ended());
         let turn = self.turn.as_ref().map(|turn| turn.saved.clone());
         SavedRuns { runs: runs.map(|run| run.saved.clone()).collect(), turn }
     }
@@ -101,7 +101,9 @@ impl Runs {
         let needs_script = self.turn_of(&id).is_none_or(|turn| !turn.has_sent_script());
         let run = find(&mut self.all, &id)?;
         run.give_script(script.filter(|_| needs_script && run.is_waiting()));
-        if let Caller::Present(last) = std::mem::replace(&mut run.caller, Caller::Present(caller)) {
+        if let CallerState::Present(last) =
+            std::mem::replace(&mut run.caller, CallerState::Present(caller))
+        {
             shared.reply(
                 last,
                 Err(ErrorCode::Replaced.because("this run's caller has connected again")),
@@ -132,7 +134,9 @@ impl Runs {
                 turn.interrupt(CTRL_C, shared);
             }
             (Steering::Leave, _) => {
-                if let Caller::Present(caller) = std::mem::replace(&mut run.caller, Caller::Gone) {
+                if let CallerState::Present(caller) =
+                    std::mem::replace(&mut run.caller, CallerState::Gone)
+                {
                     shared.reply(caller, Err(unknown(id)));
                 }
             }
@@ -142,15 +146,15 @@ impl Runs {
 
     pub fn forget(&mut self, request: RequestId, now: Instant) {
         self.readers.retain(|(reader, ..)| *reader != request);
-        let abandoned = self.all.iter_mut().filter(|run| run.caller == Caller::Present(request));
+        let abandoned =
+            self.all.iter_mut().filter(|run| run.caller == CallerState::Present(request));
         abandoned.for_each(|run| run.lose_caller(now));
     }
 
     pub fn refuse_all(&mut self, error: &ApiError, shared: &mut Shared, now: Instant) {
-        let callers = self
-            .all
-            .iter()
-            .filter_map(|run| if let Caller::Present(id) = run.caller { Some(id) } else { None });
+        let callers = self.all.iter().filter_map(|run| {
+            if let CallerState::Present(id) = run.caller { Some(id) } else { None }
+        });
         for id in Vec::from_iter(callers.chain(self.readers.iter().map(|(reader, ..)| *reader))) {
             self.forget(id, now);
             shared.reply(id, Err(error.clone()));
@@ -225,7 +229,7 @@ impl Runs {
             excess -= usize::from(is_excess);
             // A command must not begin when its caller has gone.
             let is_deserted =
-                run.is_waiting() && !has_turn && !matches!(run.caller, Caller::Present(_));
+                run.is_waiting() && !has_turn && !matches!(run.caller, CallerState::Present(_));
             run.is_needed() && !is_excess && !is_deserted
         });
     }

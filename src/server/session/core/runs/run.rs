@@ -39,7 +39,7 @@ pub enum Ending<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Caller {
+pub enum CallerState {
     Present(RequestId),
     /// Its link broke, and it may be back. The shell waits for it until then.
     Expected(Instant),
@@ -82,7 +82,7 @@ struct End {
 
 pub struct Run {
     pub saved: SavedRun,
-    pub caller: Caller,
+    pub caller: CallerState,
     pub obstacle: Obstacle,
     script: Option<Script>,
     /// Until then, the caller is not told what it waits for.
@@ -103,7 +103,7 @@ impl Run {
 
     pub fn resume(saved: SavedRun, now: Instant) -> Self {
         let (caller, is_quiet_until) =
-            (Caller::Expected(now + HOLD_FOR), Some(now + SAY_WHY_AFTER));
+            (CallerState::Expected(now + HOLD_FOR), Some(now + SAY_WHY_AFTER));
         Self {
             saved,
             caller,
@@ -128,12 +128,12 @@ impl Run {
     }
 
     pub fn is_attended(&self) -> bool {
-        matches!(self.caller, Caller::Present(_) | Caller::Expected(_))
+        matches!(self.caller, CallerState::Present(_) | CallerState::Expected(_))
     }
 
     /// True while it must be remembered, even if only to be stopped at its timeout.
     pub fn is_needed(&self) -> bool {
-        self.caller != Caller::Gone || (self.saved.until.is_some() && !self.is_waiting())
+        self.caller != CallerState::Gone || (self.saved.until.is_some() && !self.is_waiting())
     }
 
     pub fn script(&self) -> Option<&Script> {
@@ -149,7 +149,8 @@ impl Run {
     }
 
     pub fn lose_caller(&mut self, now: Instant) {
-        self.caller = if self.saved.acks { Caller::Expected(now + HOLD_FOR) } else { Caller::Gone };
+        self.caller =
+            if self.saved.acks { CallerState::Expected(now + HOLD_FOR) } else { CallerState::Gone };
     }
 
     pub fn ack(&mut self, offset: Offset) {
@@ -160,7 +161,7 @@ impl Run {
     pub fn needs_from(&self, shared: &Shared) -> Option<Offset> {
         let from = self.saved.start?.offset.max(self.received).max(shared.output.start());
         let has_all = self.saved.end.as_ref().is_some_and(|end| from >= end.offset);
-        let may_read = self.saved.acks || matches!(self.caller, Caller::Present(_));
+        let may_read = self.saved.acks || matches!(self.caller, CallerState::Present(_));
         (self.is_attended() && may_read && !has_all).then_some(from)
     }
 
@@ -235,10 +236,10 @@ impl Run {
     ) -> Option<u8> {
         self.is_quiet_until.take_if(|at| now.instant >= *at);
         self.caller = match self.caller {
-            Caller::Expected(at) if now.instant >= at => {
-                Caller::Overdue(now.instant + REMEMBER_FOR - HOLD_FOR)
+            CallerState::Expected(at) if now.instant >= at => {
+                CallerState::Overdue(now.instant + REMEMBER_FOR - HOLD_FOR)
             }
-            Caller::Overdue(at) if now.instant >= at => Caller::Gone,
+            CallerState::Overdue(at) if now.instant >= at => CallerState::Gone,
             caller => caller,
         };
         if let (Some(start), None) = (&mut self.saved.start, &self.saved.end) {
@@ -261,8 +262,8 @@ impl Run {
             .until
             .map(|at| now.instant + at.duration_since(now.wall).unwrap_or_default());
         let caller = match self.caller {
-            Caller::Expected(at) | Caller::Overdue(at) => Some(at),
-            Caller::Present(_) | Caller::Gone => None,
+            CallerState::Expected(at) | CallerState::Overdue(at) => Some(at),
+            CallerState::Present(_) | CallerState::Gone => None,
         };
         [until, caller, self.is_quiet_until].into_iter().flatten().min()
     }

@@ -10,7 +10,7 @@ use crate::server::keeping::Kept;
 use crate::server::session::core::{Core, Now};
 use crate::server::stored::{SessionRecord, StoredKeep};
 
-pub struct Recorder {
+pub struct Saver {
     memory: Arc<Memory>,
     /// `None` for a session that has nothing worth keeping but its close.
     kept: Option<Kept>,
@@ -19,7 +19,7 @@ pub struct Recorder {
     lasts_until: Option<Option<Instant>>,
 }
 
-impl Recorder {
+impl Saver {
     pub fn new(memory: Arc<Memory>, kept: Option<Kept>, keep: (Keep, bool)) -> Self {
         Self { memory, kept, keep, lasts_until: None }
     }
