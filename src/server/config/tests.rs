@@ -1,4 +1,5 @@
 use super::*;
+use crate::protocol::ByteCount;
 
 const CLEAN: &str = "version = 1\norphan_timeout = \"90s\"\nbuffer = \"1MiB\"\n\n[boxes.web]\n\
     ssh = \"deploy@web1\"\ncwd = \"/srv/app\"\nenv = { MODE = \"a b\", PORT = 80 }\n";

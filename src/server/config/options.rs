@@ -1,0 +1,148 @@
+//! The flags of `serve` and the keys of the config file, as they were given.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::ValueHint;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::box_table::BoxTable;
+use super::file::{Version, parsed};
+use super::values::{Count, DurableTimeout, Listen, LogFormat, MaxSize, WebUrl};
+use crate::protocol::{BufferSize, ByteCount, Keep, MAX_FRAME};
+
+/// The flags of `serve`, which are also the keys of the config file.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// End a shell that has had no client for this long, or never [default: 10m]
+    #[arg(long, value_name = "DUR")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) orphan_timeout: Option<Keep>,
+    /// Output kept per session [default: 256KiB]
+    #[arg(long, value_name = "SIZE")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) buffer: Option<BufferSize>,
+    /// Hold a shell's timer while a job runs or output keeps coming, unless it says otherwise
+    #[arg(long)]
+    pub(super) keep_while_busy: bool,
+    /// Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise
+    #[arg(long)]
+    pub(super) durable: bool,
+    /// How long a durable shell waits in its box for a link [default: 24h]
+    #[arg(long, value_name = "DUR")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) durable_timeout: Option<DurableTimeout>,
+
+    /// Also listen on TCP, where a token is needed: HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDR", help_heading = "Network")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) listen: Option<Listen>,
+    /// Serve TLS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", help_heading = "Network")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) tls_cert: Option<PathBuf>,
+    /// The PEM private key of the certificate
+    #[arg(long, value_name = "FILE", help_heading = "Network")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) tls_key: Option<PathBuf>,
+    /// Listen off loopback without TLS, behind a proxy that ends it
+    #[arg(long, help_heading = "Network")]
+    pub(super) insecure: bool,
+    /// Where browsers reach this server, with any path prefix
+    #[arg(long, value_name = "URL", help_heading = "Network")]
+    pub(super) public_url: Option<WebUrl>,
+    /// Let pages from this origin connect; may be repeated
+    #[arg(long, value_name = "URL", help_heading = "Network")]
+    pub(super) allow_origin: Vec<WebUrl>,
+    /// Serve xterm.js from this npm install instead of a CDN
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Network")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) web_assets: Option<PathBuf>,
+
+    /// Live sessions [default: 2000]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_sessions: Option<Count>,
+    /// Terminals, waits and event streams, over all sessions [default: 4000]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_clients: Option<Count>,
+    /// One WebSocket message or request body [default: 16MiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_message: Option<ByteCount<MAX_FRAME>>,
+    /// A shell's size; a larger terminal is clamped to it [default: 1000x500]
+    #[arg(long, value_name = "COLSxROWS", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_size: Option<MaxSize>,
+    /// Input queued for a shell that isn't reading [default: 1MiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_input: Option<ByteCount<4096>>,
+    /// A session's own --buffer [default: 64MiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_buffer: Option<BufferSize>,
+    /// Output of ended sessions that nobody has seen, in all [default: 128MiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_unseen: Option<ByteCount<0>>,
+
+    /// How log lines on standard error are written [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) log_format: Option<LogFormat>,
+    /// One of error, warn, info and debug [default: info]
+    #[arg(long, value_name = "LEVEL")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) log_level: Option<tracing::Level>,
+    /// Add a JSON line to this file for each thing that anyone does
+    #[arg(long, value_name = "FILE", help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) audit_log: Option<PathBuf>,
+
+    /// Record the output of every new session, unless its box says otherwise
+    #[arg(long, help_heading = "Oversight")]
+    pub(super) record: bool,
+    /// Where recordings are kept [default: beside the socket]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) recordings_dir: Option<PathBuf>,
+    /// One recording; what follows is left out [default: 1GiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_recording: Option<ByteCount<4096>>,
+    /// All recordings; the oldest are removed [default: 10GiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) max_recordings: Option<ByteCount<4096, { 1 << 44 }>>,
+    /// Remove a recording this long after its last output, or never [default: 30d]
+    #[arg(long, value_name = "DUR", help_heading = "Oversight")]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) keep_recordings: Option<Keep>,
+
+    // As flags, these two are global.
+    #[arg(skip)]
+    #[serde(deserialize_with = "parsed")]
+    pub socket: Option<PathBuf>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "parsed")]
+    pub token_file: Option<PathBuf>,
+
+    // In the file only.
+    #[arg(skip)]
+    pub autostart: Option<bool>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) detach_key: Option<String>,
+    #[arg(skip)]
+    #[serde(rename = "server", deserialize_with = "parsed")]
+    pub(super) _server: Option<String>,
+    #[arg(skip)]
+    #[serde(rename = "version")]
+    pub(super) _version: Version,
+    #[arg(skip)]
+    pub(super) boxes: BTreeMap<Spanned<String>, BoxTable>,
+}
