@@ -1,12 +1,14 @@
 //! The listeners and the routes. `routes.rs` has the table of them all.
 
 mod admin;
+mod assets;
 mod entering;
 mod extract;
 mod guard;
 mod half_close;
 mod links;
 mod listen;
+mod metrics;
 mod page;
 mod recordings;
 mod routes;
@@ -22,8 +24,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
+pub use assets::check_web_assets;
 pub use listen::{serve_tcp, serve_unix};
-pub use page::check_web_assets;
 pub use routes::{guarded_routes, router};
 
 use super::access::Access;

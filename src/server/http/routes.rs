@@ -9,7 +9,9 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodRouter, get, on};
 
 use super::guard::{guard, guard_origin};
-use super::{App, admin, links, page, recordings, run, scripting, sessions, terminal, tokens};
+use super::{
+    App, admin, links, metrics, page, recordings, run, scripting, sessions, terminal, tokens,
+};
 use crate::protocol::ErrorCode;
 use crate::server::access::Action;
 
@@ -64,7 +66,7 @@ fn table() -> Vec<Route> {
         route(Method::GET,    "/server",              List,          admin::show),
         route(Method::POST,   "/server/stop",         Stop,          admin::stop),
         route(Method::POST,   "/server/restart",      Restart,       admin::restart),
-        route(Method::GET,    "/metrics",             Inspect,       admin::metrics),
+        route(Method::GET,    "/metrics",             Inspect,       metrics::show),
     ]
 }
 
