@@ -12,8 +12,8 @@
 //! After each `handle` and `update`, take all that [`Core::poll_effect`] has. Call [`Core::save`]
 //! before anything that it gave goes out.
 //!
-//! Each part owns its state. This file, `jobs.rs`, `kept_output.rs`, `requests.rs`, `saving.rs` and
-//! `sizing.rs` only pass things between the parts.
+//! Each part owns its state. The methods of [`Core`] itself, here and in the files beside this one, only
+//! pass things between the parts.
 
 mod clients;
 mod event;
@@ -23,6 +23,7 @@ mod jobs;
 mod kept_output;
 mod life;
 mod orphan;
+mod reading;
 mod requests;
 mod restart;
 mod runs;
@@ -59,8 +60,7 @@ use work::{Task, Work};
 use super::run::Echo;
 use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
-use crate::os::memory::Ring;
-use crate::protocol::{Close, Offset, Pixels, SessionInfo, Timestamp, restarting};
+use crate::protocol::{Close, Offset, Pixels, SessionInfo, Timestamp};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
 use crate::vt::CTRL_C;
@@ -234,29 +234,8 @@ impl Core {
         if may_write { self.shared.input.queued().as_slices().0 } else { &[] }
     }
 
-    /// How many bytes may be read from the shell now.
-    pub fn output_room(&self) -> usize {
-        let Shared { output, work, .. } = &self.shared;
-        // Whoever came before the first byte must miss none. And a query is answered for the moment
-        // that it was asked, so what led up to it must stay in the buffer.
-        let is_first = output.end() == Offset(0);
-        let waits_for_work = work.tasks().any(|task| is_first || task.is_answer());
-        let may_read = self.life.has_shell() && self.restart == Restart::None && !waits_for_work;
-        if may_read && !self.shared.echo.has_passed_some() { self.room_for_all() } else { 0 }
-    }
-
-    /// While it is true, output is to come by [`Event::PrintedAside`].
-    pub fn sifts_output(&self) -> bool {
-        self.shared.echo.is_hiding()
-    }
-
     pub fn output(&self) -> &Output {
         &self.shared.output
-    }
-
-    /// For reading the shell into. [`Event::Printed`] must follow.
-    pub fn ring_mut(&mut self) -> &mut Ring {
-        self.shared.output.ring_mut()
     }
 
     /// How much has been printed, and how much typed.
@@ -299,29 +278,6 @@ impl Core {
         }
     }
 
-    fn take_output(&mut self, now: Instant) {
-        self.timers.set(Timer::HoldKeys, None);
-        self.orphan.note_output(&mut self.timers, now);
-        let queries = self.shared.output.catch_up();
-        if !queries.is_empty() {
-            self.clients.pose(queries, &mut self.shared, now);
-        }
-        self.report_size(false);
-    }
-
-    fn room_for_all(&self) -> usize {
-        let Self { clients, runs, shared, .. } = self;
-        shared.output.room().min(clients.output_room(shared)).min(runs.output_room(shared))
-    }
-
-    /// Also empties the ring's window, in which the driver has left the bytes as they were read.
-    fn take_sifted(&mut self, now: Instant) {
-        let Shared { output, echo, .. } = &mut self.shared;
-        let passed = echo.take_passed(output.room_for_held());
-        output.ring_mut().push(&passed);
-        self.take_output(now);
-    }
-
     fn update_runs(&mut self, now: Now) {
         let has_queries =
             self.clients.awaited_queries().chain(self.shared.work.queries()).next().is_some();
@@ -332,12 +288,6 @@ impl Core {
         self.take_rest_of_sifted(now.instant);
         self.runs.update(&mut self.shared, self.life.stage(), may_type, now);
         self.take_rest_of_sifted(now.instant);
-    }
-
-    fn take_rest_of_sifted(&mut self, now: Instant) {
-        if self.shared.echo.has_passed_some() && self.room_for_all() > 0 {
-            self.take_sifted(now);
-        }
     }
 
     fn is_attended(&self) -> bool {
@@ -366,30 +316,5 @@ impl Core {
         self.keep_output_after(&close, now.instant);
         self.life.end(close, &mut self.shared);
         self.shared.work.cancel(|task| task.is_answer() || *task == Task::MakeRoom);
-    }
-
-    fn begin_restart(&mut self, now: Instant) {
-        self.restart.begin(self.expected_back(), &mut self.timers, now);
-        self.clients.dismiss(now);
-        self.waits.refuse_all(&restarting(), &mut self.shared);
-        self.runs.refuse_all(&restarting(), &mut self.shared, now);
-        self.shared.work.cancel(|task| *task == Task::MakeRoom);
-        let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
-        captures.into_iter().for_each(|task| self.do_without(task, now));
-    }
-
-    fn freeze_if_ready(&mut self, now: Instant) {
-        let Restart::Leaving(expected_back) = self.restart else { return };
-        self.timers.fire(Timer::Freeze, now);
-        let is_late = self.timers.get(Timer::Freeze).is_none();
-        let is_busy =
-            *self.life.stage() == Stage::Ending || self.shared.work.tasks().any(Task::is_answer);
-        if self.clients.len() > 0 || (is_busy && !is_late) {
-            return;
-        }
-        self.shared.work.cancel(|_| true).into_iter().for_each(|task| self.do_without(task, now));
-        self.life.interrupt(&mut self.shared);
-        self.restart = Restart::Frozen(expected_back);
-        self.shared.emit(Effect::Frozen);
     }
 }

@@ -2,7 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use super::Core;
+use super::event::Effect;
+use super::life::Stage;
 use super::timers::{Timer, Timers};
+use super::work::Task;
+use crate::protocol::restarting;
 
 /// How long a restart waits for a query to be answered, or a shell that is ending to be gone.
 const FREEZE_WITHIN: Duration = Duration::from_millis(500);
@@ -56,5 +61,32 @@ impl Restart {
             *self = Self::None;
             timers.set(Timer::Return, None);
         }
+    }
+}
+
+impl Core {
+    pub(super) fn begin_restart(&mut self, now: Instant) {
+        self.restart.begin(self.expected_back(), &mut self.timers, now);
+        self.clients.dismiss(now);
+        self.waits.refuse_all(&restarting(), &mut self.shared);
+        self.runs.refuse_all(&restarting(), &mut self.shared, now);
+        self.shared.work.cancel(|task| *task == Task::MakeRoom);
+        let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
+        captures.into_iter().for_each(|task| self.do_without(task, now));
+    }
+
+    pub(super) fn freeze_if_ready(&mut self, now: Instant) {
+        let Restart::Leaving(expected_back) = self.restart else { return };
+        self.timers.fire(Timer::Freeze, now);
+        let is_late = self.timers.get(Timer::Freeze).is_none();
+        let is_busy =
+            *self.life.stage() == Stage::Ending || self.shared.work.tasks().any(Task::is_answer);
+        if self.clients.len() > 0 || (is_busy && !is_late) {
+            return;
+        }
+        self.shared.work.cancel(|_| true).into_iter().for_each(|task| self.do_without(task, now));
+        self.life.interrupt(&mut self.shared);
+        self.restart = Restart::Frozen(expected_back);
+        self.shared.emit(Effect::Frozen);
     }
 }
