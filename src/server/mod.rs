@@ -11,6 +11,7 @@ mod http;
 mod inheritance;
 mod journal;
 mod keeping;
+mod lock;
 mod pool;
 mod pty;
 mod registry;

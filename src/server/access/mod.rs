@@ -8,7 +8,7 @@ mod rights;
 pub mod secrets;
 mod tokens;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
@@ -23,6 +23,7 @@ pub use rights::{Action, Rights, decide};
 pub use tokens::Tokens;
 
 use crate::protocol::{Actor, ApiError, ErrorCode, QueryString, TokenInfo};
+use crate::server::lock::lock;
 
 pub struct Access {
     /// `None` when there is no TCP listener.
@@ -37,7 +38,7 @@ impl Access {
     }
 
     pub fn links(&self) -> MutexGuard<'_, Links> {
-        self.links.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.links)
     }
 
     /// The rights of a request that came over TCP.

@@ -1,7 +1,7 @@
 //! Named tokens.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use subtle::ConstantTimeEq;
@@ -14,6 +14,7 @@ use crate::os::random_hex;
 use crate::protocol::{
     ApiError, ErrorCode, NewToken, Timestamp, TokenInfo, bad_request, check_name,
 };
+use crate::server::lock::lock;
 use crate::server::pool::FILES;
 use crate::server::stored::tokens::{self, StoredToken};
 
@@ -92,7 +93,7 @@ impl Tokens {
                 stored.into_iter().map(Entry::new).collect::<Result<_, _>>()?,
             ))
         };
-        Ok(self.entries.get_or_try_init(load).await?.lock().unwrap_or_else(PoisonError::into_inner))
+        Ok(lock(self.entries.get_or_try_init(load).await?))
     }
 
     pub async fn find(&self, offered: &str) -> Result<Option<Arc<NamedToken>>, ApiError> {

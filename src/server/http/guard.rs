@@ -1,6 +1,6 @@
 //! The checks that a request passes before its route is run.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::Extension;
@@ -20,6 +20,7 @@ use super::trace::Trace;
 use super::visit::Visit;
 use crate::protocol::{ApiError, BoxName, QueryString, check_name, cut_end};
 use crate::server::access::{self, Action, Rights};
+use crate::server::lock::lock;
 
 const LOG_ORIGIN_EVERY: Duration = Duration::from_secs(10);
 const MAX_LOGGED_CHARS: usize = 300;
@@ -132,7 +133,7 @@ pub async fn guard_origin(
 /// Any page can cause these, so few are logged.
 fn log_refused_origin(error: &ApiError) {
     static LOGGED_AT: Mutex<Option<Instant>> = Mutex::new(None);
-    let mut logged_at = LOGGED_AT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut logged_at = lock(&LOGGED_AT);
     if logged_at.is_none_or(|at| at.elapsed() >= LOG_ORIGIN_EVERY) {
         *logged_at = Some(Instant::now());
         tracing::warn!("{}; see --allow-origin", cut_end(&error.text.message, MAX_LOGGED_CHARS));

@@ -1,11 +1,12 @@
 //! A request's line in the audit log. It is written when the last of its clones is dropped, so a
 //! caller cannot avoid it by hanging up.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::protocol::{ErrorCode, Target};
 use crate::server::access::Action;
 use crate::server::journal::audit::{Audit, Entry};
+use crate::server::lock::lock;
 
 /// It does nothing if there is no audit log.
 #[derive(Clone)]
@@ -45,7 +46,7 @@ impl Trace {
 
     fn change(&self, change: impl FnOnce(&mut Pending)) {
         if let Some(pending) = &self.0 {
-            change(&mut pending.lock().unwrap_or_else(PoisonError::into_inner));
+            change(&mut lock(pending));
         }
     }
 

@@ -1,11 +1,12 @@
 //! Totals for `/metrics`, which last across a restart.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
 use crate::protocol::Reason;
+use crate::server::lock::lock;
 use crate::server::stored::handover::StoredCounters;
 use crate::server::stored::reason_named;
 
@@ -36,7 +37,7 @@ impl Counters {
     }
 
     pub fn add_close(&self, reason: Reason) {
-        *self.closes.lock().unwrap_or_else(PoisonError::into_inner).entry(reason).or_default() += 1;
+        *lock(&self.closes).entry(reason).or_default() += 1;
     }
 
     /// Bytes typed and printed.
@@ -49,7 +50,7 @@ impl Counters {
     }
 
     pub fn closes(&self) -> BTreeMap<Reason, u64> {
-        self.closes.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.closes).clone()
     }
 
     pub fn store(&self) -> StoredCounters {

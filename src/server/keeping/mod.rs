@@ -9,7 +9,7 @@ mod spawn;
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -24,6 +24,7 @@ pub use spawn::SpawnFailure;
 use crate::keeper::{Command, Held, Stage, ToKeeper, Wire};
 use crate::os::paths::ServerPaths;
 use crate::os::process::{ExitStatus, Watch, pid_from, pid_number};
+use crate::server::lock::lock;
 
 /// How long a stop waits for the keeper to exit.
 const QUIT_WITHIN: Duration = Duration::from_secs(1);
@@ -186,7 +187,7 @@ impl Keeping {
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
-        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.table)
     }
 
     /// Messages are written at once if the socket has room, and are then safe from a crash.

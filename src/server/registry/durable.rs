@@ -2,7 +2,7 @@
 //! boxes can be reached. The history has each until it is known to be gone.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::{CLOSE_RECORDED_WITHIN, Phase, Registry};
@@ -10,6 +10,7 @@ use crate::bridge::{NEEDS_LOGIN, relink_delay};
 use crate::os::random_hex;
 use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
 use crate::server::journal::history::{self, Record};
+use crate::server::lock::lock;
 use crate::server::pool::FILES;
 use crate::server::transport::Transport;
 
@@ -22,7 +23,7 @@ pub struct Durables(Mutex<HashMap<Instance, Transport>>);
 
 impl Durables {
     fn all(&self) -> MutexGuard<'_, HashMap<Instance, Transport>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// It ignores one that is not durable.

@@ -8,7 +8,7 @@ mod retention;
 mod start;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -36,6 +36,7 @@ use crate::os::paths::ServerPaths;
 use crate::protocol::{
     ApiError, Close, ErrorCode, EventKind, Instance, SessionInfo, Surroundings, Target, restarting,
 };
+use crate::server::lock::lock;
 
 /// How long a stop or a restart waits for a fork.
 const STARTS_DONE_WITHIN: Duration = Duration::from_secs(1);
@@ -136,7 +137,7 @@ impl Registry {
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {
-        self.index.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.index)
     }
 
     fn trim_outputs(self: &Arc<Self>) {
@@ -146,7 +147,7 @@ impl Registry {
         self.index().trim(bound);
         let later =
             tokio::spawn(sleep(KEEP_OUTPUT_FOR).map(move |()| registry.index().trim(bound)));
-        let mut next_trim = self.next_trim.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut next_trim = lock(&self.next_trim);
         next_trim.replace(later.abort_handle()).inspect(AbortHandle::abort);
     }
 

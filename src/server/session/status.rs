@@ -1,10 +1,11 @@
 //! What others can know of a session without asking it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::activity::{Glance, Signs};
 use crate::protocol::{Close, Instance, LinkReport, SessionInfo, State, Timestamp, printable};
+use crate::server::lock::lock;
 use crate::server::replay::Output;
 
 /// What the task publishes, so that `ls` never waits for a busy session.
@@ -97,6 +98,6 @@ impl SharedStatus {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Status> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

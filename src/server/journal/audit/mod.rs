@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -19,6 +19,7 @@ use throttle::{Throttle, Verdict};
 
 use super::queue::Queue;
 use crate::protocol::{Actor, Instance, SessionInfo, Timestamp};
+use crate::server::lock::lock;
 
 const VERSION: u32 = 1;
 const MAX_QUEUED_LINES: usize = 8192;
@@ -128,7 +129,7 @@ impl Audit {
     }
 
     fn throttle(&self) -> MutexGuard<'_, Throttle> {
-        self.throttle.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.throttle)
     }
 
     pub fn dropped(&self) -> u64 {

@@ -8,7 +8,7 @@ mod tape;
 use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 pub use store::Store;
@@ -17,6 +17,7 @@ use tape::{Tape, Totals};
 use super::queue::Queue;
 use crate::os::memory::Memory;
 use crate::protocol::Instance;
+use crate::server::lock::lock;
 use crate::server::replay::Output;
 use crate::server::session::SharedStatus;
 
@@ -37,7 +38,7 @@ struct Tapes(Mutex<HashMap<Instance, Arc<Tape>>>);
 
 impl Tapes {
     fn lock(&self) -> MutexGuard<'_, HashMap<Instance, Arc<Tape>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

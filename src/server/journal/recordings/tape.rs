@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use super::cast::{Header, unfinished_len};
@@ -10,6 +10,7 @@ use super::file::{Piece, RecordingFile};
 use super::store::Store;
 use crate::os::memory::Memory;
 use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};
+use crate::server::lock::lock;
 use crate::server::replay::Output;
 
 /// Output that may wait for the disk: of one session, and of all.
@@ -73,7 +74,7 @@ impl Tape {
     }
 
     fn queue(&self) -> MutexGuard<'_, Pending> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 
     /// Takes what is new in the output.
@@ -151,8 +152,7 @@ impl Tape {
             queue.is_announced = false;
             (std::mem::take(&mut queue.pieces), queue.cost)
         };
-        let (mut file, mut is_whole) =
-            (self.file.lock().unwrap_or_else(PoisonError::into_inner), true);
+        let (mut file, mut is_whole) = (lock(&self.file), true);
         for pieces in pieces.chunks(PIECES_AT_ONCE) {
             if let Err(why) = file.append(pieces, store, &mut make_room) {
                 is_whole = false;
