@@ -15,7 +15,7 @@ pub use input::{Input, InputPieces};
 pub use keys::{Key, as_pasted, paste_brackets};
 pub use modes::{Modes, RESET_MODES};
 pub use query::{FOREGROUND_SLOT, Query, Reply, ReplyKind, color_name};
-pub use scanner::{MAX_SEQUENCE, Scanner, Token};
+pub use scanner::{MAX_SEQUENCE, Scanner, Token, cut_character_len};
 pub use sequence::{Csi, Kind, Sequence};
 pub use skim::HOMES;
 pub use text::PlainText;

@@ -247,7 +247,7 @@ fn is_continuation(byte: u8) -> bool {
 }
 
 /// How many bytes at the end are a UTF-8 character that isn't complete yet.
-fn cut_character_len(bytes: &[u8]) -> usize {
+pub fn cut_character_len(bytes: &[u8]) -> usize {
     let mut tail = bytes.iter().rev().take(3).enumerate();
     let Some((after, &first)) = tail.find(|&(_, &byte)| !is_continuation(byte)) else { return 0 };
     let needed = first.leading_ones() as usize;

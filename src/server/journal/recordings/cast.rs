@@ -82,15 +82,6 @@ impl Event<'_> {
     }
 }
 
-/// How many bytes at the end begin a character, and do not finish it.
-pub fn unfinished_len(bytes: &[u8]) -> usize {
-    let is_unfinished = |len: &usize| {
-        let error = str::from_utf8(&bytes[bytes.len() - len..]).err();
-        error.is_some_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
-    };
-    (1..=bytes.len().min(3)).find(is_unfinished).unwrap_or(0)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -111,7 +102,7 @@ mod tests {
             cut in 0..40usize,
         ) {
             let first = &bytes[..cut.min(bytes.len())];
-            let (first, second) = bytes.split_at(first.len() - unfinished_len(first));
+            let (first, second) = bytes.split_at(first.len() - crate::vt::cut_character_len(first));
             prop_assert_eq!(String::from_utf8_lossy(first) + String::from_utf8_lossy(second), String::from_utf8_lossy(&bytes));
         }
     }

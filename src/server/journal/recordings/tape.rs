@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
-use super::cast::{Header, unfinished_len};
+use super::cast::Header;
 use super::file::{Piece, RecordingFile};
 use super::store::Store;
 use crate::os::memory::Memory;
 use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};
 use crate::server::lock::lock;
 use crate::server::replay::Output;
+use crate::vt::cut_character_len;
 
 /// Output that may wait for the disk: of one session, and of all.
 const MAX_QUEUED: usize = 16 << 20;
@@ -93,12 +94,12 @@ impl Tape {
             );
             let mut bytes = output.bytes(offset..until);
             let is_last = until == output.end();
-            queue.unfinished = bytes.split_off(bytes.len() - unfinished_len(&bytes));
+            queue.unfinished = bytes.split_off(bytes.len() - cut_character_len(&bytes));
             // A character that a resize splits is written for the size before it.
             if bytes.is_empty() && !is_last {
                 let rest = output.bytes(offset..offset + 4);
-                bytes =
-                    rest[..(rest.len() - unfinished_len(&rest)).max(queue.unfinished.len())].into();
+                bytes = rest[..(rest.len() - cut_character_len(&rest)).max(queue.unfinished.len())]
+                    .into();
             }
             if bytes.is_empty() && queue.taken.1 == Some(size) {
                 return;

@@ -2,6 +2,8 @@
 
 use memchr::memchr2;
 
+use crate::vt::cut_character_len;
+
 /// What a terminal echoes for Ctrl-C and `Ctrl-\`, with the line end that some shells add.
 const ECHOES: [&[u8]; 2] = [b"^C\r\n", b"^\\\r\n"];
 const ECHO_LEN: usize = 2;
@@ -29,9 +31,7 @@ pub fn plain_output(bytes: &[u8], is_last: bool, interrupted_at: usize) -> (Vec<
         };
     }
     let rest = &bytes[at..];
-    let unfinished =
-        std::str::from_utf8(rest).err().filter(|error| !is_last && error.error_len().is_none());
-    let len = unfinished.map_or(rest.len(), |error| error.valid_up_to());
+    let len = rest.len() - if is_last { 0 } else { cut_character_len(rest) };
     plain.extend(&rest[..len]);
     (plain, at + len)
 }
