@@ -7,7 +7,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use super::protocol::{Ending, HistoryLine};
 use crate::os::paths::ServerPaths;
 
-const HISTORY_VERSION: u32 = 1;
+/// Of the whole history, which the server writes too.
+pub const HISTORY_VERSION: u32 = 1;
 
 /// If it fails, the next server records those sessions as `server_crashed`.
 pub fn record(paths: &ServerPaths, endings: Vec<Ending>) -> io::Result<()> {

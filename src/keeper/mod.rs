@@ -24,6 +24,7 @@ use rustix::process::{Pid, WaitOptions};
 use chores::{HangUps, Revival};
 pub use command::Command;
 use forker::Forker;
+pub use history::HISTORY_VERSION;
 use holds::Holds;
 pub use holds::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 pub use protocol::{

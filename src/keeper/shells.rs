@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process};
 
-use crate::os::process::{ExitStatus, Watch};
+use crate::os::process::{ExitStatus, Watch, signal_foreground};
 
 /// A process that ignores the hang-up is killed after this long.
 pub const EXIT_WITHIN: Duration = Duration::from_secs(2);
@@ -38,11 +38,7 @@ impl Shells {
         // The shell first, or it would go on to its next command when the job dies.
         self.signal(pid, Signal::HUP);
         self.signal(pid, Signal::CONT);
-        // Group 1 would mean every process.
-        let job = pty.and_then(|pty| rustix::termios::tcgetpgrp(pty).ok());
-        if let Some(job) = job.filter(|job| !job.is_init()) {
-            let _ = kill_process_group(job, Signal::HUP);
-        }
+        pty.inspect(|pty| signal_foreground(pty, Signal::HUP));
         self.to_kill.entry(now + EXIT_WITHIN).or_default().push(pid);
     }
 

@@ -1,8 +1,8 @@
-//! How a process ended, and learning that of one that is not our child.
+//! Other processes: what they are running, and how they ended, also if they are not our children.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::process::{Pid, WaitOptions, WaitStatus, getsid, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getsid, kill_process_group, waitpid};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Close, Reason};
@@ -70,6 +70,14 @@ pub fn directory(pid: u32) -> Option<String> {
 /// The group that has the terminal of this process.
 pub fn foreground_group(pid: u32) -> Option<u32> {
     stat(pid)?.get(FOREGROUND_GROUP)?.parse().ok()
+}
+
+/// Signals the job that has `terminal`.
+pub fn signal_foreground(terminal: impl AsFd, signal: Signal) {
+    // Group 1 would mean every process.
+    if let Some(job) = rustix::termios::tcgetpgrp(terminal).ok().filter(|job| !job.is_init()) {
+        let _ = kill_process_group(job, signal);
+    }
 }
 
 /// For a pipeline whose first command has exited.

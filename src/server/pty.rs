@@ -11,11 +11,11 @@ use portable_pty::{PtySize, native_pty_system};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{Signal, kill_process_group};
+use rustix::process::Signal;
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
 use crate::os::descriptor::Descriptor;
-use crate::os::process::pid_number;
+use crate::os::process::{pid_number, signal_foreground};
 use crate::os::{sys, terminal_modes};
 use crate::protocol::{Pixels, Size, TerminalModes};
 
@@ -114,10 +114,7 @@ impl Pty {
     }
 
     pub fn signal_foreground(&self, signal: Signal) {
-        // Group 1 would mean every process.
-        if let Some(job) = termios::tcgetpgrp(self.0.fd()).ok().filter(|job| !job.is_init()) {
-            let _ = kill_process_group(job, signal);
-        }
+        signal_foreground(self.0.fd(), signal);
     }
 
     /// It asks the kernel, since the runtime hears of output a little later.

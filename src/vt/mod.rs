@@ -26,6 +26,7 @@ pub(crate) use scanner::tests::noise;
 pub const ESC: u8 = 0x1b;
 pub const CTRL_C: u8 = 0x03;
 pub const CTRL_D: u8 = 0x04;
+pub const CTRL_U: u8 = 0x15;
 pub const CTRL_Z: u8 = 0x1a;
 pub const CTRL_BACKSLASH: u8 = 0x1c;
 pub const BEL: u8 = 0x07;

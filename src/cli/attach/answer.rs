@@ -1,13 +1,11 @@
 //! Keys that answer what ssh asks when a durable session logs in again. None may reach the shell.
 
+use super::detach_key::{CTRL, SHIFT};
 use crate::protocol::{MAX_ANSWER, Prompt};
-use crate::vt::{CTRL_C, Csi, ESC, Input, InputPieces};
+use crate::vt::{CTRL_C, CTRL_U, Csi, ESC, Input, InputPieces};
 
 const BACKSPACE: u8 = 0x08;
-const CTRL_U: u8 = 0x15;
 const DELETE: u8 = 0x7f;
-const SHIFT: u16 = 1;
-const CTRL: u16 = 4;
 
 #[derive(Default, PartialEq)]
 enum State {

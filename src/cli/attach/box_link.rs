@@ -2,7 +2,7 @@
 
 use super::keyboard::Keyboard;
 use super::monitor::Monitor;
-use crate::protocol::{LinkReport, LinkState, Prompt, Size};
+use crate::protocol::{LinkReport, LinkState, Prompt, Size, cut_start};
 
 const ASKS: &str = "[boxterm: to reconnect] ";
 
@@ -79,9 +79,10 @@ impl BoxLink {
             }
             Some(Prompt { text, wants_answer: true }) => {
                 let cols = usize::from(keyboard.size.unwrap_or(Size::DEFAULT).cols);
+                // Its question is at its end.
                 format!(
                     "{ASKS}{}",
-                    end_of(&text.replace('\n', " "), cols.saturating_sub(ASKS.len() + 1))
+                    cut_start(&text.replace('\n', " "), cols.saturating_sub(ASKS.len() + 1))
                 )
             }
             Some(Prompt { text, .. }) => format!("[boxterm: keys are ignored for now] {text}"),
@@ -91,13 +92,5 @@ impl BoxLink {
             }
             None => format!("[boxterm: the link is down, reconnecting; {leave} leaves] {why}"),
         })
-    }
-}
-
-/// A prompt's question is at its end.
-fn end_of(text: &str, room: usize) -> String {
-    match text.chars().count().checked_sub(room) {
-        Some(surplus @ 1..) => ['…'].into_iter().chain(text.chars().skip(surplus + 1)).collect(),
-        _ => text.into(),
     }
 }

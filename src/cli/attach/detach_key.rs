@@ -5,8 +5,9 @@ use std::str::FromStr;
 
 use crate::vt::{Csi, Input, InputPieces, PASTE_END, PASTE_START};
 
-const SHIFT: u16 = 1;
-const CTRL: u16 = 4;
+/// Bits of the modifiers in a key's sequence.
+pub const SHIFT: u16 = 1;
+pub const CTRL: u16 = 4;
 /// The characters that take Shift on a US keyboard, each with its key.
 const SHIFTED: [(u8, u8); 3] = [(b'^', b'6'), (b'_', b'-'), (b'@', b'2')];
 /// Caps Lock and Num Lock, which kitty reports as modifiers.

@@ -6,9 +6,8 @@
 use std::collections::VecDeque;
 
 use super::detach_key::DetachKey;
-use crate::vt::{CTRL_C, Input, InputPieces};
+use crate::vt::{CTRL_C, CTRL_U, Input, InputPieces};
 
-const CTRL_U: u8 = 0x15;
 /// Ctrl-E and Ctrl-U: to the end of the line, and erase all before. A plain terminal, which has no
 /// use for the first, erases that too.
 const ERASE_LINE: &[u8] = b"\x05\x15";

@@ -12,7 +12,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::keeper::{self, Ending, HistoryLine};
+use crate::keeper::{self, Ending, HISTORY_VERSION, HistoryLine};
 use crate::os::process::ExitStatus;
 use crate::protocol::{Close, Instance, LinkState, Reason, SessionInfo, State, Timestamp};
 use crate::server::stored::StoredInfo;
@@ -20,7 +20,6 @@ use crate::server::transport::Transport;
 
 /// Closes that `ls --all` and a returning client can learn of.
 pub const MAX_REMEMBERED: usize = 1000;
-const VERSION: u32 = 1;
 /// The file is rewritten without its stale lines after this many more have been added.
 const COMPACT_EVERY: usize = 3000;
 
@@ -37,7 +36,7 @@ impl Record {
         // The title is the terminal's content, and the set-up has the values of variables.
         (session.title, session.setup) = Default::default();
         Self {
-            version: VERSION,
+            version: HISTORY_VERSION,
             session: session.into(),
             transport: transport.map(Transport::without_secrets),
         }
@@ -177,7 +176,7 @@ pub fn latest(bytes: &[u8]) -> Vec<Record> {
             let (_, started) = by_instance.get(&Instance(keeper.id.clone()))?;
             Some(Record { version, ..ended_by_keeper(started, keeper)? })
         });
-        if let Some(record) = record.filter(|record: &Record| record.version == VERSION) {
+        if let Some(record) = record.filter(|record: &Record| record.version == HISTORY_VERSION) {
             by_instance.insert(record.session.instance(), (order, record));
         }
     }
