@@ -38,6 +38,8 @@ const SILENCE_HINT: &str = "it may be suspended, restarting or out of reach";
 const MAX_ANSWER_BYTES: usize = 1 << 30;
 /// How often a request is repeated when a restart gets in its way.
 const MAX_REPEATS: u32 = 20;
+/// And a read whose connection was cut.
+const MAX_CUTS: u32 = 3;
 const REPEAT_AFTER: Duration = Duration::from_millis(50);
 
 pub type WebSocket = WebSocketStream<Box<dyn Stream>>;
@@ -92,14 +94,14 @@ impl Client {
         route: &str,
         body: Bytes,
     ) -> Result<T, ClientError> {
-        let mut repeats = 0..MAX_REPEATS;
+        let (mut repeats, mut cuts) = (0..MAX_REPEATS, 0..MAX_CUTS);
         loop {
             match self
                 .within(ANSWER_WITHIN, self.call_once(method.clone(), route, body.clone()))
                 .await
             {
                 Err(error) if error.is(ErrorCode::Restarting) && repeats.next().is_some() => {}
-                Err(ClientError::Cut(_)) if method == Method::GET && repeats.nth(5).is_some() => {}
+                Err(ClientError::Cut(_)) if method == Method::GET && cuts.next().is_some() => {}
                 result => return result,
             }
             sleep(REPEAT_AFTER).await;

@@ -99,7 +99,7 @@ impl Model {
         // The first line may begin inside a token.
         let (head, rest) = bytes.split_at(memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1));
         self.feed(head);
-        let wraps_simply = self.modes.private(7) == Some(true) && !self.modes.newline;
+        let wraps_simply = self.modes.wraps() && !self.modes.newline;
         let column = wraps_simply.then(|| self.screen.column() as usize);
         let skip = skippable(rest, lines, column, self.screen.size.cols.into());
         let Some((len, column)) = skip.filter(|_| !self.screen.has_margins()) else {

@@ -186,11 +186,14 @@ impl<'a> Top<'a> {
 
     fn show_boxes(&mut self, listed: Result<Vec<BoxInfo>>) {
         let Mode::Pick(picker) = &mut self.state.mode else { return };
-        let mut boxes =
-            listed.unwrap_or_else(|error| vec![BoxInfo::unlisted("the", &format!("{error:#}"))]);
+        let (mut boxes, failure) = match listed {
+            Ok(boxes) => (boxes, None),
+            Err(error) => (Vec::new(), Some(format!("the boxes are not listed: {error:#}"))),
+        };
         let unlisted = boxes.extract_if(.., |found| found.is_unlisted()).last();
-        self.state.notice =
-            unlisted.map(|kind| format!("{} boxes are not listed: {}", kind.source, kind.detail));
+        self.state.notice = failure
+            .or(unlisted
+                .map(|kind| format!("{} boxes are not listed: {}", kind.source, kind.detail)));
         picker.boxes = Some(boxes);
     }
 

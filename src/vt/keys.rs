@@ -8,7 +8,6 @@ use super::{Modes, PASTE_END, PASTE_START};
 const SHIFT: u8 = 1;
 const ALT: u8 = 2;
 const CTRL: u8 = 4;
-const APPLICATION_CURSOR_KEYS: u16 = 1;
 /// Flags of kitty's keyboard protocol.
 const DISAMBIGUATE: u16 = 1;
 const REPORT_ALL: u16 = 8;
@@ -121,7 +120,7 @@ impl Key {
     pub fn encode(&self, modes: &Modes) -> String {
         let is_kitty = modes.kitty_flags() & (DISAMBIGUATE | REPORT_ALL) != 0;
         let (is_legacy, held) = (self.modifiers == 0 && !is_kitty, self.held());
-        let is_application = modes.private(APPLICATION_CURSOR_KEYS) == Some(true);
+        let is_application = modes.has_application_cursor_keys();
         match self.base {
             Base::Cursor(letter) if is_legacy && is_application => format!("\x1bO{letter}"),
             Base::Function(letter) if is_legacy => format!("\x1bO{letter}"),

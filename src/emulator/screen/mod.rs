@@ -108,9 +108,9 @@ impl Screen {
     /// Tells the crate the three modes that change how it prints.
     fn follow(&mut self, modes: &Modes) {
         let (wrap, insert) = (NamedPrivateMode::LineWrap.into(), NamedMode::Insert.into());
-        match modes.private(7) {
-            Some(false) => self.term.unset_private_mode(wrap),
-            _ => self.term.set_private_mode(wrap),
+        match modes.wraps() {
+            false => self.term.unset_private_mode(wrap),
+            true => self.term.set_private_mode(wrap),
         }
         if modes.insert {
             self.term.set_mode(insert)

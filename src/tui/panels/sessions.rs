@@ -35,20 +35,33 @@ enum Column {
     Running,
 }
 
-/// In the order in which they get room: (column, heading, width, the sort that it shows).
-const COLUMNS: [(Column, &str, u16, Option<Sort>); 12] = [
-    (Column::Session, "SESSION", 0, Some(Sort::Name)),
-    (Column::State, "STATE", 8, None),
-    (Column::Link, "LINK", 4, None),
-    (Column::Timer, "ENDS IN", 8, Some(Sort::Timer)),
-    (Column::Running, "RUNNING", MIN_RUNNING, None),
-    (Column::Directory, "DIRECTORY", DIRECTORY_WIDTH, None),
-    (Column::Idle, "IDLE", 6, Some(Sort::Idle)),
-    (Column::Clients, "CL", 3, Some(Sort::Clients)),
-    (Column::Buffer, "BUFFER", 10, Some(Sort::Buffer)),
-    (Column::Output, "OUTPUT", RATE_SAMPLES as u16, Some(Sort::Output)),
-    (Column::Age, "AGE", 6, Some(Sort::Age)),
-    (Column::Size, "SIZE", 7, None),
+#[derive(Clone, Copy)]
+struct Spec {
+    column: Column,
+    heading: &'static str,
+    width: u16,
+    /// The order that it shows.
+    sort: Option<Sort>,
+}
+
+const fn spec(column: Column, heading: &'static str, width: u16, sort: Option<Sort>) -> Spec {
+    Spec { column, heading, width, sort }
+}
+
+/// In the order in which they get room.
+const COLUMNS: [Spec; 12] = [
+    spec(Column::Session, "SESSION", 0, Some(Sort::Name)),
+    spec(Column::State, "STATE", 8, None),
+    spec(Column::Link, "LINK", 4, None),
+    spec(Column::Timer, "ENDS IN", 8, Some(Sort::Timer)),
+    spec(Column::Running, "RUNNING", MIN_RUNNING, None),
+    spec(Column::Directory, "DIRECTORY", DIRECTORY_WIDTH, None),
+    spec(Column::Idle, "IDLE", 6, Some(Sort::Idle)),
+    spec(Column::Clients, "CL", 3, Some(Sort::Clients)),
+    spec(Column::Buffer, "BUFFER", 10, Some(Sort::Buffer)),
+    spec(Column::Output, "OUTPUT", RATE_SAMPLES as u16, Some(Sort::Output)),
+    spec(Column::Age, "AGE", 6, Some(Sort::Age)),
+    spec(Column::Size, "SIZE", 7, None),
 ];
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
@@ -74,15 +87,18 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
     let has_links = state.live.iter().any(|info| info.link.is_some());
     let columns = fit(area.width, name_width as u16, state.sort, has_links);
     let arrow = if state.reversed { "▴" } else { "▾" };
-    let headings = columns.iter().map(|&(_, heading, _, sort)| match sort == Some(state.sort) {
-        true => format!("{heading}{arrow}").bold(),
-        false => heading.dim(),
-    });
+    let headings =
+        columns.iter().map(|&Spec { heading, sort, .. }| match sort == Some(state.sort) {
+            true => format!("{heading}{arrow}").bold(),
+            false => heading.dim(),
+        });
     let shown = visible(state.rows.len(), cursor, area.height.saturating_sub(1));
     let rows = state.rows[shown.clone()].iter().map(|&index| {
-        Row::new(columns.iter().map(|column| cell(column.0, &state.live[index], state, name_width)))
+        Row::new(
+            columns.iter().map(|spec| cell(spec.column, &state.live[index], state, name_width)),
+        )
     });
-    let widths = columns.iter().map(|&(column, _, width, _)| match column {
+    let widths = columns.iter().map(|&Spec { column, width, .. }| match column {
         Column::Running => Constraint::Fill(1),
         _ => Constraint::Length(width),
     });
@@ -90,19 +106,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
 }
 
 /// The columns that fit, in the order in which they are shown. The one sorted by always does.
-fn fit(
-    width: u16,
-    name_width: u16,
-    sort: Sort,
-    has_links: bool,
-) -> Vec<(Column, &'static str, u16, Option<Sort>)> {
+fn fit(width: u16, name_width: u16, sort: Sort, has_links: bool) -> Vec<Spec> {
     let mut columns = COLUMNS.to_vec();
-    columns.retain(|column| has_links || column.0 != Column::Link);
-    columns[0].2 = name_width;
-    columns[1..].sort_by_key(|column| column.3 != Some(sort));
+    columns.retain(|spec| has_links || spec.column != Column::Link);
+    columns[0].width = name_width;
+    columns[1..].sort_by_key(|spec| spec.sort != Some(sort));
     let mut left = width + 1;
-    columns.retain(|column| left.checked_sub(column.2 + 1).inspect(|&rest| left = rest).is_some());
-    columns.sort_by_key(|column| column.0);
+    columns.retain(|spec| left.checked_sub(spec.width + 1).inspect(|&rest| left = rest).is_some());
+    columns.sort_by_key(|spec| spec.column);
     columns
 }
 

@@ -44,8 +44,14 @@ const SWITCHES: [(u16, bool); 14] = [
 const MOUSE_TRACKING: [u16; 4] = [9, 1000, 1002, 1003];
 const MOUSE_ENCODINGS: [u16; 4] = [1005, 1006, 1015, 1016];
 const ALTERNATE_SCREENS: [u16; 3] = [47, 1047, 1049];
+const CURSOR_KEYS: u16 = 1;
+/// 132 columns, which clears the screen.
+const WIDE_SCREEN: u16 = 3;
 const ORIGIN: u16 = 6;
+const AUTOWRAP: u16 = 7;
 const VISIBLE_CURSOR: u16 = 25;
+const REVERSE_WRAP: u16 = 45;
+const KEYPAD: u16 = 66;
 const SIDE_MARGINS: u16 = 69;
 /// It saves or restores the cursor, and does not stay set.
 const SAVE_CURSOR: u16 = 1048;
@@ -116,6 +122,14 @@ impl Modes {
         self.alternate.is_none() && self.brackets_pastes()
     }
 
+    pub fn wraps(&self) -> bool {
+        !self.switched.contains_key(&AUTOWRAP)
+    }
+
+    pub fn has_application_cursor_keys(&self) -> bool {
+        self.switched.contains_key(&CURSOR_KEYS)
+    }
+
     pub fn shows_cursor(&self) -> bool {
         !self.switched.contains_key(&VISIBLE_CURSOR)
     }
@@ -164,7 +178,9 @@ impl Modes {
             others: self.others.clone(),
             ..Self::default()
         };
-        modes.switched.retain(|mode, _| ![ORIGIN, 7, 25, SYNCHRONISED].contains(mode));
+        modes
+            .switched
+            .retain(|mode, _| ![ORIGIN, AUTOWRAP, VISIBLE_CURSOR, SYNCHRONISED].contains(mode));
         modes.kitty[0].current = self.kitty_flags();
         modes.others.forget_drawing();
         modes
@@ -286,7 +302,7 @@ impl Modes {
                 on.then_some(mode).or(self.mouse_encoding.filter(|&set| set != mode));
         } else if ALTERNATE_SCREENS.contains(&mode) {
             self.alternate = on.then(|| self.alternate.unwrap_or(mode));
-        } else if mode == 66 {
+        } else if mode == KEYPAD {
             self.keypad = on;
         } else if mode != SAVE_CURSOR {
             self.others.set_mode("?", mode, on);
@@ -295,7 +311,7 @@ impl Modes {
 
     /// Not those that move the cursor or change screens, which the emulator would have to follow.
     fn save(&mut self, mode: u16) {
-        let is_plain = !ALTERNATE_SCREENS.contains(&mode) && ![3, ORIGIN].contains(&mode);
+        let is_plain = !ALTERNATE_SCREENS.contains(&mode) && ![WIDE_SCREEN, ORIGIN].contains(&mode);
         if is_plain && (self.saved.len() < MAX_SAVED_MODES || self.saved.contains_key(&mode)) {
             self.saved.insert(mode, self.is_on(mode));
         }
@@ -306,7 +322,8 @@ impl Modes {
     }
 
     fn soft_reset(&mut self) {
-        self.switched.retain(|mode, _| ![1, ORIGIN, 7, 25, 45].contains(mode));
+        let reset = [CURSOR_KEYS, ORIGIN, AUTOWRAP, VISIBLE_CURSOR, REVERSE_WRAP];
+        self.switched.retain(|mode, _| !reset.contains(mode));
         (self.keypad, self.insert, self.shifted) = (false, false, false);
         (self.has_margins, self.has_charsets, self.styled) = (false, [false; 2], false);
     }

@@ -57,7 +57,7 @@ impl Frame {
         if let Some(row) = cursor_row {
             put!(out, "\x1b[{}H", row + 1);
             out.extend(model.paint_way_to_cursor(self.left));
-            if model.modes.private(VISIBLE_CURSOR) == Some(true) {
+            if model.modes.shows_cursor() {
                 put!(out, "\x1b[?{VISIBLE_CURSOR}h");
             }
         }
@@ -71,7 +71,7 @@ impl Frame {
             (self.top, self.left) = (0, 0);
         }
         // A full-screen program that hides its cursor leaves it wherever it last drew.
-        if screen.is_alternate() && model.modes.private(VISIBLE_CURSOR) == Some(false) {
+        if screen.is_alternate() && !model.modes.shows_cursor() {
             return None;
         }
         let (row, column) = (screen.row() as usize, screen.column() as usize);
