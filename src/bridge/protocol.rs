@@ -24,6 +24,7 @@ pub const NEEDS_LOGIN: &str = "it needs a person to log in";
 pub struct Plan {
     pub holder: Holder,
     /// Where the bridge listens.
+    #[serde(with = "crate::os::paths::stored")]
     pub socket: PathBuf,
     pub task: Task,
 }
@@ -54,6 +55,7 @@ pub struct Dialer {
     /// Tried in turn. With none, the first is used again.
     pub later: Vec<Vec<String>>,
     /// Where they run, if it is still there.
+    #[serde(with = "crate::os::paths::stored")]
     pub dir: PathBuf,
     /// What they must have, and must not have, whoever runs them.
     pub variables: BTreeMap<String, Option<String>>,

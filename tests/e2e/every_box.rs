@@ -63,6 +63,7 @@ macro_rules! in_every_box {
 }
 
 in_every_box!(
+    a_home_whose_name_is_not_utf8_works_like_any_other,
     a_shell_is_resized_left_found_again_and_killed,
     the_first_size_is_right,
     sessions_have_their_own_cwd_variables_and_command,
@@ -340,4 +341,20 @@ fn a_command_for_a_session_that_runs_another_is_said_not_to_have_run(place: &Pla
     home.ok(&format!("new {id} -- {first}"));
     assert!(!attach(first).contains("warning"));
     assert_has(&attach("echo second"), "was running already, so your command was not run]");
+}
+
+fn a_home_whose_name_is_not_utf8_works_like_any_other(place: &Place) {
+    let name = &place.name;
+    let ran = place.home.sh(&format!(
+        r#"odd=$HOME/$(printf 'caf\351'); mkdir "$odd"; cp .config/boxterm/config.toml "$odd" 2>/dev/null
+        export BOXTERM_SOCKET="$odd/s" BOXTERM_CONFIG="$odd/config.toml"
+        trap 'boxterm stop' EXIT; set -e
+        boxterm run {name} --timeout 60s -- kept=yes
+        boxterm restart
+        boxterm run {name} --timeout 60s -- 'echo $kept'
+        boxterm stop
+        boxterm ls --all"#
+    ));
+    assert_eq!((ran.status, ran.out.lines().next()), (0, Some("yes")), "{ran:?}");
+    assert_has(&ran.out, "server_stopped");
 }

@@ -2,6 +2,7 @@
 
 pub mod default_socket;
 pub mod long_socket;
+pub mod stored;
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;

@@ -26,6 +26,7 @@ pub const UNREADABLE: &str = "cannot read the running server's state";
 pub struct Header {
     pub sockets: StoredSockets,
     /// Kept, so that a change to the config cannot move the history away from the socket.
+    #[serde(with = "crate::os::paths::stored")]
     pub socket_path: std::path::PathBuf,
     pub started_at: StoredTime,
     pub restarts: u64,

@@ -25,6 +25,7 @@ const BRIDGE_WITHIN: Duration = Duration::from_secs(5);
 pub struct Durable {
     holder: Holder,
     /// The bridge's.
+    #[serde(with = "crate::os::paths::stored")]
     pub socket: PathBuf,
     /// An earlier bridge started the holder, so this session's offsets are not that one's.
     pub is_picked_up: bool,
@@ -47,8 +48,7 @@ impl Durable {
 
     pub fn launch(&self, task: Task, env: &Environment) -> Launch {
         let plan = Plan { holder: self.holder.clone(), socket: self.socket.clone(), task };
-        // A path that is no text cannot be written, which the bridge then says.
-        let plan = serde_json::to_string(&plan).unwrap_or_default();
+        let plan = serde_json::to_string(&plan).expect("it is plain data");
         let argv = words([&own_program().to_string_lossy(), bridge::FLAG]);
         Launch::new(argv, "/".into(), env.clone().with([(PLAN_VARIABLE, plan)]))
     }

@@ -13,6 +13,7 @@ use crate::server::transport::route::words;
 pub struct Tool {
     /// They go before the subcommand.
     pub global_options: Vec<String>,
+    #[serde(with = "crate::os::paths::stored")]
     pub dir: PathBuf,
     /// Those of [`Engine::VARIABLES`]. They are stored apart, since cleaning up after a crash needs them.
     pub env: Vec<(String, String)>,

@@ -36,6 +36,7 @@ pub struct Ssh {
     /// The box's own options.
     options: Vec<String>,
     host: String,
+    #[serde(with = "crate::os::paths::stored")]
     dir: PathBuf,
 }
 
