@@ -3,7 +3,7 @@
 use super::journal::history;
 use super::replay::Output;
 use super::stored::handover::{self, Line};
-use super::stored::{SessionRecord, StoredInfo, tokens};
+use super::stored::{SessionRecord, StoredInfo, json_line, tokens};
 use crate::emulator::finish;
 use crate::os::memory::{Cell, Memory, Slot};
 use crate::protocol::{SessionInfo, Size};
@@ -13,7 +13,7 @@ const CAPACITY: usize = 4096;
 /// The close history, the tokens and the restart state.
 pub fn files(bytes: &[u8]) {
     let show = |info: StoredInfo| drop(serde_json::to_vec(&SessionInfo::from(info)));
-    history::latest(bytes).iter().for_each(|record| drop(history::encode(record)));
+    history::latest(bytes).iter().for_each(|record| drop(json_line(record)));
     drop(tokens::parse(bytes));
     let Ok((_, lines)) = handover::read(bytes) else { return };
     for line in lines.flatten() {

@@ -10,6 +10,7 @@ use super::secrets::sha256;
 use crate::os::memory::{Cell, Memory, Slot};
 use crate::protocol::{Actor, ApiError, ErrorCode, Instance, LinkInfo, Target, Timestamp};
 use crate::server::stored::handover::StoredGrant;
+use crate::server::stored::json_line;
 
 /// Unexpired shared links.
 const MAX_GRANTS: usize = 4096;
@@ -98,7 +99,7 @@ impl Links {
             );
             return Err(ErrorCode::LimitReached.because(why));
         }
-        let (line, entry) = (encode(&stored), Entry::new(stored));
+        let (line, entry) = (json_line(&stored), Entry::new(stored));
         let info = entry.describe();
         self.entries.push(entry);
         if !self.cell.append(&[&line]) {
@@ -116,15 +117,9 @@ impl Links {
     }
 
     fn save_all(&mut self) {
-        let lines = self.entries.iter().flat_map(|entry| encode(&entry.stored));
+        let lines = self.entries.iter().flat_map(|entry| json_line(&entry.stored));
         self.cell.replace(&[&Vec::from_iter(lines)]);
     }
-}
-
-fn encode(grant: &StoredGrant) -> Vec<u8> {
-    let mut line = serde_json::to_vec(grant).expect("it is plain data");
-    line.push(b'\n');
-    line
 }
 
 #[cfg(test)]

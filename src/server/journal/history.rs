@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::keeper::{self, Ending, HISTORY_VERSION, HistoryLine};
 use crate::os::process::ExitStatus;
 use crate::protocol::{Close, Instance, LinkState, Reason, SessionInfo, State, Timestamp};
-use crate::server::stored::StoredInfo;
+use crate::server::stored::{StoredInfo, json_line};
 use crate::server::transport::Transport;
 
 /// Closes that `ls --all` and a returning client can learn of.
@@ -69,7 +69,7 @@ impl History {
             self.compact();
         }
         let mut line = if self.torn { vec![b'\n'] } else { Vec::new() };
-        line.extend(encode(record));
+        line.extend(json_line(record));
         let file = self.file.take().map_or_else(|| open(&self.path, false), Ok);
         let written = file.and_then(|file| {
             let file = self.file.insert(file);
@@ -100,7 +100,7 @@ impl History {
         };
         let draft = self.path.with_added_extension("new");
         let rewritten = open(&draft, true).and_then(|mut file| {
-            file.write_all(&records.iter().flat_map(encode).collect::<Vec<_>>())?;
+            file.write_all(&records.iter().flat_map(json_line).collect::<Vec<_>>())?;
             file.sync_data()?;
             std::fs::rename(&draft, &self.path)
         });
@@ -160,12 +160,6 @@ fn open(path: &Path, afresh: bool) -> io::Result<File> {
         .truncate(afresh)
         .mode(0o600)
         .open(path)
-}
-
-pub fn encode(record: &Record) -> Vec<u8> {
-    let mut line = serde_json::to_vec(record).unwrap_or_default();
-    line.push(b'\n');
-    line
 }
 
 pub fn latest(bytes: &[u8]) -> Vec<Record> {

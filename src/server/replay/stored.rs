@@ -12,7 +12,7 @@ use super::{Announced, Models, Output, SLACK};
 use crate::emulator::{Detail, Model};
 use crate::os::memory::{Cell, Memory, Ring, Slot, damaged};
 use crate::protocol::Size;
-use crate::server::stored::{StoredOutput, StoredSize};
+use crate::server::stored::{StoredOutput, StoredSize, json_line};
 use crate::vt::{Modes, Scanner, Token};
 
 /// The next server has about this much to scan, so taking up a session does not read its buffer.
@@ -120,8 +120,7 @@ impl OutputStore {
     }
 
     pub fn save_checkpoint(&mut self, checkpoint: &Checkpoint) {
-        let line = serde_json::to_vec(checkpoint).expect("it is plain data");
-        self.cells().checkpoint.replace(&[&line, b"\n", &checkpoint.dump]);
+        self.cells().checkpoint.replace(&[&json_line(checkpoint), &checkpoint.dump]);
     }
 }
 

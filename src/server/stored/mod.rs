@@ -10,3 +10,9 @@ pub mod tokens;
 pub use info::{StoredInfo, StoredSize, StoredTime, reason_named};
 pub use record::{SessionRecord, StoredCount, StoredKeep};
 pub use session::{StoredOutput, StoredSession};
+
+pub fn json_line(value: &impl serde::Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(value).expect("it is plain data");
+    line.push(b'\n');
+    line
+}

@@ -20,6 +20,7 @@ use throttle::{Throttle, Verdict};
 use super::queue::Queue;
 use crate::protocol::{Actor, Instance, SessionInfo, Timestamp};
 use crate::server::lock::lock;
+use crate::server::stored::json_line;
 
 const VERSION: u32 = 1;
 const MAX_QUEUED_LINES: usize = 8192;
@@ -160,8 +161,7 @@ struct Writer {
 impl Writer {
     fn append(&mut self, entry: &Entry) {
         let gap = (self.lost > 0).then(|| omitted(None, self.lost, "write_failed"));
-        let line = |entry| serde_json::to_string(entry).expect("it is plain data") + "\n";
-        match self.write(String::from_iter(gap.iter().chain([entry]).map(line)).as_bytes()) {
+        match self.write(&Vec::from_iter(gap.iter().chain([entry]).flat_map(json_line))) {
             Ok(()) => self.lost = 0,
             Err(error) => {
                 if self.lost == 0 {

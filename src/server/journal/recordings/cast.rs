@@ -54,11 +54,6 @@ impl Header {
         // A file can say anything, and a time must stay printable.
         Timestamp(UNIX_EPOCH + Duration::from_secs(self.timestamp.min(u32::MAX.into())))
     }
-
-    pub fn write(&self, out: &mut Vec<u8>) {
-        serde_json::to_writer(&mut *out, self).expect("it is plain data");
-        out.push(b'\n');
-    }
 }
 
 pub enum Event<'a> {

@@ -11,6 +11,7 @@ use super::cast::{Event, Header};
 use super::store::{Store, whole_len};
 use crate::os::memory::{Memory, Word};
 use crate::protocol::{Offset, Size};
+use crate::server::stored::json_line;
 
 /// A file may pass its limit by the marker that says so.
 const AT_LIMIT: &str = "this recording has reached a limit on size, and later output is left out";
@@ -87,7 +88,7 @@ impl RecordingFile {
         let len = self.find_end(&file)?;
         let (mut lines, mut position) = (Vec::new(), self.position);
         if len == 0 {
-            self.header.write(&mut lines);
+            lines = json_line(&self.header);
             position.size = Some(self.header.size());
         }
         let header_len = lines.len();

@@ -14,7 +14,7 @@ use super::typing::Typing;
 use crate::os::memory::{Cell, Memory, Slot, Word, damaged};
 use crate::protocol::Offset;
 use crate::server::replay::{AskedQuery, Output};
-use crate::server::stored::StoredCount;
+use crate::server::stored::{StoredCount, json_line};
 
 /// The log is begun afresh when it is this much longer than twice what it needs to hold.
 const SLACK: usize = 2048;
@@ -184,9 +184,7 @@ fn encode<'a>(
     let bytes = [&front[skip.min(front.len())..], &back[skip.saturating_sub(front.len())..]];
     let (len, counts) = ((input.end() - at) as usize, counts.into_iter().map(Into::into).collect());
     let entry = Entry { at, len, typed: input.typed(), counts, queries, typing, runs };
-    let mut line = serde_json::to_vec(&entry).expect("it is plain data");
-    line.push(b'\n');
-    (line, bytes)
+    (json_line(&entry), bytes)
 }
 
 #[cfg(test)]
