@@ -193,7 +193,8 @@ class Holder:
             while time.monotonic() - self.heard_at < (self.start["timeout"] if self.shell else 60):
                 try:
                     self.turn(exits)
-                except (OSError, EOFError, ValueError):
+                except Exception:
+                    # Even a frame that makes no sense costs only the link, and not the shell.
                     self.replace_link(None)
         finally:
             if self.shell:

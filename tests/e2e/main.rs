@@ -25,6 +25,7 @@ mod flow;
 mod follow;
 mod formats;
 mod generated;
+mod holder;
 mod input;
 mod interactive;
 mod keeper;
