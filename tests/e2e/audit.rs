@@ -83,6 +83,16 @@ fn it_says_who_did_what_and_holds_no_keystroke_output_or_token() {
     );
     assert!(run["from"].as_str().unwrap().starts_with("127.0.0.1:"));
     humantime::parse_rfc3339(run["at"].as_str().unwrap()).unwrap();
+    for released in include_str!("../formats/audit-1.jsonl").lines() {
+        let released: Value = serde_json::from_str(released).unwrap();
+        let has_its_fields = |line: &Value| {
+            let kind = std::mem::discriminant;
+            let is_alike = |(field, value)| line.get(field).map(kind) == Some(kind(value));
+            line["action"] == released["action"]
+                && released.as_object().unwrap().iter().all(is_alike)
+        };
+        assert!(lines.iter().any(has_its_fields), "no line is like {released}");
+    }
     for secret in ["hush", TOKEN, link_token, &member.env["BOXTERM_TOKEN"]] {
         assert!(!home.read("audit").contains(secret), "{secret}");
     }
