@@ -39,8 +39,8 @@ const FILES: Entries = &[
     ("~/.config/boxterm/boxes.d/NAME.toml", "One box each, read when a shell starts."),
     ("~/.local/state/boxterm/HOST.sock", "The server's socket."),
     (
-        "HOST.sock.history, .log, .token, .lock",
-        "Beside it: the close history, a background server's log, the token that the server made, and its lock.",
+        "HOST.sock.*",
+        "Beside it: the close history, a background server's log, tokens, recordings, the lock and the keeper's socket.",
     ),
 ];
 
