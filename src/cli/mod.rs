@@ -51,24 +51,8 @@ use crate::protocol::STATUS_FAILURE;
 use crate::{bridge, keeper, server};
 
 pub fn main() -> ExitCode {
-    match &Vec::from_iter(std::env::args_os())[..] {
-        [name, socket] if name == keeper::NAME => {
-            let ran = keeper::run(ServerPaths { socket: socket.into() });
-            return if ran.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
-        }
-        [_, flag, program, args @ ..] if flag == server::SHIELD_FLAG => {
-            let error = anyhow::Error::new(server::shield(program, args));
-            output::complain(&error.context(format!("cannot run {}", program.display())));
-            return ExitCode::FAILURE;
-        }
-        [_, flag] if flag == bridge::FLAG => {
-            return bridge::run().inspect_err(output::complain).unwrap_or(ExitCode::FAILURE);
-        }
-        [_, prompt] if let Some(socket) = std::env::var_os(bridge::ASK_VARIABLE) => {
-            return bridge::ask(socket.as_ref(), prompt)
-                .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
-        }
-        _ => {}
+    if let Some(status) = run_as_helper() {
+        return status;
     }
     let matches = help::grouped_command().get_matches();
     let Cli { command, global } =
@@ -98,6 +82,28 @@ pub fn main() -> ExitCode {
             failure.into()
         }
     }
+}
+
+/// The keeper, a bridge and ssh's two helpers are this binary too. `None` if it was run as none of them.
+fn run_as_helper() -> Option<ExitCode> {
+    Some(match &Vec::from_iter(std::env::args_os())[..] {
+        [name, socket] if name == keeper::NAME => {
+            let ran = keeper::run(ServerPaths { socket: socket.into() });
+            if ran.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        }
+        [_, flag, program, args @ ..] if flag == server::SHIELD_FLAG => {
+            let error = anyhow::Error::new(server::shield(program, args));
+            output::complain(&error.context(format!("cannot run {}", program.display())));
+            ExitCode::FAILURE
+        }
+        [_, flag] if flag == bridge::FLAG => {
+            bridge::run().inspect_err(output::complain).unwrap_or(ExitCode::FAILURE)
+        }
+        [_, prompt] if let Some(socket) = std::env::var_os(bridge::ASK_VARIABLE) => {
+            bridge::ask(socket.as_ref(), prompt).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+        }
+        _ => return None,
+    })
 }
 
 async fn add_suggestions(error: Error, matches: &ArgMatches, context: &Context) -> Error {

@@ -37,7 +37,7 @@ pub enum SessionEvent<'a> {
 }
 
 pub trait Observer: Send + Sync {
-    /// Called on the thread that all sessions share, so it must not wait. `status` is up to date.
+    /// Called in the session's turn, mostly on the thread that all share, so it must not wait. `status` is up to date.
     fn notify(self: Arc<Self>, event: SessionEvent<'_>, status: &SharedStatus);
 
     /// Ready once the events so far are written down, or that is taking too long.

@@ -88,6 +88,7 @@ impl Route for Ssh {
         let is_verbose = |line: &&str| VERBOSE_LINES.iter().any(|start| line.starts_with(start));
         let mut lines: Vec<&str> =
             exit.lines.iter().copied().filter(|line| !is_verbose(line)).collect();
+        // "Connection to HOST closed.", or "Shared connection to HOST closed."
         let farewell =
             lines.pop_if(|line| line.contains("onnection to ") && line.ends_with(" closed."));
         if !exit.was_up && exit.code == SSH_FAILURE && farewell.is_none() {
