@@ -3,15 +3,14 @@
 import { Attempts, RETRY_HANGING_AFTER_MS } from "./attempts.js";
 import { BoxLink } from "./box-link.js";
 import { Connection, SILENT, findRefusal } from "./connection.js";
-import { Fit } from "./fit.js";
 import { Notice } from "./notice.js";
 import { Outbox, isTyped } from "./outbox.js";
+import { Output } from "./output.js";
 import { describeShell, inTime, readSetup, setParameters } from "./request.js";
+import { Sizes } from "./sizes.js";
 
 /** With more input than this on its way, the server may not be reading, and so not see a ping. */
 const MAX_INPUT_BEFORE_PING = 32 * 1024;
-/** While output keeps coming, drawing is acknowledged in steps of this size. */
-const ACK_EVERY = 16 * 1024;
 const SERVER_RESTARTING = 1012;
 const PASSING_ERRORS = ["restarting", "stopping", "limit_reached", "replaced"];
 /** A replay resets modes, but cannot know what another shell did to the colours. */
@@ -61,9 +60,7 @@ export class BoxtermAddon {
   #target;
   /** @type {{ instance: string, read_only: boolean, recorded?: boolean, pings?: boolean, setup?: object } | undefined} */
   #hello;
-  /** @type {number | undefined} The offset of the next byte; unknown during a replay. */
-  #offset;
-  #acked = 0;
+  #output = new Output();
   /** @type {Connection | undefined} */
   #connection;
   #isGreeted = false;
@@ -71,17 +68,13 @@ export class BoxtermAddon {
   /** The token was refused, and its function has been asked for another. */
   #isRenewing = false;
   #isStalled = false;
-  /** @type {import("./fit.js").Size | undefined} Our own size, as the server is known to have it. */
-  #knownSize;
   /** @type {Outbox | undefined} Only while there is a shell to type into, or one is expected. */
   #outbox;
   #notice = new Notice("top");
   /** @type {BoxLink | undefined} */
   #boxLink;
-  /** @type {Fit | undefined} */
-  #fit;
-  /** The last that `onShellSize` was given, as text. */
-  #shellSize = "";
+  /** @type {Sizes | undefined} */
+  #sizes;
 
   /** @param {Options} [options] */
   constructor(options = {}) {
@@ -134,7 +127,12 @@ export class BoxtermAddon {
     this.#boxLink = new BoxLink(terminal, (text) =>
       this.#connection?.sendMessage({ type: "answer", text }),
     );
-    this.#fit = new Fit(terminal, () => this.#sendSize());
+    this.#sizes = new Sizes(terminal, {
+      onOwnSize: (size) => {
+        if (this.#isGreeted) this.#connection?.sendMessage({ type: "resize", ...size });
+      },
+      onShellSize: (size) => this.#options.onShellSize?.(size),
+    });
     const { mapKeys } = this.#options;
     const listening = new AbortController();
     const { signal } = listening;
@@ -147,7 +145,7 @@ export class BoxtermAddon {
         this.#type(encoder.encode(isKey ? mapKeys(text) : text));
       }),
       terminal.onBinary((text) => this.#type(Uint8Array.from(text, (c) => c.charCodeAt(0)))),
-      this.#fit,
+      this.#sizes,
     ];
   }
 
@@ -170,7 +168,8 @@ export class BoxtermAddon {
       name(target) === name(this.#target) && (target.instance ?? this.instance) === this.instance;
     if (!isSame || target.create || this.#state === "failed") {
       if (this.#hello) this.#terminal.write(RESET_COLORS);
-      this.#hello = this.#outbox = this.#knownSize = undefined;
+      this.#hello = this.#outbox = undefined;
+      this.#sizes?.forget();
     }
     this.#outbox ??= new Outbox({
       isFullScreen: () => this.#terminal?.buffer.active.type === "alternate",
@@ -248,7 +247,7 @@ export class BoxtermAddon {
       const url = await this.#url(create);
       if (!isCurrent()) return;
       this.#connection = new Connection(url, token, {
-        onBytes: (bytes) => this.#draw(bytes),
+        onBytes: (bytes) => this.#output.draw(this.#terminal, bytes, this.#connection),
         onMessage: (message) => this.#obey(message, url),
         mayPing: () =>
           this.#isGreeted &&
@@ -277,14 +276,11 @@ export class BoxtermAddon {
     const origin = location.origin.replace(/^http/, "ws");
     const base = this.#options.getWebSocketUrl?.({ box, session, origin });
     const url = new URL((await inTime("getWebSocketUrl", base)) ?? "/terminal", origin);
-    // A resize that a cut swallowed is sent again as one, since only that takes the lead.
-    const { cols, rows } = this.#knownSize ?? this.#fit?.ownSize ?? {};
     setParameters(url, {
       box,
       session,
-      cols,
-      rows,
-      resume: this.#hello && [this.#hello.instance, this.#offset ?? []].flat().join(":"),
+      ...this.#sizes?.forRequest,
+      resume: this.#hello && [this.#hello.instance, this.#output.offset ?? []].flat().join(":"),
       client: this.#outbox?.name,
       ack: true,
       heartbeat: true,
@@ -316,40 +312,31 @@ export class BoxtermAddon {
    */
   #obey(message, url) {
     switch (message.type) {
-      case "hello": {
-        [this.#hello, this.#offset, this.#isGreeted] = [message, undefined, true];
-        const [cols = 0, rows = 0] = ["cols", "rows"].map((name) =>
-          Number(url.searchParams.get(name)),
-        );
-        [this.#knownSize, this.#isRenewing] = [{ cols, rows }, false];
-        if (!isSameSize({ cols, rows }, this.#fit?.ownSize)) this.#sendSize();
-        if (!message.fits) this.#fit?.stopFollowing();
+      case "hello":
+        [this.#hello, this.#isGreeted, this.#isRenewing] = [message, true, false];
+        this.#output.beginReplay();
+        this.#sizes?.beginConnection(url, message.fits);
         if (message.read_only) this.#outbox = undefined;
         this.#outbox?.resume(message.input);
         this.#sendKeys();
-        this.#shellSize = "";
-        return this.#tellShellSize(message);
-      }
+        return this.#sizes?.tellShellSize(message);
       case "view":
-        return this.#fit?.follow();
       case "raw":
-        return this.#fit?.stopFollowing();
+        return this.#sizes?.follow(message.type === "view");
       case "resize":
-        if (isSameSize(message, this.#fit?.ownSize)) this.#knownSize = this.#fit?.ownSize;
-        this.#fit?.takeShellSize(message);
-        return this.#tellShellSize(message);
+        return this.#sizes?.resizeShell(message);
       case "link":
         this.#boxLink?.hear(message);
         return this.#options.onLink?.({ state: message.state, message: message.message });
       case "input_ack":
         return this.#outbox?.ack(message.offset);
       case "resync":
-        this.#offset = undefined;
-        return;
+        return this.#output.beginReplay();
       case "ready":
-        [this.#offset, this.#acked] = [message.offset, -Infinity];
+        this.#output.endReplay(message.offset);
         this.#attempts.forgetFailures();
-        this.#draw(new Uint8Array());
+        // The replay is acknowledged once it has been drawn.
+        this.#output.draw(this.#terminal, new Uint8Array(), this.#connection);
         return this.#setState("connected");
       case "exit": {
         const { code, signal, reason } = message;
@@ -358,13 +345,6 @@ export class BoxtermAddon {
       case "error":
         return this.#refused({ code: message.code, message: message.message });
     }
-  }
-
-  /** @param {{ cols: number, rows: number }} size */
-  #tellShellSize({ cols, rows }) {
-    if (this.#shellSize === `${cols}x${rows}`) return;
-    this.#shellSize = `${cols}x${rows}`;
-    this.#options.onShellSize?.({ cols, rows });
   }
 
   /** @param {{ code: string, message: string }} error */
@@ -384,23 +364,6 @@ export class BoxtermAddon {
     ) {
       this.#stop("failed", { error });
     }
-  }
-
-  /**
-   * xterm.js has no backpressure of its own, so the server is told only of what has been drawn.
-   *
-   * @param {Uint8Array} bytes
-   */
-  #draw(bytes) {
-    const connection = this.#connection;
-    const offset = this.#offset === undefined ? undefined : (this.#offset += bytes.length);
-    this.#terminal?.write(bytes, () => {
-      if (offset === undefined || connection !== this.#connection) return;
-      if (offset === this.#offset || offset - this.#acked >= ACK_EVERY) {
-        this.#acked = offset;
-        connection?.sendMessage({ type: "ack", offset });
-      }
-    });
   }
 
   /** @param {Uint8Array<ArrayBuffer>} keys */
@@ -426,17 +389,4 @@ export class BoxtermAddon {
     if (onKeysDropped) queueMicrotask(() => onKeysDropped(message));
     else this.#notice.show(this.#terminal?.element, message);
   }
-
-  #sendSize() {
-    const { cols, rows } = this.#fit?.ownSize ?? {};
-    if (this.#isGreeted) this.#connection?.sendMessage({ type: "resize", cols, rows });
-  }
-}
-
-/**
- * @param {import("./fit.js").Size} size
- * @param {import("./fit.js").Size | undefined} other
- */
-function isSameSize(size, other) {
-  return size.cols === other?.cols && size.rows === other.rows;
 }

@@ -49,7 +49,9 @@ const OWN_FILES: &[(&str, &str)] = &embed![
     "src/fit.js",
     "src/notice.js",
     "src/outbox.js",
+    "src/output.js",
     "src/request.js",
+    "src/sizes.js",
     "src/watchdog.js",
 ];
 
