@@ -74,8 +74,7 @@ fn speed(tools: &[Tool], dir: &Path) {
                 leave_running(&mut server, 0..1, "fill.sh", DONE);
                 // Lets the server notice that its client has gone.
                 std::thread::sleep(std::time::Duration::from_millis(500));
-                let mut line = None;
-                reattach.add(tool, [millis(|| line.insert(server.reattach("s0")).see(DONE))]);
+                reattach.add(tool, [reattach_millis(|| server.reattach("s0"))]);
             }
         }
     }

@@ -19,9 +19,8 @@ pub fn reattach(dir: &Path) {
         for (index, (cols, samples)) in WIDTHS.into_iter().zip(&mut samples).enumerate() {
             // Lets the server notice that its last client has gone.
             std::thread::sleep(Duration::from_millis(200));
-            let (attach, mut line) =
-                (server.boxterm(&["attach", &format!("local/s{index}")]), None);
-            samples.push(millis(|| line.insert(Line::on_pty_with(cols, &attach)).see(DONE)));
+            let attach = server.boxterm(&["attach", &format!("local/s{index}")]);
+            samples.push(reattach_millis(|| Line::on_pty_with(cols, &attach)));
         }
     }
     println!("\n| Reattach, columns | ms | Times the same width |\n|---|--:|--:|");

@@ -95,6 +95,15 @@ pub fn millis(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64() * 1e3
 }
 
+/// Milliseconds until a client that comes back has the last line. A client that is a program is timed from
+/// its exec, since the fork takes longer the more memory this benchmark holds.
+pub fn reattach_millis(open: impl FnOnce() -> Line) -> f64 {
+    let (before, mut line) = (Instant::now(), open());
+    let start = if matches!(line, Line::Pty { .. }) { Instant::now() } else { before };
+    line.see(DONE);
+    start.elapsed().as_secs_f64() * 1e3
+}
+
 /// Megabytes a second, and whether every byte arrived.
 pub fn bulk(mut line: Line, expected: &[u8]) -> (f64, bool) {
     line.see(READY);
