@@ -12,13 +12,14 @@ use crate::vt::{InputPieces, Key, Modes, PlainText, Query, Scanner, Token, as_pa
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 6] = [
+pub const TARGETS: [(&str, Target); 7] = [
     ("output", output),
     ("input", input),
     ("keeper", keeper),
     ("holder", holder),
     ("files", server::fuzz::files),
     ("memory", server::fuzz::memory),
+    ("input_log", server::fuzz::input_log),
 ];
 
 /// The first byte says where the rest is cut into reads.

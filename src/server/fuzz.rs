@@ -2,6 +2,7 @@
 
 use super::journal::history;
 use super::replay::Output;
+use super::session::SavedInput;
 use super::stored::handover::{self, Line};
 use super::stored::{SessionRecord, StoredInfo, json_line, tokens};
 use crate::emulator::finish;
@@ -47,4 +48,15 @@ pub fn memory(bytes: &[u8]) {
         finish(snapshot.full_replay(Size::DEFAULT, None));
         finish(snapshot.history_text(true));
     }
+}
+
+/// The cell of a session's memory that has its input.
+pub fn input_log(bytes: &[u8]) {
+    let memory = Memory::shared(Output::ring_len(CAPACITY)).expect("there is memory");
+    let mut output = Output::new(&memory, CAPACITY, Size::DEFAULT);
+    output.append(b"\x1b[5n and \x1b[6n");
+    Cell::new(&memory, Slot::Input).replace(&[bytes]);
+    let Ok(input) = SavedInput::recover(&memory) else { return };
+    assert!(input.queued.len() <= bytes.len());
+    input.queries.all(&output);
 }

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
 use memmap2::{MmapOptions, MmapRaw};
 
 pub use cell::{Cell, Slot};
-pub use ring::{MAX_READ, Ring};
+pub use ring::{MAX_OFFSET, MAX_READ, Ring};
 
 /// The first word: the format, and its version.
 const MAGIC: u64 = u64::from_le_bytes(*b"boxterm1");

@@ -17,6 +17,8 @@ use super::{HEADER_LEN, Memory, Word, damaged};
 
 /// The length of the window, and so the most that one read takes. With 4 KiB, floods are slower.
 pub const MAX_READ: usize = 16 * 1024;
+/// A stored offset from here on is damage. So far from overflow, sums of offsets need no checks.
+pub const MAX_OFFSET: u64 = 1 << 62;
 
 pub struct Ring {
     memory: Arc<Memory>,
@@ -51,8 +53,10 @@ impl Ring {
     /// All that the last process wrote, from `start` on.
     pub fn open(memory: &Arc<Memory>, start: u64) -> io::Result<Self> {
         let end = memory.get(Word::RingEnd);
-        // So far from overflow, sums of offsets need no checks.
-        if end >= 1 << 62 || start > end || end - start + MAX_READ as u64 > memory.ring_len as u64 {
+        if end >= MAX_OFFSET
+            || start > end
+            || end - start + MAX_READ as u64 > memory.ring_len as u64
+        {
             return Err(damaged("its buffer"));
         }
         let mut ring = Self::with_range(memory, start..end);

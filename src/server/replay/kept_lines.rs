@@ -5,6 +5,7 @@
 
 use super::Output;
 use crate::emulator::Scrollback;
+use crate::os::memory::{MAX_OFFSET, damaged};
 
 /// They are copied whole when they are cut.
 const MAX_LEN: usize = 4 << 20;
@@ -44,11 +45,14 @@ impl Output {
     }
 
     fn read_kept_lines(&mut self) -> Scrollback {
-        let stored = self.store.lines().read().unwrap_or_else(|error| {
-            tracing::warn!(%error, "one session has lost the lines from before its buffer");
-            Vec::new()
+        let read = self.store.lines().read().and_then(|stored| {
+            let (start, bytes) = stored.split_first_chunk().unwrap_or((&[0; 8], &[]));
+            let lines = Scrollback { start: u64::from_le_bytes(*start), bytes: bytes.into() };
+            (lines.start < MAX_OFFSET).then_some(lines).ok_or_else(|| damaged("their offset"))
         });
-        let Some((start, bytes)) = stored.split_first_chunk() else { return Scrollback::default() };
-        Scrollback { start: u64::from_le_bytes(*start), bytes: bytes.into() }
+        read.unwrap_or_else(|error| {
+            tracing::warn!(%error, "one session has lost the lines from before its buffer");
+            Scrollback::default()
+        })
     }
 }

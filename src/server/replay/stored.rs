@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::marks::Marks;
 use super::{Announced, Models, Output, SLACK};
 use crate::emulator::{Detail, Model};
-use crate::os::memory::{Cell, Memory, Ring, Slot, damaged};
+use crate::os::memory::{Cell, MAX_OFFSET, Memory, Ring, Slot, damaged};
 use crate::protocol::Size;
 use crate::server::stored::{StoredOutput, StoredSize, json_line};
 use crate::vt::{Modes, Scanner, Token};
@@ -131,6 +131,9 @@ impl Output {
             Cell::new(memory, Slot::Sizes).read_json()?.ok_or_else(|| damaged("its size"))?;
         let checkpoint = Checkpoint::parse(&Cell::new(memory, Slot::Checkpoint).read()?)?;
         let checkpoint = checkpoint.unwrap_or_else(|| Checkpoint::blank(0, sizes.first.into()));
+        if checkpoint.lines_end >= MAX_OFFSET {
+            return Err(damaged("its checkpoint"));
+        }
         let mut ring = Ring::open(memory, checkpoint.start)?;
         let cut_off = ring.uncommitted().len();
         if ring.len() + ring.room() < Self::ring_len(capacity)

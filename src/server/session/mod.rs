@@ -16,6 +16,8 @@ mod status;
 mod visitor;
 
 pub use self::core::Join;
+#[cfg(any(test, fuzzing))]
+pub use self::core::SavedInput;
 pub use activity::Glance;
 pub use driver::{Host, Revived, Session};
 pub use events::{Observer, SessionEvent};

@@ -11,7 +11,7 @@ use super::clients::InputCount;
 use super::input::Input;
 use super::runs::SavedRuns;
 use super::typing::Typing;
-use crate::os::memory::{Cell, Memory, Slot, Word, damaged};
+use crate::os::memory::{Cell, MAX_OFFSET, Memory, Slot, Word, damaged};
 use crate::protocol::Offset;
 use crate::server::replay::{AskedQuery, Output};
 use crate::server::stored::{StoredCount, json_line};
@@ -83,6 +83,9 @@ impl SavedInput {
         let mut rest = &log[..];
         while let Some(end) = memchr::memchr(b'\n', rest) {
             let entry: Entry = serde_json::from_slice(&rest[..end])?;
+            if entry.at.max(entry.typed) >= MAX_OFFSET {
+                return Err(damaged("its input"));
+            }
             let bytes;
             (bytes, rest) =
                 rest[end + 1..].split_at_checked(entry.len).ok_or_else(|| damaged("its input"))?;
