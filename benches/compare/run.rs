@@ -11,8 +11,14 @@ const RUNS: usize = 201;
 
 pub fn beside_tmux(dir: &Path) {
     let (ours, theirs) = (Server::start(Tool::Attach, dir), Server::start(Tool::Tmux, dir));
+    // By its whole path, as boxterm is: to search `PATH`, Rust forks, and this process is slow to fork.
+    let program = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .map(|dir| dir.join("tmux"))
+        .find(|path| path.is_file())
+        .unwrap();
+    let program = program.to_str().unwrap();
     let tmux = |args: &[&str]| {
-        succeed(theirs.command(&[&["tmux", "-S", &theirs.path("socket")], args].concat()))
+        succeed(theirs.command(&[&[program, "-S", &theirs.path("socket")], args].concat()))
     };
     succeed(ours.boxterm(&["new", "local", "--", "bash", "--norc"]));
     tmux(&["new", "-d", "bash", "--norc"]);
