@@ -27,7 +27,9 @@ pub struct Cli {
     pub global: Global,
 }
 
+// Only the chosen command's arguments are built, so that each starts sooner.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Connect this terminal to a session, starting it if there is none
     ///

@@ -28,7 +28,7 @@ pub struct Global {
     pub config: Option<PathBuf>,
 }
 
-/// What a new shell may be given.
+// What a new shell may be given.
 #[derive(Default, PartialEq, clap::Args)]
 pub struct ShellArgs {
     /// Start in this directory of the box

@@ -38,3 +38,14 @@ fn every_command_is_in_one_group() {
     grouped.sort_unstable();
     assert_eq!(grouped, all);
 }
+
+/// clap would take the doc comment of a command's `Args`, or of any that those flatten, in its place.
+#[test]
+fn a_command_keeps_its_description_when_its_arguments_are_built() {
+    let (listed, mut built) = (Cli::command(), Cli::command());
+    built.build();
+    for command in listed.get_subcommands() {
+        let built = built.find_subcommand(command.get_name()).unwrap();
+        assert_eq!(built.get_about(), command.get_about());
+    }
+}

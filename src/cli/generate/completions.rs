@@ -73,7 +73,10 @@ fn without_files(arg: Arg) -> Arg {
 
 pub fn script(shell: Shell) -> String {
     let mut fish = String::new();
-    let mut cli = Cli::command().mut_subcommands(|command| {
+    let mut cli = Cli::command();
+    // Until then, a command has no arguments.
+    cli.build();
+    let mut cli = cli.mut_subcommands(|command| {
         let plain = command.clone();
         command.mut_args(|arg| {
             let Some(names) = NameKind::of(&plain, &arg) else { return without_files(arg) };

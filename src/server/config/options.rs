@@ -12,7 +12,7 @@ use super::file::{Version, parsed};
 use super::values::{Count, DurableTimeout, Listen, LogFormat, MaxSize, WebUrl};
 use crate::protocol::{BufferSize, ByteCount, Keep, MAX_FRAME};
 
-/// The flags of `serve`, which are also the keys of the config file.
+// The flags of `serve`, which are also the keys of the config file.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
