@@ -55,17 +55,17 @@ complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "stop" -d 'End every
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "restart" -d 'Replace the server with the binary now on disk, keeping its shells'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "completions" -d 'Print a completion script'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l detach-key -d 'The key that detaches, such as ctrl-], or none [default: ctrl-\\]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l read-only -d 'Watch without typing, resizing or slowing the shell'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-create -d 'Fail if there is no such session, and never offer a new one'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
@@ -74,12 +74,12 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l record -d 'Wr
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l label -d 'Only sessions with this label, or with K alone any value of it; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l label -d 'Only sessions with this label, or with K alone any value of it; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -s a -l all -d 'Add the sessions that have ended, and why'
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -s h -l help -d 'Print help'
@@ -89,17 +89,17 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l token-file -d 'R
 complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand top" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l size -d 'The shell\'s size until a client attaches [default: 80x24]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l json -d 'Print the session as JSON, instead of its name'
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'
@@ -135,12 +135,12 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l ca-file -d '
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -s h -l help -d 'Print help'
-complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l client -d 'Only this client, as `boxterm clients` names it' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -l client -d 'Only this client, as `boxterm clients` names it' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand detach" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
@@ -149,17 +149,17 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l ca-file -d 'Tr
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand boxes" -s h -l help -d 'Print help'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l timeout -d 'Interrupt the command, or stop waiting for a turn, after this long; the status is then 124' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l json -d 'Print the output, the status and how long it took as JSON, at the end'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'
@@ -167,26 +167,26 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l record -d 'Write
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-durable -d 'Do not make the shell durable, whatever the config says'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l key -d 'Press a key, by tmux\'s name for it, such as C-c, Down or F5; may be repeated' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l if-offset -d 'Type only if nothing has been printed since this offset' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l key -d 'Press a key, by tmux\'s name for it, such as C-c, Down or F5; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l if-offset -d 'Type only if nothing has been printed since this offset' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l previous -d 'The shell of that name before the latest'
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l paste -d 'Give the text as a terminal pastes it, so that no editor indents it or runs its lines'
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l enter -d 'Press Enter at the end'
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l json -d 'Print the output offset from before the typing, for --since'
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l since -d 'Print the output after this offset' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l since -d 'Print the output after this offset' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l previous -d 'The shell of that name before the latest'
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -l history -d 'Print all that is kept: the scrollback, then the screen'
 complete -c boxterm -n "__fish_boxterm_using_subcommand capture" -s f -l follow -d 'Go on printing the output as it comes, until the session ends'
@@ -201,16 +201,16 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -l config -d 'The 
 complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -s i -l ignore-case -d 'Match upper and lower case alike'
 complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand grep" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l for -d 'Return when the screen or later output matches; ^ and $ match at each line' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l since -d 'Search the output after this offset, and not the screen' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l idle -d 'Return when nothing has been printed for this long; with --for, after the match' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l timeout -d 'Give up after this long, with status 124' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l instance -d 'The shell of that name with this id, as `ls --all --json` gives it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l for -d 'Return when the screen or later output matches; ^ and $ match at each line' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l since -d 'Search the output after this offset, and not the screen' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l idle -d 'Return when nothing has been printed for this long; with --for, after the match' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l timeout -d 'Give up after this long, with status 124' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l previous -d 'The shell of that name before the latest'
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l json -d 'Print the result as JSON'
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -s h -l help -d 'Print help'
@@ -220,13 +220,13 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l token-file -d
 complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand events" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand events" -s h -l help -d 'Print help'
-complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l ttl -d 'How long the link lasts [default: 1h]' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l revoke -d 'End this link, and close its connections' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l ttl -d 'How long the link lasts [default: 1h]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l revoke -d 'End this link, and close its connections' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l read-only -d 'Let the link watch, but not type or resize'
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l list -d 'List the links that are open, or one session\'s'
 complete -c boxterm -n "__fish_boxterm_using_subcommand share" -l json -d 'Print JSON'
@@ -275,6 +275,11 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand token; and __fish_seen_s
 complete -c boxterm -n "__fish_boxterm_using_subcommand token; and __fish_seen_subcommand_from help" -f -a "ls" -d 'List the tokens, without their secrets'
 complete -c boxterm -n "__fish_boxterm_using_subcommand token; and __fish_seen_subcommand_from help" -f -a "revoke" -d 'End a token, its connections and the links that it made'
 complete -c boxterm -n "__fish_boxterm_using_subcommand token; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l orphan-timeout -d 'End a shell that has had no client for this long, or never [default: 10m]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l buffer -d 'Output kept per session [default: 256KiB]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable-timeout -d 'How long a durable shell waits in its box for a link [default: 24h]' -r -f
@@ -299,11 +304,6 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l recordings-dir
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-recording -d 'One recording; what follows is left out [default: 1GiB]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-recordings -d 'All recordings; the oldest are removed [default: 10GiB]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l keep-recordings -d 'Remove a recording this long after its last output, or never [default: 30d]' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l background -d 'Leave the caller\'s terminal, as a server that is started on demand does'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l keep-while-busy -d 'Hold a shell\'s timer while a job runs or output keeps coming, unless it says otherwise'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable -d 'Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise'
@@ -322,16 +322,16 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l token-file -
 complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand restart" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l names -d 'List names, as the scripts do when Tab is pressed' -r -f -a "live\t''
-known\t'With those that have ended'
-boxes\t''
-both\t''"
-complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l word -d 'What has been typed of the name' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l names -d 'List names, as the scripts do when Tab is pressed' -r -f -a "live\t''
+known\t'With those that have ended'
+boxes\t''
+both\t''"
+complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -l word -d 'What has been typed of the name' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand completions" -s h -l help -d 'Print help'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "attach" -d 'Connect this terminal to a session, starting it if there is none'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "ls" -d 'List sessions, with what they are running and their orphan timers'
