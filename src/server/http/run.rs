@@ -22,6 +22,9 @@ use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Started;
 use crate::server::session::{Handle, Request, Response, RunRequest, Script, Steering, Told};
 
+/// Up to this many bytes, a script takes less time to encode than to hand to another thread.
+const SHORT_SCRIPT: usize = 1024;
+
 type Lines = Result<axum::response::Response, ApiError>;
 
 pub async fn start(
@@ -37,7 +40,10 @@ pub async fn start(
         TerminalRequest { tty: false, ..TerminalRequest::from_query(&query, target)? };
     visit.trace.add("bytes", text.len());
     check_script(&text)?;
-    let script = Some(NEW_JOBS.run(move || Script::new(&text)).await?);
+    let script = Some(match text.len() <= SHORT_SCRIPT {
+        true => Script::new(&text),
+        false => NEW_JOBS.run(move || Script::new(&text)).await?,
+    });
     let permit = visit.app.registry.admit_client()?;
     let (handle, started) = enter(&visit, &mut request, &surroundings).await?;
     if started.is_none() && request.shell.change() != SessionChange::default() {

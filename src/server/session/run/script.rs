@@ -24,33 +24,35 @@ const READER: &str =
 ///
 /// bash evaluates the script from a sourced file if it can, or it would announce jobs and its exit.
 /// `set -e` is not left on, as the next failure would end the shell.
-const SH_HEAD: &str = "{ __boxterm_script=";
+///
+/// Names are short, since the reader makes a system call for each byte.
+const SH_HEAD: &str = "{ __bt_script=";
 const SH_TAIL: &str = r#"
-__boxterm_end() { set +e; unset __boxterm_script; unset -f __boxterm_end
-if [ "${BASH_VERSION-}" ]; then printf -v PROMPT_COMMAND %s "${PROMPT_COMMAND/'__boxterm_end $?;'}"
+__bt_end() { set +e; unset __bt_script; unset -f __bt_end
+if [ "${BASH_VERSION-}" ]; then printf -v PROMPT_COMMAND %s "${PROMPT_COMMAND/'__bt_end $?;'}"
 elif [ -z "${ZSH_VERSION-}" ]; then trap - INT; fi
 @END@; }
 if [ "${ZSH_VERSION-}" ]; then
-eval '{ @BEGIN@; eval "$__boxterm_script" } always { { __boxterm_end $? } 2>/dev/null }'
+eval '{ @BEGIN@; eval "$__bt_script" } always { { __bt_end $? } 2>/dev/null }'
 elif [ "${BASH_VERSION-}" ]; then
-printf -v PROMPT_COMMAND %s "__boxterm_end \$?;${PROMPT_COMMAND-}" 2>/dev/null; jobs -n
+printf -v PROMPT_COMMAND %s "__bt_end \$?;${PROMPT_COMMAND-}" 2>/dev/null; jobs -n
 eval 'if { . /dev/fd/57 57<<<:; } 2>/dev/null
-then @BEGIN@; . /dev/fd/57 57<<<"eval \"\$__boxterm_script\" 57<&-"
-else @BEGIN@; eval "$__boxterm_script"; fi'
-{ __boxterm_end $?; } 2>/dev/null
-else trap '{ __boxterm_end 130; kill -INT $$; } 2>/dev/null' INT
-@BEGIN@; command eval "$__boxterm_script"; { __boxterm_end $?; } 2>/dev/null
+then @BEGIN@; . /dev/fd/57 57<<<"eval \"\$__bt_script\" 57<&-"
+else @BEGIN@; eval "$__bt_script"; fi'
+{ __bt_end $?; } 2>/dev/null
+else trap '{ __bt_end 130; kill -INT $$; } 2>/dev/null' INT
+@BEGIN@; command eval "$__bt_script"; { __bt_end $?; } 2>/dev/null
 fi; }"#;
 
 /// `fish_postexec` comes after Ctrl-C, and after `exit`. Then an end with no status keeps what fish prints
 /// on its way out from the output.
 const FISH_HEAD: &str = r#"begin
-function __boxterm_end; functions -e __boxterm_end __boxterm_stopped __boxterm_prompt; @END@; end
-function __boxterm_stopped -e fish_postexec
-set -l s $status; if test $s -gt 128; __boxterm_end $s; else; set argv; @END@; end; end
-function __boxterm_prompt -e fish_prompt; __boxterm_end $status; end
+function __bt_end; functions -e __bt_end __bt_stopped __bt_prompt; @END@; end
+function __bt_stopped -e fish_postexec
+set -l s $status; if test $s -gt 128; __bt_end $s; else; set argv; @END@; end; end
+function __bt_prompt -e fish_prompt; __bt_end $status; end
 @BEGIN@; eval "#;
-const FISH_TAIL: &str = "\n__boxterm_end $status; end";
+const FISH_TAIL: &str = "\n__bt_end $status; end";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -114,7 +116,8 @@ fn encode(text: &[u8]) -> Vec<u8> {
         while let Some(byte) = bytes.next_if(|_| lines.len() < full) {
             match byte {
                 b'\n' => lines.extend(b"\\n"),
-                b'\'' | b'\\' | b'!' | ..=0x1f | 0x7f.. => put!(&mut lines, "\\0{byte:03o}"),
+                b'\\' => lines.extend(br"\\"),
+                b'\'' | b'!' | ..=0x1f | 0x7f.. => put!(&mut lines, "\\0{byte:03o}"),
                 _ => lines.push(byte),
             }
         }
