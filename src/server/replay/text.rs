@@ -3,7 +3,7 @@
 use super::Output;
 use crate::emulator::pause;
 use crate::protocol::Offset;
-use crate::vt::{PlainText, Scanner, Token};
+use crate::vt::{PlainText, Scanner, Token, cut_character_len};
 
 /// How far back the start of a line or a sequence is looked for.
 const MAX_LINE: u64 = 4096;
@@ -66,12 +66,15 @@ impl Output {
     }
 }
 
-/// Adds as much of a token that stops at `end` as comes after `since`.
+/// Adds as much of a token that stops at `end` as comes after `since`. A character or a sequence
+/// counts where it ends, since a read that stopped inside it gave none of it.
 fn push_after(since: u64, token: Token<'_>, end: u64, plain: &mut PlainText) {
     let before = since.saturating_sub(end - token.width()) as usize;
     match token {
         _ if end <= since => {}
-        Token::Text(text) => plain.push(&Token::Text(&text[before..])),
+        Token::Text(text) => {
+            plain.push(&Token::Text(&text[before - cut_character_len(&text[..before])..]))
+        }
         Token::Sequence(_) => plain.push(&token),
     }
 }

@@ -29,6 +29,15 @@ proptest! {
     }
 
     #[test]
+    fn text_that_is_read_in_two_parts_is_all_there(text in program(), cut: prop::sample::Index) {
+        let since = |bytes, offset| finish(output_of(8192, bytes).text_since(Offset(offset), true));
+        let (bytes, cut) = (text.as_bytes(), cut.index(text.len() + 1));
+        let parts = since(&bytes[..cut], 0) + &since(bytes, cut as u64);
+        // Where a line that is drawn over ends depends on what came before.
+        prop_assert_eq!(parts.replace('\n', ""), since(bytes, 0).replace('\n', ""));
+    }
+
+    #[test]
     fn a_flood_that_passed_through_unread_comes_back_exactly(setup in program(), flood in scrolling()) {
         let bytes = (setup + "\x1b[r" + &flood.repeat(3)).into_bytes();
         let output = output_of(600, &bytes);
