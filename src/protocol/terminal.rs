@@ -190,6 +190,8 @@ pub struct TerminalRequest {
     pub heartbeat: bool,
     /// End a resume with a repaint, for a client that drew over the screen.
     pub repaint: bool,
+    /// Begin a resume with the start of the character or sequence that its offset is inside.
+    pub whole: bool,
     /// Given by a client that counts its input.
     pub client: Option<ClientName>,
     /// The offset of the first input byte on this connection, if not the one that `hello` gives.
@@ -220,6 +222,7 @@ impl TerminalRequest {
             tty: true,
             heartbeat: false,
             repaint: false,
+            whole: false,
             client: None,
             input: None,
             lossless: false,
@@ -262,6 +265,7 @@ impl TerminalRequest {
             ("tty", Some(flag(self.tty))),
             ("heartbeat", Some(flag(self.heartbeat))),
             ("repaint", Some(flag(self.repaint))),
+            ("whole", self.whole.then(|| flag(true))),
             ("client", self.client.as_ref().map(|name| name.0.clone())),
             ("input", self.input.map(|offset| offset.to_string())),
             ("lossless", Some(flag(self.lossless))),
@@ -314,6 +318,7 @@ impl TerminalRequest {
             tty: query.flag("tty")?.unwrap_or(true),
             heartbeat: query.is_on("heartbeat")?,
             repaint: query.is_on("repaint")?,
+            whole: query.is_on("whole")?,
             client: query.parsed("client")?,
             input: query.parsed("input")?,
             lossless: query.is_on("lossless")?,

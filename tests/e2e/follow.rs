@@ -66,3 +66,19 @@ fn it_is_refused_where_it_would_follow_its_own_output() {
     home.enter("local", "boxterm capture local --follow");
     home.see("local", "feed its output back");
 }
+
+#[test]
+fn a_start_inside_a_sequence_or_a_character_adds_and_loses_nothing() {
+    for (start, rest, text) in [(r"\033[3", "1mred", "red"), (r"\347", r"\225\214", "界")] {
+        let home = Home::new();
+        home.start("local", &format!("stty -echo; printf 'a{start}'; read x; printf '{rest}'"));
+        home.see("local", "a");
+        let followers =
+            ["", "--since 2"].map(|extent| home.spawn(&format!("capture local --follow {extent}")));
+        home.session_when("local/main", "clients", 2);
+        home.enter("local", "");
+        assert_eq!(followers.map(|follower| finished(follower).out), [&format!("a{text}"), text]);
+        assert_eq!(home.ok("capture local --follow --since 2"), text);
+        assert_eq!(home.ok("capture local --since 2").trim_end(), text);
+    }
+}

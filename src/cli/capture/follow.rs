@@ -86,6 +86,8 @@ impl<Show: Fn(Capture) -> Result<()>> Follower<'_, Show> {
             tty: false,
             ack: true,
             lossless: true,
+            // Otherwise the scanner has that start already.
+            whole: self.scanner.is_between_tokens(),
             caller,
             ..TerminalRequest::new(target)
         };
@@ -130,6 +132,9 @@ impl<Show: Fn(Capture) -> Result<()>> Follower<'_, Show> {
     }
 
     fn take(&mut self, bytes: &[u8], offset: Offset, truncated: bool) -> Result<()> {
+        if truncated {
+            self.scanner = Scanner::default();
+        }
         self.scanner.scan(bytes, |token, _| self.plain.push(&token));
         self.offset = offset;
         match self.plain.take() {

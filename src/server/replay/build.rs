@@ -39,6 +39,11 @@ impl Replay {
         window.is_some_and(|window| self.sizes.iter().any(|&(_, size)| size != window))
     }
 
+    pub fn prepend(&mut self, bytes: Vec<u8>) {
+        self.sizes.iter_mut().skip(1).for_each(|(index, _)| *index += bytes.len());
+        self.bytes.splice(..0, bytes);
+    }
+
     fn resize(&mut self, size: Size) {
         self.sizes.push((self.bytes.len(), size));
     }

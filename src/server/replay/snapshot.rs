@@ -5,7 +5,7 @@ use futures_util::lock::OwnedMutexGuard;
 use super::stored::Checkpoint;
 use super::{Eviction, Models, Output, batch_size};
 use crate::emulator::{Detail, Model, Scrollback, pause};
-use crate::protocol::Size;
+use crate::protocol::{Offset, Size};
 use crate::vt::{Scanner, Token};
 
 /// Rows of scrollback that a change of size may draw on.
@@ -162,6 +162,18 @@ impl Snapshot {
         let dump = self.base().map(Model::dump_with_history).unwrap_or_default();
         model.feed_in_steps(&dump).await;
         model.scanner = self.first_scanner();
+    }
+
+    /// The start of the character or sequence that `offset` is inside, if any.
+    pub async fn unfinished_at(&mut self, Offset(offset): Offset) -> Vec<u8> {
+        let mut scanner = self.first_scanner();
+        for bytes in self.output.ring.slices(self.start()..offset) {
+            for step in bytes.chunks(batch_size(self.output.capacity)) {
+                scanner.scan(step, |_, _| {});
+                pause().await;
+            }
+        }
+        scanner.unfinished()
     }
 
     /// Calls `emit` with each whole token after the base, and the offset at which it ends. It may leave

@@ -29,6 +29,8 @@ pub struct ReplayRequest {
     /// Where the client left off. If that is still kept, it gets only what it missed.
     pub resume: Option<Offset>,
     pub repaint: bool,
+    /// The client has seen nothing before `resume`, which may be inside a character or a sequence.
+    pub whole: bool,
     pub fit: Option<Fit>,
     /// The shell's size in what the client has been sent, if that is known.
     pub shown_size: Option<Size>,
@@ -113,11 +115,14 @@ impl Job {
 }
 
 async fn replay(output: Output, request: ReplayRequest) -> Done {
-    let ReplayRequest { kind, size: window, resume, repaint, fit, shown_size } = request;
+    let ReplayRequest { kind, size: window, resume, repaint, whole, fit, shown_size } = request;
     let (size, mut snapshot) = (output.size(), output.open().await);
     if let Some(offset) = resume
         && let Some(mut replay) = snapshot.resume_replay(offset, repaint, fit.is_some()).await
     {
+        if whole {
+            replay.prepend(snapshot.unfinished_at(offset).await);
+        }
         if fit == Some(Fit::Emulate) && replay.differs_from(window) {
             let shown = shown_size.or(window.filter(|&window| window == replay.sizes[0].1));
             replay.screen = Some(snapshot.screen_before(offset, shown).await);

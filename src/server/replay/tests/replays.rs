@@ -1,6 +1,7 @@
 //! What a returning client is sent, and what a query is answered.
 
 use super::*;
+use crate::vt::PlainText;
 
 proptest! {
     #![proptest_config(crate::seeded(500))]
@@ -26,6 +27,21 @@ proptest! {
         let replay = finish(open(&output).resume_replay(Offset(left as u64), false, false)).unwrap();
         let resumed = [&bytes[..left], &received(&output, replay), &bytes[back..]].concat();
         assert_same_state(&resumed, &bytes);
+    }
+
+    #[test]
+    fn a_client_that_starts_at_any_offset_gets_whole_tokens(text in program(), cuts: [prop::sample::Index; 2]) {
+        let bytes = text.as_bytes();
+        let mut cuts = cuts.map(|cut| cut.index(bytes.len() + 1));
+        cuts.sort_unstable();
+        let (from, back) = (Offset(cuts[0] as u64), cuts[1]);
+        let output = output_of(8192, &bytes[..back]);
+        let mut replay = finish(open(&output).resume_replay(from, false, false)).unwrap();
+        replay.prepend(finish(open(&output).unfinished_at(from)));
+        let mut plain = PlainText::new(true);
+        let sent = [&received(&output, replay), &bytes[back..]].concat();
+        Scanner::default().scan(&sent, |token, _| plain.push(&token));
+        prop_assert_eq!(plain.text, finish(output_of(8192, bytes).text_since(from, true)));
     }
 
     #[test]

@@ -48,10 +48,10 @@ impl Feed {
     pub fn new(request: &TerminalRequest, hello: Hello, has_ended: bool, output: &Output) -> Self {
         let resume = request.resume.as_ref().and_then(|resume| resume.offset);
         let kind = if request.tty { ReplayKind::Full } else { ReplayKind::Bare };
-        let (size, repaint, fit) =
-            (request.size, request.repaint, request.fit.filter(|_| hello.fits));
+        let TerminalRequest { size, repaint, whole, .. } = *request;
+        let fit = request.fit.filter(|_| hello.fits);
         let opening = Opening {
-            request: ReplayRequest { kind, size, resume, repaint, fit, shown_size: None },
+            request: ReplayRequest { kind, size, resume, repaint, whole, fit, shown_size: None },
             hello: Some(hello.into()),
             has_ready: !has_ended,
         };
@@ -123,6 +123,7 @@ impl Feed {
             size: window.size,
             resume: Some(self.flow.sent()),
             repaint: wants_repaint,
+            whole: false,
             fit: self.fitting.as_ref().map(|fitting| fitting.fit),
             shown_size: Some(self.told_size),
         };
