@@ -12,6 +12,7 @@ mod monitor;
 mod outage;
 mod outbox;
 mod port;
+mod position;
 mod relay;
 mod suspend;
 mod terminal;

@@ -9,16 +9,15 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use super::box_link::BoxLink;
 use super::keyboard::{Interrupt, Keyboard};
 use super::monitor::Monitor;
 use super::outage::Outage;
-use super::welcome::Welcome;
+use super::position::Position;
 use crate::client::WebSocket;
 use crate::os::alarm::Alarm;
 use crate::protocol::{
-    ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Hello, Offset,
-    Pixels, ServerMessage, Size,
+    ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Offset, Pixels,
+    ServerMessage, Size,
 };
 
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
@@ -31,16 +30,6 @@ const DRAW_FOR: Duration = Duration::from_millis(2);
 const MAX_PIPE_BACKLOG: u64 = 8 << 20;
 /// How long the last keys and the close get to reach the server.
 const CLOSE_WITHIN: Duration = Duration::from_millis(250);
-
-/// How far we have got in a shell's output. It outlasts connections.
-#[derive(Default)]
-pub struct Position {
-    pub hello: Option<Hello>,
-    /// `None` during a replay.
-    pub offset: Option<Offset>,
-    pub welcome: Welcome,
-    pub box_link: BoxLink,
-}
 
 pub enum Stop {
     Interrupted(Interrupt),

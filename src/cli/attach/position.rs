@@ -1,0 +1,14 @@
+//! How far we have got in a shell's output. It outlasts connections.
+
+use super::box_link::BoxLink;
+use super::welcome::Welcome;
+use crate::protocol::{Hello, Offset};
+
+#[derive(Default)]
+pub struct Position {
+    pub hello: Option<Hello>,
+    /// `None` during a replay.
+    pub offset: Option<Offset>,
+    pub welcome: Welcome,
+    pub box_link: BoxLink,
+}
