@@ -198,6 +198,34 @@ fn a_pipe_whose_reader_pauses_slows_the_shell_and_loses_nothing_to_a_restart_or_
 }
 
 #[test]
+fn a_pipe_that_is_cut_during_a_replay_loses_and_repeats_nothing() {
+    let home = Home::new();
+    home.start("local", "seq 10000; read x; until [ -e go ]; do sleep 0.02; done; seq 10001 20000");
+    home.see("local", "10000");
+    let proxy = Proxy::start(&home);
+    let expected = numbered_lines(20_000).replace("\n10000\r\n", "\n10000\r\nlive\r\n");
+
+    // Past `hello`, and short of `ready`: in the first replay, and then in that of a resume.
+    proxy.cuts_next_after.store(30_000, SeqCst);
+    let mut attach = home.command("attach --socket link");
+    let got = std::fs::File::create(home.path("got")).unwrap();
+    let attach = attach.stdout(got).stderr(Stdio::piped()).spawn().unwrap();
+    until("it has the first replay", || home.read("got").ends_with("\n10000\r\n"));
+    home.enter("local", "live");
+    until("it has what came after", || home.read("got").ends_with("live\r\n"));
+    signal(attach.id().into(), Signal::STOP);
+    proxy.cut();
+    home.write("go", "");
+    home.close_of("local/main");
+    proxy.cuts_next_after.store(30_000, SeqCst);
+    signal(attach.id().into(), Signal::CONT);
+
+    let ran = finished(attach);
+    assert_eq!((ran.status, proxy.accepted.load(SeqCst)), (0, 4), "{}", ran.err);
+    assert!(home.read("got") == expected);
+}
+
+#[test]
 fn a_pipe_that_did_miss_output_fails() {
     let home = Home::new();
     home.start("local", "until [ -e go ]; do sleep 0.02; done; seq 200000");

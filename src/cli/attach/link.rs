@@ -48,7 +48,7 @@ impl Link<'_> {
         first: &TerminalRequest,
         welcome: Welcome,
     ) -> Result<Ending> {
-        let mut position = Position { welcome, ..Position::default() };
+        let mut position = Position::new(welcome);
         let mut outage: Option<Outage> = None;
         loop {
             self.keyboard.is_cut_off = true;

@@ -89,6 +89,7 @@ impl<'a> Relay<'a> {
     /// `outage` is the one that this connection is to end.
     pub async fn run(&mut self, outage: Option<&Outage>) -> Stop {
         let stop = std::future::poll_fn(|cx| self.poll(cx, outage)).await;
+        self.position.rewind();
         self.position.box_link.hide(self.monitor);
         let (patience, sends_keys) = match stop {
             Stop::Lost => return stop,
@@ -177,10 +178,10 @@ impl<'a> Relay<'a> {
             self.heard_at = now;
             let stop = match message {
                 Message::Binary(bytes) => {
-                    self.position.offset =
-                        self.position.offset.map(|offset| offset + bytes.len() as u64);
                     self.position.box_link.hide(self.monitor);
-                    self.monitor.show(bytes);
+                    if let Some(bytes) = self.position.advance(bytes) {
+                        self.monitor.show(bytes);
+                    }
                     None
                 }
                 Message::Text(text) => {
@@ -213,12 +214,9 @@ impl<'a> Relay<'a> {
                     return Some(Stop::InputUnknown);
                 }
                 self.monitor.begin_connection(hello.fits);
-                if !hello.resumed {
-                    self.start_afresh();
-                }
+                self.begin_replay(hello.resumed);
                 self.keyboard.is_cut_off = hello.read_only;
-                (self.greeted, self.position.hello, self.position.offset) =
-                    (true, Some(*hello), None);
+                (self.greeted, self.position.hello) = (true, Some(*hello));
             }
             ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
             ServerMessage::Link(report) => {
@@ -233,9 +231,9 @@ impl<'a> Relay<'a> {
                 self.position.box_link.hide(self.monitor);
                 self.monitor.end_view(false);
             }
-            ServerMessage::Resync { resumed: true } => self.position.offset = None,
-            ServerMessage::Resync { resumed: false } => self.start_afresh(),
+            ServerMessage::Resync { resumed } => self.begin_replay(resumed),
             ServerMessage::Ready { offset } => {
+                self.end_replay();
                 (self.position.offset, self.acked) = (Some(offset), None);
                 self.position.welcome.show(
                     self.position.hello.as_mut(),
@@ -243,13 +241,28 @@ impl<'a> Relay<'a> {
                     self.monitor,
                 );
             }
-            ServerMessage::Exit(exit) => return Some(Stop::Exit(exit)),
+            // The replay of a session that has ended has no `ready`.
+            ServerMessage::Exit(exit) => {
+                self.end_replay();
+                return Some(Stop::Exit(exit));
+            }
             ServerMessage::Error(error) if error.code != ErrorCode::BadRequest || !self.greeted => {
                 return Some(Stop::Refused(error));
             }
             _ => {}
         }
         None
+    }
+
+    fn begin_replay(&mut self, resumed: bool) {
+        if !resumed {
+            self.start_afresh();
+        }
+        self.position.begin_replay(self.keyboard.is_terminal());
+    }
+
+    fn end_replay(&mut self) {
+        self.position.end_replay().into_iter().for_each(|bytes| self.monitor.show(bytes));
     }
 
     fn start_afresh(&mut self) {
@@ -261,7 +274,6 @@ impl<'a> Relay<'a> {
         }
         self.position.box_link.hide(self.monitor);
         self.monitor.start_afresh();
-        self.position.offset = None;
     }
 
     fn is_live(&self) -> bool {

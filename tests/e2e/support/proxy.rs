@@ -16,6 +16,8 @@ pub struct Proxy {
     pub bytes_per_sec: AtomicUsize,
     /// New connections are closed at once.
     pub refuses: AtomicBool,
+    /// The next connection is cut once it has carried this many bytes towards the client; 0 for never.
+    pub cuts_next_after: AtomicUsize,
     pub accepted: AtomicUsize,
     /// Bytes towards the server that a silent connection did not carry.
     pub swallowed: AtomicUsize,
@@ -50,11 +52,14 @@ impl Proxy {
     fn carry(
         self: &Arc<Self>,
         number: usize,
-        mut from: UnixStream,
+        from: UnixStream,
         mut to: UnixStream,
         is_limited: bool,
     ) {
         let proxy = self.clone();
+        let cut_after = is_limited.then(|| proxy.cuts_next_after.swap(0, SeqCst));
+        let mut from =
+            from.take(cut_after.filter(|&len| len > 0).map_or(u64::MAX, |len| len as u64));
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             let is_silent = || number < proxy.silent_before.load(SeqCst);
