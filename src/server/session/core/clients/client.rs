@@ -125,9 +125,8 @@ impl Client {
     pub fn needs_from(&self, shared: &Shared) -> Option<Offset> {
         let flow = &self.feed.flow;
         // One that is not heard cannot acknowledge.
-        let offset = if self.is_heard(shared) { flow.received() } else { flow.sent() };
-        (flow.is_lossless() && self.feed.is_live() && offset >= shared.output.start())
-            .then_some(offset)
+        let offset = if self.is_heard(shared) { flow.resumes_from() } else { flow.sent() };
+        (flow.is_lossless() && offset >= shared.output.start()).then_some(offset)
     }
 
     pub fn is_responsive(&self) -> bool {

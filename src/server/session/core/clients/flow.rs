@@ -21,6 +21,8 @@ pub struct Flow {
     sent: Offset,
     /// `None` for a client that does not acknowledge.
     acked: Option<Offset>,
+    /// What the client had before a replay that it has yet to acknowledge.
+    before_replay: Option<Offset>,
     /// Bytes acknowledged as of an instant, fading by a factor of e each second.
     recent: Option<(f64, Instant)>,
     progress: Progress,
@@ -43,6 +45,7 @@ impl Flow {
         Self {
             sent: offset,
             acked: acks.then_some(offset),
+            before_replay: None,
             recent: None,
             progress: Progress::Idle,
             grace: Duration::ZERO,
@@ -60,8 +63,10 @@ impl Flow {
 
     /// The client is being sent a replay of `len` bytes, which takes it to `offset`.
     pub fn restart(&mut self, offset: Offset, len: usize) {
+        let before = self.resumes_from().min(offset);
         *self = Self::new(self.acked.is_some(), offset).lossless(self.is_lossless);
         if self.acked.is_some() {
+            self.before_replay = Some(before);
             self.grace =
                 Duration::from_secs_f64(len as f64 / REPLAY_BYTES_PER_SEC).min(MAX_REPLAY_GRACE);
         }
@@ -74,6 +79,11 @@ impl Flow {
     /// The offset up to which the client has the output, as far as is known.
     pub fn received(&self) -> Offset {
         self.acked.unwrap_or(self.sent)
+    }
+
+    /// The earliest offset that the client may ask for, if it is cut now.
+    pub fn resumes_from(&self) -> Offset {
+        self.before_replay.unwrap_or(self.received())
     }
 
     /// True when nothing that was sent is still on its way. A client that acknowledges in steps
@@ -101,7 +111,7 @@ impl Flow {
         let Some(acked) = self.acked.filter(|&acked| (acked..=self.sent).contains(&offset)) else {
             return;
         };
-        self.grace = Duration::ZERO;
+        (self.grace, self.before_replay) = (Duration::ZERO, None);
         if offset > acked {
             let faded =
                 self.recent.map_or(0.0, |(bytes, at)| bytes * (-(now - at).as_secs_f64()).exp());

@@ -3,6 +3,7 @@
 mod harness;
 mod orphan;
 mod peer;
+mod pipes;
 mod rules;
 mod runs;
 mod simulation;
