@@ -76,6 +76,11 @@ impl Away {
         self.reservations.iter().map(|reservation| reservation.from).min()
     }
 
+    /// How many clients output is reserved for.
+    pub fn expected_back(&self) -> usize {
+        self.reservations.len()
+    }
+
     pub fn update(&mut self, now: Instant) {
         self.reservations.retain(|reservation| now < reservation.until);
     }

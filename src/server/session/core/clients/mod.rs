@@ -79,7 +79,8 @@ impl Clients {
 
     /// How many the shell should wait for, if they were all sent away.
     pub fn worth_waiting_for(&self) -> usize {
-        self.all.iter().filter(|client| client.can_type() && client.is_responsive()).count()
+        let present = self.all.iter().filter(|client| client.can_type() && client.is_responsive());
+        present.count() + self.away.expected_back()
     }
 
     /// The sessions inside which these clients run.

@@ -1,6 +1,6 @@
 //! A lossless client that is interrupted again before it has caught up.
 
-use super::harness::{Harness, request, running};
+use super::harness::{Harness, SECOND, request, running};
 use crate::protocol::*;
 use crate::server::session::core::Event;
 
@@ -29,4 +29,20 @@ fn what_it_lacks_is_kept_if_it_is_cut_before_its_replay_is_built_or_acknowledged
         session.shell.printed.len()
     });
     assert_eq!(printed, [BUFFER; 2]);
+}
+
+#[test]
+fn the_next_server_waits_for_one_that_had_just_been_cut() {
+    for is_restart in [false, true] {
+        let mut session = running();
+        let id = session.attach(pipe());
+        session.handle(Event::Lost(id));
+        if is_restart {
+            session.handle(Event::Freeze);
+            session.settle();
+        }
+        session.hand_over();
+        flood(&mut session);
+        session.happens_after(3 * SECOND, |session| !session.shell.printed.is_empty());
+    }
 }
