@@ -62,6 +62,8 @@ test("the title goes when its program or its shell does", async (t) => {
   await titled("vim · boxterm");
   await enter(page, ":q");
   await titled("shell · boxterm");
+  // vim gives the title back before it exits, and drops what is typed in between.
+  await see(page, `\n${PROMPT}`);
   await enter(page, "exit");
   await page.getByRole("button", { name: "New shell" }).click();
   await titled("local/main · boxterm");
