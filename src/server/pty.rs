@@ -54,6 +54,26 @@ impl LineMode {
     }
 }
 
+/// How many bytes a read of `pty` would give. `None` if it takes a read to tell.
+pub fn unread_len(pty: BorrowedFd<'_>) -> Result<Option<usize>, Errno> {
+    // Elsewhere the same call counts the shell's input.
+    if !cfg!(target_os = "linux") {
+        return Ok(None);
+    }
+    let count = || rustix::io::ioctl_fionread(pty).ok().filter(|&len| len > 0);
+    match count() {
+        Some(len) => Ok(Some(len as usize)),
+        // A poll waits for output that is still on its way through the kernel.
+        None if read_events(pty).is_empty() => Err(Errno::AGAIN),
+        None => Ok(count().map(|len| len as usize)),
+    }
+}
+
+fn read_events(pty: BorrowedFd<'_>) -> PollFlags {
+    let mut asked = [PollFd::from_borrowed_fd(pty, PollFlags::IN)];
+    poll(&mut asked, Some(&Timespec::default())).map_or(PollFlags::ERR, |_| asked[0].revents())
+}
+
 pub struct Pty(Descriptor);
 
 impl Pty {
@@ -119,9 +139,7 @@ impl Pty {
 
     /// It asks the kernel, since the runtime hears of output a little later.
     pub fn has_unread(&self) -> bool {
-        let mut asked = [PollFd::from_borrowed_fd(self.0.fd(), PollFlags::IN)];
-        poll(&mut asked, Some(&Timespec::default())).is_ok()
-            && asked[0].revents().contains(PollFlags::IN)
+        read_events(self.0.fd()).contains(PollFlags::IN)
     }
 
     /// Reads a batch without waiting, and says if that was all. The kernel gives a few KiB at a time.

@@ -176,7 +176,7 @@ fn a_server_that_cannot_come_back_is_tried_again() {
 }
 
 #[test]
-fn a_flood_loses_at_most_one_read_to_each_crash_and_nothing_that_was_shown() {
+fn a_flood_loses_nothing_to_a_crash() {
     const CRASHES: usize = 12;
     let home = Home::new();
     let script = "n=0; until [ -e stop ]; do seq $((n + 1)) $((n += 20000)); done; echo $n > last";
@@ -195,8 +195,7 @@ fn a_flood_loses_at_most_one_read_to_each_crash_and_nothing_that_was_shown() {
     assert!(attach.wait().unwrap().success());
     let (got, printed) =
         (home.read("got"), numbered_lines(home.read("last").trim().parse().unwrap()));
-    assert!(reads_missing(got.as_bytes(), printed.as_bytes()) <= CRASHES);
-    assert!(got.ends_with(&printed[printed.len() - 100..]));
+    assert!(got == printed);
     assert_eq!(home.session("local/main")["bytes_out"], got.len());
 }
 

@@ -50,6 +50,8 @@ pub enum Word {
     InputWriting = 8,
     /// How far its recording has got: the file's length, and the low half of the offset in the output.
     Recorded = 9,
+    /// Where the output will end after the read that is under way, if that is known.
+    ReadEnd = 10,
 }
 
 pub struct Memory {

@@ -5,7 +5,7 @@
 //!
 //! After its end comes a window of zeroes, which the kernel reads into. A process is most often killed
 //! inside a read, before it learns how much came; the next one takes the window up to its last byte that
-//! is not zero.
+//! is not zero. So that output which ends in zeroes is found too, a read's length is stored beforehand.
 
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
@@ -19,6 +19,9 @@ use super::{HEADER_LEN, Memory, Word, damaged};
 pub const MAX_READ: usize = 16 * 1024;
 /// A stored offset from here on is damage. So far from overflow, sums of offsets need no checks.
 pub const MAX_OFFSET: u64 = 1 << 62;
+
+/// It lies where a read is about to land, so the next process can tell whether that read took place.
+const UNREAD_MARK: &[u8] = b"\xf8\xfd\xc0\xfb\xf6\xc1\xfe\xf9";
 
 pub struct Ring {
     memory: Arc<Memory>,
@@ -62,9 +65,14 @@ impl Ring {
         let mut ring = Self::with_range(memory, start..end);
         let window = ring.ahead(0..MAX_READ).concat();
         // It is nearly always empty, which is quicker to tell.
-        if window != [0; MAX_READ] {
-            ring.writer().uncommitted =
-                window.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1);
+        let seen = match window == [0; MAX_READ] {
+            true => 0,
+            false => window.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1),
+        };
+        let expected = memory.get(Word::ReadEnd).saturating_sub(end).min(MAX_READ as u64);
+        ring.writer().uncommitted = seen.max(expected as usize);
+        if seen > 0 && UNREAD_MARK.starts_with(&window[..seen]) {
+            ring.empty_window();
         }
         Ok(ring)
     }
@@ -109,6 +117,34 @@ impl Ring {
         Ok(len)
     }
 
+    /// Like [`Self::read`], for a descriptor that is known to have `len` bytes or more.
+    pub fn read_known(&mut self, fd: BorrowedFd<'_>, len: usize) -> rustix::io::Result<usize> {
+        if self.writer().uncommitted > 0 {
+            return self.read(fd, len);
+        }
+        let mark_len = self.expect_read(len.min(MAX_READ));
+        let read = self.read(fd, len);
+        let len = read.unwrap_or(0);
+        self.memory.set(Word::ReadEnd, self.end + len as u64);
+        self.ahead(len.min(mark_len)..mark_len).into_iter().for_each(|bytes| bytes.fill(0));
+        read
+    }
+
+    /// Returns how much of the empty window it has marked.
+    pub(super) fn expect_read(&mut self, len: usize) -> usize {
+        let mark = &UNREAD_MARK[..len.min(UNREAD_MARK.len())];
+        self.put_in_window(mark);
+        self.writer().uncommitted = 0;
+        self.memory.set(Word::ReadEnd, self.end + len as u64);
+        mark.len()
+    }
+
+    fn empty_window(&mut self) {
+        self.memory.set(Word::ReadEnd, 0);
+        let stale = std::mem::take(&mut self.writer().uncommitted);
+        self.ahead(0..stale).into_iter().for_each(|bytes| bytes.fill(0));
+    }
+
     /// What is in the window: just after [`Self::open`], the read that a crash cut off.
     pub fn uncommitted(&mut self) -> Vec<u8> {
         let len = self.writer().uncommitted;
@@ -125,8 +161,7 @@ impl Ring {
 
     /// Adds `bytes` in the place of what is in the window.
     pub fn push(&mut self, bytes: &[u8]) {
-        let stale = std::mem::take(&mut self.writer().uncommitted);
-        self.ahead(0..stale).into_iter().for_each(|bytes| bytes.fill(0));
+        self.empty_window();
         for piece in bytes.chunks(MAX_READ) {
             self.put_in_window(piece);
             self.commit();

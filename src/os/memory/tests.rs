@@ -51,6 +51,20 @@ fn a_read_is_there_for_the_next_process_even_if_it_was_not_committed() {
 }
 
 #[test]
+fn a_read_that_ends_in_zeroes_is_found_whole_and_one_that_never_took_place_is_not() {
+    for bytes in [&b"\0"[..], b"a\0\0", &[0; 50]] {
+        let (memory, (reader, mut writer)) = (Memory::shared(100).unwrap(), io::pipe().unwrap());
+        writer.write_all(bytes).unwrap();
+        Ring::new(&memory, 0).expect_read(bytes.len());
+        let mut ring = Ring::open(&reopen(&memory).unwrap(), 0).unwrap();
+        assert_eq!(ring.uncommitted(), b"");
+        ring.expect_read(bytes.len());
+        ring.read(reader.as_fd(), bytes.len()).unwrap();
+        assert_eq!(Ring::open(&reopen(&memory).unwrap(), 0).unwrap().uncommitted(), bytes);
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_cell_gives_back_the_pages_of_a_large_content() {
     let memory = Memory::shared(0).unwrap();

@@ -20,7 +20,7 @@ use crate::os::memory::{MAX_READ, Ring};
 use crate::os::process::ExitStatus;
 use crate::protocol::{Activity, Close, LinkReport, LinkState, Offset, Pixels, Size};
 use crate::server::keeping::Kept;
-use crate::server::pty::{LineMode, Pty};
+use crate::server::pty::{LineMode, Pty, unread_len};
 use crate::server::session::activity::Glance;
 use crate::server::session::core::{Event, Stage, StartSign};
 use crate::server::transport::{Progress, Transport, farewell_start};
@@ -200,8 +200,12 @@ impl Shell {
         let is_output = !self.transport.awaits_greeting() && !sifts;
         let most = if is_output { room } else { room.min(MAX_READ) };
         let says_farewell = self.transport.says_farewell();
-        let mut read = |fd: BorrowedFd<'_>, most| {
-            ring.read(fd, most).inspect(|_| {
+        let mut read = |fd: BorrowedFd<'_>, most: usize| {
+            let read = match unread_len(fd)? {
+                Some(len) => ring.read_known(fd, len.min(most)),
+                None => ring.read(fd, most),
+            };
+            read.inspect(|_| {
                 if is_output && !(says_farewell && LineMode::of(fd) != LineMode::Raw) {
                     ring.commit()
                 }
