@@ -63,6 +63,9 @@ pub struct Hello {
     pub rows: u16,
     pub created: bool,
     pub resumed: bool,
+    /// For a client that is no terminal: the offset of the replay's first byte.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<Offset>,
     pub previous: Option<Close>,
     /// The last screen of that shell, as text with styles, if it ended with nobody there.
     #[serde(default, skip_serializing_if = "Option::is_none")]

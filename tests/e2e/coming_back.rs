@@ -57,6 +57,18 @@ fn the_scrollback_is_whole_in_a_terminal_of_any_size() {
 }
 
 #[test]
+fn a_terminal_that_is_cut_during_its_replay_gets_its_scrollback_once() {
+    let home = Home::new();
+    home.start("local", "seq -f line%g. 10000; exec cat");
+    home.see("local", "line10000");
+    let proxy = Proxy::start(&home);
+    proxy.cuts_next_after.store(60_000, std::sync::atomic::Ordering::SeqCst);
+    let mut terminal = Terminal::boxterm(&home, "attach --socket link");
+    assert_eq!(terminal.see("line10000.").matches("line1.").count(), 1);
+    assert_eq!(proxy.accepted.load(std::sync::atomic::Ordering::SeqCst), 2);
+}
+
+#[test]
 #[ignore = "needs tmux and less: run scripts/test"]
 fn a_reconnect_leaves_no_mark_on_the_screen() {
     for program in ["seq 100", "seq 100 | less"] {

@@ -33,6 +33,7 @@ mod kill_stress;
 mod kube;
 mod nginx;
 mod options;
+mod pipes;
 mod protocol;
 mod queries;
 mod recordings;

@@ -28,7 +28,7 @@ impl BoxLink {
                     .terminal
                     .say(&format!("[boxterm: the link to the box is down: {}]", report.message));
             }
-            monitor.terminal.has_skipped |= last.is_some_and(|last| report.skipped > last.skipped);
+            monitor.terminal.has_skipped |= report.skipped > 0;
         }
         self.report = Some(report);
     }

@@ -42,12 +42,30 @@ pub enum Stop {
     OutputFailed(std::io::Error),
 }
 
+/// What the server has sent for the screen.
+enum Drawing {
+    Hello {
+        fits: bool,
+    },
+    /// What follows does not go on from what is shown.
+    Afresh,
+    Output(Bytes),
+    View {
+        size: Size,
+        screen_bytes: Option<usize>,
+    },
+    Resize(Size),
+    Raw,
+}
+
 pub struct Relay<'a> {
     socket: WebSocket,
     keyboard: &'a mut Keyboard,
     monitor: &'a mut Monitor,
     position: &'a mut Position,
     pub greeted: bool,
+    /// A terminal's replay has no offsets to resume from, so it is drawn only once it is whole.
+    replay: Option<Vec<Drawing>>,
     told_size: (Option<Size>, Pixels),
     acked: Option<Offset>,
     ack_by: Option<Instant>,
@@ -75,6 +93,7 @@ impl<'a> Relay<'a> {
             monitor,
             position,
             greeted: false,
+            replay: None,
             told_size,
             acked: None,
             ack_by: None,
@@ -89,7 +108,6 @@ impl<'a> Relay<'a> {
     /// `outage` is the one that this connection is to end.
     pub async fn run(&mut self, outage: Option<&Outage>) -> Stop {
         let stop = std::future::poll_fn(|cx| self.poll(cx, outage)).await;
-        self.position.rewind();
         self.position.box_link.hide(self.monitor);
         let (patience, sends_keys) = match stop {
             Stop::Lost => return stop,
@@ -178,10 +196,7 @@ impl<'a> Relay<'a> {
             self.heard_at = now;
             let stop = match message {
                 Message::Binary(bytes) => {
-                    self.position.box_link.hide(self.monitor);
-                    if let Some(bytes) = self.position.advance(bytes) {
-                        self.monitor.show(bytes);
-                    }
+                    self.draw(Drawing::Output(bytes));
                     None
                 }
                 Message::Text(text) => {
@@ -213,8 +228,8 @@ impl<'a> Relay<'a> {
                 if typed.resume(hello.input, is_stale).is_err() {
                     return Some(Stop::InputUnknown);
                 }
-                self.monitor.begin_connection(hello.fits);
-                self.begin_replay(hello.resumed);
+                self.begin_replay(hello.resumed, hello.offset);
+                self.draw(Drawing::Hello { fits: hello.fits });
                 self.keyboard.is_cut_off = hello.read_only;
                 (self.greeted, self.position.hello) = (true, Some(*hello));
             }
@@ -223,15 +238,11 @@ impl<'a> Relay<'a> {
                 self.position.box_link.hear(report, self.keyboard, self.monitor)
             }
             ServerMessage::View { size, screen_bytes } => {
-                self.position.box_link.hide(self.monitor);
-                self.monitor.begin_view(size, screen_bytes);
+                self.draw(Drawing::View { size, screen_bytes })
             }
-            ServerMessage::Resize(size) => self.monitor.resize_view(size),
-            ServerMessage::Raw => {
-                self.position.box_link.hide(self.monitor);
-                self.monitor.end_view(false);
-            }
-            ServerMessage::Resync { resumed } => self.begin_replay(resumed),
+            ServerMessage::Resize(size) => self.draw(Drawing::Resize(size)),
+            ServerMessage::Raw => self.draw(Drawing::Raw),
+            ServerMessage::Resync { resumed } => self.begin_replay(resumed, None),
             ServerMessage::Ready { offset } => {
                 self.end_replay();
                 (self.position.offset, self.acked) = (Some(offset), None);
@@ -254,30 +265,52 @@ impl<'a> Relay<'a> {
         None
     }
 
-    fn begin_replay(&mut self, resumed: bool) {
-        if !resumed {
-            self.start_afresh();
+    /// `first` is the offset of its first byte, which only a pipe is told.
+    fn begin_replay(&mut self, resumed: bool, first: Option<Offset>) {
+        if self.keyboard.is_terminal() {
+            self.replay = Some(Vec::from_iter((!resumed).then_some(Drawing::Afresh)));
+            return;
         }
-        self.position.begin_replay(self.keyboard.is_terminal());
+        let skipped = match (&self.position.hello, first) {
+            _ if resumed => return,
+            (Some(_), _) => Some("this client fell behind, and some output was skipped".into()),
+            (None, Some(Offset(len @ 1..))) => {
+                Some(format!("the first {len} bytes of output had left the buffer"))
+            }
+            (None, _) => None,
+        };
+        if let Some(skipped) = skipped {
+            self.monitor.terminal.say(&format!("warning: {skipped}"));
+            self.monitor.terminal.has_skipped = true;
+        }
+        self.position.offset = first;
     }
 
     fn end_replay(&mut self) {
-        self.position.end_replay().into_iter().for_each(|bytes| self.monitor.show(bytes));
+        self.replay.take().into_iter().flatten().for_each(|drawing| self.draw(drawing));
     }
 
-    fn start_afresh(&mut self) {
-        if self.position.hello.is_some() && !self.keyboard.is_terminal() {
-            self.monitor
-                .terminal
-                .say("warning: this client fell behind, and some output was skipped");
-            self.monitor.terminal.has_skipped = true;
+    fn draw(&mut self, drawing: Drawing) {
+        if let Some(replay) = &mut self.replay {
+            return replay.push(drawing);
         }
-        self.position.box_link.hide(self.monitor);
-        self.monitor.start_afresh();
+        let Self { monitor, position, .. } = self;
+        position.box_link.hide(monitor);
+        match drawing {
+            Drawing::Hello { fits } => monitor.begin_connection(fits),
+            Drawing::Afresh => monitor.start_afresh(),
+            Drawing::Output(bytes) => {
+                position.offset = position.offset.map(|offset| offset + bytes.len() as u64);
+                monitor.show(bytes);
+            }
+            Drawing::View { size, screen_bytes } => monitor.begin_view(size, screen_bytes),
+            Drawing::Resize(size) => monitor.resize_view(size),
+            Drawing::Raw => monitor.end_view(false),
+        }
     }
 
     fn is_live(&self) -> bool {
-        self.greeted && self.position.offset.is_some()
+        self.greeted && self.replay.is_none()
     }
 
     /// Not during a replay, which would scroll it away.
@@ -327,6 +360,7 @@ impl<'a> Relay<'a> {
         let drawn = self
             .position
             .offset
+            .filter(|_| self.is_live())
             .map(|offset| Offset(offset.0.saturating_sub(self.monitor.terminal.backlog())));
         if let Some(offset) = drawn.filter(|&drawn| self.acked.is_none_or(|acked| drawn > acked)) {
             let is_due = now >= *self.ack_by.get_or_insert(now + ACK_WITHIN);

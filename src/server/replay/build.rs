@@ -78,11 +78,11 @@ impl Snapshot {
         self.finish(replay)
     }
 
-    /// The kept output with nothing added, for a client that is no terminal.
-    pub async fn bare_replay(&mut self) -> Replay {
-        let mut replay = Replay::at(self.output.size);
-        self.push_from(0, false, &mut replay).await;
-        self.finish(replay)
+    /// The very bytes that were printed, for a client that is no terminal. `from` must be kept.
+    pub fn bare_replay(&self, from: Offset) -> Replay {
+        let end = self.output.end();
+        let bytes = self.output.bytes(from..end);
+        Replay { bytes, offset: end, sized_to: end, ..Replay::at(self.output.size) }
     }
 
     /// The screen and modes alone, for a client that fell behind.

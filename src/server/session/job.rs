@@ -116,7 +116,17 @@ impl Job {
 
 async fn replay(output: Output, request: ReplayRequest) -> Done {
     let ReplayRequest { kind, size: window, resume, repaint, whole, fit, shown_size } = request;
-    let (size, mut snapshot) = (output.size(), output.open().await);
+    let (size, kept) = (output.size(), output.start()..=output.end());
+    let mut snapshot = output.open().await;
+    if kind == ReplayKind::Bare {
+        let resume = resume.filter(|offset| kept.contains(offset));
+        let from = resume.unwrap_or(*kept.start());
+        let mut replay = snapshot.bare_replay(from);
+        if whole {
+            replay.prepend(snapshot.unfinished_at(from).await);
+        }
+        return Done::Replay { replay, size, resumed: resume.is_some() };
+    }
     if let Some(offset) = resume
         && let Some(mut replay) = snapshot.resume_replay(offset, repaint, fit.is_some()).await
     {
@@ -132,8 +142,7 @@ async fn replay(output: Output, request: ReplayRequest) -> Done {
     let drawn_for = window.filter(|_| fit.is_none()).unwrap_or(size);
     let replay = match kind {
         ReplayKind::Full => snapshot.full_replay(drawn_for, resume).await,
-        ReplayKind::Bare => snapshot.bare_replay().await,
-        ReplayKind::Screen => snapshot.screen_replay(drawn_for, resume).await,
+        _ => snapshot.screen_replay(drawn_for, resume).await,
     };
     Done::Replay { replay, size, resumed: false }
 }

@@ -102,6 +102,13 @@ pub fn large_script() -> (String, String) {
     (script.collect(), (0..1024).map(|number| line(number) + "\n").collect())
 }
 
+/// The same each time.
+pub fn random_bytes(len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(7).fill(&mut bytes);
+    bytes
+}
+
 /// Lines of printable text, the same each time.
 pub fn paste_of(len: usize) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(7);

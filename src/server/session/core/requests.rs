@@ -71,7 +71,8 @@ impl Core {
             let is_person = request.tty && !request.read_only && request.resume.is_none();
             self.shared.emit(Effect::WakeLink { is_person });
         }
-        // The count of its input is filled in next, and the size and `resumed` once its replay is built.
+        // The count of its input is filled in next; the size, `resumed` and `offset` once its replay is built.
+        let forgotten = if self.has_output() { Offset(0) } else { self.identity.printed };
         let size = self.shared.output.size();
         let hello = Hello {
             protocol: PROTOCOL_VERSION,
@@ -81,6 +82,7 @@ impl Core {
             rows: size.rows,
             created: join.created,
             resumed: false,
+            offset: (!request.tty && !request.whole).then_some(forgotten),
             previous: join.previous.take(),
             read_only: request.read_only,
             orphan_timeout_secs: self.orphan.keep.0.map(|keep| keep.as_secs()),

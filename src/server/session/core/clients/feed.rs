@@ -42,6 +42,7 @@ pub struct Feed {
     /// The shell's size, as far as the client knows.
     told_size: Size,
     fitting: Option<Fitting>,
+    is_terminal: bool,
 }
 
 impl Feed {
@@ -55,8 +56,10 @@ impl Feed {
             hello: Some(hello.into()),
             has_ready: !has_ended,
         };
+        let first = if request.tty { output.end() } else { output.start() };
         Self {
-            flow: Flow::new(request.ack, resume.unwrap_or(output.end()).min(output.end()))
+            is_terminal: request.tty,
+            flow: Flow::new(request.ack, resume.unwrap_or(first).min(output.end()))
                 .lossless(request.lossless && !request.read_only),
             stage: Stage::Queued(opening),
             outbox: VecDeque::new(),
@@ -119,7 +122,7 @@ impl Feed {
             return false;
         }
         let request = ReplayRequest {
-            kind: ReplayKind::Screen,
+            kind: if self.is_terminal { ReplayKind::Screen } else { ReplayKind::Bare },
             size: window.size,
             resume: Some(self.flow.sent()),
             repaint: wants_repaint,
@@ -147,7 +150,11 @@ impl Feed {
         match opening.hello {
             Some(hello) => {
                 let Size { cols, rows } = size;
-                self.say(ServerMessage::Hello(Hello { cols, rows, resumed, ..*hello }.into()));
+                let first = Offset(replay.offset.0.saturating_sub(replay.bytes.len() as u64));
+                let offset = hello.offset.map(|least| least.max(first));
+                self.say(ServerMessage::Hello(
+                    Hello { cols, rows, resumed, offset, ..*hello }.into(),
+                ));
             }
             None if self.fits() => self.say(ServerMessage::Resync { resumed }),
             None => {
