@@ -37,7 +37,7 @@ pub struct ShellArgs {
     /// Set a variable; may be repeated
     #[arg(short, long, value_name = "K=V", value_parser = parse_env)]
     env: Vec<(String, String)>,
-    /// Keep the shell this long with no client, or never end it
+    /// Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]
     #[arg(long, value_name = "DUR|never")]
     keep: Option<Keep>,
     /// Hold that timer while a job is known to run, or output keeps coming

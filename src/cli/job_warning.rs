@@ -7,7 +7,7 @@ const MAX_JOB_CHARS: usize = 40;
 
 pub fn job_warning(session: &SessionInfo, context: &Context) -> Option<String> {
     let Activity { foreground, busy, last_line, .. } = &session.activity;
-    if session.keep_while_busy || session.orphan_timeout_secs.is_none() {
+    if session.is_kept_for_job() || session.orphan_timeout_secs.is_none() {
         return None;
     }
     let (id, flags) = (&session.id, context.flags_to_repeat());
@@ -19,7 +19,11 @@ pub fn job_warning(session: &SessionInfo, context: &Context) -> Option<String> {
         (Some(true), None) => ("a job is running".into(), "--while-busy"),
         // A job that is not known to run cannot hold the timer.
         (None, _) if !last_line.as_ref().is_none_or(shows_prompt) => {
-            ("a job may be running".into(), "never")
+            let what = match session.keep_while_busy {
+                true => "a silent job may be running",
+                false => "a job may be running",
+            };
+            (what.into(), "never")
         }
         _ => return None,
     };

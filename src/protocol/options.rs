@@ -1,6 +1,7 @@
 //! What a session is started with, and what can be changed later.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +31,11 @@ impl ShellOptions {
         SessionChange { keep: self.keep, keep_while_busy: self.keep_while_busy }
     }
 
+    pub fn with_keep_rule(self, rule: KeepRule) -> Self {
+        let SessionChange { keep, keep_while_busy } = rule.as_given();
+        Self { keep, keep_while_busy, ..self }
+    }
+
     /// Takes from `earlier` what is not given here.
     pub fn or(self, earlier: Self) -> Self {
         Self {
@@ -51,4 +57,54 @@ impl ShellOptions {
 pub struct SessionChange {
     pub keep: Option<Keep>,
     pub keep_while_busy: Option<bool>,
+}
+
+/// How long a shell is kept with no client.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct KeepRule {
+    pub keep: Keep,
+    /// `keep` counts from the end of its last job.
+    pub while_busy: bool,
+    /// How long it is kept even so. Only the default rule has such a limit.
+    pub busy_limit: Option<Duration>,
+}
+
+impl KeepRule {
+    const DEFAULT: Self = Self {
+        keep: Keep(Some(Duration::from_mins(10))),
+        while_busy: true,
+        busy_limit: Some(Duration::from_hours(24)),
+    };
+
+    pub fn new(given: SessionChange) -> Self {
+        Self::DEFAULT.with(given)
+    }
+
+    /// A timeout that someone gives is fixed, unless someone also said to keep it while it is busy.
+    pub fn with(self, change: SessionChange) -> Self {
+        if change == SessionChange::default() {
+            return self;
+        }
+        let while_busy = change.keep_while_busy.or(self.as_given().keep_while_busy);
+        let keep = change.keep.unwrap_or(self.keep);
+        Self { keep, while_busy: while_busy.unwrap_or(false), busy_limit: None }
+    }
+
+    /// What to give a new session for it to have this rule.
+    pub fn as_given(self) -> SessionChange {
+        match self.busy_limit {
+            Some(_) => SessionChange::default(),
+            None => SessionChange { keep: Some(self.keep), keep_while_busy: Some(self.while_busy) },
+        }
+    }
+
+    /// How long it is kept whatever it is doing. `None` for no limit.
+    pub fn longest(self) -> Option<Duration> {
+        if self.while_busy { self.busy_limit } else { self.keep.0 }
+    }
+
+    /// How long it is kept after its last job. `None` if jobs make no difference.
+    pub fn after_job(self) -> Option<Duration> {
+        self.keep.0.filter(|_| self.while_busy)
+    }
 }

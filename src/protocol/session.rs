@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, ApiError, ErrorCode, Instance, Keep, Labels, LinkState, ShellOptions, Size, Target,
-    Timestamp, printable, short_duration,
+    Actor, ApiError, ErrorCode, Instance, Keep, KeepRule, Labels, LinkState, ShellOptions, Size,
+    Target, Timestamp, printable, short_duration,
 };
 
 /// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
@@ -42,6 +42,9 @@ pub struct SessionInfo {
     pub orphan_secs_left: Option<u64>,
     #[serde(default)]
     pub keep_while_busy: bool,
+    /// Under the default rule, how long a busy shell is kept with no client.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busy_limit_secs: Option<u64>,
     #[serde(default)]
     pub recorded: bool,
     pub buffer_bytes: usize,
@@ -109,8 +112,23 @@ impl SessionInfo {
         self.close.as_ref().map_or(Ok(()), |close| Err(close.refusal(&self.id)))
     }
 
-    pub fn keep(&self) -> Keep {
-        Keep(self.orphan_timeout_secs.map(Duration::from_secs))
+    pub fn keep_rule(&self) -> KeepRule {
+        KeepRule {
+            keep: Keep(self.orphan_timeout_secs.map(Duration::from_secs)),
+            while_busy: self.keep_while_busy,
+            busy_limit: self.busy_limit_secs.map(Duration::from_secs),
+        }
+    }
+
+    pub fn set_keep_rule(&mut self, rule: KeepRule) {
+        self.orphan_timeout_secs = rule.keep.0.map(|keep| keep.as_secs());
+        self.keep_while_busy = rule.while_busy;
+        self.busy_limit_secs = rule.busy_limit.map(|limit| limit.as_secs());
+    }
+
+    /// True while a job holds its orphan timeout.
+    pub fn is_kept_for_job(&self) -> bool {
+        self.keep_while_busy && self.activity.busy == Some(true)
     }
 
     pub fn size(&self) -> Size {
@@ -122,10 +140,14 @@ impl SessionInfo {
         (self.buffer_bytes * 100).div_ceil(self.buffer_capacity.max(1))
     }
 
-    /// The orphan timer in a word.
+    /// The orphan timer, for a table.
     pub fn timer(&self) -> String {
         match (self.orphan_secs_left, self.orphan_timeout_secs, self.state) {
             (_, _, State::Closed) => "-".into(),
+            (Some(left @ 3600..), _, _) if self.is_kept_for_job() => {
+                format!("busy {}h", (left + 1800) / 3600)
+            }
+            (Some(left), _, _) if self.is_kept_for_job() => format!("busy {}m", left.div_ceil(60)),
             (Some(left), _, _) => short_duration(left),
             (None, None, _) => "never".into(),
             (None, Some(_), _) => "held".into(),

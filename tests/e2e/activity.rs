@@ -76,7 +76,7 @@ fn with_nothing_announced_there_is_the_start_command_a_run_or_the_last_line() {
     assert_has(&home.ok("ls"), "\"step 3 of 9\"\n");
     assert_has(
         &home.run("detach far").err,
-        "a job may be running, and will be ended with the shell",
+        "a silent job may be running, and will be ended with the shell",
     );
 }
 
@@ -90,8 +90,62 @@ fn ls_drops_columns_to_fit_a_terminal() {
 }
 
 #[test]
-fn detaching_from_a_job_warns_and_the_advice_keeps_it() {
+fn by_default_a_job_has_a_day_and_a_prompt_ten_minutes_and_each_view_says_which() {
     let home = Home::new();
+    let left = || home.session("local/main")["orphan_secs_left"].as_u64().unwrap();
+    assert_eq!(home.json("new local --json")["keep_while_busy"], true);
+    home.see("local", PROMPT);
+    assert!((500..=600).contains(&left()));
+    let mut terminal = Terminal::boxterm(&home, "attach");
+    terminal.see(PROMPT);
+    terminal.press("cat\r");
+    home.session_when("local/main", "busy", true);
+    terminal.press(DETACH);
+    assert!(!terminal.see("until 10m after its job ends, for at most 24h]").contains("warning"));
+    for change in ["ls", "restart"] {
+        home.ok(change);
+        assert!((86_000..=86_400).contains(&left()));
+    }
+    assert_has(&home.ok("ls"), " busy 24h ");
+    Terminal::boxterm(&home, "top").see("24h");
+    home.ok("send local --key C-d");
+    home.session_when("local/main", "busy", false);
+    assert!((500..=600).contains(&left()));
+}
+
+#[test]
+fn a_shell_that_waits_for_its_background_job_is_busy() {
+    let home = Home::new();
+    home.ok("new local -e PS1='ready> ' -- bash --norc");
+    home.see("local", PROMPT);
+    home.enter("local", "sleep 1000 & echo waiting$((6*7)); wait");
+    home.see("local", "waiting42");
+    assert_eq!(home.session("local/main")["busy"], true);
+}
+
+#[test]
+fn a_timeout_that_is_given_anywhere_is_fixed() {
+    let cases = [
+        ("", "local --keep 10m"),
+        ("", "local --no-keep-while-busy"),
+        ("orphan_timeout = '10m'", "local"),
+        ("keep_while_busy = false", "local"),
+        ("[boxes.b]\nlocal = true\nkeep = '10m'", "b"),
+    ];
+    for (config, line) in cases {
+        let home = Home::new();
+        home.configure(config);
+        let id = home.ok(&format!("new {line} -- cat"));
+        let session = home.session_when(id.trim(), "busy", true);
+        assert_eq!(session["keep_while_busy"], false, "{config} {line}");
+        assert!(session["orphan_secs_left"].as_u64().unwrap() <= 600);
+    }
+}
+
+#[test]
+fn detaching_from_a_job_that_a_timeout_will_end_warns_and_the_advice_keeps_it() {
+    let home = Home::new();
+    home.configure("orphan_timeout = '10m'");
     let detach = || {
         let mut terminal = Terminal::boxterm(&home, "attach");
         terminal.see(PROMPT);

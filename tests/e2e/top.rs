@@ -19,6 +19,7 @@ fn without_a_terminal_it_points_to_ls() {
 fn watching_is_no_client_and_resets_no_timer() {
     let home = Home::new();
     home.start("local", "n=0; while sleep 0.1; do echo tick $((n += 1)); done");
+    home.ok("keep local 10m");
     let pane = open_top(&home);
     pane.see("tick ");
     pane.see_that("the countdown running", |screen| {
@@ -92,7 +93,7 @@ fn it_outlives_the_server_and_finds_the_next() {
 #[ignore = "needs tmux: run scripts/test"]
 fn it_starts_a_session_from_a_list_of_boxes_even_with_no_server() {
     let home = Home::new();
-    home.configure("[boxes.warehouse]\nlocal = true\ncwd = \"/usr\"");
+    home.configure("[boxes.warehouse]\nlocal = true\ncwd = \"/usr\"\nkeep = \"10m\"");
     let pane = open_top(&home);
     for id in ["warehouse/main", "warehouse/2"] {
         pane.press("n");

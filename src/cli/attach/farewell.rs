@@ -25,13 +25,18 @@ impl Farewell<'_> {
         }
         let info = fresh_info(self.client, target, &hello).await;
         let warning = info.as_ref().and_then(|info| job_warning(info, self.context));
-        let (timeout, others) = info.map_or((hello.orphan_timeout_secs, 0), |info| {
-            (info.orphan_timeout_secs, info.clients)
-        });
-        let kept = match timeout.map(short_duration) {
-            None => "until it ends".into(),
-            Some(timeout) if others > 0 => format!("for {timeout} after its last client leaves"),
-            Some(timeout) => format!("for {timeout}"),
+        let timeout = info.as_ref().map_or(hello.orphan_timeout_secs, |it| it.orphan_timeout_secs);
+        let kept = match (timeout.map(short_duration), info) {
+            (None, _) => "until it ends".into(),
+            (Some(timeout), Some(info)) if info.is_kept_for_job() => {
+                let limit =
+                    info.busy_limit_secs.map(|secs| format!(", for at most {}h", secs / 3600));
+                format!("until {timeout} after its job ends{}", limit.unwrap_or_default())
+            }
+            (Some(timeout), Some(info)) if info.clients > 0 => {
+                format!("for {timeout} after its last client leaves")
+            }
+            (Some(timeout), _) => format!("for {timeout}"),
         };
         let flags = self.context.flags_to_repeat();
         let words = format!(

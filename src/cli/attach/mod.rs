@@ -215,11 +215,11 @@ async fn same_setup(
     client: &Client,
 ) -> ShellOptions {
     let at_end = fresh_info(client, target, &hello).await;
-    let mut shell = given.or(hello.setup.map(|setup| *setup).unwrap_or_default());
-    if let Some(info) = at_end {
-        (shell.keep, shell.keep_while_busy) = (Some(info.keep()), Some(info.keep_while_busy));
+    let shell = given.or(hello.setup.map(|setup| *setup).unwrap_or_default());
+    match at_end {
+        Some(info) => shell.with_keep_rule(info.keep_rule()),
+        None => shell,
     }
-    shell
 }
 
 async fn offer_new_shell(keyboard: &mut Keyboard, monitor: &mut Monitor) -> bool {

@@ -52,6 +52,8 @@ pub enum Word {
     Recorded = 9,
     /// Where the output will end after the read that is under way, if that is known.
     ReadEnd = 10,
+    /// Like `Deadline`, for when the session is to be ended unless it is busy.
+    IdleDeadline = 11,
 }
 
 pub struct Memory {

@@ -16,7 +16,7 @@ use crate::protocol::{BufferSize, ByteCount, Keep, MAX_FRAME};
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
-    /// End a shell that has had no client for this long, or never [default: 10m]
+    /// End a shell that has had no client for this long, or never [default: 10m after its last job, and at most 24h]
     #[arg(long, value_name = "DUR")]
     #[serde(deserialize_with = "parsed")]
     pub(super) orphan_timeout: Option<Keep>,
@@ -25,8 +25,8 @@ pub struct Options {
     #[serde(deserialize_with = "parsed")]
     pub(super) buffer: Option<BufferSize>,
     /// Hold a shell's timer while a job runs or output keeps coming, unless it says otherwise
-    #[arg(long)]
-    pub(super) keep_while_busy: bool,
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub(super) keep_while_busy: Option<bool>,
     /// Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise
     #[arg(long)]
     pub(super) durable: bool,

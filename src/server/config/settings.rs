@@ -29,8 +29,9 @@ pub struct RecordingLimits {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub config: Config,
-    pub orphan_timeout: Keep,
-    pub keep_while_busy: bool,
+    /// With neither of these two, the default rule applies.
+    pub orphan_timeout: Option<Keep>,
+    pub keep_while_busy: Option<bool>,
     pub buffer: usize,
     /// The most that a session may ask for.
     pub max_buffer: usize,
@@ -86,11 +87,10 @@ impl Settings {
             input: flags.max_input.or(file.max_input).map_or(1 << 20, |bytes| bytes.0),
         };
         let buffer = flags.buffer.or(file.buffer).map_or(256 << 10, |bytes| bytes.0);
-        let ten_minutes = Keep(Some(Duration::from_secs(600)));
         Ok(Self {
             config,
-            orphan_timeout: flags.orphan_timeout.or(file.orphan_timeout).unwrap_or(ten_minutes),
-            keep_while_busy: flags.keep_while_busy || file.keep_while_busy,
+            orphan_timeout: flags.orphan_timeout.or(file.orphan_timeout),
+            keep_while_busy: flags.keep_while_busy.or(file.keep_while_busy),
             buffer,
             max_buffer: flags
                 .max_buffer

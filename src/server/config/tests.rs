@@ -39,7 +39,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         let web = config.find_box("web").unwrap();
         let settings = Settings::new(Options::default(), config).unwrap();
         assert_eq!(
-            (settings.orphan_timeout.to_string(), settings.buffer),
+            (settings.orphan_timeout.unwrap().to_string(), settings.buffer),
             ("1m 30s".into(), 1 << 20)
         );
         assert_eq!((web.kind.name, &*web.address), ("ssh", "deploy@web1"));

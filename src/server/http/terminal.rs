@@ -158,12 +158,10 @@ async fn last_screen(visit: &Visit, target: &Target, new: &Instance) -> Option<S
 /// A command is left out unless it is a shell: nobody who asks for a new shell means to run it again.
 fn setup_of(visit: &Visit, session: &SessionInfo) -> Option<Box<ShellOptions>> {
     let mut setup = ShellOptions {
-        keep: Some(session.keep()),
-        keep_while_busy: Some(session.keep_while_busy),
         labels: session.labels.clone(),
         record: session.recorded,
         term: None,
-        ..ShellOptions::clone(&session.setup)
+        ..ShellOptions::clone(&session.setup).with_keep_rule(session.keep_rule())
     };
     if !is_interactive_shell(&setup.cmd) {
         setup.cmd.clear();

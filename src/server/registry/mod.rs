@@ -210,15 +210,18 @@ impl Registry {
             .iter_mut()
             .filter(|info| info.close.is_none())
             .filter_map(|info| {
-                self.live(&info.target()).map(|handle| (info, handle.status.glance()))
+                let status = self.live(&info.target())?.status;
+                let glance = status.glance();
+                Some(((info, status), glance))
             })
             .unzip();
-        for (info, activity) in
+        for ((info, status), activity) in
             live.into_iter().zip(Glance::work_out(glances).await.unwrap_or_default())
         {
-            // Its timer runs, and will only be renewed.
-            info.orphan_secs_left.take_if(|_| info.keep_while_busy && activity.busy == Some(true));
             info.activity = activity;
+            if info.is_kept_for_job() {
+                info.orphan_secs_left = status.lock().secs_left(true);
+            }
         }
     }
 

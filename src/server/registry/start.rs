@@ -12,9 +12,9 @@ use super::Registry;
 use super::options::check_options;
 use crate::os::{open_files, random_hex};
 use crate::protocol::{
-    Activity, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, Labels, LinkState,
-    Pixels, Reason, SessionInfo, ShellOptions, Size, State, Surroundings, Target, Timestamp,
-    bad_request,
+    Activity, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, KeepRule, Labels,
+    LinkState, Pixels, Reason, SessionChange, SessionInfo, ShellOptions, Size, State, Surroundings,
+    Target, Timestamp, bad_request,
 };
 use crate::server::environment::Environment;
 use crate::server::pool::{FILES, FORKS};
@@ -103,16 +103,16 @@ impl Registry {
         self.check_start(&target)?;
         let definition = self.find_box(&target.box_name).await?;
         check(definition.kind.name)?;
-        let keep = shell.keep.or(definition.keep).unwrap_or(self.settings.orphan_timeout);
+        let rule = KeepRule::new(SessionChange {
+            keep: shell.keep.or(definition.keep).or(self.settings.orphan_timeout),
+            keep_while_busy: (shell.keep_while_busy.or(definition.keep_while_busy))
+                .or(self.settings.keep_while_busy),
+        });
         let size = size.unwrap_or(Size::DEFAULT).within(self.settings.limits.size);
-        let mut info = self.describe(&target, definition.kind.name, size, keep);
+        let mut info = self.describe(&target, definition.kind.name, size, rule);
         let durable = self.durable_request(&shell, &definition)?;
         info.command.clone_from(&shell.cmd);
         info.labels.clone_from(&shell.labels);
-        info.keep_while_busy = shell
-            .keep_while_busy
-            .or(definition.keep_while_busy)
-            .unwrap_or(self.settings.keep_while_busy);
         info.buffer_capacity = shell.buffer.map_or(self.settings.buffer, |size| size.0);
         info.recorded = shell.record || definition.record.unwrap_or(self.settings.record);
         info.setup = shell.clone().into();
@@ -143,7 +143,7 @@ impl Registry {
         let terminal = NewTerminal { size, pixels, modes: surroundings.modes };
         let (registry, name) = (self.clone(), Reservation::take(&self.reserved, target).await);
         let started =
-            FORKS.run(move || registry.launch(&name, prepared, &terminal, info, keep)).await?;
+            FORKS.run(move || registry.launch(&name, prepared, &terminal, info, rule.keep)).await?;
         let started = started.inspect_err(|_| self.agents.forget(instance))?;
         self.journal.await_records(START_RECORDED_WITHIN).await;
         Ok(started)
@@ -155,17 +155,16 @@ impl Registry {
         last: SessionInfo,
         transport: &Transport,
     ) -> bool {
-        let (target, keep) = (last.target(), last.keep());
+        let (target, rule) = (last.target(), last.keep_rule());
         let name = Reservation::take(&self.reserved, target.clone()).await;
         let size = last.size().within(self.settings.limits.size);
-        let fresh = self.describe(&target, &last.transport, size, keep);
+        let fresh = self.describe(&target, &last.transport, size, rule);
         let info = SessionInfo {
             instance: last.instance,
             created_at: last.created_at,
             link: Some(LinkState::Down),
             recorded: last.recorded,
             labels: last.labels,
-            keep_while_busy: last.keep_while_busy,
             buffer_capacity: last.buffer_capacity,
             setup: last.setup,
             ..fresh
@@ -179,7 +178,7 @@ impl Registry {
         let terminal = NewTerminal { size, pixels: Pixels::default(), modes: Default::default() };
         let registry = self.clone();
         matches!(
-            FORKS.run(move || registry.launch(&name, prepared, &terminal, info, keep)).await,
+            FORKS.run(move || registry.launch(&name, prepared, &terminal, info, rule.keep)).await,
             Ok(Ok(_))
         )
     }
@@ -294,7 +293,13 @@ impl Registry {
         }
     }
 
-    fn describe(&self, target: &Target, transport: &str, size: Size, keep: Keep) -> SessionInfo {
+    fn describe(
+        &self,
+        target: &Target,
+        transport: &str,
+        size: Size,
+        rule: KeepRule,
+    ) -> SessionInfo {
         SessionInfo {
             id: target.to_string(),
             box_name: target.box_name.clone(),
@@ -311,7 +316,7 @@ impl Registry {
             created_at: Timestamp::now(),
             age_secs: 0,
             idle_secs: 0,
-            orphan_timeout_secs: keep.0.map(|keep| keep.as_secs()),
+            orphan_timeout_secs: rule.keep.0.map(|keep| keep.as_secs()),
             orphan_secs_left: None,
             buffer_bytes: 0,
             buffer_capacity: self.settings.buffer,
@@ -324,7 +329,8 @@ impl Registry {
             warning: None,
             recorded: false,
             labels: Labels::new(),
-            keep_while_busy: false,
+            keep_while_busy: rule.while_busy,
+            busy_limit_secs: rule.busy_limit.map(|limit| limit.as_secs()),
             activity: Activity::default(),
             setup: Arc::default(),
         }

@@ -104,11 +104,14 @@ impl Glance {
             process::children_in_group(own, group).into_iter().find_map(with_arguments)
         })?;
         let is_job = Foreground::of(&argv, pid == own, !self.is_local)? != Foreground::Shell;
+        // A builtin such as `wait` leaves the terminal with the shell.
+        let runs_builtin =
+            pid == own && matches!(self.signs.announced.stage, ShellStage::Command { .. });
         argv[0] = program(&argv[0]).into();
         Some(Activity {
             foreground: Some(argv.join(" ")),
             cwd: process::directory(pid).or_else(|| process::directory(own)),
-            busy: Some(is_job || self.signs.run.is_some()),
+            busy: Some(is_job || runs_builtin || self.signs.run.is_some()),
             last_line: None,
         })
     }

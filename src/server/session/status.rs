@@ -13,7 +13,9 @@ pub struct Status {
     pub info: SessionInfo,
     /// When there was last input or output.
     pub active_at: Timestamp,
+    /// When it is ended for having no client: whatever it is doing, and unless it is busy.
     pub orphan_at: Option<Instant>,
+    pub idle_at: Option<Instant>,
     /// The sessions inside which clients of this one run.
     pub shown_in: Vec<Instance>,
     pub signs: Signs,
@@ -23,7 +25,8 @@ impl Status {
     pub fn new(info: SessionInfo) -> Self {
         let until = info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
         let active_at = Timestamp(until.0 - Duration::from_secs(info.idle_secs));
-        Self { info, active_at, orphan_at: None, shown_in: Vec::new(), signs: Signs::default() }
+        let (orphan_at, idle_at, shown_in, signs) = Default::default();
+        Self { info, active_at, orphan_at, idle_at, shown_in, signs }
     }
 
     /// True if the title has changed.
@@ -65,16 +68,22 @@ impl Status {
     pub fn close(&mut self, close: Close) {
         self.set_clients(0, [].iter());
         self.info.link_message.clear();
-        (self.info.state, self.info.close, self.orphan_at) = (State::Closed, Some(close), None);
+        (self.info.state, self.info.close) = (State::Closed, Some(close));
+        (self.orphan_at, self.idle_at) = (None, None);
+    }
+
+    /// Until it is ended for having no client.
+    pub fn secs_left(&self, is_busy: bool) -> Option<u64> {
+        let at = self.orphan_at.into_iter().chain(self.idle_at.filter(|_| !is_busy)).min()?;
+        Some(at.saturating_duration_since(Instant::now()).as_secs_f64().ceil() as u64)
     }
 
     pub fn info(&self) -> SessionInfo {
         let until = self.info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
-        let left = self.orphan_at.map(|at| at.saturating_duration_since(Instant::now()));
         SessionInfo {
             age_secs: until.secs_since(self.info.created_at),
             idle_secs: until.secs_since(self.active_at),
-            orphan_secs_left: left.map(|left| left.as_secs_f64().ceil() as u64),
+            orphan_secs_left: self.secs_left(false),
             ..self.info.clone()
         }
     }

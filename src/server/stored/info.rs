@@ -47,6 +47,8 @@ pub struct StoredInfo {
     labels: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keep_while_busy: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busy_limit_secs: Option<u64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     recorded: bool,
     /// Never on a disk.
@@ -93,6 +95,7 @@ impl From<SessionInfo> for StoredInfo {
             recorded: info.recorded,
             labels: info.labels,
             keep_while_busy: info.keep_while_busy,
+            busy_limit_secs: info.busy_limit_secs,
             setup: StoredSetup::of(&info.setup),
         }
     }
@@ -132,6 +135,7 @@ impl From<StoredInfo> for SessionInfo {
             recorded: stored.recorded,
             labels: stored.labels,
             keep_while_busy: stored.keep_while_busy,
+            busy_limit_secs: stored.busy_limit_secs,
             activity: Activity::default(),
             setup: stored.setup.map(ShellOptions::from).unwrap_or_default().into(),
         }

@@ -43,7 +43,7 @@ impl SessionRecord {
             Some(transport) if transport.awaits_pid() => None,
             _ if self.ending.is_some() => Some(Duration::ZERO),
             // Nor can it tell whether a job is running.
-            _ if self.info.keep_while_busy => None,
+            _ if self.info.keep_while_busy => self.info.busy_limit_secs.map(Duration::from_secs),
             _ => self.keep.0,
         };
         held.hold.timeout_ms = timeout.map(|timeout| timeout.as_millis() as u64);

@@ -46,9 +46,9 @@ pub enum Event<'a> {
     PrintedAside(&'a [u8]),
     /// The answer to [`Effect::LookAtForeground`].
     Foreground(Foreground),
-    /// The answer to [`Effect::LookForJob`].
+    /// The answer to [`Effect::LookForJob`], which is `None` if it cannot be told.
     Job {
-        is_running: bool,
+        is_running: Option<bool>,
     },
     /// The shell has taken this many bytes of [`super::Core::input`].
     Written(usize),

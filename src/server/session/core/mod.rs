@@ -48,6 +48,7 @@ pub use input_log::{OpenQueries, SavedInput};
 use life::Life;
 pub use life::{Stage, StartSign};
 use orphan::Orphan;
+pub use orphan::TimeLeft;
 use restart::Restart;
 use runs::Runs;
 pub use saving::Saved;
@@ -60,7 +61,7 @@ use work::{Task, Work};
 use super::run::Echo;
 use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
-use crate::protocol::{Close, Offset, Pixels, SessionInfo, Timestamp};
+use crate::protocol::{Close, KeepRule, Offset, Pixels, SessionInfo, Timestamp};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
 use crate::vt::CTRL_C;
@@ -95,14 +96,15 @@ impl Core {
         let life = Life::new(stage, &mut timers, now);
         let (mut input, mut work) =
             (Input::new(start, queued, limits.input, typed), Work::default());
+        let orphan = Orphan::new(KeepRule { keep, ..info.keep_rule() });
         if life.has_shell() {
-            timers.set(Timer::Orphan, time_left.or(keep.0).map(|left| now + left));
+            orphan.resume(time_left, &mut timers, now);
             work.answer(queries.all(&output));
         } else {
             input.close();
         }
         if life.close().is_some() {
-            timers.set(Timer::ForgetOutput, now + time_left.unwrap_or(KEEP_OUTPUT_FOR));
+            timers.set(Timer::ForgetOutput, now + time_left.longest.unwrap_or(KEEP_OUTPUT_FOR));
         }
         let mut shared = Shared {
             output,
@@ -116,7 +118,7 @@ impl Core {
         };
         Self {
             identity: requests::Identity::new(info),
-            orphan: Orphan::new(keep, info.keep_while_busy),
+            orphan,
             pixels: Pixels::default(),
             life,
             restart: Restart::Frozen(expected_back),
@@ -143,7 +145,7 @@ impl Core {
             }
             Event::Foreground(foreground) => self.runs.note_foreground(foreground),
             Event::Job { is_running } => {
-                let close = self.orphan.note_job(is_running, &self.timers);
+                let close = self.orphan.note_job(is_running, &mut self.timers, shared, now.instant);
                 if close.is_some() && self.restart == Restart::None {
                     life.begin_ending(close, shared);
                 }
@@ -202,7 +204,7 @@ impl Core {
     }
 
     pub fn deadline(&self, now: Now) -> Option<Instant> {
-        let excused = (self.restart != Restart::None).then_some(Timer::Orphan);
+        let excused = if self.restart == Restart::None { &[][..] } else { &Timer::WHILE_ALONE };
         let waits = self.waits.deadline(self.shared.output.end());
         let deadlines = [
             self.timers.next(excused),
@@ -268,9 +270,9 @@ impl Core {
         status.set_traffic(&self.shared.output, self.shared.input.typed(), Timestamp(now.wall));
         status.signs.follow(&self.shared.output);
         status.signs.run = self.runs.under_way();
-        status.info.orphan_timeout_secs = self.orphan.keep.0.map(|keep| keep.as_secs());
-        status.info.keep_while_busy = self.orphan.while_busy;
-        status.orphan_at = self.timers.get(Timer::Orphan);
+        status.info.set_keep_rule(self.orphan.rule);
+        (status.orphan_at, status.idle_at) =
+            (self.timers.get(Timer::Orphan), self.timers.get(Timer::Idle));
         self.shared.link.iter().for_each(|link| status.set_link(link));
         match self.life.close() {
             Some(close) => status.close(close.clone()),

@@ -5,45 +5,80 @@ use std::time::{Duration, Instant};
 use super::event::Effect;
 use super::shared::Shared;
 use super::timers::{Timer, Timers};
-use crate::protocol::{Close, Keep, Reason, SessionChange, short_duration};
+use crate::protocol::{Close, KeepRule, Reason, short_duration};
 
-/// However short its timeout, a busy shell is not looked at more often.
-const LEAST_RENEWAL: Duration = Duration::from_secs(1);
+/// However much it prints, and however short its timeout, a shell is not checked for a job more often.
+const CHECK_GAP: Duration = Duration::from_secs(1);
 
+/// When a shell that is left alone ends, as of some instant. Each is `None` if it is to count afresh.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct TimeLeft<T> {
+    /// Whatever it is doing. For a session that has ended, when its output is forgotten.
+    pub longest: Option<T>,
+    /// Unless it is busy.
+    pub idle: Option<T>,
+}
+
+/// Runs [`Timer::Orphan`], [`Timer::Idle`] and [`Timer::CheckJob`] by a session's rule.
 pub struct Orphan {
-    pub keep: Keep,
-    pub while_busy: bool,
-    /// The timer has run out, and was set to this while we ask whether a job is running.
-    asking_until: Option<Instant>,
+    pub rule: KeepRule,
+    /// The last check found a job.
+    has_job: bool,
+    /// The shell has printed since the last check.
+    has_printed: bool,
+    /// The idle timer has run out, and was set to this for as long as the last check takes.
+    checking_until: Option<Instant>,
 }
 
 impl Orphan {
-    pub fn new(keep: Keep, while_busy: bool) -> Self {
-        Self { keep, while_busy, asking_until: None }
+    pub fn new(rule: KeepRule) -> Self {
+        Self { rule, has_job: false, has_printed: false, checking_until: None }
     }
 
-    pub fn differs_from(&self, change: SessionChange) -> bool {
-        change.keep.is_some_and(|keep| keep != self.keep)
-            || change.keep_while_busy.is_some_and(|holds| holds != self.while_busy)
+    /// Goes on with the timers of the last server. Output that it left unread may show a job.
+    pub fn resume(&self, left: TimeLeft<Duration>, timers: &mut Timers, now: Instant) {
+        timers.set(Timer::Orphan, self.rule.longest().and(left.longest).map(|left| now + left));
+        let idle = self.rule.after_job().and(left.idle);
+        timers.set(Timer::Idle, idle.map(|left| now + left.max(CHECK_GAP)));
     }
 
-    pub fn change(&mut self, change: SessionChange) {
-        self.keep = change.keep.unwrap_or(self.keep);
-        self.while_busy = change.keep_while_busy.unwrap_or(self.while_busy);
+    /// What the next server should go on from. A job may end while there is none.
+    pub fn deadlines(&self, timers: &Timers) -> TimeLeft<Instant> {
+        let idle = timers.get(Timer::Idle).filter(|_| !self.has_job);
+        TimeLeft { longest: timers.get(Timer::Orphan), idle }
     }
 
-    /// The timer runs for as long as the shell `is_alone`.
-    pub fn follow(&self, is_alone: bool, timers: &mut Timers, now: Instant) {
-        match self.keep.0.filter(|_| is_alone) {
-            Some(keep) => timers.start(Timer::Orphan, now + keep),
-            None => timers.set(Timer::Orphan, None),
+    /// The timers run for as long as the shell `is_alone`.
+    pub fn follow(&mut self, is_alone: bool, timers: &mut Timers, now: Instant) {
+        if !is_alone {
+            return self.reset(timers);
+        }
+        if let Some(longest) = self.rule.longest() {
+            timers.start(Timer::Orphan, now + longest);
+        }
+        if let (None, Some(keep)) = (timers.get(Timer::Idle), self.rule.after_job()) {
+            timers.set(Timer::Idle, now + keep);
+            timers.set(Timer::CheckJob, now + CHECK_GAP);
         }
     }
 
+    /// [`Self::follow`] then starts the timers afresh.
+    pub fn reset(&mut self, timers: &mut Timers) {
+        *self = Self::new(self.rule);
+        Timer::WHILE_ALONE.into_iter().for_each(|timer| timers.set(timer, None));
+    }
+
+    /// By default, output at a prompt is no job. To whoever asked for `keep_while_busy`, all output is.
     pub fn note_output(&mut self, timers: &mut Timers, now: Instant) {
-        if self.while_busy && timers.get(Timer::Orphan).is_some() {
-            self.asking_until = None;
-            timers.set(Timer::Orphan, self.renewal(now));
+        if timers.get(Timer::Idle).is_none() {
+            return;
+        }
+        if self.rule.busy_limit.is_some() {
+            self.has_printed = true;
+            timers.start(Timer::CheckJob, now + CHECK_GAP);
+        } else {
+            (self.has_job, self.checking_until) = (false, None);
+            timers.set(Timer::Idle, self.renewal(now));
         }
     }
 
@@ -54,32 +89,47 @@ impl Orphan {
         shared: &mut Shared,
         now: Instant,
     ) -> Option<Close> {
-        if !timers.fire(Timer::Orphan, now) {
-            return None;
+        if timers.fire(Timer::Orphan, now) {
+            self.reset(timers);
+            let why = ", the longest that a job is kept by default";
+            return Some(close(self.rule.longest(), if self.rule.while_busy { why } else { "" }));
         }
-        if !self.while_busy {
-            return Some(self.close());
+        let is_due = timers.fire(Timer::Idle, now);
+        if is_due {
+            self.checking_until = self.renewal(now);
+            timers.set(Timer::Idle, self.checking_until);
         }
-        self.asking_until = self.renewal(now);
-        timers.set(Timer::Orphan, self.asking_until);
-        shared.emit(Effect::LookForJob);
+        if timers.fire(Timer::CheckJob, now) || is_due {
+            shared.emit(Effect::LookForJob);
+        }
         None
     }
 
-    /// The same, for the answer. It is stale if anything has touched the timer since the question.
-    pub fn note_job(&mut self, is_running: bool, timers: &Timers) -> Option<Close> {
-        let is_current =
-            self.asking_until.take().is_some_and(|at| timers.get(Timer::Orphan) == Some(at));
-        (is_current && !is_running).then(|| self.close())
+    /// The same, for the result of a check. `is_running` is `None` if that cannot be told.
+    pub fn note_job(
+        &mut self,
+        is_running: Option<bool>,
+        timers: &mut Timers,
+        shared: &Shared,
+        now: Instant,
+    ) -> Option<Close> {
+        let idle_at = timers.get(Timer::Idle)?;
+        let is_due = self.checking_until.take() == Some(idle_at);
+        let had_job = std::mem::replace(&mut self.has_job, is_running == Some(true));
+        let may_have_printed = std::mem::take(&mut self.has_printed) || shared.is_link_down();
+        if had_job || is_running.unwrap_or(may_have_printed) {
+            timers.set(Timer::Idle, self.renewal(now));
+            return None;
+        }
+        is_due.then(|| close(self.rule.keep.0, ", and it was not busy"))
     }
 
     fn renewal(&self, now: Instant) -> Option<Instant> {
-        self.keep.0.map(|keep| now + keep.max(LEAST_RENEWAL))
+        self.rule.keep.0.map(|keep| now + keep.max(CHECK_GAP))
     }
+}
 
-    fn close(&self) -> Close {
-        let kept = short_duration(self.keep.0.unwrap_or_default().as_secs());
-        let idle = if self.while_busy { ", and it was not busy" } else { "" };
-        Close::new(Reason::Orphaned, &format!("no client was attached for {kept}{idle}"))
-    }
+fn close(after: Option<Duration>, more: &str) -> Close {
+    let after = short_duration(after.unwrap_or_default().as_secs());
+    Close::new(Reason::Orphaned, &format!("no client was attached for {after}{more}"))
 }

@@ -6,7 +6,6 @@ use super::Core;
 use super::clients::Joining;
 use super::event::{ClientId, Effect, Goodbye, Join, Now, RequestId};
 use super::restart::Restart;
-use super::timers::Timer;
 use super::work::Task;
 use crate::protocol::{
     ApiError, ErrorCode, EventKind, Hello, Instance, Offset, PROTOCOL_VERSION, Sent, SessionChange,
@@ -55,7 +54,7 @@ impl Core {
         }
         self.note_output_seen(now);
         let request = &join.request;
-        if self.orphan.differs_from(request.shell.change()) {
+        if self.orphan.rule.with(request.shell.change()) != self.orphan.rule {
             self.set_keep(request.shell.change());
         }
         let state = match self.restart {
@@ -85,7 +84,7 @@ impl Core {
             offset: (!request.tty && !request.whole).then_some(forgotten),
             previous: join.previous.take(),
             read_only: request.read_only,
-            orphan_timeout_secs: self.orphan.keep.0.map(|keep| keep.as_secs()),
+            orphan_timeout_secs: self.orphan.rule.keep.0.map(|keep| keep.as_secs()),
             input: None,
             durable: self.identity.is_durable,
             recorded: self.identity.is_recorded,
@@ -222,14 +221,14 @@ impl Core {
     }
 
     fn set_keep(&mut self, change: SessionChange) {
-        self.orphan.change(change);
+        self.orphan.rule = self.orphan.rule.with(change);
         self.shared.announce(EventKind::Keep);
         self.reset_orphan_timer();
     }
 
     /// If nobody attends to the session, it is started afresh when this event has been handled.
     fn reset_orphan_timer(&mut self) {
-        self.timers.set(Timer::Orphan, None);
+        self.orphan.reset(&mut self.timers);
     }
 
     pub(super) fn has_output(&self) -> bool {

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::Core;
 use super::input_log::{InputContext, OpenQueries, SavedInput};
+use super::orphan::TimeLeft;
 use super::timers::Timer;
 use crate::os::memory::{Memory, Word};
-use crate::protocol::Keep;
+use crate::protocol::{Keep, KeepRule};
 use crate::server::replay::Output;
 
 pub struct Saved {
@@ -16,8 +17,7 @@ pub struct Saved {
     pub output: Output,
     pub input: SavedInput,
     pub keep: Keep,
-    /// How long until it is ended as an orphan or, if it has ended, its output is forgotten.
-    pub time_left: Option<Duration>,
+    pub time_left: TimeLeft<Duration>,
     pub expected_back: usize,
 }
 
@@ -28,7 +28,7 @@ impl Saved {
             output,
             input: SavedInput::default(),
             keep,
-            time_left: None,
+            time_left: TimeLeft::default(),
             expected_back: 0,
         }
     }
@@ -63,14 +63,16 @@ impl Core {
     }
 
     /// When it is to be ended as an orphan or, if it has ended, its output forgotten.
-    pub fn lasts_until(&self) -> Option<Instant> {
-        // While its clients are expected back, it counts as having them.
-        let orphan = self.timers.get(Timer::Orphan).filter(|_| self.restart.expected_back() == 0);
-        orphan.or(self.timers.get(Timer::ForgetOutput))
+    pub fn lasts_until(&self) -> TimeLeft<Instant> {
+        match self.timers.get(Timer::ForgetOutput) {
+            longest @ Some(_) => TimeLeft { longest, idle: None },
+            // While its clients are expected back, it counts as having them.
+            None if self.restart.expected_back() > 0 => TimeLeft { longest: None, idle: None },
+            None => self.orphan.deadlines(&self.timers),
+        }
     }
 
-    /// Its timeout, and whether that is held while it is busy.
-    pub fn keep(&self) -> (Keep, bool) {
-        (self.orphan.keep, self.orphan.while_busy)
+    pub fn keep_rule(&self) -> KeepRule {
+        self.orphan.rule
     }
 }

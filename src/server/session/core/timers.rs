@@ -11,13 +11,23 @@ pub enum Timer {
     RepeatSize,
     /// Stop holding back the keys that came with a change of size.
     HoldKeys,
+    /// End a shell that is left alone, whatever it is doing.
     Orphan,
+    /// End it unless it is busy.
+    Idle,
+    /// Find out whether a job has begun or ended.
+    CheckJob,
     ForgetScreen,
     ForgetOutput,
     /// A restart stops waiting for slow work, and for a shell that is ending.
     Freeze,
     /// Stop waiting for the clients that a restart sent away.
     Return,
+}
+
+impl Timer {
+    /// Those that run only while nobody attends to the shell.
+    pub const WHILE_ALONE: [Self; 3] = [Self::Orphan, Self::Idle, Self::CheckJob];
 }
 
 const COUNT: usize = Timer::Return as usize + 1;
@@ -46,8 +56,8 @@ impl Timers {
     }
 
     /// The soonest of all but `ignored`.
-    pub fn next(&self, ignored: Option<Timer>) -> Option<Instant> {
-        let ignored = ignored.map(|timer| timer as usize);
-        (0..COUNT).filter(|&index| Some(index) != ignored).filter_map(|index| self.0[index]).min()
+    pub fn next(&self, ignored: &[Timer]) -> Option<Instant> {
+        let counts = |&index: &usize| ignored.iter().all(|&timer| timer as usize != index);
+        (0..COUNT).filter(counts).filter_map(|index| self.0[index]).min()
     }
 }

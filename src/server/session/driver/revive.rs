@@ -15,7 +15,7 @@ use crate::protocol::{Close, Keep, Reason, SessionInfo};
 use crate::server::keeping::Kept;
 use crate::server::pty::Pty;
 use crate::server::replay::Output;
-use crate::server::session::core::{OpenQueries, Saved, SavedInput};
+use crate::server::session::core::{OpenQueries, Saved, SavedInput, TimeLeft};
 use crate::server::session::handle::Handle;
 use crate::server::stored::{SessionRecord, StoredSession};
 use crate::server::transport::Transport;
@@ -88,7 +88,8 @@ impl Host {
             queries: OpenQueries { open: Vec::new(), seen_to: output.end() },
             ..SavedInput::default()
         };
-        let time_left = stored.orphan_in.or(stored.forget_output_in);
+        let time_left =
+            TimeLeft { longest: stored.orphan_in.or(stored.forget_output_in), idle: None };
         let saved = Saved {
             memory,
             output,

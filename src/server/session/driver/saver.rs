@@ -5,9 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::os::memory::{Memory, Word};
 use crate::os::monotonic_millis;
-use crate::protocol::{Keep, Timestamp};
+use crate::protocol::{KeepRule, SessionInfo, Timestamp};
 use crate::server::keeping::Kept;
-use crate::server::session::core::{Core, Now};
+use crate::server::session::core::{Core, Now, TimeLeft};
 use crate::server::stored::{SessionRecord, StoredKeep};
 
 pub struct Saver {
@@ -15,12 +15,12 @@ pub struct Saver {
     /// `None` for a session that has nothing worth keeping but its close.
     kept: Option<Kept>,
     /// These are as they were last saved.
-    keep: (Keep, bool),
-    lasts_until: Option<Option<Instant>>,
+    keep: KeepRule,
+    lasts_until: Option<TimeLeft<Instant>>,
 }
 
 impl Saver {
-    pub fn new(memory: Arc<Memory>, kept: Option<Kept>, keep: (Keep, bool)) -> Self {
+    pub fn new(memory: Arc<Memory>, kept: Option<Kept>, keep: KeepRule) -> Self {
         Self { memory, kept, keep, lasts_until: None }
     }
 
@@ -28,13 +28,17 @@ impl Saver {
         self.memory.set(Word::ExpectedBack, core.expected_back() as u64);
         let until = core.lasts_until();
         if self.lasts_until.replace(until) != Some(until) {
-            let left = until.map(|at| at.saturating_duration_since(now.instant).as_millis() as u64);
-            self.memory.set(Word::Deadline, left.map_or(0, |left| monotonic_millis() + left));
+            for (word, at) in [(Word::Deadline, until.longest), (Word::IdleDeadline, until.idle)] {
+                let left =
+                    at.map(|at| at.saturating_duration_since(now.instant).as_millis() as u64);
+                self.memory.set(word, left.map_or(0, |left| monotonic_millis() + left));
+            }
         }
-        if std::mem::replace(&mut self.keep, core.keep()) != self.keep {
-            let (keep, while_busy) = self.keep;
+        if std::mem::replace(&mut self.keep, core.keep_rule()) != self.keep {
             self.edit(|record| {
-                (record.keep, record.info.keep_while_busy) = (StoredKeep(keep.0), while_busy)
+                let mut info = SessionInfo::from(record.info.clone());
+                info.set_keep_rule(self.keep);
+                (record.keep, record.info) = (StoredKeep(self.keep.keep.0), info.into());
             });
         }
     }
@@ -62,10 +66,13 @@ pub fn edit(kept: &Kept, change: impl FnOnce(&mut SessionRecord)) {
     });
 }
 
-/// What is left on the timer that the last server, or the keeper, started.
-pub fn time_left(memory: &Memory) -> Option<Duration> {
-    let deadline = Some(memory.get(Word::Deadline)).filter(|&deadline| deadline > 0)?;
-    Some(Duration::from_millis(deadline.saturating_sub(monotonic_millis())))
+/// What is left on the timers that the last server, or the keeper, started.
+pub fn time_left(memory: &Memory) -> TimeLeft<Duration> {
+    let left = |word| {
+        let deadline = Some(memory.get(word)).filter(|&deadline| deadline > 0)?;
+        Some(Duration::from_millis(deadline.saturating_sub(monotonic_millis())))
+    };
+    TimeLeft { longest: left(Word::Deadline), idle: left(Word::IdleDeadline) }
 }
 
 /// `None` if it was never saved.

@@ -81,12 +81,9 @@ impl Host {
             (_, Some(close)) => Stage::Ended(close.clone()),
             (_, None) => Stage::Ending,
         };
-        let (saver, now) = (
-            Saver::new(saved.memory.clone(), kept, (saved.keep, info.keep_while_busy)),
-            super::now(),
-        );
-        let memory = saved.memory.clone();
+        let (memory, now) = (saved.memory.clone(), super::now());
         let mut core = Core::new(&info, stage, saved, &self.limits, now.instant);
+        let saver = Saver::new(memory.clone(), kept, core.keep_rule());
         if let ShellState::Running(shell) = &shell
             && shell.transport.durable().is_some_and(|durable| durable.is_picked_up)
         {

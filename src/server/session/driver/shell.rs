@@ -157,7 +157,7 @@ impl Shell {
     /// If the system does not answer, a job is most likely stuck in it.
     pub(super) fn look_for_job(&mut self, glance: Glance) {
         let answer = |found: Option<Vec<Activity>>| Event::Job {
-            is_running: found.is_none_or(|found| found.iter().any(|one| one.busy == Some(true))),
+            is_running: found.map_or(Some(true), |found| found[0].busy),
         };
         self.looks.push(Glance::work_out(vec![glance]).map(answer).boxed());
     }

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::emulator::finish;
 use crate::os::memory::Memory;
-use crate::protocol::{Actor, ApiError, Close, ErrorCode, Keep, Size, TerminalRequest, Waited};
+use crate::protocol::{
+    Actor, ApiError, Close, ErrorCode, Keep, KeepRule, SessionInfo, Size, TerminalRequest, Waited,
+};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
 use crate::server::session::core::*;
@@ -53,6 +55,8 @@ pub struct Shell {
     pub wakes: Vec<bool>,
     /// What has its terminal, if not the shell.
     pub job: Option<String>,
+    /// Whether it has a job cannot be told.
+    pub is_opaque: bool,
     pub is_slow_to_answer: bool,
     /// To what the core has asked about that.
     answers_due: Vec<Event<'static>>,
@@ -84,16 +88,27 @@ pub fn running() -> Harness {
     Harness::new(Stage::Running, Keep(Some(60 * SECOND)), 4096, 4096)
 }
 
+fn info_with(rule: KeepRule) -> SessionInfo {
+    let mut info = session_info();
+    info.set_keep_rule(rule);
+    info
+}
+
 impl Harness {
     pub fn new(stage: Stage, keep: Keep, buffer: usize, max_input: usize) -> Self {
+        let rule = KeepRule { keep, while_busy: false, busy_limit: None };
+        Self::with_rule(stage, rule, buffer, max_input)
+    }
+
+    pub fn with_rule(stage: Stage, rule: KeepRule, buffer: usize, max_input: usize) -> Self {
         let now = Now { instant: Instant::now(), wall: SystemTime::UNIX_EPOCH };
         let limits =
             Limits { sessions: 1, clients: 1, message: 1, size: Size::DEFAULT, input: max_input };
         let memory = Memory::shared(Output::ring_len(buffer)).unwrap();
         let mut core = Core::new(
-            &session_info(),
+            &info_with(rule),
             stage,
-            Saved::new(memory.clone(), Output::new(&memory, buffer, SIZE), keep),
+            Saved::new(memory.clone(), Output::new(&memory, buffer, SIZE), rule.keep),
             &limits,
             now.instant,
         );
@@ -188,17 +203,17 @@ impl Harness {
     /// Replaces the core with one that is made from what it saved, as a restart or a crash does.
     pub fn hand_over(&mut self) {
         let memory = Memory::open(self.memory.fd().unwrap()).unwrap();
+        let (TimeLeft { longest, idle }, rule) = (self.core.lasts_until(), self.core.keep_rule());
+        let [longest, idle] =
+            [longest, idle].map(|at| Some(at?.saturating_duration_since(self.now.instant)));
         let saved = Saved {
-            time_left: self
-                .core
-                .lasts_until()
-                .map(|at| at.saturating_duration_since(self.now.instant)),
+            time_left: TimeLeft { longest, idle },
             expected_back: self.core.expected_back(),
-            ..Saved::recover(memory, self.buffer, self.core.keep().0).unwrap()
+            ..Saved::recover(memory, self.buffer, rule.keep).unwrap()
         };
         self.job = None;
         self.core = Core::new(
-            &session_info(),
+            &info_with(rule),
             self.core.stage().clone(),
             saved,
             &self.limits,
@@ -346,7 +361,8 @@ impl Harness {
                     self.shell.answers_due.push(Event::Foreground(foreground));
                 }
                 Effect::LookForJob => {
-                    self.shell.answers_due.push(Event::Job { is_running: self.shell.job.is_some() })
+                    let is_running = (!self.shell.is_opaque).then_some(self.shell.job.is_some());
+                    self.shell.answers_due.push(Event::Job { is_running })
                 }
                 Effect::OutputExpired => self.has_expired = true,
                 Effect::Answer(text) => self.shell.answers.push(text),
