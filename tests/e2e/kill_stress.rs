@@ -159,13 +159,12 @@ fn hundreds_of_kills_lose_no_shell_and_leak_nothing() {
     );
     let (got, printed) =
         (home.read("got"), numbered_lines(home.read("last").trim().parse().unwrap()));
-    let missing = reads_missing(got.as_bytes(), printed.as_bytes());
     let (starts, restarts) = (run.starts.load(SeqCst), run.restarts.load(SeqCst));
     println!(
-        "{kills} kills, {crashes} of the server; {starts} starts, {restarts} restarts; {missing} reads missing from {} bytes",
+        "{kills} kills, {crashes} of the server; {starts} starts, {restarts} restarts; {} bytes of output",
         got.len()
     );
-    assert!(missing <= crashes && starts > 0 && restarts > 0);
+    assert!(got == printed && starts > 0 && restarts > 0);
     for (id, started) in residents {
         let session = home.session(&id);
         assert_eq!(

@@ -7,9 +7,6 @@ use serde_json::Value;
 
 use super::{Home, is_running, process_stat, signal, until, until_some};
 
-/// The most output that one crash may cost.
-pub const ONE_READ: usize = 16 * 1024;
-
 impl Home {
     /// The pids of the server and its keeper, once each has all that the other has.
     pub fn processes(&self) -> [u64; 2] {
@@ -94,22 +91,4 @@ pub fn status_outlives_parent() -> bool {
     let release = rustix::system::uname().release().to_string_lossy().into_owned();
     let version: Vec<u32> = release.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
     version[..] >= [6, 15][..]
-}
-
-/// Checks that `received` is the start of `printed`, but for gaps. Returns how many reads they come to.
-#[track_caller]
-pub fn reads_missing(received: &[u8], printed: &[u8]) -> usize {
-    let (mut rest, mut printed, mut reads) = (received, printed, 0);
-    loop {
-        let same = rest.iter().zip(printed).take_while(|(ours, theirs)| ours == theirs).count();
-        (rest, printed) = (&rest[same..], &printed[same..]);
-        if rest.is_empty() {
-            return reads;
-        }
-        let next = &rest[..rest.len().min(32)];
-        let gap = memchr::memmem::find(printed, next).unwrap_or_else(|| {
-            panic!("{:?} was repeated or altered", String::from_utf8_lossy(next))
-        });
-        (printed, reads) = (&printed[gap..], reads + gap.div_ceil(ONE_READ));
-    }
 }
