@@ -1,21 +1,31 @@
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 
 use super::autostart::start_server;
 use super::context::Context;
 use super::output::say;
-use crate::client::ClientError;
-use crate::protocol::counted;
+use crate::client::{Client, ClientError};
+use crate::protocol::{LinkState, SessionInfo, counted};
+use crate::server::durable_shells;
+
+/// How long a server that is started only to end durable shells gets to reach their boxes.
+const LINKS_WITHIN: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub async fn run(context: &Context) -> Result<()> {
     let client = context.client()?;
+    let history = client.is_local().then(|| context.paths()).transpose()?.map(|it| it.history());
+    let in_boxes = || history.as_deref().map(durable_shells).unwrap_or_default();
     let server = match client.stop().await {
-        Err(ClientError::NoServer { socket, .. }) => {
+        Err(ClientError::NoServer { socket, .. }) if in_boxes().is_empty() => {
             say(&format!("no server is running on {}", socket.display()));
             return Ok(());
         }
         // It takes a server to end each kind of shell, and to record why.
-        Err(ClientError::Away(_)) => {
+        Err(ClientError::NoServer { .. } | ClientError::Away(_)) => {
             start_server(context, &client).await?;
+            await_links(&client, in_boxes).await?;
             client.stop().await?
         }
         stopped => stopped?,
@@ -23,5 +33,22 @@ pub async fn run(context: &Context) -> Result<()> {
     let ended =
         server.stopped_sessions.map(|count| format!(", and ended {}", counted(count, "shell")));
     say(&format!("stopped the server{}", ended.unwrap_or_default()));
+    for SessionInfo { id, .. } in in_boxes() {
+        say(&format!("warning: the box of {id} cannot be reached; the next server hangs it up"));
+    }
     Ok(())
+}
+
+async fn await_links(client: &Client, in_boxes: impl Fn() -> Vec<SessionInfo>) -> Result<()> {
+    let give_up_at = Instant::now() + LINKS_WITHIN;
+    loop {
+        let mut reached = client.sessions(None, 0).await?;
+        reached.retain(|live| live.link == Some(LinkState::Up));
+        let is_reached =
+            |shell: &SessionInfo| reached.iter().any(|it| it.instance == shell.instance);
+        if in_boxes().iter().all(is_reached) || Instant::now() > give_up_at {
+            return Ok(());
+        }
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
 }

@@ -41,7 +41,7 @@ use http::App;
 pub use http::guarded_routes;
 use inheritance::{Handover, Inheritance};
 use journal::history::History;
-pub use journal::history::stored_sessions;
+pub use journal::history::{durable_shells, stored_sessions};
 use journal::{Journal, Log};
 use registry::{Past, Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
@@ -279,19 +279,27 @@ async fn serve(
         }
     };
     // A stop gives up a restart that is under way.
-    tokio::select! {
+    let durables = tokio::select! {
         biased;
-        _ = signals.terminate.recv() => {}
-        _ = signals.interrupt.recv() => {}
-        () = app.stop.notified() => {}
-        () = restart_when_asked => {}
-    }
+        () = app.stop.notified() => DurableShells::End,
+        _ = signals.terminate.recv() => DurableShells::Leave,
+        _ = signals.interrupt.recv() => DurableShells::End,
+        never = restart_when_asked => never,
+    };
     drop(restarts_asked);
-    stop(&app).await;
+    stop(&app, durables).await;
     Ok(())
 }
 
-async fn stop(app: &App) {
+/// What a stop does with the shells that can outlive this machine.
+#[derive(PartialEq)]
+enum DurableShells {
+    End,
+    /// For the next server to pick up. SIGTERM is how a logout or a shutdown stops us.
+    Leave,
+}
+
+async fn stop(app: &App, durables: DurableShells) {
     tracing::info!("stopping");
     let registry = &app.registry;
     registry.set_phase(Phase::Stopping);
@@ -299,12 +307,14 @@ async fn stop(app: &App) {
     let socket = registry.paths.socket.clone();
     let removed = pool::DIRECTORIES.run(|| std::fs::remove_file(socket));
     let _ = tokio::join!(timeout(DISK_WITHIN, removed), registry.finish_starts());
-    let live = registry.all_live();
+    let (left, live): (Vec<_>, Vec<_>) = (registry.all_live().into_iter())
+        .partition(|handle| durables == DurableShells::Leave && registry.can_leave(handle));
     let close = Close::new(Reason::ServerStopped, "the server was stopped");
     let ended = Registry::end(&live, Close { actor: app.stopped_by.get().cloned(), ..close });
+    let ended = async { tokio::join!(ended, registry.leave(&left)) };
     if timeout(SHELLS_END_WITHIN, ended).await.is_err() {
         tracing::warn!(
-            sessions = registry.all_live().len(),
+            sessions = registry.all_live().len().saturating_sub(left.len()),
             "some shells could not be hung up in time"
         );
     }

@@ -176,6 +176,52 @@ fn after_a_loss_of_power_the_next_server_picks_the_shell_up_with_its_output() {
 
 #[test]
 #[ignore = "needs sshd: run scripts/test"]
+fn a_shutdown_leaves_the_shell_for_the_next_server_whichever_process_it_reaches_first() {
+    let far = Far::new();
+    let home = far.home();
+    home.ok(&format!("new {FAR} --label team=a --keep 7h"));
+    let (pids, dir) = (far.pids(FAR), far.holder_dir());
+    for order in [&[0][..], &[0, 1, 2], &[2, 1, 0]] {
+        let ([server, keeper], bridge) = (home.processes(), bridge_of(&far));
+        for &which in order {
+            let pid = rustix::process::Pid::from_raw([server, keeper, bridge][which] as i32);
+            // It may have gone already.
+            let _ = rustix::process::kill_process(pid.unwrap(), Signal::TERM);
+        }
+        until("all have gone", || ![server, keeper, bridge].into_iter().any(is_running));
+        assert!(pids.into_iter().all(is_running));
+
+        home.ok("new local");
+        home.session_when(FAR, "state", "detached");
+        let after = home.session_when(FAR, "link", "up");
+        assert_eq!(after["labels"]["team"], "a");
+        assert_eq!(after["orphan_timeout_secs"], 7 * 3600);
+        assert_eq!(far.pids(FAR), pids);
+    }
+
+    let [server, _] = home.processes();
+    signal(server, Signal::TERM);
+    until("it has gone", || !is_running(server));
+    assert_has(&home.run("stop").err, "ended 1 shell");
+    until_gone(pids, &dir);
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn a_silent_job_that_is_picked_up_is_still_known_to_be_one() {
+    let far = Far::new();
+    let home = far.home();
+    home.ok(&format!("new {FAR} -- sleep 1000"));
+    let [server, _] = home.processes();
+    signal(server, Signal::TERM);
+    until("it has gone", || !is_running(server));
+    home.ok("new local");
+    let after = home.session_when(FAR, "link", "up");
+    assert!(after["busy"] == true && after["orphan_secs_left"].as_u64() > Some(80_000), "{after}");
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
 fn the_death_of_the_server_its_keeper_or_both_costs_no_shell() {
     let far = Far::new();
     let (home, pids) = (far.home(), far.open());

@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::keeper::{self, Ending, HISTORY_VERSION, HistoryLine};
 use crate::os::process::ExitStatus;
-use crate::protocol::{Close, Instance, LinkState, Reason, SessionInfo, State, Timestamp};
+use crate::protocol::{
+    Close, Instance, LinkState, Reason, SessionInfo, ShellOptions, State, Timestamp,
+};
 use crate::server::stored::{StoredInfo, json_line};
 use crate::server::transport::Transport;
 
@@ -33,8 +35,11 @@ pub struct Record {
 
 impl Record {
     pub fn new(mut session: SessionInfo, transport: Option<Transport>) -> Self {
-        // The title is the terminal's content, and the set-up has the values of variables.
-        (session.title, session.setup) = Default::default();
+        // The title is the terminal's content, and the set-up has the values of variables. The command
+        // tells the server that picks up a durable shell that this is running a job.
+        let cmd = session.link.map(|_| session.setup.cmd.clone()).unwrap_or_default();
+        session.title.clear();
+        session.setup = ShellOptions { cmd, ..ShellOptions::default() }.into();
         Self {
             version: HISTORY_VERSION,
             session: session.into(),
@@ -150,6 +155,11 @@ pub fn stored_sessions(path: &Path, has_them: bool) -> Vec<SessionInfo> {
         .map(|info| if has_them || info.link.is_some() { kept(info) } else { crashed(info) })
         .chain(ended)
         .collect()
+}
+
+/// The sessions whose shells may still be running in their boxes.
+pub fn durable_shells(path: &Path) -> Vec<SessionInfo> {
+    read(path).into_iter().filter(Record::is_durable).map(|record| record.session.into()).collect()
 }
 
 fn open(path: &Path, afresh: bool) -> io::Result<File> {

@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use futures_util::future::join_all;
+use tokio::sync::oneshot;
+
 use super::{CLOSE_RECORDED_WITHIN, Phase, Registry};
 use crate::bridge::{NEEDS_LOGIN, relink_delay};
 use crate::os::random_hex;
@@ -12,6 +15,7 @@ use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
 use crate::server::journal::history::{self, Record};
 use crate::server::lock::lock;
 use crate::server::pool::FILES;
+use crate::server::session::Handle;
 use crate::server::transport::Transport;
 
 /// A bridge that was itself a pick-up, and dies younger than this, is not replaced for this long.
@@ -53,6 +57,28 @@ impl Durables {
 }
 
 impl Registry {
+    /// True if its shell can be left running in its box, and nobody has asked for it to end.
+    pub fn can_leave(&self, handle: &Handle) -> bool {
+        self.durables.get(&handle.instance).is_some() && !handle.status.lock().is_ending
+    }
+
+    /// For a server that is about to exit: sends these sessions' clients away, and stores what the next
+    /// server needs to pick them up. A bridge whose terminal then closes leaves its shell running.
+    pub async fn leave(&self, handles: &[Handle]) {
+        let leave = async |handle: &Handle| {
+            let (thaw, thawed) = oneshot::channel();
+            // It must stay still until the exit.
+            std::mem::forget(thaw);
+            handle.freeze(thawed).await;
+            let info = handle.info();
+            if let Some(transport) = self.durables.get(&info.instance) {
+                tracing::info!(session = info.id, "a durable shell is left for the next server");
+                self.journal.store(Record::new(info, Some(transport)));
+            }
+        };
+        join_all(handles.iter().map(leave)).await;
+    }
+
     /// Records the close of a durable session, and picks up or hangs up a shell that it has left.
     pub(super) fn close_durable(self: &Arc<Self>, info: SessionInfo, transport: Transport) {
         if !info.close.as_ref().is_some_and(|close| close.left_running) {

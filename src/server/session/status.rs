@@ -19,14 +19,16 @@ pub struct Status {
     /// The sessions inside which clients of this one run.
     pub shown_in: Vec<Instance>,
     pub signs: Signs,
+    /// Its shell is being hung up, or has exited.
+    pub is_ending: bool,
 }
 
 impl Status {
     pub fn new(info: SessionInfo) -> Self {
         let until = info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
         let active_at = Timestamp(until.0 - Duration::from_secs(info.idle_secs));
-        let (orphan_at, idle_at, shown_in, signs) = Default::default();
-        Self { info, active_at, orphan_at, idle_at, shown_in, signs }
+        let (orphan_at, idle_at, shown_in, signs, is_ending) = Default::default();
+        Self { info, active_at, orphan_at, idle_at, shown_in, signs, is_ending }
     }
 
     /// True if the title has changed.

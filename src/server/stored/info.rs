@@ -51,7 +51,7 @@ pub struct StoredInfo {
     pub busy_limit_secs: Option<u64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     recorded: bool,
-    /// Never on a disk.
+    /// Of this, only the command is ever on a disk.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     setup: Option<StoredSetup>,
 }

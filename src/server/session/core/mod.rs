@@ -270,6 +270,7 @@ impl Core {
         status.set_traffic(&self.shared.output, self.shared.input.typed(), Timestamp(now.wall));
         status.signs.follow(&self.shared.output);
         status.signs.run = self.runs.under_way();
+        status.is_ending = !self.life.has_shell();
         status.info.set_keep_rule(self.orphan.rule);
         (status.orphan_at, status.idle_at) =
             (self.timers.get(Timer::Orphan), self.timers.get(Timer::Idle));
