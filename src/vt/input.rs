@@ -9,6 +9,13 @@ use super::{BEL, Csi, ESC, Kind, Reply, Sequence};
 
 const MOUSE_MOTION_BIT: u16 = 32;
 const KEY_RELEASE: u16 = 3;
+/// Bits of the modifiers in a key's sequence.
+pub const SHIFT: u16 = 1;
+pub const CTRL: u16 = 4;
+/// The characters that take Shift on a US keyboard, each with its key.
+const SHIFTED: [(u8, u8); 3] = [(b'^', b'6'), (b'_', b'-'), (b'@', b'2')];
+/// Caps Lock and Num Lock, which kitty reports as modifiers.
+const LOCKS: u16 = 64 | 128;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
@@ -44,6 +51,31 @@ impl<'a> Iterator for InputPieces<'a> {
         let (piece, rest) = bytes.split_at(len);
         self.0 = rest;
         Some((input, piece))
+    }
+}
+
+/// True if `csi` is Ctrl and `character`, in any encoding that a terminal may use.
+pub fn is_ctrl_key(character: u8, csi: &Csi<'_>) -> bool {
+    let modifiers = csi.param(1, 1).wrapping_sub(1) & !LOCKS;
+    let is_key = |code: Option<u16>| {
+        let is = |wanted: u8| code == Some(wanted.into());
+        let is_under = SHIFTED.iter().any(|&(shifted, key)| shifted == character && is(key));
+        // With a letter, Shift makes it another key. Other characters may need Shift to be typed.
+        let is_shifted = is_under || (is(character) && !character.is_ascii_alphabetic());
+        (modifiers == CTRL && is(character)) || (modifiers == CTRL | SHIFT && is_shifted)
+    };
+    match csi.name() {
+        // kitty: the key in this layout, what it gives with Shift, or the key in the base layout.
+        (0, 0, b'u') => (0..3).any(|index| is_key(csi.sub_param(0, index))),
+        // modifyOtherKeys
+        (0, 0, b'~') => csi.param(0, 0) == 27 && is_key(csi.sub_param(2, 0)),
+        // Windows key events: the character, and that it went down.
+        (0, 0, b'_') => {
+            csi.param(3, 0) == 1
+                && character & 0x1f != 0
+                && csi.param(2, 0) == u16::from(character & 0x1f)
+        }
+        _ => false,
     }
 }
 

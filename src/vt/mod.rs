@@ -3,6 +3,7 @@
 mod effects;
 mod input;
 mod keys;
+mod line;
 mod modes;
 mod query;
 mod scanner;
@@ -11,8 +12,9 @@ mod skim;
 mod text;
 
 pub use effects::{is_one_off, push_without_bells};
-pub use input::{Input, InputPieces};
+pub use input::{CTRL, Input, InputPieces, SHIFT, is_ctrl_key};
 pub use keys::{Key, as_pasted, paste_brackets};
+pub use line::{Line, LineNotice};
 pub use modes::{Modes, RESET_MODES};
 pub use query::{FOREGROUND_SLOT, Query, Reply, ReplyKind, color_name};
 pub use scanner::{MAX_SEQUENCE, Scanner, Token, cut_character_len};

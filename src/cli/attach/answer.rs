@@ -1,8 +1,7 @@
 //! Keys that answer what ssh asks when a durable session logs in again. None may reach the shell.
 
-use super::detach_key::{CTRL, SHIFT};
 use crate::protocol::{MAX_ANSWER, Prompt};
-use crate::vt::{CTRL_C, CTRL_U, Csi, ESC, Input, InputPieces};
+use crate::vt::{CTRL, CTRL_C, CTRL_U, Csi, ESC, Input, InputPieces, SHIFT};
 
 const BACKSPACE: u8 = 0x08;
 const DELETE: u8 = 0x7f;

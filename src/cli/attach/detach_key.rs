@@ -3,15 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::vt::{Csi, Input, InputPieces, PASTE_END, PASTE_START};
+use crate::vt::{Csi, Input, InputPieces, PASTE_END, PASTE_START, is_ctrl_key};
 
-/// Bits of the modifiers in a key's sequence.
-pub const SHIFT: u16 = 1;
-pub const CTRL: u16 = 4;
-/// The characters that take Shift on a US keyboard, each with its key.
-const SHIFTED: [(u8, u8); 3] = [(b'^', b'6'), (b'_', b'-'), (b'@', b'2')];
-/// Caps Lock and Num Lock, which kitty reports as modifiers.
-const LOCKS: u16 = 64 | 128;
 /// No encoding of a key is longer.
 const MAX_KEY_LEN: usize = 32;
 
@@ -44,29 +37,7 @@ impl DetachKey {
     }
 
     pub fn is(self, csi: &Csi<'_>) -> bool {
-        let Some(character) = self.0 else { return false };
-        let modifiers = csi.param(1, 1).wrapping_sub(1) & !LOCKS;
-        let is_key = |code: Option<u16>| {
-            let is = |wanted: u8| code == Some(wanted.into());
-            let is_under = SHIFTED.iter().any(|&(shifted, key)| shifted == character && is(key));
-            // With a letter, Shift makes it another key. Other characters may need Shift to be typed.
-            let is_shifted = is_under || (is(character) && !character.is_ascii_alphabetic());
-            (modifiers == CTRL && is(character)) || (modifiers == CTRL | SHIFT && is_shifted)
-        };
-        match csi.name() {
-            // kitty: the key in this layout, what it gives with Shift, or the key in the base layout.
-            (0, 0, b'u') => (0..3).any(|index| is_key(csi.sub_param(0, index))),
-            // modifyOtherKeys
-            (0, 0, b'~') => csi.param(0, 0) == 27 && is_key(csi.sub_param(2, 0)),
-            // Windows key events: the character, and that it went down.
-            (0, 0, b'_') => {
-                csi.param(3, 0) == 1
-                    && self
-                        .control_byte()
-                        .is_some_and(|byte| byte != 0 && csi.param(2, 0) == u16::from(byte))
-            }
-            _ => false,
-        }
+        self.0.is_some_and(|character| is_ctrl_key(character, csi))
     }
 }
 

@@ -6,7 +6,6 @@ mod destination;
 mod detach_key;
 mod farewell;
 mod keyboard;
-mod line;
 mod link;
 mod monitor;
 mod outage;

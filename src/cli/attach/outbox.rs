@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
-use super::line::{Line, LineNotice};
 use crate::protocol::{InputOffset, InputState, MAX_FRAME};
+use crate::vt::{Line, LineNotice};
 
 /// A terminal is always read, or the detach key could be stuck behind a paste. So this much can
 /// wait for the server, and the rest is dropped.

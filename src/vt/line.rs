@@ -5,8 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::detach_key::DetachKey;
-use crate::vt::{CTRL_C, CTRL_U, Input, InputPieces};
+use super::{CTRL_C, CTRL_U, Input, InputPieces, is_ctrl_key};
 
 /// Ctrl-E and Ctrl-U: to the end of the line, and erase all before. A plain terminal, which has no
 /// use for the first, erases that too.
@@ -133,7 +132,7 @@ fn is_keys(piece: Input<'_>) -> bool {
 /// How many of `bytes` there are up to the end of a line, and the key that ends it, with its length.
 fn first_line(piece: Input<'_>, bytes: &[u8]) -> (usize, Option<(End, usize)>) {
     if let Input::Typed(Some(csi)) = piece {
-        let is_cancel = [b'c', b'u'].into_iter().any(|letter| DetachKey::ctrl(letter).is(&csi));
+        let is_cancel = [b'c', b'u'].into_iter().any(|letter| is_ctrl_key(letter, &csi));
         let is_enter = csi.name() == (0, 0, b'u') && csi.param(0, 0) == u16::from(b'\r');
         let end = is_cancel.then_some(End::Cancel).or(is_enter.then_some(End::Enter));
         return (bytes.len(), end.map(|end| (end, bytes.len())));
