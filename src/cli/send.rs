@@ -14,7 +14,7 @@ use crate::client::{Client, SendOptions, SessionRef};
 use crate::protocol::{ApiLevel, ErrorCode, MAX_FRAME, Offset, Sent};
 use crate::vt::Key;
 
-/// How long a shell may leave its input queue full before `send` gives up.
+/// How long a shell may leave its input queue full, or its link be down, before `send` gives up.
 const ROOM_WITHIN: Duration = Duration::from_secs(3);
 const RETRY_EVERY: Duration = Duration::from_millis(20);
 /// Of text that must go in one request. It is the default of the server's `max_message`.
@@ -139,7 +139,10 @@ async fn send(
     let give_up_at = Instant::now() + ROOM_WITHIN;
     loop {
         match client.send(session, text.clone(), options).await {
-            Err(error) if error.is(ErrorCode::InputFull) && Instant::now() < give_up_at => {
+            Err(error)
+                if (error.is(ErrorCode::InputFull) || error.is(ErrorCode::LinkDown))
+                    && Instant::now() < give_up_at =>
+            {
                 tokio::time::sleep(RETRY_EVERY).await;
             }
             sent => return Ok(sent?),

@@ -41,6 +41,8 @@ pub enum ErrorCode {
     UpgradeRequired,
     MessageTooLarge,
     InputFull,
+    /// A durable shell cannot be reached just now.
+    LinkDown,
     LimitReached,
     OutOfResources,
     RestartFailed,

@@ -48,6 +48,10 @@ pub enum ServerMessage {
     Heartbeat,
     /// Of a durable session: after `ready`, and with each change.
     Link(LinkReport),
+    /// Keys that were typed while that link was down are stale. If `is_blocked`, so is the rest of their line.
+    KeysDropped {
+        is_blocked: bool,
+    },
     Exit(Exit),
     Error(ApiError),
     #[serde(other)]

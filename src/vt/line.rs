@@ -4,17 +4,49 @@
 //! and what the shell already has of it is erased.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
-use super::{CTRL_C, CTRL_U, Input, InputPieces, is_ctrl_key};
+use serde::{Deserialize, Serialize};
 
-/// Ctrl-E and Ctrl-U: to the end of the line, and erase all before. A plain terminal, which has no
-/// use for the first, erases that too.
-const ERASE_LINE: &[u8] = b"\x05\x15";
+use super::{CTRL_C, CTRL_U, Input, InputPieces, Modes, is_ctrl_key};
 
+/// Keys that were typed during an outage this long are dropped, since by then they may do harm.
+pub const STALE_AFTER: Duration = Duration::from_secs(5);
+
+/// What reads the keys, which decides how a line is erased.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum KeyReader {
+    #[default]
+    Plain,
+    LineEditor,
+    FullScreen,
+}
+
+impl KeyReader {
+    pub fn of(modes: &Modes) -> Self {
+        match modes.alternate {
+            Some(_) => Self::FullScreen,
+            None if modes.brackets_pastes() => Self::LineEditor,
+            None => Self::Plain,
+        }
+    }
+
+    /// Ctrl-E goes to the end of the line, and Ctrl-U erases all before. In an editor's vi mode it
+    /// takes Esc and S, which do no harm in its other modes. A full-screen program may give any key
+    /// another meaning, so it is sent none.
+    fn erasing_keys(self) -> Option<&'static [u8]> {
+        match self {
+            Self::Plain => Some(b"\x05\x15"),
+            Self::LineEditor => Some(b"\x1bS\x05\x15"),
+            Self::FullScreen => None,
+        }
+    }
+}
+
+/// What the user is told of keys that were lost.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LineNotice {
     Dropped,
-    DroppedWithLine,
     /// Keys are still being dropped.
     Blocked,
 }
@@ -22,17 +54,16 @@ pub enum LineNotice {
 impl LineNotice {
     pub fn text(self) -> &'static str {
         match self {
-            Self::Dropped => "[boxterm: keys that could not be sent were dropped]",
-            Self::DroppedWithLine => {
-                "[boxterm: keys that could not be sent were dropped, with their line]"
-            }
+            Self::Dropped => "[boxterm: keys that could not be sent were dropped, with their line]",
             Self::Blocked => "[boxterm: keys were dropped; press Ctrl-C or Ctrl-U to type again]",
         }
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum State {
+/// How much of a line has been typed.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LineState {
     #[default]
     Empty,
     Begun,
@@ -50,23 +81,28 @@ enum End {
     Cancel,
 }
 
+/// The line that is being typed.
 #[derive(Clone, Copy, Default)]
 pub struct Line {
-    state: State,
-    /// A full-screen program may give the erasing keys another meaning, so it is sent none.
-    pub is_full_screen: bool,
+    pub state: LineState,
+    pub reader: KeyReader,
     pub notice: Option<LineNotice>,
+    /// A key has gone through since the last notice.
     pub has_moved_on: bool,
 }
 
 impl Line {
     pub fn begun() -> Self {
-        Self { state: State::Begun, ..Self::default() }
+        Self { state: LineState::Begun, ..Self::default() }
     }
 
-    /// Goes back to an earlier point in the typing.
-    pub fn rewind(&mut self, earlier: Self) {
-        self.state = earlier.state;
+    /// For keys that go to the shell by another way, and are never dropped.
+    pub fn note(&mut self, input: &[u8]) {
+        if let (Some((piece, bytes)), LineState::Empty | LineState::Begun) =
+            (last_keys(input), self.state)
+        {
+            self.state = if ends_line(piece, bytes) { LineState::Empty } else { LineState::Begun };
+        }
     }
 
     /// Adds `input` to `out`, less the rest of a broken line.
@@ -76,21 +112,22 @@ impl Line {
                 out.extend(bytes);
                 continue;
             }
-            while let (State::Broken { has_head }, [_, ..]) = (self.state, bytes) {
+            while let (LineState::Broken { has_head }, [_, ..]) = (self.state, bytes) {
                 let (len, end) = first_line(piece, bytes);
                 match end {
                     Some((End::Cancel, key_len)) => {
                         out.extend(&bytes[len - key_len..len]);
-                        (self.state, self.has_moved_on) = (State::Empty, true);
+                        (self.state, self.has_moved_on) = (LineState::Empty, true);
                     }
-                    Some((End::Enter, _)) => self.end_broken(has_head, out),
+                    Some((End::Enter, _)) => self.break_line(has_head, true, out),
                     None => {}
                 }
                 bytes = &bytes[len..];
             }
             if !bytes.is_empty() {
                 out.extend(bytes);
-                self.state = if ends_line(piece, bytes) { State::Empty } else { State::Begun };
+                self.state =
+                    if ends_line(piece, bytes) { LineState::Empty } else { LineState::Begun };
                 self.has_moved_on = true;
             }
         }
@@ -98,34 +135,33 @@ impl Line {
 
     /// `lost` will never reach the shell. Anything that must instead is added to `out`.
     pub fn lose(&mut self, lost: &[u8], out: &mut VecDeque<u8>) {
-        let Some((piece, bytes)) = InputPieces(lost).filter(|&(piece, _)| is_keys(piece)).last()
-        else {
-            return;
-        };
-        let has_head = matches!(self.state, State::Begun | State::Broken { has_head: true });
-        self.state = State::Broken { has_head };
-        self.tell(LineNotice::Blocked);
-        if ends_line(piece, bytes) {
-            self.end_broken(has_head, out);
-        }
+        let Some((piece, bytes)) = last_keys(lost) else { return };
+        let has_head =
+            matches!(self.state, LineState::Begun | LineState::Broken { has_head: true });
+        self.break_line(has_head, ends_line(piece, bytes), out);
     }
 
-    fn end_broken(&mut self, has_head: bool, out: &mut VecDeque<u8>) {
-        if has_head && self.is_full_screen {
-            return self.tell(LineNotice::Blocked);
-        }
-        out.extend(if has_head { ERASE_LINE } else { b"" });
-        self.state = State::Empty;
-        self.tell(if has_head { LineNotice::DroppedWithLine } else { LineNotice::Dropped });
+    /// Its head is erased at once, so that nobody else's Enter can run it.
+    fn break_line(&mut self, has_head: bool, has_ended: bool, out: &mut VecDeque<u8>) {
+        let erase = self.reader.erasing_keys().filter(|_| has_head);
+        out.extend(erase.unwrap_or_default());
+        let has_head = has_head && erase.is_none();
+        let is_over = has_ended && !has_head;
+        self.state = if is_over { LineState::Empty } else { LineState::Broken { has_head } };
+        self.tell(if is_over { LineNotice::Dropped } else { LineNotice::Blocked });
     }
 
-    fn tell(&mut self, notice: LineNotice) {
+    pub fn tell(&mut self, notice: LineNotice) {
         (self.notice, self.has_moved_on) = (Some(notice), false);
     }
 }
 
+fn last_keys(input: &[u8]) -> Option<(Input<'_>, &[u8])> {
+    InputPieces(input).filter(|&(piece, _)| is_keys(piece)).last()
+}
+
 /// Replies and reports are the terminal's own doing, and no part of a line.
-fn is_keys(piece: Input<'_>) -> bool {
+pub fn is_keys(piece: Input<'_>) -> bool {
     matches!(piece, Input::Typed(_) | Input::Unfinished)
 }
 
@@ -155,10 +191,10 @@ mod tests {
 
     /// What the shell gets when `lost` goes missing between `before` and `after`.
     fn received(
-        is_full_screen: bool,
+        reader: KeyReader,
         [before, lost, after]: [&str; 3],
     ) -> (String, Option<LineNotice>) {
-        let (mut line, mut out) = (Line { is_full_screen, ..Line::default() }, VecDeque::new());
+        let (mut line, mut out) = (Line { reader, ..Line::default() }, VecDeque::new());
         line.pass(before.as_bytes(), &mut out);
         line.lose(lost.as_bytes(), &mut out);
         line.pass(after.as_bytes(), &mut out);
@@ -170,20 +206,20 @@ mod tests {
         use LineNotice::*;
         for (keys, shell, notice) in [
             (["a\r", "b\r", "c\r"], "a\rc\r", Some(Dropped)),
-            (["a", "b\r", "c\r"], "a\x05\x15c\r", Some(DroppedWithLine)),
-            (["a", "b", "c\rd\r"], "a\x05\x15d\r", Some(DroppedWithLine)),
+            (["a", "b\r", "c\r"], "a\x05\x15c\r", Some(Dropped)),
+            (["a", "b", "c\rd\r"], "a\x05\x15d\r", Some(Dropped)),
             (["", "b", "c\rd\r"], "d\r", Some(Dropped)),
-            (["a", "b", "c\x1b[1;1R\x03d"], "a\x1b[1;1R\x03d", Some(Blocked)),
-            (["a", "b", "c\x1b[99;5ud"], "a\x1b[99;5ud", Some(Blocked)),
+            (["a", "b", "c\x1b[1;1R\x03d"], "a\x05\x15\x1b[1;1R\x03d", Some(Blocked)),
+            (["a", "b", "c\x1b[99;5ud"], "a\x05\x15\x1b[99;5ud", Some(Blocked)),
             (["a", "\x1b[I\x1b[O", "b\r"], "ab\r", None),
         ] {
-            assert_eq!(received(false, keys), (shell.into(), notice), "{keys:?}");
+            assert_eq!(received(KeyReader::Plain, keys), (shell.into(), notice), "{keys:?}");
         }
     }
 
     #[test]
     fn a_full_screen_program_is_sent_no_key_that_the_user_did_not_press() {
-        let shell = received(true, [":!rm a", "/b\r", "\r\x03:q\r"]);
+        let shell = received(KeyReader::FullScreen, [":!rm a", "/b\r", "\r\x03:q\r"]);
         assert_eq!(shell, (":!rm a\x03:q\r".into(), Some(LineNotice::Blocked)));
     }
 }

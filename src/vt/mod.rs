@@ -14,7 +14,7 @@ mod text;
 pub use effects::{is_one_off, push_without_bells};
 pub use input::{CTRL, Input, InputPieces, SHIFT, is_ctrl_key};
 pub use keys::{Key, as_pasted, paste_brackets};
-pub use line::{Line, LineNotice};
+pub use line::{KeyReader, Line, LineNotice, LineState, STALE_AFTER, is_keys};
 pub use modes::{Modes, RESET_MODES};
 pub use query::{FOREGROUND_SLOT, Query, Reply, ReplyKind, color_name};
 pub use scanner::{MAX_SEQUENCE, Scanner, Token, cut_character_len};

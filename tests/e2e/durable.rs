@@ -26,17 +26,40 @@ fn output_input_and_the_size_go_on_after_a_cut_with_nothing_lost_or_repeated() {
     far.go_down(FAR);
     home.write("go", "");
     far.until_file("printed");
-    panel.send("one\r");
     panel.resize(90, 30);
     panel.resize(101, 31);
-    panel.send("two\r");
+    // Unlike keys, what is piped waits for the link however long that takes.
+    Panel::open(home, "box=ssh:testbox&tty=0").send("one\rtwo\r");
     home.session_when(FAR, "bytes_in", 8);
+    home.session_when(FAR, "cols", 101);
     far.come_back(FAR);
     panel.see("one two 31 101\r\n");
     assert!(
         panel.live == (numbered_lines(200_000) + "one two 31 101\r\n").as_bytes(),
         "the output differs"
     );
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn keys_typed_during_a_long_outage_never_run_and_send_and_run_say_that_the_link_is_down() {
+    let far = Far::new();
+    let home = far.home();
+    let mut terminal = Terminal::boxterm(home, &format!("attach {FAR}"));
+    terminal.see(PROMPT);
+    terminal.press("echo ran:/tmp/x");
+    terminal.see("/tmp/x");
+    far.go_down(FAR);
+    terminal.see("the link is down");
+    terminal.press("/only\recho ran:too\r");
+    // Between them, these two outlast the time for which keys are kept.
+    assert_has(&home.fails(1, &format!("send {FAR} --enter 'echo ran:sent'")), "is down");
+    assert_has(&home.fails(124, &format!("run {FAR} --timeout 2500ms -- echo ran:run")), "is down");
+    far.come_back(FAR);
+    terminal.see("were dropped");
+    terminal.press("echo next$((6*7))\r");
+    let text = home.see(FAR, "^next42");
+    assert!(!text.contains("ran:") && !text.contains("only"), "{text}");
 }
 
 #[test]

@@ -294,8 +294,8 @@ fn a_holder_of_version_1_is_picked_up_from_a_released_record() {
     home.ok("new local");
     let pids = far.pids(FAR);
     assert_eq!(pids[1], holder);
-    far.go_down(FAR);
     home.enter(FAR, "seq 1000000; echo after$((6*7))");
+    far.go_down(FAR);
     far.come_back(FAR);
     home.see(FAR, "after42");
     home.ok(&format!("kill {FAR}"));

@@ -20,8 +20,8 @@ fn survives_a_cut(far: &Far, id: &str) {
     far.home().enter(id, "kept=yes");
     far.home().still_works(id);
     far.go_down(id);
-    far.home().enter(id, "echo kept:$kept");
     far.come_back(id);
+    far.home().enter(id, "echo kept:$kept");
     far.home().see(id, "kept:yes");
 }
 
@@ -64,7 +64,7 @@ fn with_nobody_there_one_login_waits_and_only_one_who_may_type_can_answer() {
     until("it has asked", || {
         home.session(KEYLESS)["link_message"].to_string().contains("someone must attach")
     });
-    home.enter(KEYLESS, "echo queued$((6*7))");
+    Panel::open(home, "box=ssh:keyless&tty=0").send("echo queued$((6*7))\r");
 
     let mut watcher = Panel::open(home, "box=ssh:keyless&read_only=1");
     assert_eq!(watcher.message("link")["prompt"], json!(null));
@@ -98,10 +98,11 @@ fn a_key_that_is_refused_is_not_tried_again_until_someone_attaches() {
     });
     home.sh("mv aside key");
     // Long enough for five tries, if a script's input or the backoff brought any.
-    home.enter(KEYLESS, "echo queued$((6*7))");
-    home.fails(124, &format!("wait {KEYLESS} --for queued42 --timeout 3s"));
+    assert_has(&home.fails(1, &format!("send {KEYLESS} x")), "someone must attach");
     assert_eq!(far.route.logins(), 2);
-    Terminal::boxterm(home, &format!("attach {KEYLESS}")).see("queued42");
+    let _attached = Terminal::boxterm(home, &format!("attach {KEYLESS}"));
+    home.session_when(KEYLESS, "link", "up");
+    home.still_works(KEYLESS);
 }
 
 #[test]
@@ -172,8 +173,8 @@ fn the_users_own_login_shell_is_the_one_that_is_kept() {
         ));
         far.home().ok(&format!("new {KEYLESS}"));
         far.go_down(KEYLESS);
-        far.home().enter(KEYLESS, &format!("echo version={version}"));
         far.come_back(KEYLESS);
+        far.home().enter(KEYLESS, &format!("echo version={version}"));
         far.home().see(KEYLESS, "version=\\d");
     }
 }

@@ -121,6 +121,42 @@ fn after_a_long_outage_the_user_is_told_and_no_line_runs_with_a_piece_missing() 
 }
 
 #[test]
+#[ignore = "needs zsh and fish: run scripts/test"]
+fn the_start_of_a_broken_line_is_erased_in_every_editing_mode() {
+    let shells = [
+        ("zsh -f", "bindkey -v"),
+        ("zsh -f", "bindkey -e"),
+        ("bash --norc", "set -o vi"),
+        ("bash --norc", "set -o emacs"),
+        ("fish", "fish_vi_key_bindings"),
+        ("fish", "fish_default_key_bindings"),
+    ];
+    let check = |(shell, setup): (&str, &str)| {
+        let home = Home::new();
+        home.ok(&format!("new local -- {shell}"));
+        let (mut terminal, proxy) = attach_by_proxy(&home);
+        terminal.see("\x1b[?2004h");
+        terminal.press(format!("{setup}; printf 'set%s\\n' up\r"));
+        terminal.see("setup");
+        terminal.see("\x1b[?2004h");
+        terminal.press("touch ran ");
+        home.see("local", "touch ran");
+        // In vi mode, Ctrl-U erases no further back than this.
+        terminal.press(if setup.contains(" -v") || setup.contains(" vi") { "\x1bA" } else { "" });
+        terminal.press("head");
+        home.see("local", "head");
+        type_during_outage(&mut terminal, &proxy, "tail\r", LONG_OUTAGE);
+        terminal.see("were dropped");
+        terminal.press("printf 'next%s\\n' 42\r");
+        terminal.see("next42");
+        assert!(!home.path("ran").exists(), "{shell}: {setup}");
+    };
+    std::thread::scope(|scope| {
+        shells.into_iter().for_each(|it| _ = scope.spawn(move || check(it)))
+    });
+}
+
+#[test]
 fn over_a_full_screen_program_the_notice_is_painted_away_when_typing_goes_on() {
     let home = Home::new();
     home.start("local", r"stty raw -echo; printf '\033[?1049hframe:'; exec cat -v");

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::terminal::{Terminal, window};
 use super::view::View;
 use crate::protocol::Size;
+use crate::vt::Modes;
 
 /// What the terminal shows, on its way from the server, for a view to start from.
 struct Incoming {
@@ -105,8 +106,9 @@ impl Monitor {
         self.terminal.show(out.into());
     }
 
-    pub fn is_full_screen(&self) -> bool {
-        self.view.as_ref().map_or(self.terminal.is_full_screen(), |view| view.is_full_screen())
+    /// Those that the program has set.
+    pub fn modes(&self) -> &Modes {
+        self.view.as_ref().map_or(self.terminal.modes(), |view| view.modes())
     }
 
     /// A view needs no server to draw over a notice.

@@ -1,18 +1,17 @@
 //! The time between losing the server and its next `hello`.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 use crate::backoff::backoff;
 use crate::client::ClientError;
 use crate::protocol::ErrorCode;
+use crate::vt::STALE_AFTER;
 
 const MAX_DELAY: Duration = Duration::from_secs(5);
-/// Past this, an outage is long: a restart is worth a notice, and in any other the keys that were
-/// typed are too stale to run.
-const LONG_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Outage {
-    since: Instant,
+    /// By the wall clock, which goes on while this machine sleeps.
+    since: SystemTime,
     /// The server said that it was restarting, and nothing since has suggested worse.
     is_restart: bool,
     pub is_announced: bool,
@@ -22,7 +21,7 @@ pub struct Outage {
 impl Outage {
     pub fn new(failure: &ClientError) -> Self {
         let is_restart = failure.is(ErrorCode::Restarting);
-        Self { since: Instant::now(), is_restart, is_announced: false, tries: 0 }
+        Self { since: SystemTime::now(), is_restart, is_announced: false, tries: 0 }
     }
 
     /// A server that is restarting leaves connections waiting. If one fails, something else is wrong.
@@ -37,15 +36,16 @@ impl Outage {
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.since.elapsed()
+        self.since.elapsed().unwrap_or_default()
     }
 
     pub fn is_restart(&self) -> bool {
         self.is_restart
     }
 
+    /// Then a restart is worth a notice, and in any other outage the keys that were typed are stale.
     pub fn is_long(&self) -> bool {
-        self.elapsed() >= LONG_AFTER
+        self.elapsed() >= STALE_AFTER
     }
 
     /// The first try is made at once.

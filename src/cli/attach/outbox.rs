@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 
 use crate::protocol::{InputOffset, InputState, MAX_FRAME};
-use crate::vt::{Line, LineNotice};
+use crate::vt::{KeyReader, Line, LineNotice};
 
 /// A terminal is always read, or the detach key could be stuck behind a paste. So this much can
 /// wait for the server, and the rest is dropped.
@@ -116,13 +116,18 @@ impl Outbox {
             _ => return Ok(()),
         };
         let lost = Vec::from(self.bytes.split_off(kept));
-        line.rewind(before);
+        line.state = before.state;
         line.lose(&lost, &mut self.bytes);
         Ok(())
     }
 
-    pub fn set_full_screen(&mut self, is_full_screen: bool) {
-        self.line.iter_mut().for_each(|line| line.is_full_screen = is_full_screen);
+    pub fn set_reader(&mut self, reader: KeyReader) {
+        self.line.iter_mut().for_each(|line| line.reader = reader);
+    }
+
+    /// For keys that the server has dropped.
+    pub fn tell(&mut self, notice: LineNotice) {
+        self.line.iter_mut().for_each(|line| line.tell(notice));
     }
 
     pub fn take_notice(&mut self) -> Option<LineNotice> {

@@ -19,6 +19,7 @@ use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Offset, Pixels,
     ServerMessage, Size,
 };
+use crate::vt::{KeyReader, LineNotice};
 
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
 const ACK_EVERY: u64 = 8 * 1024;
@@ -234,6 +235,10 @@ impl<'a> Relay<'a> {
                 (self.greeted, self.position.hello) = (true, Some(*hello));
             }
             ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
+            ServerMessage::KeysDropped { is_blocked } => {
+                let notice = if is_blocked { LineNotice::Blocked } else { LineNotice::Dropped };
+                self.keyboard.typed.tell(notice);
+            }
             ServerMessage::Link(report) => {
                 self.position.box_link.hear(report, self.keyboard, self.monitor)
             }
@@ -315,7 +320,7 @@ impl<'a> Relay<'a> {
 
     /// Not during a replay, which would scroll it away.
     fn tell_of_dropped_keys(&mut self) {
-        self.keyboard.typed.set_full_screen(self.monitor.is_full_screen());
+        self.keyboard.typed.set_reader(KeyReader::of(self.monitor.modes()));
         if self.is_live()
             && !self.position.box_link.is_shown()
             && self.monitor.terminal.is_between_tokens()

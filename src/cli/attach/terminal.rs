@@ -194,12 +194,12 @@ impl Terminal {
         self.write_notice(&format!("{MAKE_ROW_BELOW}\x1b7\r\x1b[0m\x1b[L"), text, "\x1bD", size);
     }
 
-    pub fn is_full_screen(&self) -> bool {
-        self.modes.alternate.is_some()
+    pub fn modes(&self) -> &Modes {
+        &self.modes
     }
 
     fn is_overlaid_by_notices(&self) -> bool {
-        self.is_full_screen() || self.modes.has_margins || self.needs_repaint()
+        self.modes.alternate.is_some() || self.modes.has_margins || self.needs_repaint()
     }
 
     fn overlay(&mut self, text: &str, size: Option<Size>) {

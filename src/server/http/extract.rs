@@ -47,7 +47,9 @@ impl IntoResponse for ApiError {
             UpgradeRequired => StatusCode::UPGRADE_REQUIRED,
             InputFull | LimitReached => StatusCode::TOO_MANY_REQUESTS,
             Internal => StatusCode::INTERNAL_SERVER_ERROR,
-            OutOfResources | Restarting | Stopping | Unknown => StatusCode::SERVICE_UNAVAILABLE,
+            OutOfResources | LinkDown | Restarting | Stopping | Unknown => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         };
         let required: &[_] = match self.code {
             Unauthorized => &[(header::WWW_AUTHENTICATE, "Bearer")],

@@ -13,7 +13,7 @@ use frame::Frame;
 
 use crate::emulator::{Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, scroll_off};
 use crate::protocol::Size;
-use crate::vt::{BEL, Query, Scanner, Sequence, Token, put};
+use crate::vt::{BEL, Modes, Query, Scanner, Sequence, Token, put};
 
 /// Of what scrolls by, the last this many bytes are kept.
 const MAX_SCROLLBACK: usize = 4 << 20;
@@ -110,8 +110,8 @@ impl View {
         self.model.feed(&undo);
     }
 
-    pub fn is_full_screen(&self) -> bool {
-        self.model.screen.is_alternate()
+    pub fn modes(&self) -> &Modes {
+        &self.model.modes
     }
 
     /// Something has drawn over the frame.

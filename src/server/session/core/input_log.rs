@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clients::InputCount;
 use super::input::Input;
+use super::outage::SavedOutage;
 use super::runs::SavedRuns;
 use super::typing::Typing;
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Slot, Word, damaged};
@@ -34,6 +35,8 @@ struct Entry {
     typing: Option<Typing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     runs: Option<SavedRuns>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outage: Option<SavedOutage>,
 }
 
 /// What goes with the input. An entry has each part only if that has changed.
@@ -42,6 +45,7 @@ pub struct InputContext {
     pub queries: OpenQueries,
     pub typing: Typing,
     pub runs: SavedRuns,
+    pub outage: SavedOutage,
 }
 
 /// The queries that are owed an answer.
@@ -72,6 +76,7 @@ pub struct SavedInput {
     /// `None` from a release that did not follow it.
     pub typing: Option<Typing>,
     pub runs: SavedRuns,
+    pub outage: SavedOutage,
     /// The last server died while it wrote this many bytes to the shell. They count as written, since
     /// to type them twice would be worse.
     pub in_doubt: u64,
@@ -112,6 +117,7 @@ impl SavedInput {
         if let Some(queries) = entry.queries {
             self.queries = queries;
         }
+        self.outage = entry.outage.unwrap_or(self.outage);
         self.typing = entry.typing.or(self.typing);
         if let Some(runs) = entry.runs {
             self.runs = runs;
@@ -182,11 +188,12 @@ fn encode<'a>(
     let queries = changed(&context.queries, before.map(|before| &before.queries));
     let typing = changed(&context.typing, before.map(|before| &before.typing));
     let runs = changed(&context.runs, before.map(|before| &before.runs));
+    let outage = changed(&context.outage, before.map(|before| &before.outage));
     let at = from.max(input.start());
     let (skip, (front, back)) = ((at - input.start()) as usize, input.queued().as_slices());
     let bytes = [&front[skip.min(front.len())..], &back[skip.saturating_sub(front.len())..]];
     let (len, counts) = ((input.end() - at) as usize, counts.into_iter().map(Into::into).collect());
-    let entry = Entry { at, len, typed: input.typed(), counts, queries, typing, runs };
+    let entry = Entry { at, len, typed: input.typed(), counts, queries, typing, runs, outage };
     (json_line(&entry), bytes)
 }
 

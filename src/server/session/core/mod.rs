@@ -23,6 +23,7 @@ mod jobs;
 mod kept_output;
 mod life;
 mod orphan;
+mod outage;
 mod reading;
 mod requests;
 mod restart;
@@ -49,6 +50,7 @@ use life::Life;
 pub use life::{Stage, StartSign};
 use orphan::Orphan;
 pub use orphan::TimeLeft;
+use outage::Outage;
 use restart::Restart;
 use runs::Runs;
 pub use saving::Saved;
@@ -91,7 +93,7 @@ impl Core {
         now: Instant,
     ) -> Self {
         let Saved { memory, output, input, keep, time_left, expected_back } = saved;
-        let SavedInput { start, queued, typed, counts, queries, typing, runs, .. } = input;
+        let SavedInput { start, queued, typed, counts, queries, typing, runs, outage, .. } = input;
         let mut timers = Timers::default();
         let life = Life::new(stage, &mut timers, now);
         let (mut input, mut work) =
@@ -114,6 +116,7 @@ impl Core {
             work,
             is_connecting: life.is_connecting(),
             link: None,
+            outage: info.link.map(|_| Outage::new(outage).into()),
             effects: VecDeque::new(),
         };
         Self {
@@ -136,7 +139,7 @@ impl Core {
         match event {
             Event::Prompted { is_hidden } => life.note_prompt(is_hidden, shared),
             Event::Connected => life.note_connected(),
-            Event::Link(report) => shared.link = Some(report.into()),
+            Event::Link(report) => shared.note_link(report, now.wall),
             Event::PickedUp => clients.distrust_offsets(),
             Event::Printed => self.take_output(now.instant),
             Event::PrintedAside(bytes) => {

@@ -69,6 +69,9 @@ impl Core {
             // A client that only reconnects is not someone coming back.
             let is_person = request.tty && !request.read_only && request.resume.is_none();
             self.shared.emit(Effect::WakeLink { is_person });
+            if let Some(outage) = self.shared.outage.as_mut().filter(|_| is_person) {
+                outage.note_newcomer();
+            }
         }
         // The count of its input is filled in next; the size, `resumed` and `offset` once its replay is built.
         let forgotten = if self.has_output() { Offset(0) } else { self.identity.printed };
@@ -180,6 +183,13 @@ impl Core {
                 );
                 return Err(ErrorCode::OffsetPassed.because(why));
             }
+        }
+        if self.shared.has_outage() {
+            self.shared.emit(Effect::WakeLink { is_person: false });
+            let why = self.shared.link.as_ref().map(|link| link.explain()).unwrap_or_default();
+            let why =
+                format!("the link of {} is down, so nothing was typed: {why}", self.identity.id);
+            return Err(ErrorCode::LinkDown.because(why));
         }
         if self.shared.input.is_full() {
             let why = "the shell is not reading, and as much input waits as the server's --max-input allows";

@@ -51,7 +51,9 @@ impl Core {
             clients.awaited_queries().chain(shared.work.queries()).copied().collect();
         open.sort_by_key(|asked| asked.end);
         let queries = OpenQueries { open, seen_to: shared.output.last_query() };
-        let context = InputContext { queries, typing: shared.typing, runs: runs.to_saved() };
+        let outage = shared.outage.as_ref().map(|outage| outage.to_saved()).unwrap_or_default();
+        let context =
+            InputContext { queries, typing: shared.typing, runs: runs.to_saved(), outage };
         log.save(&shared.input, context, clients.take_unsaved_counts(), || clients.counts());
         log.mark_written(&shared.input, writing);
     }

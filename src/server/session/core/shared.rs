@@ -1,9 +1,11 @@
 //! The parts of the core that clients, waits and requests all act on.
 
 use std::collections::VecDeque;
+use std::time::SystemTime;
 
 use super::event::{Effect, RequestId};
 use super::input::Input;
+use super::outage::Outage;
 use super::typing::Typing;
 use super::work::Work;
 use crate::protocol::{ApiError, EventKind, LinkReport, LinkState, Offset};
@@ -21,15 +23,46 @@ pub struct Shared {
     pub is_connecting: bool,
     /// Of a durable session, once its bridge has been heard.
     pub link: Option<Box<LinkReport>>,
+    /// Only for a durable session.
+    pub outage: Option<Box<Outage>>,
     /// For the driver, oldest first.
     pub effects: VecDeque<Effect>,
 }
 
 impl Shared {
-    /// For keys from a client or from `send`.
+    /// For keys from a pipe or from `send`, which are never dropped.
     pub fn type_in(&mut self, bytes: &[u8]) {
+        self.outage.iter_mut().for_each(|outage| outage.note(bytes));
+        self.queue_keys(bytes);
+    }
+
+    /// For keys from a terminal, which can go stale.
+    pub fn press(&mut self, bytes: &[u8]) {
+        let passed = self.outage.as_mut().map(|outage| outage.press(bytes, self.output.modes()));
+        self.queue_keys(passed.as_deref().unwrap_or(bytes));
+    }
+
+    fn queue_keys(&mut self, bytes: &[u8]) {
         self.typing.note_keys(bytes, &self.output);
         self.input.type_in(bytes);
+    }
+
+    pub fn note_link(&mut self, report: LinkReport, now: SystemTime) {
+        match (&mut self.outage, report.state) {
+            (Some(outage), LinkState::Up) => {
+                let keys = outage.end(self.output.modes(), now);
+                self.queue_keys(&keys);
+            }
+            // Before the first link there is no message, and keys are for ssh's own questions.
+            (Some(outage), LinkState::Down) if !report.message.is_empty() => outage.begin(now),
+            _ => {}
+        }
+        self.link = Some(report.into());
+    }
+
+    /// True while a durable shell that has started cannot be reached.
+    pub fn has_outage(&self) -> bool {
+        self.outage.as_ref().is_some_and(|outage| outage.is_under_way())
     }
 
     /// How much has been printed, and how much typed.

@@ -16,6 +16,7 @@ use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, 
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::work::Task;
 use crate::server::session::visitor::Visitor;
+use crate::vt::LineNotice;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -48,6 +49,8 @@ pub struct Client {
     expiry: Option<(SystemTime, ApiError)>,
     /// What it was last told of a durable session's link.
     told_link: Option<Box<LinkReport>>,
+    /// What it has yet to be told of keys that went stale.
+    pub notice: Option<LineNotice>,
 }
 
 impl Client {
@@ -80,6 +83,7 @@ impl Client {
             wants_heartbeat: request.heartbeat,
             expiry,
             told_link: None,
+            notice: None,
         }
     }
 
@@ -183,6 +187,9 @@ impl Client {
         }
         self.send_heartbeat_and_ack(now);
         self.tell_link(shared);
+        if let Some(notice) = self.notice.take_if(|_| self.feed.is_live() && self.feed.is_idle()) {
+            self.feed.say(ServerMessage::KeysDropped { is_blocked: notice == LineNotice::Blocked });
+        }
         let is_behind = self.feed.flow.sent() < shared.output.end() || !self.feed.is_idle();
         self.feed.flow.set_pending(is_behind, now);
         self.follow_queries(shared, now);
@@ -241,7 +248,7 @@ impl Client {
             shared.work.answer(self.queries.surrender());
         }
         shared.work.answer(self.queries.overdue(self.feed.flow.received(), now));
-        shared.type_in(&self.queries.overdue_input(now).unwrap_or_default());
+        shared.press(&self.queries.overdue_input(now).unwrap_or_default());
     }
 
     pub fn poll_transmit(

@@ -35,11 +35,11 @@ impl Clients {
             Role::Pipe => shared.type_in(bytes),
             Role::Terminal => {
                 let sifted = client.queries.sift(bytes, is_leader, now);
-                shared.type_in(&sifted.for_shell);
+                shared.press(&sifted.for_shell);
                 if sifted.typed {
                     client.is_onlooker = false;
-                    if shared.link.as_ref().is_some_and(|link| link.needs_person) {
-                        shared.emit(Effect::WakeLink { is_person: true });
+                    if let Some(link) = shared.link.as_ref().filter(|_| shared.has_outage()) {
+                        shared.emit(Effect::WakeLink { is_person: link.needs_person });
                     }
                     self.lead.take(id);
                     self.follow_leader();

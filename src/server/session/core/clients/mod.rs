@@ -121,7 +121,7 @@ impl Clients {
         };
         shared.work.cancel(|task| *task == Task::Replay(id));
         shared.work.answer(client.queries.surrender());
-        shared.type_in(&client.queries.take_held_input());
+        shared.press(&client.queries.take_held_input());
         if let Some(counter) = client.counter.take() {
             self.away
                 .put(InputCount { owes_replies: client.queries.expects_any(now), ..counter.count });
@@ -211,6 +211,12 @@ impl Clients {
 
     pub fn update(&mut self, shared: &mut Shared, close: Option<&Close>, now: Now) {
         let leader = self.lead.leader();
+        // Whoever typed last leads. With nobody there, the next to come is told.
+        if let Some((client, outage)) =
+            leader.and_then(|id| self.get_mut(id)).zip(shared.outage.as_mut())
+        {
+            client.notice = outage.take_notice().or(client.notice);
+        }
         let update = |client: &mut Client| {
             Some((client.id, client.update(shared, close, leader == Some(client.id), now)?))
         };

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::emulator::finish;
 use crate::os::memory::Memory;
 use crate::protocol::{
-    Actor, ApiError, Close, ErrorCode, Keep, KeepRule, SessionInfo, Size, TerminalRequest, Waited,
+    Actor, ApiError, Close, ErrorCode, Keep, KeepRule, LinkState, SessionInfo, Size,
+    TerminalRequest, Waited,
 };
 use crate::server::config::Limits;
 use crate::server::replay::Output;
@@ -74,6 +75,7 @@ pub struct Harness {
     pub has_expired: bool,
     /// How many frames a socket takes before it is full.
     pub socket_room: usize,
+    info: SessionInfo,
     limits: Limits,
     memory: Arc<Memory>,
     buffer: usize,
@@ -88,25 +90,28 @@ pub fn running() -> Harness {
     Harness::new(Stage::Running, Keep(Some(60 * SECOND)), 4096, 4096)
 }
 
-fn info_with(rule: KeepRule) -> SessionInfo {
-    let mut info = session_info();
-    info.set_keep_rule(rule);
-    info
-}
-
 impl Harness {
     pub fn new(stage: Stage, keep: Keep, buffer: usize, max_input: usize) -> Self {
         let rule = KeepRule { keep, while_busy: false, busy_limit: None };
         Self::with_rule(stage, rule, buffer, max_input)
     }
 
+    pub fn durable() -> Self {
+        let mut session = running();
+        session.info.link = Some(LinkState::Up);
+        session.hand_over();
+        session
+    }
+
     pub fn with_rule(stage: Stage, rule: KeepRule, buffer: usize, max_input: usize) -> Self {
+        let mut info = session_info();
+        info.set_keep_rule(rule);
         let now = Now { instant: Instant::now(), wall: SystemTime::UNIX_EPOCH };
         let limits =
             Limits { sessions: 1, clients: 1, message: 1, size: Size::DEFAULT, input: max_input };
         let memory = Memory::shared(Output::ring_len(buffer)).unwrap();
         let mut core = Core::new(
-            &info_with(rule),
+            &info,
             stage,
             Saved::new(memory.clone(), Output::new(&memory, buffer, SIZE), rule.keep),
             &limits,
@@ -124,6 +129,7 @@ impl Harness {
             holds_jobs: false,
             has_expired: false,
             socket_room: 4,
+            info,
             limits,
             memory,
             buffer,
@@ -212,13 +218,9 @@ impl Harness {
             ..Saved::recover(memory, self.buffer, rule.keep).unwrap()
         };
         self.job = None;
-        self.core = Core::new(
-            &info_with(rule),
-            self.core.stage().clone(),
-            saved,
-            &self.limits,
-            self.now.instant,
-        );
+        self.info.set_keep_rule(rule);
+        self.core =
+            Core::new(&self.info, self.core.stage().clone(), saved, &self.limits, self.now.instant);
         self.handle(Event::Thaw);
     }
 

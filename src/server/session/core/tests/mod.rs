@@ -2,6 +2,7 @@
 
 mod harness;
 mod orphan;
+mod outage;
 mod peer;
 mod pipes;
 mod rules;
