@@ -95,8 +95,10 @@ class Shell:
         os.environ["TERM"] = start["term"]
         if "SSH_CONNECTION" in os.environ:
             os.environ["SSH_TTY"] = os.ttyname(slave)
+        # It holds the shell's variables, and other users can read an argument.
+        os.environb[b"BOXTERM_SCRIPT"] = start["script"].encode()
         self.process = subprocess.Popen(
-            [b"sh", b"-c", start["script"].encode()],
+            ["sh", "-c", 'eval "unset BOXTERM_SCRIPT; $BOXTERM_SCRIPT"'],
             stdin=slave,
             stdout=slave,
             stderr=slave,

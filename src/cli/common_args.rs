@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use clap::{ValueEnum, ValueHint};
 
+use super::output::say;
 use crate::protocol::{
-    BoxName, BufferSize, Invalid, Keep, ShellOptions, Target, parse_env, parse_label,
+    BoxName, BufferSize, Invalid, Keep, ShellOptions, Target, check_env_name, parse_env,
+    parse_label,
 };
 
 #[derive(clap::Args)]
@@ -34,9 +36,9 @@ pub struct ShellArgs {
     /// Start in this directory of the box
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     cwd: Option<String>,
-    /// Set a variable; may be repeated
-    #[arg(short, long, value_name = "K=V", value_parser = parse_env)]
-    env: Vec<(String, String)>,
+    /// Set a variable, or with K alone pass on this command's own; may be repeated
+    #[arg(short, long, value_name = "K=V", value_parser = variable)]
+    env: Vec<(String, Option<String>)>,
     /// Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]
     #[arg(long, value_name = "DUR|never")]
     keep: Option<Keep>,
@@ -68,9 +70,15 @@ pub struct ShellArgs {
 
 impl From<ShellArgs> for ShellOptions {
     fn from(args: ShellArgs) -> Self {
+        let if_set = |(name, value): (String, Option<String>)| {
+            if value.is_none() {
+                say(&format!("warning: {name} is not set here, so -e does not pass it on"));
+            }
+            Some((name, value?))
+        };
         Self {
             cwd: args.cwd,
-            env: args.env.into_iter().collect(),
+            env: args.env.into_iter().filter_map(if_set).collect(),
             cmd: args.cmd,
             term: std::env::var("TERM").ok(),
             keep: args.keep,
@@ -81,6 +89,16 @@ impl From<ShellArgs> for ShellOptions {
             labels: args.label.into_iter().collect(),
         }
     }
+}
+
+/// `NAME=VALUE`, or `NAME` with the value that it has here, if any.
+fn variable(text: &str) -> anyhow::Result<(String, Option<String>)> {
+    if text.contains('=') {
+        return Ok(parse_env(text).map(|(name, value)| (name, Some(value)))?);
+    }
+    check_env_name(text)?;
+    let value = std::env::var_os(text).map(|value| value.into_string()).transpose();
+    Ok((text.into(), value.map_err(|_| anyhow::anyhow!("the value of {text} is not UTF-8"))?))
 }
 
 /// From `--FLAG` and `--no-FLAG`. `None` if neither was given.

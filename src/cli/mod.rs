@@ -26,6 +26,7 @@ mod release;
 mod restart;
 mod retry;
 mod run;
+mod secret_args;
 mod send;
 mod serve;
 mod share;
@@ -54,7 +55,8 @@ pub fn main() -> ExitCode {
     if let Some(status) = run_as_helper() {
         return status;
     }
-    let matches = help::grouped_command().get_matches();
+    let matches = help::grouped_command().get_matches_from(secret_args::arguments());
+    secret_args::hide(&matches);
     let Cli { command, global } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let failure = match command {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Error;
 
 use super::caller::with_surroundings;
+use super::secret_args::arguments;
 use crate::client::{Client, ClientError};
 use crate::protocol::{BoxName, DEFAULT_SESSION, ErrorCode, LOCAL_BOX, SshAddress, Target};
 
@@ -119,8 +120,8 @@ fn suggestion(command: &str) -> String {
 /// This very command, with `meant` for its argument `wrong`.
 pub fn corrected(command: &str, wrong: &str, meant: &str) -> String {
     let mut words =
-        Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
-    let arguments = words.iter_mut().skip_while(|word| *word != command).skip(1);
-    arguments.filter(|word| *word == wrong).take(1).for_each(|word| *word = meant.into());
+        Vec::from_iter(arguments()[1..].iter().map(|word| word.to_string_lossy().into_owned()));
+    let after = words.iter_mut().skip_while(|word| *word != command).skip(1);
+    after.filter(|word| *word == wrong).take(1).for_each(|word| *word = meant.into());
     format!("boxterm {}", shell_words::join(words))
 }

@@ -234,6 +234,12 @@ pub fn keep_alive(socket: RawFd) {
         .and_then(|()| sockopt::set_socket_keepalive(socket, true));
 }
 
+/// Removes a variable, so that no child inherits it. Call it before there are threads.
+pub fn take_variable(name: &str) -> Option<std::ffi::OsString> {
+    // SAFETY: no other thread reads the environment yet.
+    std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) })
+}
+
 /// Threads come and go with slow work. With a heap each, freed memory would never be reused.
 pub fn use_one_heap() {
     // SAFETY: mallopt takes plain numbers.

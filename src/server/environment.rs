@@ -15,10 +15,11 @@ use crate::protocol::{
 pub const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
 
 /// The server's secret, and what describes a terminal or a service that the shell is not in.
-pub const NOT_INHERITED: [&str; 13] = [
+pub const NOT_INHERITED: [&str; 14] = [
     TAKE_OVER_VARIABLE,
     "BOXTERM_TOKEN",
     "BOXTERM_SERVER",
+    "BOXTERM_LINK",
     "COLUMNS",
     "LINES",
     "TMUX",

@@ -43,6 +43,7 @@ mod rights;
 mod run;
 mod run_shells;
 mod scripting;
+mod secrets;
 mod sessions;
 mod sizes;
 mod slips;

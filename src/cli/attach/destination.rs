@@ -5,10 +5,10 @@ use std::str::FromStr;
 use anyhow::{Context as _, Result, ensure};
 
 use crate::cli::common_args::ShellArgs;
-use crate::cli::context::Context;
+use crate::cli::context::{Context, variable};
 use crate::client::Client;
 use crate::os::paths::clean_token;
-use crate::protocol::{QueryString, Target, hinted};
+use crate::protocol::{LOCAL_BOX, QueryString, Target, hinted};
 
 #[derive(Clone)]
 pub struct Destination {
@@ -20,6 +20,15 @@ pub struct Destination {
 pub struct SharedLink {
     server: String,
     token: String,
+}
+
+impl Destination {
+    pub fn by_default() -> Result<Self> {
+        let Some(link) = variable("BOXTERM_LINK") else { return LOCAL_BOX.parse() };
+        // The error must not quote it.
+        let found = link.trim().parse().ok().filter(|found: &Self| found.link.is_some());
+        found.context("BOXTERM_LINK is not a whole link from `share`")
+    }
 }
 
 impl FromStr for Destination {

@@ -39,16 +39,14 @@ use super::context::{Context, variable};
 use super::suggest::{Names, is_unknown_name};
 use crate::client::{Client, SessionRef};
 use crate::protocol::{
-    BoxName, Exit, Fit, Hello, LOCAL_BOX, Reason, STATUS_FAILURE, ShellOptions, Target,
-    TerminalRequest,
+    BoxName, Exit, Fit, Hello, Reason, STATUS_FAILURE, ShellOptions, Target, TerminalRequest,
 };
 use crate::vt::{CTRL_C, CTRL_D};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// BOX or BOX/NAME, or a link from `share`
-    #[arg(default_value = LOCAL_BOX)]
-    target: Destination,
+    /// BOX or BOX/NAME, or a link from `share` [default: the link in BOXTERM_LINK, or local]
+    target: Option<Destination>,
     /// Watch without typing, resizing or slowing the shell
     #[arg(long)]
     read_only: bool,
@@ -72,15 +70,16 @@ pub enum Ending {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
-    let Destination { target, link } = args.target;
+    let Destination { target, link } = args.target.map_or_else(Destination::by_default, Ok)?;
     let client = match &link {
         Some(link) => link.client(&args.shell, context)?,
         None => with_surroundings(context.client()?.quiet()),
     };
     let may_create = !args.no_create && link.is_none();
+    let shell = args.shell.into();
     let (mut keyboard, mut monitor) = open_terminal(args.detach_key, context)?;
     let mut request = request(target, args.read_only, &client, &keyboard);
-    (request.shell, request.create) = (args.shell.into(), Some(may_create));
+    (request.shell, request.create) = (shell, Some(may_create));
     let may_offer = keyboard.is_terminal() && may_create && !args.read_only;
     request.wants_setup = may_offer;
     let farewell = Farewell { client: &client, context, is_by_link: link.is_some() };

@@ -3,6 +3,7 @@
 use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
 
+use super::variables;
 use crate::protocol::Instance;
 use crate::vt::{BEL, ESC};
 
@@ -27,16 +28,27 @@ pub struct Arrival {
     pub box_started: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Greeting {
     opener: String,
     /// The end of the last read, if the greeting may begin there.
     held: Vec<u8>,
+    /// What to type when the script asks for its variables, until that has been taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<String>,
+    /// The script has asked, so all that comes before the greeting is their echo.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_asked: bool,
 }
 
 impl Greeting {
-    pub fn new(instance: &Instance) -> Self {
-        Self { opener: format!("\x1b]{GREETING_OSC};{instance};"), held: Vec::new() }
+    pub fn new(instance: &Instance, variables: Option<String>) -> Self {
+        let opener = format!("\x1b]{GREETING_OSC};{instance};");
+        Self { opener, held: Vec::new(), variables, has_asked: false }
+    }
+
+    pub fn forget_secrets(&mut self) {
+        self.variables = None;
     }
 
     /// Returns the output that is not the greeting, and the greeting's content once it is whole.
@@ -44,21 +56,29 @@ impl Greeting {
         let mut output = std::mem::take(&mut self.held);
         output.extend(bytes);
         let opener = self.opener.as_bytes();
-        let Some(start) = memmem::find(&output, opener) else {
-            let cut = memchr::memrchr(ESC, &output).filter(|&at| opener.starts_with(&output[at..]));
-            self.held = output.split_off(cut.unwrap_or(output.len()));
-            return (output, None);
-        };
-        let Some(end) = memchr(BEL, &output[start..]).map(|len| start + len) else {
-            if output.len() - start < MAX_GREETING {
-                self.held = output.split_off(start);
+        let found = memmem::find(&output, opener);
+        let cut = || memchr::memrchr(ESC, &output).filter(|&at| opener.starts_with(&output[at..]));
+        let mut rest = output.split_off(found.or_else(cut).unwrap_or(output.len()));
+        if self.has_asked {
+            output.clear();
+        }
+        let Some(end) = found.and_then(|_| memchr(BEL, &rest)) else {
+            if rest.len() < MAX_GREETING {
+                self.held = rest
+            } else {
+                output.extend(rest)
             }
             return (output, None);
         };
-        let text = String::from_utf8_lossy(&output[start + opener.len()..end]);
+        let after = rest.split_off(end + 1);
+        let text = String::from_utf8_lossy(&rest[opener.len()..end]);
+        if text == variables::REQUEST && !std::mem::replace(&mut self.has_asked, true) {
+            let (more, greeted) = self.receive(&after);
+            return ([output, more].concat(), greeted);
+        }
         let mut numbers = text.split(';').map(|number| number.parse().unwrap_or(0));
         let [pid, started, box_started] = [(); 3].map(|()| numbers.next().unwrap_or(0));
-        output.drain(start..=end);
+        output.extend(after);
         (
             output,
             Some(if pid == 0 {
@@ -76,12 +96,12 @@ mod tests {
 
     #[test]
     fn the_greeting_is_found_and_removed_however_it_is_split() {
-        let bytes = b"motd\x1b[m\x1b]7770;abc;12;34;56\x07";
+        let bytes = b"motd\x1b]7770;abc;variables\x07their echo\x1b]7770;abc;12;34;56\x07";
         for step in 1..=bytes.len() {
-            let mut greeting = Greeting::new(&Instance("abc".into()));
+            let mut greeting = Greeting::new(&Instance("abc".into()), None);
             let (output, arrivals): (Vec<_>, Vec<_>) =
                 bytes.chunks(step).map(|chunk| greeting.receive(chunk)).unzip();
-            assert_eq!(output.concat(), b"motd\x1b[m");
+            assert_eq!(output.concat(), b"motd");
             assert_eq!(
                 arrivals.last(),
                 Some(&Some(Greeted::Arrived(Arrival { pid: 12, started: 34, box_started: 56 })))

@@ -31,7 +31,7 @@ pub async fn spawn_aside(
 pub struct Launch {
     pub argv: Vec<String>,
     pub is_login_shell: bool,
-    /// For `ls`: `argv` without our own script, which holds the values of variables.
+    /// For `ls`: `argv` without our own script.
     pub shown: Vec<String>,
     pub dir: PathBuf,
     pub env: Environment,

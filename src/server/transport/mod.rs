@@ -18,6 +18,7 @@ mod route;
 mod script;
 mod ssh;
 mod terminfo;
+mod variables;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -49,6 +50,8 @@ use crate::protocol::{BoxInfo, Close, Reason};
 
 /// How long a transport that has connected waits for our script, which a host may never run.
 const GREETING_WITHIN: Duration = Duration::from_secs(2);
+/// The same if it has variables to read, since keys that came first would make it refuse.
+const VARIABLES_WITHIN: Duration = Duration::from_secs(8);
 
 /// Plain data: it is stored for the next server, and for cleaning up after a crash.
 #[derive(Clone, Serialize, Deserialize)]
@@ -99,7 +102,9 @@ pub async fn prepare(mut request: ShellRequest) -> Result<(Launch, Transport), S
         request.dir = DIRECTORIES.read("the config's directory", usable).await?;
     }
     let (mut launch, route) = AnyRoute::prepare(&request).await?;
-    let greeting = launch.script.as_ref().map(|_| Greeting::new(&request.instance));
+    let lines = || variables::lines(&request.instance, &request.shell.env);
+    let greeting = (launch.script.as_ref())
+        .map(|_| Greeting::new(&request.instance, request.types_variables().then(lines)));
     let mut durable = None;
     if let Some(wanted) = &request.durable {
         let no_sh = || SpawnError::Command("a durable shell needs sh and Python in its box".into());
@@ -200,7 +205,8 @@ impl Transport {
             let is_hidden = mode == LineMode::Hidden;
             if mode == LineMode::Raw {
                 let waited = now - *self.raw_since.get_or_insert(now);
-                self.up = self.greeting.is_none() || waited >= GREETING_WITHIN;
+                let within = if self.owes_variables() { VARIABLES_WITHIN } else { GREETING_WITHIN };
+                self.up = self.greeting.is_none() || waited >= within;
             } else if may_ask && (is_hidden || last.is_some_and(|last| !b"\r\n".contains(&last))) {
                 return Progress::Asking { is_hidden };
             }
@@ -215,6 +221,20 @@ impl Transport {
 
     pub fn awaits_greeting(&self) -> bool {
         self.greeting.is_some()
+    }
+
+    fn owes_variables(&self) -> bool {
+        self.greeting.as_ref().is_some_and(|it| it.variables.is_some() || it.has_asked)
+    }
+
+    /// True from when it has logged in until its script has read its variables.
+    pub fn holds_keys(&self) -> bool {
+        !self.up && self.raw_since.is_some() && self.owes_variables()
+    }
+
+    /// What to type, once its script has asked for that. It is given only once.
+    pub fn take_variables(&mut self) -> Option<String> {
+        self.greeting.as_mut().filter(|greeting| greeting.has_asked)?.variables.take()
     }
 
     /// Takes the greeting out of the first output.
@@ -344,7 +364,8 @@ impl Transport {
     }
 
     /// What may be written to a disk.
-    pub fn without_secrets(self) -> Self {
+    pub fn without_secrets(mut self) -> Self {
+        self.greeting.iter_mut().for_each(|greeting| greeting.forget_secrets());
         Self { env: None, ..self }
     }
 

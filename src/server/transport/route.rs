@@ -163,6 +163,14 @@ pub struct ShellRequest {
     pub dir: PathBuf,
 }
 
+impl ShellRequest {
+    /// True if the script is to read the shell's variables from its terminal. That of a durable shell
+    /// is in no command line, so it can hold them.
+    pub fn types_variables(&self) -> bool {
+        !self.shell.env.is_empty() && self.durable.is_none()
+    }
+}
+
 #[derive(Clone)]
 pub struct DurableRequest {
     pub timeout: Duration,

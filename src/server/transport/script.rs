@@ -4,6 +4,7 @@
 
 use super::greeting::GREETING_OSC;
 use super::route::ShellRequest;
+use super::variables;
 use crate::protocol::quote;
 
 /// `started PID` sets `$started` to a process's start time, which tells it from any later one with
@@ -27,7 +28,7 @@ const CHECK_COMMAND: &str = concat!(
 );
 
 /// Stands for a line break, which the script cannot hold.
-const SET_NEWLINE: &str =
+pub const SET_NEWLINE: &str =
     r#"boxterm_newline=$(printf '\nx'); boxterm_newline=${boxterm_newline%x}"#;
 
 /// Quotes any text, for use inside the script.
@@ -52,12 +53,11 @@ pub fn start_script(request: &ShellRequest, setup: &str, default_shell: &str) ->
         let why = word(&format!("cannot enter the directory {cwd} in the box"));
         steps.push(format!("cd {dir} 2>/dev/null || refuse 126 {why}"));
     }
-    steps.extend(
-        shell
-            .env
-            .iter()
-            .map(|(name, value)| format!("export {}", word(&format!("{name}={value}")))),
-    );
+    if request.types_variables() {
+        steps.push(variables::reader(&request.instance, &opener));
+    } else {
+        steps.push(variables::exports(&shell.env));
+    }
     steps.push(match shell.cmd.as_slice() {
         [] => default_shell.to_owned(),
         words => {

@@ -55,6 +55,8 @@ pub struct Shell {
     looks: Vec<BoxFuture<'static, Event<'static>>>,
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
+    /// What is left to type of the variables that its script has asked for.
+    variables: Vec<u8>,
 }
 
 pub enum Read {
@@ -78,6 +80,7 @@ impl Shell {
             link,
             looks: Vec::new(),
             pause: None,
+            variables: Vec::new(),
         }
     }
 
@@ -124,6 +127,17 @@ impl Shell {
             ready!(pty.poll_write(cx, if is_slow { &bytes[..SLOW_PIECE] } else { bytes }));
         self.pause = is_slow.then(|| Box::pin(sleep(SLOW_GAP)));
         Poll::Ready(written.ok().filter(|&len| len > 0).unwrap_or(bytes.len()))
+    }
+
+    /// Ready once they are typed. They go before any other input.
+    pub(super) fn poll_type_variables(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        while !self.variables.is_empty() {
+            let mut variables = std::mem::take(&mut self.variables);
+            let written = self.poll_write(cx, &variables).map(|len| drop(variables.drain(..len)));
+            self.variables = variables;
+            ready!(written);
+        }
+        Poll::Ready(())
     }
 
     /// Ready if the box has gone though the transport goes on. `traffic` is what has been printed and typed.
@@ -265,9 +279,13 @@ impl Shell {
     fn receive<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let awaited_greeting = self.transport.awaits_greeting();
         let rest = self.transport.receive(bytes);
-        if awaited_greeting && !self.transport.awaits_greeting() {
+        let variables = self.transport.take_variables();
+        // Before they are typed: if the next server typed them again, the shell would run them.
+        if variables.is_some() || (awaited_greeting && !self.transport.awaits_greeting()) {
             self.record_transport();
         }
+        self.variables.extend(variables.unwrap_or_default().bytes());
+        self.variables.retain(|_| self.transport.awaits_greeting());
         rest
     }
 
@@ -311,12 +329,17 @@ impl Shell {
     async fn learn_pid(&mut self) -> bool {
         const MOST: usize = 256;
         let mut buffer = [0; MOST];
-        while let Some(pty) = self.pty.as_ref().filter(|_| self.transport.awaits_pid()) {
+        while self.transport.awaits_pid() {
             let mut len = 0;
             let mut read = |fd: BorrowedFd<'_>, most: usize| {
                 rustix::io::read(fd, &mut buffer[len..][..most]).inspect(|more| len += more)
             };
-            match std::future::poll_fn(|cx| pty.poll_read(cx, MOST, &mut read)).await {
+            let exchange = std::future::poll_fn(|cx| {
+                let _ = self.poll_type_variables(cx);
+                let pty = self.pty.as_ref();
+                pty.map_or(Poll::Ready((0, false)), |pty| pty.poll_read(cx, MOST, &mut read))
+            });
+            match exchange.await {
                 (0, _) => return false,
                 (len, _) => drop(self.receive(&buffer[..len])),
             }

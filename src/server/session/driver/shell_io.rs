@@ -19,6 +19,11 @@ const TAIL_BYTES: u64 = 4096;
 impl Session {
     pub(super) fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
         let mut activity = Activity::None;
+        if let Some(shell) = self.shell.running()
+            && (shell.poll_type_variables(cx).is_pending() || shell.transport.holds_keys())
+        {
+            return activity;
+        }
         while let (Some(shell), len @ 1..) =
             (self.shell.running(), self.core.input().len().min(MAX_WRITE))
         {

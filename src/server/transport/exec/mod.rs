@@ -101,12 +101,19 @@ impl<E: Engine> Route for Exec<E> {
         let shown = exec.tool.argv::<E>(&exec.args(&E::terminal_options(), cmd));
         let env = exec.tool.environment::<E>(&request.env);
         let mut launch = Launch::new(shown, request.dir.clone(), env);
-        let (options, command) = match exec.has_no_sh {
+        let ((options, env_file), command) = match exec.has_no_sh {
             true => (scripts::options_instead::<E>(request)?, cmd.clone()),
-            false => scripts::start::<E>(request),
+            false => {
+                let (options, command) = scripts::start::<E>(request);
+                ((options, None), command)
+            }
         };
         launch.argv =
             exec.tool.argv::<E>(&exec.args(&[E::terminal_options(), options].concat(), &command));
+        if let Some(file) = env_file {
+            launch.argv.splice(..0, words(["/bin/sh", "-c", scripts::WITH_ENV_FILE, "sh"]));
+            launch.env = launch.env.with([(scripts::ENV_FILE_VARIABLE, file)]);
+        }
         // With no script, only the tool can say why a command does not start.
         launch.is_quiet = !exec.has_no_sh;
         launch.script = command.last().filter(|_| !exec.has_no_sh).cloned();

@@ -25,19 +25,32 @@ fn defaults(request: &ShellRequest) -> Vec<(&'static str, String)> {
     [("TERM", term.into())].into_iter().chain(others.into_iter().flatten()).collect()
 }
 
-/// For a box with no `sh`: the options of `exec` that do what they can of the script's work.
-pub fn options_instead<E: Engine>(request: &ShellRequest) -> Result<Vec<String>, SpawnError> {
+/// Holds the variables of a command in a box with no `sh`, for [`WITH_ENV_FILE`].
+pub const ENV_FILE_VARIABLE: &str = "BOXTERM_ENV_FILE";
+/// For this machine's `sh`: runs its arguments with that variable as a file which has no name.
+pub const WITH_ENV_FILE: &str = "boxterm_file=$BOXTERM_ENV_FILE; unset BOXTERM_ENV_FILE; exec \"$@\" 3<<END\n$boxterm_file\nEND";
+
+/// For a box with no `sh`: the options of `exec` that do what they can of the script's work, and the
+/// file that they read the shell's own variables from, if it has any.
+pub fn options_instead<E: Engine>(
+    request: &ShellRequest,
+) -> Result<(Vec<String>, Option<String>), SpawnError> {
     let ShellOptions { cwd, env, .. } = &request.shell;
+    let refuse = |what| Err(SpawnError::Command(format!("the {} has no sh, so {what}", E::NOUN)));
     if !E::HAS_ENV_OPTIONS {
-        let why =
-            || format!("the {} has no sh, so no directory or variable can be set in it", E::NOUN);
-        return (cwd.is_none() && env.is_empty())
-            .then(Vec::new)
-            .ok_or_else(|| SpawnError::Command(why()));
+        return match cwd.is_none() && env.is_empty() {
+            true => Ok(Default::default()),
+            false => refuse("no directory or variable can be set in it"),
+        };
     }
-    let own = env.iter().map(|(name, value)| (&**name, value.clone()));
-    let variables = defaults(request).into_iter().chain(own).map(env_option);
-    Ok(cwd.iter().map(|dir| format!("--workdir={dir}")).chain(variables).collect())
+    if env.values().any(|value| value.contains(['\r', '\n'])) {
+        return refuse("a variable in it cannot have a line break");
+    }
+    let defaults = defaults(request).into_iter().filter(|(name, _)| !env.contains_key(*name));
+    let options = cwd.iter().map(|dir| format!("--workdir={dir}")).chain(defaults.map(env_option));
+    let file = String::from_iter(env.iter().map(|(name, value)| format!("{name}={value}\n")));
+    let file = Some(file).filter(|file| !file.is_empty());
+    Ok((options.chain(file.iter().map(|_| "--env-file=/dev/fd/3".into())).collect(), file))
 }
 
 fn env_option((name, value): (&str, String)) -> String {
