@@ -185,13 +185,14 @@ pub enum Reason {
     StartFailed,
     ServerStopped,
     ServerCrashed,
+    RecordingFull,
     /// From a newer server.
     #[serde(other)]
     Unknown,
 }
 
 impl Reason {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Exited,
         Self::Orphaned,
         Self::Killed,
@@ -201,6 +202,7 @@ impl Reason {
         Self::StartFailed,
         Self::ServerStopped,
         Self::ServerCrashed,
+        Self::RecordingFull,
     ];
 }
 

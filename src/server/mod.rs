@@ -229,12 +229,14 @@ async fn serve(
             "the last server died; recovering from the keeper"
         );
     }
-    let journal =
-        Journal::start(log.clone(), history, counters.into(), &startup.settings, &startup.paths)?;
+    let (full, full_recordings) = mpsc::unbounded_channel();
+    let Startup { settings, paths, .. } = &startup;
+    let journal = Journal::start(log.clone(), history, counters.into(), settings, paths, full)?;
     let registry =
         Registry::new(startup.settings, startup.paths, journal, keeping, startup.background);
     registry.recover(past, sessions).await;
     registry.journal.recordings.keep_sweeping();
+    tokio::spawn(registry.clone().end_when_full(full_recordings));
     let (restart, mut restarts_asked) = mpsc::channel(1);
     let access = Access::new(guard.token, Tokens::new(registry.paths.tokens()), links);
     let app = Arc::new(App {

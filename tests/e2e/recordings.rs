@@ -182,7 +182,7 @@ fn a_disk_that_hangs_never_stalls_the_shell_and_the_gap_is_marked() {
 }
 
 #[test]
-fn the_limits_on_size_cut_one_recording_and_remove_the_oldest_but_never_a_live_one() {
+fn the_limits_on_size_end_a_session_at_its_own_and_remove_the_oldest_but_never_a_live_one() {
     let home = Home::new();
     home.serve("--max-recording 64KiB --max-recordings 100KiB");
     home.write("s.recordings/notes.cast", "not ours");
@@ -192,10 +192,11 @@ fn the_limits_on_size_cut_one_recording_and_remove_the_oldest_but_never_a_live_o
         home.ok("recordings")
     };
     record("live", "true");
-    record("flood", "seq 100000");
-    assert_has(&all_of("m", &home, "local/flood")[0], "has reached a limit on size");
-    assert_has(&home.read("log"), "it has reached max_recording");
-    home.ok("kill local/flood");
+    home.ok("new local/flood --record -- sh -c 'seq 100000; cat'");
+    let close = home.close_of("local/flood");
+    assert_eq!(close["reason"], "recording_full");
+    assert_has(close["message"].as_str().unwrap(), "max_recording");
+    assert_has(&all_of("m", &home, "local/flood")[0], "so its session is ended");
     for name in ["a", "b", "c"] {
         record(name, "seq 5000");
         home.ok(&format!("kill local/{name}"));
@@ -207,6 +208,20 @@ fn the_limits_on_size_cut_one_recording_and_remove_the_oldest_but_never_a_live_o
     assert_eq!(left, ["local/b", "local/c", "local/live"]);
     assert_eq!(missing_from(&home, "local/c", &(numbered_lines(5000) + "done\r\n")), 0);
     assert_eq!(home.read("s.recordings/notes.cast"), "not ours");
+}
+
+#[test]
+fn when_live_recordings_fill_the_store_the_largest_ends_and_the_others_lose_nothing() {
+    let home = Home::new();
+    home.serve("--max-recordings 100KiB");
+    for (name, last) in [("large", 9000), ("small", 6000)] {
+        home.ok(&format!("new local/{name} --record -- sh -c 'seq {last}; cat'"));
+        home.see(&format!("local/{name}"), &format!("^{last}\n"));
+        home.ok("recordings");
+    }
+    assert_eq!(home.close_of("local/large")["reason"], "recording_full");
+    assert_eq!(home.session("local/small")["state"], "detached");
+    assert_eq!(missing_from(&home, "local/small", &numbered_lines(6000)), 0);
 }
 
 #[test]

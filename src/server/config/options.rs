@@ -110,7 +110,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Oversight")]
     #[serde(deserialize_with = "parsed")]
     pub(super) recordings_dir: Option<PathBuf>,
-    /// One recording; what follows is left out [default: 1GiB]
+    /// One recording; its session is ended there [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Oversight")]
     #[serde(deserialize_with = "parsed")]
     pub(super) max_recording: Option<ByteCount<4096>>,

@@ -15,13 +15,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
-use tokio::sync::broadcast;
+use tokio::sync::{broadcast, mpsc};
 
 use audit::{Audit, Entry};
 pub use counters::Counters;
 use history::{History, Record};
 pub use log::Log;
 use queue::Queue;
+pub use recordings::Full;
 use recordings::{Recordings, Store};
 
 use super::config::Settings;
@@ -52,9 +53,10 @@ impl Journal {
         counters: Counters,
         settings: &Settings,
         paths: &ServerPaths,
+        full: mpsc::UnboundedSender<Full>,
     ) -> io::Result<Self> {
         let dir = settings.recordings_dir.clone().unwrap_or_else(|| paths.recordings());
-        let recordings = Recordings::start(Store { dir, limits: settings.recording_limits })?;
+        let recordings = Recordings::start(Store { dir, limits: settings.recording_limits }, full)?;
         let audit = settings.audit_log.clone().map(Audit::start).transpose()?;
         let append = move |record: Box<Record>| history.append(&record);
         let history = Queue::start("history records", MAX_QUEUED_RECORDS, append)?;

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
@@ -26,15 +26,16 @@ pub use start::{StartRequest, Started};
 use super::agents::Agents;
 use super::config::Settings;
 use super::environment::Environment;
-use super::journal::Journal;
 use super::journal::history::Record;
+use super::journal::{Full, Journal};
 use super::keeping::Keeping;
 use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::open_files;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
-    ApiError, Close, ErrorCode, EventKind, Instance, SessionInfo, Surroundings, Target, restarting,
+    ApiError, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings, Target,
+    restarting,
 };
 use crate::server::lock::lock;
 
@@ -247,6 +248,18 @@ impl Registry {
             handle.ask(Request::End(close.clone())).await.map(|_| handle.info())
         });
         join_all(ended).await.into_iter().collect()
+    }
+
+    /// Ends each session whose recording has reached a limit, so that nothing in it goes unrecorded.
+    pub async fn end_when_full(self: Arc<Self>, mut full: mpsc::UnboundedReceiver<Full>) {
+        while let Some((instance, limit)) = full.recv().await {
+            let why = format!("its recording reached the server's {limit}");
+            let mut live = self.all_live();
+            live.retain(|handle| handle.instance == instance);
+            tokio::spawn(
+                async move { Self::end(&live, Close::new(Reason::RecordingFull, &why)).await },
+            );
+        }
     }
 
     /// A place for one long-lived connection.

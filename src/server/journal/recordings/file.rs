@@ -14,7 +14,7 @@ use crate::protocol::{Offset, Size};
 use crate::server::stored::json_line;
 
 /// A file may pass its limit by the marker that says so.
-const AT_LIMIT: &str = "this recording has reached a limit on size, and later output is left out";
+const AT_LIMIT: &str = "this recording has reached max_recording, so its session is ended";
 
 /// Output that was printed for one size. One with no bytes only says how far the output has got.
 pub struct Piece {
@@ -26,8 +26,8 @@ pub struct Piece {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error("it has reached {0}")]
-    Limit(&'static str),
+    #[error("it has reached max_recording")]
+    Full,
     #[error(transparent)]
     Disk(#[from] io::Error),
 }
@@ -77,12 +77,12 @@ impl RecordingFile {
         self.saved_len.is_some()
     }
 
-    /// Writes all of `pieces` or none. `make_room` is asked for the bytes that they take.
+    /// Writes all of `pieces` or none. `make_room` is told how many bytes they take.
     pub fn append(
         &mut self,
         pieces: &[Piece],
         store: &Store,
-        make_room: impl FnOnce(u64) -> bool,
+        make_room: impl FnOnce(u64),
     ) -> Result<(), Failure> {
         let file = store.open_to_write(&self.header.boxterm.instance)?;
         let len = self.find_end(&file)?;
@@ -93,22 +93,19 @@ impl RecordingFile {
         }
         let header_len = lines.len();
         pieces.iter().for_each(|piece| self.encode(piece, &mut position, &mut lines));
-        let limit = match lines.len() as u64 {
-            more if len + more > store.limits.each => "max_recording",
-            more if !make_room(more) => "max_recordings",
-            _ => {
-                self.write(&file, len, &lines, position)?;
-                self.is_at_limit = false;
-                return Ok(());
-            }
-        };
+        if len + lines.len() as u64 <= store.limits.each {
+            make_room(lines.len() as u64);
+            self.write(&file, len, &lines, position)?;
+            self.is_at_limit = false;
+            return Ok(());
+        }
         if !self.is_at_limit {
             lines.truncate(header_len);
             Event::Marker(AT_LIMIT).write(position.time, &mut lines);
             self.write(&file, len, &lines, Position { time: position.time, ..self.position })?;
             self.is_at_limit = true;
         }
-        Err(Failure::Limit(limit))
+        Err(Failure::Full)
     }
 
     /// Cuts off what a crash or a full disk left unfinished. The file may also have been removed.

@@ -11,6 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use tokio::sync::mpsc;
+
 pub use store::Store;
 use tape::{Tape, Totals};
 
@@ -26,6 +28,9 @@ const MAX_QUEUED_TAPES: usize = 8192;
 const SWEEP_EVERY: Duration = Duration::from_hours(1);
 /// After a sweep that could not make room.
 const SWEEP_AGAIN_AFTER: Duration = Duration::from_secs(1);
+
+/// A session that must end, since it can no longer be recorded, and the setting that it has reached.
+pub type Full = (Instance, &'static str);
 
 enum Chore {
     Write(Arc<Tape>),
@@ -50,10 +55,15 @@ pub struct Recordings {
 }
 
 impl Recordings {
-    pub fn start(store: Store) -> io::Result<Arc<Self>> {
+    pub fn start(store: Store, full: mpsc::UnboundedSender<Full>) -> io::Result<Arc<Self>> {
         let tapes = Arc::<Tapes>::default();
-        let mut writer =
-            Writer { store: store.clone(), tapes: tapes.clone(), total: None, failed_at: None };
+        let mut writer = Writer {
+            store: store.clone(),
+            tapes: tapes.clone(),
+            full,
+            total: None,
+            failed_at: None,
+        };
         let chores = Queue::start("recordings", MAX_QUEUED_TAPES, move |chore| writer.run(chore))?;
         Ok(Self { store, tapes, totals: Arc::default(), chores }.into())
     }
@@ -122,6 +132,7 @@ impl Recordings {
 struct Writer {
     store: Store,
     tapes: Arc<Tapes>,
+    full: mpsc::UnboundedSender<Full>,
     /// The size of all recordings. `None` before the first sweep.
     total: Option<u64>,
     failed_at: Option<Instant>,
@@ -131,7 +142,10 @@ impl Writer {
     fn run(&mut self, chore: Chore) {
         match chore {
             Chore::Write(tape) => {
-                tape.write(&self.store.clone(), |needed| self.make_room(needed, &tape.instance))
+                let store = self.store.clone();
+                if tape.write(&store, |needed| self.make_room(needed, &tape.instance)) {
+                    let _ = self.full.send((tape.instance.clone(), "max_recording"));
+                }
             }
             Chore::Sweep => self.sweep(0, None),
         }
@@ -144,15 +158,19 @@ impl Writer {
         self.total = Some(self.store.sweep(is_live, needed));
     }
 
-    fn make_room(&mut self, needed: u64, writing: &Instance) -> bool {
+    /// If live recordings fill the store, the largest ends, and the others are written all the same.
+    fn make_room(&mut self, needed: u64, writing: &Instance) {
         let fits =
             |this: &Self| this.total.is_none_or(|total| total + needed <= this.store.limits.all);
         if !fits(self) && self.failed_at.is_none_or(|at| at.elapsed() >= SWEEP_AGAIN_AFTER) {
             self.sweep(needed, Some(writing));
             self.failed_at = (!fits(self)).then(Instant::now);
+            if !fits(self) {
+                let live = Vec::from_iter(self.tapes.lock().keys().chain([writing]).cloned());
+                let largest = live.into_iter().max_by_key(|instance| self.store.len(instance));
+                let _ = self.full.send((largest.unwrap_or(writing.clone()), "max_recordings"));
+            }
         }
-        let has_room = fits(self);
-        self.total = self.total.map(|total| total + if has_room { needed } else { 0 });
-        has_room
+        self.total = self.total.map(|total| total + needed);
     }
 }

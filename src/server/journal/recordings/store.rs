@@ -91,6 +91,11 @@ impl Store {
         Ok(ours.collect())
     }
 
+    /// Of a recording that is there.
+    pub fn len(&self, instance: &Instance) -> Option<u64> {
+        Some(self.path(instance)?.metadata().ok()?.len())
+    }
+
     /// Removes those that are too old, and then the oldest until `needed` more bytes fit. Returns how
     /// many bytes are left.
     pub fn sweep(&self, is_live: impl Fn(&Instance) -> bool, needed: u64) -> u64 {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use super::cast::Header;
-use super::file::{Piece, RecordingFile};
+use super::file::{Failure, Piece, RecordingFile};
 use super::store::Store;
 use crate::os::memory::Memory;
 use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};
@@ -144,8 +144,8 @@ impl Tape {
         queue.is_announced = queue.is_announced || (!queue.pieces.is_empty() && announce());
     }
 
-    /// On the writing thread.
-    pub fn write(&self, store: &Store, mut make_room: impl FnMut(u64) -> bool) {
+    /// On the writing thread. Returns whether the recording is full.
+    pub fn write(&self, store: &Store, mut make_room: impl FnMut(u64)) -> bool {
         /// So that a limit or a full disk costs no more than it must, and lines take little memory.
         const PIECES_AT_ONCE: usize = 16;
         let (pieces, cost) = {
@@ -153,10 +153,10 @@ impl Tape {
             queue.is_announced = false;
             (std::mem::take(&mut queue.pieces), queue.cost)
         };
-        let (mut file, mut is_whole) = (lock(&self.file), true);
+        let (mut file, mut is_whole, mut is_full) = (lock(&self.file), true, false);
         for pieces in pieces.chunks(PIECES_AT_ONCE) {
             if let Err(why) = file.append(pieces, store, &mut make_room) {
-                is_whole = false;
+                (is_whole, is_full) = (false, is_full || matches!(why, Failure::Full));
                 self.lose(
                     &mut self.queue(),
                     pieces.iter().map(|piece| piece.bytes.len() as u64).sum(),
@@ -168,6 +168,7 @@ impl Tape {
         queue.is_in_gap &= !is_whole || file.offset() < queue.taken.0;
         queue.cost -= cost;
         self.totals.queued.fetch_sub(cost, Relaxed);
+        is_full
     }
 }
 
