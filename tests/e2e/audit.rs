@@ -112,6 +112,34 @@ fn a_caller_cannot_stay_out_of_it_by_hanging_up() {
 }
 
 #[test]
+fn an_action_that_took_effect_has_its_line_though_the_server_is_killed_before_it_answers() {
+    let home = Home::new();
+    home.configure(SETTING);
+    let script = "trap 'touch hung_up' HUP; echo set; while :; do sleep 0.02; done";
+    let instance = home.start("local", script)["instance"].clone();
+    home.see("local", "set");
+    let _unanswered = home.send_request("DELETE /sessions/local/main");
+    until("the shell is hung up", || home.path("hung_up").exists());
+    home.kill_server();
+    until("the kill is there", || {
+        let is_it = |line: &Value| line["action"] == "kill" && line["instance"] == instance;
+        lines_of(&home, "audit").iter().any(is_it)
+    });
+}
+
+#[test]
+fn an_answer_comes_only_after_its_line() {
+    let home = Home::new();
+    home.configure(SETTING);
+    home.start("local", "cat");
+    for sent in 1..=300 {
+        assert_eq!(home.http("POST /sessions/local/main/input", "x").0, 200);
+        assert_eq!(home.read("audit").matches("\"action\":\"send\"").count(), sent);
+    }
+    until("none is left pending", || home.path("s.pending").read_dir().unwrap().count() == 0);
+}
+
+#[test]
 fn a_flood_of_refusals_is_counted_and_the_file_is_reopened_at_a_restart() {
     let team = Team::new(SETTING);
     let (home, member) = (&team.home, team.member("oncall --box db"));

@@ -106,6 +106,10 @@ impl ServerPaths {
         self.socket.with_added_extension("recordings")
     }
 
+    pub fn pending_audit(&self) -> PathBuf {
+        self.socket.with_added_extension("pending")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.socket.with_added_extension("log")
     }

@@ -53,6 +53,27 @@ pub enum Action {
     Restart,
 }
 
+impl Action {
+    /// True if its route changes something as soon as it runs. A start and an attach first find out what.
+    pub fn acts_at_once(self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            Send | Run
+                | Keep
+                | SendAway
+                | Kill
+                | Release
+                | Share
+                | RevokeLink
+                | AddToken
+                | RevokeToken
+                | Stop
+                | Restart
+        )
+    }
+}
+
 /// With no `place`, it says whether there is any box on which the action may be allowed.
 pub fn decide(rights: &Rights, action: Action, place: Option<Place<'_>>) -> Result<(), ApiError> {
     use Action::*;

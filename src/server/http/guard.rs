@@ -18,7 +18,7 @@ use super::App;
 use super::listen::Peer;
 use super::trace::Trace;
 use super::visit::Visit;
-use crate::protocol::{ApiError, BoxName, QueryString, check_name, cut_end};
+use crate::protocol::{ApiError, BoxName, QueryString, Target, check_name, cut_end};
 use crate::server::access::{self, Action, Rights};
 use crate::server::lock::lock;
 
@@ -54,10 +54,17 @@ pub async fn guard(
         if let Some(name) = box_name {
             visit.check_box(name).await?;
         }
+        if action.acts_at_once() {
+            let target =
+                box_name.zip(part("session")).and_then(|(b, name)| Target::new(b, name).ok());
+            let live = target.and_then(|target| visit.app.registry.live(&target));
+            trace.begin(live.map(|handle| handle.instance)).await;
+        }
         run_route(visit, request, next).await
     };
     let response = answer.await.into_response();
     trace.end(response.extensions().get().copied());
+    trace.finish().await;
     response
 }
 

@@ -66,7 +66,12 @@ pub async fn upgrade(
             Ok(Opened { join, handle, started, permit }) => {
                 (socket.permit, socket.access_end) =
                     (Some(permit), visit.rights.lifetime().map(Lifetime::end));
+                visit.trace.begin(Some(handle.instance.clone())).await;
                 Started::after(started, handle.join(join, socket)).await;
+                // The session writes the line, and has done so once it answers anything else.
+                if visit.app.registry.journal.audit.is_some() {
+                    let _ = handle.ask(session::Request::ListClients).await;
+                }
             }
             Err(error) => {
                 visit.trace.end(Some(error.code));

@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::protocol::{ErrorCode, Target};
+use crate::protocol::{ErrorCode, Instance, Target};
 use crate::server::access::Action;
 use crate::server::journal::audit::{Audit, Entry};
 use crate::server::lock::lock;
@@ -20,6 +20,8 @@ struct Pending {
     is_routine: bool,
     is_peek: bool,
     failure: Option<ErrorCode>,
+    /// As the audit log knows it, once its action has begun.
+    id: Option<u64>,
 }
 
 impl Trace {
@@ -38,6 +40,7 @@ impl Trace {
                     is_routine,
                     is_peek: false,
                     failure: None,
+                    id: None,
                 }
                 .into(),
             )
@@ -66,6 +69,32 @@ impl Trace {
 
     pub fn mark_as_peek(&self) {
         self.change(|pending| pending.is_peek = true);
+    }
+
+    /// Call it before the action can take effect, which then has a line even if the server is killed.
+    pub async fn begin(&self, instance: Option<Instance>) {
+        let Some(pending) = &self.0 else { return };
+        let audit = {
+            let pending = &mut *lock(pending);
+            let id = pending.entry.clone().map(|mut entry| {
+                entry.instance = instance;
+                pending.audit.begin(entry)
+            });
+            std::mem::replace(&mut pending.id, id).inspect(|&stale| pending.audit.end(stale));
+            pending.audit.clone()
+        };
+        audit.written().await;
+    }
+
+    /// Waits for the line of a request that succeeded, so that nobody gets an answer which has none.
+    pub async fn finish(self) {
+        let audit = self.0.and_then(|pending| {
+            let pending = lock(&pending);
+            (!pending.is_routine && pending.failure.is_none()).then(|| pending.audit.clone())
+        });
+        if let Some(audit) = audit {
+            audit.written().await;
+        }
     }
 
     /// A failure stands, whatever is said after it.
@@ -98,6 +127,7 @@ impl Pending {
             None if self.is_peek => self.audit.write_peek(entry),
             None => self.audit.write(entry),
         }
+        self.id.take().inspect(|&id| self.audit.end(id));
     }
 }
 

@@ -105,6 +105,7 @@ impl Visit {
         let (name, shell) = (request.target.box_name.clone(), request.shell.clone());
         let check = |kind: &str| self.check_start(Place { name: &name, kind: Some(kind) }, &shell);
         self.trace.set_target(&request.target);
+        self.trace.begin(None).await;
         let started = self.app.registry.start(request, check).await;
         self.trace.end(started.as_ref().err().map(|error| error.code));
         if let Ok(started) = &started {

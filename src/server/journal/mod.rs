@@ -57,7 +57,8 @@ impl Journal {
     ) -> io::Result<Self> {
         let dir = settings.recordings_dir.clone().unwrap_or_else(|| paths.recordings());
         let recordings = Recordings::start(Store { dir, limits: settings.recording_limits }, full)?;
-        let audit = settings.audit_log.clone().map(Audit::start).transpose()?;
+        let audit = settings.audit_log.clone().map(|log| Audit::start(log, paths.pending_audit()));
+        let audit = audit.transpose()?;
         let append = move |record: Box<Record>| history.append(&record);
         let history = Queue::start("history records", MAX_QUEUED_RECORDS, append)?;
         Ok(Self {

@@ -1,5 +1,6 @@
 //! The audit log: who did what. It never has a keystroke, output or token.
 
+mod pending;
 mod throttle;
 
 use std::fs::File;
@@ -15,6 +16,7 @@ use anyhow::Context;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use pending::PendingLines;
 use throttle::{Throttle, Verdict};
 
 use super::queue::Queue;
@@ -24,6 +26,8 @@ use crate::server::stored::json_line;
 
 const VERSION: u32 = 1;
 const MAX_QUEUED_LINES: usize = 8192;
+/// How long an action waits for its line. A disk that hangs holds up only the first.
+const WRITTEN_WITHIN: Duration = Duration::from_secs(2);
 
 /// One line. Others read these, so add to it and never change it.
 #[derive(Clone, Serialize)]
@@ -38,7 +42,7 @@ pub struct Entry {
     pub box_name: Option<String>,
     pub session: Option<String>,
     pub instance: Option<Instance>,
-    /// `ok`, `abandoned`, the code of an error, or the reason of a close.
+    /// `ok`, `abandoned`, `interrupted`, the code of an error, or the reason of a close.
     outcome: Value,
     #[serde(flatten)]
     details: Map<String, Value>,
@@ -70,8 +74,19 @@ fn value(data: impl Serialize) -> Value {
     serde_json::to_value(data).expect("it is plain data")
 }
 
+/// Work for the thread that writes.
+enum Chore {
+    /// Append the lines of the actions that the last server had under way.
+    Recover,
+    Append(Box<Entry>),
+    Begin(u64, Box<Entry>),
+    End(u64),
+}
+
 pub struct Audit {
-    lines: Queue<Box<Entry>>,
+    lines: Queue<Chore>,
+    /// How many actions have begun.
+    begun: AtomicU64,
     /// Lines that the disk did not take.
     failed: Arc<AtomicU64>,
     throttle: Mutex<Throttle>,
@@ -88,17 +103,34 @@ fn open(path: &Path, flags: i32) -> io::Result<File> {
 }
 
 impl Audit {
-    pub fn start(path: PathBuf) -> io::Result<Arc<Self>> {
-        let failed = Arc::<AtomicU64>::default();
-        let mut writer = Writer { path, file: None, lost: 0, failed: failed.clone() };
-        let lines = Queue::start("audit lines", MAX_QUEUED_LINES, move |entry: Box<Entry>| {
-            writer.append(&entry)
-        })?;
-        Ok(Self { lines, failed, throttle: Mutex::default() }.into())
+    pub fn start(path: PathBuf, pending_dir: PathBuf) -> io::Result<Arc<Self>> {
+        let (failed, pending) = (Arc::<AtomicU64>::default(), PendingLines { dir: pending_dir });
+        let mut writer = Writer { path, pending, file: None, lost: 0, failed: failed.clone() };
+        let lines = Queue::start("audit lines", MAX_QUEUED_LINES, move |chore| writer.run(chore))?;
+        lines.push(Chore::Recover);
+        Ok(Self { lines, begun: 0.into(), failed, throttle: Mutex::default() }.into())
     }
 
     pub fn write(&self, entry: Entry) {
-        self.lines.push(entry.into());
+        self.lines.push(Chore::Append(entry.into()));
+    }
+
+    /// Stores the line that an action gets if this server dies before [`Self::end`] is given the id
+    /// that this returns. The action must wait for [`Self::written`].
+    pub fn begin(&self, mut entry: Entry) -> u64 {
+        let id = self.begun.fetch_add(1, Relaxed);
+        entry.set_outcome("interrupted");
+        self.lines.push(Chore::Begin(id, entry.into()));
+        id
+    }
+
+    pub fn end(&self, id: u64) {
+        self.lines.push(Chore::End(id));
+    }
+
+    /// Waits until all so far would outlast a kill of this process.
+    pub async fn written(&self) {
+        self.lines.flush(WRITTEN_WITHIN).await;
     }
 
     /// For a request that did nothing. Past a rate, such lines are only counted.
@@ -152,6 +184,7 @@ fn omitted(actor: Option<Actor>, count: u64, why: &str) -> Entry {
 
 struct Writer {
     path: PathBuf,
+    pending: PendingLines,
     file: Option<File>,
     /// Lines since the last that was written.
     lost: u64,
@@ -159,9 +192,27 @@ struct Writer {
 }
 
 impl Writer {
-    fn append(&mut self, entry: &Entry) {
-        let gap = (self.lost > 0).then(|| omitted(None, self.lost, "write_failed"));
-        match self.write(&Vec::from_iter(gap.iter().chain([entry]).flat_map(json_line))) {
+    fn run(&mut self, chore: Chore) {
+        match chore {
+            Chore::Recover => {
+                for (id, line) in self.pending.left() {
+                    self.append(&line);
+                    self.pending.remove(id);
+                }
+            }
+            Chore::Append(entry) => self.append(&json_line(&entry)),
+            Chore::Begin(id, entry) => {
+                if let Err(error) = self.pending.add(id, &json_line(&entry)) {
+                    tracing::warn!(%error, "a crash now would cost the audit log a line");
+                }
+            }
+            Chore::End(id) => self.pending.remove(id),
+        }
+    }
+
+    fn append(&mut self, line: &[u8]) {
+        let gap = (self.lost > 0).then(|| json_line(&omitted(None, self.lost, "write_failed")));
+        match self.write(&[gap.as_deref().unwrap_or_default(), line].concat()) {
             Ok(()) => self.lost = 0,
             Err(error) => {
                 if self.lost == 0 {
