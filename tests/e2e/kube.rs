@@ -82,3 +82,31 @@ fn a_cluster_that_does_not_answer_holds_up_no_list_and_fails_a_start() {
     assert_has(&place.home.fails(1, &format!("new {}", place.name)), "kubectl did not answer");
     place.tool("config use-context boxes");
 }
+
+#[test]
+#[ignore = "needs a cluster: run scripts/test"]
+fn a_shell_outlasts_a_reader_that_pauses_and_the_clusters_idle_timeout() {
+    let place = Place::kube();
+    let (home, silent) = (&place.home, place.id("silent"));
+    home.ok(&format!("new {silent}"));
+    let reader = home.spawn(&format!("attach {} -- seq 2000000", place.id("piped")));
+    // Only time brings these on: kubectl's limit is 61 s, and scripts/cluster's idle timeout 40 s.
+    std::thread::sleep(std::time::Duration::from_secs(70));
+    home.still_works(&silent);
+    let ran = finished(reader);
+    assert!(ran.status == 0 && ran.out == numbered_lines(2_000_000), "{}", ran.err);
+}
+
+#[test]
+#[ignore = "needs a cluster: run scripts/test"]
+fn a_cluster_that_takes_only_websocket_is_still_entered() {
+    let place = Place::kube();
+    let kubectl = std::fs::read_link(place.home.path("bin/kubectl")).unwrap();
+    let refusing = format!(
+        "#!/bin/sh\ncase \"$KUBECTL_REMOTE_COMMAND_WEBSOCKETS $*\" in false*' exec '*)
+        echo 'error: unable to upgrade connection' >&2; exit 1;; esac; exec {} \"$@\"",
+        kubectl.display()
+    );
+    place.home.write_program("bin/kubectl", &refusing);
+    assert_eq!(who_is_in(&place, &place.name), format!("main@{}", place.container()));
+}

@@ -14,6 +14,8 @@ const CONTAINER_OPTIONS: [&str; 2] = ["-c", "--container"];
 /// The other options that only `exec` takes.
 const EXEC_OPTIONS: [&str; 1] = ["--pod-running-timeout"];
 const EXEC_FLAGS: [&str; 2] = ["-q", "--quiet"];
+/// Over WebSocket, kubectl gives up when its output has waited for 61 s. Over SPDY it waits.
+const USE_WEBSOCKET: &str = "KUBECTL_REMOTE_COMMAND_WEBSOCKETS";
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,10 +58,11 @@ impl Engine for Kube {
         check: Address::check,
         keys: &["args", "context", "durable"],
         may_freeze: true,
+        needs_keepalive: true,
         ..Kind::named("kube")
     };
     const PROGRAM: &str = "kubectl";
-    const VARIABLES: &[&str] = &["KUBECONFIG"];
+    const VARIABLES: &[&str] = &["KUBECONFIG", USE_WEBSOCKET];
     const NOUN: &str = "pod";
     const HAS_ENV_OPTIONS: bool = false;
 
@@ -99,7 +102,15 @@ impl Engine for Kube {
             container_id: id.into(),
         };
         check_container(name).map_err(|why| SpawnError::Command(why.to_string()))?;
-        Ok(Exec::new(tool, options, name, kube))
+        let mut exec = Exec::new(tool, options, name, kube);
+        if !exec.tool.has_any(&[USE_WEBSOCKET]) {
+            exec.tool.env.push((USE_WEBSOCKET.into(), "false".into()));
+            // Some proxies pass only WebSocket.
+            if !exec.can_enter(env).await {
+                exec.tool.env.pop();
+            }
+        }
+        Ok(exec)
     }
 
     fn terminal_options() -> Vec<String> {

@@ -351,6 +351,11 @@ impl Transport {
         self.up && self.durable.is_none() && self.route.kind().says_farewell
     }
 
+    /// A durable session's bridge keeps its own link alive.
+    pub fn needs_keepalive(&self) -> bool {
+        self.up && self.durable.is_none() && self.route.kind().needs_keepalive
+    }
+
     pub fn needs_slow_input(&self) -> bool {
         self.route.kind().needs_slow_input
     }

@@ -73,6 +73,8 @@ pub struct Kind {
     pub follows_agent: bool,
     /// It can deadlock on a flood of input, which must come in small pieces.
     pub needs_slow_input: bool,
+    /// Its link is cut when nothing crosses it, and a SIGWINCH makes its command send something.
+    pub needs_keepalive: bool,
     /// Its command prints a line of its own after the shell's last.
     pub says_farewell: bool,
 }
@@ -91,6 +93,7 @@ impl Kind {
             may_freeze: false,
             follows_agent: true,
             needs_slow_input: false,
+            needs_keepalive: false,
             says_farewell: false,
         }
     }

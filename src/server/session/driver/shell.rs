@@ -30,6 +30,8 @@ const PID_WITHIN: Duration = Duration::from_secs(3);
 /// How input goes to a transport that needs it slow.
 const SLOW_PIECE: usize = 1024;
 const SLOW_GAP: Duration = Duration::from_micros(500);
+/// As often as ssh's, and well within the idle timeout of any load balancer.
+const KEEPALIVE_EVERY: Duration = Duration::from_secs(15);
 /// More than a PTY holds. A background job that floods cannot keep an ended session open.
 const MAX_DRAIN: usize = 256 * 1024;
 
@@ -55,6 +57,7 @@ pub struct Shell {
     looks: Vec<BoxFuture<'static, Event<'static>>>,
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
+    keepalive: Option<Pin<Box<Sleep>>>,
     /// What is left to type of the variables that its script has asked for.
     variables: Vec<u8>,
 }
@@ -80,6 +83,7 @@ impl Shell {
             link,
             looks: Vec::new(),
             pause: None,
+            keepalive: None,
             variables: Vec::new(),
         }
     }
@@ -106,6 +110,16 @@ impl Shell {
     /// A size that the box already has changes nothing there.
     pub(super) fn repeat_size(&self) {
         self.pty.iter().for_each(|pty| pty.signal_foreground(Signal::WINCH));
+    }
+
+    pub(super) fn keep_link_alive(&mut self, cx: &mut Context<'_>) {
+        let timer = || Box::pin(sleep(KEEPALIVE_EVERY));
+        while self.transport.needs_keepalive()
+            && self.keepalive.get_or_insert_with(timer).as_mut().poll(cx).is_ready()
+        {
+            self.keepalive = None;
+            self.repeat_size();
+        }
     }
 
     pub(super) fn has_unread(&self) -> bool {

@@ -74,6 +74,7 @@ impl Session {
             shell.stop_looking();
         } else {
             shell.watch_for_exit(cx);
+            shell.keep_link_alive(cx);
             if let Poll::Ready(close) = shell.poll_box_gone(cx, self.core.traffic(), now.instant) {
                 return self.handle(Event::BoxGone(close), now);
             }

@@ -211,6 +211,11 @@ impl<E: Engine> Exec<E> {
         self.tool.run::<E>(&self.args(&[], &words(["sh", "-c", script])), env).await
     }
 
+    /// True if an exec reaches the box, whether or not that has `sh`.
+    pub async fn can_enter(&self, env: &Environment) -> bool {
+        self.run_script(":", env).await.err().is_none_or(|why| lacks_sh(&why.to_string()))
+    }
+
     /// Returns whether the shell was still there, and the start time of the container.
     async fn end_shell(
         &self,
