@@ -227,3 +227,16 @@ fn the_systemd_unit_is_sound() {
     let verified = home.sh(&verify);
     assert_eq!((verified.status, &*verified.err), (0, ""));
 }
+
+#[test]
+fn lines_of_a_later_release_stay_in_the_history() {
+    let home = Home::new();
+    let later = "{\"version\":2,\"shell\":\"a\"}\n{\"version\":1,\"session\":\"in a new form\"}\n";
+    home.write("s.history", &format!("{later}{{\"version\":1,\"sess"));
+    home.serve("");
+    home.ok("attach local -- true");
+    home.ok("stop");
+    assert!(home.read("s.history").starts_with(later), "{}", home.read("s.history"));
+    assert_has(&home.read("log"), "lines of a later release");
+    assert_eq!(home.session("local/main")["state"], "closed");
+}

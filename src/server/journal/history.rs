@@ -98,13 +98,18 @@ impl History {
 
     /// Drops the stale lines, and returns the last record of each session, oldest first.
     pub fn compact(&mut self) -> Vec<Record> {
-        let records = match std::fs::read(&self.path) {
-            Ok(bytes) => latest(&bytes),
-            // What cannot be read must not be replaced.
-            Err(_) => return Vec::new(),
-        };
+        // What cannot be read must not be replaced.
+        let Ok(bytes) = std::fs::read(&self.path) else { return Vec::new() };
+        let (records, unknown) = (latest(&bytes), lines_of_later_releases(&bytes));
+        if !unknown.is_empty() {
+            tracing::warn!(
+                lines = unknown.len(),
+                "the history has lines of a later release, which are kept and not shown"
+            );
+        }
         let draft = self.path.with_added_extension("new");
         let rewritten = open(&draft, true).and_then(|mut file| {
+            unknown.iter().try_for_each(|line| file.write_all(&[line, &b"\n"[..]].concat()))?;
             file.write_all(&records.iter().flat_map(json_line).collect::<Vec<_>>())?;
             file.sync_data()?;
             std::fs::rename(&draft, &self.path)
@@ -170,6 +175,20 @@ fn open(path: &Path, afresh: bool) -> io::Result<File> {
         .truncate(afresh)
         .mode(0o600)
         .open(path)
+}
+
+/// The whole lines that this release cannot read. A torn line is no JSON, so it is not among them.
+fn lines_of_later_releases(bytes: &[u8]) -> Vec<&[u8]> {
+    let is_ours = |line: &[u8]| {
+        let record = serde_json::from_slice(line).map(|record: Record| record.version);
+        let version =
+            record.or_else(|_| serde_json::from_slice(line).map(|it: HistoryLine| it.version));
+        version.is_ok_and(|version| version == HISTORY_VERSION)
+    };
+    let is_whole = |line: &[u8]| {
+        serde_json::from_slice(line).is_ok_and(|json: serde_json::Value| json["version"].is_u64())
+    };
+    bytes.split(|&byte| byte == b'\n').filter(|line| !is_ours(line) && is_whole(line)).collect()
 }
 
 pub fn latest(bytes: &[u8]) -> Vec<Record> {
