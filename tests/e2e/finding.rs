@@ -108,3 +108,16 @@ fn a_socket_that_refuses_while_its_lock_is_held_is_busy_and_not_dead() {
     lock.unlock().unwrap();
     assert_has(&home.run("ls").err, "its server died");
 }
+
+#[test]
+#[ignore = "needs root, to name a machine: run scripts/test"]
+fn a_machine_that_is_renamed_and_rebooted_finds_its_tokens_and_history() {
+    let home = default_home();
+    let script = "hostname office; boxterm new local/first; boxterm token add oncall >/dev/null
+        boxterm stop; hostname cafe; boxterm ls --all; boxterm new local; boxterm token ls; boxterm stop";
+    let ran = home.sh(&format!("unshare -u sh -c {}", shell_words::quote(script)));
+    assert!(
+        ran.out.contains("local/first  server_stopped") && ran.out.contains("oncall"),
+        "{ran:?}"
+    );
+}

@@ -1,5 +1,5 @@
 //! The socket that is used when none is given. It is named after the host, whose name can change
-//! while a server runs: macOS takes a new one from each network.
+//! at any time: macOS takes a new one from each network.
 
 use std::fs::File;
 use std::io::Write;
@@ -22,7 +22,7 @@ pub fn find() -> Option<PathBuf> {
 
 /// Lets commands find a server on the default socket after the machine has been renamed.
 pub fn mark_machine(socket: &Path) -> std::io::Result<()> {
-    if socket_for_host().as_deref() != Some(socket) {
+    if socket_for_host().as_deref() != Some(socket) && find().as_deref() != Some(socket) {
         return Ok(());
     }
     let mut mark = File::options()
@@ -40,17 +40,34 @@ fn socket_for_host() -> Option<PathBuf> {
     Some(dirs.state_dir().unwrap_or(dirs.data_local_dir()).join(format!("{host}.sock")))
 }
 
-/// The socket of a server that this machine started under another name, if `usual` has none. Only
-/// the kernel that made a socket can connect to it, which keeps apart the hosts that share a home.
+/// The socket of this machine's last server, under whatever name, unless one is running on `usual`.
 fn socket_from_before_rename(usual: &Path) -> Option<PathBuf> {
     let files = std::fs::read_dir(usual.parent()?).ok()?.flatten().map(|entry| entry.path());
     let marks = files.filter(|file| file.extension() == Some(MACHINE_MARK.as_ref()));
-    let ours = marks
-        .filter(|mark| mark.with_extension("") != usual)
-        .filter(|mark| std::fs::read_to_string(mark).is_ok_and(|text| text == machine_identity()));
-    ours.map(|mark| mark.with_extension(""))
-        .find(|socket| is_listening(socket))
-        .filter(|_| !is_listening(usual))
+    let mut ours: Vec<_> = marks
+        .filter(|mark| std::fs::read_to_string(mark).is_ok_and(|text| is_this_machine(&text)))
+        .map(|mark| {
+            (mark.metadata().and_then(|file| file.modified()).ok(), mark.with_extension(""))
+        })
+        .collect();
+    if ours.iter().all(|(_, socket)| socket == usual) || is_listening(usual) {
+        return None;
+    }
+    ours.sort_unstable();
+    let mut newest_first = ours.into_iter().rev().map(|(_, socket)| socket);
+    // Only the kernel that made a socket can connect to it. So one that is locked and does not answer
+    // is that of a clone of this machine, with the same home directory.
+    let is_free = |socket: &PathBuf| !ServerPaths { socket: socket.clone() }.is_locked();
+    newest_first.clone().find(|socket| is_listening(socket)).or_else(|| newest_first.find(is_free))
+}
+
+fn is_this_machine(mark: &str) -> bool {
+    // A reboot can give the disk another number.
+    let lasting = |mark: &str| match mark.split(' ').collect::<Vec<_>>()[..] {
+        [version, id, _device, inode] if !id.is_empty() => [version, id, inode].join(" "),
+        _ => mark.into(),
+    };
+    lasting(mark) == lasting(&machine_identity())
 }
 
 /// Tells apart the containers on one kernel. A new name changes neither part.
