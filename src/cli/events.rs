@@ -19,7 +19,7 @@ pub async fn run(context: &Context) -> Result<()> {
                     continue;
                 }
             }
-            Err(ClientError::Cut(_)) if client.endpoint.has_keeper() => {
+            Err(ClientError::Cut(_)) if !client.is_local() || client.endpoint.has_keeper() => {
                 say("warning: the server went away, so events may be missing here")
             }
             Err(error) => return Err(error.into()),

@@ -6,10 +6,10 @@ use super::away::outlast_crash;
 use super::context::Context;
 use super::output::{print_json, say};
 use super::shell_choice::ShellChoice;
-use crate::client::{Client, ClientError, SessionRef, WaitOptions};
+use crate::client::{Client, SessionRef, WaitOptions};
 use crate::protocol::{
-    ApiLevel, ErrorCode, Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport,
-    Waited, parse_duration,
+    ApiLevel, Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport, Waited,
+    parse_duration,
 };
 
 /// Past its own timeout, a server that says nothing is not waited for.
@@ -86,9 +86,7 @@ async fn wait(args: &Args, context: &Context) -> Result<WaitReport> {
     loop {
         options.timeout = args.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
         match client.wait(&session, options.clone()).await {
-            Err(error)
-                if matches!(error, ClientError::Cut(_) | ClientError::Away(_))
-                    || error.is(ErrorCode::Restarting) => {}
+            Err(error) if error.may_pass() => {}
             waited => {
                 let waited = waited?;
                 if waited.truncated && !is_told {

@@ -136,6 +136,31 @@ fn a_request_that_a_dying_server_accepts_and_drops_is_made_again() {
 }
 
 #[test]
+fn wait_and_events_over_tcp_go_on_with_the_next_server() {
+    let home = Home::new();
+    let user = remote_user(&format!("ws://{}", serve_tcp(&home, "")));
+    home.start("local/job", "read x; exit 9");
+    let mut events = Terminal::boxterm(&user, "events");
+    let follows = |events: &Terminal, keep: &str, secs: &str| {
+        until("it follows the events", || {
+            home.ok(&format!("keep local/job {keep}"));
+            events.output().contains(secs)
+        })
+    };
+    follows(&events, "1h", "3600");
+    let mut waiting = Terminal::boxterm(&user, "wait local/job");
+    home.session_when("local/job", "orphan_secs_left", ());
+
+    home.kill_server();
+    events.see("trying again");
+    waiting.see("trying again");
+    serve_tcp(&home, "");
+    follows(&events, "2h", "7200");
+    home.enter("local/job", "");
+    assert_eq!(waiting.finish(), 9);
+}
+
+#[test]
 fn a_server_that_was_started_on_demand_comes_back_by_itself_with_its_settings() {
     let mut home = Home::new();
     home.write("other.toml", "listen = \"127.0.0.1:0\"\norphan_timeout = \"3h\"");
