@@ -275,3 +275,29 @@ fn hosts_in_an_included_file_whose_path_has_a_space_are_listed() {
     home.write("more", "Host tilde");
     assert_eq!(home.ok("completions --names boxes"), "local\nssh:quoted\nssh:spaced\nssh:tilde\n");
 }
+
+#[test]
+#[ignore = "needs ssh: run scripts/test"]
+fn ctrl_c_after_other_keys_stops_a_connection_that_hangs() {
+    let home = Home::new();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    Place::set_up_ssh(&home, "");
+    let mut terminal = Terminal::boxterm(&home, &format!("attach ssh:{address}"));
+    let _connection = silent.accept().unwrap();
+    let id = format!("ssh:{address}/main");
+    home.session_when(&id, "clients", 1);
+    terminal.press("x");
+    home.session_when(&id, "bytes_in", 1);
+    terminal.press("\x03");
+    terminal.see("SIGINT");
+    // Held input is let go after 10 s in any case.
+    assert!(home.session(&id)["age_secs"].as_u64().unwrap() < 9);
+
+    let user = remote_user(&format!("ws://{address}"));
+    let mut terminal = Terminal::boxterm(&user, "attach");
+    let _connection = silent.accept().unwrap();
+    terminal.press("x\x03");
+    assert_eq!(terminal.finish(), 255);
+    assert!(!terminal.output().contains("did not answer"), "{}", terminal.output());
+}

@@ -45,6 +45,8 @@ pub struct Keyboard {
     pub pixels: Pixels,
     /// Nothing typed is going anywhere, so with no detach key, Ctrl-C stands in for it.
     pub is_cut_off: bool,
+    /// No server has answered yet, so Ctrl-C leaves, as it would leave ssh.
+    pub is_connecting: bool,
 }
 
 impl Keyboard {
@@ -71,6 +73,7 @@ impl Keyboard {
             size,
             pixels,
             is_cut_off: false,
+            is_connecting: false,
         })
     }
 
@@ -113,7 +116,9 @@ impl Keyboard {
             };
             let input = &self.buffer[..len];
             let key_at = match &mut self.interactive {
-                Some(_) if len == 0 => return Poll::Ready(Interrupt::Signal),
+                Some(_) if len == 0 || (self.is_connecting && input.ends_with(&[CTRL_C])) => {
+                    return Poll::Ready(Interrupt::Signal);
+                }
                 Some(Interactive { watcher, .. }) if watcher.key.is_off() && self.is_cut_off => {
                     memchr::memchr(CTRL_C, input)
                 }

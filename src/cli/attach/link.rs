@@ -51,7 +51,8 @@ impl Link<'_> {
         let mut position = Position::new(welcome);
         let mut outage: Option<Outage> = None;
         loop {
-            self.keyboard.is_cut_off = true;
+            (self.keyboard.is_cut_off, self.keyboard.is_connecting) =
+                (true, position.hello.is_none());
             let delay = outage.as_mut().map(Outage::next_delay);
             if let Some(outage) = &mut outage {
                 self.announce(outage);
@@ -64,6 +65,7 @@ impl Link<'_> {
                 self.client.terminal(&request).await
             };
             let connected = self.keyboard.during(connecting).await;
+            self.keyboard.is_connecting = false;
             let failure = match connected {
                 Err(interrupt) => match self.heed(interrupt, &mut position) {
                     Some(ending) => return Ok(ending),

@@ -172,7 +172,7 @@ impl Core {
             Event::Thaw => self.restart.thaw(&mut self.timers, now.instant),
         }
         // Ctrl-C must be able to stop a connection that hangs.
-        if self.life.is_starting() && self.shared.input.queued() == &[CTRL_C] {
+        if self.life.is_starting() && self.shared.input.queued().back() == Some(&CTRL_C) {
             self.life.finish_starting();
         }
         self.settle(now.instant);
