@@ -246,3 +246,16 @@ fn a_panic_costs_the_request_and_not_the_shell() {
         home.ok("restart");
     }
 }
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be made to panic")]
+fn a_session_that_panics_is_recovered_and_its_pipe_misses_nothing() {
+    let home = Home::new();
+    let mut serve = home.command("serve");
+    serve.env("BOXTERM_TEST_PANIC", "update");
+    home.serve_with(serve);
+    let script = "for n in $(seq 100); do seq 1000; sleep 0.01; done; exit 7";
+    let ran = home.run(&format!("attach local --buffer 1MiB -- sh -c '{script}'"));
+    assert!(ran.status == 7 && ran.out == numbered_lines(1000).repeat(100), "{}", ran.err);
+    assert_eq!(home.read("log").matches("recovered from a panic").count(), 3);
+}

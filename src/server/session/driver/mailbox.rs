@@ -45,6 +45,17 @@ impl Mailbox {
         }
     }
 
+    pub fn fail_all(&mut self, error: ApiError) {
+        for reply in std::mem::take(&mut self.replies).into_values() {
+            let _ = reply.send(Err(error.clone()));
+        }
+    }
+
+    /// True from when a restart begins until it is given up.
+    pub fn is_freezing(&self) -> bool {
+        self.thaw.is_some()
+    }
+
     pub fn take_abandoned(&mut self, cx: &mut Context<'_>) -> Vec<RequestId> {
         let abandoned = self.replies.extract_if(.., |_, reply| reply.poll_closed(cx).is_ready());
         abandoned.map(|(id, _)| id).collect()

@@ -41,6 +41,7 @@ use super::socket::Socket;
 use crate::bridge::ToBridge;
 use crate::os::alarm::Alarm;
 use crate::protocol::internal_error;
+use crate::server::config::Limits;
 
 const MAX_ROUNDS_PER_TURN: usize = 4;
 
@@ -79,6 +80,7 @@ pub struct Session {
     job: Option<Runner>,
     publisher: Publisher,
     saver: Saver,
+    limits: Limits,
     alarm: Alarm,
 }
 
@@ -147,6 +149,7 @@ impl Session {
                 self.core.handle(Event::Draining(id), now);
             }
         }
+        fault::now_and_then("update");
         self.core.update(now);
         self.apply_effects(now);
         self.save(now);

@@ -35,10 +35,9 @@ impl Host {
         let (mut info, keep) = (SessionInfo::from(record.info.clone()), Keep(record.keep.0));
         let pty = adopt_pty(&held, &info);
         let memory = held.memory.clone().ok_or_else(|| io::Error::other("it had no shared memory"));
-        let saved = memory.and_then(Memory::open).and_then(|memory| {
-            let time_left = saver::time_left(&memory);
-            Ok(Saved { time_left, ..Saved::recover(memory, info.buffer_capacity, keep)? })
-        });
+        let saved = memory
+            .and_then(Memory::open)
+            .and_then(|memory| saver::load(memory, info.buffer_capacity, keep));
         let saved = saved.unwrap_or_else(|error| {
             tracing::error!(session = info.id, %error, "a session's output is lost");
             if let Some(size) = pty.as_ref().and_then(Pty::size) {
@@ -118,9 +117,7 @@ impl Host {
         });
         let mut shell = record.transport.map(|transport| Shell::new(pty, kept.clone(), transport));
         if let Some(shell) = &mut shell {
-            shell.ensure_size(saved.output.size());
-            shell.finish_read(saved.output.ring_mut());
-            saved.output.catch_up();
+            shell.catch_up(&mut saved.output);
         }
         if info.close.is_none() {
             info.pid = info.pid.or(held.hold.pid);

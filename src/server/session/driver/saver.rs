@@ -1,13 +1,14 @@
 //! Keeps up to date what the keeper and the next server know of a session, beside what its core saves.
 
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::os::memory::{Memory, Word};
 use crate::os::monotonic_millis;
-use crate::protocol::{KeepRule, SessionInfo, Timestamp};
+use crate::protocol::{Keep, KeepRule, SessionInfo, Timestamp};
 use crate::server::keeping::Kept;
-use crate::server::session::core::{Core, Now, TimeLeft};
+use crate::server::session::core::{Core, Now, Saved, TimeLeft};
 use crate::server::stored::{SessionRecord, StoredKeep};
 
 pub struct Saver {
@@ -43,6 +44,11 @@ impl Saver {
         }
     }
 
+    /// What was last saved.
+    pub fn load(&self, capacity: usize) -> io::Result<Saved> {
+        load(self.memory.clone(), capacity, self.keep.keep)
+    }
+
     pub fn save_active_at(&self, at: Timestamp) {
         self.memory.set(Word::ActiveAt, at.secs_since(Timestamp(SystemTime::UNIX_EPOCH)));
     }
@@ -66,8 +72,13 @@ pub fn edit(kept: &Kept, change: impl FnOnce(&mut SessionRecord)) {
     });
 }
 
+pub fn load(memory: Arc<Memory>, capacity: usize, keep: Keep) -> io::Result<Saved> {
+    let time_left = time_left(&memory);
+    Ok(Saved { time_left, ..Saved::recover(memory, capacity, keep)? })
+}
+
 /// What is left on the timers that the last server, or the keeper, started.
-pub fn time_left(memory: &Memory) -> TimeLeft<Duration> {
+fn time_left(memory: &Memory) -> TimeLeft<Duration> {
     let left = |word| {
         let deadline = Some(memory.get(word)).filter(|&deadline| deadline > 0)?;
         Some(Duration::from_millis(deadline.saturating_sub(monotonic_millis())))

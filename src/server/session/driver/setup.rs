@@ -17,7 +17,7 @@ use crate::server::config::Limits;
 use crate::server::keeping::{Keeping, Kept};
 use crate::server::pty::NewTerminal;
 use crate::server::replay::Output;
-use crate::server::session::core::{Core, Event, Saved, Stage};
+use crate::server::session::core::{Core, Event, Now, Saved, Stage};
 use crate::server::session::events::Observer;
 use crate::server::session::handle::Handle;
 use crate::server::session::status::{SharedStatus, Status};
@@ -76,19 +76,9 @@ impl Host {
         shell: ShellState,
         kept: Option<Kept>,
     ) -> (Session, Handle) {
-        let stage = match (&shell, &info.close) {
-            (ShellState::Running(shell), _) => shell.stage(),
-            (_, Some(close)) => Stage::Ended(close.clone()),
-            (_, None) => Stage::Ending,
-        };
         let (memory, now) = (saved.memory.clone(), super::now());
-        let mut core = Core::new(&info, stage, saved, &self.limits, now.instant);
+        let core = new_core(&info, &shell, saved, &self.limits, now);
         let saver = Saver::new(memory.clone(), kept, core.keep_rule());
-        if let ShellState::Running(shell) = &shell
-            && shell.transport.durable().is_some_and(|durable| durable.is_picked_up)
-        {
-            core.handle(Event::PickedUp, now);
-        }
         let status = SharedStatus::new(Status::new(info));
         let (handle, commands) = Handle::new(status.clone());
         let mut session = Session {
@@ -100,12 +90,34 @@ impl Host {
             job: None,
             publisher: Publisher::new(status, self.observer, memory),
             saver,
+            limits: self.limits,
             alarm: Alarm::default(),
         };
         session.save(now);
         session.publish(now);
         (session, handle)
     }
+}
+
+pub(super) fn new_core(
+    info: &SessionInfo,
+    shell: &ShellState,
+    saved: Saved,
+    limits: &Limits,
+    now: Now,
+) -> Core {
+    let stage = match (shell, &info.close) {
+        (ShellState::Running(shell), _) => shell.stage(),
+        (_, Some(close)) => Stage::Ended(close.clone()),
+        (_, None) => Stage::Ending,
+    };
+    let mut core = Core::new(info, stage, saved, limits, now.instant);
+    if let ShellState::Running(shell) = shell
+        && shell.transport.durable().is_some_and(|durable| durable.is_picked_up)
+    {
+        core.handle(Event::PickedUp, now);
+    }
+    core
 }
 
 pub(super) fn blank(memory: Arc<Memory>, info: &SessionInfo, keep: Keep) -> Saved {

@@ -21,6 +21,7 @@ use crate::os::process::ExitStatus;
 use crate::protocol::{Activity, Close, LinkReport, LinkState, Offset, Pixels, Size};
 use crate::server::keeping::Kept;
 use crate::server::pty::{LineMode, Pty, unread_len};
+use crate::server::replay::Output;
 use crate::server::session::activity::Glance;
 use crate::server::session::core::{Event, Stage, StartSign};
 use crate::server::transport::{Progress, Transport, farewell_start};
@@ -100,11 +101,13 @@ impl Shell {
         self.pty.iter().for_each(|pty| pty.resize(size, pixels));
     }
 
-    /// For a change of size that a crash cut off.
-    pub(super) fn ensure_size(&self, size: Size) {
-        if self.pty.as_ref().and_then(Pty::size) != Some(size) {
-            self.resize(size, Pixels::default());
+    /// Finishes the change of size and the read that a crash cut off.
+    pub(super) fn catch_up(&mut self, output: &mut Output) {
+        if self.pty.as_ref().and_then(Pty::size) != Some(output.size()) {
+            self.resize(output.size(), Pixels::default());
         }
+        self.finish_read(output.ring_mut());
+        output.catch_up();
     }
 
     /// A size that the box already has changes nothing there.
@@ -274,7 +277,7 @@ impl Shell {
     }
 
     /// Adds to `ring` what is in its window, which after a crash is the read that was cut off.
-    pub(super) fn finish_read(&mut self, ring: &mut Ring) {
+    fn finish_read(&mut self, ring: &mut Ring) {
         if !self.transport.awaits_greeting() && !self.transport.says_farewell() {
             return ring.commit();
         }

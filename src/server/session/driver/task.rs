@@ -1,7 +1,8 @@
 //! Gives a session its turns, on the shared worker or on a thread of its own.
 
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use tokio::sync::{Semaphore, oneshot};
@@ -9,13 +10,18 @@ use tracing::Instrument;
 
 use super::ending::{Cause, ShellState};
 use super::pace::Pace;
+use super::setup::new_core;
 use super::{Session, Turn, now};
-use crate::protocol::{Close, Reason};
+use crate::protocol::{Close, Reason, internal_error};
 use crate::server::session::core::Event;
 use crate::server::session::events::SessionEvent;
 
 /// Further floods stay on the worker.
 static FLOOD_THREADS: Semaphore = Semaphore::const_new(64);
+
+/// A session that panics more often than this is ended, as recovering it does not help.
+const MAX_PANICS: usize = 5;
+const PANICS_COUNT_FOR: Duration = Duration::from_secs(60);
 
 /// Why a session has stopped taking turns where it was.
 enum Leaving {
@@ -33,15 +39,28 @@ impl Session {
     }
 
     async fn live(mut self: Box<Self>) {
+        let mut panics = Vec::<Instant>::new();
         let mut leaving = self.take_turns(false, Some(Event::Thaw)).await;
-        while let Leaving::ToOtherThread = leaving {
-            (self, leaving) = self.take_turns_away().await;
-            if let Leaving::ToOtherThread = leaving {
-                leaving = self.take_turns(false, None).await;
+        loop {
+            match leaving {
+                Leaving::Over => break,
+                Leaving::ToOtherThread => {
+                    (self, leaving) = self.take_turns_away().await;
+                    if let Leaving::ToOtherThread = leaving {
+                        leaving = self.take_turns(false, None).await;
+                    }
+                }
+                Leaving::Panicked => {
+                    panics.retain(|at| at.elapsed() < PANICS_COUNT_FOR);
+                    panics.push(Instant::now());
+                    if panics.len() > MAX_PANICS
+                        || !matches!(catch_unwind(AssertUnwindSafe(|| self.recover())), Ok(Ok(())))
+                    {
+                        break self.abandon().await;
+                    }
+                    leaving = self.take_turns(false, None).await;
+                }
             }
-        }
-        if let Leaving::Panicked = leaving {
-            self.abandon().await;
         }
         // Or a crash could leave a start in the history with no end anywhere.
         self.publisher.observer.recorded().await;
@@ -92,7 +111,27 @@ impl Session {
         back.await.expect("the thread catches its panics")
     }
 
-    /// After a panic in the shell's own I/O: leaves no shell behind and no name taken.
+    /// After a panic: starts again from the shared memory, as the next server would after a crash.
+    /// Its clients come back by themselves.
+    fn recover(&mut self) -> std::io::Result<()> {
+        self.job = None;
+        self.sockets.clear();
+        self.mailbox.fail_all(internal_error());
+        let (info, now) = (self.publisher.status.info(), now());
+        let mut saved = self.saver.load(info.buffer_capacity)?;
+        if let Some(shell) = self.shell.running() {
+            shell.catch_up(&mut saved.output);
+        }
+        self.core = new_core(&info, &self.shell, saved, &self.limits, now);
+        self.handle(Event::Thaw, now);
+        if self.mailbox.is_freezing() {
+            self.handle(Event::Freeze, now);
+        }
+        tracing::warn!("recovered from a panic");
+        Ok(())
+    }
+
+    /// When it cannot be recovered: leaves no shell behind and no name taken.
     async fn abandon(&mut self) {
         let close =
             Close::new(Reason::ServerCrashed, "the server failed in this session; see its log");
