@@ -21,8 +21,9 @@ use crate::protocol::printable;
 /// program is sent only when Python is known to be reading: a forced command might take it for input.
 pub const BOOTSTRAP: &str = concat!(
     r#"for p in python3 python /usr/libexec/platform-python; do "#,
-    r#""$p" -ISc "import sys; sys.exit(sys.version_info < (3, 6))" </dev/null >/dev/null 2>&1 && "#,
-    r#"exec "$p" -ISc "import json, os, sys; os.write(1, b'[boxterm link: %s]' % b'ready'); "#,
+    // A shim such as pyenv's would leave its own variables in the shell, so it only names the program.
+    r#"p=$("$p" -ISc "import sys; sys.version_info < (3, 6) or print(sys.executable)" </dev/null 2>/dev/null); "#,
+    r#"[ -x "$p" ] && exec "$p" -ISc "import json, os, sys; os.write(1, b'[boxterm link: %s]' % b'ready'); "#,
     r#"exec(json.loads(sys.stdin.buffer.readline().decode()))" boxterm-holder "$LC_CTYPE"; done; "#,
     r#"echo "a durable shell needs Python 3.6 or later in the box, which has none" >&2; exit 127"#,
 );

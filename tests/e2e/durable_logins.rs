@@ -240,3 +240,15 @@ fn a_start_that_fails_says_why_and_a_forced_command_is_sent_nothing() {
     assert_has(&home.fails(1, &format!("new {KEYLESS}")), "needs Python 3.6 or later in the box");
     assert_eq!(home.read("sent"), "");
 }
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn a_shim_in_place_of_python_leaves_nothing_in_the_shells_environment() {
+    let far = Far::with("IdentityFile ${HOME}/forced", "");
+    let home = far.home();
+    home.write_program("bin/python3", "#!/bin/sh\nSHIM=here exec /usr/bin/python3 \"$@\"");
+    let bin = home.text_path("bin");
+    far.place.force(&format!("PATH={bin}:$PATH; exec sh -c \"$SSH_ORIGINAL_COMMAND\""));
+    home.start(KEYLESS, "echo shim=$SHIM.; read x");
+    assert_has(&home.see(KEYLESS, "shim="), "shim=.");
+}
