@@ -182,6 +182,7 @@ class Holder:
         self.input = b""
         self.typed = self.acked = 0
         self.heard_at = self.behind_at = self.checked_at = time.monotonic()
+        self.agent: Optional[str] = None
 
     def run(self) -> None:
         exits, on_signal = os.pipe()
@@ -256,11 +257,17 @@ class Holder:
             link.send(b"H", self.typed, encode(version=VERSION, end=self.output.end))
 
     def keep_socket(self) -> None:
-        """Someone may clean out /tmp."""
+        """Someone may clean out /tmp, and systemd-tmpfiles removes what looks old there."""
         self.checked_at = time.monotonic()
         with contextlib.suppress(OSError):
             if not os.path.exists(self.home + "/socket"):
                 self.listener = listen(self.home)
+            agent = self.home + "/agent"
+            if os.path.islink(agent):
+                self.agent = os.readlink(agent)
+                os.utime(agent, follow_symlinks=False)
+            elif self.agent:
+                os.symlink(self.agent, agent)
 
     def receive(self, link: Link) -> None:
         data = os.read(link.source, BATCH)

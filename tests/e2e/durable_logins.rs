@@ -145,6 +145,20 @@ fn a_forwarded_agent_works_after_a_reconnect_and_is_that_of_whoever_came_back() 
 }
 
 #[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn a_forwarded_agent_works_after_tmp_is_cleaned_out() {
+    let far = Far::with("ForwardAgent yes", "");
+    let script = format!(
+        "ssh-keygen -q -t ed25519 -N '' -C mine -f key; ssh-add -q key; exec boxterm attach {FAR}"
+    );
+    let mut terminal =
+        Terminal::open(far.home(), &format!("ssh-agent sh -c \"{script}\""), 120, 24);
+    terminal.see(PROMPT);
+    terminal.press("rm $SSH_AUTH_SOCK; until ssh-add -l 2>/dev/null; do sleep 0.2; done\r");
+    terminal.see("mine (ED25519)");
+}
+
+#[test]
 #[ignore = "needs sshd, tcsh and fish: run scripts/test"]
 fn it_works_through_a_noisy_login_script_and_any_login_shell() {
     let noise = r#"printf 'Welcome\n\000\377[boxterm link: '; echo warning >&2"#;
