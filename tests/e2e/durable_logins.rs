@@ -159,10 +159,10 @@ fn a_forwarded_agent_works_after_tmp_is_cleaned_out() {
 }
 
 #[test]
-#[ignore = "needs sshd, tcsh and fish: run scripts/test"]
+#[ignore = "needs sshd, tcsh, fish and nushell: run scripts/test"]
 fn it_works_through_a_noisy_login_script_and_any_login_shell() {
     let noise = r#"printf 'Welcome\n\000\377[boxterm link: '; echo warning >&2"#;
-    for shell in ["sh", "tcsh -f", "fish -N"] {
+    for shell in ["sh", "tcsh -f", "fish -N", &extra_program("nu -n")] {
         let far = Far::with("IdentityFile ${HOME}/forced", "");
         far.place.force(&format!("{noise}; exec {shell} -c \"$SSH_ORIGINAL_COMMAND\""));
         far.home().ok(&format!("new {KEYLESS}"));

@@ -222,9 +222,9 @@ fn a_forced_command_exits_as_it_would_and_takes_input() {
 }
 
 #[test]
-#[ignore = "needs sshd, tcsh, fish and zsh: run scripts/test"]
+#[ignore = "needs sshd, tcsh, fish, zsh and nushell: run scripts/test"]
 fn a_command_of_two_lines_passes_through_any_login_shell() {
-    for shell in ["tcsh -f", "fish -N", "zsh -f"] {
+    for shell in ["tcsh -f", "fish -N", "zsh -f", &extra_program("nu -n")] {
         let place = forcing(&format!("exec {shell} -c \"$SSH_ORIGINAL_COMMAND\""));
         let shown = place.home.ok("attach ssh:keyless -- sh -c 'echo one!\necho \"two\\\\\"'");
         assert!(shown.starts_with("one!\r\ntwo\\\r\n"), "{shell}: {shown:?}");

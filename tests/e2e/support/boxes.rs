@@ -16,6 +16,11 @@ pub fn ssh_dir() -> String {
     provided("BOXTERM_TEST_SSH")
 }
 
+/// A command line whose program is one that `scripts/test` takes from conda-forge.
+pub fn extra_program(line: &str) -> String {
+    format!("{}/target/shells/bin/{line}", env!("CARGO_MANIFEST_DIR"))
+}
+
 /// A home, and a box to open from it.
 pub struct Place {
     pub home: Home,

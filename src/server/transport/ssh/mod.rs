@@ -18,7 +18,7 @@ use super::script::{start_script, word};
 use super::terminfo;
 use crate::bridge::Dialer;
 use crate::os::process::ExitStatus;
-use crate::protocol::{BoxInfo, Close, Reason, SshAddress, quote};
+use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
 use crate::server::environment::Environment;
 use crate::server::pool::FILES;
 
@@ -175,9 +175,11 @@ fn usual_options(settings: &SshSettings) -> Vec<String> {
     options
 }
 
-/// For any login shell to run.
+/// For any login shell to run. They agree on single quotes only if those hold no quote, backslash or
+/// `!`, so these go in octal.
 fn remote_command(script: &str) -> String {
-    format!("exec sh -c {}", quote(script))
+    let escaped = script.replace('\\', r"\0134").replace('\'', r"\0047").replace('!', r"\0041");
+    format!(r#"exec sh -c 'eval "$(printf %b "$1")"' sh '{escaped}'"#)
 }
 
 /// What ssh says of a broken link, without the shell's output that shares its line.
