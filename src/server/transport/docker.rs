@@ -11,7 +11,7 @@ use crate::server::environment::Environment;
 
 /// Docker's detach keys cannot be turned off, and it holds back their first key until the next
 /// arrives. So they start with the key that `attach` keeps for itself, and go on absurdly.
-const DETACH_KEYS: &str =
+pub const DETACH_KEYS: &str =
     "ctrl-\\,ctrl-^,ctrl-@,ctrl-_,ctrl-^,ctrl-],ctrl-@,ctrl-_,ctrl-],ctrl-^,ctrl-@,ctrl-]";
 /// The options that go before `exec`.
 const GLOBAL_OPTIONS: [&str; 10] = [
@@ -59,7 +59,7 @@ impl Engine for Docker {
         Ok(exec_in_container(tool, options, request, Self {}))
     }
 
-    fn terminal_options() -> Vec<String> {
+    fn terminal_options(_: &Tool) -> Vec<String> {
         words(["-it", "--detach-keys", DETACH_KEYS])
     }
 

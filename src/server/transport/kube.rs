@@ -113,7 +113,7 @@ impl Engine for Kube {
         Ok(exec)
     }
 
-    fn terminal_options() -> Vec<String> {
+    fn terminal_options(_: &Tool) -> Vec<String> {
         words(["-it"])
     }
 

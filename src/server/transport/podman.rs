@@ -41,8 +41,7 @@ impl Engine for Podman {
         (options, tool.global_options) =
             split_options(&request.definition.args, &EXEC_OPTIONS, &EXEC_FLAGS);
         // Only a remote engine can be switched.
-        let is_remote = !cfg!(target_os = "linux") || tool.has_any(&["-r", "--remote"]);
-        if is_remote && !tool.has_any(&ENGINE_CHOICES) {
+        if is_remote(&tool) && !tool.has_any(&ENGINE_CHOICES) {
             let list = words(["system", "connection", "list", "--format={{.Default}} {{.Name}}"]);
             let connections = tool.run::<Self>(&list, &request.env).await?;
             let default = connections.lines().find_map(|line| line.strip_prefix("true "));
@@ -52,8 +51,11 @@ impl Engine for Podman {
         Ok(docker::exec_in_container(tool, options, request, Self { started_at }))
     }
 
-    fn terminal_options() -> Vec<String> {
-        words(["-it", "--detach-keys="])
+    fn terminal_options(tool: &Tool) -> Vec<String> {
+        // A remote engine takes no keys to mean its usual ones.
+        let keys =
+            if is_remote(tool) || tool.has_any(&ENGINE_CHOICES) { docker::DETACH_KEYS } else { "" };
+        words(["-it", &format!("--detach-keys={keys}")])
     }
 
     async fn state(exec: &Exec<Self>, env: &Environment) -> Result<BoxState, HelperError> {
@@ -68,6 +70,10 @@ impl Engine for Podman {
     async fn list(tool: &Tool, env: &Environment) -> Result<Vec<(String, String)>, HelperError> {
         docker::list_containers::<Self>(tool, env).await
     }
+}
+
+fn is_remote(tool: &Tool) -> bool {
+    !cfg!(target_os = "linux") || tool.has_any(&["-r", "--remote"])
 }
 
 async fn started_at(

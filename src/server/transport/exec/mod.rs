@@ -51,7 +51,7 @@ pub trait Engine: Sized + Sync {
     async fn find(tool: Tool, request: &ShellRequest) -> Result<Exec<Self>, SpawnError>;
 
     /// The options of `exec` for a terminal from which no key is taken.
-    fn terminal_options() -> Vec<String>;
+    fn terminal_options(tool: &Tool) -> Vec<String>;
 
     /// What comes between the options of `exec` and the command.
     fn target(name: &str) -> Vec<String> {
@@ -98,7 +98,7 @@ impl<E: Engine> Route for Exec<E> {
             let tried = exec.run_script(":", &request.env).await;
             exec.has_no_sh = tried.is_err_and(|why| lacks_sh(&why.to_string()));
         }
-        let shown = exec.tool.argv::<E>(&exec.args(&E::terminal_options(), cmd));
+        let shown = exec.tool.argv::<E>(&exec.args(&E::terminal_options(&exec.tool), cmd));
         let env = exec.tool.environment::<E>(&request.env);
         let mut launch = Launch::new(shown, request.dir.clone(), env);
         let ((options, env_file), command) = match exec.has_no_sh {
@@ -108,8 +108,9 @@ impl<E: Engine> Route for Exec<E> {
                 ((options, None), command)
             }
         };
-        launch.argv =
-            exec.tool.argv::<E>(&exec.args(&[E::terminal_options(), options].concat(), &command));
+        launch.argv = exec
+            .tool
+            .argv::<E>(&exec.args(&[E::terminal_options(&exec.tool), options].concat(), &command));
         if let Some(file) = env_file {
             launch.argv.splice(..0, words(["/bin/sh", "-c", scripts::WITH_ENV_FILE, "sh"]));
             launch.env = launch.env.with([(scripts::ENV_FILE_VARIABLE, file)]);
