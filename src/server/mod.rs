@@ -271,6 +271,9 @@ async fn serve(
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
         tokio::spawn(http::serve_tcp(listener, guard.tls, app.clone(), router));
     }
+    if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+        tracing::warn!(%error, "cannot tell systemd that the server is ready");
+    }
     let restart_when_asked = async {
         loop {
             let reply = tokio::select! {

@@ -240,3 +240,22 @@ fn lines_of_a_later_release_stay_in_the_history() {
     assert_has(&home.read("log"), "lines of a later release");
     assert_eq!(home.session("local/main")["state"], "closed");
 }
+
+#[test]
+fn systemd_is_told_when_the_server_takes_requests() {
+    let home = Home::new();
+    let systemd = std::os::unix::net::UnixDatagram::bind(home.path("notify")).unwrap();
+    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    let mut server = home
+        .command("serve")
+        .env("NOTIFY_SOCKET", home.path("notify"))
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut told = [0; 64];
+    let len = systemd.recv(&mut told).unwrap();
+    assert_eq!((&told[..len], home.http("GET /server", "").0), (&b"READY=1\n"[..], 200));
+    assert_has(&home.read(&format!("{CONTRIB}/boxterm.service")), "\nType=notify\n");
+    home.ok("stop");
+    assert!(server.wait().unwrap().success());
+}
