@@ -6,12 +6,13 @@ use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{CharsetIndex, StandardCharset};
 
 use super::paint::{Detail, Painter, last_used_row, without_wrap_gap, wraps};
+use super::prompt_mark;
 use super::screen::{Screen, default_tabs};
 use crate::vt::{Modes, put};
 
 /// `with_history` puts the rows that have scrolled off before the screen's.
 pub fn dump(screen: &Screen, modes: &Modes, with_history: bool) -> Vec<u8> {
-    let mut painter = Painter::new(Detail::StylesAndLinks);
+    let mut painter = Painter::new(Detail::All);
     let first_row = if with_history { screen.primary().topmost_line().0 } else { 0 };
     if modes.tabs_changed {
         write_tabs(screen.tabs.iter().copied(), &mut painter.out);
@@ -36,6 +37,7 @@ pub fn dump(screen: &Screen, modes: &Modes, with_history: bool) -> Vec<u8> {
     }
     let drawn_to = draw_rows(grid, first_row.max(grid.topmost_line().0), &mut painter);
     place_cursor(screen, modes, drawn_to, &mut painter);
+    screen.prompt_marks.iter().for_each(|&mark| prompt_mark::write(mark, &mut painter.out));
     modes.write(&mut painter.out);
     painter.out
 }

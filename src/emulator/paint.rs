@@ -5,6 +5,7 @@ use alacritty_terminal::index::Line;
 use alacritty_terminal::term::cell::{Cell, Flags, Hyperlink};
 use alacritty_terminal::vte::ansi::Color;
 
+use super::prompt_mark::{self, is_mark};
 use super::screen::BLINK;
 use crate::vt::put;
 
@@ -79,6 +80,8 @@ pub enum Detail {
     Text,
     Styles,
     StylesAndLinks,
+    /// Prompt marks too. A terminal counts each that it is sent, so this is not for a redraw.
+    All,
 }
 
 /// Writes to a terminal whose pen starts out plain.
@@ -137,7 +140,11 @@ impl Painter {
             let is_wide = cell.flags.contains(Flags::WIDE_CHAR);
             // Half of a wide character, whose other half was overwritten, shows as a blank.
             let c = if is_wide && !has_spacer { ' ' } else { cell.c };
-            for c in [c].iter().chain(cell.zerowidth().unwrap_or_default()) {
+            let combining = cell.zerowidth().unwrap_or_default().iter();
+            for &mark in combining.clone().filter(|&&c| is_mark(c) && self.detail == Detail::All) {
+                prompt_mark::write(mark, &mut self.out);
+            }
+            for c in [c].iter().chain(combining.filter(|&&c| !is_mark(c))) {
                 self.out.extend(c.encode_utf8(&mut [0; 4]).as_bytes());
             }
             cells = &rest[usize::from(is_wide && has_spacer)..];
@@ -146,7 +153,7 @@ impl Painter {
 
     /// True if it is for a terminal, and not text.
     pub fn draws(&self) -> bool {
-        self.detail == Detail::StylesAndLinks
+        self.detail >= Detail::StylesAndLinks
     }
 
     /// Prints a row as a line, or as the start of one if `join` is set and it wraps.
@@ -191,7 +198,10 @@ impl Painter {
     /// Moves the cursor along its row, to just after `before`. Terminals differ on how wide an emoji
     /// sequence is, so if there is one they are left to count.
     pub fn go_past(&mut self, before: &[Cell]) {
-        let may_join = |cell: &Cell| cell.c >= FIRST_EMOJI_PART || cell.zerowidth().is_some();
+        let may_join = |cell: &Cell| {
+            cell.c >= FIRST_EMOJI_PART
+                || cell.zerowidth().is_some_and(|all| !all.iter().all(|&c| is_mark(c)))
+        };
         let cuts_character =
             before.last().is_some_and(|cell| cell.flags.contains(Flags::WIDE_CHAR));
         if before.iter().any(may_join) && !cuts_character {

@@ -62,6 +62,8 @@ pub struct Screen {
     /// A program has erased the scrollback.
     pub was_wiped: bool,
     last_printed: Option<char>,
+    /// Those that wait for the next character to be printed.
+    pub prompt_marks: Vec<char>,
 }
 
 impl Screen {
@@ -78,6 +80,7 @@ impl Screen {
             recorder: None,
             was_wiped: false,
             last_printed: None,
+            prompt_marks: Vec::new(),
         }
     }
 
@@ -100,6 +103,7 @@ impl Screen {
     /// Blanks the screen that is showing and goes to its top row, keeping the pen.
     pub fn forget_cells(&mut self, column: usize) {
         let pen = std::mem::take(&mut self.cursor().template);
+        self.prompt_marks.clear();
         self.erase_screen(2);
         self.term.goto(0, column);
         self.cursor().template = pen;

@@ -8,10 +8,13 @@ use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{ClearMode, Handler, LineClearMode, Processor};
 
 use super::{HALVES, Screen};
+use crate::emulator::prompt_mark;
 use crate::vt::{Csi, Kind, Modes, Sequence};
 
 /// Bounds what the links on one screen can hold, as each cell may have its own.
 const MAX_LINK_LEN: usize = 2100;
+/// For one cell. A command with no input or output puts four in a row.
+const MAX_PROMPT_MARKS: usize = 4;
 
 thread_local! {
     /// A parser reserves 2 MiB. It is only given whole sequences, so all screens can share one.
@@ -29,6 +32,10 @@ impl Screen {
             if sequence.bytes.len() <= MAX_LINK_LEN {
                 parse(&mut self.term, &[b"\x1b]", sequence.payload(), b"\x07"].concat());
             }
+        }
+        if let Some(mark) = prompt_mark::from_sequence(sequence) {
+            self.prompt_marks.push(mark);
+            self.prompt_marks.drain(..self.prompt_marks.len().saturating_sub(MAX_PROMPT_MARKS));
         }
         match sequence.escape() {
             Some(b"7") => self.term.save_cursor_position(),

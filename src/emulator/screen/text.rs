@@ -7,6 +7,7 @@ use alacritty_terminal::vte::ansi::Handler;
 use unicode_width::UnicodeWidthChar;
 
 use super::{HALVES, Screen};
+use crate::emulator::prompt_mark;
 use crate::vt::Modes;
 
 const MAX_MARKS_PER_CELL: usize = 8;
@@ -24,10 +25,13 @@ impl Screen {
         }
     }
 
-    /// True if a character is neither inserted, translated nor part of a link.
+    /// True if a character is neither inserted, translated, marked nor part of a link.
     pub fn prints_plainly(&self, modes: &Modes) -> bool {
         let Cursor { template, charsets, .. } = &self.showing().cursor;
-        !modes.insert && template.extra.is_none() && *charsets == Default::default()
+        !modes.insert
+            && template.extra.is_none()
+            && *charsets == Default::default()
+            && self.prompt_marks.is_empty()
     }
 
     /// Puts ASCII straight into the row, as far as nothing wraps, on a screen that
@@ -65,6 +69,7 @@ impl Screen {
                 '\t' => self.tab(1),
                 #[cfg(test)]
                 crate::emulator::FAULT => std::panic::panic_any(c),
+                _ if prompt_mark::is_mark(c) => {}
                 _ if c.width() == Some(0) => self.combine(c),
                 _ if !c.is_control() => self.print(c, modes),
                 _ => {}
@@ -73,6 +78,13 @@ impl Screen {
     }
 
     pub(super) fn print(&mut self, c: char, modes: &Modes) {
+        self.put_in_cell(c, modes);
+        for mark in std::mem::take(&mut self.prompt_marks) {
+            self.term.input(mark);
+        }
+    }
+
+    fn put_in_cell(&mut self, c: char, modes: &Modes) {
         self.last_printed = Some(c);
         let (row, width) = (Line(self.row()), c.width().unwrap_or(1));
         let (column, cols) = (self.column() as usize, usize::from(self.size.cols));

@@ -63,7 +63,7 @@ impl Snapshot {
         let wiped = Some(self.output.marks.wiped).filter(|&at| at > self.start());
         let from = match self.output.resizes.back().map(|&(at, _)| at).max(wiped) {
             Some(offset) => {
-                let mut model = self.record_to(offset, &kept, Detail::StylesAndLinks).await;
+                let mut model = self.record_to(offset, &kept, Detail::All).await;
                 model.screen.recorded(MAX_UNFINISHED_ROWS).write(size.rows, &mut replay.bytes);
                 replay.bytes.extend(model.dump_with_history());
                 model.scanner.boundary()

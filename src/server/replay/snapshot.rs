@@ -78,7 +78,7 @@ impl Snapshot {
         let output = &self.output;
         match output.room_for_lines(to) {
             0 => base.screen.stop_recording(),
-            _ => base.screen.record(Detail::StylesAndLinks, 0, output.lines_end),
+            _ => base.screen.record(Detail::All, 0, output.lines_end),
         }
         // Lines after `to` count towards scrolling off too: the base is never shown without them.
         let is_all_scrolling =

@@ -50,7 +50,7 @@ impl Checkpoint {
 
     pub async fn build(&self) -> Model {
         let mut model = Model::new(self.size.into(), 0);
-        model.screen.record(Detail::StylesAndLinks, 0, self.lines_end);
+        model.screen.record(Detail::All, 0, self.lines_end);
         model.feed_in_steps(&self.dump).await;
         model.screen.shrink_to_fit();
         model.scanner = Scanner::restore(self.start, &self.unfinished);

@@ -47,7 +47,7 @@ impl View {
     ) -> Self {
         let mut model = Model::new(size.within(Size::MAX), 0);
         model.feed(screen.unwrap_or_default());
-        model.screen.record(Detail::StylesAndLinks, SPARE_ROWS, 0);
+        model.screen.record(Detail::All, SPARE_ROWS, 0);
         model.scanner = scanner;
         match (screen, model.screen.primary_row()) {
             (None, _) => {

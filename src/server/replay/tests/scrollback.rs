@@ -114,3 +114,16 @@ fn the_released_sample_of_kept_lines_is_read() {
     let lines: String = (1..=30).map(|line| format!("line {line}\n")).collect();
     assert_eq!(finish(open(&output.with_kept_lines()).history_text(false)), lines);
 }
+
+#[test]
+fn prompt_marks_come_back_at_another_size_and_are_no_text() {
+    let prompt = "\x1b]133;A\x07$ \x1b]133;B\x07";
+    let command = |n| format!("{prompt}x{n}\r\n\x1b]133;C\x07out\r\n\x1b]133;D;{n}\x07");
+    let printed = (0..20).map(command).collect::<String>() + prompt;
+    let (mut output, size) = (output_of(4096, printed.as_bytes()), Size { cols: 31, rows: 9 });
+    output.resize(size);
+    let replay = String::from_utf8(finish(open(&output).full_replay(size, None)).bytes).unwrap();
+    assert!(replay.contains(&printed), "{replay:?}");
+    let text = (0..20).map(|n| format!("$ x{n}\nout\n")).collect::<String>() + "$\n";
+    assert_eq!(finish(open(&output).history_text(false)), text);
+}
