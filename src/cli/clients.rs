@@ -7,7 +7,7 @@ use crate::protocol::{ApiLevel, ClientInfo, Target, Timestamp, short_duration};
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME
-    target: Target,
+    pub target: Target,
     /// Print a JSON array
     #[arg(long)]
     json: bool,

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::output::{complain, print, print_json, say};
+use super::suggest::sessions_in;
 use crate::client::{CaptureOptions, SessionRef};
 use crate::protocol::{ErrorCode, Instance, SessionInfo, State, counted, printable};
 
@@ -41,7 +42,7 @@ struct Match<'a> {
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let pattern = RegexBuilder::new(&args.pattern).case_insensitive(args.ignore_case).build()?;
     let client = context.client()?;
-    let sessions = client.sessions(args.box_name, usize::MAX).await?;
+    let sessions = sessions_in(&client, args.box_name, usize::MAX).await?;
     let options = CaptureOptions { history: true, peek: true, ..CaptureOptions::default() };
     let capture =
         async |info: &SessionInfo| client.capture(&SessionRef::from(info), &options).await;

@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::context::Context;
 use super::output::{print, print_json, say, table};
-use super::suggest::{corrected, other_boxes};
+use super::suggest::{corrected, other_boxes, sessions_in};
 use crate::client::ClientError;
 use crate::protocol::{
     KeptOutput, LabelFilter, LinkState, SessionInfo, Timestamp, cut_end, cut_start, short_duration,
@@ -34,7 +34,7 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let closed = if args.all { usize::MAX } else { 0 };
     let client = context.client()?;
-    let mut sessions = match client.sessions(args.box_name.clone(), closed).await {
+    let mut sessions = match sessions_in(&client, args.box_name.clone(), closed).await {
         Err(error @ (ClientError::NoServer { .. } | ClientError::Away(_))) => {
             let is_away = matches!(error, ClientError::Away(_));
             if !matches!(error, ClientError::NoServer { stale: false, .. }) {

@@ -69,7 +69,13 @@ pub fn main() -> ExitCode {
         Context { flags: global },
         !matches!(command, Command::Completions(_) | Command::Serve(_)),
     );
-    let result = run(command, &context).or_else(|error| match suggest::is_unknown_name(&error) {
+    let result = run(command, &context).or_else(|error| {
+        match with_name_corrected(&error, &matches, &context) {
+            Some(corrected) => run(corrected, &context),
+            None => Err(error),
+        }
+    });
+    let result = result.or_else(|error| match suggest::is_unknown_name(&error) {
         true => block_on(async { Err(add_suggestions(error, &matches, &context).await) }),
         false => Err(error),
     });
@@ -106,6 +112,21 @@ fn run_as_helper() -> Option<ExitCode> {
         }
         _ => return None,
     })
+}
+
+/// For a command that only looks, and has failed on a name that can mean just one session.
+fn with_name_corrected(error: &Error, matches: &ArgMatches, context: &Context) -> Option<Command> {
+    let mut command = Cli::from_arg_matches(matches).ok()?.command;
+    let target = match &mut command {
+        _ if !suggest::is_unknown_name(error) => return None,
+        Command::Capture(args) => &mut args.shell.target,
+        Command::Wait(args) => &mut args.shell.target,
+        Command::Clients(args) => &mut args.target,
+        _ => return None,
+    };
+    *target =
+        block_on(async { Ok(suggest::session_meant(&context.client()?, target).await) }).ok()??;
+    Some(command)
 }
 
 async fn add_suggestions(error: Error, matches: &ArgMatches, context: &Context) -> Error {

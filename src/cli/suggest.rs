@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::Error;
 
 use super::caller::with_surroundings;
+use super::output::say;
 use super::secret_args::arguments;
 use crate::client::{Client, ClientError};
-use crate::protocol::{BoxName, DEFAULT_SESSION, ErrorCode, LOCAL_BOX, SshAddress, Target};
+use crate::protocol::{
+    BoxName, DEFAULT_SESSION, ErrorCode, LOCAL_BOX, SessionInfo, SshAddress, Target,
+};
 
 const MAX_SUGGESTIONS: usize = 5;
 
@@ -25,7 +28,12 @@ pub fn is_unknown_name(error: &Error) -> bool {
 impl Names {
     /// The live sessions, and their boxes. A server that does not answer has none.
     pub async fn live(client: &Client) -> Self {
-        let listed = client.sessions(None, 0).await.unwrap_or_default();
+        Self::listed(client, 0).await
+    }
+
+    /// With as many that have ended.
+    async fn listed(client: &Client, closed: usize) -> Self {
+        let listed = client.sessions(None, closed).await.unwrap_or_default();
         let sessions = Vec::from_iter(listed.iter().map(|info| info.target()));
         Self { boxes: sessions.iter().map(|target| target.box_name.clone()).collect(), sessions }
     }
@@ -62,6 +70,17 @@ impl Names {
         }
     }
 
+    /// The one session that has `wrong` as its bare name, or as its name in a box of that bare name.
+    fn only_session_called(&self, wrong: &Target) -> Option<Target> {
+        let boxes = self.boxes_called(&wrong.box_name);
+        let fits = |known: &&Target| match boxes.contains(&&*known.box_name) {
+            true => known.session == wrong.session,
+            false => wrong.session == DEFAULT_SESSION && known.session == wrong.box_name,
+        };
+        let mut found = BTreeSet::from_iter(self.sessions.iter().filter(fits));
+        found.pop_first().filter(|_| found.is_empty()).cloned()
+    }
+
     /// With `may_start`, also sessions that are not running.
     pub fn meant_by(&self, wrong: &Target, may_start: bool) -> Vec<Target> {
         let (boxes, is_bare) =
@@ -85,6 +104,41 @@ impl Names {
         }
         meant.into_iter().filter(|target| target != wrong).collect()
     }
+}
+
+/// For a command that only looks: the one session that `wrong` can mean. A live one comes first.
+pub async fn session_meant(client: &Client, wrong: &Target) -> Option<Target> {
+    let meant = match Names::live(client).await.only_session_called(wrong) {
+        Some(live) => live,
+        None => Names::listed(client, usize::MAX).await.only_session_called(wrong)?,
+    };
+    take_for(client, &wrong.box_name, &meant.to_string()).await.then_some(meant)
+}
+
+/// The sessions of the box `name`, or else of the one box that it can mean.
+pub async fn sessions_in(
+    client: &Client,
+    name: Option<String>,
+    closed: usize,
+) -> Result<Vec<SessionInfo>, ClientError> {
+    let sessions = client.sessions(name.clone(), closed).await?;
+    if let Some(name) = name.filter(|_| sessions.is_empty())
+        && let Some(meant) = Names::listed(client, closed).await.only_box_called(&name)
+        && take_for(client, &name, meant).await
+    {
+        return client.sessions(Some(meant.into()), closed).await;
+    }
+    Ok(sessions)
+}
+
+/// Says that `name` is taken for `meant`, unless it is a box's own name.
+async fn take_for(client: &Client, name: &str, meant: &str) -> bool {
+    let is_free = BoxName::parse(name) == Ok(BoxName::Configured)
+        && !Names::all(client).await.boxes.contains(name);
+    if is_free {
+        say(&format!("{name} is taken for {meant}"));
+    }
+    is_free
 }
 
 /// Adds the commands to the error's hints.

@@ -20,7 +20,7 @@ const START_IS_GONE: &str =
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    shell: ShellChoice,
+    pub shell: ShellChoice,
     /// Return when the screen or later output matches; ^ and $ match at each line
     #[arg(long = "for", value_name = "REGEX", allow_hyphen_values = true, value_parser = pattern)]
     pattern: Option<String>,

@@ -53,7 +53,6 @@ fn other_commands_only_suggest_the_command_that_was_meant() {
         (1, "kill logs", "kill ssh:web2/logs"),
         (1, "kill web1", "kill ssh:web1/main"),
         (1, "kill ssh:web2", "kill ssh:web2/logs"),
-        (0, "ls web1 --all", "ls ssh:web1 --all"),
         (0, "release web1", "release ssh:web1"),
         (1, "send web2/logs 'a b' --enter", "send ssh:web2/logs 'a b' --enter"),
         (255, "run twin -- true", "run ssh:twin/main -- true"),
@@ -66,6 +65,31 @@ fn other_commands_only_suggest_the_command_that_was_meant() {
     assert_has(&home.fails(2, "ls ssh://web1"), "write it as ssh:web1");
     assert_eq!(home.server_info()["sessions"], 2);
     assert_eq!(home.run("release nothing").err, "");
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test"]
+fn a_command_that_only_looks_takes_a_name_that_fits_one_session_or_box() {
+    let place = with_hosts();
+    let home = &place.home;
+    home.start("ssh:web1/logs", "echo from web1; read x");
+    home.ok("wait web1/logs --for from --timeout 60s");
+    for line in ["capture web1/logs", "capture logs", "grep from web1"] {
+        let ran = home.run(line);
+        assert!(
+            ran.out.contains("from web1") && ran.err.contains("is taken for ssh:web1"),
+            "{ran:?}"
+        );
+    }
+    assert_eq!(home.json("ls web1 --json")[0]["id"], "ssh:web1/logs");
+    assert_eq!(home.ok("clients web1/logs --json"), "[]\n");
+    home.fails(1, "capture web2/logs");
+
+    home.ok("new local/logs");
+    assert_has(&home.fails(1, "capture logs"), "did you mean");
+    home.configure("[boxes.web1]\nlocal = true");
+    home.fails(1, "capture web1/logs");
+    assert_eq!(home.ok("ls web1 --json"), "[]\n");
 }
 
 #[test]

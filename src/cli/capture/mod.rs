@@ -13,7 +13,7 @@ use crate::protocol::{Capture, Offset};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    shell: ShellChoice,
+    pub shell: ShellChoice,
     /// Print all that is kept: the scrollback, then the screen
     #[arg(long, conflicts_with = "since")]
     history: bool,
