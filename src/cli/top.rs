@@ -9,6 +9,7 @@ use super::boxes;
 use super::context::Context;
 use super::job_warning::job_warning;
 use crate::protocol::hinted;
+use crate::server::stored_sessions;
 use crate::tui::{Outcome, Top};
 
 pub async fn run(context: &Context) -> Result<()> {
@@ -21,7 +22,14 @@ pub async fn run(context: &Context) -> Result<()> {
     );
     let client = context.client()?.quiet();
     let list_boxes = || boxes::list(client.clone(), context).boxed_local();
-    let mut top = Top::new(&client, &list_boxes);
+    let stored_closes = || {
+        let Some(paths) = context.paths().ok().filter(|_| client.is_local()) else {
+            return Vec::new();
+        };
+        let stored = stored_sessions(&paths.history(), paths.is_locked() || paths.has_keeper());
+        stored.into_iter().filter(|info| info.close.is_some()).collect()
+    };
+    let mut top = Top::new(&client, &list_boxes, &stored_closes);
     loop {
         let (session, read_only) = match top.run().await? {
             Outcome::Attach { session, read_only } => (session, read_only),

@@ -182,7 +182,7 @@ fn act(state: &mut State, action: Action) -> Option<Request> {
         Action::Detach => state.mode = Mode::ConfirmDetach(selected?),
         Action::Timeout => state.mode = Mode::Timeout { session: selected?, typed: String::new() },
         Action::Kill => state.mode = Mode::ConfirmKill(selected?),
-        Action::Filter => state.mode = Mode::Filter,
+        Action::Filter => (state.mode, state.filter) = (Mode::Filter, String::new()),
         Action::Help => state.mode = Mode::Help,
         Action::Sort => (state.sort, state.reversed) = (state.sort.next(), false),
         Action::Reverse => state.reversed = !state.reversed,

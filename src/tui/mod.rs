@@ -24,7 +24,9 @@ use state::{Mode, State};
 
 use crate::client::{Client, ClientError, SessionRef};
 use crate::os::signals::Endings;
-use crate::protocol::{BoxInfo, Capture, Instance, SessionChange, Size, Target, counted};
+use crate::protocol::{
+    BoxInfo, Capture, Instance, SessionChange, SessionInfo, Size, Target, counted,
+};
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// While the selected session keeps printing.
@@ -48,10 +50,13 @@ impl Drop for FullScreen {
 
 /// It works with no server too.
 pub type ListBoxes<'a> = &'a dyn Fn() -> LocalBoxFuture<'a, Result<Vec<BoxInfo>>>;
+/// For when there is no server to ask.
+pub type StoredCloses<'a> = &'a dyn Fn() -> Vec<SessionInfo>;
 
 pub struct Top<'a> {
     client: &'a Client,
     list_boxes: ListBoxes<'a>,
+    stored_closes: StoredCloses<'a>,
     state: State,
     fetcher: Fetcher<'a>,
     /// The instance, offset and size that the preview was last asked for.
@@ -62,11 +67,16 @@ pub struct Top<'a> {
 }
 
 impl<'a> Top<'a> {
-    pub fn new(client: &'a Client, list_boxes: ListBoxes<'a>) -> Self {
+    pub fn new(
+        client: &'a Client,
+        list_boxes: ListBoxes<'a>,
+        stored_closes: StoredCloses<'a>,
+    ) -> Self {
         let (state, fetcher) = (State::new(client.endpoint.to_string()), Fetcher::new(client));
         Self {
             client,
             list_boxes,
+            stored_closes,
             state,
             fetcher,
             previewed: None,
@@ -147,7 +157,7 @@ impl<'a> Top<'a> {
                 let had_clients = has_clients(&self.state);
                 match snapshot {
                     Ok(snapshot) => self.state.update(snapshot),
-                    Err(why) => self.state.lose_server(why.to_string()),
+                    Err(why) => self.state.lose_server(why.to_string(), (self.stored_closes)()),
                 }
                 // A snapshot does not show all that can change about clients.
                 self.previewed.take_if(|_| had_clients || has_clients(&self.state));

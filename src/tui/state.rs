@@ -146,9 +146,10 @@ impl State {
         self.arrange(selected);
     }
 
-    pub fn lose_server(&mut self, why: String) {
+    /// `closed` is what the history on disk has.
+    pub fn lose_server(&mut self, why: String, closed: Vec<SessionInfo>) {
         (self.server, self.trouble, self.traffic) = (None, Some(why), (0, 0));
-        (self.live, self.closed) = Default::default();
+        (self.live, self.closed, self.at) = (Vec::new(), closed, Some(Timestamp::now()));
         self.arrange(None);
     }
 

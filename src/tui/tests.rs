@@ -95,7 +95,7 @@ fn it_fits_small_usual_and_wide_terminals() {
 fn it_says_why_there_is_nothing_to_show() {
     let mut state = state_of(|_| Vec::new());
     insta::assert_snapshot!("empty", drawn(&mut state, 60, 15, true));
-    state.lose_server("no server is running".into());
+    state.lose_server("no server is running".into(), Vec::new());
     insta::assert_snapshot!("no_server", drawn(&mut state, 60, 15, true));
 }
 

@@ -151,3 +151,21 @@ fn it_scrolls_and_searches_the_output_of_a_live_session_and_an_ended_one() {
     pane.see("the cause\n1\n");
     assert_eq!(home.session("local/build")["kept_output"], "seen");
 }
+
+#[test]
+#[ignore = "needs tmux: run scripts/test"]
+fn with_no_server_it_shows_the_stored_closes_and_each_filter_starts_afresh() {
+    let home = Home::new();
+    home.ok("new local/one");
+    home.ok("new local/two");
+    home.ok("stop");
+    let pane = open_top(&home);
+    let shows = |name, other| {
+        pane.see_that(name, |screen| screen.contains(name) && !screen.contains(other));
+    };
+    pane.see("server_stopped");
+    pane.press("/ o n e Enter");
+    shows("local/one", "local/two");
+    pane.press("/ t w o Enter");
+    shows("local/two", "local/one");
+}
