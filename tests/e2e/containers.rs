@@ -203,13 +203,13 @@ fn a_session_stays_with_the_remote_podman_that_it_started_in() {
         "[boxes.far]\npodman = \"{}\"\nargs = [\"--remote\"]",
         place.container()
     ));
-    place.home.ok("new far -- sleep 4711");
-    place.tool(&format!("system connection add --default other {nowhere}"));
-    let killed = place.home.run("kill far");
     place.home.start("far/keys", "stty raw -echo; echo raw; head -c 1 | od -An -to1");
     place.home.see("far/keys", "raw");
     place.home.ok("send far/keys --key C-p");
     place.home.see("far/keys", "020");
+    place.home.ok("new far -- sleep 4711");
+    place.tool(&format!("system connection add --default other {nowhere}"));
+    let killed = place.home.run("kill far");
     service.kill().unwrap();
     service.wait().unwrap();
     assert!(killed.status == 0 && !place.processes().contains("4711"), "{killed:?}");
