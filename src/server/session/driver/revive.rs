@@ -1,6 +1,5 @@
 //! Makes a session from what the last server left.
 
-use std::io;
 use std::sync::Arc;
 
 use super::ending::{Cause, ShellState};
@@ -34,10 +33,7 @@ impl Host {
     pub fn revive(self, mut record: SessionRecord, held: Held, kept: Kept) -> Revived {
         let (mut info, keep) = (SessionInfo::from(record.info.clone()), Keep(record.keep.0));
         let pty = adopt_pty(&held, &info);
-        let memory = held.memory.clone().ok_or_else(|| io::Error::other("it had no shared memory"));
-        let saved = memory
-            .and_then(Memory::open)
-            .and_then(|memory| saver::load(memory, info.buffer_capacity, keep));
+        let saved = saver::load(held.memory.clone(), info.buffer_capacity, keep);
         let saved = saved.unwrap_or_else(|error| {
             tracing::error!(session = info.id, %error, "a session's output is lost");
             if let Some(size) = pty.as_ref().and_then(Pty::size) {

@@ -1,6 +1,7 @@
 //! Keeps up to date what the keeper and the next server know of a session, beside what its core saves.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -44,9 +45,9 @@ impl Saver {
         }
     }
 
-    /// What was last saved.
+    /// What was last saved, in a new mapping of the memory.
     pub fn load(&self, capacity: usize) -> io::Result<Saved> {
-        load(self.memory.clone(), capacity, self.keep.keep)
+        load(self.memory.fd(), capacity, self.keep.keep)
     }
 
     pub fn save_active_at(&self, at: Timestamp) {
@@ -72,7 +73,8 @@ pub fn edit(kept: &Kept, change: impl FnOnce(&mut SessionRecord)) {
     });
 }
 
-pub fn load(memory: Arc<Memory>, capacity: usize, keep: Keep) -> io::Result<Saved> {
+pub fn load(memory: Option<Arc<OwnedFd>>, capacity: usize, keep: Keep) -> io::Result<Saved> {
+    let memory = Memory::open(memory.ok_or_else(|| io::Error::other("it had no shared memory"))?)?;
     let time_left = time_left(&memory);
     Ok(Saved { time_left, ..Saved::recover(memory, capacity, keep)? })
 }
