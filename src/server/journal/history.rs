@@ -141,7 +141,8 @@ fn closed_unattended(session: SessionInfo, close: Close) -> SessionInfo {
 
 /// The last record of each session, oldest first.
 pub fn read(path: &Path) -> Vec<Record> {
-    latest(&std::fs::read(path).unwrap_or_default())
+    // To open a named pipe would block.
+    latest(&path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default())
 }
 
 /// The history, newest first, for when no server is running. The sessions that have not ended come
