@@ -140,7 +140,9 @@ impl State {
         };
         self.rates = live.iter().filter_map(sample).collect();
 
-        let selected = self.selected().map(|info| info.instance.clone());
+        // A close that was selected only for want of a server does not keep the cursor.
+        let selected =
+            self.selected().filter(|_| self.server.is_some()).map(|info| info.instance.clone());
         (self.server, self.trouble, self.at) = (Some(snapshot.server), None, Some(snapshot.at));
         (self.live, self.closed) = (live, closed);
         self.arrange(selected);
