@@ -62,8 +62,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l ca-file -d 'T
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l detach-key -d 'The key that detaches, such as ctrl-], or none [default: ctrl-\\]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable; may be repeated' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable, or with K alone pass on this command\'s own; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep -d 'Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l read-only -d 'Watch without typing, resizing or slowing the shell'
@@ -96,8 +96,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l ca-file -d 'Trus
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l size -d 'The shell\'s size until a client attaches [default: 80x24]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable; may be repeated' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable, or with K alone pass on this command\'s own; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep -d 'Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l json -d 'Print the session as JSON, instead of its name'
@@ -156,8 +156,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l ca-file -d 'Trus
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l timeout -d 'Interrupt the command, or stop waiting for a turn, after this long; the status is then 124' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable; may be repeated' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable, or with K alone pass on this command\'s own; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l json -d 'Print the output, the status and how long it took as JSON, at the end'
@@ -280,7 +280,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l server -d 'Use
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l orphan-timeout -d 'End a shell that has had no client for this long, or never [default: 10m]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l orphan-timeout -d 'End a shell that has had no client for this long, or never [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l buffer -d 'Output kept per session [default: 256KiB]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable-timeout -d 'How long a durable shell waits in its box for a link [default: 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l listen -d 'Also listen on TCP, where a token is needed: HOST:PORT, or a port on loopback' -r -f
@@ -301,7 +301,7 @@ json\t''"
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l log-level -d 'One of error, warn, info and debug [default: info]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l audit-log -d 'Add a JSON line to this file for each thing that anyone does' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l recordings-dir -d 'Where recordings are kept [default: beside the socket]' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-recording -d 'One recording; what follows is left out [default: 1GiB]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-recording -d 'One recording; its session is ended there [default: 1GiB]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-recordings -d 'All recordings; the oldest are removed [default: 10GiB]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l keep-recordings -d 'Remove a recording this long after its last output, or never [default: 30d]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l background -d 'Leave the caller\'s terminal, as a server that is started on demand does'
