@@ -19,8 +19,10 @@ const LOCKS: u16 = 64 | 128;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
-    /// Keys, clicks and pasted text. A key that is a CSI sequence comes alone, with its parts.
+    /// Keys and pasted text. A key that is a CSI sequence comes alone, with its parts.
     Typed(Option<Csi<'a>>),
+    /// A button of the mouse, or its wheel.
+    Click,
     Reply(Reply),
     /// Sent with no key pressed: focus, mouse motion, a key's release.
     Report,
@@ -117,7 +119,7 @@ fn classify(kind: Kind, bytes: &[u8]) -> Input<'_> {
 }
 
 fn mouse(button: u16) -> Input<'static> {
-    if button & MOUSE_MOTION_BIT == 0 { Input::Typed(None) } else { Input::Report }
+    if button & MOUSE_MOTION_BIT == 0 { Input::Click } else { Input::Report }
 }
 
 #[cfg(test)]
@@ -132,12 +134,13 @@ mod tests {
         let letters: String = InputPieces(bytes)
             .map(|(input, _)| match input {
                 Input::Typed(_) => 't',
+                Input::Click => 'c',
                 Input::Reply(_) => 'a',
                 Input::Report => 'r',
                 Input::Unfinished => 'u',
             })
             .collect();
-        assert_eq!(letters, "tarrttaru");
+        assert_eq!(letters, "tarrctaru");
     }
 
     proptest! {

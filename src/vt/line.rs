@@ -162,7 +162,7 @@ fn last_keys(input: &[u8]) -> Option<(Input<'_>, &[u8])> {
 
 /// Replies and reports are the terminal's own doing, and no part of a line.
 pub fn is_keys(piece: Input<'_>) -> bool {
-    matches!(piece, Input::Typed(_) | Input::Unfinished)
+    matches!(piece, Input::Typed(_) | Input::Click | Input::Unfinished)
 }
 
 /// How many of `bytes` there are up to the end of a line, and the key that ends it, with its length.

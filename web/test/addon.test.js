@@ -306,6 +306,8 @@ test("while another leads it has the shell's size, shrunk to fit, and a click fi
   const { x, y, width, height } = await area();
   await page.mouse.click(x + (width * 80.5) / 180, y + (height * 9.5) / 30);
   await see(page, "[<0;81;10M");
+  assert.equal((await server.session("local/main")).cols, 180, "a click takes no lead");
+  await page.keyboard.press("k");
   await until("it has its own size again", async () => (await size()) === "90x20");
   assert.deepEqual(await area(), own);
   assert.equal((await server.session("local/main")).cols, 90);

@@ -95,6 +95,8 @@ impl PendingQueries {
                     (false, false)
                 }
                 Input::Typed(_) | Input::Unfinished => (true, true),
+                // If it took the lead, the program would have another size by the time it got the click.
+                Input::Click => (true, false),
                 // The server reports the shell's size, which may not be this terminal's.
                 Input::Report => (!bytes.starts_with(SIZE_REPORT.as_bytes()), false),
                 Input::Reply(reply) => match self.settle(reply) {
