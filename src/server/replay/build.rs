@@ -13,6 +13,7 @@ use crate::vt::{
 /// the terminal had either. Keyboard flags are per screen, so they go first. Some terminals take that
 /// sequence for "restore the cursor", so it is saved in both ways.
 const TO_PRIMARY_SCREEN: &[u8] = b"\x1b7\x1b[?69l\x1b[s\x1b[<99u\x1b[?1049l\x1b[r\x1b8\x1b[0m";
+const START_IS_GONE: &[u8] = b"[boxterm: earlier output was cut]\r\n";
 
 #[derive(Debug, Default)]
 pub struct Replay {
@@ -61,6 +62,11 @@ impl Snapshot {
         let kept = if skipped > 0 { Scrollback::default() } else { self.kept_lines() };
         // Bytes are right only at the size that they were printed for, and only after the last wipe.
         let wiped = Some(self.output.marks.wiped).filter(|&at| at > self.start());
+        let has_all_lines = self.output.room_for_lines(self.start()) > 0 && kept.start == 0;
+        if self.start() > 0 && left_at.is_none() && wiped.is_none() && !has_all_lines {
+            Scrollback { start: 0, bytes: START_IS_GONE.into() }
+                .write(size.rows, &mut replay.bytes);
+        }
         let from = match self.output.resizes.back().map(|&(at, _)| at).max(wiped) {
             Some(offset) => {
                 let mut model = self.record_to(offset, &kept, Detail::All).await;
