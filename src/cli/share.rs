@@ -71,7 +71,11 @@ async fn list(args: &Args, client: &Client) -> Result<()> {
         return Ok(());
     }
     let row = |link: &LinkInfo| {
-        let may = if link.read_only { "watch" } else { "type" };
+        let may = match link {
+            LinkInfo { ended: true, .. } => "see how it ended",
+            LinkInfo { read_only: true, .. } => "watch",
+            _ => "type",
+        };
         [
             link.id.clone(),
             session(link),

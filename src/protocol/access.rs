@@ -65,6 +65,9 @@ pub struct LinkInfo {
     pub read_only: bool,
     pub expires_at: Timestamp,
     pub made_by: Actor,
+    /// Its shell has ended, so it shows at most the last output.
+    #[serde(default)]
+    pub ended: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

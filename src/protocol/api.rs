@@ -128,6 +128,9 @@ pub struct ServerInfo {
     pub keeper_pid: Option<u32>,
     pub socket: String,
     pub url: Option<String>,
+    /// The kinds of box that the caller may name by address, as in `ssh:HOST`.
+    #[serde(default)]
+    pub kinds: Vec<String>,
     pub started_at: Timestamp,
     pub uptime_secs: u64,
     pub restarts: u64,

@@ -55,6 +55,7 @@ impl Entry {
             read_only: *read_only,
             expires_at: Timestamp(self.stored.expires_at),
             made_by: self.stored.made_by.as_deref().map_or_else(Actor::owner, Actor::token),
+            ended: false,
         }
     }
 }

@@ -5,8 +5,9 @@ use tokio::sync::oneshot;
 
 use super::visit::Visit;
 use crate::protocol::{ApiError, ApiLevel, ErrorCode, Reason, ServerInfo, Timestamp};
-use crate::server::access::Action;
+use crate::server::access::{Action, Rights};
 use crate::server::registry::Phase;
+use crate::server::transport::{KINDS, Kind};
 
 pub async fn health() -> &'static str {
     "ok\n"
@@ -14,11 +15,16 @@ pub async fn health() -> &'static str {
 
 pub async fn show(visit: Visit) -> Json<ServerInfo> {
     let (app, sessions) = (&visit.app, visit.sessions(false));
+    let may_name = |kind: &&Kind| match &visit.rights {
+        Rights::Named(token) => token.names_kind(kind.name),
+        _ => kind.form.is_some(),
+    };
     let own = ServerInfo {
         version: env!("CARGO_PKG_VERSION").into(),
         api: ApiLevel::OURS,
         actor: visit.actor(),
         read_only: !visit.may(Action::Type),
+        kinds: KINDS.iter().filter(may_name).map(|kind| kind.name.into()).collect(),
         pid: 0,
         keeper_pid: None,
         socket: String::new(),

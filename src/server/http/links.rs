@@ -1,5 +1,6 @@
 //! The routes for shared links. A named token sees and revokes only those that it has made.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use axum::Json;
@@ -57,6 +58,8 @@ pub async fn add(
 pub async fn list(visit: Visit) -> Json<Vec<LinkInfo>> {
     let mut links = visit.app.access.links().list();
     links.retain(|link| is_theirs(&visit, link));
+    let live = HashSet::<_>::from_iter(visit.sessions(false).into_iter().map(|info| info.instance));
+    links.iter_mut().for_each(|link| link.ended = !live.contains(&link.instance));
     Json(links)
 }
 
