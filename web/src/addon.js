@@ -4,7 +4,7 @@ import { Attempts, RETRY_HANGING_AFTER_MS } from "./attempts.js";
 import { BoxLink } from "./box-link.js";
 import { Connection, SILENT, findRefusal } from "./connection.js";
 import { Notice } from "./notice.js";
-import { Outbox, isTyped } from "./outbox.js";
+import { KEYS_BLOCKED, KEYS_DROPPED, Outbox, isTyped } from "./outbox.js";
 import { Output } from "./output.js";
 import { describeShell, inTime, readSetup, setParameters } from "./request.js";
 import { Sizes } from "./sizes.js";
@@ -169,10 +169,12 @@ export class BoxtermAddon {
     if (!isSame || target.create || this.#state === "failed") {
       if (this.#hello) this.#terminal.write(RESET_COLORS);
       this.#hello = this.#outbox = undefined;
+      this.#output = new Output();
       this.#sizes?.forget();
     }
     this.#outbox ??= new Outbox({
       isFullScreen: () => this.#terminal?.buffer.active.type === "alternate",
+      isLineEditor: () => this.#terminal?.modes.bracketedPasteMode ?? false,
       onDropped: (message) => this.#tellDropped(message),
     });
     this.#target = target;
@@ -214,6 +216,7 @@ export class BoxtermAddon {
     this.#connection?.close();
     this.#connection = undefined;
     this.#isGreeted = false;
+    this.#sizes?.release();
     this.#boxLink?.hear(undefined);
     this.#setStalled(false);
     this.#setState(state, detail);
@@ -244,10 +247,13 @@ export class BoxtermAddon {
       const { token: given } = this.#options;
       const token =
         typeof given === "function" ? await inTime("the token function", given()) : given;
-      const url = await this.#url(create);
+      const base = await this.#baseUrl();
       if (!isCurrent()) return;
+      if (this.#output.offset === undefined) this.#sizes?.hold();
+      const url = this.#addParameters(base, create);
       this.#connection = new Connection(url, token, {
-        onBytes: (bytes) => this.#output.draw(this.#terminal, bytes, this.#connection),
+        onBytes: (bytes) =>
+          this.#output.inOrder(() => this.#output.draw(this.#terminal, bytes, this.#connection)),
         onMessage: (message) => this.#obey(message, url),
         mayPing: () =>
           this.#isGreeted &&
@@ -269,13 +275,20 @@ export class BoxtermAddon {
     }
   }
 
-  /** @param {boolean} create */
-  async #url(create) {
-    const target = /** @type {Target} */ (this.#target);
-    const { box, session = "main", instance, readOnly, cwd, keep, keepWhileBusy } = target;
+  async #baseUrl() {
+    const { box, session = "main" } = /** @type {Target} */ (this.#target);
     const origin = location.origin.replace(/^http/, "ws");
     const base = this.#options.getWebSocketUrl?.({ box, session, origin });
-    const url = new URL((await inTime("getWebSocketUrl", base)) ?? "/terminal", origin);
+    return new URL((await inTime("getWebSocketUrl", base)) ?? "/terminal", origin);
+  }
+
+  /**
+   * @param {URL} url
+   * @param {boolean} create
+   */
+  #addParameters(url, create) {
+    const target = /** @type {Target} */ (this.#target);
+    const { box, session = "main", instance, readOnly, cwd, keep, keepWhileBusy } = target;
     setParameters(url, {
       box,
       session,
@@ -322,24 +335,28 @@ export class BoxtermAddon {
         return this.#sizes?.tellShellSize(message);
       case "view":
       case "raw":
-        return this.#sizes?.follow(message.type === "view");
+        return this.#output.inOrder(() => this.#sizes?.follow(message.type === "view"));
       case "resize":
-        return this.#sizes?.resizeShell(message);
+        return this.#output.inOrder(() => this.#sizes?.resizeShell(message));
       case "link":
         this.#boxLink?.hear(message);
         return this.#options.onLink?.({ state: message.state, message: message.message });
       case "input_ack":
         return this.#outbox?.ack(message.offset);
+      case "keys_dropped":
+        return this.#tellDropped(message.is_blocked ? KEYS_BLOCKED : KEYS_DROPPED);
       case "resync":
         return this.#output.beginReplay();
       case "ready":
         this.#output.endReplay(message.offset);
+        this.#sizes?.release();
         this.#attempts.forgetFailures();
         // The replay is acknowledged once it has been drawn.
         this.#output.draw(this.#terminal, new Uint8Array(), this.#connection);
         return this.#setState("connected");
       case "exit": {
         const { code, signal, reason } = message;
+        this.#output.endReplay();
         return this.#stop("ended", { exit: { code, signal, reason, message: message.message } });
       }
       case "error":

@@ -1,6 +1,8 @@
 // While another client leads, gives the terminal the shell's size, and shrinks it into its own space.
 
 const POINTER_EVENTS = /** @type {const} */ (["mousedown", "mousemove", "mouseup", "wheel"]);
+/** The class that the terminal's element has meanwhile. */
+const SHRUNK = "boxterm-shrunk";
 
 /** @typedef {{ cols: number, rows: number }} Size */
 
@@ -12,7 +14,7 @@ export class Fit {
   /** @type {Size} What the terminal's owner last gave it. */
   #own;
   #isFollowing = false;
-  #scale = 1;
+  #holds = 0;
   #isDragging = false;
   #listening = new AbortController();
 
@@ -26,7 +28,7 @@ export class Fit {
     this.#resize = terminal.resize;
     this.#own = { cols: terminal.cols, rows: terminal.rows };
     terminal.resize = (cols, rows) => {
-      if (!this.#isFollowing) return this.#apply({ cols, rows });
+      if (!this.#isFollowing && !this.#holds) return this.#apply({ cols, rows });
       // Even for a moment, a smaller size would cut the screen.
       this.#setOwn({ cols, rows });
       // The fit addon blanks what is drawn before it resizes.
@@ -43,6 +45,16 @@ export class Fit {
 
   get ownSize() {
     return this.#own;
+  }
+
+  /** Puts off changes of its own size. Returns what ends that, after the output written by then. */
+  hold() {
+    if (!this.#isFollowing) this.#apply(this.#own);
+    this.#holds++;
+    return () =>
+      this.#inTurn(() => {
+        if (--this.#holds === 0 && !this.#isFollowing) this.#apply(this.#own);
+      });
   }
 
   /** This and the next two act after the output that has been written so far. */
@@ -93,8 +105,8 @@ export class Fit {
   #shrink() {
     const { element, cols, rows } = this.#terminal;
     const scale = Math.min(1, this.#own.cols / cols, this.#own.rows / rows);
-    if (!element || (scale === 1 && this.#scale === 1)) return;
-    this.#scale = scale;
+    if (!element || (scale === 1 && !element.classList.contains(SHRUNK))) return;
+    element.classList.toggle(SHRUNK, scale < 1);
     const style = {
       transform: `scale(${scale})`,
       transformOrigin: "0 0",
@@ -113,14 +125,15 @@ export class Fit {
    */
   #unscale(event) {
     const { element } = this.#terminal;
-    if (this.#scale === 1 || !element) return;
+    if (!element?.classList.contains(SHRUNK)) return;
     const isInside = event.composedPath().includes(element);
     if (event.type === "mousedown") this.#isDragging = isInside;
     if (isInside || this.#isDragging) {
-      const { left, top } = element.getBoundingClientRect();
+      const { left, top, width } = element.getBoundingClientRect();
+      const scale = width / element.offsetWidth;
       Object.defineProperties(event, {
-        clientX: { value: left + (event.clientX - left) / this.#scale, configurable: true },
-        clientY: { value: top + (event.clientY - top) / this.#scale, configurable: true },
+        clientX: { value: left + (event.clientX - left) / scale, configurable: true },
+        clientY: { value: top + (event.clientY - top) / scale, configurable: true },
       });
     }
     if (event.type === "mouseup") this.#isDragging = false;

@@ -7,7 +7,11 @@ const LONG_OUTAGE_MS = 5000;
 const MAX_BYTES = 256 * 1024 * 1024;
 const [CTRL_C, CTRL_U, ESC, CR, LF] = [0x03, 0x15, 0x1b, 0x0d, 0x0a];
 /** Ctrl-E and Ctrl-U: to the end of the line, and erase all before. */
-const ERASE_LINE = Uint8Array.of(0x05, CTRL_U);
+const ERASE_LINE = "\x05\x15";
+/** A line editor in vi mode takes Esc and S, which do no harm in its other modes. */
+const ERASE_IN_EDITOR = `\x1bS${ERASE_LINE}`;
+export const KEYS_DROPPED = "Keys that could not be sent were dropped, with their line.";
+export const KEYS_BLOCKED = "Keys were dropped. Press Ctrl-C or Ctrl-U to type again.";
 /** What follows Esc when the terminal itself speaks: a reply to a query, or a change of focus. */
 const NOT_TYPED = /^(\[[?>]?[\d;]*(\$y|[cnRt])|\[[IO]|[\]P].+)$/s;
 
@@ -22,6 +26,7 @@ const NOT_TYPED = /^(\[[?>]?[\d;]*(\$y|[cnRt])|\[[IO]|[\]P].+)$/s;
 /**
  * @typedef {object} Owner
  * @property {() => boolean} isFullScreen Such a program may give the erasing keys another meaning.
+ * @property {() => boolean} isLineEditor
  * @property {(message: string) => void} onDropped
  */
 
@@ -60,7 +65,7 @@ export class Outbox {
       const end = keys.findIndex(endsLine);
       if (end < 0) return;
       const isEnter = keys[end] === CR || keys[end] === LF;
-      if (isEnter) this.#endBrokenLine();
+      if (isEnter) this.#breakLine(true);
       else this.#line = "empty";
       keys = keys.subarray(isEnter ? end + 1 : end);
     }
@@ -150,24 +155,23 @@ export class Outbox {
   /** @param {Bytes[]} lost */
   #lose(lost) {
     const last = lost.filter(isTyped).at(-1);
-    if (!last) return;
-    this.#line = this.#line === "begun" || this.#line === "broken" ? "broken" : "headless";
-    if (endsLine(last.at(-1))) this.#endBrokenLine();
-    else this.#tellBlocked();
+    if (last) this.#breakLine(endsLine(last.at(-1)));
   }
 
-  #endBrokenLine() {
-    const hasHead = this.#line === "broken";
-    if (hasHead && this.#owner.isFullScreen()) return this.#tellBlocked();
-    if (hasHead) this.#queue(ERASE_LINE);
-    this.#line = "empty";
-    this.#owner.onDropped(
-      `Keys that could not be sent were dropped${hasHead ? ", with their line" : ""}.`,
-    );
-  }
-
-  #tellBlocked() {
-    this.#owner.onDropped("Keys were dropped. Press Ctrl-C or Ctrl-U to type again.");
+  /**
+   * What the shell has of the line is erased at once, so that nobody else's Enter can run it.
+   *
+   * @param {boolean} hasEnded
+   */
+  #breakLine(hasEnded) {
+    const hasHead = this.#line === "begun" || this.#line === "broken";
+    if (hasHead && this.#owner.isFullScreen()) this.#line = "broken";
+    else {
+      const erase = this.#owner.isLineEditor() ? ERASE_IN_EDITOR : ERASE_LINE;
+      if (hasHead) this.#queue(new TextEncoder().encode(erase));
+      this.#line = hasEnded ? "empty" : "headless";
+    }
+    this.#owner.onDropped(this.#line === "empty" ? KEYS_DROPPED : KEYS_BLOCKED);
   }
 }
 

@@ -7,19 +7,31 @@ export class Output {
   /** @type {number | undefined} */
   #offset;
   #acked = 0;
+  /** @type {(() => void)[] | undefined} A replay has no offsets to resume from, so it waits here until it is whole. */
+  #replay;
 
-  /** That of the next byte. It is unknown during a replay. */
+  /** That of the next byte. It is unknown until the first replay is whole. */
   get offset() {
     return this.#offset;
   }
 
+  /** Drops what had come of the last, if that was cut. */
   beginReplay() {
-    this.#offset = undefined;
+    this.#replay = [];
   }
 
-  /** @param {number} offset */
+  /** @param {number} [offset] The replay of a shell that has ended has none. */
   endReplay(offset) {
+    const steps = this.#replay ?? [];
+    this.#replay = this.#offset = undefined;
+    steps.forEach((step) => step());
     [this.#offset, this.#acked] = [offset, -Infinity];
+  }
+
+  /** @param {() => void} step Something that changes the terminal, and so must keep its place in the output. */
+  inOrder(step) {
+    if (this.#replay) this.#replay.push(step);
+    else step();
   }
 
   /**

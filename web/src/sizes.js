@@ -17,6 +17,8 @@ export class Sizes {
   #known;
   /** @type {Size | undefined} The last that `onShellSize` was given. */
   #shell;
+  /** @type {(() => void) | undefined} */
+  #release;
 
   /**
    * @param {import("@xterm/xterm").Terminal} terminal
@@ -30,6 +32,16 @@ export class Sizes {
   /** A resize that a cut swallowed is sent again as one, since only that takes the lead. */
   get forRequest() {
     return this.#known ?? this.#fit.ownSize;
+  }
+
+  /** A full replay is made for the size in the request, so the terminal keeps that until it is drawn. */
+  hold() {
+    this.#release ??= this.#fit.hold();
+  }
+
+  release() {
+    this.#release?.();
+    this.#release = undefined;
   }
 
   /** For another shell. */

@@ -6,6 +6,8 @@ export class Fit {
      */
     constructor(terminal: import("@xterm/xterm").Terminal, onOwnSize: () => void);
     get ownSize(): Size;
+    /** Puts off changes of its own size. Returns what ends that, after the output written by then. */
+    hold(): () => void;
     /** This and the next two act after the output that has been written so far. */
     follow(): void;
     /** @param {Size} size */

@@ -1,5 +1,7 @@
 /** @param {Bytes} bytes */
 export function isTyped(bytes: Bytes): boolean;
+export const KEYS_DROPPED: "Keys that could not be sent were dropped, with their line.";
+export const KEYS_BLOCKED: "Keys were dropped. Press Ctrl-C or Ctrl-U to type again.";
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
 /**
  * `broken` has lost keys. `headless` has too, and the shell has none of it.
@@ -9,6 +11,7 @@ export function isTyped(bytes: Bytes): boolean;
 /**
  * @typedef {object} Owner
  * @property {() => boolean} isFullScreen Such a program may give the erasing keys another meaning.
+ * @property {() => boolean} isLineEditor
  * @property {(message: string) => void} onDropped
  */
 export class Outbox {
@@ -51,5 +54,6 @@ export type Owner = {
      * Such a program may give the erasing keys another meaning.
      */
     isFullScreen: () => boolean;
+    isLineEditor: () => boolean;
     onDropped: (message: string) => void;
 };

@@ -12,6 +12,9 @@ export class Sizes {
     constructor(terminal: import("@xterm/xterm").Terminal, listener: Listener);
     /** A resize that a cut swallowed is sent again as one, since only that takes the lead. */
     get forRequest(): import("./fit.js").Size;
+    /** A full replay is made for the size in the request, so the terminal keeps that until it is drawn. */
+    hold(): void;
+    release(): void;
     /** For another shell. */
     forget(): void;
     /**
