@@ -1,12 +1,6 @@
 // Copying and pasting, where a browser may refuse either.
 
-import { byId, element } from "./dom.js";
-
-const TOAST_MS = 3000;
-const QUESTION_MS = 15_000;
-
-/** @type {ReturnType<typeof setTimeout> | undefined} */
-let hideToast;
+import { element, toast } from "./dom.js";
 
 /**
  * Call it on a key or a click. Unlike `navigator.clipboard`, this works over plain HTTP too.
@@ -33,7 +27,7 @@ export function copy(text) {
 export function copyFromProgram(text, isAllowed) {
   if (!text) return;
   const amount = `${[...text].length} characters`;
-  const done = () => toast(TOAST_MS, `A program copied ${amount}.`);
+  const done = () => toast(`A program copied ${amount}.`);
   const ask = () => {
     const button = element("button", { className: "primary" }, "Copy");
     button.onmousedown = (event) => event.preventDefault();
@@ -41,7 +35,7 @@ export function copyFromProgram(text, isAllowed) {
       copy(text);
       done();
     };
-    toast(QUESTION_MS, `A program wants to copy ${amount}.`, button);
+    toast(`A program wants to copy ${amount}.`, button);
   };
   if (isAllowed && navigator.clipboard) navigator.clipboard.writeText(text).then(done, ask);
   else ask();
@@ -56,16 +50,4 @@ export async function paste(terminal) {
   const read = await navigator.clipboard?.readText().catch(() => undefined);
   const text = read ?? prompt("This browser keeps its clipboard to itself. Paste here:");
   if (text) terminal.paste(text);
-}
-
-/**
- * @param {number} forMs
- * @param {(Node | string)[]} content
- */
-function toast(forMs, ...content) {
-  const box = byId("toast");
-  box.replaceChildren(...content);
-  box.hidden = false;
-  clearTimeout(hideToast);
-  hideToast = setTimeout(() => (box.hidden = true), forMs);
 }

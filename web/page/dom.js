@@ -1,5 +1,11 @@
 // Text from the server only ever becomes a text node.
 
+const TOAST_MS = 3000;
+const QUESTION_MS = 15_000;
+
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let hideToast;
+
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
@@ -43,4 +49,30 @@ export function setText(target, text) {
 
 export function isNarrow() {
   return matchMedia("(max-width: 700px)").matches;
+}
+
+/**
+ * A click handler that passes over the second click of a double one.
+ *
+ * @param {() => void} act
+ */
+export function singleClick(act) {
+  return (/** @type {MouseEvent} */ event) => {
+    event.preventDefault();
+    if (event.detail <= 1) act();
+  };
+}
+
+/**
+ * Shows a message over the terminal for a moment, or for longer if it has a button.
+ *
+ * @param {string} text
+ * @param {HTMLButtonElement} [button]
+ */
+export function toast(text, button) {
+  const box = byId("toast");
+  box.replaceChildren(text, button ?? "");
+  box.hidden = false;
+  clearTimeout(hideToast);
+  hideToast = setTimeout(() => (box.hidden = true), button ? QUESTION_MS : TOAST_MS);
 }

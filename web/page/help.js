@@ -10,8 +10,9 @@ import { SELECT_HINT, SHORTCUTS } from "./shortcuts.js";
  */
 export function startHelp(tabs, xterm) {
   const dialog = /** @type {HTMLDialogElement} */ (byId("help"));
+  const mayType = !document.body.classList.contains("read-only");
   const usable = Object.entries(SHORTCUTS).filter(
-    ([name]) => name !== "search" || xterm.SearchAddon,
+    ([name]) => (name !== "search" || xterm.SearchAddon) && (name !== "paste" || mayType),
   );
   const select = { keys: [SELECT_HINT], help: "Select, in a program that takes the mouse" };
   for (const { keys, help } of [...usable.map(([, shortcut]) => shortcut), select]) {

@@ -16,11 +16,16 @@ const REPEAT_EVERY_MS = 60;
 export class KeyRow {
   #ctrl = this.#sticky("Ctrl");
   #alt = this.#sticky("Alt");
+  /** The word that the keyboard is composing, which the terminal has yet to send. */
+  #word = "";
 
   /** @param {import("./tabs.js").Tabs} tabs */
   start(tabs) {
     const terminal = () => tabs.shown?.screen.terminal;
-    const type = (/** @type {string} */ text) => terminal()?.input(text);
+    const type = (/** @type {string} */ text) => {
+      this.#finishWord(terminal());
+      terminal()?.input(text);
+    };
     const arrows = ARROWS.map(([sign, ariaLabel, letter]) => {
       const opener = () => (terminal()?.modes.applicationCursorKeysMode ? "O" : "[");
       return repeating(element("button", { ariaLabel }, sign), () => type(ESC + opener() + letter));
@@ -37,6 +42,16 @@ export class KeyRow {
     );
     // The focus stays in the terminal, or the on-screen keyboard would close.
     row.onmousedown = (event) => event.preventDefault();
+    row.addEventListener("click", () => this.#finishWord(terminal()), { capture: true });
+    const panes = byId("panes");
+    panes.addEventListener("compositionend", () => (this.#word = ""));
+    panes.addEventListener("input", (event) => {
+      const { target, isComposing, data } = /** @type {InputEvent} */ (event);
+      if (target !== terminal()?.textarea || !isComposing) return;
+      this.#word = data ?? "";
+      // A letter after Ctrl is a key, and not the start of a word.
+      if (row.querySelector("[aria-pressed=true]")) this.#finishWord(terminal());
+    });
     row.hidden = true;
     tabs.addEventListener("change", () => (row.hidden = !tabs.shown?.isInUse));
     tabs.addEventListener("show", () => this.#release());
@@ -55,6 +70,17 @@ export class KeyRow {
     if ([...text].length > 1) return text;
     const hasControl = ctrl && /[ @-_a-z]/.test(text);
     return (alt ? ESC : "") + (hasControl ? String.fromCharCode(text.charCodeAt(0) & 0x1f) : text);
+  }
+
+  /** @param {import("@xterm/xterm").Terminal | undefined} terminal */
+  #finishWord(terminal) {
+    const word = this.#word;
+    if (!word || !terminal) return;
+    this.#word = "";
+    // Only a loss of focus ends a composition. xterm.js then empties its field, and sends nothing.
+    terminal.blur();
+    terminal.focus();
+    terminal.input(word);
   }
 
   /** Returns whether each was held. */

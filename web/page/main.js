@@ -63,9 +63,9 @@ async function start() {
   const roster = new Roster(server);
   const setting = { xterm, token: server.token, isShared: false, mayStart: !rights.read_only };
   const tabs = showApp(setting, roster, new Manager(server, roster));
-  tabs.restore();
+  tabs.restore(rights.actor);
   byId("sidebar").hidden = isNarrow() && tabs.all.length > 0;
-  startSidebar(tabs, roster, server);
+  startSidebar(tabs, roster, server, rights.kinds);
   const name = rights.actor.match(/^token:(.*)/)?.[1];
   if (name) byId("sign-out").textContent = `Sign out ${name}`;
   byId("sign-out").onclick = () => {

@@ -1,8 +1,8 @@
 // The dialog that keeps, shares and kills a session.
 
-import { copy } from "./clipboard.js";
-import { byId, element, inputById, setText } from "./dom.js";
+import { byId, element, inputById, setText, singleClick } from "./dom.js";
 import { routeOf, whyItFailed } from "./server.js";
+import { Links } from "./share.js";
 import { duration, running } from "./words.js";
 
 const KEEP_SECS = [600, 3600, 8 * 3600, 24 * 3600];
@@ -11,6 +11,10 @@ export class Manager {
   #server;
   #roster;
   #dialog = /** @type {HTMLDialogElement} */ (byId("manage"));
+  #links;
+  /** @type {import("./roster.js").Session | undefined} As the server last described it. */
+  #session;
+  #isSaving = false;
 
   /**
    * @param {import("./server.js").Server} server
@@ -19,6 +23,14 @@ export class Manager {
   constructor(server, roster) {
     this.#server = server;
     this.#roster = roster;
+    this.#links = new Links(server, (action) => this.#try(action));
+    inputById("keep").onchange = inputById("keep-while-busy").onchange = () => this.#saveKeep();
+    roster.addEventListener("change", () => {
+      if (!this.#dialog.open || roster.trouble) return;
+      this.#session = roster.find(this.#session?.instance) ?? this.#session;
+      this.#showKeep();
+      this.#links.refresh();
+    });
   }
 
   /**
@@ -26,62 +38,56 @@ export class Manager {
    * @param {() => void} onClose
    */
   async open(instance, onClose) {
-    await this.#roster.refresh();
-    const session = this.#roster.find(instance);
+    const refreshed = this.#roster.refresh();
+    if (!this.#roster.find(instance)) await refreshed;
+    const session = (this.#session = this.#roster.find(instance));
     if (!session) return;
     setText(byId("manage-title"), session.id);
     setText(byId("manage-running"), [running(session), session.cwd].filter(Boolean).join(" · "));
     this.#tell("");
-    this.#offerKeep(session);
-    this.#offerShare(session);
+    this.#showKeep();
+    this.#links.show(session);
     this.#offerKill(session);
     this.#dialog.onclose = onClose;
     if (!this.#dialog.open) this.#dialog.showModal();
   }
 
-  /** @param {import("./roster.js").Session} session */
-  #offerKeep(session) {
-    const [keep, whileBusy] = [inputById("keep"), inputById("keep-while-busy")];
-    const now = session.orphan_timeout_secs;
-    const choices = [...new Set([...KEEP_SECS, now ?? 600])].sort((a, b) => a - b);
-    keep.replaceChildren(
-      ...choices.map((secs) => element("option", { value: `${secs}s` }, duration(secs))),
-      element("option", { value: "never" }, "as long as it runs"),
-    );
-    keep.value = now === null ? "never" : `${now}s`;
-    whileBusy.checked = session.keep_while_busy;
-    keep.onchange = whileBusy.onchange = () =>
-      this.#try(async () => {
-        const change = { keep: keep.value, keep_while_busy: whileBusy.checked };
-        await this.#server.ask(routeOf(session), "PATCH", change);
-        return "Its timer has been changed.";
-      });
+  #showKeep() {
+    if (!this.#session || this.#isSaving) return;
+    const { orphan_timeout_secs: now, keep_while_busy, busy_limit_secs: limit } = this.#session;
+    const [keep, value] = [inputById("keep"), now === null ? "never" : `${now}s`];
+    // A menu that is open would close if it were filled again.
+    if (keep.value !== value) {
+      const choices = [...new Set([...KEEP_SECS, now ?? 600])].sort((a, b) => a - b);
+      keep.replaceChildren(
+        ...choices.map((secs) => element("option", { value: `${secs}s` }, duration(secs))),
+        element("option", { value: "never" }, "as long as it runs"),
+      );
+      keep.value = value;
+    }
+    inputById("keep-while-busy").checked = keep_while_busy;
+    setText(byId("keep-limit"), limit ? `for at most ${duration(limit)}` : "");
   }
 
-  /** @param {import("./roster.js").Session} session */
-  #offerShare(session) {
-    const [shared, typing] = [byId("shared"), inputById("share-typing")];
-    [shared.hidden, typing.checked] = [true, false];
-    byId("share").onsubmit = (event) => {
-      event.preventDefault();
-      this.#try(async () => {
-        const request = { read_only: !typing.checked, ttl: inputById("share-ttl").value };
-        const link = await this.#server.ask(routeOf(session, "/share"), "POST", request);
-        [shared.hidden, inputById("share-link").value] = [false, link.url];
-        byId("share-copy").onclick = () => {
-          copy(link.url);
-          this.#tell("The link has been copied.");
-        };
-        byId("share-revoke").onclick = () =>
-          this.#try(async () => {
-            await this.#server.ask(`links/${link.id}`, "DELETE");
-            shared.hidden = true;
-            return "That link no longer works.";
-          });
-        const until = new Date(link.expires_at).toLocaleTimeString([], { timeStyle: "short" });
-        return `Anyone with this link can ${request.read_only ? "watch" : "type"} until ${until}.`;
-      });
+  #saveKeep() {
+    const session = this.#session;
+    if (!session) return;
+    const change = {
+      keep: inputById("keep").value,
+      keep_while_busy: inputById("keep-while-busy").checked,
     };
+    this.#isSaving = true;
+    this.#tell("Saving…");
+    this.#try(async () => {
+      try {
+        const saved = await this.#server.ask(routeOf(session), "PATCH", change);
+        if (saved.instance === this.#session?.instance) this.#session = saved;
+        return "Its timer has been changed.";
+      } finally {
+        this.#isSaving = false;
+        this.#showKeep();
+      }
+    });
   }
 
   /** @param {import("./roster.js").Session} session */
@@ -94,13 +100,13 @@ export class Manager {
     byId("kill").onclick = () => ask(true);
     byId("kill-no").onclick = () => ask(false);
     // The second click of two must not answer the question that the first has asked.
-    byId("kill-yes").onclick = (event) =>
-      event.detail > 1 ||
+    byId("kill-yes").onclick = singleClick(() =>
       this.#try(async () => {
         await this.#server.ask(routeOf(session), "DELETE");
         this.#dialog.close();
         return "";
-      });
+      }),
+    );
   }
 
   /** @param {() => Promise<string>} action It gives what to tell the user. */

@@ -1,7 +1,7 @@
 // One shell in a terminal, and what is said when it ends or its link is lost.
 
 import { BoxtermAddon } from "../src/addon.js";
-import { element, printable, setText } from "./dom.js";
+import { element, printable, setText, toast } from "./dom.js";
 import { Screen } from "./screen.js";
 import { terminalUrl } from "./server.js";
 import { explain } from "./words.js";
@@ -10,6 +10,14 @@ import { explain } from "./words.js";
 const HOLD_HIDDEN_MS = 10 * 60 * 1000;
 /** Keys that were meant for a shell which has just ended must not start another. */
 const OFFER_AFTER_MS = 500;
+/** @type {Record<string, string | undefined>} The state to show for a refusal that a new shell would not mend. */
+const REFUSALS = {
+  detached: "detached",
+  unauthorized: "no access",
+  forbidden: "no access",
+  unknown_box: "not found",
+  bad_request: "refused",
+};
 
 /** @typedef {import("../src/addon.js").Target} Target */
 
@@ -33,7 +41,7 @@ export class Pane {
   #area = element("div", { className: "screen" });
   #cutOff = element("p", { className: "cut-off", role: "alert", hidden: true });
   #why = element("p", {});
-  #offer = element("button", { className: "primary" }, "New shell");
+  #offer = element("button", { className: "primary" });
   #banner = element(
     "div",
     { className: "banner", role: "alert", hidden: true },
@@ -51,6 +59,8 @@ export class Pane {
   /** @type {Set<string>} Names that another client took first. */
   #refused = new Set();
   #endedAt = 0;
+  /** @type {string | undefined} The code of the error that it has failed with. */
+  #failure;
   /** @type {ReturnType<typeof setTimeout> | undefined} Set while it is out of sight. */
   #letGo;
 
@@ -74,18 +84,23 @@ export class Pane {
       onStall: () => this.#tellChange(),
       onLink: () => this.#tellChange(),
     });
-    const { terminal } = this.screen;
+    const { terminal, zoomButton } = this.screen;
+    this.element.append(zoomButton);
     terminal.loadAddon(this.#addon);
     terminal.onTitleChange((title) => this.#retitle(title));
     terminal.onKey(({ key }) => {
-      const isOffered = this.isOver && setting.mayStart;
+      const isOffered = this.#offersShell;
+      if (this.#addon.readOnly && !this.isOver) toast("You can watch here, and not type.");
       if (key === "\r" && isOffered && Date.now() - this.#endedAt >= OFFER_AFTER_MS) {
         // Later, so that this very key does not reach the new shell.
         queueMicrotask(() => this.#startAnother());
       }
     });
-    this.#offer.hidden = !setting.mayStart;
-    this.#offer.onclick = () => this.#startAnother();
+    this.#offer.onclick = () => {
+      if (this.#offersShell) this.#startAnother();
+      else this.#addon.connect({ ...this.target, create: false });
+      this.focus();
+    };
     this.#addon.connect(target);
   }
 
@@ -101,6 +116,8 @@ export class Pane {
 
   get state() {
     if (this.#addon.stalled) return "no answer";
+    const refusal = this.#addon.state === "failed" && REFUSALS[this.#failure ?? ""];
+    if (refusal) return refusal;
     return this.#addon.link === "down" ? "link down" : this.#addon.state;
   }
 
@@ -109,7 +126,11 @@ export class Pane {
   }
 
   get isOver() {
-    return this.state === "ended" || this.state === "failed";
+    return this.#addon.state === "ended" || this.#addon.state === "failed";
+  }
+
+  get #offersShell() {
+    return this.#setting.mayStart && (this.state === "ended" || this.state === "failed");
   }
 
   /** Whether someone could be typing here. */
@@ -155,7 +176,6 @@ export class Pane {
     this.#refused.clear();
     this.#retitle("");
     this.#connect({ ...earlier, box, session, instance: undefined, create: true, exclusive: true });
-    this.focus();
   }
 
   /** @param {Target} target */
@@ -178,6 +198,9 @@ export class Pane {
     const why = exit
       ? `${this.id} ended (${exit.reason}): ${exit.message}`
       : error && this.#explain(error);
+    this.#failure = error?.code;
+    this.#offer.hidden = !this.#offersShell && this.state !== "detached";
+    setText(this.#offer, this.#offersShell ? "New shell" : "Attach again");
     setText(this.#why, why ?? "");
     [this.#banner.hidden, this.#endedAt] = [!why, Date.now()];
     this.#tellChange();

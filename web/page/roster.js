@@ -20,6 +20,7 @@ const HIDDEN_EVERY_MS = 30_000;
  * @property {boolean | null} busy
  * @property {string} [last_line]
  * @property {boolean} keep_while_busy
+ * @property {number | null} [busy_limit_secs]
  * @property {number | null} orphan_timeout_secs
  * @property {number | null} orphan_secs_left
  */
@@ -55,11 +56,21 @@ export class Roster extends EventTarget {
     const number = ++this.#asked;
     this.#askedAt = Date.now();
     const [sessions, trouble] = await this.#server.ask("sessions").then(
-      (sessions) => [sessions, ""],
+      (sessions) => [sessions.sort(byName), ""],
       (error) => [undefined, whyItFailed(error)],
     );
     if (number < this.#answered) return;
     [this.#answered, this.sessions, this.trouble] = [number, sessions ?? this.sessions, trouble];
     this.dispatchEvent(new Event("change"));
   }
+}
+
+/**
+ * `shell-2` comes before `shell-10`.
+ *
+ * @param {Session} one
+ * @param {Session} other
+ */
+function byName(one, other) {
+  return one.id.localeCompare(other.id, "en", { numeric: true });
 }

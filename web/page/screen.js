@@ -1,7 +1,9 @@
 // An xterm.js terminal with the page's look, and with those of its addons that the server has.
 
 import { copyFromProgram } from "./clipboard.js";
-import { scrollByTouch } from "./touch.js";
+import { element } from "./dom.js";
+import { offerSelection } from "./select.js";
+import { followTouch } from "./touch.js";
 
 const FONT_KEY = "boxterm.font-size.v1";
 const FONT_SIZES = { least: 8, usual: 14, most: 32 };
@@ -14,6 +16,9 @@ export class Screen {
   terminal;
   /** @type {import("@xterm/addon-search").SearchAddon | undefined} */
   search;
+  /** It is shown while a larger shell is shrunk to fit. */
+  zoomButton = element("button", { className: "zoom", ariaPressed: "false" }, "Full size");
+  #area;
   #fit;
   #observer = new ResizeObserver(() => this.#fit.fit());
 
@@ -28,7 +33,9 @@ export class Screen {
     localStorage.setItem(FONT_KEY, String(Screen.#fontSize));
     for (const screen of Screen.#all) {
       screen.terminal.options.fontSize = Screen.#fontSize;
-      screen.#fit.fit();
+      // Text that is shrunk to fit would stay as small as it was.
+      if (by > 0 && screen.zoomButton.offsetParent) screen.#zoom(true);
+      screen.fit();
     }
   }
 
@@ -38,6 +45,9 @@ export class Screen {
    * @param {() => boolean} mayCopy Whether a program may write the clipboard without a click.
    */
   constructor(xterm, parent, mayCopy) {
+    this.#area = parent;
+    this.zoomButton.onmousedown = (event) => event.preventDefault();
+    this.zoomButton.onclick = () => this.#zoom(this.zoomButton.ariaPressed !== "true");
     const style = getComputedStyle(parent);
     const [background, foreground, cursor, fontFamily] = ["screen", "text", "accent", "mono"].map(
       (name) => style.getPropertyValue(`--${name}`),
@@ -74,8 +84,20 @@ export class Screen {
     terminal.open(parent);
     this.#fit.fit();
     this.#observer.observe(parent);
-    scrollByTouch(terminal, parent);
+    followTouch(terminal, parent, () => offerSelection(terminal));
     Screen.#all.add(this);
+  }
+
+  fit() {
+    this.#fit.fit();
+  }
+
+  /** @param {boolean} isFullSize The style sheet then undoes the shrinking. */
+  #zoom(isFullSize) {
+    this.zoomButton.ariaPressed = String(isFullSize);
+    const { terminal } = this;
+    const cursorDown = (terminal.buffer.active.cursorY + 1) / terminal.rows;
+    this.#area.scrollTo(0, cursorDown * this.#area.scrollHeight - this.#area.clientHeight);
   }
 
   dispose() {

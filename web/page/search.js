@@ -9,6 +9,9 @@ const decorations = {
   activeMatchColorOverviewRuler: "#f2c14e",
 };
 
+/** The addon counts again only once output has paused. */
+const RECOUNT_EVERY_MS = 500;
+
 export class Search {
   #tabs;
   #bar = byId("search");
@@ -49,16 +52,28 @@ export class Search {
   }
 
   open() {
-    const addon = this.#addon;
-    if (!addon) return;
+    const [addon, terminal] = [this.#addon, this.#tabs.shown?.screen.terminal];
+    if (!addon || !terminal) return;
     this.#end?.();
     const counting = addon.onDidChangeResults(({ resultIndex, resultCount }) => {
       // Past the number that it marks, the addon stops counting.
       const place = resultIndex < 0 ? `${resultCount}+` : `${resultIndex + 1}/${resultCount}`;
       byId("search-count").textContent = resultCount ? place : "none";
     });
+    let hasOutput = false;
+    const listeners = [
+      counting,
+      terminal.onWriteParsed(() => (hasOutput = true)),
+      terminal.onRender(() => this.#avoidMatch(terminal)),
+      terminal.onSelectionChange(() => this.#avoidMatch(terminal)),
+    ];
+    const recounting = setInterval(() => {
+      if (hasOutput) this.#recount(terminal);
+      hasOutput = false;
+    }, RECOUNT_EVERY_MS);
     this.#end = () => {
-      counting.dispose();
+      clearInterval(recounting);
+      listeners.forEach((listener) => listener.dispose());
       addon.clearDecorations();
     };
     byId("search-count").textContent = "";
@@ -76,6 +91,27 @@ export class Search {
     const text = this.#field.value;
     this.#addon?.[way](text, { decorations, caseSensitive: text !== text.toLowerCase() });
     if (!text) byId("search-count").textContent = "";
+  }
+
+  /** @param {import("@xterm/xterm").Terminal} terminal */
+  #recount(terminal) {
+    const { viewportY } = terminal.buffer.active;
+    // That makes the next search a new one, which stays on the selected match.
+    this.#addon?.clearDecorations();
+    this.#find("findPrevious");
+    terminal.scrollToLine(viewportY);
+  }
+
+  /**
+   * Moves the bar to the bottom while the match is in the rows that it would cover at the top.
+   *
+   * @param {import("@xterm/xterm").Terminal} terminal
+   */
+  #avoidMatch(terminal) {
+    const row = (terminal.getSelectionPosition()?.start.y ?? -1) - terminal.buffer.active.viewportY;
+    const height = terminal.element?.getBoundingClientRect().height ?? 0;
+    const isCovered = row >= 0 && (row * height) / terminal.rows < this.#bar.offsetHeight;
+    this.#bar.classList.toggle("low", isCovered);
   }
 
   #hide() {

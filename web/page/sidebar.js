@@ -1,8 +1,8 @@
 // The lists of sessions and boxes.
 
-import { byId, element, inputById, isNarrow, setText } from "./dom.js";
+import { byId, element, inputById, isNarrow, setText, singleClick } from "./dom.js";
 import { whyItFailed } from "./server.js";
-import { duration, running } from "./words.js";
+import { running, timer } from "./words.js";
 
 /** Listing boxes runs other tools, so it is done seldom. */
 const BOXES_EVERY_MS = 30_000;
@@ -13,8 +13,9 @@ const BOXES_EVERY_MS = 30_000;
  * @param {import("./tabs.js").Tabs} tabs
  * @param {import("./roster.js").Roster} roster
  * @param {import("./server.js").Server} server
+ * @param {string[]} kinds Those of box that this token may name by address.
  */
-export function startSidebar(tabs, roster, server) {
+export function startSidebar(tabs, roster, server, kinds) {
   const sidebar = byId("sidebar");
   /** @param {() => void} open */
   const choose = (open) => {
@@ -25,12 +26,14 @@ export function startSidebar(tabs, roster, server) {
   roster.addEventListener("change", () => {
     setText(byId("server-error"), roster.trouble);
     const entries = roster.sessions.map((live) => {
-      const { id, box, session, instance, state, link, cwd, orphan_secs_left: left } = live;
-      const timer = left === null ? state : `ends in ${duration(left)}`;
-      const facts = [link === "down" && "link down", timer, live.title || cwd].filter(Boolean);
+      const { id, box, session, instance, state, link, cwd } = live;
+      const facts = [link === "down" && "link down", timer(live) ?? state, live.title || cwd];
       const onclick = () => choose(() => tabs.open({ box, session, instance }));
       const job = running(live) === live.title ? "" : running(live);
-      return { key: instance, name: id, details: [job, facts.join(" · ")], onclick };
+      const details = roster.trouble
+        ? ["", "state unknown"]
+        : [job, facts.filter(Boolean).join(" · ")];
+      return { key: instance, name: id, details, onclick };
     });
     fill(byId("sessions"), entries);
   });
@@ -60,9 +63,12 @@ export function startSidebar(tabs, roster, server) {
     if (goesIn) sidebar.querySelector("button")?.focus();
     else tabs.shown?.focus();
   };
+  byId("other-box").hidden = kinds.length === 0;
+  inputById("box-name").placeholder = kinds.map((kind) => `${kind}:…`).join(" ");
   byId("other-box").onsubmit = (event) => {
     event.preventDefault();
-    const [box = "", session] = inputById("box-name").value.trim().split("/");
+    const [box = "", ...name] = inputById("box-name").value.trim().split("/");
+    const session = name.join("/");
     inputById("box-name").value = "";
     choose(() => (session ? tabs.open({ box, session, create: true }) : tabs.openNew(box)));
   };
@@ -79,7 +85,9 @@ function fill(list, entries) {
   old.forEach((item, key) => entries.some((entry) => entry.key === key) || item.remove());
   entries.forEach(({ key, name, details, onclick }, index) => {
     const lines = () => [element("span", {}), ...details.map(() => element("small", {}))];
-    const item = old.get(key) ?? element("li", {}, element("button", { onclick }, ...lines()));
+    const item =
+      old.get(key) ??
+      element("li", {}, element("button", { onclick: singleClick(onclick) }, ...lines()));
     item.dataset.key = key;
     const texts = [name, ...details];
     item

@@ -5,7 +5,7 @@ import { Refusal, Server, whyItFailed } from "./server.js";
 
 const TOKEN_KEY = `boxterm.token.v1:${location.pathname}`;
 
-/** @typedef {{ actor: string, read_only: boolean }} Rights */
+/** @typedef {{ actor: string, read_only: boolean, kinds: string[] }} Rights */
 
 /**
  * @param {string | null} given In the address.
@@ -23,7 +23,8 @@ export async function signIn(given) {
       return { server: new Server(token), rights };
     }
     form.hidden = false;
-    inputById("token").select();
+    // Someone who was typing into a shell must not go on in this field.
+    if (!(token && wasGood)) inputById("token").select();
     await new Promise((resolve) => (form.onsubmit = (event) => resolve(event.preventDefault())));
     token = inputById("token").value.trim();
   }
@@ -51,8 +52,10 @@ async function rightsOf(token, wasGood) {
     const code = error instanceof Refusal && error.code;
     if (code === "forbidden") return refuse("That is part of a shared link. Open the whole link.");
     if (code !== "unauthorized") return refuse(whyItFailed(error));
-    if (wasGood)
-      return refuse("Your token has been changed or revoked, or has expired. Sign in again.");
-    return refuse("That is not the server's token. Nor is it a named one that is still good.");
+    if (!wasGood)
+      return refuse("That is not the server's token. Nor is it a named one that is still good.");
+    byId("signed-out").textContent =
+      "Your token has been changed or revoked, or has expired. Sign in again.";
+    return undefined;
   }
 }

@@ -1,7 +1,7 @@
 // One terminal's tab in the header.
 
-import { element, setText } from "./dom.js";
-import { duration } from "./words.js";
+import { element, setText, singleClick } from "./dom.js";
+import { timer } from "./words.js";
 
 /**
  * @typedef {object} Actions
@@ -27,16 +27,16 @@ export class Tab {
     this.#close.hidden = !close;
     this.#close.title = "Close this tab; the shell is kept until its timeout";
     // The second click of two lands on the next tab's button.
-    this.#close.onclick = (event) => event.detail > 1 || close?.();
+    this.#close.onclick = singleClick(() => close?.());
   }
 
   /**
    * @param {import("./pane.js").Pane} pane
    * @param {boolean} isShown
-   * @param {number | undefined} secsLeft Until its shell is ended for having no client.
+   * @param {import("./roster.js").Session | undefined} released Its session, if the pane has let go of that.
    */
-  update(pane, isShown, secsLeft) {
-    const countdown = secsLeft === undefined ? "" : `ends in ${duration(secsLeft)}`;
+  update(pane, isShown, released) {
+    const countdown = (released && timer(released)) ?? "";
     setText(this.#name, pane.id);
     setText(this.#note, pane.isCutOff ? "no link" : countdown);
     this.#label.ariaSelected = String(isShown);

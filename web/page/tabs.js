@@ -16,6 +16,8 @@ export class Tabs extends EventTarget {
   #setting;
   #roster;
   #manager;
+  /** @type {string | undefined} Whose tabs these are. A shared link stores none. */
+  #actor;
 
   /**
    * A shared link has no roster or manager.
@@ -31,6 +33,11 @@ export class Tabs extends EventTarget {
     this.#manager = manager;
     document.addEventListener("visibilitychange", () => this.#markSeen());
     new ResizeObserver(() => this.#reveal()).observe(byId("tabs"));
+    // A click on nothing would leave the keys with nowhere to go.
+    byId("app").addEventListener("click", () => {
+      if (document.activeElement === document.body && getSelection()?.isCollapsed)
+        this.shown?.focus();
+    });
     byId("open-manage").onclick = () => this.#manage(this.shown);
     roster?.addEventListener("change", () => {
       if (!roster.trouble) this.all.forEach((pane) => pane.retry());
@@ -42,9 +49,12 @@ export class Tabs extends EventTarget {
     return [...this.#tabs.keys()];
   }
 
-  restore() {
-    /** @type {{ targets: import("./pane.js").Target[], shown: number }} */
-    const stored = JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? '{"targets":[],"shown":0}');
+  /** @param {string} actor Who has signed in. Another's tabs are not theirs to see. */
+  restore(actor) {
+    /** @type {{ actor: string, targets: import("./pane.js").Target[], shown: number } | null} */
+    const found = JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "null");
+    const stored = found?.actor === actor ? found : { targets: [], shown: 0 };
+    this.#actor = actor;
     stored.targets.forEach((target) => this.open({ ...target, create: false }));
     this.#show(this.all[stored.shown]);
   }
@@ -148,19 +158,19 @@ export class Tabs extends EventTarget {
   }
 
   /** @param {Pane} pane */
-  #secsLeft(pane) {
-    const session = pane.state === "disconnected" && this.#roster?.find(pane.target.instance);
-    return (session || undefined)?.orphan_secs_left ?? undefined;
+  #released(pane) {
+    return pane.state === "disconnected" ? this.#roster?.find(pane.target.instance) : undefined;
   }
 
   #render() {
     const { all, shown } = this;
     const stored = {
+      actor: this.#actor,
       targets: all.map((pane) => pane.target),
       shown: shown ? all.indexOf(shown) : 0,
     };
-    if (!this.#setting.isShared) sessionStorage.setItem(STORAGE_KEY, JSON.stringify(stored));
-    this.#tabs.forEach((tab, pane) => tab.update(pane, pane === shown, this.#secsLeft(pane)));
+    if (this.#actor) sessionStorage.setItem(STORAGE_KEY, JSON.stringify(stored));
+    this.#tabs.forEach((tab, pane) => tab.update(pane, pane === shown, this.#released(pane)));
     byId("welcome").hidden = Boolean(shown);
     byId("open-manage").hidden = !this.#manager || !shown?.target.instance || shown.isOver;
     const status = byId("status");
@@ -170,11 +180,15 @@ export class Tabs extends EventTarget {
     setText(status, [shown?.state, ...(shown?.marks ?? [])].join(", "));
     this.#renderTitle();
     this.dispatchEvent(new Event("change"));
+    // At once, so that a terminal which is about to connect asks for the size that it will have.
+    shown?.screen.fit();
   }
 
   /** The browser's own tab shows the soonest countdown, as it may be all that is seen of the page. */
   #renderTitle() {
-    const soonest = Math.min(...this.all.map((pane) => this.#secsLeft(pane) ?? Infinity));
+    const soonest = Math.min(
+      ...this.all.map((pane) => this.#released(pane)?.orphan_secs_left ?? Infinity),
+    );
     const countdown = soonest < Infinity && `⏳ ${duration(soonest)}`;
     const parts = [countdown, this.shown && (this.shown.title || this.shown.id), "boxterm"];
     document.title = printable(parts.filter(Boolean).join(" · "));

@@ -1,4 +1,4 @@
-// Scrolling by touch, and keeping the page above an on-screen keyboard.
+// Scrolling and holding by touch, and keeping the page above an on-screen keyboard.
 
 import { byId } from "./dom.js";
 
@@ -10,6 +10,7 @@ const LEAST_PX_PER_FRAME = 1;
 const FRAME_MS = 16;
 /** A finger that rests this long before it lifts has not flicked. */
 const REST_MS = 80;
+const HOLD_MS = 600;
 
 /** Safari lays its keyboard over the page, and does not make the page smaller. */
 export function followKeyboard() {
@@ -26,11 +27,14 @@ export function followKeyboard() {
 /**
  * @param {import("@xterm/xterm").Terminal} terminal
  * @param {HTMLElement} area
+ * @param {() => void} onHold
  */
-export function scrollByTouch(terminal, area) {
-  /** @type {{ id: number, y: number, at: number, speed: number, isDrag: boolean } | undefined} */
+export function followTouch(terminal, area, onHold) {
+  /** @type {{ id: number, x: number, y: number, at: number, speed: number, isDrag: boolean } | undefined} */
   let finger;
   let [unusedPx, frame] = [0, 0];
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let holding;
 
   /**
    * @param {number} px
@@ -40,6 +44,10 @@ export function scrollByTouch(terminal, area) {
     const rows = terminal.element?.querySelector(".xterm-screen");
     if (!rows) return;
     const rowPx = rows.getBoundingClientRect().height / terminal.rows;
+    // A screen that is larger than its area is panned first.
+    const top = area.scrollTop;
+    area.scrollTop += px;
+    if (area.scrollTop !== top) return;
     const lines = Math.trunc((unusedPx += px) / rowPx);
     unusedPx -= lines * rowPx;
     if (terminal.buffer.active.type === "normal" && terminal.modes.mouseTrackingMode === "none") {
@@ -67,22 +75,30 @@ export function scrollByTouch(terminal, area) {
     frame = requestAnimationFrame(() => glide(px * FRICTION, event));
   }
 
-  area.onpointerdown = ({ pointerType, isPrimary, pointerId: id, clientY: y, timeStamp: at }) => {
+  area.onpointerdown = (event) => {
+    const { pointerId: id, clientX: x, clientY: y, timeStamp: at } = event;
+    const isFinger = event.pointerType === "touch" && event.isPrimary;
     cancelAnimationFrame(frame);
-    finger =
-      pointerType === "touch" && isPrimary ? { id, y, at, speed: 0, isDrag: false } : undefined;
+    clearTimeout(holding);
+    finger = isFinger ? { id, x, y, at, speed: 0, isDrag: false } : undefined;
+    if (isFinger) holding = setTimeout(onHold, HOLD_MS);
   };
   area.onpointermove = (event) => {
     if (finger?.id !== event.pointerId) return;
-    const px = finger.y - event.clientY;
-    if (!finger.isDrag && Math.abs(px) < DRAG_PX) return;
+    const [across, px] = [finger.x - event.clientX, finger.y - event.clientY];
+    if (!finger.isDrag && Math.hypot(across, px) < DRAG_PX) return;
+    clearTimeout(holding);
     // The row that was touched is replaced as soon as it scrolls.
     area.setPointerCapture(finger.id);
     const speed = px / Math.max(event.timeStamp - finger.at, FRAME_MS);
-    finger = { id: finger.id, y: event.clientY, at: event.timeStamp, speed, isDrag: true };
+    const { clientX: x, clientY: y, timeStamp: at } = event;
+    finger = { id: finger.id, x, y, at, speed, isDrag: true };
+    area.scrollLeft += across;
     scroll(px, event);
   };
+  area.onpointercancel = () => clearTimeout(holding);
   area.onpointerup = (event) => {
+    clearTimeout(holding);
     if (finger && event.timeStamp - finger.at < REST_MS) glide(finger.speed * FRAME_MS, event);
     finger = undefined;
   };

@@ -13,6 +13,16 @@ export function running({ foreground, busy, last_line, title }) {
 }
 
 /**
+ * When it is to be ended for having no client.
+ *
+ * @param {import("./roster.js").Session} session
+ */
+export function timer({ orphan_secs_left: left, keep_while_busy, busy }) {
+  if (left === null) return undefined;
+  return `${keep_while_busy && busy ? "busy, " : ""}ends in ${duration(left)}`;
+}
+
+/**
  * The server's hints, after the first line, are for the command line.
  *
  * @param {{ message: string }} error

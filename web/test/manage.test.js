@@ -17,8 +17,9 @@ test("a session is kept for longer, shared and killed", async (t) => {
   await page.locator("#open-manage").click();
   await page.getByLabel("Keep it for").selectOption("8 h");
   await server.sessionWith("local/main", "orphan_timeout_secs", 8 * 3600);
-  await page.getByLabel("and while it is busy").check();
-  await server.sessionWith("local/main", "keep_while_busy", true);
+  await page.getByText("Its timer has been changed.").waitFor();
+  await page.getByLabel("and while it is busy").uncheck();
+  await server.sessionWith("local/main", "keep_while_busy", false);
 
   await button(page, "Make a link").click();
   await page.getByText("Anyone with this link can watch until").waitFor();

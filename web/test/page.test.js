@@ -116,6 +116,7 @@ test("a shared link shows its one session, and says when it has expired", async 
   await page.goto(await share("--read-only"));
   await see(page, PROMPT);
   await enter(page, "exit");
+  await page.getByText("You can watch here, and not type.").waitFor();
   await server.run("send", "local/shown", "stty size", "--enter");
   await see(page, "12 60");
   assert.equal(await page.getByRole("status").innerText(), "connected, read-only");
@@ -124,6 +125,7 @@ test("a shared link shows its one session, and says when it has expired", async 
   await page.goto(await share("--ttl", "1s"));
   await page.getByText("This link has expired or was revoked. Ask whoever sent it").waitFor();
   assert.doesNotMatch(await page.locator("body").innerText(), /BOXTERM_TOKEN|New shell/);
+  assert.match(await page.getByRole("status").innerText(), /^no access/);
   await screenshot(page, "link-expired");
 });
 

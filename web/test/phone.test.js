@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { enter, screenText, screenshot, see } from "./support/browser.js";
-import { PHONE, isWithin, keepKeys, newShell, openPage, row } from "./support/page.js";
+import { PHONE, allText, isWithin, keepKeys, newShell, openPage, row } from "./support/page.js";
 import { PROMPT, until } from "./support/server.js";
 
 const LEAST_TARGET_PX = 40;
@@ -18,17 +18,19 @@ async function openPhone(t) {
 }
 
 /** The finger rests before it lifts, so nothing glides on. */
-async function drag(page, fromY, toY) {
+async function drag(page, fromY, toY, across = 0) {
   const touch = await page.context().newCDPSession(page);
   let timestamp = Date.now() / 1000;
-  const send = (type, y) =>
+  const send = (type, y, x = 300) =>
     touch.send("Input.dispatchTouchEvent", {
       type,
-      touchPoints: y ? [{ x: 150, y }] : [],
+      touchPoints: y ? [{ x, y }] : [],
       timestamp: (timestamp += 0.2),
     });
   await send("touchStart", fromY);
-  for (let step = 1; step <= 5; step++) await send("touchMove", fromY + ((toY - fromY) * step) / 5);
+  for (let step = 1; step <= 5; step++) {
+    await send("touchMove", fromY + ((toY - fromY) * step) / 5, 300 + (across * step) / 5);
+  }
   await send("touchEnd");
 }
 
@@ -151,4 +153,83 @@ test("a large shell that is watched is shown whole", async (t) => {
   );
   assert.equal(await page.locator("#keys").isVisible(), false, "a watcher has nothing to type");
   await screenshot(page, "phone-watching");
+
+  await page.locator("#open-help").tap();
+  await page.getByLabel("Larger text").tap();
+  await page.getByRole("button", { name: "Close", exact: true }).tap();
+  const prompt = () => row(page, PROMPT.trim()).last().boundingBox();
+  await until("the text can be read", async () => (await prompt()).height >= 15);
+  await drag(page, 300, 300, -200);
+  await until("it has been panned", async () => (await prompt()).x < -150);
+  await screenshot(page, "phone-enlarged");
+  await page.getByRole("button", { name: "Full size" }).tap();
+  await until("all of it is in view again", () =>
+    isWithin(page.locator(".xterm-screen"), page.locator("#panes")),
+  );
+  assert.equal((await server.session("local/main")).cols, 150);
+});
+
+test("Ctrl and Tab work while the keyboard is composing a word", async (t) => {
+  const { server, page } = await openPhone(t);
+  const arrives = await keepKeys(page, server);
+  const keyboard = await page.context().newCDPSession(page);
+  const compose = (text) =>
+    keyboard.send("Input.imeSetComposition", {
+      text,
+      selectionStart: text.length,
+      selectionEnd: text.length,
+    });
+  const tap = (name) => page.locator("#keys").getByRole("button", { name }).tap();
+  await compose("gi");
+  await compose("git");
+  await tap("Tab");
+  await arrives("git\t");
+  await compose("st");
+  await tap("Ctrl");
+  await compose("c");
+  await arrives("st\x03");
+  await compose("ls");
+  await page.keyboard.insertText("ls");
+  await arrives("ls");
+  await page.keyboard.press("Enter");
+  await arrives("\r");
+});
+
+test("a long touch offers the text to copy, and a reload adds no blank line to it", async (t) => {
+  const { page } = await openPhone(t);
+  await enter(page, "seq 100");
+  await see(page, `100\n${PROMPT}`);
+  const before = await allText(page);
+  await page.reload();
+  await see(page, `100\n${PROMPT}`);
+  const touch = await page.context().newCDPSession(page);
+  await touch.send("Input.dispatchTouchEvent", {
+    type: "touchStart",
+    touchPoints: [{ x: 150, y: 300 }],
+  });
+  await page.locator("#select").waitFor();
+  await touch.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
+  await screenshot(page, "phone-select");
+  await page.locator("#select-copy").tap();
+  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), before);
+});
+
+test("on the narrowest screen every key is in view, and the search hides no match", async (t) => {
+  const { page } = await openPhone(t);
+  await page.setViewportSize({ width: 320, height: 560 });
+  await until("Paste is in view", () =>
+    isWithin(page.getByRole("button", { name: "Paste" }), page.locator("body")),
+  );
+  await enter(page, "clear; echo first$((6*7))");
+  await see(page, "first42");
+  await page.locator("#open-search").tap();
+  await page.getByLabel("Search for").fill("first42");
+  await until("the bar is below the match", async () => {
+    const [match, bar] = [
+      await row(page, "first42").boundingBox(),
+      await page.locator("#search").boundingBox(),
+    ];
+    return bar.y > match.y + match.height;
+  });
+  await screenshot(page, "phone-narrow");
 });

@@ -7,7 +7,7 @@ import http from "node:http";
 import path from "node:path";
 import { after } from "node:test";
 
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 import { WEB, startServer, until } from "./server.js";
 
@@ -22,13 +22,29 @@ const SITE = `<!doctype html>
 let launched;
 after(async () => (await launched)?.close());
 
+/** `BOXTERM_BROWSER=firefox` runs the tests there. */
+const IS_FIREFOX = process.env.BOXTERM_BROWSER === "firefox";
+
+function launch() {
+  const find = (name) =>
+    execFileSync("sh", ["-c", `command -v ${name}`])
+      .toString()
+      .trim();
+  if (!IS_FIREFOX) {
+    const executablePath = process.env.CHROMIUM ?? find("chromium");
+    return chromium.launch({ executablePath, args: [...QUIET, LOOPBACK_ONLY] });
+  }
+  return firefox.launch({
+    channel: "moz-firefox",
+    executablePath: find("firefox-esr || command -v firefox"),
+    // Every name is taken for this machine, so no request can leave it.
+    firefoxUserPrefs: { "network.dns.forceResolve": "127.0.0.1", "network.proxy.type": 0 },
+  });
+}
+
 /** A page in a profile of its own. Anything that it throws fails the test. */
 export async function newPage(t, options = {}) {
-  launched ??= chromium.launch({
-    executablePath:
-      process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim(),
-    args: [...QUIET, LOOPBACK_ONLY],
-  });
+  launched ??= launch();
   const context = await (
     await launched
   ).newContext({ viewport: { width: 1100, height: 620 }, ...options });

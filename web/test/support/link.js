@@ -15,6 +15,8 @@ export async function startLink(t, server, { delayMs = 0 } = {}) {
     isSilent: false,
     swallows: false,
     swallowed: 0,
+    /** The next terminal is cut once this many bytes have gone to its client. */
+    cutsNextAfter: Infinity,
     cut: () => sockets.forEach((socket) => socket.destroy()),
   };
   const later = (act) => (delayMs ? setTimeout(act, delayMs) : act());
@@ -34,8 +36,15 @@ export async function startLink(t, server, { delayMs = 0 } = {}) {
       // What has lost bytes stays dead.
       let isDead = false;
       const passes = () => !(isDead ||= link.isSilent);
+      let left = isUpgrade ? link.cutsNextAfter : Infinity;
+      if (isUpgrade) link.cutsNextAfter = Infinity;
       const gate = new Transform({
-        transform: (bytes, _, done) => done(null, passes() ? bytes : undefined),
+        transform(bytes, _, done) {
+          if (bytes.length > left)
+            return client.end(bytes.subarray(0, left), () => upstream.destroy());
+          left -= bytes.length;
+          done(null, passes() ? bytes : undefined);
+        },
       });
       upstream.pipe(gate).on("end", () => passes() && later(() => client.end()));
       if (delayMs) gate.on("data", (bytes) => later(() => client.write(bytes)));

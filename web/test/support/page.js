@@ -71,3 +71,13 @@ export async function isWithin(inner, outer) {
 export function row(page, text) {
   return page.locator(".xterm-rows:visible > div", { hasText: text }).first();
 }
+
+/** All the lines of the shown terminal, scrollback included, as a long touch offers them. */
+export async function allText(page) {
+  const finger = { pointerType: "touch", isPrimary: true };
+  await page.locator(".pane.shown .screen").dispatchEvent("pointerdown", finger);
+  await page.locator("#select").waitFor();
+  const text = await page.locator("#select-text").textContent();
+  await page.locator("#select").getByLabel("Close").click();
+  return text;
+}
