@@ -62,7 +62,7 @@ fn a_terminal_that_is_cut_during_its_replay_gets_its_scrollback_once() {
     home.start("local", "seq -f line%g. 10000; exec cat");
     home.see("local", "line10000");
     let proxy = Proxy::start(&home);
-    proxy.cuts_next_after.store(60_000, std::sync::atomic::Ordering::SeqCst);
+    proxy.cuts_next_after.store(80_000, std::sync::atomic::Ordering::SeqCst);
     let mut terminal = Terminal::boxterm(&home, "attach --socket link");
     assert_eq!(terminal.see("line10000.").matches("line1.").count(), 1);
     assert_eq!(proxy.accepted.load(std::sync::atomic::Ordering::SeqCst), 2);

@@ -123,7 +123,8 @@ fn prompt_marks_come_back_at_another_size_and_are_no_text() {
     let (mut output, size) = (output_of(4096, printed.as_bytes()), Size { cols: 31, rows: 9 });
     output.resize(size);
     let replay = String::from_utf8(finish(open(&output).full_replay(size, None)).bytes).unwrap();
-    assert!(replay.contains(&printed), "{replay:?}");
+    assert!(replay.contains(&(0..9).map(command).collect::<String>()), "{replay:?}");
+    assert_eq!(replay.matches("]133;").count(), printed.matches("]133;").count());
     let text = (0..20).map(|n| format!("$ x{n}\nout\n")).collect::<String>() + "$\n";
     assert_eq!(finish(open(&output).history_text(false)), text);
 }

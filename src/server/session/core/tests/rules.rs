@@ -252,7 +252,7 @@ fn keys_typed_ahead_are_dropped_only_for_a_password_and_a_pipe_waits_for_the_she
 
 #[test]
 fn only_a_terminal_is_shown_a_login_prompt_and_a_watcher_cannot_answer_or_retry_it() {
-    let mut harness = running();
+    let mut harness = Harness::durable();
     let clients = [request(), TerminalRequest { read_only: true, ..request() }];
     let [typist, watcher] = clients.map(|request| harness.attach(request));
     let prompt = Some(Prompt { text: "Password:".into(), wants_answer: true });
