@@ -1276,7 +1276,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__run)
-            opts="-e -h --socket --server --token-file --ca-file --config --timeout --json --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --record --label --durable --no-durable --help $(_boxterm_names both)"
+            opts="-e -h --socket --server --token-file --ca-file --config --timeout --stdin --json --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --record --label --durable --no-durable --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

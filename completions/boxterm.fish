@@ -160,6 +160,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l stdin -d 'Give standard input to the command. It is read to its end first, and may be 12 MiB'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l json -d 'Print the output, the status and how long it took as JSON, at the end'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'

@@ -95,6 +95,7 @@ pub enum Command {
     #[command(after_help = examples(&[
         ("Shell text", "boxterm run web -- 'cd /srv/app && git log --oneline | head'"),
         ("Words, with a limit", "boxterm run web --timeout 10m -- make test"),
+        ("With input", "boxterm run web --stdin -- 'cat > app.conf' < app.conf"),
         ("A script, with its result as JSON", "boxterm run docker:db --json < check.sh"),
     ]))]
     Run(run::Args),

@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
     ApiLevel, BoxInfo, Capture, ClientInfo, ErrorCode, Instance, NewSession, Offset, RecordingInfo,
-    RunId, Sent, ServerInfo, SessionChange, SessionInfo, ShellOptions, Target, TerminalRequest,
-    WaitReport, encode_query,
+    RunBody, RunId, Sent, ServerInfo, SessionChange, SessionInfo, ShellOptions, Target,
+    TerminalRequest, WaitReport, encode_query,
 };
 use crate::vt::Key;
 
@@ -208,11 +208,13 @@ impl Client {
         request: &TerminalRequest,
         id: &RunId,
         timeout: Option<Duration>,
-        script: Bytes,
+        RunBody { bytes, input_len }: RunBody,
     ) -> Result<Lines> {
-        let query = [("id", Some(id.to_string())), ("timeout", timeout.map(millis))];
+        let stdin = input_len.map(|len| len.to_string());
+        let query =
+            [("id", Some(id.to_string())), ("timeout", timeout.map(millis)), ("stdin", stdin)];
         let route = SessionRef::from(request.target.clone()).route("/run", query);
-        self.lines(Method::POST, &format!("{route}&{}", request.to_query()), script).await
+        self.lines(Method::POST, &format!("{route}&{}", request.to_query()), bytes).await
     }
 
     pub async fn follow_run(

@@ -10,6 +10,7 @@ use crate::protocol::{Close, Reason};
 /// Among the fields of `/proc/PID/stat` that follow the name.
 const GROUP: usize = 2;
 const FOREGROUND_GROUP: usize = 5;
+const START_TIME: usize = 19;
 const EXIT_CODE: usize = 49;
 
 /// It is stored, and sent by the keeper.
@@ -65,6 +66,11 @@ pub fn arguments(pid: u32) -> Option<Vec<String>> {
 /// `None` too if it is another user's.
 pub fn directory(pid: u32) -> Option<String> {
     Some(std::fs::read_link(format!("/proc/{pid}/cwd")).ok()?.to_string_lossy().into())
+}
+
+/// In the system's ticks since it started.
+pub fn start_time(pid: u32) -> Option<u64> {
+    stat(pid)?.get(START_TIME)?.parse().ok()
 }
 
 /// The group that has the terminal of this process.

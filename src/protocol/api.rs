@@ -18,7 +18,9 @@ impl ApiLevel {
     pub const OPERATORS: Self = Self(2);
     /// Named tokens, the list of links, and recordings.
     pub const TEAMS: Self = Self(3);
-    pub const OURS: Self = Self::TEAMS;
+    /// `stdin` for `S/run`.
+    pub const RUN_INPUT: Self = Self(4);
+    pub const OURS: Self = Self::RUN_INPUT;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,11 +5,21 @@ use std::str::FromStr;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{ApiError, Instance, Invalid, Offset, bad_request, check_name};
 
 pub const MAX_SCRIPT: usize = 4 << 20;
+/// With the script, it fits in a request of the usual limit.
+pub const MAX_RUN_INPUT: usize = 12 << 20;
+
+/// The body of a request for a run: the script, and then any standard input.
+#[derive(Clone)]
+pub struct RunBody {
+    pub bytes: Bytes,
+    pub input_len: Option<usize>,
+}
 
 /// Names one run in its session, so that a caller can come back to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

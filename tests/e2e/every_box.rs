@@ -294,6 +294,13 @@ fn run_gives_the_exact_output_and_status(place: &Place) {
     assert_eq!((ran.status, &*ran.out), (124, "before\n"));
     let ran = home.run_in(&id, "printf $PWD$kept; exit 3");
     assert_eq!((ran.status, &*ran.out), (3, "/yes"));
+    assert_eq!(home.run_in(&id, "set -e; false; echo after").status, 1);
+    let bytes = random_bytes(300_000);
+    std::fs::write(home.path("bytes"), &bytes).unwrap();
+    let ran = home.sh(&format!("boxterm run {id} --stdin -- 'cat; printf $kept' < bytes > copy"));
+    assert!(std::fs::read(home.path("copy")).unwrap() == [&bytes, &b"yes"[..]].concat(), "{ran:?}");
+    let ran = home.run_in(&id, "exec sh -c 'printf last; exit 4'");
+    assert_eq!((ran.status, &*ran.out), (4, "last"));
 }
 
 fn run_waits_for_a_prompt(place: &Place) {

@@ -42,6 +42,7 @@ mod restart;
 mod rights;
 mod run;
 mod run_shells;
+mod run_stress;
 mod scripting;
 mod secrets;
 mod sessions;

@@ -48,18 +48,119 @@ fn json_has_the_output_the_status_and_the_time() {
 }
 
 #[test]
-fn any_bytes_come_out_as_they_were_printed() {
-    let home = Home::new();
-    let mut random = fastrand::Rng::with_seed(15);
-    let bytes: Vec<u8> = (0..1_000_000).map(|_| random.u8(..)).collect();
+#[ignore = "needs tmux: run scripts/test"]
+fn no_query_in_the_data_is_answered_into_it_by_the_server_or_a_terminal() {
+    let (home, bytes) = (Home::new(), random_bytes(3_000_000));
     std::fs::write(home.path("bytes"), &bytes).unwrap();
-    // Queries among them are answered, as by any terminal, so their replies must not be echoed.
-    assert!(
-        home.start_run("local", "stty -echo; cat bytes").wait_with_output().unwrap().stdout
-            == bytes
-    );
+    let copy = || home.start_run("local --timeout 60s", "cat bytes").wait_with_output().unwrap();
+    assert!(copy().stdout == bytes);
+    let tmux = Tmux::open(&home, 80, 24);
+    tmux.enter("boxterm attach");
+    home.session_when("local/main", "clients", 1);
+    assert!(copy().stdout == bytes);
+    assert_eq!(home.output_of("local", "echo next"), "next\n");
 }
 
+#[test]
+fn every_line_of_a_background_job_stays_in_the_buffer_and_the_recording() {
+    let home = Home::new();
+    let started = home.json("new local --json --record --buffer 4MiB -- bash --norc");
+    home.output_of(
+        "local",
+        "for n in $(seq 4000); do echo \"<$n>\"; ((n % 10)) || sleep 0.01; done &",
+    );
+    (0..40).for_each(|_| assert_has(&home.output_of("local", "echo ran"), "ran\n"));
+    home.see("local", "<4000>");
+    let recording = format!("recordings {}", started["instance"].as_str().unwrap());
+    until("it is recorded", || home.ok(&recording).contains("<4000>"));
+    let events = home.ok(&recording);
+    let events = events.lines().skip(1).map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let recorded = String::from_iter(events.map(|event| event[2].as_str().unwrap().to_owned()));
+    for text in [home.ok("capture local --since 0"), recorded] {
+        let missing = (1..=4000).find(|number| !text.contains(&format!("<{number}>")));
+        assert_eq!(missing, None);
+    }
+}
+
+#[test]
+fn input_that_is_not_used_is_said_to_be_and_is_left_unread() {
+    let home = Home::new();
+    for input in ["echo hello", "sleep 0.2; echo hello"] {
+        let ran = home.sh(&format!("({input}) | (boxterm run local -- sleep 1; cat)"));
+        assert!(ran.out == "hello\n" && ran.err.contains("standard input is not used"), "{ran:?}");
+    }
+    assert_eq!(home.sh(": | boxterm run local -- true").err, "");
+    let ran = home.sh("yes | boxterm run local --stdin -- touch ran");
+    assert!(ran.status == 255 && ran.err.contains("over 12 MiB") && !home.path("ran").exists());
+    home.fails(2, "run local --stdin");
+}
+
+#[test]
+fn a_script_that_an_editor_saved_runs_as_the_clean_one_does() {
+    let home = Home::new();
+    assert_eq!(home.output_of("local", "\u{feff}cd /tmp\r\npwd\r\n"), "/tmp\n");
+    assert_eq!(home.output_of("local", "echo 'a\r\nb'\n"), "a\r\nb\n");
+}
+
+#[test]
+#[ignore = "needs git, man and less: run scripts/test"]
+fn no_pager_waits_for_a_key() {
+    let home = Home::new();
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m";
+    home.sh(&format!("git init -q; git config core.pager less; {commit} \"$(seq 100)\""));
+    home.ok("new local -e PAGER=less -e MANPAGER=less");
+    assert_has(&home.output_of("local", "git log"), "100\n");
+    assert_has(&home.output_of("local", &format!("man -l {CONTRIB}/../man/boxterm.1")), "attach");
+}
+
+#[test]
+#[ignore = "needs sshd and Docker: run scripts/test"]
+fn it_refuses_a_shell_that_has_moved_and_follows_one_that_has_changed_its_user() {
+    let container = Place::docker();
+    let docker = format!(
+        "docker -H {} exec -it {} sh",
+        container.home.env["DOCKER_HOST"],
+        container.container()
+    );
+    let ssh = format!("ssh -F {}/ssh_config testbox", ssh_dir());
+    // With no run before, nothing is known of the machine but how it was reached.
+    for (place, has_run) in [
+        (Place::local(), false),
+        (Place::ssh(), false),
+        (Place::ssh(), true),
+        (Place::durable_ssh(), false),
+    ] {
+        let (home, id, ran) = (&place.home, place.id("main"), place.scratch("ran"));
+        home.ok(&format!("new {id}"));
+        home.see(&id, PROMPT);
+        if has_run {
+            home.output_of(&id, "true");
+        }
+        let enter = |line: &str| {
+            let since =
+                home.json(&format!("send {id} --json --enter -- '{line}'"))["offset"].clone();
+            home.ok(&format!(
+                "wait {id} --since {since} --for '\\n.*[>#] (\\x1b.*)?$' --timeout 60s"
+            ));
+        };
+        for away in [&ssh, &docker] {
+            enter(away);
+            let refused = home.run_in(&id, &format!("touch {ran}"));
+            let why = if place.name == "local" {
+                "is at the prompt"
+            } else {
+                "another host or container"
+            };
+            assert!(refused.status == 255 && refused.err.contains(why), "{away}: {refused:?}");
+            assert!(!home.path("ran").exists());
+            enter("exit");
+        }
+        for here in ["sudo -i", "exec bash --norc"] {
+            enter(here);
+            assert_eq!(home.output_of(&id, "echo here"), "here\n", "{here}");
+        }
+    }
+}
 #[test]
 fn a_bad_script_is_refused_before_anything_starts() {
     let home = Home::new();
@@ -176,6 +277,7 @@ fn a_session_that_runs_no_shell_is_never_typed_into() {
     let home = Home::new();
     home.start("local", "printf '$ '; cat > caught");
     assert_has(&home.fails(124, "run local --timeout 500ms -- true"), "a job is running: sh");
+    assert_has(&home.fails(255, "run local -- true"), "cat > caught` is at the prompt");
     assert_eq!(home.session("local/main")["bytes_in"], 0);
 }
 

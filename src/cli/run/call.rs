@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
-use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::cli::output::say;
@@ -12,8 +11,8 @@ use crate::cli::retry::Retry;
 use crate::client::{Client, ClientError, Lines, SessionRef};
 use crate::os::random_hex;
 use crate::protocol::{
-    DEAD_LINK_AFTER, ErrorCode, Instance, Offset, RunEnd, RunId, RunMessage, STATUS_TIMEOUT,
-    TerminalRequest,
+    DEAD_LINK_AFTER, ErrorCode, Instance, Offset, RunBody, RunEnd, RunId, RunMessage,
+    STATUS_TIMEOUT, TerminalRequest,
 };
 
 /// Well within the time that the server remembers a run, so that asking again cannot run it twice.
@@ -27,7 +26,7 @@ pub struct Call {
     client: Client,
     request: TerminalRequest,
     id: RunId,
-    script: Bytes,
+    body: RunBody,
     began: Instant,
     until: Option<Instant>,
     /// The shell that has accepted it.
@@ -50,12 +49,12 @@ impl Call {
     pub fn new(
         client: Client,
         request: TerminalRequest,
-        script: Bytes,
+        body: RunBody,
         timeout: Option<Duration>,
     ) -> Self {
         let (id, began) = (RunId(random_hex::<12>()), Instant::now());
         let until = timeout.map(|timeout| began + timeout);
-        Self { client, request, id, script, began, until, instance: OnceCell::new() }
+        Self { client, request, id, body, began, until, instance: OnceCell::new() }
     }
 
     fn session(&self) -> SessionRef {
@@ -168,7 +167,7 @@ impl Call {
             (self.instance.get().cloned(), progress.is_in_doubt.then_some(false));
         let request = TerminalRequest { instance, create, ..self.request.clone() };
         let left = self.until.map(|until| until.saturating_duration_since(Instant::now()));
-        self.client.start_run(&request, &self.id, left, self.script.clone()).await
+        self.client.start_run(&request, &self.id, left, self.body.clone()).await
     }
 
     /// Waits for the server up to `limit`, and not long past the timeout.

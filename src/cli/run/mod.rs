@@ -1,11 +1,12 @@
 //! `run`: its arguments, its signals, and what it prints.
 
 mod call;
+mod input;
 
-use std::io::{IsTerminal, Read, Write};
+use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -17,9 +18,7 @@ use super::common_args::ShellArgs;
 use super::context::Context;
 use super::output::{print, print_json, say};
 use crate::client::ClientError;
-use crate::protocol::{
-    MAX_SCRIPT, RunEnd, ShellOptions, Target, TerminalRequest, check_script, parse_duration, quote,
-};
+use crate::protocol::{ApiLevel, RunEnd, ShellOptions, Target, TerminalRequest, parse_duration};
 
 #[derive(clap::Args)]
 #[command(mut_arg("cmd", |arg| arg.value_name("COMMAND").help(
@@ -31,6 +30,9 @@ pub struct Args {
     /// Interrupt the command, or stop waiting for a turn, after this long; the status is then 124
     #[arg(long, value_name = "DUR", value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// Give standard input to the command. It is read to its end first, and may be 12 MiB
+    #[arg(long, requires = "cmd")]
+    stdin: bool,
     /// Print the output, the status and how long it took as JSON, at the end
     #[arg(long)]
     json: bool,
@@ -47,14 +49,15 @@ struct Report {
 
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let mut shell = ShellOptions::from(args.shell);
-    let script = script_from(&std::mem::take(&mut shell.cmd))?;
-    check_script(&script)?;
+    let body = input::read(&std::mem::take(&mut shell.cmd), args.stdin)?;
     let client = with_surroundings(context.client()?);
     ensure_server(context, &client).await?;
     client.require_for(&shell).await?;
+    // An older server would take the input for part of the script.
+    client.require(ApiLevel::RUN_INPUT, &[("--stdin", args.stdin)]).await?;
     let (target, caller) = (args.target.clone(), caller(&client));
     let request = TerminalRequest { shell, caller, ack: true, ..TerminalRequest::new(target) };
-    let (call, mut output) = (Call::new(client, request, script.into(), args.timeout), Vec::new());
+    let (call, mut output) = (Call::new(client, request, body, args.timeout), Vec::new());
     let take = async |bytes: Vec<u8>| match args.json {
         true => Ok(output.write_all(&bytes)?),
         // On a thread of its own, so that Ctrl-C is heard while a reader pauses.
@@ -102,25 +105,4 @@ async fn pass_on_signals(call: &Call) -> Result<u8> {
             return Ok(128 + kind.as_raw_value() as u8);
         }
     }
-}
-
-fn script_from(words: &[String]) -> Result<Vec<u8>> {
-    let is_plain = |word: &str| {
-        !word.is_empty()
-            && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:,+@".contains(c))
-    };
-    let word = |word: &String| if is_plain(word) { word.clone() } else { quote(word) };
-    match words {
-        [] => read_script().context("cannot read the script from standard input"),
-        [text] => Ok(text.clone().into()),
-        words => Ok(Vec::from_iter(words.iter().map(word)).join(" ").into()),
-    }
-}
-
-fn read_script() -> std::io::Result<Vec<u8>> {
-    if std::io::stdin().is_terminal() {
-        say("reading the script from this terminal, up to Ctrl-D; or give it after --");
-    }
-    let mut script = Vec::new();
-    std::io::stdin().take(MAX_SCRIPT as u64 + 1).read_to_end(&mut script).map(|_| script)
 }

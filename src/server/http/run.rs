@@ -39,11 +39,15 @@ pub async fn start(
     let mut request =
         TerminalRequest { tty: false, ..TerminalRequest::from_query(&query, target)? };
     visit.trace.add("bytes", text.len());
-    check_script(&text)?;
-    let script = Some(match text.len() <= SHORT_SCRIPT {
-        true => Script::new(&text),
-        false => NEW_JOBS.run(move || Script::new(&text)).await?,
-    });
+    let (input_len, is_short) = (query.parsed::<usize>("stdin")?, text.len() <= SHORT_SCRIPT);
+    let encode = move || {
+        let too_long = || bad_request("stdin is more than the body's length");
+        let (text, input) =
+            text.split_at(text.len().checked_sub(input_len.unwrap_or(0)).ok_or_else(too_long)?);
+        check_script(text)?;
+        Script::new(text, input_len.map(|_| input))
+    };
+    let script = Some(if is_short { encode()? } else { NEW_JOBS.run(encode).await?? });
     let permit = visit.app.registry.admit_client()?;
     let (handle, started) = enter(&visit, &mut request, &surroundings).await?;
     if started.is_none() && request.shell.change() != SessionChange::default() {

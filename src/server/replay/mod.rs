@@ -207,11 +207,6 @@ impl Output {
         batch.min((self.capacity + batch).saturating_sub(self.ring.len())).min(free)
     }
 
-    /// The same, with bytes that were held back from earlier reads.
-    pub fn room_for_held(&self) -> usize {
-        (self.room() + SLACK / 2).min(self.ring.room())
-    }
-
     /// How much more can be appended with `offset` still sure to be kept.
     pub fn room_keeping(&self, offset: Offset) -> usize {
         self.capacity.saturating_sub((self.end() - offset) as usize)

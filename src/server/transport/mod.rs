@@ -31,7 +31,8 @@ use tokio::sync::Semaphore;
 pub use bridge_line::BridgeLine;
 pub use durable::Durable;
 pub use farewell::farewell_start;
-pub use foreground::{Foreground, is_interactive_shell, program};
+use foreground::switches_user;
+pub use foreground::{Foreground, Machine, is_interactive_shell, program};
 use greeting::{Arrival, Greeted, Greeting};
 use kinds::AnyRoute;
 pub use kinds::{COMMAND, KINDS, LOCAL, kind_at};
@@ -166,17 +167,30 @@ impl Transport {
         leader: Option<u32>,
         own: Option<u32>,
     ) -> BoxFuture<'static, Foreground> {
-        let unseen = Foreground::Unseen { began_as_shell: !self.runs_program };
-        let is_relay = self.route.kind().name != LOCAL.name;
-        let leader = leader.filter(|_| self.start() == Start::AtOnce);
+        let (kind, is_here) = (self.route.kind(), self.start() == Start::AtOnce);
+        // Where a command of the user's own leads is not known.
+        let machine = match is_here || self.runs_program {
+            true => Machine::default(),
+            false => Machine::direct(self.arrival.map(|it| it.box_started), kind.name == "ssh"),
+        };
+        let unseen = Foreground::Unseen { began_as_shell: !self.runs_program, machine };
+        let leader = leader.filter(|_| is_here);
         Box::pin(async move {
-            let Some(leader) = leader else { return unseen };
-            let argv =
-                PROCESSES.read("a process's arguments", move || process::arguments(leader)).await;
-            match argv.ok().flatten() {
-                Some(argv) => {
-                    Foreground::of(&argv, Some(leader) == own, is_relay).unwrap_or(unseen)
+            let look = move || {
+                let argv = process::arguments(leader?)?;
+                if switches_user(&argv) && leader != own {
+                    let machine = Machine::direct(process::start_time(1), false);
+                    return Some(Foreground::Unseen { began_as_shell: true, machine });
                 }
+                Foreground::of(&argv, leader == own, kind.name != LOCAL.name)
+            };
+            match leader {
+                Some(_) => PROCESSES
+                    .read("a process's arguments", look)
+                    .await
+                    .ok()
+                    .flatten()
+                    .unwrap_or(unseen),
                 None => unseen,
             }
         })

@@ -42,8 +42,6 @@ pub enum Event<'a> {
     PickedUp,
     /// Output has been added to [`super::Core::ring_mut`].
     Printed,
-    /// Output that was read while [`super::Core::sifts_output`], and so is not in the ring.
-    PrintedAside(&'a [u8]),
     /// The answer to [`Effect::LookAtForeground`].
     Foreground(Foreground),
     /// The answer to [`Effect::LookForJob`], which is `None` if it cannot be told.

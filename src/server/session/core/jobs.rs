@@ -40,7 +40,7 @@ impl Core {
     }
 
     pub(super) fn finish_job(&mut self, done: Option<Done>, now: Instant) {
-        let Self { clients, waits, timers, shared, .. } = self;
+        let Self { clients, waits, runs, timers, shared, .. } = self;
         let Some(task) = shared.work.finish() else { return };
         match (task, done) {
             (Task::Replay(id), Some(Done::Replay { replay, size, resumed })) => {
@@ -52,7 +52,10 @@ impl Core {
             (Task::Search(id), Some(Done::Searched(search, found))) => {
                 waits.finish_search(id, search, found, shared)
             }
-            (_, Some(Done::Answers(answers))) => shared.input.answer(&answers),
+            (_, Some(Done::Answers(answers))) => {
+                runs.note_answer(&answers, shared);
+                shared.input.answer(&answers)
+            }
             (_, Some(Done::Evicted(eviction))) => shared.output.evict(eviction),
             (_, Some(_)) => {}
             (task, None) => return self.do_without(task, now),

@@ -60,7 +60,6 @@ use typing::Typing;
 use waits::Waits;
 use work::{Task, Work};
 
-use super::run::Echo;
 use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::protocol::{Close, KeepRule, Offset, Pixels, SessionInfo, Timestamp};
@@ -93,15 +92,14 @@ impl Core {
         now: Instant,
     ) -> Self {
         let Saved { memory, output, input, keep, time_left, expected_back } = saved;
-        let SavedInput { start, queued, typed, counts, queries, typing, runs, outage, .. } = input;
+        let SavedInput { start, queued, typed, counts, queries, typing, runs, outage, in_doubt } =
+            input;
         let mut timers = Timers::default();
         let life = Life::new(stage, &mut timers, now);
-        let (mut input, mut work) =
-            (Input::new(start, queued, limits.input, typed), Work::default());
+        let mut input = Input::new(start, queued, limits.input, typed);
         let orphan = Orphan::new(KeepRule { keep, ..info.keep_rule() });
         if life.has_shell() {
             orphan.resume(time_left, &mut timers, now);
-            work.answer(queries.all(&output));
         } else {
             input.close();
         }
@@ -112,13 +110,17 @@ impl Core {
             output,
             input,
             typing: typing.unwrap_or(Typing::unknown(typed)),
-            echo: Echo::default(),
-            work,
+            work: Work::default(),
             is_connecting: life.is_connecting(),
+            has_clients: false,
             link: None,
             outage: info.link.map(|_| Outage::new(outage).into()),
             effects: VecDeque::new(),
         };
+        let mut runs = Runs::new(runs, in_doubt > 0, &mut shared, now);
+        if life.has_shell() {
+            shared.work.answer(runs.hold_queries(queries.all(&shared.output)));
+        }
         Self {
             identity: requests::Identity::new(info),
             orphan,
@@ -128,7 +130,7 @@ impl Core {
             clients: Clients::new(limits.size, counts),
             waits: Waits::default(),
             timers,
-            runs: Runs::new(runs, &mut shared, now),
+            runs,
             shared,
             log: InputLog::new(&memory),
         }
@@ -142,10 +144,6 @@ impl Core {
             Event::Link(report) => shared.note_link(report, now.wall),
             Event::PickedUp => clients.distrust_offsets(),
             Event::Printed => self.take_output(now.instant),
-            Event::PrintedAside(bytes) => {
-                shared.echo.sift(bytes);
-                self.take_sifted(now.instant);
-            }
             Event::Foreground(foreground) => self.runs.note_foreground(foreground),
             Event::Job { is_running } => {
                 let close = self.orphan.note_job(is_running, &mut self.timers, shared, now.instant);
@@ -288,12 +286,10 @@ impl Core {
         let has_queries =
             self.clients.awaited_queries().chain(self.shared.work.queries()).next().is_some();
         let may_type = !has_queries && !self.restart.is_under_way();
-        if !self.life.has_shell() || self.restart.is_under_way() {
-            self.shared.echo.stop_hiding();
-        }
-        self.take_rest_of_sifted(now.instant);
-        self.runs.update(&mut self.shared, self.life.stage(), may_type, now);
-        self.take_rest_of_sifted(now.instant);
+        let is_held_up =
+            (self.runs.has_turn() && self.output_room() == 0) || self.shared.is_link_down();
+        self.shared.has_clients = self.clients.len() > 0;
+        self.runs.update(&mut self.shared, self.life.stage(), may_type, !is_held_up, now);
     }
 
     fn is_attended(&self) -> bool {

@@ -18,12 +18,7 @@ impl Core {
         let is_first = output.end() == Offset(0);
         let waits_for_work = work.tasks().any(|task| is_first || task.is_answer());
         let may_read = self.life.has_shell() && self.restart == Restart::None && !waits_for_work;
-        if may_read && !self.shared.echo.has_passed_some() { self.room_for_all() } else { 0 }
-    }
-
-    /// While it is true, output is to come by [`Event::PrintedAside`].
-    pub fn sifts_output(&self) -> bool {
-        self.shared.echo.is_hiding()
+        if may_read { self.room_for_all() } else { 0 }
     }
 
     /// For reading the shell into. [`Event::Printed`] must follow.
@@ -36,7 +31,10 @@ impl Core {
         self.orphan.note_output(&mut self.timers, now);
         let queries = self.shared.output.catch_up();
         if !queries.is_empty() {
-            self.clients.pose(queries, &mut self.shared, now);
+            let is_taken = self.clients.pose(&queries, !self.runs.has_turn(), &self.shared, now);
+            if !is_taken {
+                self.shared.work.answer(self.runs.hold_queries(queries));
+            }
         }
         self.report_size(false);
     }
@@ -44,19 +42,5 @@ impl Core {
     fn room_for_all(&self) -> usize {
         let Self { clients, runs, shared, .. } = self;
         shared.output.room().min(clients.output_room(shared)).min(runs.output_room(shared))
-    }
-
-    /// Also empties the ring's window, in which the driver has left the bytes as they were read.
-    pub(super) fn take_sifted(&mut self, now: Instant) {
-        let Shared { output, echo, .. } = &mut self.shared;
-        let passed = echo.take_passed(output.room_for_held());
-        output.ring_mut().push(&passed);
-        self.take_output(now);
-    }
-
-    pub(super) fn take_rest_of_sifted(&mut self, now: Instant) {
-        if self.shared.echo.has_passed_some() && self.room_for_all() > 0 {
-            self.take_sifted(now);
-        }
     }
 }

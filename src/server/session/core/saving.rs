@@ -47,8 +47,12 @@ impl Core {
     /// [`Self::input`] are about to be written.
     pub fn save(&mut self, writing: usize) {
         let Self { clients, runs, shared, log, .. } = self;
-        let mut open: Vec<_> =
-            clients.awaited_queries().chain(shared.work.queries()).copied().collect();
+        let mut open: Vec<_> = clients
+            .awaited_queries()
+            .chain(shared.work.queries())
+            .chain(runs.held_queries())
+            .copied()
+            .collect();
         open.sort_by_key(|asked| asked.end);
         let queries = OpenQueries { open, seen_to: shared.output.last_query() };
         let outage = shared.outage.as_ref().map(|outage| outage.to_saved()).unwrap_or_default();

@@ -11,16 +11,16 @@ use super::work::Work;
 use crate::protocol::{ApiError, EventKind, LinkReport, LinkState, Offset};
 use crate::server::replay::Output;
 use crate::server::session::request::Response;
-use crate::server::session::run::Echo;
 
 pub struct Shared {
     pub output: Output,
     pub input: Input,
     pub typing: Typing,
-    pub echo: Echo,
     pub work: Work,
     /// What a pipe sends is for the shell, never for a password prompt, so meanwhile it waits.
     pub is_connecting: bool,
+    /// As of the runs' last update.
+    pub has_clients: bool,
     /// Of a durable session, once its bridge has been heard.
     pub link: Option<Box<LinkReport>>,
     /// Only for a durable session.

@@ -68,6 +68,13 @@ impl Typing {
         }
     }
 
+    /// A run has ended with no word, so some other shell may be at the prompt.
+    pub fn lose_track(&mut self, output: &Output) {
+        if self.line == Line::ByRun {
+            (self.line, self.prompt_at) = (Line::Entered, Some(output.end()));
+        }
+    }
+
     fn set(&mut self, line: Line, output: &Output) {
         let (modes, end) = (output.modes(), output.end());
         if matches!(self.line, Line::New | Line::AfterRun) {

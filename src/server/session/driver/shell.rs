@@ -66,8 +66,6 @@ pub struct Shell {
 pub enum Read {
     /// Readiness is edge-triggered: if `drained` is false, read again without waiting.
     Bytes { drained: bool },
-    /// These have been kept out of the ring.
-    Aside { bytes: Vec<u8>, drained: bool },
     /// The process has exited, and all that it wrote has been read.
     Finished,
 }
@@ -218,17 +216,15 @@ impl Shell {
         }
     }
 
-    /// Adds a batch of up to about `room` bytes to `ring`, where a crash cannot lose them. If the
-    /// core `sifts` them, they stay in the ring's window.
+    /// Adds a batch of up to about `room` bytes to `ring`, where a crash cannot lose them.
     pub(super) fn poll_read(
         &mut self,
         cx: &mut Context<'_>,
         ring: &mut Ring,
         room: usize,
-        sifts: bool,
     ) -> Poll<Read> {
         // What may have the greeting in it is not output yet, so it stays in the ring's window.
-        let is_output = !self.transport.awaits_greeting() && !sifts;
+        let is_output = !self.transport.awaits_greeting();
         let most = if is_output { room } else { room.min(MAX_READ) };
         let says_farewell = self.transport.says_farewell();
         let mut read = |fd: BorrowedFd<'_>, most: usize| {
@@ -266,12 +262,6 @@ impl Shell {
             },
             (Reading::Open | Reading::Closed, _) => return Poll::Pending,
         };
-        if sifts {
-            return Poll::Ready(Read::Aside {
-                bytes: self.receive(&ring.uncommitted()).into(),
-                drained,
-            });
-        }
         self.finish_read(ring);
         Poll::Ready(Read::Bytes { drained })
     }

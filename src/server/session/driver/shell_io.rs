@@ -80,22 +80,14 @@ impl Session {
             }
         }
         let (room, awaited_pid) = (self.core.output_room(), shell.transport.awaits_pid());
-        let sifts = self.core.sifts_output();
-        let read = if room > 0 {
-            shell.poll_read(cx, self.core.ring_mut(), room, sifts)
-        } else {
-            Poll::Pending
-        };
+        let read =
+            if room > 0 { shell.poll_read(cx, self.core.ring_mut(), room) } else { Poll::Pending };
         if awaited_pid && !shell.transport.awaits_pid() {
             self.publisher.emit(SessionEvent::Located(&shell.transport));
         }
         let activity = match read {
             Poll::Ready(Read::Bytes { drained }) => {
                 self.handle(Event::Printed, now);
-                if drained { Activity::Some } else { Activity::Much }
-            }
-            Poll::Ready(Read::Aside { bytes, drained }) => {
-                self.handle(Event::PrintedAside(&bytes), now);
                 if drained { Activity::Some } else { Activity::Much }
             }
             Poll::Ready(Read::Finished) => {

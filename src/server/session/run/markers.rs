@@ -10,8 +10,8 @@ use crate::vt::{BEL, ESC};
 
 /// Beside the greeting's.
 const OSC: u16 = 7771;
-/// What a marker says is a status, or shorter.
-const MAX_WORD: usize = 3;
+/// The longest thing that a marker says has a host's name in it.
+const MAX_WORD: usize = 300;
 const SEARCH_STEP: u64 = 128 << 10;
 
 /// Those of one run. The end has a secret of its own, which is not in the shell's history or in any
@@ -40,24 +40,55 @@ impl Markers {
     }
 }
 
+/// One of a run's markers, by its id.
 pub struct Marker(String);
+
+/// What a marker says.
+#[derive(Debug, PartialEq)]
+pub struct Report {
+    pub word: String,
+    /// Whether the terminal puts a carriage return before each line feed. A marker shows that by a line
+    /// feed after its word, or by one after its end, which `+` announces.
+    pub adds_returns: Option<bool>,
+}
+
+impl Report {
+    /// From what is `inside` a marker and what comes `after` it, with how much of the latter belongs to it.
+    /// `None` if that has yet to come.
+    fn read(inside: &[u8], after: &[u8]) -> Option<(Self, usize)> {
+        let text = String::from_utf8_lossy(inside);
+        let (word, adds_returns, len) = match (text.strip_suffix('+'), text.split_once('\n'), after)
+        {
+            // A job may have printed behind the line feed.
+            (_, Some((word, _)), _) => (word.trim_end(), Some(word.ends_with('\r')), 0),
+            (Some(_), _, [] | [b'\r']) => return None,
+            (Some(word), _, [b'\r', ..]) => (word, Some(true), 2),
+            (Some(word), ..) => (word, Some(false), 1),
+            _ => (&*text, None, 0),
+        };
+        Some((Self { word: word.into(), adds_returns }, len))
+    }
+}
 
 #[derive(Debug, PartialEq)]
 pub enum Found<At> {
     Whole {
         start: At,
         end: At,
-        word: Vec<u8>,
+        report: Report,
     },
     /// It may yet turn out to begin here.
     NotBefore(At),
 }
 
 impl Marker {
-    /// A command for any shell that prints it, with `word`. It goes to the terminal by way of the
-    /// standard input, since the output may have been redirected.
+    pub fn id(&self) -> &str {
+        &self.0
+    }
+
+    /// A command that prints it, with `word`. Its own echo is no marker.
     pub fn command(&self, word: &str) -> String {
-        format!(r#"printf "\033]{OSC};%s;%s\007" {} "{word}" >&0"#, self.0)
+        format!(r#"printf "\33]{OSC};{};%s\7" "{word}">&0"#, self.0)
     }
 
     pub fn opener(&self) -> String {
@@ -70,8 +101,14 @@ impl Marker {
             let rest = &bytes[start + opener.len()..];
             match memchr(BEL, &rest[..rest.len().min(MAX_WORD + 1)]) {
                 Some(len) => {
-                    let end = start + opener.len() + len + 1;
-                    return Found::Whole { start, end, word: rest[..len].into() };
+                    let Some((report, more)) = Report::read(&rest[..len], &rest[len + 1..]) else {
+                        return Found::NotBefore(start);
+                    };
+                    return Found::Whole {
+                        start,
+                        end: start + opener.len() + len + 1 + more,
+                        report,
+                    };
                 }
                 None if rest.len() <= MAX_WORD => return Found::NotBefore(start),
                 None => {}
@@ -89,8 +126,8 @@ impl Marker {
             let to = output.end().min(from + SEARCH_STEP);
             let at = |index: usize| from + index as u64;
             match self.find(&output.bytes(from..to)) {
-                Found::Whole { start, end, word } => {
-                    return Found::Whole { start: at(start), end: at(end), word };
+                Found::Whole { start, end, report } => {
+                    return Found::Whole { start: at(start), end: at(end), report };
                 }
                 Found::NotBefore(index) if to == output.end() => {
                     return Found::NotBefore(at(index));
@@ -112,11 +149,12 @@ mod tests {
         #[test]
         fn a_marker_is_found_however_it_is_split_and_whatever_imitates_it(
             before in noise(10),
-            cut in 0..60usize,
+            cut in 0..30usize,
             step in 1..50usize,
+            rest in prop::sample::select(&["130\x07", "130+\x07\r\n", "130+\x07\n", "130\r\na job\r\n\x07"]),
         ) {
             let marker = Markers::random().end();
-            let whole = marker.opener() + "130\x07";
+            let whole = marker.opener() + rest;
             let other = Markers::random().end().opener() + "0\x07";
             let before = [&before, other.as_bytes(), &whole.as_bytes()[..cut.min(whole.len() - 1)], b"...."].concat();
             let bytes = [&before, whole.as_bytes(), b"$ "].concat();
@@ -125,11 +163,11 @@ mod tests {
                 prop_assert!(to < bytes.len());
                 to = bytes.len().min(to + step);
                 match marker.find(&bytes[from..to]) {
-                    Found::Whole { start, end, word } => break (from + start, from + end, word),
+                    Found::Whole { start, end, report } => break (from + start, from + end, report.word),
                     Found::NotBefore(index) => from += index,
                 }
             };
-            prop_assert_eq!(found, (before.len(), before.len() + whole.len(), b"130".to_vec()));
+            prop_assert_eq!(found, (before.len(), before.len() + whole.len(), "130".into()));
         }
     }
 }

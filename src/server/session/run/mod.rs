@@ -1,19 +1,22 @@
 //! What `run` says to a shell, and how it reads what comes back. No I/O.
 //!
-//! 1. A short line is typed at the prompt. It starts a reader, which prints the marker `hello`.
-//! 2. The script is typed to that reader, encoded. The shell evaluates what the reader gives it.
-//! 3. The script's output comes between the markers `begin` and `end`.
+//! 1. A short line is typed at the prompt. It starts `/bin/sh`, and has the shell run what that prints.
+//! 2. The **loader** is typed to `/bin/sh`. It checks the machine and the script, and prints the wrapper.
+//! 3. The **wrapper** runs the script, with its output between the markers `begin` and `end`.
 //!
-//! The echo of 1 and 2 never reaches the buffer: the script's own text is shown in its place.
+//! A shell that is known to be ready gets the first two at once. Any other must answer the first line
+//! with the marker `hello`. The shell code is in `shell/`.
 
-mod echo;
+mod loader;
 mod markers;
 mod output;
 mod prompt;
 mod script;
+mod wrapper;
 
-pub use echo::Echo;
-pub use markers::{Found, Marker, Markers};
-pub use output::plain_output;
-pub use prompt::{Clues, Row, is_prompt, is_question};
-pub use script::{Dialect, NO_SCRIPT, Script, first_line};
+pub use loader::{FirstLine, Loader, NO_LOADER, refusal};
+pub use markers::{Found, Markers, Report};
+pub use output::Additions;
+pub use prompt::{Clues, Row};
+pub use script::Script;
+pub use wrapper::Dialect;

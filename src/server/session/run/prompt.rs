@@ -14,13 +14,20 @@ use crate::server::replay::Output;
 const MAX_ROW: u64 = 4096;
 const LEAVE_ALTERNATE_SCREEN: &[u8] = b"\x1b[?1049l";
 
-/// A shell's own prompts for more of a command, and those of well-known REPLs.
-static OTHER_PROMPTS: LazyLock<Regex> = LazyLock::new(|| {
+/// A shell's own prompts for more of a command.
+static MORE_PROMPTS: LazyLock<Regex> = LazyLock::new(|| {
     let more = "[bd]?quote|heredocd?|cmdsubst|cmdand|cmdor|pipe|subsh|cursh|for|foreach|while|until|if|then|elif|else|case|function|array|braceparam|math|cond|read";
-    let repls = r"sqlite|mysql|MariaDB .*|s?ftp|irb.*|\[\d+\] pry.*|iex.*|julia|scala|ghci|jshell|php |ipdb|\S+:\d+(\[\d+\])?|\S+=";
-    let others = r"[^\w$#/~]*> ?|\.\.\. | *\.\.\.[>:] |In \[\d+\]: |\w+[=\-(*][*!]?[#>] |\((gdb|lldb|Pdb)\) ";
-    Regex::new(&format!(r"^(((\w+ )*({more})|{repls})> |{others})$")).expect("it is a constant")
+    Regex::new(&format!(r"^((\w+ )*({more}))?> ?$")).expect("it is a constant")
 });
+static REPL_PROMPTS: LazyLock<Regex> = LazyLock::new(|| {
+    let named = r"sqlite|mysql|MariaDB .*|s?ftp|irb.*|\[\d+\] pry.*|iex.*|julia|scala|ghci|jshell|php |ipdb|\S+:\d+(\[\d+\])?|\S+=";
+    let others = r"[^\w$#/~]+> ?|\.\.\. | *\.\.\.[>:] |In \[\d+\]: |\w+[=\-(*][*!]?[#>] |\((gdb|lldb|Pdb)\) ";
+    Regex::new(&format!(r"^(({named})> |{others})$")).expect("it is a constant")
+});
+/// Those that dash, ash, bash and zsh have when nothing sets one.
+static BARE_PROMPTS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^([~/]\S* |[a-z][\w.-]*)?[$#] $").expect("it is a constant"));
+const PROMPT_ENDINGS: [&str; 6] = ["$ ", "# ", "% ", "❯ ", "λ ", "» "];
 
 /// The row that the cursor is on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,16 +45,89 @@ impl Row {
         }
         let bytes = output.bytes(Offset(offset.0.saturating_sub(MAX_ROW))..offset);
         let starts = [memrchr(b'\n', &bytes), memmem::rfind(&bytes, LEAVE_ALTERNATE_SCREEN)];
-        let mut model = Model::new(Size { rows: 2, ..output.size_at(offset) }, 0);
-        model.feed(&bytes[starts.into_iter().flatten().max().unwrap_or(0)..]);
+        let size = output.size_at(offset);
+        let row = Self::after(
+            &bytes[starts.into_iter().flatten().max().unwrap_or(0)..],
+            Size { rows: 2, ..size },
+        );
+        // The cursor may have gone back up, to a prompt that was printed before.
+        let is_indented = !row.before_cursor.is_empty() && row.before_cursor.trim().is_empty();
+        Some(if is_indented { Self::after(&bytes, size) } else { row })
+    }
+
+    fn after(bytes: &[u8], size: Size) -> Self {
+        let mut model = Model::new(size, 0);
+        model.feed(bytes);
         let (before_cursor, after) = model.text_around_cursor();
-        Some(Self { before_cursor, is_blank_at_cursor: after.chars().take(2).all(|c| c == ' ') })
+        Self { before_cursor, is_blank_at_cursor: after.chars().take(2).all(|c| c == ' ') }
     }
 
     /// Digits may differ, as in a prompt with a clock.
     pub fn looks_like(&self, other: &Self) -> bool {
         let letters = |row: &Self| row.before_cursor.replace(|c: char| c.is_ascii_digit(), "");
         letters(self) == letters(other) && self.is_blank_at_cursor == other.is_blank_at_cursor
+    }
+
+    fn ends_with(&self, endings: &[&str]) -> bool {
+        endings.iter().any(|ending| self.before_cursor.ends_with(ending))
+    }
+
+    pub fn is_question(&self) -> bool {
+        let text = self.before_cursor.to_lowercase();
+        let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        let text = text.trim_end();
+        text.ends_with('?')
+            || has(&["y/n", "yes/no", "[y]"])
+            || (text.ends_with(':') && has(&["password", "passphrase"]))
+    }
+
+    /// True also for what only may be one.
+    pub fn may_be_question(&self) -> bool {
+        self.is_question() || self.before_cursor.trim_end().ends_with([':', ']', ')', '-'])
+    }
+
+    pub fn is_repl_prompt(&self) -> bool {
+        REPL_PROMPTS.is_match(&self.before_cursor)
+    }
+
+    /// True if it ends as most prompts do, whatever program shows it.
+    pub fn ends_like_prompt(&self) -> bool {
+        self.ends_with(&PROMPT_ENDINGS) || self.ends_with(&["> "])
+    }
+
+    /// For a row in a command's output, where it takes more to be sure. `known` is the shell's last prompt.
+    pub fn is_surely_prompt(&self, known: &Self, is_editing: bool) -> bool {
+        (self.looks_like(known) && !self.before_cursor.trim().is_empty())
+            || BARE_PROMPTS.is_match(&self.before_cursor)
+            || (is_editing
+                && self.ends_like_prompt()
+                && !self.is_repl_prompt()
+                && !MORE_PROMPTS.is_match(&self.before_cursor))
+    }
+
+    /// True if a shell waits here for a command.
+    pub fn is_prompt(&self, clues: &Clues) -> bool {
+        let text = &*self.before_cursor;
+        let known = clues.known.as_ref().filter(|known| !known.before_cursor.is_empty());
+        let ends_alike =
+            |known: &Row| known.before_cursor.chars().rev().take(2).eq(text.chars().rev().take(2));
+        if known.is_some_and(|known| self.looks_like(known)) {
+            true
+        } else if MORE_PROMPTS.is_match(text) || self.is_repl_prompt() || self.is_question() {
+            false
+        } else if text.trim().is_empty() {
+            // With blanks, it is the indented next line of a command.
+            clues.is_editing && text.is_empty()
+        } else if clues.is_editing || self.ends_with(&["$ ", "# "]) {
+            true
+        } else if clues.was_editing {
+            false
+        } else {
+            self.ends_with(&["> "])
+                || known.is_some_and(ends_alike)
+                || clues.is_repeated
+                || (clues.is_shell_in_front && !self.may_be_question())
+        }
     }
 }
 
@@ -63,39 +143,6 @@ pub struct Clues {
     pub is_shell_in_front: bool,
     /// Enter alone brought the same row again.
     pub is_repeated: bool,
-}
-
-pub fn is_question(row: &Row) -> bool {
-    let text = row.before_cursor.to_lowercase();
-    let asks_for_secret = text.trim_end().ends_with(':')
-        && ["password", "passphrase"].iter().any(|word| text.contains(word));
-    asks_for_secret || text.contains("y/n") || text.contains("yes/no")
-}
-
-pub fn is_prompt(row: &Row, clues: &Clues) -> bool {
-    let text = &*row.before_cursor;
-    let known = clues.known.as_ref().filter(|known| !known.before_cursor.is_empty());
-    let has_ending = |endings: &[&str]| endings.iter().any(|ending| text.ends_with(ending));
-    let ends_alike =
-        |known: &Row| known.before_cursor.chars().rev().take(2).eq(text.chars().rev().take(2));
-    if known.is_some_and(|known| row.looks_like(known)) {
-        true
-    } else if OTHER_PROMPTS.is_match(text) || is_question(row) {
-        false
-    } else if text.trim().is_empty() {
-        // With blanks, it is the indented next line of a command.
-        clues.is_editing && text.is_empty()
-    } else if clues.is_editing || has_ending(&["$ ", "# "]) {
-        true
-    } else if clues.was_editing {
-        false
-    } else {
-        let may_ask = text.trim_end().ends_with([':', '?', ']']);
-        has_ending(&["> "])
-            || known.is_some_and(ends_alike)
-            || clues.is_repeated
-            || (clues.is_shell_in_front && !may_ask)
-    }
 }
 
 #[cfg(test)]
@@ -129,21 +176,21 @@ mod tests {
         ];
         for is_editing in [false, true] {
             let clues = Clues { is_editing, was_editing: is_editing, ..Clues::default() };
-            prompts.iter().for_each(|text| assert!(is_prompt(&row(text), &clues), "{text:?}"));
-            others.iter().for_each(|text| assert!(!is_prompt(&row(text), &clues), "{text:?}"));
+            prompts.iter().for_each(|text| assert!(row(text).is_prompt(&clues), "{text:?}"));
+            others.iter().for_each(|text| assert!(!row(text).is_prompt(&clues), "{text:?}"));
         }
         for text in ["", "working... ", "50% ", "Name: "] {
-            assert!(!is_prompt(&row(text), &Clues::default()), "{text:?}");
+            assert!(!row(text).is_prompt(&Clues::default()), "{text:?}");
         }
     }
 
     #[test]
     fn any_prompt_is_one_if_it_was_before() {
         let knowing = |text| Clues { known: Some(row(text)), ..Clues::default() };
-        assert!(is_prompt(&row(">>> "), &knowing(">>> ")));
-        assert!(is_prompt(&row("[12:01] "), &knowing("[9:59] ")));
-        assert!(is_prompt(&row("/tmp λ "), &knowing("/ λ ")));
-        assert!(!is_prompt(&row(""), &knowing("")));
-        assert!(!is_prompt(&row("name> "), &Clues { was_editing: true, ..knowing("ready> ") }));
+        assert!(row(">>> ").is_prompt(&knowing(">>> ")));
+        assert!(row("[12:01] ").is_prompt(&knowing("[9:59] ")));
+        assert!(row("/tmp λ ").is_prompt(&knowing("/ λ ")));
+        assert!(!row("").is_prompt(&knowing("")));
+        assert!(!row("name> ").is_prompt(&Clues { was_editing: true, ..knowing("ready> ") }));
     }
 }

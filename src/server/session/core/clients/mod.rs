@@ -165,20 +165,24 @@ impl Clients {
         }
     }
 
-    /// Gives each query to the leader, or has the server answer it.
-    pub fn pose(&mut self, queries: Vec<AskedQuery>, shared: &mut Shared, now: Instant) {
+    /// The clients are being sent these. True if the leader is to answer them, as it `may`.
+    pub fn pose(
+        &mut self,
+        queries: &[AskedQuery],
+        may: bool,
+        shared: &Shared,
+        now: Instant,
+    ) -> bool {
         let mut is_taken = false;
         let is_asked =
             |client: &&mut Client| client.role == Role::Terminal && client.feed.gets_new_output();
         for client in self.all.iter_mut().filter(is_asked) {
             let answers =
-                self.lead.leader() == Some(client.id) && client.can_answer(&shared.output);
+                may && self.lead.leader() == Some(client.id) && client.can_answer(&shared.output);
             queries.iter().for_each(|&asked| client.queries.add(asked, answers, now));
             is_taken |= answers;
         }
-        if !is_taken {
-            shared.work.answer(queries);
-        }
+        is_taken
     }
 
     pub fn start_replay(&mut self, id: ClientId) -> Option<ReplayRequest> {

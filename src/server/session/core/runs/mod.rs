@@ -9,14 +9,15 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use readiness::{Obstacle, Readiness};
+use readiness::{Obstacle, Readiness, Ready};
 use run::{CallerState, Ending, Run, SavedRun};
-use turn::{SavedTurn, Turn};
+use turn::{KnownShell, SavedTurn, Turn};
 
 use super::event::{Now, RequestId};
 use super::life::Stage;
 use super::shared::Shared;
 use crate::protocol::{ApiError, Close, ErrorCode, Offset, RunId};
+use crate::server::replay::AskedQuery;
 use crate::server::session::request::{Response, RunRequest, Steering, Told};
 use crate::server::transport::Foreground;
 use crate::vt::CTRL_C;
@@ -29,24 +30,36 @@ const MAX_UNATTENDED: usize = 64;
 pub struct SavedRuns {
     runs: Vec<SavedRun>,
     turn: Option<SavedTurn>,
+    #[serde(default)]
+    shell: KnownShell,
 }
 
+/// All of a session's runs.
 pub struct Runs {
     all: Vec<Run>,
     turn: Option<Box<Turn>>,
+    shell: KnownShell,
     /// Only while a run is next.
     readiness: Option<Box<Readiness>>,
     /// Requests for the next message of a run.
     readers: Vec<(RequestId, RunId, Told)>,
-    /// How much had been printed and typed when that last changed.
+    /// How much had been printed and typed when that last changed, or when the shell was last held up.
     traffic: ((Offset, u64), Instant),
+    /// Nothing that the shell prints can reach us for now, so its silence means nothing.
+    is_held_up: bool,
 }
 
 impl Runs {
-    pub fn new(saved: SavedRuns, shared: &mut Shared, now: Instant) -> Self {
+    /// `may_lack_input` if the last server died as it wrote to the shell.
+    pub fn new(saved: SavedRuns, may_lack_input: bool, shared: &mut Shared, now: Instant) -> Self {
         Self {
             all: saved.runs.into_iter().map(|run| Run::resume(run, now)).collect(),
-            turn: saved.turn.map(|turn| Turn::resume(turn, shared, now).into()),
+            turn: saved
+                .turn
+                .and_then(|turn| Turn::resume(turn, may_lack_input, shared, now))
+                .map(Box::new),
+            shell: saved.shell,
+            is_held_up: false,
             readiness: None,
             readers: Vec::new(),
             traffic: (shared.traffic(), now),
@@ -61,7 +74,7 @@ impl Runs {
             .filter(has_reached)
             .filter(|run| run.caller != CallerState::Gone || !run.has_ended());
         let turn = self.turn.as_ref().map(|turn| turn.saved.clone());
-        SavedRuns { runs: runs.map(|run| run.saved.clone()).collect(), turn }
+        SavedRuns { runs: runs.map(|run| run.saved.clone()).collect(), turn, shell: self.shell }
     }
 
     /// How many have a caller, or expect one back.
@@ -95,12 +108,10 @@ impl Runs {
         now: Now,
     ) -> Result<(), ApiError> {
         let RunRequest { id, script, timeout, acks } = request;
-        if script.is_some() && !self.knows(&id) {
-            self.all.push(Run::new(id.clone(), acks, timeout, now));
+        if let Some(script) = script.filter(|_| !self.knows(&id)) {
+            self.all.push(Run::new(id.clone(), script, acks, timeout, now));
         }
-        let needs_script = self.turn_of(&id).is_none_or(|turn| !turn.has_sent_script());
         let run = find(&mut self.all, &id)?;
-        run.give_script(script.filter(|_| needs_script && run.is_waiting()));
         if let CallerState::Present(last) =
             std::mem::replace(&mut run.caller, CallerState::Present(caller))
         {
@@ -167,6 +178,30 @@ impl Runs {
         }
     }
 
+    /// During a run, only the server answers queries, and only some. Otherwise they are given back.
+    pub fn hold_queries(&mut self, queries: Vec<AskedQuery>) -> Vec<AskedQuery> {
+        let Some(turn) = &mut self.turn else { return queries };
+        turn.hold_queries(queries);
+        Vec::new()
+    }
+
+    pub fn has_turn(&self) -> bool {
+        self.turn.is_some()
+    }
+
+    pub fn held_queries(&self) -> impl Iterator<Item = &AskedQuery> {
+        self.turn.iter().flat_map(|turn| &turn.queries)
+    }
+
+    /// The server is about to type this in answer to a query.
+    pub fn note_answer(&mut self, answer: &str, shared: &Shared) {
+        if let Some(turn) = self.turn.as_mut().filter(|_| !answer.is_empty())
+            && let Ok(run) = find(&mut self.all, turn.run())
+        {
+            turn.note_answer(answer, run, shared);
+        }
+    }
+
     /// How much more output the callers let the shell print for now.
     pub fn output_room(&self, shared: &Shared) -> usize {
         let needed = self.all.iter().filter_map(|run| run.needs_from(shared));
@@ -174,8 +209,19 @@ impl Runs {
     }
 
     /// `may_type` is false while a reply to a query would get in a new run's way, or the server is leaving.
-    pub fn update(&mut self, shared: &mut Shared, stage: &Stage, may_type: bool, now: Now) {
-        if self.traffic.0 != shared.traffic() {
+    /// `is_heard` is false while the shell is not being read, or its link is down.
+    pub fn update(
+        &mut self,
+        shared: &mut Shared,
+        stage: &Stage,
+        may_type: bool,
+        is_heard: bool,
+        now: Now,
+    ) {
+        if std::mem::replace(&mut self.is_held_up, !is_heard)
+            || !is_heard
+            || self.traffic.0 != shared.traffic()
+        {
             self.traffic = (shared.traffic(), now.instant);
         }
         if self.all.is_empty() && self.turn.is_none() && self.readers.is_empty() {
@@ -197,7 +243,10 @@ impl Runs {
     }
 
     pub fn deadline(&self, shared: &Shared, now: Now) -> Option<Instant> {
-        let turn = self.turn.as_ref().and_then(|turn| turn.deadline(shared));
+        let turn = self
+            .turn
+            .as_ref()
+            .and_then(|turn| turn.deadline(shared, (!self.is_held_up).then_some(self.traffic.1)));
         let look = self.readiness.as_ref().and_then(|readiness| readiness.deadline());
         self.all.iter().filter_map(|run| run.deadline(now)).chain(turn).chain(look).min()
     }
@@ -205,7 +254,7 @@ impl Runs {
     fn follow_turn(&mut self, shared: &mut Shared, now: Now) {
         self.turn.take_if(|turn| {
             let run = find(&mut self.all, turn.run()).ok().filter(|run| !run.has_ended());
-            !turn.update(run, shared, now)
+            !turn.update(run, &mut self.shell, now.instant - self.traffic.1, shared, now)
         });
     }
 
@@ -245,7 +294,7 @@ impl Runs {
         let current = self.turn.as_ref().map(|turn| turn.run().clone());
         let is_current = |run: &Run| Some(run.id()) == current.as_ref();
         // A command that nobody follows may never print its end, so then the prompt decides.
-        let is_taken = self.turn.as_ref().is_some_and(|turn| turn.is_talking())
+        let is_taken = self.turn.as_ref().is_some_and(|turn| turn.is_talking() || turn.is_tidying)
             || self.all.iter().any(|run| is_current(run) && !run.has_ended() && run.is_attended());
         let outside = match stage {
             Stage::Running if shared.is_connecting => Some(Obstacle::Login),
@@ -267,15 +316,18 @@ impl Runs {
         };
         let readiness = self.readiness.get_or_insert_with(|| Readiness::new(now.instant).into());
         match readiness.check(shared, now.instant - self.traffic.1, now.instant) {
-            Some(Ok(())) if may_type && shared.input.queued().is_empty() => {
-                self.give_turn(next, shared, now)
+            Some(Ok(ready)) if may_type && shared.input.queued().is_empty() => {
+                self.give_turn(next, ready, shared, now)
+            }
+            Some(Err(obstacle @ Obstacle::OtherPrompt(_))) => {
+                self.all[next].fail(&format!("the command was not run: {}", obstacle.describe().1))
             }
             Some(Err(obstacle)) => self.all[next].obstacle = obstacle,
             _ => {}
         }
     }
 
-    fn give_turn(&mut self, next: usize, shared: &mut Shared, now: Now) {
+    fn give_turn(&mut self, next: usize, ready: Ready, shared: &mut Shared, now: Now) {
         if let Some(last) = self.turn.take()
             && let Some(run) = find(&mut self.all, last.run()).ok().filter(|run| !run.has_ended())
         {
@@ -287,8 +339,7 @@ impl Runs {
         }
         let run = &mut self.all[next];
         run.obstacle = Obstacle::Moment;
-        self.turn =
-            run.script().map(|script| Turn::begin(run.id(), script, shared, now.instant).into());
+        self.turn = Turn::begin(run, ready, &mut self.shell, shared, now.instant).map(Box::new);
         self.readiness = None;
     }
 

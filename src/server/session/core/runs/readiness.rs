@@ -2,20 +2,33 @@
 
 use std::time::{Duration, Instant};
 
-use crate::protocol::{LinkState, Offset};
+use crate::protocol::{LinkState, Offset, printable};
 use crate::server::session::core::event::Effect;
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::typing::{Line, Typing};
-use crate::server::session::run::{Clues, Row, is_prompt, is_question};
-use crate::server::transport::Foreground;
+use crate::server::session::run::{Clues, Row};
+use crate::server::transport::{Foreground, Machine};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// Typing ahead of a prompt is safe and only untidy, so one that may be empty is not long waited for.
 const EMPTY_PROMPT_AFTER: Duration = Duration::from_millis(250);
-const FIRST_PROMPT_WITHIN: Duration = Duration::from_secs(2);
+const PROMPT_WITHIN: Duration = Duration::from_secs(2);
+/// A new shell that has printed nothing for this long is taken to have an empty prompt.
+const FIRST_PROMPT_WITHIN: Duration = Duration::from_secs(10);
 /// By then the shell has reacted to the last key, if it is going to.
 const REACTION_WITHIN: Duration = Duration::from_secs(1);
 const MAX_ECHO: u64 = 4096;
+
+/// How it is known that a run may type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ready {
+    /// The last run left the shell so, and its prompt is showing.
+    AsLeft,
+    /// The same, but no prompt has been seen since.
+    Presumably,
+    /// By its prompt. If the shell is out of the system's sight, with the machine that it should be on.
+    Seen(Option<Machine>),
+}
 
 /// What a run waits for.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +42,9 @@ pub enum Obstacle {
     FullScreen,
     /// With its name, if the system says.
     Job(Option<String>),
+    Question(String),
+    /// This program's prompt is showing. A run does not wait for that to pass.
+    OtherPrompt(String),
     NoAnswer,
 }
 
@@ -47,6 +63,12 @@ impl Obstacle {
             Self::Job(Some(name)) => ("job", format!("a job is running: {name}")),
             Self::Job(None) => {
                 ("job", "a job seems to be running, as no prompt of a shell is showing".into())
+            }
+            Self::Question(text) => {
+                ("question", format!("someone must answer its question: {text}"))
+            }
+            Self::OtherPrompt(what) => {
+                ("job", format!("{what} is at the prompt, and not the session's shell"))
             }
             Self::NoAnswer => ("no_answer", "the shell has yet to answer".into()),
         }
@@ -93,15 +115,13 @@ impl Readiness {
         shared: &mut Shared,
         quiet: Duration,
         now: Instant,
-    ) -> Option<Result<(), Obstacle>> {
-        let is_overdue = now >= self.since + FIRST_PROMPT_WITHIN;
+    ) -> Option<Result<Ready, Obstacle>> {
         let next = Look::Due(now + LOOK_EVERY);
         if shared.typing.line == Line::AfterRun {
             if self.deadline().is_none_or(|at| now >= at) {
                 self.look = next;
             }
-            let is_ready = is_overdue || quiet >= EMPTY_PROMPT_AFTER || has_drawn_prompt(shared);
-            return Some(is_ready.then_some(()).ok_or(Obstacle::Moment));
+            return Some(judge_after_run(shared, quiet, now - self.since));
         }
         let foreground = match &self.look {
             Look::Answered(foreground) => foreground.clone(),
@@ -113,13 +133,15 @@ impl Readiness {
             _ => return None,
         };
         self.look = next;
-        let verdict = judge(&foreground, shared, quiet, is_overdue);
+        let verdict = judge(&foreground, shared, quiet);
         // A prompt may show for an instant between two lines that were typed ahead.
         let typed = Some(shared.input.typed());
         let was_found =
             std::mem::replace(&mut self.found_prompt, typed.filter(|_| verdict.is_ok())) == typed;
         let is_steady = was_found || quiet >= LOOK_EVERY || shared.typing.line == Line::New;
-        Some(verdict.and(is_steady.then_some(()).ok_or(Obstacle::Moment)))
+        let machine =
+            if let Foreground::Unseen { machine, .. } = foreground { Some(machine) } else { None };
+        Some(verdict.and(is_steady.then_some(Ready::Seen(machine)).ok_or(Obstacle::Moment)))
     }
 }
 
@@ -127,31 +149,64 @@ fn row_now(shared: &Shared) -> Row {
     Row::at(shared.output.end(), &shared.output).unwrap_or_default()
 }
 
-fn has_drawn_prompt(shared: &Shared) -> bool {
-    shared.output.end() > shared.typing.at && !row_now(shared).before_cursor.is_empty()
+fn question(row: &Row) -> Obstacle {
+    Obstacle::Question(printable(row.before_cursor.trim()))
 }
 
-fn judge(
-    foreground: &Foreground,
-    shared: &Shared,
-    quiet: Duration,
-    is_overdue: bool,
-) -> Result<(), Obstacle> {
+/// Nobody has typed since the last run ended, so only the shell's own hooks can be running.
+fn judge_after_run(shared: &Shared, quiet: Duration, waited: Duration) -> Result<Ready, Obstacle> {
+    let (row, is_editing) = (row_now(shared), shared.output.modes().brackets_pastes());
+    let has_row = shared.output.end() > shared.typing.at && !row.before_cursor.is_empty();
+    let known = shared.typing.prompt_at.and_then(|at| Row::at(at, &shared.output));
+    if has_row && row.is_question() && !is_editing && !known.is_some_and(|it| row.looks_like(&it)) {
+        Err(question(&row))
+    } else if (has_row && is_editing >= shared.typing.was_editing)
+        || (is_editing && waited >= LOOK_EVERY)
+    {
+        Ok(Ready::AsLeft)
+    } else if waited >= PROMPT_WITHIN || quiet >= EMPTY_PROMPT_AFTER {
+        Ok(Ready::Presumably)
+    } else {
+        Err(Obstacle::Moment)
+    }
+}
+
+/// Nothing has ever been typed, so the shell is at its first prompt or still reading its start-up files.
+fn judge_new(row: &Row, shared: &Shared, quiet: Duration) -> Result<(), Obstacle> {
+    let is_editing = shared.output.modes().brackets_pastes();
+    let is_ready = match row.before_cursor.is_empty() {
+        _ if row.is_question() || (row.may_be_question() && !is_editing) => {
+            return Err(question(row));
+        }
+        false => is_editing || row.ends_like_prompt() || quiet >= PROMPT_WITHIN,
+        true if is_editing => quiet >= EMPTY_PROMPT_AFTER,
+        true => shared.output.end() == Offset(0) && quiet >= FIRST_PROMPT_WITHIN,
+    };
+    is_ready.then_some(()).ok_or(if quiet < PROMPT_WITHIN {
+        Obstacle::Moment
+    } else {
+        Obstacle::Job(None)
+    })
+}
+
+fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<(), Obstacle> {
     let Shared { output, typing, .. } = shared;
     let is_shell_in_front = *foreground == Foreground::Shell;
     // A program that was killed may have left the alternate screen on.
     if output.modes().alternate.is_some() && !is_shell_in_front {
         return Err(Obstacle::FullScreen);
     }
-    if let Foreground::Program(name) = foreground {
-        return Err(Obstacle::Job(Some(name.clone())));
-    }
-    let row = row_now(shared);
-    if typing.line == Line::New && *foreground != (Foreground::Unseen { began_as_shell: false }) {
-        return match is_question(&row) {
-            true => Err(Obstacle::Job(None)),
-            false => (is_overdue || has_drawn_prompt(shared)).then_some(()).ok_or(Obstacle::Moment),
-        };
+    let (row, has_settled) = (row_now(shared), quiet >= PROMPT_WITHIN);
+    match foreground {
+        Foreground::Program(line)
+            if has_settled && (row.ends_like_prompt() || row.is_repl_prompt()) =>
+        {
+            return Err(Obstacle::OtherPrompt(format!("`{line}`")));
+        }
+        Foreground::Program(line) => return Err(Obstacle::Job(Some(line.clone()))),
+        Foreground::Unseen { began_as_shell: false, .. } => {}
+        _ if typing.line == Line::New => return judge_new(&row, shared, quiet),
+        _ => {}
     }
     let row_at = |offset: Option<Offset>| Row::at(offset?, output);
     let is_as_begun = row_at(typing.line_at).is_some_and(|begun| row.looks_like(&begun));
@@ -166,7 +221,17 @@ fn judge(
         is_shell_in_front,
         is_repeated: typing.line == Line::EnteredEmpty && is_as_begun,
     };
-    (has_reacted && is_prompt(&row, &clues)).then_some(()).ok_or(Obstacle::Job(None))
+    match has_reacted {
+        true if row.is_prompt(&clues) => Ok(()),
+        true if row.is_question() => Err(question(&row)),
+        true if has_settled && row.is_repl_prompt() && !is_shell_in_front => {
+            Err(Obstacle::OtherPrompt(format!(
+                "a program that shows `{}`",
+                printable(row.before_cursor.trim())
+            )))
+        }
+        _ => Err(Obstacle::Job(None)),
+    }
 }
 
 /// False while the screen may still be as it was before the last key.

@@ -12,7 +12,7 @@ use crate::protocol::{
 use crate::server::session::core::event::{Now, RequestId};
 use crate::server::session::core::shared::Shared;
 use crate::server::session::request::Told;
-use crate::server::session::run::{Script, plain_output};
+use crate::server::session::run::{Additions, Script};
 use crate::vt::{CTRL_BACKSLASH, CTRL_C};
 
 /// A shorter wait is not worth a word.
@@ -29,8 +29,14 @@ const STOP_KEYS: [(u8, Duration); 3] = [
 /// As a shell has it after Ctrl-C.
 const STATUS_INTERRUPTED: u8 = 130;
 
+/// Why a run has ended.
+#[derive(Clone, Copy)]
 pub enum Ending<'a> {
     Exited(u8),
+    /// The terminal's line ends were changed somewhere in its output.
+    Inexact(u8),
+    /// The shell is back at its prompt, and has given no status.
+    Interrupted,
     SessionEnded(&'a Close),
     /// It is given up after its timeout.
     TimedOut,
@@ -57,7 +63,8 @@ pub struct SavedRun {
     until: Option<SystemTime>,
     stops: usize,
     start: Option<Start>,
-    interrupted_at: Option<Offset>,
+    #[serde(flatten)]
+    pub additions: Additions,
     /// Bytes of its output that the caller will never have.
     lost: u64,
     end: Option<End>,
@@ -92,13 +99,11 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(id: RunId, acks: bool, timeout: Option<Duration>, now: Now) -> Self {
+    pub fn new(id: RunId, script: Script, acks: bool, timeout: Option<Duration>, now: Now) -> Self {
         let until = timeout.map(|timeout| now.wall + timeout);
-        let (stops, start, interrupted_at, lost, end) = Default::default();
-        Self::resume(
-            SavedRun { id, acks, until, stops, start, interrupted_at, lost, end },
-            now.instant,
-        )
+        let (stops, start, additions, lost, end) = Default::default();
+        let saved = SavedRun { id, acks, until, stops, start, additions, lost, end };
+        Self { script: Some(script), ..Self::resume(saved, now.instant) }
     }
 
     pub fn resume(saved: SavedRun, now: Instant) -> Self {
@@ -140,10 +145,6 @@ impl Run {
         self.script.as_ref()
     }
 
-    pub fn give_script(&mut self, script: Option<Script>) {
-        self.script = self.script.take().or(script);
-    }
-
     pub fn take_script(&mut self) -> Option<Script> {
         self.script.take()
     }
@@ -170,7 +171,7 @@ impl Run {
     }
 
     pub fn note_interrupt(&mut self, shared: &Shared) {
-        self.saved.interrupted_at.get_or_insert(shared.output.end());
+        self.saved.additions.add_interrupt(shared.output.end());
     }
 
     /// For one that has not begun.
@@ -201,6 +202,20 @@ impl Run {
                 (STATUS_TIMEOUT, "timed out, so the command was interrupted".into())
             }
             Ending::Exited(status) => (status, String::new()),
+            Ending::Interrupted => {
+                return self.end(Ending::Exited(STATUS_INTERRUPTED), offset, now);
+            }
+            Ending::Inexact(status)
+                if self.saved.start.is_some_and(|start| start.offset == offset) =>
+            {
+                (status, String::new())
+            }
+            Ending::Inexact(status) => {
+                let why = format!(
+                    "a program left the terminal's line ends changed, so those in the output may be wrong; the status was {status}"
+                );
+                return self.end(Ending::Failed(&why), offset, now);
+            }
             Ending::InterruptedEarly => {
                 (STATUS_INTERRUPTED, "interrupted before the command began".into())
             }
@@ -289,10 +304,8 @@ impl Run {
             self.ack(from);
         }
         let to = end.min(from + MAX_FRAME as u64);
-        let interrupted_at =
-            self.saved.interrupted_at.map_or(u64::MAX, |at| at.0.saturating_sub(from.0));
         let is_last = self.has_ended() && to == end;
-        match plain_output(&shared.output.bytes(from..to), is_last, interrupted_at as usize) {
+        match self.saved.additions.remove_from(&shared.output.bytes(from..to), from, is_last) {
             (_, 0) => self.end_message(),
             (bytes, len) => {
                 Some(RunMessage::Output { data: RunData::new(bytes), offset: from + len as u64 })

@@ -329,12 +329,8 @@ impl Harness {
         let output: Vec<u8> = self.shell.unread.drain(..room).collect();
         if !output.is_empty() {
             self.shell.printed.extend(&output);
-            if self.core.sifts_output() {
-                self.handle(Event::PrintedAside(&output));
-            } else {
-                self.core.ring_mut().push(&output);
-                self.handle(Event::Printed);
-            }
+            self.core.ring_mut().push(&output);
+            self.handle(Event::Printed);
         }
         let answers = Vec::from_iter(
             self.shell.answers_due.extract_if(.., |_| !self.shell.is_slow_to_answer),

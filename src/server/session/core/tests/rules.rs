@@ -255,6 +255,7 @@ fn only_a_terminal_is_shown_a_login_prompt_and_a_watcher_cannot_answer_or_retry_
     let mut harness = Harness::durable();
     let clients = [request(), TerminalRequest { read_only: true, ..request() }];
     let [typist, watcher] = clients.map(|request| harness.attach(request));
+    harness.shell.wakes.clear();
     let prompt = Some(Prompt { text: "Password:".into(), wants_answer: true });
     let down =
         LinkReport { message: "cut".into(), needs_person: true, prompt, ..Default::default() };

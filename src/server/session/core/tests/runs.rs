@@ -17,7 +17,7 @@ struct Caller {
 
 impl Caller {
     fn ask(session: &mut Harness, name: &str, timeout: Option<Duration>) -> Self {
-        let (id, script) = (RunId(name.into()), Script::new(name.as_bytes()));
+        let (id, script) = (RunId(name.into()), Script::new(name.as_bytes(), None).unwrap());
         let markers = script.markers.clone();
         let run = RunRequest { id: id.clone(), script: Some(script), timeout, acks: true };
         let request = session.ask(Request::Run(run.into()));
@@ -31,15 +31,17 @@ impl Caller {
     }
 
     fn has_turn(&self, session: &Harness) -> bool {
-        String::from_utf8_lossy(&session.shell.received)
-            .contains(&self.markers.hello().command("$0"))
+        let typed = String::from_utf8_lossy(&session.shell.received);
+        [self.markers.hello(), self.markers.begin()]
+            .iter()
+            .any(|marker| typed.contains(marker.id()))
     }
 
     /// The shell answers the first line, and begins the script.
     fn begin(&self, session: &mut Harness) {
         assert!(self.has_turn(session));
         session.print(&format!("{}\\\\\x07", self.markers.hello().opener()));
-        session.print(&format!("{}\x07", self.markers.begin().opener()));
+        session.print(&format!("{}bash,i,\r\n\x07", self.markers.begin().opener()));
         session.shell.received.clear();
     }
 
@@ -157,11 +159,62 @@ fn a_run_whose_caller_has_gone_before_its_turn_never_begins() {
 }
 
 #[test]
-fn a_shell_that_never_answers_fails_the_run_and_its_echo_is_shown() {
+fn only_a_shell_that_the_last_run_left_at_its_prompt_gets_the_script_with_no_round_trip() {
+    let mut session = at_a_prompt();
+    let has_script = |caller: &Caller, session: &Harness| {
+        String::from_utf8_lossy(&session.shell.received).contains(caller.markers.begin().id())
+    };
+    for (is_typed_into, is_at_once) in [(false, false), (false, true), (true, false), (false, true)]
+    {
+        if is_typed_into {
+            let person = session.attach(request());
+            session.press(person, "ls\r");
+            session.print("ls\r\n$ ");
+            session.handle(Event::Lost(person));
+        }
+        let caller = Caller::ask(&mut session, &fastrand::u64(..).to_string(), None);
+        session.advance(200 * MS);
+        assert_eq!(has_script(&caller, &session), is_at_once);
+        caller.begin(&mut session);
+        caller.end(&mut session, 0);
+    }
+}
+
+#[test]
+fn a_query_is_answered_only_if_the_command_then_waits_and_its_echo_is_no_output() {
+    let mut session = at_a_prompt();
+    let mut caller = Caller::ask(&mut session, "run", None);
+    caller.begin(&mut session);
+    session.print("\x1b[c and more data");
+    session.advance(SECOND);
+    session.print("\x1b[5n");
+    session.happens_after(100 * MS, |session| session.shell.received == b"\x1b[0n");
+    session.print("^[[0n.");
+    caller.end(&mut session, 0);
+    assert_eq!(caller.read(&mut session).0, "\x1b[c and more data\x1b[5n.");
+    session.happens_after(100 * MS, |session| session.shell.received == b"\x1b[0n\x03");
+}
+
+#[test]
+fn a_prompt_that_stays_in_the_output_fails_the_run() {
+    let mut session = at_a_prompt();
+    let mut caller = Caller::ask(&mut session, "run", None);
+    caller.begin(&mut session);
+    session.print("Name: ");
+    session.advance(60 * SECOND);
+    session.print("\r\nbash-5.2$ ");
+    session.advance(3 * SECOND - MS);
+    assert_eq!(caller.read(&mut session).1, None);
+    session.advance(MS);
+    assert!(caller.read(&mut session).1.unwrap().failed);
+}
+
+#[test]
+fn a_shell_that_never_answers_fails_the_run() {
     let mut session = at_a_prompt();
     let mut caller = Caller::ask(&mut session, "run", None);
     session.print("eval: unknown");
-    session.happens_after(2 * SECOND, |session| session.core.output().end() > Offset(2));
+    session.advance(2 * SECOND);
     session.advance(8 * SECOND - MS);
     assert_eq!(caller.reason(&mut session).unwrap(), "no_answer");
     session.advance(MS);
