@@ -10,6 +10,7 @@ mod machine;
 mod peers;
 mod recording;
 mod recovery;
+mod relay;
 mod run;
 mod scale;
 mod widths;
@@ -165,6 +166,7 @@ fn main() {
     }
     if wants("run") && tools.contains(&Tool::Tmux) {
         run::beside_tmux(dir.path());
+        run::round_trips(dir.path());
     }
     if wants("recording") {
         recording::bulk_beside_none(dir.path());

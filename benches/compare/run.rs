@@ -5,9 +5,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::peers::{Server, Tool};
+use crate::relay;
 use crate::workloads::{median, millis};
 
 const RUNS: usize = 201;
+const ROUND_TRIP: Duration = Duration::from_millis(300);
 
 pub fn beside_tmux(dir: &Path) {
     let (ours, theirs) = (Server::start(Tool::Attach, dir), Server::start(Tool::Tmux, dir));
@@ -47,4 +49,38 @@ pub fn beside_tmux(dir: &Path) {
 fn succeed(mut command: Command) {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {output:?}");
+}
+
+/// Counts the round trips to a host, through a relay that delays each way.
+pub fn round_trips(dir: &Path) {
+    let Ok(ssh) = std::env::var("BOXTERM_TEST_SSH") else {
+        return println!(
+            "\nThere is no sshd, so round trips are left out: run this under scripts/with-boxes"
+        );
+    };
+    let sshd = std::fs::read_to_string(format!("{ssh}/sshd_config")).unwrap();
+    let sshd = sshd.lines().find_map(|line| line.strip_prefix("Port ")?.parse().ok()).unwrap();
+    let (server, relay) = (Server::start(Tool::Attach, dir), relay::delaying(sshd, ROUND_TRIP / 2));
+    let args = format!(
+        "'-F', '{ssh}/ssh_config', '-p', '{relay}', '-o', 'HostKeyAlias=[127.0.0.1]:{sshd}'"
+    );
+    server.configure(&format!("[boxes.far]\nssh = 'testbox'\nargs = [{args}]"));
+    let long = ": a line of a script\n".repeat(2000);
+    println!("\n| `run` in a shell on a far host | Round trips |\n|---|--:|");
+    for (name, script, is_typed_into) in [
+        ("`true`", "true", false),
+        ("A script of 40 kB", &long, false),
+        ("`true`, after someone has typed", "true", true),
+    ] {
+        let run = || succeed(server.boxterm(&["run", "far", "--", script]));
+        run();
+        let sample = |_| {
+            if is_typed_into {
+                succeed(server.boxterm(&["send", "far", "--enter", "true"]));
+            }
+            std::thread::sleep(2 * ROUND_TRIP);
+            millis(run) / ROUND_TRIP.as_millis() as f64
+        };
+        println!("| {name} | {:.1} |", median((0..7).map(sample).collect()));
+    }
 }

@@ -1,0 +1,38 @@
+//! A TCP relay on loopback that stands for a long link.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+/// Returns the port that leads to `port`, with `delay` each way.
+pub fn delaying(port: u16, delay: Duration) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let own_port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+            carry(client.try_clone().unwrap(), server.try_clone().unwrap(), delay);
+            carry(server, client, delay);
+        }
+    });
+    own_port
+}
+
+fn carry(mut from: TcpStream, mut to: TcpStream, delay: Duration) {
+    let (sender, pieces) = mpsc::channel::<(Instant, Vec<u8>)>();
+    to.set_nodelay(true).unwrap();
+    std::thread::spawn(move || {
+        let mut buffer = [0; 65536];
+        while let Ok(len @ 1..) = from.read(&mut buffer) {
+            let _ = sender.send((Instant::now(), buffer[..len].into()));
+        }
+    });
+    std::thread::spawn(move || {
+        for (read_at, bytes) in pieces {
+            std::thread::sleep(delay.saturating_sub(read_at.elapsed()));
+            let _ = to.write_all(&bytes);
+        }
+        let _ = to.shutdown(Shutdown::Write);
+    });
+}
