@@ -24,6 +24,7 @@ after(async () => (await launched)?.close());
 
 /** `BOXTERM_BROWSER=firefox` runs the tests there. */
 const IS_FIREFOX = process.env.BOXTERM_BROWSER === "firefox";
+const FIREFOX_NETWORK_ERRORS = /establish a connection|was interrupted while|None of the .sha384/;
 
 function launch() {
   const find = (name) =>
@@ -51,7 +52,10 @@ export async function newPage(t, options = {}) {
   context.setDefaultTimeout(60_000);
   const page = await context.newPage();
   const problems = [];
-  page.on("pageerror", (error) => problems.push(error.stack));
+  // Firefox reports a failed connection or download this way too, with no stack.
+  page.on("pageerror", (error) => {
+    if (!IS_FIREFOX || !FIREFOX_NETWORK_ERRORS.test(error.message)) problems.push(error.stack);
+  });
   page.on(
     "console",
     (message) =>
