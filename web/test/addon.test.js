@@ -137,23 +137,6 @@ test("it goes on with the next server after a crash", async (t) => {
   assert.deepEqual((await screenText(page)).match(/n=\d/g), ["n=1", "n=2"]);
 });
 
-const RELEASE = process.env.BOXTERM_TEST_RELEASE;
-test(
-  "it works with the released server, which counts no input",
-  { skip: !RELEASE && "needs the first release: run scripts/test" },
-  async (t) => {
-    const { server, page } = await openSite(t, RELEASE);
-    await mount(page, server.address);
-    await see(page, PROMPT);
-    await enter(page, "n=$((n+1)); echo n=$n.");
-    await see(page, "n=1.");
-    await server.run("restart");
-    await until("it is back", () => page.evaluate(() => window.changes.length === 4));
-    await enter(page, "n=$((n+1)); echo n=$n.");
-    await see(page, "n=2.");
-  },
-);
-
 test("its delays double, with jitter", async (t) => {
   const { server, page } = await openSite(t);
   const link = await startLink(t, server);

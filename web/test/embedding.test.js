@@ -17,7 +17,7 @@ test("the guide's panel works as written", async (t) => {
   const [, example] = guide.match(/```html\n([^]*?)```/);
   // Only the server's port differs, as 7681 may be another program's.
   const files = { "/panel.html": () => example.replace("127.0.0.1:7681", server.address) };
-  const { server, page } = await openSite(t, undefined, files);
+  const { server, page } = await openSite(t, files);
   page.once("dialog", (dialog) => dialog.accept(TOKEN));
   await page.goto(new URL("panel.html", page.url()).href);
   await see(page, PROMPT);

@@ -69,7 +69,7 @@ export async function newPage(t, options = {}) {
 }
 
 /** A server that allows the embedding site, and a page on that site. */
-export async function openSite(t, binary, pages = {}) {
+export async function openSite(t, pages = {}) {
   const site = http.createServer((request, response) => {
     const { pathname } = new URL(request.url, "http://site");
     // npm installs a directory as a link to it.
@@ -82,7 +82,7 @@ export async function openSite(t, binary, pages = {}) {
   await once(site.listen(0, "127.0.0.1"), "listening");
   t.after(() => site.close().closeAllConnections());
   const origin = `http://127.0.0.1:${site.address().port}`;
-  const server = await startServer(t, ["--allow-origin", origin], binary);
+  const server = await startServer(t, ["--allow-origin", origin]);
   const page = await newPage(t);
   await page.goto(origin);
   return { server, page };
