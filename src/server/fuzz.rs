@@ -23,7 +23,6 @@ pub fn files(bytes: &[u8]) {
                 SessionRecord::of(&hold).into_iter().for_each(|record| show(record.info))
             }
             Line::Closed(info) => show(*info),
-            Line::Session(session) => show(session.info),
         }
     }
 }

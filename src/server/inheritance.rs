@@ -11,8 +11,8 @@ use serde_json::value::to_raw_value;
 
 use super::access::Links;
 use super::keeping::{Connection, Keeping, Kept};
-use super::stored::SessionRecord;
 use super::stored::handover::{self, Header, Line, StoredGrant};
+use super::stored::{SessionRecord, StoredInfo};
 use crate::keeper::{Command, Held, Stage};
 use crate::os::memory::Memory;
 use crate::os::paths::ServerPaths;
@@ -35,24 +35,25 @@ struct ServerRecord {
 pub struct Handover {
     pub header: Header,
     holds: Vec<Held>,
-    /// All but the holds.
-    pub lines: Box<dyn Iterator<Item = Line>>,
+    pub closes: Vec<StoredInfo>,
 }
 
 impl Handover {
     /// A line that cannot be read costs itself alone.
     pub fn inherit(fd: RawFd) -> Result<Self> {
         let (header, lines) = handover::read(File::from(sys::inherit(fd)?))?;
-        let lines =
-            lines.filter_map(|line| line.inspect_err(|error| tracing::error!("{error:#}")).ok());
-        let (mut lines, mut holds) = (lines.peekable(), Vec::new());
-        while let Some(Line::Held { hold, pty, memory }) =
-            lines.next_if(|line| matches!(line, Line::Held { .. }))
-        {
-            let [pty, memory] = [pty, memory].map(|fd| Some(inherit(fd?)?.into()));
-            holds.push(Held { hold: *hold, pty, memory });
+        let (mut holds, mut closes) = (Vec::new(), Vec::new());
+        for line in lines {
+            match line {
+                Ok(Line::Held { hold, pty, memory }) => {
+                    let [pty, memory] = [pty, memory].map(|fd| Some(inherit(fd?)?.into()));
+                    holds.push(Held { hold: *hold, pty, memory });
+                }
+                Ok(Line::Closed(info)) => closes.push(*info),
+                Err(error) => tracing::error!("{error:#}"),
+            }
         }
-        Ok(Self { header, holds, lines: Box::new(lines) })
+        Ok(Self { header, holds, closes })
     }
 
     /// Fails if this binary cannot read all of the state.
@@ -78,8 +79,6 @@ pub struct Inheritance {
     pub sessions: Vec<(Held, Kept)>,
     /// The last server's own hold.
     own: Option<Held>,
-    /// From a release that had no such hold.
-    grants: Vec<StoredGrant>,
 }
 
 impl Inheritance {
@@ -87,7 +86,7 @@ impl Inheritance {
     pub async fn from_keeper(paths: &ServerPaths, revive: Option<Command>) -> Result<Self> {
         let keeping = Keeping::start(paths.clone(), revive, None, Vec::new());
         keeping.ready(KEEPER_WITHIN).await?;
-        Ok(Self::new(keeping, Vec::new()))
+        Ok(Self::new(keeping))
     }
 
     /// With shells to keep, a keeper that does not answer is no reason to stop.
@@ -103,13 +102,13 @@ impl Inheritance {
         if let Err(error) = keeping.ready(KEEPER_AFTER_RESTART_WITHIN).await {
             tracing::error!("{error:#}");
         }
-        Self::new(keeping, std::mem::take(&mut header.grants))
+        Self::new(keeping)
     }
 
-    fn new(keeping: Arc<Keeping>, grants: Vec<StoredGrant>) -> Self {
+    fn new(keeping: Arc<Keeping>) -> Self {
         let mut sessions = keeping.recover();
         let own = sessions.extract_if(.., |(held, _)| held.hold.id == SERVER_HOLD).next();
-        Self { keeping, sessions, own: own.map(|(held, _)| held), grants }
+        Self { keeping, sessions, own: own.map(|(held, _)| held) }
     }
 
     pub fn last_port(&self) -> Option<u16> {
@@ -122,8 +121,7 @@ impl Inheritance {
             tracing::warn!(%error, "no shared memory, so shared links will not outlive this server");
             Memory::private(0)
         });
-        let mut grants = std::mem::take(&mut self.grants);
-        grants.extend(self.own.take().as_ref().map(read_links).unwrap_or_default());
+        let grants = self.own.take().as_ref().map(read_links).unwrap_or_default();
         let links = Links::new(&memory, grants);
         let mut held = Held::new(SERVER_HOLD.into(), Stage::Closed, memory.fd());
         held.hold.record = to_raw_value(&ServerRecord { port }).expect("it is plain data");

@@ -218,8 +218,8 @@ async fn serve(
     let mut history = History::new(startup.paths.history());
     let (started_at, restarts, counters, past) = match handover {
         // It knows what the history has, and must not wait for the disk.
-        Some(Handover { header, lines, .. }) => {
-            (header.started_at.into(), header.restarts, header.counters, Past::Restart(lines))
+        Some(Handover { header, closes, .. }) => {
+            (header.started_at.into(), header.restarts, header.counters, Past::Restart(closes))
         }
         None => (Timestamp::now(), 0, Default::default(), Past::History(history.compact())),
     };

@@ -118,7 +118,6 @@ impl Restarter {
             descriptor_limit: open_files::original_limit(),
             counters: app.registry.journal.counters.store(),
             keeper: handed.keeper,
-            grants: Vec::new(),
         };
         let holds = handed.holds.iter().map(|held| {
             let [pty, memory] = [&held.pty, &held.memory].map(|fd| Some(fd.as_ref()?.as_raw_fd()));

@@ -16,25 +16,15 @@ const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats");
 /// Opens all that one line names, and points it at that.
 fn stand_in(home: &Home, line: &mut Value) -> Vec<File> {
     let mut files = Vec::new();
-    for (shell, pid, pty) in
-        [("/shell", "/shell/pid", "/shell/fd"), ("/held/pty", "/held/hold/pid", "/held/pty")]
-    {
-        if line.pointer(shell).is_none_or(Value::is_null) {
-            continue;
-        }
+    if line.pointer("/held/pty").is_some_and(|pty| !pty.is_null()) {
         let pair = native_pty_system().openpty(PtySize::default()).unwrap();
         let cat = pair.slave.spawn_command(CommandBuilder::new("cat")).unwrap();
-        *line.pointer_mut(pid).unwrap() = cat.process_id().into();
+        line["held"]["hold"]["pid"] = cat.process_id().into();
         // SAFETY: `pair` keeps it open.
         let master = unsafe { BorrowedFd::borrow_raw(pair.master.as_raw_fd().unwrap()) };
         files.push(File::from(master.try_clone_to_owned().unwrap()));
-        line.pointer_mut(pty)
-            .filter(|fd| !fd.is_null())
-            .into_iter()
-            .for_each(|fd| *fd = files[0].as_raw_fd().into());
+        line["held"]["pty"] = files[0].as_raw_fd().into();
     }
-    // No test may reach an engine that it did not start.
-    line.pointer_mut("/shell/transport/route/env").into_iter().for_each(|env| *env = json!([]));
     if let Some(held) = line.get_mut("held") {
         let name = held["hold"]["record"]["info"]["session"].as_str().unwrap_or("server");
         let mut memory = std::fs::read(format!("{SAMPLES}/memory-1-{name}.bin")).unwrap();
@@ -47,13 +37,18 @@ fn stand_in(home: &Home, line: &mut Value) -> Vec<File> {
     files
 }
 
-/// Stands in for the server that wrote `sample`: it opens all that the sample names, with a `cat` for
-/// each shell, and hands over to ours. Returns the sessions as they were stored.
-fn revive(home: &Home, sample: &str) -> Vec<Value> {
+/// Asks our binary whether it could take over, as a running server does.
+fn check(home: &Home, sample: &str) -> Ran {
     home.write("state", sample);
     let mut check = home.command("serve");
     check.env("BOXTERM_CHECK_TAKE_OVER", "1").stdin(File::open(home.path("state")).unwrap());
-    let checked = ran(check.output().unwrap());
+    ran(check.output().unwrap())
+}
+
+/// Stands in for the server that wrote `sample`: it opens all that the sample names, with a `cat` for
+/// each shell, and hands over to ours. Returns the sessions as they were stored.
+fn revive(home: &Home, sample: &str) -> Vec<Value> {
+    let checked = check(home, sample);
     assert_eq!((checked.status, &*checked.out), (0, "boxterm can take over\n"), "{checked:?}");
 
     let mut lines: Vec<Value> =
@@ -87,33 +82,10 @@ fn revive(home: &Home, sample: &str) -> Vec<Value> {
 }
 
 #[test]
-fn the_first_released_state_is_revived_whole() {
-    let home = Home::new();
-    for stored in revive(&home, include_str!("../formats/handover-1.jsonl")) {
-        let revived = home.session(stored["info"]["id"].as_str().unwrap());
-        for (field, value) in stored["info"].as_object().unwrap() {
-            let is_clock = ["age_secs", "idle_secs", "orphan_secs_left"].contains(&&**field);
-            assert!(is_clock || revived[field] == *value, "{field} of {revived}");
-        }
-    }
-    assert_eq!(home.ok("capture local/done"), "bye\n");
-    let kept: String = (399..=1200).map(|number| format!("{number}\n")).collect();
-    assert!(home.ok("capture local/plain --history") == kept);
-    let mut panel = Panel::open(&home, "box=local&session=plain");
-    assert_has(&panel.text(), "\x1b[?2004h");
-    panel.send("alive\r");
-    panel.see("alive\r\nalive");
-    assert_has(&home.http("GET /metrics", "").1, "closes_total{reason=\"exited\"} 1\n");
-}
-
-#[test]
-fn stored_counts_of_input_and_a_shell_that_was_ending_are_revived() {
-    let home = Home::new();
-    let stored = revive(&home, include_str!("../formats/handover-1-optional.jsonl"));
-    let client = stored.iter().find_map(|session| session["counts"][0]["client"].as_str()).unwrap();
-    let panel = Panel::open(&home, &format!("box=local&session=counted&client={client}"));
-    assert_eq!(panel.hello["input"], json!({"received": 6, "resumed": true}));
-    assert_eq!(home.close_of("local/ending")["reason"], "killed");
+fn the_state_from_before_the_keeper_is_refused_with_the_upgrade_step() {
+    let checked = check(&Home::new(), include_str!("../formats/handover-1.jsonl"));
+    assert_eq!(checked.status, 1);
+    assert_has(&checked.err, "restart into 0.2.0 first");
 }
 
 #[test]

@@ -12,7 +12,6 @@ use crate::protocol::{Close, Instance, SessionInfo};
 use crate::server::journal::history::{self, Record};
 use crate::server::keeping::Kept;
 use crate::server::session::Revived;
-use crate::server::stored::handover::Line;
 use crate::server::stored::{SessionRecord, StoredInfo};
 use crate::server::transport::Transport;
 
@@ -21,24 +20,22 @@ const PICK_UPS_WITHIN: Duration = Duration::from_secs(3);
 
 /// What is known of earlier sessions, beside what the keeper holds.
 pub enum Past {
-    /// The lines that a restart passed on.
-    Restart(Box<dyn Iterator<Item = Line>>),
+    /// The closes that a restart passed on.
+    Restart(Vec<StoredInfo>),
     History(Vec<Record>),
 }
 
 impl Registry {
     pub async fn recover(self: &Arc<Self>, past: Past, holds: Vec<(Held, Kept)>) {
         let held = holds.iter().map(|(held, _)| Instance(held.hold.id.clone())).collect();
-        let mut revived: Vec<_> =
+        let revived: Vec<_> =
             holds.into_iter().filter_map(|(held, kept)| self.revive(held, kept)).collect();
         for Revived { handle, transport, .. } in &revived {
             self.durables.add(&handle.instance, transport.as_ref());
         }
         let mut to_pick_up = Vec::new();
         let closes = match past {
-            Past::Restart(lines) => {
-                lines.filter_map(|line| self.take_line(line, &mut revived)).collect()
-            }
+            Past::Restart(closes) => closes,
             Past::History(mut records) => {
                 self.agents.forget_all_but(&held);
                 self.complete_history(&records, &revived);
@@ -71,19 +68,6 @@ impl Registry {
             self.index().add(info.clone(), None);
             self.journal.report_close(&info);
             self.close_durable(info, transport);
-        }
-    }
-
-    /// Returns the close in it, if there is one.
-    fn take_line(self: &Arc<Self>, line: Line, revived: &mut Vec<Revived>) -> Option<StoredInfo> {
-        match line {
-            Line::Closed(info) => Some(*info),
-            Line::Session(stored) => {
-                let close = stored.info.has_ended().then(|| stored.info.clone());
-                revived.extend(self.host().import(*stored));
-                close
-            }
-            Line::Held { .. } => None,
         }
     }
 

@@ -12,7 +12,7 @@ use super::{Announced, Models, Output, SLACK};
 use crate::emulator::{Detail, Model};
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Ring, Slot, damaged};
 use crate::protocol::Size;
-use crate::server::stored::{StoredOutput, StoredSize, json_line};
+use crate::server::stored::{StoredSize, json_line};
 use crate::vt::{Modes, Scanner, Token};
 
 /// The next server has about this much to scan, so taking up a session does not read its buffer.
@@ -145,19 +145,6 @@ impl Output {
         let scan = output.store.cells().scan.read_json().ok().flatten();
         output.go_on_from(checkpoint, sizes.later, scan);
         Ok(output)
-    }
-
-    /// Takes up the output in version 1 of the restart state, which `memory` must have room for.
-    pub fn import(memory: &Arc<Memory>, stored: StoredOutput) -> Self {
-        let StoredOutput { capacity, start, first_size, dump, unfinished, bytes, resizes } = stored;
-        let checkpoint = Checkpoint { start, size: first_size, unfinished, lines_end: 0, dump };
-        let mut output =
-            Self::around(Ring::new(memory, start), memory, capacity, first_size.into());
-        output.store.save_checkpoint(&checkpoint);
-        output.ring.push(&bytes);
-        output.go_on_from(checkpoint, resizes, None);
-        output.save_sizes();
-        output
     }
 
     fn go_on_from(

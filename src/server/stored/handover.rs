@@ -10,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::info::{StoredInfo, StoredTime};
-use super::session::StoredSession;
 use crate::keeper::Hold;
 use crate::os::paths::ServerPaths;
 use crate::server::sockets::StoredSockets;
@@ -18,8 +17,6 @@ use crate::server::sockets::StoredSockets;
 /// It must change with the keeper's protocol or the layout of shared memory, so that an older binary
 /// refuses to take over.
 const VERSION: u32 = 2;
-/// Its lines are whole sessions.
-const VERSION_WITHOUT_KEEPER: u32 = 1;
 pub const UNREADABLE: &str = "cannot read the running server's state";
 
 #[derive(Serialize, Deserialize)]
@@ -34,9 +31,6 @@ pub struct Header {
     pub counters: StoredCounters,
     /// The connection to the keeper, and its pid.
     pub keeper: Option<(RawFd, Option<u32>)>,
-    /// Only in version 1.
-    #[serde(default, skip_serializing)]
-    pub grants: Vec<StoredGrant>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,8 +43,6 @@ pub enum Line {
         memory: Option<RawFd>,
     },
     Closed(Box<StoredInfo>),
-    #[serde(skip)]
-    Session(Box<StoredSession>),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -102,22 +94,21 @@ pub fn write(
     Ok(file)
 }
 
-/// Lines are parsed as they are asked for, so that those of version 1 are never all in memory twice.
 pub fn read(state: impl io::Read) -> Result<(Header, impl Iterator<Item = Result<Line>>)> {
     let mut lines = BufReader::new(state).lines();
     let first: Versioned<serde_json::Value> =
         serde_json::from_str(&lines.next().context(UNREADABLE)??).context(UNREADABLE)?;
+    let cure = match first.version < VERSION {
+        true => "restart into 0.2.0 first, or end the shells with `boxterm stop`",
+        false => "to go back to this release, end the shells with `boxterm stop`",
+    };
     ensure!(
-        (VERSION_WITHOUT_KEEPER..=VERSION).contains(&first.version),
-        "the running server's state has version {}, and this binary reads up to version {VERSION}",
+        first.version == VERSION,
+        "the running server's state has version {}, and this binary reads version {VERSION}; {cure}",
         first.version
     );
     let header = serde_json::from_value(first.server).context(UNREADABLE)?;
-    let parse = move |line: &str| match first.version {
-        VERSION_WITHOUT_KEEPER => serde_json::from_str(line).map(Line::Session),
-        _ => serde_json::from_str(line),
-    };
-    Ok((header, lines.map(move |line| parse(&line?).context(UNREADABLE))))
+    Ok((header, lines.map(|line| serde_json::from_str(&line?).context(UNREADABLE))))
 }
 
 /// The state holds titles and variables, which must not reach a disk.

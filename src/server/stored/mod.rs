@@ -3,13 +3,11 @@
 pub mod handover;
 mod info;
 mod record;
-mod session;
 mod setup;
 pub mod tokens;
 
 pub use info::{StoredInfo, StoredSize, StoredTime, reason_named};
 pub use record::{SessionRecord, StoredCount, StoredKeep};
-pub use session::{StoredOutput, StoredSession};
 
 pub fn json_line(value: &impl serde::Serialize) -> Vec<u8> {
     let mut line = serde_json::to_vec(value).expect("it is plain data");

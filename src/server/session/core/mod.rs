@@ -45,7 +45,7 @@ use clients::Clients;
 pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId, Transmit};
 use input::Input;
 use input_log::InputLog;
-pub use input_log::{OpenQueries, SavedInput};
+pub use input_log::SavedInput;
 use life::Life;
 pub use life::{Stage, StartSign};
 use orphan::Orphan;

@@ -8,15 +8,12 @@ use super::shell::Shell;
 use super::{Host, Session, saver};
 use crate::keeper::{self, Held};
 use crate::os::memory::Memory;
-use crate::os::process::ExitStatus;
-use crate::os::sys;
 use crate::protocol::{Close, Keep, Reason, SessionInfo};
 use crate::server::keeping::Kept;
 use crate::server::pty::Pty;
 use crate::server::replay::Output;
-use crate::server::session::core::{OpenQueries, Saved, SavedInput, TimeLeft};
 use crate::server::session::handle::Handle;
-use crate::server::stored::{SessionRecord, StoredSession};
+use crate::server::stored::SessionRecord;
 use crate::server::transport::Transport;
 
 const OUTPUT_LOST: &[u8] = b"[boxterm: the output before this could not be recovered]\r\n";
@@ -30,11 +27,11 @@ pub struct Revived {
 
 impl Host {
     /// If its memory cannot be read, it goes on without its output.
-    pub fn revive(self, mut record: SessionRecord, held: Held, kept: Kept) -> Revived {
-        let (mut info, keep) = (SessionInfo::from(record.info.clone()), Keep(record.keep.0));
+    pub fn revive(self, record: SessionRecord, held: Held, kept: Kept) -> Revived {
+        let (mut info, keep) = (SessionInfo::from(record.info), Keep(record.keep.0));
         let pty = adopt_pty(&held, &info);
         let saved = saver::load(held.memory.clone(), info.buffer_capacity, keep);
-        let saved = saved.unwrap_or_else(|error| {
+        let mut saved = saved.unwrap_or_else(|error| {
             tracing::error!(session = info.id, %error, "a session's output is lost");
             if let Some(size) = pty.as_ref().and_then(Pty::size) {
                 (info.cols, info.rows) = (size.cols, size.rows);
@@ -55,57 +52,6 @@ impl Host {
         if info.close.is_none() {
             info.idle_secs = saver::idle_secs(&saved.memory).unwrap_or(0);
         }
-        record.info = info.into();
-        self.resume(record, &held, pty, saved, kept)
-    }
-
-    /// From version 1 of the restart state. `None` if only its close was stored.
-    pub fn import(self, stored: StoredSession) -> Option<Revived> {
-        let StoredSession { info, keep, output, shell, ending, .. } = stored;
-        let output = output?;
-        let memory = memory_at_any_cost(Output::ring_len(output.capacity).max(output.bytes.len()));
-        let output = Output::import(&memory, output);
-        let transport = shell.as_ref().map(|shell| shell.transport.clone());
-        let record = SessionRecord { info, keep, transport, ending };
-        let (info, mut held) = (SessionInfo::from(record.info.clone()), record.hold(memory.fd()));
-        (held.hold.pid, held.hold.exit) = (info.pid, Some(ExitStatus::Unknown));
-        if let Some(shell) = &shell {
-            (held.hold.pid, held.hold.exit) = (Some(shell.pid), shell.exit);
-            let pty = shell.fd.map(sys::inherit).transpose();
-            let lost =
-                |error: &_| tracing::error!(session = info.id, %error, "cannot take over a shell");
-            held.pty = pty.inspect_err(lost).ok().flatten().map(Arc::new);
-        }
-        let input = SavedInput {
-            queued: shell.map(|shell| shell.input).unwrap_or_default(),
-            typed: info.bytes_in,
-            counts: stored.counts.into_iter().map(Into::into).collect(),
-            queries: OpenQueries { open: Vec::new(), seen_to: output.end() },
-            ..SavedInput::default()
-        };
-        let time_left =
-            TimeLeft { longest: stored.orphan_in.or(stored.forget_output_in), idle: None };
-        let saved = Saved {
-            memory,
-            output,
-            input,
-            keep: Keep(keep.0),
-            time_left,
-            expected_back: stored.expected_back,
-        };
-        let (pty, kept) = (adopt_pty(&held, &info), self.keeping.hold(held.clone()));
-        Some(self.resume(record, &held, pty, saved, kept))
-    }
-
-    fn resume(
-        self,
-        record: SessionRecord,
-        held: &Held,
-        pty: Option<Pty>,
-        mut saved: Saved,
-        kept: Kept,
-    ) -> Revived {
-        let mut info = SessionInfo::from(record.info);
         let lost = || Close::new(Reason::ServerCrashed, "the shell was lost with the last server");
         let ending = record.ending.map(Close::from).or_else(|| match held.hold.stage {
             keeper::Stage::TimedOut => Some(keeper::timed_out()),
