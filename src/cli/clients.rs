@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::output::{print, print_json, say, table};
-use crate::protocol::{ApiLevel, ClientInfo, Target, Timestamp, short_duration};
+use crate::protocol::{ClientInfo, Target, Timestamp, short_duration};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +15,6 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let client = context.client()?;
-    client.require(ApiLevel::OPERATORS, &[("clients", true)]).await?;
     let clients = client.clients(&args.target.clone().into()).await?;
     if args.json {
         return print_json(&clients);

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::job_warning::job_warning;
 use super::output::say;
-use crate::protocol::{ApiLevel, Target, counted};
+use crate::protocol::{Target, counted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +16,6 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let client = context.client()?;
-    client.require(ApiLevel::OPERATORS, &[("detach", true)]).await?;
     let sent = client.detach(&args.target.clone().into(), args.client).await?;
     say(&format!("detached {} from {}", counted(sent.len(), "client"), args.target));
     let session = client.session(&args.target.into()).await?;

@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::common_args::switch;
 use super::context::Context;
-use crate::protocol::{ApiLevel, Keep, SessionChange, Target};
+use crate::protocol::{Keep, SessionChange, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,6 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let (client, keep_while_busy) =
         (context.client()?, switch(args.while_busy, args.no_while_busy));
-    client.require(ApiLevel::OPERATORS, &[("--while-busy", keep_while_busy.is_some())]).await?;
     client.keep(&args.target.into(), SessionChange { keep: args.keep, keep_while_busy }).await?;
     Ok(())
 }

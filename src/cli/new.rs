@@ -32,13 +32,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         shell: args.shell.into(),
         caller: caller(&client),
     };
-    client.require_for(&new.shell).await?;
     let info = client.create(&new).await?;
     info.warning.iter().for_each(|warning| say(&format!("warning: {warning}")));
-    if new.shell.durable == Some(true) && info.link.is_none() {
-        say(
-            "warning: the shell is not durable, as the server is too old; `boxterm restart` upgrades it",
-        );
-    }
     if args.json { print_json(&info) } else { print(printable(&info.id) + "\n") }
 }

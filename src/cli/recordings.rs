@@ -3,7 +3,7 @@ use bytesize::ByteSize;
 
 use super::context::Context;
 use super::output::{print, print_json, say, table};
-use crate::protocol::{ApiLevel, RecordingInfo, short_duration};
+use crate::protocol::{RecordingInfo, short_duration};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +16,6 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let client = context.client()?;
-    client.require(ApiLevel::TEAMS, &[("recordings", true)]).await?;
     if let Some(instance) = args.instance {
         let mut lines = client.recording(&instance).await?;
         while let Some(line) = lines.next_line().await? {

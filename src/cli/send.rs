@@ -11,7 +11,7 @@ use super::context::Context;
 use super::output::print_json;
 use super::shell_choice::ShellChoice;
 use crate::client::{Client, SendOptions, SessionRef};
-use crate::protocol::{ApiLevel, ErrorCode, MAX_FRAME, Offset, Sent};
+use crate::protocol::{ErrorCode, MAX_FRAME, Offset, Sent};
 use crate::vt::Key;
 
 /// How long a shell may leave its input queue full, or its link be down, before `send` gives up.
@@ -75,9 +75,7 @@ impl clap::Args for KeysBeforeText {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let Args { keys_before_text, mut keys, paste, enter, if_offset, .. } = args;
     let client = context.client()?;
-    let flags =
-        [("--key", !keys.is_empty()), ("--paste", paste), ("--if-offset", if_offset.is_some())];
-    client.require(ApiLevel::SCRIPTS, &flags).await?;
+    let is_one_request = !keys.is_empty() || paste || if_offset.is_some();
     // Pinned, so that the rest of a long input cannot go to a new shell of that name.
     let session = SessionRef::from(&client.session(&args.shell.resolve(&client).await?).await?);
     let text: Box<dyn Read> = match args.text {
@@ -85,7 +83,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         None if !keys.is_empty() && !paste => Box::new(std::io::empty()),
         None => Box::new(std::io::stdin()),
     };
-    let sent = if flags.iter().any(|&(_, is_given)| is_given) {
+    let sent = if is_one_request {
         let keys_before = keys.drain(..keys_before_text.0).collect();
         let options = SendOptions { keys_before, keys, paste, enter, if_offset };
         send(&client, &session, read_all(text)?, &options).await?

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::output::{expiry, print, print_json, say, table};
 use crate::client::Client;
-use crate::protocol::{ApiLevel, LinkInfo, ShareRequest, Target, parse_ttl, printable};
+use crate::protocol::{LinkInfo, ShareRequest, Target, parse_ttl, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,9 +31,6 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let client = context.client()?;
-    client
-        .require(ApiLevel::TEAMS, &[("--list", args.list), ("--revoke", args.revoke.is_some())])
-        .await?;
     match (&args.revoke, &args.target) {
         (Some(id), _) => {
             let link = client.revoke_link(id).await?;

@@ -6,7 +6,7 @@ use super::common_args::examples;
 use super::context::Context;
 use super::output::{expiry, print, print_json, say, table};
 use crate::client::Client;
-use crate::protocol::{ApiLevel, LOCAL_BOX, NewToken, TokenInfo, parse_ttl, printable};
+use crate::protocol::{LOCAL_BOX, NewToken, TokenInfo, parse_ttl, printable};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -55,7 +55,6 @@ pub struct AddArgs {
 
 pub async fn run(command: Command, context: &Context) -> Result<()> {
     let client = context.client()?;
-    client.require(ApiLevel::TEAMS, &[("named tokens", true)]).await?;
     match command {
         Command::Add(args) => add(args, &client).await,
         Command::Ls { json } => list(json, &client).await,

@@ -8,8 +8,7 @@ use super::output::{print_json, say};
 use super::shell_choice::ShellChoice;
 use crate::client::{Client, SessionRef, WaitOptions};
 use crate::protocol::{
-    ApiLevel, Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport, Waited,
-    parse_duration,
+    Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport, Waited, parse_duration,
 };
 
 /// Past its own timeout, a server that says nothing is not waited for.
@@ -71,7 +70,6 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
 
 async fn wait(args: &Args, context: &Context) -> Result<WaitReport> {
     let (client, began) = (context.client()?, Instant::now());
-    client.require(ApiLevel::SCRIPTS, &[("--idle", args.idle.is_some())]).await?;
     let info = client.session(&args.shell.resolve(&client).await?).await?;
     let session = SessionRef::from(&info);
     let is_told = warn_if_gone(&client, &info, args.since).await;

@@ -23,9 +23,6 @@ pub enum ClientError {
     Cut(Hinted),
     #[error(transparent)]
     Untrusted(Hinted),
-    /// With what it lacks.
-    #[error("{}", hinted(format!("the server is too old for {}", .0), "`boxterm restart` upgrades it, and keeps its shells"))]
-    TooOld(String),
     #[error(transparent)]
     Refused(#[from] ApiError),
 }

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::{ANSWER_WITHIN, Client, ClientError, Lines};
 use crate::protocol::{
-    ApiLevel, BoxInfo, Capture, ClientInfo, ErrorCode, Instance, NewSession, Offset, RecordingInfo,
-    RunBody, RunId, Sent, ServerInfo, SessionChange, SessionInfo, ShellOptions, Target,
-    TerminalRequest, WaitReport, encode_query,
+    BoxInfo, Capture, ClientInfo, ErrorCode, Instance, NewSession, Offset, RecordingInfo, RunBody,
+    RunId, Sent, ServerInfo, SessionChange, SessionInfo, Target, TerminalRequest, WaitReport,
+    encode_query,
 };
 use crate::vt::Key;
 
@@ -252,27 +252,6 @@ impl Client {
 
     pub async fn server(&self) -> Result<ServerInfo> {
         self.call(Method::GET, "/server", Bytes::new()).await
-    }
-
-    /// Fails if the server would ignore any of the `flags` that are given.
-    pub async fn require(&self, level: ApiLevel, flags: &[(&str, bool)]) -> Result<()> {
-        match flags.iter().find(|(_, is_given)| *is_given) {
-            Some(&(flag, _)) if self.server().await?.api < level => {
-                Err(ClientError::TooOld(flag.into()))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The same, for the options of a shell.
-    pub async fn require_for(&self, shell: &ShellOptions) -> Result<()> {
-        let flags = [
-            ("--label", !shell.labels.is_empty()),
-            ("--buffer", shell.buffer.is_some()),
-            ("--keep-while-busy", shell.keep_while_busy == Some(true)),
-        ];
-        self.require(ApiLevel::OPERATORS, &flags).await?;
-        self.require(ApiLevel::TEAMS, &[("--record", shell.record)]).await
     }
 
     pub async fn stop(&self) -> Result<ServerInfo> {

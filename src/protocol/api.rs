@@ -8,20 +8,8 @@ use super::{
 };
 
 /// It goes up when a route gains a parameter that an older server would ignore, so that a client can ask.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
-pub struct ApiLevel(u32);
-
-impl ApiLevel {
-    /// Keys, pastes and `if_offset` for `S/input`, and `idle` for `S/wait`.
-    pub const SCRIPTS: Self = Self(1);
-    /// `S/clients`, and a session's labels, buffer and `keep_while_busy`.
-    pub const OPERATORS: Self = Self(2);
-    /// Named tokens, the list of links, and recordings.
-    pub const TEAMS: Self = Self(3);
-    /// `stdin` for `S/run`.
-    pub const RUN_INPUT: Self = Self(4);
-    pub const OURS: Self = Self::RUN_INPUT;
-}
+pub const API_LEVEL: u32 = 4;
+pub const API_LEVEL_WITH_RUN_INPUT: u32 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewSession {
@@ -57,7 +45,7 @@ pub struct Capture {
     pub offset: Offset,
     /// The start of what `since` or `history` asked for has left the buffer.
     pub truncated: bool,
-    /// `None` from the first release.
+    /// `None` in what `capture --follow` prints after the screen.
     #[serde(flatten)]
     pub screen: Option<ScreenState>,
 }
@@ -119,7 +107,7 @@ pub struct BoxInfo {
 pub struct ServerInfo {
     pub version: String,
     #[serde(default)]
-    pub api: ApiLevel,
+    pub api: u32,
     /// Who is asking, and whether they may only look.
     #[serde(default)]
     pub actor: Actor,

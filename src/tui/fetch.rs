@@ -62,12 +62,7 @@ impl<'a> Fetcher<'a> {
                 Err(error) if error.is(ErrorCode::OutputGone) => None,
                 captured => Some(captured?),
             };
-            // An older server cannot list them.
-            let clients = if has_clients {
-                client.clients(&session).await.unwrap_or_default()
-            } else {
-                Vec::new()
-            };
+            let clients = if has_clients { client.clients(&session).await? } else { Vec::new() };
             let (text, offset) = capture.map(|capture| (capture.text, capture.offset)).unzip();
             Ok(Preview { instance, text, offset: offset.unwrap_or_default(), clients })
         };

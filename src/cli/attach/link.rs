@@ -157,7 +157,7 @@ impl Link<'_> {
                     ErrorCode::Stopping | ErrorCode::Replaced | ErrorCode::LimitReached
                 )
             }
-            ClientError::Untrusted(_) | ClientError::TooOld(_) => false,
+            ClientError::Untrusted(_) => false,
         };
         if may_pass
             && (self.keyboard.is_terminal() || outage.is_restart() || away < UNATTENDED_BACK_WITHIN)

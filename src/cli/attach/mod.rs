@@ -88,7 +88,6 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         if may_create {
             ensure_server(context, &client).await?;
         }
-        client.require_for(&request.shell).await?;
         let mut welcome = Welcome::new(&request, &keyboard, context);
         welcome.notices.append(&mut notices);
         let ending = Link { client: &client, keyboard: &mut keyboard, monitor: &mut monitor }

@@ -41,9 +41,8 @@ impl Welcome {
             self.show_previous(hello, &close, monitor);
         }
         if self.wants_durable && !hello.durable {
-            let why =
-                if hello.created { "the server is too old" } else { "it was running already" };
-            self.notices.push(format!("warning: this shell is not durable, as {why}"));
+            self.notices
+                .push("warning: this shell is not durable, as it was running already".into());
         }
         if self.wants_to_type && hello.read_only {
             self.notices

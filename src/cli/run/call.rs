@@ -90,7 +90,6 @@ impl Call {
     fn delay_after(&self, failure: ClientError, progress: &mut Progress) -> Result<Duration> {
         let is_accepted = self.instance.get().is_some();
         match &failure {
-            _ if failure.is(ErrorCode::NotFound) => bail!(ClientError::TooOld("run".into())),
             _ if failure.is(ErrorCode::UnknownSession) && progress.is_in_doubt => {
                 progress.is_in_doubt = false
             }

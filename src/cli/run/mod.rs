@@ -6,7 +6,7 @@ mod input;
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -18,7 +18,9 @@ use super::common_args::ShellArgs;
 use super::context::Context;
 use super::output::{print, print_json, say};
 use crate::client::ClientError;
-use crate::protocol::{ApiLevel, RunEnd, ShellOptions, Target, TerminalRequest, parse_duration};
+use crate::protocol::{
+    API_LEVEL_WITH_RUN_INPUT, RunEnd, ShellOptions, Target, TerminalRequest, hinted, parse_duration,
+};
 
 #[derive(clap::Args)]
 #[command(mut_arg("cmd", |arg| arg.value_name("COMMAND").help(
@@ -52,9 +54,15 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let body = input::read(&std::mem::take(&mut shell.cmd), args.stdin)?;
     let client = with_surroundings(context.client()?);
     ensure_server(context, &client).await?;
-    client.require_for(&shell).await?;
-    // An older server would take the input for part of the script.
-    client.require(ApiLevel::RUN_INPUT, &[("--stdin", args.stdin)]).await?;
+    // It would take the input for part of the script, and run it.
+    let is_too_old = args.stdin && client.server().await?.api < API_LEVEL_WITH_RUN_INPUT;
+    ensure!(
+        !is_too_old,
+        hinted(
+            "the server is too old for --stdin",
+            "`boxterm restart` upgrades it, and keeps its shells"
+        )
+    );
     let (target, caller) = (args.target.clone(), caller(&client));
     let request = TerminalRequest { shell, caller, ack: true, ..TerminalRequest::new(target) };
     let (call, mut output) = (Call::new(client, request, body, args.timeout), Vec::new());

@@ -4,7 +4,7 @@ use axum::Json;
 use tokio::sync::oneshot;
 
 use super::visit::Visit;
-use crate::protocol::{ApiError, ApiLevel, ErrorCode, Reason, ServerInfo, Timestamp};
+use crate::protocol::{API_LEVEL, ApiError, ErrorCode, Reason, ServerInfo, Timestamp};
 use crate::server::access::{Action, Rights};
 use crate::server::registry::Phase;
 use crate::server::transport::{KINDS, Kind};
@@ -21,7 +21,7 @@ pub async fn show(visit: Visit) -> Json<ServerInfo> {
     };
     let own = ServerInfo {
         version: env!("CARGO_PKG_VERSION").into(),
-        api: ApiLevel::OURS,
+        api: API_LEVEL,
         actor: visit.actor(),
         read_only: !visit.may(Action::Type),
         kinds: KINDS.iter().filter(may_name).map(|kind| kind.name.into()).collect(),
