@@ -12,10 +12,10 @@ pub struct Args {
     #[arg(value_name = "DUR|never", required_unless_present_any = ["while_busy", "no_while_busy"])]
     keep: Option<Keep>,
     /// Hold the timer while a job is known to run, or output keeps coming
-    #[arg(long, alias = "keep-while-busy", overrides_with = "no_while_busy")]
+    #[arg(long, overrides_with = "no_while_busy")]
     while_busy: bool,
     /// Let the timer run even then
-    #[arg(long, alias = "no-keep-while-busy")]
+    #[arg(long)]
     no_while_busy: bool,
 }
 

@@ -228,10 +228,10 @@ fn curl_can_do_what_the_commands_do() {
 }
 
 #[test]
-fn the_example_script_gets_a_commands_output_and_status() {
+fn a_script_gets_a_commands_output_and_status() {
     let home = Home::new();
     home.ok("new local");
-    let run_in = |command| home.sh(&format!("{CONTRIB}/run-in local '{command}'"));
+    let run_in = |command| home.sh(&format!("boxterm run local -- '{command}'"));
     assert_eq!(run_in("cd /; kept=yes").status, 0);
     let ran = run_in("pwd; printf $kept; (exit 3)");
     assert_eq!((ran.status, &*ran.out), (3, "/\nyes"));
