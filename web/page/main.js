@@ -33,7 +33,7 @@ function showApp(setting, roster, manager) {
   const search = new Search(tabs);
   keys.start(tabs);
   startShortcuts(tabs, search);
-  startHelp(tabs, setting.xterm);
+  startHelp(tabs);
   followKeyboard();
   // A browser keeps Ctrl-W for itself, and in a shell it is a habit.
   addEventListener("beforeunload", (event) => {

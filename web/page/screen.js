@@ -1,4 +1,4 @@
-// An xterm.js terminal with the page's look, and with those of its addons that the server has.
+// An xterm.js terminal with the page's look and its addons.
 
 import { copyFromProgram } from "./clipboard.js";
 import { element } from "./dom.js";
@@ -14,7 +14,7 @@ export class Screen {
   static #fontSize = storedFontSize();
 
   terminal;
-  /** @type {import("@xterm/addon-search").SearchAddon | undefined} */
+  /** @type {import("@xterm/addon-search").SearchAddon} */
   search;
   /** It is shown while a larger shell is shrunk to fit. */
   zoomButton = element("button", { className: "zoom", ariaPressed: "false" }, "Full size");
@@ -64,7 +64,7 @@ export class Screen {
     }));
     const { Unicode11Addon, WebLinksAddon, SearchAddon, ClipboardAddon } = xterm;
     this.#fit = new xterm.FitAddon.FitAddon();
-    this.search = SearchAddon && new SearchAddon.SearchAddon();
+    this.search = new SearchAddon.SearchAddon();
     const clipboard = {
       readText: () => "",
       writeText: (/** @type {string} */ _, /** @type {string} */ text) =>
@@ -73,11 +73,11 @@ export class Screen {
     [
       this.#fit,
       this.search,
-      Unicode11Addon && new Unicode11Addon.Unicode11Addon(),
-      WebLinksAddon && new WebLinksAddon.WebLinksAddon(),
-      ClipboardAddon && new ClipboardAddon.ClipboardAddon(undefined, clipboard),
-    ].forEach((addon) => addon && terminal.loadAddon(addon));
-    if (Unicode11Addon) terminal.unicode.activeVersion = "11";
+      new Unicode11Addon.Unicode11Addon(),
+      new WebLinksAddon.WebLinksAddon(),
+      new ClipboardAddon.ClipboardAddon(undefined, clipboard),
+    ].forEach((addon) => terminal.loadAddon(addon));
+    terminal.unicode.activeVersion = "11";
     // A request to read the clipboard gets no reply at all, which every client would give.
     terminal.parser.registerOscHandler(52, (request) => request.endsWith(";?"));
 

@@ -8,13 +8,13 @@ const LOAD_WITHIN_MS = 20_000;
  * @typedef {object} Xterm
  * @property {typeof import("@xterm/xterm").Terminal} Terminal
  * @property {typeof import("@xterm/addon-fit")} FitAddon
- * @property {typeof import("@xterm/addon-unicode11")} [Unicode11Addon]
- * @property {typeof import("@xterm/addon-web-links")} [WebLinksAddon]
- * @property {typeof import("@xterm/addon-search")} [SearchAddon]
- * @property {typeof import("@xterm/addon-clipboard")} [ClipboardAddon]
+ * @property {typeof import("@xterm/addon-unicode11")} Unicode11Addon
+ * @property {typeof import("@xterm/addon-web-links")} WebLinksAddon
+ * @property {typeof import("@xterm/addon-search")} SearchAddon
+ * @property {typeof import("@xterm/addon-clipboard")} ClipboardAddon
  */
 
-/** @typedef {{ url: string, integrity: string, package: string, optional: boolean }} Asset */
+/** @typedef {{ url: string, integrity: string, package: string }} Asset */
 
 /** @returns {Promise<Xterm | undefined>} Nothing if it failed, which the page then explains. */
 export async function loadXterm() {
@@ -24,7 +24,7 @@ export async function loadXterm() {
     .catch(() => undefined);
   if (!assets) return fail("The server did not say where to get it. Check that it can be reached.");
   const loaded = await Promise.all(assets.map(load));
-  const missing = assets.find((asset, index) => !loaded[index] && !asset.optional);
+  const missing = assets.find((_, index) => !loaded[index]);
   if (!missing) return /** @type {Xterm} */ (/** @type {unknown} */ (window));
   const packages = new Set(assets.map((asset) => asset.package));
   byId("asset-commands").hidden = false;

@@ -1,14 +1,11 @@
 // What anyone expects of a terminal, with a keyboard and a mouse.
 
 import assert from "node:assert/strict";
-import fs from "node:fs";
-import os from "node:os";
-import path from "node:path";
 import { test } from "node:test";
 
 import { enter, screenText, screenshot, see } from "./support/browser.js";
 import { keepKeys, newShell, openPage, row } from "./support/page.js";
-import { PROMPT, WEB, until } from "./support/server.js";
+import { PROMPT, until } from "./support/server.js";
 
 const CLIPBOARD = { permissions: ["clipboard-read", "clipboard-write"] };
 const clipboard = (page) => page.evaluate(() => navigator.clipboard.readText());
@@ -149,24 +146,6 @@ test("the help names the keys", async (t) => {
   await page.keyboard.press("Escape");
   await enter(page, "echo back$((6*7))");
   await see(page, "back42");
-});
-
-test("assets that were installed for the first release still work, and the help says what they lack", async (t) => {
-  const assets = fs.mkdtempSync(path.join(os.tmpdir(), "boxterm-assets-"));
-  t.after(() => fs.rmSync(assets, { recursive: true }));
-  for (const name of ["xterm", "addon-fit", "addon-unicode11"]) {
-    const at = (dir) => path.join(dir, "node_modules/@xterm", name);
-    fs.cpSync(at(WEB), at(assets), { recursive: true });
-  }
-  const { server, page } = await openPage(t, { assets });
-  await newShell(page);
-  assert.equal(await page.locator("#open-search").isVisible(), false);
-  await page.keyboard.press("Control+Shift+F");
-  await enter(page, "printf '\\033]52;c;aGk=\\007'; echo works$((6*7))");
-  await see(page, "works42");
-  await page.locator("#open-help").click();
-  await page.getByText("cannot search, or open printed URLs, or let programs copy").waitFor();
-  assert.match(server.log(), /addon-search/);
 });
 
 test("everything can be reached with the keyboard alone", async (t) => {

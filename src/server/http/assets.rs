@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::bail;
 
 use crate::protocol::hinted;
 
@@ -14,7 +14,6 @@ pub struct Asset {
     pub version: &'static str,
     pub file: &'static str,
     pub integrity: &'static str,
-    pub optional: bool,
 }
 
 pub static ASSETS: [Asset; 7] = [
@@ -23,21 +22,18 @@ pub static ASSETS: [Asset; 7] = [
         version: "6.0.0",
         file: "lib/xterm.js",
         integrity: "sha384-f/1U6Z9wM4D71a5eRXEZnyOTMOvjqxr2XLwh+Go1OvIl3L3tOcvUrzudnhbECwl4",
-        optional: false,
     },
     Asset {
         package: "@xterm/xterm",
         version: "6.0.0",
         file: "css/xterm.css",
         integrity: "sha384-n2n7twoohnW+d3myBKaUgl7DSiwidw6MkQy9oesGzkPpMjejKRR3XlnD+5yCdtBD",
-        optional: false,
     },
     Asset {
         package: "@xterm/addon-fit",
         version: "0.11.0",
         file: "lib/addon-fit.js",
         integrity: "sha384-txoiwu4RR2GD3qySbaj+BbzibkLbSJRcfqGYMu6z1EqHil4A2dyBiBW5dlacG6OR",
-        optional: false,
     },
     // Gives emoji their right width.
     Asset {
@@ -45,32 +41,32 @@ pub static ASSETS: [Asset; 7] = [
         version: "0.9.0",
         file: "lib/addon-unicode11.js",
         integrity: "sha384-s7G1tpQVHxwemnFdH7ZEOPEAMxRSbFGsvrhaHpxYuMssFdike2DQuIBzg43+p5/3",
-        optional: true,
     },
     Asset {
         package: "@xterm/addon-web-links",
         version: "0.12.0",
         file: "lib/addon-web-links.js",
         integrity: "sha384-0IIwkXq0LAkIxEVKxlOxWbje2g/VT+5CzVTZiEukyiZ02pOl/O+M0fkpEKAYqto9",
-        optional: true,
     },
     Asset {
         package: "@xterm/addon-search",
         version: "0.16.0",
         file: "lib/addon-search.js",
         integrity: "sha384-dj0JnorfKQCQPwELv9I4mHsG6e1V3oaf+DLu0hmYSx6DJ+meQBPtk42UbmpNKOAg",
-        optional: true,
     },
     Asset {
         package: "@xterm/addon-clipboard",
         version: "0.2.0",
         file: "lib/addon-clipboard.js",
         integrity: "sha384-w58/aoMoWyj3vL47sXkN/bnchsdCAHHUQslw59i9Ei276OIuUCZgAO5y07Db60Bg",
-        optional: true,
     },
 ];
 
 impl Asset {
+    pub fn package_with_version(&self) -> String {
+        format!("{}@{}", self.package, self.version)
+    }
+
     pub fn cdn_url(&self) -> String {
         format!("{CDN}/{}@{}/{}", self.package, self.version, self.file)
     }
@@ -89,12 +85,12 @@ impl Asset {
 
 pub fn check_web_assets(dir: &Path) -> anyhow::Result<()> {
     let shown = dir.display();
-    for asset in ASSETS.iter().filter(|asset| asset.find_in(dir).is_none()) {
-        let Asset { package, version, file, optional, .. } = asset;
-        let lack = format!("--web-assets {shown} has no {package}/{file}");
-        let cure = format!("run: npm install --prefix {shown} {package}@{version}");
-        ensure!(*optional, hinted(lack, cure));
-        tracing::warn!("{lack}, so the page does without it; {cure}");
-    }
-    Ok(())
+    let lacking = Vec::from_iter(ASSETS.iter().filter(|asset| asset.find_in(dir).is_none()));
+    let Some(Asset { package, file, .. }) = lacking.first() else { return Ok(()) };
+    let mut packages = Vec::from_iter(lacking.iter().map(|asset| asset.package_with_version()));
+    packages.dedup();
+    bail!(hinted(
+        format!("--web-assets {shown} has no {package}/{file}"),
+        format!("run: npm install --prefix {shown} {}", packages.join(" "))
+    ))
 }

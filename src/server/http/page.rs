@@ -95,20 +95,15 @@ async fn page(State(app): State<Arc<App>>) -> impl IntoResponse {
     (headers, Html(include_str!("../../../web/page/index.html")))
 }
 
-async fn list_assets(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {
-    let describe = move |asset: &Asset| {
-        let (url, integrity) = match &app.registry.settings.web_assets {
-            Some(dir) if asset.optional && asset.find_in(dir).is_none() => return None,
+async fn list_assets(State(app): State<Arc<App>>) -> impl IntoResponse {
+    let describe = |asset: &Asset| {
+        let (url, integrity) = match app.registry.settings.web_assets {
             Some(_) => (asset.own_url(), ""),
             None => (asset.cdn_url(), asset.integrity),
         };
-        let package = format!("{}@{}", asset.package, asset.version);
-        Some(
-            json!({"url": url, "integrity": integrity, "package": package, "optional": asset.optional}),
-        )
+        json!({"url": url, "integrity": integrity, "package": asset.package_with_version()})
     };
-    let list = || ASSETS.iter().filter_map(describe).collect::<Vec<_>>();
-    Ok(Json(ASSET_FILES.read("--web-assets", list).await?))
+    Json(Vec::from_iter(ASSETS.iter().map(describe)))
 }
 
 async fn serve_asset(
