@@ -78,7 +78,7 @@ pub struct Hello {
     pub read_only: bool,
     #[serde(default)]
     pub orphan_timeout_secs: Option<u64>,
-    /// `None` unless the client counts its input, and the server knows how to.
+    /// `None` unless the client counts its input, and may type.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<InputState>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

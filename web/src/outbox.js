@@ -37,7 +37,7 @@ export class Outbox {
   #size = 0;
   /** How many of the chunks have been sent. */
   #sent = 0;
-  /** @type {number | undefined} The offset of the first chunk, if the server counts. */
+  /** @type {number | undefined} The offset of the first chunk, unless this client is read-only. */
   #start;
   /** @type {Line} */
   #line = "empty";
@@ -78,7 +78,7 @@ export class Outbox {
   takeUnsent() {
     const unsent = this.#chunks.slice(this.#sent);
     this.#sent = this.#chunks.length;
-    // A server that doesn't count cannot say what it lacks.
+    // The server ignores a read-only client's input, so it never acknowledges any.
     if (this.#start === undefined) this.#forget(this.#size);
     return unsent;
   }
@@ -109,13 +109,10 @@ export class Outbox {
   resume(count) {
     const outage = this.#outage;
     const isLong = outage && Date.now() - outage.since >= LONG_OUTAGE_MS;
-    // Without a count, keys before the outage may be lost, so none after it can follow.
-    const isStale = outage && !outage.isRestart && (isLong || !count);
+    const isStale = outage && !outage.isRestart && isLong;
     if (count && !count.resumed && this.#sent > 0) this.#dropFrom(0, "begun");
     else if (isStale) this.#dropFrom(outage.chunks, outage.line);
     if (count?.resumed) this.ack(count.received);
-    // The server was replaced by an older one, which had read all before it closed.
-    if (!count) this.#forget(lengthOf(this.#chunks.slice(0, this.#sent)));
     [this.#start, this.#sent, this.#outage] = [count?.received, 0, undefined];
   }
 

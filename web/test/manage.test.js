@@ -56,7 +56,7 @@ test("a tab that has let go counts down, and offers to keep its shell", async (t
 
 test("a named token sees its own boxes, and only the controls that it may use", async (t) => {
   const config = '[boxes.web]\ncommand = ["sh"]\n[boxes.db]\ncommand = ["sh"]\n';
-  const server = await startServer(t, ["--web-assets", WEB], undefined, config);
+  const server = await startServer(t, ["--web-assets", WEB], config);
   for (const box of ["web", "db"]) await server.run("new", box);
   const signIn = async (name, ...flags) => {
     const token = (await server.run("token", "add", name, "--box", "web", ...flags)).trim();

@@ -118,7 +118,7 @@ test("the dialog lists each live link with its own rights, and makes one for a d
 
 test("the next person gets none of the tabs, and a revoked one keeps the reason", async (t) => {
   const config = '[boxes.web]\ncommand = ["env", "PS1=ready> ", "sh"]\n';
-  const server = await startServer(t, ["--web-assets", WEB], undefined, config);
+  const server = await startServer(t, ["--web-assets", WEB], config);
   const page = await newPage(t);
   await page.goto(server.url + SIGNED_IN);
   await newShell(page);

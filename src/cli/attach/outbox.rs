@@ -20,8 +20,8 @@ pub struct Outbox {
     bytes: VecDeque<u8>,
     /// How many of `bytes` have been sent.
     sent: usize,
-    /// The offset of the first of them. `None` with a server that doesn't count, where what has been
-    /// sent is forgotten at once.
+    /// The offset of the first of them. `None` for a read-only client, whose input the server
+    /// ignores, and which forgets it once it is sent.
     start: Option<InputOffset>,
     /// `None` for a pipe, whose input is never dropped.
     line: Option<Line>,
@@ -45,10 +45,6 @@ impl Outbox {
         self.line.is_none() && self.bytes.len() >= MAX_PIPED
     }
 
-    pub fn is_counted(&self) -> bool {
-        self.start.is_some()
-    }
-
     pub fn unsent(&self) -> usize {
         self.bytes.len() - self.sent
     }
@@ -67,7 +63,7 @@ impl Outbox {
         let unsent = unsent.unwrap_or_else(|| &back[self.sent - front.len()..]);
         let frame = Bytes::copy_from_slice(&unsent[..unsent.len().min(MAX_FRAME)]);
         self.sent += frame.len();
-        if !self.is_counted() {
+        if self.start.is_none() {
             self.forget(self.sent);
         }
         (!frame.is_empty()).then_some(frame)
@@ -102,8 +98,7 @@ impl Outbox {
         match state {
             Some(state) if state.resumed => self.ack(state.received),
             Some(_) => is_count_lost = self.sent > 0,
-            // The server was replaced by an older one, which had read all before it closed.
-            None => self.forget(self.sent),
+            None => {}
         }
         (self.start, self.sent) = (state.map(|state| state.received), 0);
         let before_outage = self.before_outage.take();

@@ -221,10 +221,7 @@ impl<'a> Relay<'a> {
         match message {
             ServerMessage::Hello(hello) => {
                 let typed = &mut self.keyboard.typed;
-                // Without a count, keys before the outage may be lost, so none after it can follow.
-                let is_stale = |outage: &Outage| {
-                    !outage.is_restart() && (outage.is_long() || !typed.is_counted())
-                };
+                let is_stale = |outage: &Outage| !outage.is_restart() && outage.is_long();
                 let is_stale = outage.is_some_and(is_stale) && !hello.read_only;
                 if typed.resume(hello.input, is_stale).is_err() {
                     return Some(Stop::InputUnknown);

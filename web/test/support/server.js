@@ -26,7 +26,7 @@ export async function until(what, look) {
 }
 
 /** It is stopped when the test `t` ends. */
-export async function startServer(t, flags = [], binary = BOXTERM, config = "") {
+export async function startServer(t, flags = [], config = "") {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "boxterm-"));
   const socket = path.join(home, "s");
   fs.writeFileSync(path.join(home, ".profile"), `PS1='${PROMPT}'\n`);
@@ -48,7 +48,7 @@ export async function startServer(t, flags = [], binary = BOXTERM, config = "") 
   let child, exited;
   let log = "";
   const serve = (listen = "127.0.0.1:0") => {
-    child = spawn(binary, ["serve", "--listen", listen, ...flags], {
+    child = spawn(BOXTERM, ["serve", "--listen", listen, ...flags], {
       env,
       stdio: ["ignore", "ignore", "pipe"],
     });
