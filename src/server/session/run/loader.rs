@@ -21,8 +21,12 @@ pub struct FirstLine {
 
 impl FirstLine {
     /// For a loader that comes with it, and that the terminal can hold.
-    pub fn short(is_pasted: bool) -> Self {
-        Self::new("/bin/sh 2>&-", is_pasted)
+    pub fn short(dialect: Dialect, is_pasted: bool) -> Self {
+        // `exec` saves a fork, but fish would run it in the shell itself.
+        Self::new(
+            if dialect == Dialect::Fish { "/bin/sh 2>&-" } else { "exec /bin/sh 2>&-" },
+            is_pasted,
+        )
     }
 
     /// It turns the terminal's echo off while the loader is read, and prints `hello`.

@@ -101,12 +101,16 @@ impl Dialect {
             _ => format!("{{ {}{}}}", shell_code("common.sh"), self.own_part(script)),
         };
         let (begin, end) = (script.markers.begin(), script.markers.end());
-        let ours = code.match_indices("__b").filter_map(|(at, _)| code.get(at..at + 4));
-        let ours = ours.filter(|name| name.ends_with(|c: char| c.is_ascii_alphabetic()));
-        let names = Vec::from_iter(BTreeSet::from_iter(ours)).join(" ");
-        let values =
-            [("BEGIN", begin.id()), ("END", end.id()), ("ERASE", erase), ("NAMES", &names)];
-        let code = fill(&fill(&code, values), [("PAGERS", PAGERS)]);
+        let [variables, functions] = names_in(&code);
+        let values = [
+            ("BEGIN", begin.id()),
+            ("END", end.id()),
+            ("ERASE", erase),
+            ("VARIABLES", &variables),
+            ("FUNCTIONS", &functions),
+            ("PAGERS", PAGERS),
+        ];
+        let code = fill(&code, values);
         let (head, rest) = code.split_once("@SCRIPT@").expect("each wrapper has it");
         let (middle, tail) = rest.split_once("@CAPTION@").expect("each wrapper has it");
         let mut whole = Encoded::code(head, &[]);
@@ -154,6 +158,24 @@ impl Dialect {
             }
         }
     }
+}
+
+/// Our variables and our functions in `code`, each as a list of words for `unset`.
+fn names_in(code: &str) -> [String; 2] {
+    let (mut all, mut functions, mut assigned) =
+        <(BTreeSet<_>, BTreeSet<_>, BTreeSet<_>)>::default();
+    for (at, _) in code.match_indices("__b") {
+        let (before, (name, after)) = (&code[..at], code[at..].split_at(4));
+        if !name.ends_with(|c: char| c.is_ascii_alphabetic()) {
+            continue;
+        } else if after.starts_with("()") || before.ends_with("function ") {
+            functions.insert(name);
+        } else if after.starts_with('=') {
+            assigned.insert(name);
+        }
+        all.insert(name);
+    }
+    [&(&all - &functions) | &assigned, functions].map(|names| Vec::from_iter(names).join(" "))
 }
 
 fn fish(script: &Script) -> String {

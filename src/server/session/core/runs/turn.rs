@@ -136,17 +136,21 @@ impl Turn {
         let dialect = known.dialect.filter(|it| ready == Ready::AsLeft && is_worth_it(it));
         known.dialect = None;
         let (is_pasted, size) = (shared.output.modes().brackets_pastes(), shared.output.size());
-        let short = FirstLine::short(is_pasted);
         let load = |line: &FirstLine, dialect| {
             Loader::new(script, dialect, &line.eraser(&turn.prompt, size), None)
         };
         let may_fit = script.word.len + script.input.as_ref().map_or(0, |(_, len)| *len) < 4096;
-        let fitting =
-            dialect.filter(|_| may_fit).map(|it| load(&short, it)).filter(Loader::fits_in_terminal);
-        let dialect = dialect.filter(|_| known.is_in_box || fitting.is_some());
-        let line =
-            if fitting.is_some() { short } else { FirstLine::long(&script.markers, is_pasted) };
-        let loader = dialect.map(|it| fitting.unwrap_or_else(|| load(&line, it)).typed_ahead(it));
+        let short = dialect.filter(|_| may_fit).and_then(|dialect| {
+            let line = FirstLine::short(dialect, is_pasted);
+            let loader = load(&line, dialect);
+            loader.fits_in_terminal().then(|| (line, Some(loader.typed_ahead(dialect))))
+        });
+        let (line, loader) = short.unwrap_or_else(|| {
+            let line = FirstLine::long(&script.markers, is_pasted);
+            let loader =
+                dialect.filter(|_| known.is_in_box).map(|it| load(&line, it).typed_ahead(it));
+            (line, loader)
+        });
         turn.eraser = line.eraser(&turn.prompt, size);
         shared.typing.begin_run(&shared.output);
         shared.input.type_in(line.keys().as_bytes());

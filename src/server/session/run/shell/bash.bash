@@ -3,7 +3,10 @@ __bt_shell=bash
 # This takes the line that was typed out of the history.
 builtin history -p '' >/dev/null
 set -E
-eval "$(echo '__bt_old_err=('; trap -p ERR; echo ') __bt_old_int=('; trap -p INT; echo ')')"
+# A subshell takes a millisecond, so where the system allows it, the traps are read through a here-string.
+__bt_traps() { echo '__bt_old_err=('; trap -p ERR; echo ') __bt_old_int=('; trap -p INT; echo ')'; }
+{ { __bt_traps; printf '\0'; } >/dev/fd/8 && read -rd '' __bt_v <&8 || __bt_v=$(__bt_traps); } 2>/dev/null 8<<<''
+eval "$__bt_v"
 __bt_err=${__bt_old_err[2]-} __bt_old_int=${__bt_old_int[2]--} __bt_own=
 __bt_err=${__bt_err#-}
 ! declare -F exit >/dev/null || __bt_own=$(declare -f exit)

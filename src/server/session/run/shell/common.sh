@@ -7,8 +7,6 @@
 __bt_script=@SCRIPT@ __bt_caption=@CAPTION@ __bt_in='@FILE@' __bt_code= __bt_undo= __bt_err= __bt_exit= __bt_int=
 # Each marker is one write, so that no job can print into it, unless it has a line feed inside.
 __bt_say() { printf "\033]7771;$1" >/dev/tty; }
-# Runs its argument for each, once `$__bt_v` in that has been replaced.
-__bt_pagers() { for __bt_v in @PAGERS@; do eval "__bt_try $1"; done 2>/dev/null; }
 
 # The script's first line. It turns the user's options on again only once we are done.
 __bt_first=__bt_begin
@@ -18,7 +16,9 @@ done
 __bt_begin() {
     unset __bt_script
     [ -z "$__bt_in" ] || command rm -f "$__bt_in"
-    __bt_pagers '"__bt_$__bt_v=\${$__bt_v+:\$$__bt_v}; export $__bt_v=cat"'
+    for __bt_v in @PAGERS@; do
+        __bt_try "__bt_$__bt_v=\${$__bt_v+:\$$__bt_v}; export $__bt_v=cat"
+    done 2>/dev/null
     # A job may have printed among the rows that were typed.
     { \kill -0 %% 2>/dev/null || printf '@ERASE@'; printf %s "$__bt_caption"; } >/dev/tty
     __bt_say "@BEGIN@;$__bt_shell,$__bt_flags,@HOST@+\007\n"
@@ -28,11 +28,13 @@ __bt_begin() {
 __bt_end() {
     set -- "${__bt_code:-$1}" "$__bt_flags"
     set +e
-    __bt_pagers '"[ \"\$$__bt_v\" != cat ] || case \$__bt_$__bt_v in :*) $__bt_v=\${__bt_$__bt_v#:};; *) unset $__bt_v;; esac; unset __bt_$__bt_v"'
+    for __bt_v in @PAGERS@; do
+        __bt_try "case \${$__bt_v-},\${__bt_$__bt_v-} in cat,:*) $__bt_v=\${__bt_$__bt_v#:};; cat,) unset $__bt_v; esac; unset __bt_$__bt_v"
+    done 2>/dev/null
     eval "$__bt_undo"
     __bt_restore
-    unset @NAMES@
-    unset -f @NAMES@
+    unset @VARIABLES@
+    unset -f @FUNCTIONS@
     \kill -0 %% || set -- "$1\n" "$2"
     printf "\033]7771;@END@;$1\007" >/dev/tty
     case $2 in *e*) set -e ;; esac

@@ -19,8 +19,8 @@ begin
     function __bt_end -e fish_postexec
         __bt_say "@END@;$status"'\n\a'
         string join \n -- $__bt_undo | source
-        functions -e @NAMES@
-        set -e @NAMES@
+        functions -e @FUNCTIONS@
+        set -e @VARIABLES@
     end
     # A job may have printed among the rows that were typed.
     jobs -q; or printf '@ERASE@' >/dev/tty
