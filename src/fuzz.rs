@@ -4,11 +4,11 @@ use std::io::Write;
 use std::os::unix::net::UnixStream;
 
 use crate::bridge::{Decoder, FromHolder};
-use crate::emulator::{Model, finish};
 use crate::keeper::{ToKeeper, ToServer, Wire};
 use crate::protocol::Size;
 use crate::server;
-use crate::vt::{InputPieces, Key, Modes, PlainText, Query, Scanner, Token, as_pasted};
+use crate::term::emulator::{Model, finish};
+use crate::term::{InputPieces, Key, Modes, PlainText, Query, Scanner, Token, as_pasted};
 
 pub type Target = fn(&[u8]);
 

@@ -6,17 +6,16 @@ mod backoff;
 mod bridge;
 mod cli;
 mod client;
-mod emulator;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod keeper;
 mod os;
 mod protocol;
 mod server;
+mod term;
 #[cfg(test)]
 mod testing;
 mod tui;
-mod vt;
 
 pub use cli::{generated_files, main};
 pub use server::guarded_routes;

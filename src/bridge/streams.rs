@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytesize::ByteSize;
 
-use crate::vt::{Scanner, Token, is_one_off, push_without_bells, put};
+use crate::term::{Scanner, Token, is_one_off, push_without_bells, put};
 
 /// Input that the shell has yet to take. Past this it waits in the session.
 const MAX_UNACKED: usize = 256 * 1024;

@@ -12,7 +12,7 @@ use super::output::print_json;
 use super::shell_choice::ShellChoice;
 use crate::client::{Client, SendOptions, SessionRef};
 use crate::protocol::{ErrorCode, MAX_FRAME, Offset, Sent};
-use crate::vt::Key;
+use crate::term::Key;
 
 /// How long a shell may leave its input queue full, or its link be down, before `send` gives up.
 const ROOM_WITHIN: Duration = Duration::from_secs(3);

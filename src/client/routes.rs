@@ -13,7 +13,7 @@ use crate::protocol::{
     RunId, Sent, ServerInfo, SessionChange, SessionInfo, Target, TerminalRequest, WaitReport,
     encode_query,
 };
-use crate::vt::Key;
+use crate::term::Key;
 
 pub(super) type Result<T> = std::result::Result<T, ClientError>;
 

@@ -5,9 +5,9 @@ use super::replay::Output;
 use super::session::SavedInput;
 use super::stored::handover::{self, Line};
 use super::stored::{SessionRecord, StoredInfo, json_line, tokens};
-use crate::emulator::finish;
 use crate::os::memory::{Cell, Memory, Slot};
 use crate::protocol::{SessionInfo, Size};
+use crate::term::emulator::finish;
 
 const CAPACITY: usize = 4096;
 

@@ -1,7 +1,7 @@
 //! Keys that answer what ssh asks when a durable session logs in again. None may reach the shell.
 
 use crate::protocol::{MAX_ANSWER, Prompt};
-use crate::vt::{CTRL, CTRL_C, CTRL_U, Csi, ESC, Input, InputPieces, SHIFT};
+use crate::term::{CTRL, CTRL_C, CTRL_U, Csi, ESC, Input, InputPieces, SHIFT};
 
 const BACKSPACE: u8 = 0x08;
 const DELETE: u8 = 0x7f;

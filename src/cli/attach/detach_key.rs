@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::vt::{Csi, Input, InputPieces, PASTE_END, PASTE_START, is_ctrl_key};
+use crate::term::{Csi, Input, InputPieces, PASTE_END, PASTE_START, is_ctrl_key};
 
 /// No encoding of a key is longer.
 const MAX_KEY_LEN: usize = 32;

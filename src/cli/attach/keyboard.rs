@@ -14,7 +14,7 @@ use super::port::{Port, terminal_size};
 use super::suspend::{Pause, Pauses};
 use crate::os::signals::Endings;
 use crate::protocol::{MAX_FRAME, Pixels, Size};
-use crate::vt::CTRL_C;
+use crate::term::CTRL_C;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Interrupt {

@@ -41,7 +41,7 @@ use crate::client::{Client, SessionRef};
 use crate::protocol::{
     BoxName, Exit, Fit, Hello, Reason, STATUS_FAILURE, ShellOptions, Target, TerminalRequest,
 };
-use crate::vt::{CTRL_C, CTRL_D};
+use crate::term::{CTRL_C, CTRL_D};
 
 #[derive(clap::Args)]
 pub struct Args {

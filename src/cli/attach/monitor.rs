@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::terminal::{Terminal, window};
 use super::view::View;
 use crate::protocol::Size;
-use crate::vt::Modes;
+use crate::term::Modes;
 
 /// What the terminal shows, on its way from the server, for a view to start from.
 struct Incoming {

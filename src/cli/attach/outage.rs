@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use crate::backoff::backoff;
 use crate::client::ClientError;
 use crate::protocol::ErrorCode;
-use crate::vt::STALE_AFTER;
+use crate::term::STALE_AFTER;
 
 const MAX_DELAY: Duration = Duration::from_secs(5);
 

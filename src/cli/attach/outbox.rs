@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 
 use crate::protocol::{InputOffset, InputState, MAX_FRAME};
-use crate::vt::{KeyReader, Line, LineNotice};
+use crate::term::{KeyReader, Line, LineNotice};
 
 /// A terminal is always read, or the detach key could be stuck behind a paste. So this much can
 /// wait for the server, and the rest is dropped.

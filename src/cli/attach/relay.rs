@@ -19,7 +19,7 @@ use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Offset, Pixels,
     ServerMessage, Size,
 };
-use crate::vt::{KeyReader, LineNotice};
+use crate::term::{KeyReader, LineNotice};
 
 /// Drawing is acknowledged after this many bytes, or soon after the last: not once per key.
 const ACK_EVERY: u64 = 8 * 1024;

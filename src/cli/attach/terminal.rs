@@ -12,9 +12,9 @@ use rustix::fs::OFlags;
 
 use super::port::{Port, terminal_size};
 use crate::cli::output::say;
-use crate::emulator::{scroll_off, write_default_tabs};
 use crate::protocol::{Size, printable};
-use crate::vt::{CANCEL, Modes, Scanner, Token};
+use crate::term::emulator::{scroll_off, write_default_tabs};
+use crate::term::{CANCEL, Modes, Scanner, Token};
 
 /// How long a terminal that takes nothing may hold up the exit.
 const LEAVE_WITHIN: Duration = Duration::from_millis(400);

@@ -15,7 +15,7 @@ use crate::protocol::{
     Capture, ClientMessage, DEAD_LINK_AFTER, Offset, Resume, ServerMessage, SessionInfo,
     TerminalRequest,
 };
-use crate::vt::{PlainText, Scanner, Token};
+use crate::term::{PlainText, Scanner, Token};
 
 struct Follower<'a, Show> {
     client: &'a Client,

@@ -19,7 +19,7 @@ use crate::server::access::Action;
 use crate::server::pool::NEW_JOBS;
 use crate::server::registry::Phase;
 use crate::server::session::{CaptureRequest, Extent, Request, Response, SendRequest, WaitRequest};
-use crate::vt::as_pasted;
+use crate::term::as_pasted;
 
 const MAX_PATTERN_LEN: usize = 4096;
 const MAX_COMPILED_PATTERN: usize = 2 << 20;

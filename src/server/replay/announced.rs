@@ -7,10 +7,10 @@ use memchr::memrchr;
 use percent_encoding::percent_decode;
 use serde::{Deserialize, Serialize};
 
-use crate::emulator::{Detail, Model};
 use crate::os::memory::Ring;
 use crate::protocol::Size;
-use crate::vt::{Kind, Sequence};
+use crate::term::emulator::{Detail, Model};
+use crate::term::{Kind, Sequence};
 
 /// A prompt and a command line that took more to draw are not read.
 const MAX_ECHO: u64 = 2048;

@@ -2,9 +2,9 @@
 
 use super::snapshot::Snapshot;
 use super::{AskedQuery, Output};
-use crate::emulator::Model;
 use crate::protocol::Size;
-use crate::vt::{FOREGROUND_SLOT, Modes, Query, color_name};
+use crate::term::emulator::Model;
+use crate::term::{FOREGROUND_SLOT, Modes, Query, color_name};
 
 const BACKGROUND_SLOT: u16 = FOREGROUND_SLOT + 1;
 /// Modes that a program would count on, and that the next terminal to attach may not have: rare mouse

@@ -1,11 +1,11 @@
 //! What a returning client is sent.
 
 use super::snapshot::Snapshot;
-use crate::emulator::{
+use crate::protocol::{Offset, Size};
+use crate::term::emulator::{
     BLANK_SCREEN, Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, write_default_tabs,
 };
-use crate::protocol::{Offset, Size};
-use crate::vt::{
+use crate::term::{
     CANCEL, Kind, Modes, Query, RESET_MODES, Sequence, Token, is_one_off, push_without_bells, put,
 };
 

@@ -1,8 +1,8 @@
 //! What a session's terminal shows, as text.
 
 use super::snapshot::Snapshot;
-use crate::emulator::{Detail, Model};
 use crate::protocol::{Cursor, ScreenState};
+use crate::term::emulator::{Detail, Model};
 
 impl Snapshot {
     /// The screen, without the blank rows at its end. `join` keeps a wrapped line in one piece.

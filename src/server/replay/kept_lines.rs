@@ -4,8 +4,8 @@
 //! stored before the checkpoint that they lead up to, which says how many of them count.
 
 use super::Output;
-use crate::emulator::Scrollback;
 use crate::os::memory::{MAX_OFFSET, damaged};
+use crate::term::emulator::Scrollback;
 
 /// They are copied whole when they are cut.
 const MAX_LEN: usize = 4 << 20;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Offset;
-use crate::vt::{HOMES, Sequence};
+use crate::term::{HOMES, Sequence};
 
 /// Each is the offset at which a sequence ended.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

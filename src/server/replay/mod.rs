@@ -32,10 +32,10 @@ use marks::Marks;
 use stored::{Checkpoint, OutputStore};
 pub use text::TextReader;
 
-use crate::emulator::{Model, Scrollback};
 use crate::os::memory::{Memory, Ring};
 use crate::protocol::{MAX_FRAME, Offset, Size};
-use crate::vt::{MAX_SEQUENCE, Modes, Query, Scanner, Token};
+use crate::term::emulator::{Model, Scrollback};
+use crate::term::{MAX_SEQUENCE, Modes, Query, Scanner, Token};
 
 /// Dragging a window's corner makes hundreds. Beyond this the oldest are forgotten.
 const MAX_RESIZES: usize = 256;

@@ -4,9 +4,9 @@ use futures_util::lock::OwnedMutexGuard;
 
 use super::stored::Checkpoint;
 use super::{Eviction, Models, Output, batch_size};
-use crate::emulator::{Detail, Model, Scrollback, pause};
 use crate::protocol::{Offset, Size};
-use crate::vt::{Scanner, Token};
+use crate::term::emulator::{Detail, Model, Scrollback, pause};
+use crate::term::{Scanner, Token};
 
 /// Rows of scrollback that a change of size may draw on.
 const MAX_REFLOW_HISTORY: usize = 2000;

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::marks::Marks;
 use super::{Announced, Models, Output, SLACK};
-use crate::emulator::{Detail, Model};
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Ring, Slot, damaged};
 use crate::protocol::Size;
 use crate::server::stored::{StoredSize, json_line};
-use crate::vt::{Modes, Scanner, Token};
+use crate::term::emulator::{Detail, Model};
+use crate::term::{Modes, Scanner, Token};
 
 /// The next server has about this much to scan, so taking up a session does not read its buffer.
 const SAVE_SCAN_EVERY: u64 = 4096;

@@ -1,9 +1,9 @@
 //! A session's output as plain text, with no emulator.
 
 use super::Output;
-use crate::emulator::pause;
 use crate::protocol::Offset;
-use crate::vt::{PlainText, Scanner, Token, cut_character_len};
+use crate::term::emulator::pause;
+use crate::term::{PlainText, Scanner, Token, cut_character_len};
 
 /// How far back the start of a line or a sequence is looked for.
 const MAX_LINE: u64 = 4096;

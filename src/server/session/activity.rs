@@ -8,7 +8,7 @@ use crate::protocol::{Activity, Offset, SessionInfo, ShellOptions, printable};
 use crate::server::pool::PROCESSES;
 use crate::server::replay::{Announced, Output, ShellStage};
 use crate::server::transport::{COMMAND, Foreground, LOCAL, program};
-use crate::vt::{PlainText, Scanner};
+use crate::term::{PlainText, Scanner};
 
 /// The last line is looked for in this many bytes.
 const TAIL: u64 = 512;
@@ -223,7 +223,7 @@ mod tests {
         #[test]
         fn no_output_gives_a_control_character_or_depends_on_how_it_is_split(
             parts in proptest::collection::vec(
-                (crate::vt::noise(3), "\x1b\\]133;[A-D]\x07|\x1b\\[\\?2004[hl]|\x1b\\]7;file://(/|%1b|%0a)*\x07"), 0..12),
+                (crate::term::noise(3), "\x1b\\]133;[A-D]\x07|\x1b\\[\\?2004[hl]|\x1b\\]7;file://(/|%1b|%0a)*\x07"), 0..12),
             step in 1..50usize,
         ) {
             let printed = Vec::from_iter(parts.iter().flat_map(|(noise, mark)| [noise, mark.as_bytes()].concat()));

@@ -10,7 +10,7 @@ use super::run::Script;
 use crate::protocol::{
     Capture, ClientInfo, Close, Offset, RunId, RunMessage, Sent, SessionChange, WaitReport,
 };
-use crate::vt::{Key, Modes, paste_brackets};
+use crate::term::{Key, Modes, paste_brackets};
 
 pub enum Request {
     Send(Box<SendRequest>),

@@ -2,9 +2,9 @@
 
 use regex::Regex;
 
-use crate::emulator::pause;
 use crate::protocol::Offset;
 use crate::server::replay::{Output, TextReader};
+use crate::term::emulator::pause;
 
 /// A match may be spread over this much text, however many reads that took.
 const MAX_MATCH: usize = 16 * 1024;

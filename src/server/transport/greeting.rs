@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::variables;
 use crate::protocol::Instance;
-use crate::vt::{BEL, ESC};
+use crate::term::{BEL, ESC};
 
 /// An OSC that no terminal uses, should one ever see it.
 pub const GREETING_OSC: u16 = 7770;

@@ -1,8 +1,8 @@
 //! The part of the shell's screen that is in the window, and the bytes that bring it up to date.
 
-use crate::emulator::Model;
 use crate::protocol::Size;
-use crate::vt::{Modes, put};
+use crate::term::emulator::Model;
+use crate::term::{Modes, put};
 
 const VISIBLE_CURSOR: u16 = 25;
 

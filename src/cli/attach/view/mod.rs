@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use frame::Frame;
 
-use crate::emulator::{Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, scroll_off};
 use crate::protocol::Size;
-use crate::vt::{BEL, Modes, Query, Scanner, Sequence, Token, put};
+use crate::term::emulator::{Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, scroll_off};
+use crate::term::{BEL, Modes, Query, Scanner, Sequence, Token, put};
 
 /// Of what scrolls by, the last this many bytes are kept.
 const MAX_SCROLLBACK: usize = 4 << 20;

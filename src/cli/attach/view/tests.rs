@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::vt::noise;
+use crate::term::noise;
 
 fn size() -> impl Strategy<Value = Size> {
     (2..30u16, 1..9u16).prop_map(|(cols, rows)| Size { cols, rows })

@@ -97,7 +97,7 @@ mod tests {
             cut in 0..40usize,
         ) {
             let first = &bytes[..cut.min(bytes.len())];
-            let (first, second) = bytes.split_at(first.len() - crate::vt::cut_character_len(first));
+            let (first, second) = bytes.split_at(first.len() - crate::term::cut_character_len(first));
             prop_assert_eq!(String::from_utf8_lossy(first) + String::from_utf8_lossy(second), String::from_utf8_lossy(&bytes));
         }
     }

@@ -12,7 +12,7 @@ use crate::os::memory::Memory;
 use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};
 use crate::server::lock::lock;
 use crate::server::replay::Output;
-use crate::vt::cut_character_len;
+use crate::term::cut_character_len;
 
 /// Output that may wait for the disk: of one session, and of all.
 const MAX_QUEUED: usize = 16 << 20;

@@ -7,8 +7,8 @@ mod scrollback;
 use proptest::prelude::*;
 
 use super::*;
-use crate::emulator::{FAULT, finish, step};
-use crate::vt::{is_one_off, noise};
+use crate::term::emulator::{FAULT, finish, step};
+use crate::term::{is_one_off, noise};
 
 const SIZE: Size = Size { cols: 20, rows: 6 };
 

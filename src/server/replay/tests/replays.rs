@@ -1,7 +1,7 @@
 //! What a returning client is sent, and what a query is answered.
 
 use super::*;
-use crate::vt::PlainText;
+use crate::term::PlainText;
 
 proptest! {
     #![proptest_config(crate::seeded(500))]

@@ -65,7 +65,7 @@ use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::protocol::{Close, KeepRule, Offset, Pixels, SessionInfo, Timestamp};
 use crate::server::config::Limits;
 use crate::server::replay::Output;
-use crate::vt::CTRL_C;
+use crate::term::CTRL_C;
 
 pub struct Core {
     identity: requests::Identity,

@@ -1,12 +1,14 @@
 //! The keys that are typed into a durable shell while the link to its box is down. They follow the
-//! rule that `attach` has for its own link: see [`crate::vt::Line`].
+//! rule that `attach` has for its own link: see [`crate::term::Line`].
 
 use std::collections::VecDeque;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::vt::{InputPieces, KeyReader, Line, LineNotice, LineState, Modes, STALE_AFTER, is_keys};
+use crate::term::{
+    InputPieces, KeyReader, Line, LineNotice, LineState, Modes, STALE_AFTER, is_keys,
+};
 
 /// With more than this typed during an outage, all of it is dropped.
 const MAX_HELD: usize = 1 << 20;

@@ -7,7 +7,7 @@ use super::event::Effect;
 use super::shared::Shared;
 use super::timers::Timer;
 use crate::protocol::{EventKind, Pixels, Size};
-use crate::vt::SIZE_REPORT;
+use crate::term::SIZE_REPORT;
 
 /// A program must learn of its new size before it gets the key that brought that about, or it draws the
 /// key for the old one. It shows that it has by printing, and otherwise gets this long.

@@ -8,10 +8,10 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::fault;
-use crate::emulator::step;
 use crate::os::sys;
 use crate::server::pool::{LONG_JOBS, NEW_JOBS};
 use crate::server::session::job::{Done, Job};
+use crate::term::emulator::step;
 
 /// A job that the shell waits for starts on the thread that all sessions share, in slices of this
 /// length. Sending every one to the pool would fill the cores, and keys would wait for the scheduler.

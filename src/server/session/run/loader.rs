@@ -5,7 +5,7 @@ use super::wrapper::{Dialect, file_name, fill, shell_code};
 use super::{Markers, Row};
 use crate::protocol::{Size, printable};
 use crate::server::transport::Machine;
-use crate::vt::{PASTE_END, PASTE_START};
+use crate::term::{PASTE_END, PASTE_START};
 
 /// How much a terminal holds of what is typed ahead, with room for the first line.
 const MAX_TYPED_AHEAD: usize = 4000;

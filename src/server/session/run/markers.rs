@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::os::random_hex;
 use crate::protocol::Offset;
 use crate::server::replay::Output;
-use crate::vt::{BEL, ESC};
+use crate::term::{BEL, ESC};
 
 /// Beside the greeting's.
 const OSC: u16 = 7771;
@@ -141,7 +141,7 @@ impl Marker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vt::noise;
+    use crate::term::noise;
     use proptest::prelude::*;
 
     proptest! {

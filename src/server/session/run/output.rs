@@ -4,7 +4,7 @@ use memchr::memchr3;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Offset;
-use crate::vt::{ESC, cut_character_len};
+use crate::term::{ESC, cut_character_len};
 
 /// What a terminal echoes for Ctrl-C and `Ctrl-\`, with what some shells add. The longer come first.
 const INTERRUPT_ECHOES: [&str; 5] = ["^C\x1b]133;D;130\x07", "^C\r\n", "^C", "^\\\r\n", "^\\"];

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use memchr::{memmem, memrchr};
 use regex::Regex;
 
-use crate::emulator::Model;
 use crate::protocol::{Offset, Size};
 use crate::server::replay::Output;
+use crate::term::emulator::Model;
 
 /// How far back the start of a row is looked for.
 const MAX_ROW: u64 = 4096;

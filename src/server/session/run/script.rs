@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 
 use super::Markers;
 use crate::protocol::{ApiError, bad_request, printable, quote_bytes};
-use crate::vt::put;
+use crate::term::put;
 
 /// A terminal cuts a line at 1,024 bytes on macOS.
 const MAX_LINE: usize = 900;

@@ -16,7 +16,7 @@ use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, 
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::work::Task;
 use crate::server::session::visitor::Visitor;
-use crate::vt::LineNotice;
+use crate::term::LineNotice;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {

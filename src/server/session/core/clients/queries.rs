@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::protocol::Offset;
 use crate::server::replay::AskedQuery;
-use crate::vt::{Input, InputPieces, Query, Reply, ReplyKind, SIZE_REPORT};
+use crate::term::{Input, InputPieces, Query, Reply, ReplyKind, SIZE_REPORT};
 
 /// How long a leader has before the server answers for it.
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);

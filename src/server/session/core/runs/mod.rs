@@ -20,7 +20,7 @@ use crate::protocol::{ApiError, Close, ErrorCode, Offset, RunId};
 use crate::server::replay::AskedQuery;
 use crate::server::session::request::{Response, RunRequest, Steering, Told};
 use crate::server::transport::Foreground;
-use crate::vt::CTRL_C;
+use crate::term::CTRL_C;
 
 /// Runs that are remembered for callers who may come back. Past this, the oldest is forgotten.
 const MAX_UNATTENDED: usize = 64;

@@ -13,7 +13,7 @@ use crate::server::session::core::event::{Now, RequestId};
 use crate::server::session::core::shared::Shared;
 use crate::server::session::request::Told;
 use crate::server::session::run::{Additions, Script};
-use crate::vt::{CTRL_BACKSLASH, CTRL_C};
+use crate::term::{CTRL_BACKSLASH, CTRL_C};
 
 /// A shorter wait is not worth a word.
 const SAY_WHY_AFTER: Duration = Duration::from_millis(300);

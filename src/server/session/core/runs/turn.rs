@@ -16,7 +16,7 @@ use crate::server::session::run::{
     Dialect, FirstLine, Found, Loader, Markers, NO_LOADER, Report, Row, Script, refusal,
 };
 use crate::server::transport::Machine;
-use crate::vt::CTRL_C;
+use crate::term::CTRL_C;
 
 /// For this long after the first line, other people's keys wait.
 const HELLO_USUALLY_WITHIN: Duration = Duration::from_secs(2);

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::emulator::finish;
 use crate::os::memory::Memory;
 use crate::protocol::{
     Actor, ApiError, Close, ErrorCode, Keep, KeepRule, LinkState, SessionInfo, Size,
@@ -17,6 +16,7 @@ use crate::server::session::job::Job;
 use crate::server::session::request::{Request, Response};
 use crate::server::session::visitor::Visitor;
 use crate::server::transport::Foreground;
+use crate::term::emulator::finish;
 use crate::testing::session_info;
 
 pub const MS: Duration = Duration::from_millis(1);

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::harness::{Frame, Harness, request};
 use crate::protocol::*;
 use crate::server::session::core::{ClientId, Event, Goodbye, Transmit};
-use crate::vt::{Query, Scanner, Token};
+use crate::term::{Query, Scanner, Token};
 
 /// Each typist has sixteen bytes of its own, and goes round them.
 pub fn key(typist: usize, number: usize) -> u8 {

@@ -25,7 +25,7 @@ pub use history::MAX_UNFINISHED_ROWS;
 use history::Recorder;
 
 use crate::protocol::Size;
-use crate::vt::Modes;
+use crate::term::Modes;
 
 /// The crate has no flag for blinking, and leaves this bit free.
 pub const BLINK: Flags = Flags::from_bits_retain(1 << 15);

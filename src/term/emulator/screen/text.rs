@@ -7,8 +7,8 @@ use alacritty_terminal::vte::ansi::Handler;
 use unicode_width::UnicodeWidthChar;
 
 use super::{HALVES, Screen};
-use crate::emulator::prompt_mark;
-use crate::vt::Modes;
+use crate::term::Modes;
+use crate::term::emulator::prompt_mark;
 
 const MAX_MARKS_PER_CELL: usize = 8;
 
@@ -68,7 +68,7 @@ impl Screen {
                 '\x08' => self.term.backspace(),
                 '\t' => self.tab(1),
                 #[cfg(test)]
-                crate::emulator::FAULT => std::panic::panic_any(c),
+                crate::term::emulator::FAULT => std::panic::panic_any(c),
                 _ if prompt_mark::is_mark(c) => {}
                 _ if c.width() == Some(0) => self.combine(c),
                 _ if !c.is_control() => self.print(c, modes),

@@ -4,7 +4,7 @@ use alacritty_terminal::term::cell::Flags;
 use alacritty_terminal::vte::ansi::{Color, NamedColor, Rgb};
 
 use super::Screen;
-use crate::vt::{ESC, Modes, Sequence};
+use crate::term::{ESC, Modes, Sequence};
 
 /// Enough for a style with two colours in RGB.
 const MAX_PARAMS: usize = 12;
@@ -130,9 +130,9 @@ fn take_color(params: &mut &[u16]) -> Option<Color> {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::emulator::Model;
     use crate::protocol::Size;
-    use crate::vt::noise;
+    use crate::term::emulator::Model;
+    use crate::term::noise;
 
     const NUMBER: &str =
         "(|0|1|2|3|4|4:3|5|7|2[2347]|3[0-9]|4[0-9]|9[0-9]|[34]8;5|[34]8;2;9|255|256|70000)";

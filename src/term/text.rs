@@ -75,7 +75,7 @@ impl PlainText {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vt::Scanner;
+    use crate::term::Scanner;
 
     #[test]
     fn sequences_go_and_overwritten_text_stays() {

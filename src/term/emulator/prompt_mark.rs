@@ -3,7 +3,7 @@
 //! A cell has no field for them. So each is stored as a combining character, from a range that Unicode
 //! leaves unassigned, on the first cell that was printed after it.
 
-use crate::vt::{Sequence, put};
+use crate::term::{Sequence, put};
 
 const FIRST: u32 = 0xe0e00;
 /// From here on, each is the end of a command with an exit status.

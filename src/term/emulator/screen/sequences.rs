@@ -8,8 +8,8 @@ use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{ClearMode, Handler, LineClearMode, Processor};
 
 use super::{HALVES, Screen};
-use crate::emulator::prompt_mark;
-use crate::vt::{Csi, Kind, Modes, Sequence};
+use crate::term::emulator::prompt_mark;
+use crate::term::{Csi, Kind, Modes, Sequence};
 
 /// Bounds what the links on one screen can hold, as each cell may have its own.
 const MAX_LINK_LEN: usize = 2100;

@@ -5,9 +5,9 @@ use alacritty_terminal::index::Line;
 use alacritty_terminal::term::cell::Cell;
 
 use super::Screen;
-use crate::emulator::paint::{Detail, Painter, last_used_row, wraps};
-use crate::emulator::scrollback::{PAGE_BREAK, Scrollback};
 use crate::protocol::Size;
+use crate::term::emulator::paint::{Detail, Painter, last_used_row, wraps};
+use crate::term::emulator::scrollback::{PAGE_BREAK, Scrollback};
 
 /// More than one step can scroll off, so that none is lost before it is recorded.
 const RECORDING_LIMIT: usize = 1 << 16;

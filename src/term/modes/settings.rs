@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::vt::{Kind, Sequence};
+use crate::term::{Kind, Sequence};
 
 /// More are ignored.
 const MAX_SETTINGS: usize = 64;

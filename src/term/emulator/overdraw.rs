@@ -9,7 +9,7 @@ use super::Model;
 use super::skip::pen_after;
 use super::steps::pause;
 use crate::protocol::Size;
-use crate::vt::{Scanner, Sequence, Token};
+use crate::term::{Scanner, Sequence, Token};
 
 /// So much is skimmed in one step.
 const PIECE: usize = 64 * 1024;
@@ -219,7 +219,7 @@ mod tests {
     use proptest::string::bytes_regex;
 
     use super::*;
-    use crate::emulator::{Detail, FAULT, finish};
+    use crate::term::emulator::{Detail, FAULT, finish};
 
     const SIZE: Size = Size { cols: 6, rows: 3 };
     const ROW: &str =

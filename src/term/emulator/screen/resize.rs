@@ -5,9 +5,9 @@ use alacritty_terminal::index::{Column, Line, Point};
 use alacritty_terminal::term::cell::Cell;
 
 use super::{MAX_UNFINISHED_ROWS, Screen, default_tabs, term_around};
-use crate::emulator::paint::wraps;
 use crate::protocol::Size;
-use crate::vt::Modes;
+use crate::term::Modes;
+use crate::term::emulator::paint::wraps;
 
 impl Screen {
     /// `is_told` is true if the program will learn of the new size.

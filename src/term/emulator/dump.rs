@@ -8,7 +8,7 @@ use alacritty_terminal::vte::ansi::{CharsetIndex, StandardCharset};
 use super::paint::{Detail, Painter, last_used_row, without_wrap_gap, wraps};
 use super::prompt_mark;
 use super::screen::{Screen, default_tabs};
-use crate::vt::{Modes, put};
+use crate::term::{Modes, put};
 
 /// `with_history` puts the rows that have scrolled off before the screen's.
 pub fn dump(screen: &Screen, modes: &Modes, with_history: bool) -> Vec<u8> {

@@ -2,7 +2,7 @@
 
 use memchr::{memchr_iter, memrchr, memrchr_iter};
 
-use crate::vt::{ESC, Scanner, Token};
+use crate::term::{ESC, Scanner, Token};
 
 /// How many bytes of `text` can be skipped, leaving at least `lines` lines, and the cursor's column
 /// after them. `text` is only text and line styling, and starts a line at `column`, where that is

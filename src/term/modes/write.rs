@@ -1,7 +1,7 @@
 //! The sequences that set modes again, and those that undo them.
 
 use super::{KittyKeys, Modes, ORIGIN, SYNCHRONISED};
-use crate::vt::{FOREGROUND_SLOT, color_name, put};
+use crate::term::{FOREGROUND_SLOT, color_name, put};
 
 /// Puts the modes of a terminal in any state back as it starts. It moves the cursor, and leaves
 /// alone what users set up themselves: colours, tab stops, blinking and the wheel.

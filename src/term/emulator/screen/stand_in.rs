@@ -5,8 +5,8 @@ use alacritty_terminal::index::Line;
 use alacritty_terminal::term::cell::Flags;
 
 use super::Screen;
-use crate::emulator::paint::wraps;
-use crate::vt::Modes;
+use crate::term::Modes;
+use crate::term::emulator::paint::wraps;
 
 /// No cell is ever given a control character.
 const UNKNOWN: char = '\0';

@@ -1,6 +1,7 @@
 //! Finds escape sequences, queries and mode changes in bytes, and encodes keys. No I/O.
 
 mod effects;
+pub mod emulator;
 mod input;
 mod keys;
 mod line;

@@ -13,7 +13,7 @@ use super::screen::Screen;
 use super::skip::{pen_after, skippable};
 use super::steps::{emulated_step, pause};
 use crate::protocol::Size;
-use crate::vt::{ESC, Modes, Scanner, Token};
+use crate::term::{ESC, Modes, Scanner, Token};
 
 pub struct Model {
     pub scanner: Scanner,

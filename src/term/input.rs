@@ -125,7 +125,7 @@ fn mouse(button: u16) -> Input<'static> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vt::noise;
+    use crate::term::noise;
     use proptest::prelude::*;
 
     #[test]

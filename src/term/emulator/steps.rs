@@ -4,7 +4,7 @@
 use std::task::{Context, Poll, Waker};
 
 use crate::protocol::Size;
-use crate::vt::ESC;
+use crate::term::ESC;
 
 /// The most bytes that the emulator takes in one step.
 const EMULATED_STEP: usize = 1024;

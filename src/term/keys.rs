@@ -226,7 +226,7 @@ pub fn paste_brackets(modes: &Modes) -> [&'static str; 2] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vt::{Scanner, Token};
+    use crate::term::{Scanner, Token};
     use proptest::prelude::*;
 
     fn modes_after(output: &str) -> Modes {

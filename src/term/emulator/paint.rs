@@ -7,7 +7,7 @@ use alacritty_terminal::vte::ansi::Color;
 
 use super::prompt_mark::{self, is_mark};
 use super::screen::BLINK;
-use crate::vt::put;
+use crate::term::put;
 
 const ATTRIBUTES: [(Flags, &str); 12] = [
     (Flags::BOLD, "1"),

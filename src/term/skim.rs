@@ -132,7 +132,7 @@ fn last_bit(mask: u64) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vt::{Modes, noise};
+    use crate::term::{Modes, noise};
     use proptest::prelude::*;
     use regex::bytes::RegexSet;
 
