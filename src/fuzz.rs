@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 
-use crate::bridge::{Decoder, FromHolder};
+use crate::durable::{Decoder, FromHolder};
 use crate::keeper::{ToKeeper, ToServer, Wire};
 use crate::protocol::Size;
 use crate::server;

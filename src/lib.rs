@@ -3,9 +3,9 @@
 #![deny(unsafe_code)]
 
 mod backoff;
-mod bridge;
 mod cli;
 mod client;
+mod durable;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod keeper;

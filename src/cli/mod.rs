@@ -49,7 +49,7 @@ use suggest::{Names, corrected, with_suggestions};
 
 use crate::os::paths::ServerPaths;
 use crate::protocol::STATUS_FAILURE;
-use crate::{bridge, keeper, server};
+use crate::{durable, keeper, server};
 
 pub fn main() -> ExitCode {
     if let Some(status) = run_as_helper() {
@@ -104,11 +104,11 @@ fn run_as_helper() -> Option<ExitCode> {
             output::complain(&error.context(format!("cannot run {}", program.display())));
             ExitCode::FAILURE
         }
-        [_, flag] if flag == bridge::FLAG => {
-            bridge::run().inspect_err(output::complain).unwrap_or(ExitCode::FAILURE)
+        [_, flag] if flag == durable::FLAG => {
+            durable::run().inspect_err(output::complain).unwrap_or(ExitCode::FAILURE)
         }
-        [_, prompt] if let Some(socket) = std::env::var_os(bridge::ASK_VARIABLE) => {
-            bridge::ask(socket.as_ref(), prompt).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+        [_, prompt] if let Some(socket) = std::env::var_os(durable::ASK_VARIABLE) => {
+            durable::ask(socket.as_ref(), prompt).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
         }
         _ => return None,
     })

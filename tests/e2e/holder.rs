@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-const HOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/bridge/holder.py");
+const HOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/durable/holder.py");
 
 struct Link(Child);
 

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use tokio::sync::oneshot;
 
 use super::{CLOSE_RECORDED_WITHIN, Phase, Registry};
-use crate::bridge::{NEEDS_LOGIN, relink_delay};
+use crate::durable::{NEEDS_LOGIN, relink_delay};
 use crate::os::random_hex;
 use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
 use crate::server::journal::history::{self, Record};

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use rustix::io::Errno;
 
-use crate::bridge::{FromBridge, ToBridge};
+use crate::durable::{FromBridge, ToBridge};
 use crate::keeper::Wire;
 use crate::os::descriptor::Descriptor;
 use crate::os::paths::long_socket;

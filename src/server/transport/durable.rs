@@ -10,7 +10,7 @@ use super::bridge_line::BridgeLine;
 use super::helper;
 use super::launch::Launch;
 use super::route::{DurableRequest, words};
-use crate::bridge::{self, Dialer, HANG_UP_WITHIN, Holder, Outcome, PLAN_VARIABLE, Plan, Task};
+use crate::durable::{self, Dialer, HANG_UP_WITHIN, Holder, Outcome, PLAN_VARIABLE, Plan, Task};
 use crate::keeper::Command;
 use crate::os::process::{ExitStatus, signal_name};
 use crate::os::random_hex;
@@ -36,7 +36,7 @@ impl Durable {
         let (id, timeout_secs) = (random_hex::<8>(), request.timeout.as_secs());
         let socket = request.dir.join(&id);
         Self {
-            holder: Holder { version: bridge::VERSION, id, timeout_secs, dialer },
+            holder: Holder { version: durable::VERSION, id, timeout_secs, dialer },
             socket,
             is_picked_up: false,
         }
@@ -49,7 +49,7 @@ impl Durable {
     pub fn launch(&self, task: Task, env: &Environment) -> Launch {
         let plan = Plan { holder: self.holder.clone(), socket: self.socket.clone(), task };
         let plan = serde_json::to_string(&plan).expect("it is plain data");
-        let argv = words([&own_program().to_string_lossy(), bridge::FLAG]);
+        let argv = words([&own_program().to_string_lossy(), durable::FLAG]);
         Launch::new(argv, "/".into(), env.clone().with([(PLAN_VARIABLE, plan)]))
     }
 
@@ -102,7 +102,7 @@ impl Durable {
     pub fn hang_up_command(&self, env: &Environment) -> Command {
         self.launch(Task::HangUp, env)
             .env
-            .command([own_program(), Path::new(bridge::FLAG)], Path::new("/"))
+            .command([own_program(), Path::new(durable::FLAG)], Path::new("/"))
     }
 
     /// Removes what its bridge may have left.

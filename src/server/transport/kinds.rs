@@ -11,7 +11,7 @@ use super::greeting::Arrival;
 use super::launch::{Launch, SpawnError};
 use super::route::{Kind, Route, ShellRequest, Start, TransportExit};
 use super::{docker, kube, local, podman, ssh};
-use crate::bridge::Dialer;
+use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close, Invalid};
 use crate::server::environment::Environment;

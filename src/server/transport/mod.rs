@@ -44,7 +44,7 @@ pub use ssh::{SHIELD_FLAG, shield};
 use super::environment::Environment;
 use super::pool::{DIRECTORIES, PROCESSES};
 use super::pty::LineMode;
-use crate::bridge::{BOOTSTRAP, Task};
+use crate::durable::{BOOTSTRAP, Task};
 use crate::keeper::Command;
 use crate::os::process::{self, ExitStatus, signal_name};
 use crate::protocol::{BoxInfo, Close, Reason};

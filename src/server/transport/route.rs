@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::greeting::Arrival;
 use super::launch::{Launch, SpawnError};
-use crate::bridge::Dialer;
+use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close, Instance, Invalid, Keep, Reason, ShellOptions, Size};
 use crate::server::environment::Environment;

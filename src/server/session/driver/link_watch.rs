@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use crate::bridge::{FromBridge, ToBridge, relink_delay};
+use crate::durable::{FromBridge, ToBridge, relink_delay};
 use crate::protocol::LinkReport;
 use crate::server::transport::BridgeLine;
 

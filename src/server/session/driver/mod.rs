@@ -38,7 +38,7 @@ use super::events::SessionEvent;
 use super::handle::{Command, MAX_COMMANDS};
 use super::request::Request;
 use super::socket::Socket;
-use crate::bridge::ToBridge;
+use crate::durable::ToBridge;
 use crate::os::alarm::Alarm;
 use crate::protocol::internal_error;
 use crate::server::config::Limits;

@@ -14,7 +14,7 @@ use tokio::time::{Sleep, sleep, timeout};
 use super::link_watch::LinkWatch;
 use super::lookout::Lookout;
 use super::saver;
-use crate::bridge::ToBridge;
+use crate::durable::ToBridge;
 use crate::keeper::EXIT_WITHIN;
 use crate::os::memory::{MAX_READ, Ring};
 use crate::os::process::ExitStatus;

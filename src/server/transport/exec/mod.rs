@@ -20,7 +20,7 @@ use super::launch::{Launch, SpawnError};
 use super::route::{
     Kind, Route, ShellRequest, Start, TransportExit, failed_start, left_running, words,
 };
-use crate::bridge::Dialer;
+use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason};

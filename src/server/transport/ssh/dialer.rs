@@ -2,7 +2,7 @@
 
 use super::config::without_options;
 use super::{Ssh, remote_command, sharing, usual_options};
-use crate::bridge::Dialer;
+use crate::durable::Dialer;
 use crate::server::environment::Environment;
 use crate::server::transport::route::words;
 

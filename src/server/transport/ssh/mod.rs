@@ -16,7 +16,7 @@ use super::launch::{Launch, SpawnError};
 use super::route::{Kind, Route, ShellRequest, Start, TransportExit, failed_start, words};
 use super::script::{start_script, word};
 use super::terminfo;
-use crate::bridge::Dialer;
+use crate::durable::Dialer;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
 use crate::server::environment::Environment;
