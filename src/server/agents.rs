@@ -8,7 +8,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::pool::DIRECTORIES;
+use super::blocking::DIRECTORIES;
 use crate::os::paths::long_socket::{fits, is_listening};
 use crate::protocol::Instance;
 

@@ -1,8 +1,8 @@
 //! The boxes that a user could open.
 
+use super::blocking::{FILES, WorkError};
 use super::config::Config;
 use super::environment::Environment;
-use super::pool::{FILES, WorkError};
 use super::transport::{self, COMMAND, LOCAL};
 use crate::os::paths;
 use crate::protocol::{BoxInfo, BoxName, LOCAL_BOX};

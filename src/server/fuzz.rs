@@ -1,7 +1,7 @@
 //! Stored state from any bytes, for `crate::fuzz`. What is read must also be usable.
 
 use super::journal::history;
-use super::replay::Output;
+use super::output::Output;
 use super::session::SavedInput;
 use super::stored::handover::{self, Line};
 use super::stored::{SessionRecord, StoredInfo, json_line, tokens};

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 
-use super::access::Links;
-use super::keeping::{Connection, Keeping, Kept};
+use super::auth::Links;
+use super::keeper_client::{Connection, Keeping, Kept};
 use super::stored::handover::{self, Header, Line, StoredGrant};
 use super::stored::{SessionRecord, StoredInfo};
 use crate::keeper::{Command, Held, Stage};

@@ -1,7 +1,8 @@
 //! The relay: starting it, and running it until it is stopped or replaced.
 
-mod access;
 mod agents;
+mod auth;
+mod blocking;
 mod boxes;
 pub mod config;
 mod environment;
@@ -10,12 +11,11 @@ pub mod fuzz;
 mod http;
 mod inheritance;
 mod journal;
-mod keeping;
+mod keeper_client;
 mod lock;
-mod pool;
+mod output;
 mod pty;
 mod registry;
-mod replay;
 mod restart;
 mod session;
 mod sockets;
@@ -32,7 +32,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use access::{Access, Tokens, secrets};
+use auth::{Access, Tokens, secrets};
 pub use boxes::list_boxes;
 use config::Settings;
 pub use environment::Environment;
@@ -136,7 +136,7 @@ pub fn run(startup: Startup) -> Result<()> {
     // One worker, so that a key never crosses threads.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
-        .max_blocking_threads(pool::MAX_THREADS)
+        .max_blocking_threads(blocking::MAX_THREADS)
         .enable_all()
         .build()
         .context("cannot start the runtime")?;
@@ -183,7 +183,7 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
         }
     };
     let socket = startup.paths.socket.clone();
-    let marked = pool::DIRECTORIES.run(move || paths::default_socket::mark_machine(&socket));
+    let marked = blocking::DIRECTORIES.run(move || paths::default_socket::mark_machine(&socket));
     if let Ok(Ok(Err(error))) = timeout(DISK_WITHIN, marked).await {
         tracing::warn!(%error, "commands will not find this server if the machine is renamed");
     }
@@ -310,7 +310,7 @@ async fn stop(app: &App, durables: DurableShells) {
     registry.set_phase(Phase::Stopping);
     registry.keeping.cancel_revive();
     let socket = registry.paths.socket.clone();
-    let removed = pool::DIRECTORIES.run(|| std::fs::remove_file(socket));
+    let removed = blocking::DIRECTORIES.run(|| std::fs::remove_file(socket));
     let _ = tokio::join!(timeout(DISK_WITHIN, removed), registry.finish_starts());
     let (left, live): (Vec<_>, Vec<_>) = (registry.all_live().into_iter())
         .partition(|handle| durables == DurableShells::Leave && registry.can_leave(handle));

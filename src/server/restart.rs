@@ -17,10 +17,10 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::blocking::FORKS;
 use super::environment::{self, TAKE_OVER_VARIABLE};
 use super::http::App;
-use super::keeping::Handed;
-use super::pool::FORKS;
+use super::keeper_client::Handed;
 use super::registry::Phase;
 use super::sockets::StoredSockets;
 use super::stored::handover::{self, Header, Line};

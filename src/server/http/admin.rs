@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 
 use super::visit::Visit;
 use crate::protocol::{API_LEVEL, ApiError, ErrorCode, Reason, ServerInfo, Timestamp};
-use crate::server::access::{Action, Rights};
+use crate::server::auth::{Action, Rights};
 use crate::server::registry::Phase;
 use crate::server::transport::{KINDS, Kind};
 

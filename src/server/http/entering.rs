@@ -2,7 +2,7 @@
 
 use super::visit::Visit;
 use crate::protocol::{ApiError, Caller, ErrorCode, Surroundings, TerminalRequest};
-use crate::server::access::Action;
+use crate::server::auth::Action;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::Handle;
 

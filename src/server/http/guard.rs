@@ -19,7 +19,7 @@ use super::listen::Peer;
 use super::trace::Trace;
 use super::visit::Visit;
 use crate::protocol::{ApiError, BoxName, QueryString, Target, check_name, cut_end};
-use crate::server::access::{self, Action, Rights};
+use crate::server::auth::{self, Action, Rights};
 use crate::server::lock::lock;
 
 const LOG_ORIGIN_EVERY: Duration = Duration::from_secs(10);
@@ -72,7 +72,7 @@ async fn run_route(visit: Visit, mut request: Request, next: Next) -> Result<Res
     if !matches!(visit.rights, Rights::Shared(_)) {
         visit.peer.authenticated();
     }
-    let end = visit.rights.lifetime().map(access::Lifetime::end);
+    let end = visit.rights.lifetime().map(auth::Lifetime::end);
     request.extensions_mut().insert(visit);
     let Some(mut end) = end else { return Ok(next.run(request).await) };
     tokio::select! {
@@ -107,7 +107,7 @@ pub async fn guard_origin(
     let origin = request.headers().get(header::ORIGIN).cloned();
     let is_terminal = request.uri().path() == "/terminal";
     let mut response =
-        match access::check_origin(request.headers(), peer.local, &app.registry.settings) {
+        match auth::check_origin(request.headers(), peer.local, &app.registry.settings) {
             Err(error) => {
                 let action = if is_terminal { Action::Attach } else { Action::List };
                 Trace::new(app.registry.journal.audit.as_ref(), action, &peer.name)

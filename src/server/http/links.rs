@@ -12,7 +12,7 @@ use crate::os::random_hex;
 use crate::protocol::{
     ErrorCode, LinkInfo, Share, ShareRequest, Timestamp, encode_query, parse_ttl,
 };
-use crate::server::access::{Action, Rights};
+use crate::server::auth::{Action, Rights};
 use crate::server::stored::handover::StoredGrant;
 
 const DEFAULT_TTL: Duration = Duration::from_secs(3600);

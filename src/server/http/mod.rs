@@ -28,7 +28,7 @@ pub use assets::check_web_assets;
 pub use listen::{serve_tcp, serve_unix};
 pub use routes::{guarded_routes, router};
 
-use super::access::Access;
+use super::auth::Access;
 use super::registry::Registry;
 use crate::protocol::{Actor, ApiError, Timestamp};
 

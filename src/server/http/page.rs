@@ -12,7 +12,7 @@ use serde_json::json;
 use super::App;
 use super::assets::{ASSETS, Asset};
 use crate::protocol::{ApiError, ErrorCode};
-use crate::server::pool::ASSET_FILES;
+use crate::server::blocking::ASSET_FILES;
 
 macro_rules! embed {
     ($($path:literal),* $(,)?) => {

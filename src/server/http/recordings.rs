@@ -16,8 +16,8 @@ use futures_util::{StreamExt, stream};
 use super::extract::Answer;
 use super::visit::Visit;
 use crate::protocol::{ApiError, ErrorCode, Instance, RecordingInfo};
-use crate::server::access::Place;
-use crate::server::pool::RECORDINGS;
+use crate::server::auth::Place;
+use crate::server::blocking::RECORDINGS;
 
 /// How long a request waits for output that has yet to be written.
 const WRITTEN_WITHIN: Duration = Duration::from_millis(500);

@@ -13,7 +13,7 @@ use super::{
     App, admin, links, metrics, page, recordings, run, scripting, sessions, terminal, tokens,
 };
 use crate::protocol::ErrorCode;
-use crate::server::access::Action;
+use crate::server::auth::Action;
 
 struct Route {
     method: Method,

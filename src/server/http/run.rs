@@ -18,7 +18,7 @@ use crate::protocol::{
     ApiError, HEARTBEAT_INTERVAL, QueryString, RunId, RunMessage, SessionChange, Surroundings,
     Target, TerminalRequest, bad_request, check_script, internal_error, parse_duration,
 };
-use crate::server::pool::NEW_JOBS;
+use crate::server::blocking::NEW_JOBS;
 use crate::server::registry::Started;
 use crate::server::session::{Handle, Request, Response, RunRequest, Script, Steering, Told};
 

@@ -10,7 +10,7 @@ use crate::protocol::{
     ApiError, BoxInfo, BoxName, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession, Pixels,
     QueryString, Reason, SessionChange, SessionInfo, Surroundings, Target, bad_request, size_from,
 };
-use crate::server::access::{Action, Place, Rights};
+use crate::server::auth::{Action, Place, Rights};
 use crate::server::boxes::list_boxes;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Request, Response};

@@ -20,7 +20,7 @@ use crate::protocol::{
     ApiError, ErrorCode, Instance, MAX_FRAME, QueryString, Reason, SUBPROTOCOL, SessionInfo,
     ShellOptions, Surroundings, Target, TerminalRequest,
 };
-use crate::server::access::{Action, Grant, Lifetime, Rights, subprotocols};
+use crate::server::auth::{Action, Grant, Lifetime, Rights, subprotocols};
 use crate::server::registry::Started;
 use crate::server::session::{self, CaptureRequest, Extent, Handle, Join, Socket, Visitor};
 use crate::server::transport::is_interactive_shell;

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use crate::protocol::{ErrorCode, Instance, Target};
-use crate::server::access::Action;
+use crate::server::auth::Action;
 use crate::server::journal::audit::{Audit, Entry};
 use crate::server::lock::lock;
 

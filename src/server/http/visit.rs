@@ -9,7 +9,7 @@ use crate::protocol::{
     Actor, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Reason, SessionInfo,
     ShellOptions, Surroundings, Target,
 };
-use crate::server::access::{Action, Place, Rights, decide};
+use crate::server::auth::{Action, Place, Rights, decide};
 use crate::server::registry::{StartRequest, Started};
 use crate::server::session::Handle;
 use crate::server::transport::{COMMAND, LOCAL};

@@ -28,7 +28,7 @@ use super::config::Settings;
 use super::environment::Environment;
 use super::journal::history::Record;
 use super::journal::{Full, Journal};
-use super::keeping::Keeping;
+use super::keeper_client::Keeping;
 use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::open_files;

@@ -10,7 +10,7 @@ use super::Registry;
 use crate::keeper::{Held, Stage};
 use crate::protocol::{Close, Instance, SessionInfo};
 use crate::server::journal::history::{self, Record};
-use crate::server::keeping::Kept;
+use crate::server::keeper_client::Kept;
 use crate::server::session::Revived;
 use crate::server::stored::{SessionRecord, StoredInfo};
 use crate::server::transport::Transport;

@@ -16,8 +16,8 @@ use crate::protocol::{
     LinkState, Pixels, Reason, SessionChange, SessionInfo, ShellOptions, Size, State, Surroundings,
     Target, Timestamp, bad_request,
 };
+use crate::server::blocking::{FILES, FORKS};
 use crate::server::environment::Environment;
-use crate::server::pool::{FILES, FORKS};
 use crate::server::pty::NewTerminal;
 use crate::server::session::{Handle, Session, SessionEvent};
 use crate::server::transport::{

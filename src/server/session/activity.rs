@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::os::process;
 use crate::protocol::{Activity, Offset, SessionInfo, ShellOptions, printable};
-use crate::server::pool::PROCESSES;
-use crate::server::replay::{Announced, Output, ShellStage};
+use crate::server::blocking::PROCESSES;
+use crate::server::output::{Announced, Output, ShellStage};
 use crate::server::transport::{COMMAND, Foreground, LOCAL, program};
 use crate::term::{PlainText, Scanner};
 

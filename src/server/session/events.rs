@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use super::status::SharedStatus;
 use crate::os::memory::Memory;
 use crate::protocol::{ClientInfo, EventKind};
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::server::transport::Transport;
 
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@
 use super::request::{CaptureRequest, Extent};
 use super::search::Search;
 use crate::protocol::{Capture, Fit, Offset, Size};
-use crate::server::replay::{AskedQuery, Eviction, Output, Replay};
+use crate::server::output::{AskedQuery, Eviction, Output, Replay};
 
 pub struct Job {
     /// The output as it was when the job began.

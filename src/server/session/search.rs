@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use crate::protocol::Offset;
-use crate::server::replay::{Output, TextReader};
+use crate::server::output::{Output, TextReader};
 use crate::term::emulator::pause;
 
 /// A match may be spread over this much text, however many reads that took.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::activity::{Glance, Signs};
 use crate::protocol::{Close, Instance, LinkReport, SessionInfo, State, Timestamp, printable};
 use crate::server::lock::lock;
-use crate::server::replay::Output;
+use crate::server::output::Output;
 
 /// What the task publishes, so that `ls` never waits for a busy session.
 pub struct Status {

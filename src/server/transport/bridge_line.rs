@@ -10,7 +10,7 @@ use crate::durable::{FromBridge, ToBridge};
 use crate::keeper::Wire;
 use crate::os::descriptor::Descriptor;
 use crate::os::paths::long_socket;
-use crate::server::pool::DIRECTORIES;
+use crate::server::blocking::DIRECTORIES;
 
 pub struct BridgeLine {
     wire: Wire,

@@ -15,8 +15,8 @@ use crate::keeper::Command;
 use crate::os::process::{ExitStatus, signal_name};
 use crate::os::random_hex;
 use crate::protocol::{Close, Reason, short_duration};
+use crate::server::blocking::DIRECTORIES;
 use crate::server::environment::{Environment, own_program};
-use crate::server::pool::DIRECTORIES;
 
 /// A bridge answers sooner, unless it is suspended.
 const BRIDGE_WITHIN: Duration = Duration::from_secs(5);

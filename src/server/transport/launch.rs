@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::keeper::{Command, Held};
+use crate::server::blocking::{FORKS, WorkError};
 use crate::server::environment::Environment;
-use crate::server::keeping::{Keeping, Kept, SpawnFailure};
-use crate::server::pool::{FORKS, WorkError};
+use crate::server::keeper_client::{Keeping, Kept, SpawnFailure};
 use crate::server::pty::{NewTerminal, Pty};
 
 /// The `sysctl` setting for the number of terminals.

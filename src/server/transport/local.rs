@@ -10,8 +10,8 @@ use super::route::{Kind, Route, ShellRequest, TransportExit};
 use super::terminfo;
 use crate::os::process::ExitStatus;
 use crate::protocol::Close;
+use crate::server::blocking::DIRECTORIES;
 use crate::server::environment::Environment;
-use crate::server::pool::DIRECTORIES;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Local {}

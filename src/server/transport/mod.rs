@@ -41,8 +41,8 @@ pub use route::{BoxDefinition, DurableRequest, Kind, ShellRequest};
 use route::{Start, TransportExit, failed_start};
 pub use ssh::{SHIELD_FLAG, shield};
 
+use super::blocking::{DIRECTORIES, PROCESSES};
 use super::environment::Environment;
-use super::pool::{DIRECTORIES, PROCESSES};
 use super::pty::LineMode;
 use crate::durable::{BOOTSTRAP, Task};
 use crate::keeper::Command;

@@ -20,7 +20,7 @@ use super::queue::Queue;
 use crate::os::memory::Memory;
 use crate::protocol::Instance;
 use crate::server::lock::lock;
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::server::session::SharedStatus;
 
 /// Each recording is in the queue at most once. One that finds it full is asked for again.

@@ -11,7 +11,7 @@ use super::store::Store;
 use crate::os::memory::Memory;
 use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};
 use crate::server::lock::lock;
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::term::cut_character_len;
 
 /// Output that may wait for the disk: of one session, and of all.

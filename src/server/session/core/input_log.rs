@@ -14,7 +14,7 @@ use super::runs::SavedRuns;
 use super::typing::Typing;
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Slot, Word, damaged};
 use crate::protocol::Offset;
-use crate::server::replay::{AskedQuery, Output};
+use crate::server::output::{AskedQuery, Output};
 use crate::server::stored::{StoredCount, json_line};
 
 /// The log is begun afresh when it is this much longer than twice what it needs to hold.

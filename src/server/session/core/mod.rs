@@ -64,7 +64,7 @@ use super::status::Status;
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::protocol::{Close, KeepRule, Offset, Pixels, SessionInfo, Timestamp};
 use crate::server::config::Limits;
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::term::CTRL_C;
 
 pub struct Core {

@@ -9,7 +9,7 @@ use super::orphan::TimeLeft;
 use super::timers::Timer;
 use crate::os::memory::{Memory, Word};
 use crate::protocol::{Keep, KeepRule};
-use crate::server::replay::Output;
+use crate::server::output::Output;
 
 pub struct Saved {
     /// Where `output` is, and where the rest is to be saved.

@@ -9,7 +9,7 @@ use super::outage::Outage;
 use super::typing::Typing;
 use super::work::Work;
 use crate::protocol::{ApiError, EventKind, LinkReport, LinkState, Offset};
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::server::session::request::Response;
 
 pub struct Shared {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Offset;
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::term::{CTRL_BACKSLASH, CTRL_C, CTRL_D, CTRL_Z, Input, InputPieces};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use super::event::RequestId;
 use super::shared::Shared;
 use super::work::Task;
 use crate::protocol::{ApiError, Close, Offset, WaitReport, Waited};
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::server::session::job::JobKind;
 use crate::server::session::request::{Response, WaitRequest};
 use crate::server::session::search::Search;

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use super::event::{ClientId, RequestId};
-use crate::server::replay::AskedQuery;
+use crate::server::output::AskedQuery;
 use crate::server::session::request::CaptureRequest;
 
 #[derive(Clone, Debug, PartialEq)]

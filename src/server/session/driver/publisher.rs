@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::os::memory::Memory;
 use crate::protocol::{EventKind, Offset, Size, Timestamp};
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::server::session::core::{Core, Now};
 use crate::server::session::events::{Observer, SessionEvent};
 use crate::server::session::status::SharedStatus;

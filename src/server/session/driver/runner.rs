@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 
 use super::fault;
 use crate::os::sys;
-use crate::server::pool::{LONG_JOBS, NEW_JOBS};
+use crate::server::blocking::{LONG_JOBS, NEW_JOBS};
 use crate::server::session::job::{Done, Job};
 use crate::term::emulator::step;
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::os::memory::{Memory, Word};
 use crate::os::monotonic_millis;
 use crate::protocol::{Keep, KeepRule, SessionInfo, Timestamp};
-use crate::server::keeping::Kept;
+use crate::server::keeper_client::Kept;
 use crate::server::session::core::{Core, Now, Saved, TimeLeft};
 use crate::server::stored::{SessionRecord, StoredKeep};
 

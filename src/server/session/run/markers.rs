@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::os::random_hex;
 use crate::protocol::Offset;
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::term::{BEL, ESC};
 
 /// Beside the greeting's.

@@ -7,7 +7,7 @@ use memchr::{memmem, memrchr};
 use regex::Regex;
 
 use crate::protocol::{Offset, Size};
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::term::emulator::Model;
 
 /// How far back the start of a row is looked for.

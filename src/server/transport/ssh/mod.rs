@@ -19,8 +19,8 @@ use super::terminfo;
 use crate::durable::Dialer;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
+use crate::server::blocking::FILES;
 use crate::server::environment::Environment;
-use crate::server::pool::FILES;
 
 /// ssh's status for its own failures, which a shell can exit with too.
 const SSH_FAILURE: u8 = 255;

@@ -11,7 +11,7 @@ use crate::protocol::{
     ApiError, ClientInfo, ClientName, Close, Hello, InputOffset, Instance, LinkReport, LinkState,
     Offset, Pixels, ServerMessage, Size,
 };
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::work::Task;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::fit::{Fitting, Window};
 use super::flow::Flow;
 use crate::protocol::{Hello, MAX_FRAME, Offset, ServerMessage, Size, TerminalRequest};
-use crate::server::replay::{Output, Replay};
+use crate::server::output::{Output, Replay};
 use crate::server::session::core::event::Transmit;
 use crate::server::session::job::{ReplayKind, ReplayRequest};
 

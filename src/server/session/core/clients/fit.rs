@@ -4,7 +4,7 @@
 //! shell's size at every byte.
 
 use crate::protocol::{Fit, Offset, ServerMessage, Size};
-use crate::server::replay::{Output, Replay};
+use crate::server::output::{Output, Replay};
 
 /// A client's own terminal.
 #[derive(Clone, Copy)]

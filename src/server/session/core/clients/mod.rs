@@ -25,7 +25,7 @@ use super::event::{ClientId, Effect, Goodbye, Now, Transmit};
 use super::shared::Shared;
 use super::work::Task;
 use crate::protocol::{Close, EventKind, Instance, Pixels, Size};
-use crate::server::replay::{AskedQuery, Replay};
+use crate::server::output::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
 
 pub struct Clients {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use crate::protocol::Offset;
-use crate::server::replay::AskedQuery;
+use crate::server::output::AskedQuery;
 use crate::term::{Input, InputPieces, Query, Reply, ReplyKind, SIZE_REPORT};
 
 /// How long a leader has before the server answers for it.

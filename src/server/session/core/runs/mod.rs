@@ -17,7 +17,7 @@ use super::event::{Now, RequestId};
 use super::life::Stage;
 use super::shared::Shared;
 use crate::protocol::{ApiError, Close, ErrorCode, Offset, RunId};
-use crate::server::replay::AskedQuery;
+use crate::server::output::AskedQuery;
 use crate::server::session::request::{Response, RunRequest, Steering, Told};
 use crate::server::transport::Foreground;
 use crate::term::CTRL_C;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::readiness::{Obstacle, Ready};
 use super::run::{Ending, Run};
 use crate::protocol::{Offset, RunId, STATUS_FAILURE};
-use crate::server::replay::AskedQuery;
+use crate::server::output::AskedQuery;
 use crate::server::session::core::event::Now;
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::typing::Line;

@@ -10,7 +10,7 @@ use crate::protocol::{
     TerminalRequest, Waited,
 };
 use crate::server::config::Limits;
-use crate::server::replay::Output;
+use crate::server::output::Output;
 use crate::server::session::core::*;
 use crate::server::session::job::Job;
 use crate::server::session::request::{Request, Response};

@@ -19,8 +19,8 @@ use crate::keeper::{self, Held, ToKeeper, ToServer, VERSION};
 use crate::os::paths::{self, ServerPaths, long_socket};
 use crate::os::process::{Watch, pid_from};
 use crate::os::sys;
+use crate::server::blocking::DIRECTORIES;
 use crate::server::environment::NOT_INHERITED;
-use crate::server::pool::DIRECTORIES;
 
 /// After a try that fails, the next waits twice as long, between these.
 const FIRST_RETRY_AFTER: Duration = Duration::from_millis(10);

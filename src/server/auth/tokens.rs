@@ -14,8 +14,8 @@ use crate::os::random_hex;
 use crate::protocol::{
     ApiError, ErrorCode, NewToken, Timestamp, TokenInfo, bad_request, check_name,
 };
+use crate::server::blocking::FILES;
 use crate::server::lock::lock;
-use crate::server::pool::FILES;
 use crate::server::stored::tokens::{self, StoredToken};
 
 const MAX_TOKENS: usize = 1000;
