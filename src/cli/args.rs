@@ -2,11 +2,12 @@
 
 use clap::{Parser, Subcommand};
 
-use super::common_args::{CompletionsArgs, Global, examples};
-use super::{
-    attach, boxes, capture, clients, detach, grep, keep, kill, ls, new, recordings, release, run,
-    send, serve, share, token, wait,
+use super::attach;
+use super::commands::{
+    boxes, capture, clients, detach, grep, keep, kill, ls, new, recordings, release, run, send,
+    serve, share, token, wait,
 };
+use super::common_args::{CompletionsArgs, Global, examples};
 
 /// A terminal in any container, VM or host, whose shell is kept when you leave
 ///

@@ -1,41 +1,20 @@
-//! The commands, one to a file.
+//! The command line: its arguments, and what the commands share.
 
 mod args;
 mod attach;
 mod autostart;
 mod away;
-mod boxes;
 mod caller;
-mod capture;
-mod clients;
+mod commands;
 mod common_args;
 mod context;
-mod detach;
-mod events;
-mod generate;
-mod grep;
 mod help;
 mod job_warning;
-mod keep;
-mod kill;
-mod ls;
-mod new;
 mod output;
-mod recordings;
-mod release;
-mod restart;
 mod retry;
-mod run;
 mod secret_args;
-mod send;
-mod serve;
-mod share;
 mod shell_choice;
-mod stop;
 mod suggest;
-mod token;
-mod top;
-mod wait;
 
 use std::process::ExitCode;
 
@@ -43,8 +22,9 @@ use anyhow::{Error, Result};
 use clap::{ArgMatches, FromArgMatches};
 
 use args::{Cli, Command};
+pub use commands::generate::generated_files;
+use commands::*;
 use context::Context;
-pub use generate::generated_files;
 use suggest::{Names, corrected, with_suggestions};
 
 use crate::os::paths::ServerPaths;

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
-use super::context::Context;
-use super::output::{print, print_json, say, table};
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say, table};
 use crate::protocol::{ClientInfo, Target, Timestamp, short_duration};
 
 #[derive(clap::Args)]

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::context::Context;
-use super::output::{print, print_json, say, table};
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say, table};
 use crate::protocol::{RecordingInfo, short_duration};
 
 #[derive(clap::Args)]

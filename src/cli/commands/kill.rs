@@ -1,9 +1,9 @@
 use anyhow::{Result, bail};
 use futures_util::StreamExt;
 
-use super::context::Context;
-use super::output::{complain, say};
-use super::suggest::{Names, is_unknown_name, with_suggestions};
+use crate::cli::context::Context;
+use crate::cli::output::{complain, say};
+use crate::cli::suggest::{Names, is_unknown_name, with_suggestions};
 use crate::protocol::{SessionInfo, Target};
 
 /// Each may take a moment to hang up.

@@ -1,8 +1,8 @@
 use anyhow::Result;
 
-use super::caller::with_surroundings;
-use super::context::Context;
-use super::output::{print, print_json, say, table};
+use crate::cli::caller::with_surroundings;
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say, table};
 use crate::client::{Client, ClientError};
 use crate::protocol::BoxInfo;
 use crate::server::{Environment, list_boxes};

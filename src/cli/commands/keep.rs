@@ -1,7 +1,7 @@
 use anyhow::Result;
 
-use super::common_args::switch;
-use super::context::Context;
+use crate::cli::common_args::switch;
+use crate::cli::context::Context;
 use crate::protocol::{Keep, SessionChange, Target};
 
 #[derive(clap::Args)]

@@ -1,15 +1,15 @@
 use anyhow::Result;
 
-use super::context::Context;
 use super::kill::check_hung_up;
-use super::output::say;
-use super::suggest::{corrected, other_boxes};
+use crate::cli::context::Context;
+use crate::cli::output::say;
+use crate::cli::suggest::{corrected, other_boxes};
 use crate::client::ClientError;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The box, which need not exist any more
-    #[arg(value_name = "BOX", value_parser = super::common_args::box_name)]
+    #[arg(value_name = "BOX", value_parser = crate::cli::common_args::box_name)]
     box_name: String,
     /// Give box_stopped as the reason, not box_released
     #[arg(long)]

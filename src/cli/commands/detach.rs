@@ -1,8 +1,8 @@
 use anyhow::Result;
 
-use super::context::Context;
-use super::job_warning::job_warning;
-use super::output::say;
+use crate::cli::context::Context;
+use crate::cli::job_warning::job_warning;
+use crate::cli::output::say;
 use crate::protocol::{Target, counted};
 
 #[derive(clap::Args)]

@@ -4,9 +4,9 @@ mod follow;
 
 use anyhow::Result;
 
-use super::context::Context;
-use super::output::{print, print_json, say};
-use super::shell_choice::ShellChoice;
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say};
+use crate::cli::shell_choice::ShellChoice;
 use crate::client::CaptureOptions;
 use crate::protocol::{Capture, Offset};
 

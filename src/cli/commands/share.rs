@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::context::Context;
-use super::output::{expiry, print, print_json, say, table};
+use crate::cli::context::Context;
+use crate::cli::output::{expiry, print, print_json, say, table};
 use crate::client::Client;
 use crate::protocol::{LinkInfo, ShareRequest, Target, parse_ttl, printable};
 

@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 
-use super::attach::{self, Ending, fresh_info};
 use super::boxes;
-use super::context::Context;
-use super::job_warning::job_warning;
+use crate::cli::attach::{self, Ending, fresh_info};
+use crate::cli::context::Context;
+use crate::cli::job_warning::job_warning;
 use crate::protocol::hinted;
 use crate::server::stored_sessions;
 use crate::tui::{Outcome, Top};

@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::common_args::examples;
-use super::context::Context;
-use super::output::{expiry, print, print_json, say, table};
+use crate::cli::common_args::examples;
+use crate::cli::context::Context;
+use crate::cli::output::{expiry, print, print_json, say, table};
 use crate::client::Client;
 use crate::protocol::{LOCAL_BOX, NewToken, TokenInfo, parse_ttl, printable};
 

@@ -1,10 +1,10 @@
 use anyhow::Result;
 
-use super::autostart::ensure_server;
-use super::caller::{caller, with_surroundings};
-use super::common_args::ShellArgs;
-use super::context::Context;
-use super::output::{print, print_json, say};
+use crate::cli::autostart::ensure_server;
+use crate::cli::caller::{caller, with_surroundings};
+use crate::cli::common_args::ShellArgs;
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say};
 use crate::protocol::{NewSession, Size, Target, printable};
 
 #[derive(clap::Args)]

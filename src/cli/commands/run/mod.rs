@@ -12,11 +12,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use call::Call;
 
-use super::autostart::ensure_server;
-use super::caller::{caller, with_surroundings};
-use super::common_args::ShellArgs;
-use super::context::Context;
-use super::output::{print, print_json, say};
+use crate::cli::autostart::ensure_server;
+use crate::cli::caller::{caller, with_surroundings};
+use crate::cli::common_args::ShellArgs;
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say};
 use crate::client::ClientError;
 use crate::protocol::{
     API_LEVEL_WITH_RUN_INPUT, RunEnd, ShellOptions, Target, TerminalRequest, hinted, parse_duration,

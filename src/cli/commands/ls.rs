@@ -2,9 +2,9 @@ use anyhow::Result;
 use rustix::termios::tcgetwinsize;
 use unicode_width::UnicodeWidthStr;
 
-use super::context::Context;
-use super::output::{print, print_json, say, table};
-use super::suggest::{corrected, other_boxes, sessions_in};
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say, table};
+use crate::cli::suggest::{corrected, other_boxes, sessions_in};
 use crate::client::ClientError;
 use crate::protocol::{
     KeptOutput, LabelFilter, LinkState, SessionInfo, Timestamp, cut_end, cut_start, short_duration,
@@ -18,7 +18,7 @@ const SPARE_COLUMNS: [&str; 7] = ["SIZE", "BUFFER", "AGE", "TITLE", "CLIENTS", "
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this box's sessions
-    #[arg(value_name = "BOX", value_parser = super::common_args::box_name)]
+    #[arg(value_name = "BOX", value_parser = crate::cli::common_args::box_name)]
     box_name: Option<String>,
     /// Add the sessions that have ended, and why
     #[arg(short, long)]

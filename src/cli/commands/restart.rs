@@ -1,7 +1,7 @@
 use anyhow::{Context as _, Result, bail};
 
-use super::context::Context;
-use super::output::say;
+use crate::cli::context::Context;
+use crate::cli::output::say;
 
 pub async fn run(context: &Context) -> Result<()> {
     let client = context.client()?;

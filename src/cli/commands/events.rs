@@ -1,8 +1,8 @@
 use anyhow::Result;
 
-use super::away::outlast_crash;
-use super::context::Context;
-use super::output::{print, say};
+use crate::cli::away::outlast_crash;
+use crate::cli::context::Context;
+use crate::cli::output::{print, say};
 use crate::client::ClientError;
 use crate::protocol::{Event, EventKind};
 

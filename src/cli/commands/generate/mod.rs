@@ -9,9 +9,9 @@ use anyhow::Result;
 use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
-use super::common_args::{CompletionsArgs, NameKind, Shell};
-use super::context::Context;
-use super::output::print;
+use crate::cli::common_args::{CompletionsArgs, NameKind, Shell};
+use crate::cli::context::Context;
+use crate::cli::output::print;
 use crate::protocol::{BoxName, Target};
 
 /// Tab must not hang for a server that is suspended.
@@ -28,7 +28,7 @@ pub fn run(args: &CompletionsArgs, context: &Context) -> Result<()> {
 /// since a shell will expand them.
 fn list(names: NameKind, word: &str, context: &Context) -> Vec<String> {
     let closed = if names == NameKind::Known { usize::MAX } else { 0 };
-    let live = super::block_on(async {
+    let live = crate::cli::block_on(async {
         Ok(timeout(ANSWER_WITHIN, context.client()?.quiet().sessions(None, closed)).await??)
     });
     if live.as_ref().is_err_and(|error| error.is::<Elapsed>()) {
@@ -42,7 +42,8 @@ fn list(names: NameKind, word: &str, context: &Context) -> Vec<String> {
         );
     }
     if matches!(names, NameKind::Boxes | NameKind::Both) {
-        let known = super::block_on(async { super::boxes::list(context.client()?, context).await });
+        let known =
+            crate::cli::block_on(async { super::boxes::list(context.client()?, context).await });
         let known = known.unwrap_or_default().into_iter().map(|found| found.name);
         let boxes = known.chain(live.into_iter().map(|info| info.box_name));
         let user = word.strip_prefix("ssh:").and_then(|address| address.rsplit_once('@'));

@@ -2,9 +2,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::autostart::start_server;
-use super::context::Context;
-use super::output::say;
+use crate::cli::autostart::start_server;
+use crate::cli::context::Context;
+use crate::cli::output::say;
 use crate::client::{Client, ClientError};
 use crate::protocol::{LinkState, SessionInfo, counted};
 use crate::server::durable_shells;

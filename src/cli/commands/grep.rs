@@ -3,9 +3,9 @@ use futures_util::{StreamExt, stream};
 use regex::RegexBuilder;
 use serde::Serialize;
 
-use super::context::Context;
-use super::output::{complain, print, print_json, say};
-use super::suggest::sessions_in;
+use crate::cli::context::Context;
+use crate::cli::output::{complain, print, print_json, say};
+use crate::cli::suggest::sessions_in;
 use crate::client::{CaptureOptions, SessionRef};
 use crate::protocol::{ErrorCode, Instance, SessionInfo, State, counted, printable};
 
@@ -19,7 +19,7 @@ pub struct Args {
     /// A Rust regex, which is tried on each line
     pattern: String,
     /// Only this box's sessions
-    #[arg(value_name = "BOX", value_parser = super::common_args::box_name)]
+    #[arg(value_name = "BOX", value_parser = crate::cli::common_args::box_name)]
     box_name: Option<String>,
     /// Match upper and lower case alike
     #[arg(short, long)]

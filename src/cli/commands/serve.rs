@@ -1,7 +1,7 @@
 use anyhow::{Result, ensure};
 
-use super::context::Context;
-use super::output::print;
+use crate::cli::context::Context;
+use crate::cli::output::print;
 use crate::protocol::hinted;
 use crate::server::config::{Options, Settings};
 use crate::server::{self, Startup};
