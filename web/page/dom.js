@@ -23,7 +23,8 @@ export function inputById(id) {
  * @param {(Node | string)[]} children
  */
 export function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
+  const made = document.createElement(tag);
+  Object.assign(made, properties);
   made.append(...children);
   return made;
 }
