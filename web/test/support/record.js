@@ -104,7 +104,7 @@ for (const name of wanted.length ? wanted : Object.keys(PROGRAMS)) {
   test(`record ${name}`, async (t) => {
     const server = await startServer(t);
     fs.copyFileSync(
-      path.join(WEB, "../src/emulator/screen/sequences.rs"),
+      path.join(WEB, "../src/term/emulator/screen/sequences.rs"),
       path.join(server.home, "sample.rs"),
     );
     const script = `hostname demo; mkdir /mnt/demo; cp sample.rs /mnt/demo; cd /mnt/demo; export HOME=$PWD; echo before ${name}; ${command}; echo after ${name}`;
