@@ -24,6 +24,7 @@ mod flow;
 mod follow;
 mod formats;
 mod generated;
+mod guide;
 mod holder;
 mod input;
 mod interactive;
