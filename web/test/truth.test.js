@@ -5,7 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 
-import { enter, newPage, screenText, screenshot, see } from "./support/browser.js";
+import { doubleClick, enter, newPage, screenText, screenshot, see } from "./support/browser.js";
 import { SIGNED_IN, allText, newShell, openPage, row } from "./support/page.js";
 import { PROMPT, WEB, startServer, until } from "./support/server.js";
 
@@ -143,7 +143,7 @@ test("the next person gets none of the tabs, and a revoked one keeps the reason"
 
 test("the sidebar opens just what was asked for, and sorts numbers as numbers", async (t) => {
   const { server, page } = await openPage(t);
-  await page.locator("#boxes button", { hasText: "local" }).dblclick();
+  await doubleClick(page.locator("#boxes button", { hasText: "local" }));
   await see(page, PROMPT);
   await page.getByLabel("Another box").fill("local/x/y");
   await page.keyboard.press("Enter");

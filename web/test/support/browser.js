@@ -96,6 +96,13 @@ export function see(page, text) {
   return until(`the terminal shows ${text}`, async () => (await screenText(page)).includes(text));
 }
 
+/** Firefox takes the two clicks of a driver for single ones, so there the second is made up. */
+export async function doubleClick(locator) {
+  if (!IS_FIREFOX) return locator.dblclick();
+  await locator.click();
+  await locator.dispatchEvent("click", { detail: 2 });
+}
+
 export async function enter(page, line) {
   await page.keyboard.type(line);
   await page.keyboard.press("Enter");
