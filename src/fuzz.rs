@@ -10,6 +10,7 @@ use crate::server;
 use crate::term::emulator::{Model, finish};
 use crate::term::{InputPieces, Key, Modes, PlainText, Query, Scanner, Token, as_pasted};
 
+/// A function that feeds bytes to one parser.
 pub type Target = fn(&[u8]);
 
 pub const TARGETS: [(&str, Target); 7] = [

@@ -11,6 +11,7 @@ use crate::client::{Client, Endpoint};
 use crate::os::paths::{ServerPaths, clean_token, read_token};
 use crate::server::config::Config;
 
+/// What every command is given.
 pub struct Context {
     pub flags: Global,
 }

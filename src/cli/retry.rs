@@ -9,6 +9,7 @@ const SLOW_RETRY_EVERY: Duration = Duration::from_secs(1);
 /// An outage that is longer is told of.
 const SHORT_OUTAGE: Duration = Duration::from_secs(2);
 
+/// The attempts to reconnect during one outage.
 pub struct Retry {
     /// By the wall clock, which goes on while this machine sleeps.
     since: SystemTime,

@@ -22,9 +22,11 @@ const BUSY_FOR: Duration = Duration::from_secs(5);
 const BACK_WITHIN: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(25);
 
+/// A connection to a server: Unix, TCP or TLS.
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
+/// A server's address.
 #[derive(Clone)]
 pub enum Endpoint {
     Local(PathBuf),

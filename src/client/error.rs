@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::protocol::{ApiError, ErrorCode, Hinted, hinted};
 
+/// A failure to reach the server, or its refusal.
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
     /// `stale` says that the socket is there, and nothing listens on it.

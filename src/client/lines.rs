@@ -5,6 +5,7 @@ use hyper::body::Incoming;
 
 use super::ClientError;
 
+/// A reader of the lines in a streamed HTTP body.
 pub struct Lines {
     body: Incoming,
     unread: Vec<u8>,

@@ -42,8 +42,10 @@ const MAX_REPEATS: u32 = 20;
 const MAX_CUTS: u32 = 3;
 const REPEAT_AFTER: Duration = Duration::from_millis(50);
 
+/// A connection to `/terminal`.
 pub type WebSocket = WebSocketStream<Box<dyn Stream>>;
 
+/// A server's address and the token for it. Each request opens a connection of its own.
 #[derive(Clone)]
 pub struct Client {
     pub endpoint: Endpoint,

@@ -56,6 +56,7 @@ impl SessionRef {
     }
 }
 
+/// The query of `POST S/input`.
 #[derive(Default)]
 pub struct SendOptions {
     /// These are pressed before the text, and `keys` after it.
@@ -66,6 +67,7 @@ pub struct SendOptions {
     pub if_offset: Option<Offset>,
 }
 
+/// The query of `GET S/capture`.
 #[derive(Default)]
 pub struct CaptureOptions {
     pub history: bool,
@@ -75,6 +77,7 @@ pub struct CaptureOptions {
     pub peek: bool,
 }
 
+/// The query of `GET S/wait`.
 #[derive(Clone, Default)]
 pub struct WaitOptions {
     pub pattern: Option<String>,

@@ -24,6 +24,7 @@ enum Wish {
     HangUp,
 }
 
+/// The listening socket, and its open connections.
 pub struct Control {
     path: PathBuf,
     listener: Listener,

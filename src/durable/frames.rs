@@ -16,6 +16,7 @@ const DATA: u8 = b'D';
 /// Rows, columns, and the width and height in pixels.
 pub type WindowSize = [u16; 4];
 
+/// A frame that the bridge sends.
 pub enum ToHolder<'a> {
     /// The first on each link: send output from `offset` on. The first of all starts the shell.
     Resume {
@@ -53,6 +54,7 @@ impl ToHolder<'_> {
     }
 }
 
+/// A frame that the holder sends.
 #[derive(Debug, PartialEq)]
 pub enum FromHolder<'a> {
     /// The first on each link, which from then on is the only one. `end` is how much has been printed.
@@ -88,6 +90,7 @@ struct Fields {
     why: String,
 }
 
+/// Parses the holder's frames, however they are split into reads.
 #[derive(Default)]
 pub struct Decoder {
     /// What has come of a header, or of a frame that is not output.

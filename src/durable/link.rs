@@ -34,6 +34,7 @@ const MAX_SAID: usize = 4096;
 const MESSAGE_LINES: usize = 3;
 const LAST_WORDS_WITHIN: Duration = Duration::from_millis(200);
 
+/// What a link has printed: text from ssh or kubectl itself, or a frame from the holder.
 pub enum Heard<'a> {
     /// What a login script or ssh itself printed.
     Text { bytes: &'a [u8], is_stderr: bool },

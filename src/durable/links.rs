@@ -17,6 +17,7 @@ use crate::protocol::{LinkReport, LinkState, Prompt};
 /// The monotonic clock stops while the machine sleeps, so the holder's timeout is looked at this often.
 const LOOK_EVERY: Duration = Duration::from_secs(10);
 
+/// The bridge's connections to the holder, with the rules for replacing one.
 pub struct Links {
     plan: Plan,
     current: Option<Link>,

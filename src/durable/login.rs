@@ -9,6 +9,7 @@ const CHECKING: &str = "logging in";
 /// Of a longer prompt, only the end is kept.
 const MAX_PROMPT_CHARS: usize = 1024;
 
+/// The question that ssh is asking, and the answer if someone has given one.
 #[derive(Default)]
 pub struct Login {
     prompt: Option<Prompt>,

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
+/// The descriptors for one call of `poll`.
 #[derive(Default)]
 pub struct Poller<'a>(Vec<PollFd<'a>>);
 

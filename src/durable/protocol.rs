@@ -20,6 +20,7 @@ pub const PLAN_VARIABLE: &str = "BOXTERM_BRIDGE";
 /// Begins what a hang-up prints if trying again would only add failed logins.
 pub const NEEDS_LOGIN: &str = "it needs a person to log in";
 
+/// What a bridge is started with.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub holder: Holder,
@@ -67,6 +68,7 @@ pub struct Dialer {
     pub is_quiet: bool,
 }
 
+/// What a bridge is started for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Task {
@@ -78,6 +80,7 @@ pub enum Task {
     HangUp,
 }
 
+/// A message from the server, or from ssh's askpass program.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToBridge {
@@ -94,6 +97,7 @@ pub enum ToBridge {
     Ask(Prompt),
 }
 
+/// A message from the bridge.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FromBridge {

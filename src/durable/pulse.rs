@@ -9,6 +9,7 @@ const IDLE_GAP: Duration = Duration::from_secs(10);
 /// While there is output. The holder stops waiting for a link that has been silent for 3 s.
 const BUSY_GAP: Duration = Duration::from_millis(500);
 
+/// The ping timer of one link.
 pub struct Pulse {
     idle_gap: Duration,
     sent_at: Instant,

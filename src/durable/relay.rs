@@ -44,6 +44,7 @@ enum Stage {
     Done(Option<Outcome>),
 }
 
+/// The state of the bridge's main loop.
 pub struct Relay {
     stage: Stage,
     terminal: Terminal,

@@ -12,6 +12,7 @@ const MAX_FRAME: usize = 16 * 1024;
 /// Output is acknowledged in steps of this size, and otherwise with the next ping.
 const ACK_EVERY: u64 = 128 * 1024;
 
+/// Input that the holder has yet to acknowledge.
 #[derive(Default)]
 pub struct Input {
     unacked: VecDeque<u8>,
@@ -51,6 +52,7 @@ impl Input {
     }
 }
 
+/// Output from the holder that has yet to be written to the session's PTY, with the counts.
 #[derive(Default)]
 pub struct Output {
     unwritten: VecDeque<u8>,

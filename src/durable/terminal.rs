@@ -18,6 +18,7 @@ use crate::protocol::TerminalModes;
 /// To make a program redraw, its terminal is a column wider for this long. Many ignore a signal alone.
 const JOLT_FOR: Duration = Duration::from_millis(150);
 
+/// The bridge's own standard input and output.
 pub struct Terminal {
     /// Each is readable after its signal.
     resizes: UnixStream,

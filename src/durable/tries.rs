@@ -27,6 +27,7 @@ enum State {
     },
 }
 
+/// What is due for an attempt to connect.
 #[derive(Debug, PartialEq)]
 pub enum Step {
     /// With how many have failed since the link was last up.
@@ -34,6 +35,7 @@ pub enum Step {
     GiveUp,
 }
 
+/// The backoff between attempts to connect, and the timeout of each.
 pub struct Tries {
     state: State,
     began_at: Instant,

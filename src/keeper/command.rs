@@ -14,6 +14,7 @@ use crate::os::process::pid_number;
 use crate::os::{limits, sys};
 use crate::protocol::{OsText, ProcessLimits};
 
+/// A command line, with all that its process starts with.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Command {
     pub program: OsText,

@@ -15,6 +15,7 @@ use super::command::Command;
 use super::wire::Wire;
 use crate::os::sys;
 
+/// The keeper's end of the channels to that thread.
 pub struct Forker {
     /// With the descriptors that the child must close, if the table is shared.
     commands: Sender<(Command, Vec<RawFd>)>,

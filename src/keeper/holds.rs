@@ -34,6 +34,7 @@ pub struct Expired {
     pub to_record: Vec<Ending>,
 }
 
+/// The keeper's table of sessions.
 #[derive(Default)]
 pub struct Holds {
     entries: BTreeMap<String, Entry>,

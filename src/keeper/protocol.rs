@@ -15,6 +15,7 @@ use crate::protocol::{Close, Reason};
 
 pub const VERSION: u32 = 1;
 
+/// A message from the server.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToKeeper {
@@ -35,6 +36,7 @@ pub enum ToKeeper {
     Quit,
 }
 
+/// A message from the keeper.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToServer {
@@ -136,6 +138,7 @@ pub struct HistoryLine {
     pub keeper: Ending,
 }
 
+/// A session that ended while there was no server.
 #[derive(Serialize, Deserialize)]
 pub struct Ending {
     pub id: String,

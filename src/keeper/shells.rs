@@ -13,6 +13,7 @@ pub const EXIT_WITHIN: Duration = Duration::from_secs(2);
 /// How often a process is looked for, if nothing would tell of its exit.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
+/// The shells that the keeper is waiting for.
 #[derive(Default)]
 pub struct Shells {
     /// Those that have not exited, with the ids of their holds.

@@ -33,6 +33,7 @@ struct Outgoing {
     fds: Vec<Arc<OwnedFd>>,
 }
 
+/// One connection, with its buffers each way.
 pub struct Wire {
     pub socket: Arc<OwnedFd>,
     outgoing: VecDeque<Outgoing>,

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{Sleep, sleep};
 
+/// A sleep that is reused from one deadline to the next.
 pub struct Alarm(Pin<Box<Sleep>>);
 
 impl Default for Alarm {

@@ -5,6 +5,7 @@ use std::task::{Context, Poll};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+/// Listeners for those signals.
 pub struct Endings(Vec<Signal>);
 
 impl Endings {

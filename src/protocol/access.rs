@@ -43,6 +43,7 @@ pub struct NewToken {
     pub ttl: Option<String>,
 }
 
+/// A named token, as `token ls --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TokenInfo {
     pub name: String,
@@ -55,6 +56,7 @@ pub struct TokenInfo {
     pub token: Option<String>,
 }
 
+/// A shared link, as `share --list --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LinkInfo {
     pub id: String,
@@ -70,6 +72,7 @@ pub struct LinkInfo {
     pub ended: bool,
 }
 
+/// The body of `POST S/share`.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ShareRequest {
@@ -77,6 +80,7 @@ pub struct ShareRequest {
     pub ttl: Option<String>,
 }
 
+/// The answer to `POST S/share`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Share {
     /// Empty from a server that cannot list its links.

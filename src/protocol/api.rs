@@ -11,6 +11,7 @@ use super::{
 pub const API_LEVEL: u32 = 4;
 pub const API_LEVEL_WITH_RUN_INPUT: u32 = 4;
 
+/// The body of `POST /sessions`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewSession {
     #[serde(rename = "box")]
@@ -32,12 +33,14 @@ pub fn size_from(cols: Option<u64>, rows: Option<u64>) -> Result<Option<Size>, A
     }
 }
 
+/// The answer to `POST S/input`.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
     /// Whatever the input causes is printed at or after this output offset.
     pub offset: Offset,
 }
 
+/// The answer to `GET S/capture`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Capture {
     pub text: String,
@@ -50,6 +53,7 @@ pub struct Capture {
     pub screen: Option<ScreenState>,
 }
 
+/// What a capture says of the screen, beside its text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScreenState {
     pub cursor: Cursor,
@@ -66,6 +70,7 @@ pub struct Cursor {
     pub visible: bool,
 }
 
+/// How a wait ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "result", rename_all = "snake_case")]
 pub enum Waited {
@@ -83,6 +88,7 @@ pub enum Waited {
     Timeout,
 }
 
+/// The answer to `GET S/wait`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WaitReport {
     #[serde(flatten)]
@@ -92,6 +98,7 @@ pub struct WaitReport {
     pub truncated: bool,
 }
 
+/// A box, as `boxes --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BoxInfo {
     pub name: String,
@@ -103,6 +110,7 @@ pub struct BoxInfo {
     pub sessions: usize,
 }
 
+/// The answer to `GET /server`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ServerInfo {
     pub version: String,
@@ -135,6 +143,7 @@ pub struct ServerInfo {
     pub bytes_out: u64,
 }
 
+/// The `type` of an [`Event`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EventKind {
@@ -153,6 +162,7 @@ pub enum EventKind {
     Restarting,
 }
 
+/// A line of `GET /events`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     #[serde(rename = "type")]

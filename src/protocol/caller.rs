@@ -36,6 +36,7 @@ pub struct Surroundings {
     pub modes: TerminalModes,
 }
 
+/// A process's resource limits and niceness.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProcessLimits {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Actor, Size, Timestamp};
 
+/// One client that is attached to a session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClientInfo {
     /// It stays the same when `attach` or the addon connects again.

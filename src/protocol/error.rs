@@ -8,6 +8,7 @@ use super::{Invalid, printable_lines};
 
 const HINT_PREFIX: &str = "\n  ";
 
+/// The kind of a refusal, for programs to match on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorCode {
@@ -80,6 +81,7 @@ impl fmt::Display for Hinted {
     }
 }
 
+/// A refusal by the server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(from = "ErrorBody", into = "ErrorBody")]
 #[error("{text}")]

@@ -8,6 +8,7 @@ use super::{Invalid, check_name, printable};
 const MAX_LABELS: usize = 32;
 const MAX_VALUE_BYTES: usize = 256;
 
+/// A session's labels, by key.
 pub type Labels = BTreeMap<String, String>;
 
 /// Splits `KEY=VALUE`.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 /// ssh reads no more of an answer.
 pub const MAX_ANSWER: usize = 1023;
 
+/// Whether a durable shell can be reached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LinkState {
@@ -22,6 +23,7 @@ impl LinkState {
     }
 }
 
+/// The state of that link, and why it is down.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LinkReport {

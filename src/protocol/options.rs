@@ -53,6 +53,7 @@ impl ShellOptions {
     }
 }
 
+/// The body of `PATCH S`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SessionChange {
     pub keep: Option<Keep>,

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::{ApiError, DEFAULT_SESSION, Target, bad_request};
 
+/// The decoded names and values, in order.
 pub struct QueryString(Vec<(String, String)>);
 
 impl QueryString {

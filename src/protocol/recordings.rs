@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Instance, Timestamp};
 
+/// One stored recording.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecordingInfo {
     pub id: String,

@@ -39,6 +39,7 @@ impl fmt::Display for RunId {
     }
 }
 
+/// One of those lines.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum RunMessage {
@@ -72,6 +73,7 @@ pub enum RunMessage {
     Unknown,
 }
 
+/// A piece of a command's output: text if it is UTF-8, and otherwise base64.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunData {
@@ -94,6 +96,7 @@ impl RunData {
     }
 }
 
+/// How a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunEnd {
     /// The exit status of `run`.

@@ -16,6 +16,7 @@ pub const STATUS_FAILURE: u8 = 255;
 /// As with timeout(1).
 pub const STATUS_TIMEOUT: u8 = 124;
 
+/// The description of one session, live or ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SessionInfo {
     pub id: String,
@@ -69,6 +70,7 @@ pub struct SessionInfo {
     pub setup: Arc<ShellOptions>,
 }
 
+/// Whether anyone has looked at the output of an ended session.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KeptOutput {
@@ -155,6 +157,7 @@ impl SessionInfo {
     }
 }
 
+/// Whether a session is live, and has clients.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -173,6 +176,7 @@ impl State {
     }
 }
 
+/// Why a session ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {

@@ -17,6 +17,7 @@ pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 /// Two missed heartbeats and some slack.
 pub const DEAD_LINK_AFTER: Duration = Duration::from_secs(25);
 
+/// A text frame from the server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ServerMessage {
@@ -58,6 +59,7 @@ pub enum ServerMessage {
     Unknown,
 }
 
+/// The server's first message on each connection.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hello {
     pub protocol: u32,
@@ -99,6 +101,7 @@ pub struct Hello {
     pub setup: Option<Box<ShellOptions>>,
 }
 
+/// How much of a client's input the server has, so that the client sends only the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InputState {
     /// How much of this client's input the server has.
@@ -107,6 +110,7 @@ pub struct InputState {
     pub resumed: bool,
 }
 
+/// The server's last message, when the session has ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exit {
     pub code: u8,
@@ -122,6 +126,7 @@ impl From<&Close> for Exit {
     }
 }
 
+/// A text frame from the client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ClientMessage {

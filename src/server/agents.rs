@@ -15,6 +15,7 @@ use crate::protocol::Instance;
 /// How long a start or a client waits for the disk.
 const LINK_WITHIN: Duration = Duration::from_secs(1);
 
+/// The directory of those symbolic links.
 pub struct Agents {
     dir: PathBuf,
 }

@@ -36,6 +36,7 @@ pub static FORKS: Lane = Lane::new(1);
 pub static NEW_JOBS: LazyLock<Lane> = LazyLock::new(Lane::for_half_the_cores);
 pub static LONG_JOBS: LazyLock<Lane> = LazyLock::new(Lane::for_half_the_cores);
 
+/// Why blocking work gave no result.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkError {
     #[error("the server failed; see its log")]
@@ -55,6 +56,7 @@ impl From<WorkError> for ApiError {
     }
 }
 
+/// A limit on how much of one kind of work runs at once, on tokio's blocking threads.
 pub struct Lane {
     turns: Semaphore,
     threads: Semaphore,

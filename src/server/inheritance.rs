@@ -74,6 +74,7 @@ fn inherit(fd: RawFd) -> Option<std::os::fd::OwnedFd> {
     sys::inherit(fd).inspect_err(|error| tracing::error!("{error}")).ok()
 }
 
+/// The connection to the keeper, and the sessions to recover.
 pub struct Inheritance {
     pub keeping: Arc<Keeping>,
     pub sessions: Vec<(Held, Kept)>,

@@ -62,6 +62,7 @@ const DISK_WITHIN: Duration = Duration::from_secs(1);
 const FIRST_LINES_WITHIN: Duration = Duration::from_secs(1);
 const LAST_LINES_WITHIN: Duration = Duration::from_millis(100);
 
+/// What `serve` starts a server with.
 pub struct Startup {
     pub settings: Settings,
     pub paths: ServerPaths,

@@ -35,6 +35,7 @@ pub struct NewTerminal {
     pub modes: TerminalModes,
 }
 
+/// How the terminal treats what is typed.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum LineMode {
     #[default]
@@ -74,6 +75,7 @@ fn read_events(pty: BorrowedFd<'_>) -> PollFlags {
     poll(&mut asked, Some(&Timespec::default())).map_or(PollFlags::ERR, |_| asked[0].revents())
 }
 
+/// One PTY's master descriptor.
 pub struct Pty(Descriptor);
 
 impl Pty {

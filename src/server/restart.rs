@@ -40,6 +40,7 @@ const REFUSALS_SENT_WITHIN: Duration = Duration::from_millis(100);
 const KEEPER_WITHIN: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 
+/// What a restart needs of the running server.
 pub struct Restarter {
     program: PathBuf,
     sockets: StoredSockets,

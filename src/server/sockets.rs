@@ -21,6 +21,7 @@ const PREDECESSOR_GONE_WITHIN: Duration = Duration::from_secs(3);
 const BACKLOG: i32 = 4096;
 const CHOOSE_ANOTHER: &str = "choose another --socket";
 
+/// The server's lock file and listeners.
 pub struct Sockets {
     lock: File,
     pub unix: UnixListener,
@@ -28,6 +29,7 @@ pub struct Sockets {
     pub tcp: Option<(SocketAddr, TcpListener)>,
 }
 
+/// Their descriptors, as a restart passes them on.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredSockets {
     lock: RawFd,

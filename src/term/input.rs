@@ -17,6 +17,7 @@ const SHIFTED: [(u8, u8); 3] = [(b'^', b'6'), (b'_', b'-'), (b'@', b'2')];
 /// Caps Lock and Num Lock, which kitty reports as modifiers.
 const LOCKS: u16 = 64 | 128;
 
+/// The kind of one piece of a terminal's input.
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
     /// Keys and pasted text. A key that is a CSI sequence comes alone, with its parts.
@@ -30,6 +31,7 @@ pub enum Input<'a> {
     Unfinished,
 }
 
+/// An iterator over those pieces.
 pub struct InputPieces<'a>(pub &'a [u8]);
 
 impl<'a> Iterator for InputPieces<'a> {

@@ -47,6 +47,7 @@ const NAMES: &[(&[&str], Base)] = &[
 /// F5 to F12.
 const FUNCTION_NUMBERS: [u8; 8] = [15, 17, 18, 19, 20, 21, 23, 24];
 
+/// One key, with its modifiers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Key {
     name: String,

@@ -8,6 +8,7 @@ use super::{BEL, CANCEL, ESC, Kind, SHIFT_IN, SHIFT_OUT, Sequence};
 pub const MAX_SEQUENCE: usize = 4096;
 const SUBSTITUTE: u8 = 0x1a;
 
+/// A run of text, or one escape sequence.
 #[derive(Debug, PartialEq)]
 pub enum Token<'a> {
     /// Whole characters and simple controls.
@@ -38,6 +39,7 @@ enum State {
     StringEnd(Kind),
 }
 
+/// The parser's state between two reads.
 #[derive(Clone, Debug, Default)]
 pub struct Scanner {
     state: State,

@@ -2,6 +2,7 @@
 
 use super::{BEL, ESC};
 
+/// The family that an escape sequence belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// ESC, intermediates and a final byte.
@@ -19,6 +20,7 @@ pub enum Kind {
     Cancelled,
 }
 
+/// One escape sequence, as the scanner found it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sequence<'a> {
     pub kind: Kind,

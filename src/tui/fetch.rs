@@ -16,6 +16,7 @@ const CLOSES_SHOWN: usize = 100;
 
 type Result<T> = std::result::Result<T, ClientError>;
 
+/// The result of one request.
 pub enum Update {
     Snapshot(Result<Snapshot>),
     Preview(Option<Preview>),
@@ -24,6 +25,7 @@ pub enum Update {
     Notice(String),
 }
 
+/// Runs requests beside the drawing.
 pub struct Fetcher<'a> {
     client: &'a Client,
     work: FuturesUnordered<LocalBoxFuture<'a, Update>>,

@@ -28,6 +28,7 @@ enum Action {
     Quit,
 }
 
+/// One row of that table.
 pub struct Binding {
     keys: &'static [(KeyCode, Action)],
     pub label: &'static str,

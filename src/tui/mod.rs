@@ -32,6 +32,7 @@ const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// While the selected session keeps printing.
 const PREVIEW_EVERY: Duration = Duration::from_millis(200);
 
+/// What the user left `top` for.
 pub enum Outcome {
     Attach { session: SessionRef, read_only: bool },
     Start(Target),
@@ -53,6 +54,7 @@ pub type ListBoxes<'a> = &'a dyn Fn() -> LocalBoxFuture<'a, Result<Vec<BoxInfo>>
 /// For when there is no server to ask.
 pub type StoredCloses<'a> = &'a dyn Fn() -> Vec<SessionInfo>;
 
+/// The state and the requests of `top`, which outlast an attach.
 pub struct Top<'a> {
     client: &'a Client,
     list_boxes: ListBoxes<'a>,

@@ -5,6 +5,7 @@ use crossterm::event::KeyCode;
 use super::input::edit;
 use crate::protocol::{BoxInfo, DEFAULT_SESSION, SessionInfo, Target};
 
+/// The list of boxes, and the text that filters it.
 #[derive(Debug, Default, PartialEq)]
 pub struct Picker {
     /// `None` until they have been listed.

@@ -10,6 +10,7 @@ use super::input::edit;
 use crate::client::SessionRef;
 use crate::protocol::{Size, printable_lines};
 
+/// The text, the scroll position and the search.
 #[derive(Debug, PartialEq)]
 pub struct Reader {
     pub session: SessionRef,
@@ -172,6 +173,7 @@ impl Reader {
     }
 }
 
+/// How a part of a row is highlighted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Piece {
     Plain,

@@ -12,6 +12,7 @@ use crate::protocol::{ClientInfo, Instance, Offset, ServerInfo, SessionInfo, Tim
 /// Output rates kept per session, one for each refresh.
 pub const RATE_SAMPLES: usize = 12;
 
+/// The column that sessions are sorted by.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Sort {
     #[default]
@@ -50,12 +51,14 @@ pub enum Mode {
     Read(Box<Reader>),
 }
 
+/// The server and its sessions at one moment.
 pub struct Snapshot {
     pub server: ServerInfo,
     pub sessions: Vec<SessionInfo>,
     pub at: Timestamp,
 }
 
+/// The screen and the clients of the selected session.
 pub struct Preview {
     pub instance: Instance,
     /// With SGR sequences. `None` if the output is no longer kept.
@@ -64,6 +67,7 @@ pub struct Preview {
     pub clients: Vec<ClientInfo>,
 }
 
+/// All that the panels are drawn from.
 #[derive(Default)]
 pub struct State {
     pub address: String,

@@ -17,6 +17,7 @@ enum State {
     Withdrawn,
 }
 
+/// The reply that the user is typing to one of ssh's questions.
 #[derive(Default)]
 pub struct Answer {
     state: State,

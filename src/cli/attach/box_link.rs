@@ -6,6 +6,7 @@ use crate::protocol::{LinkReport, LinkState, Prompt, Size, cut_start};
 
 const ASKS: &str = "[boxterm: to reconnect] ";
 
+/// The last report on a durable session's link, and the notice that is shown for it.
 #[derive(Default)]
 pub struct BoxLink {
     report: Option<LinkReport>,

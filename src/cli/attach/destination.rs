@@ -10,12 +10,14 @@ use crate::client::Client;
 use crate::os::paths::clean_token;
 use crate::protocol::{LOCAL_BOX, QueryString, Target, hinted};
 
+/// The session to attach to, and the shared link that named it, if one did.
 #[derive(Clone)]
 pub struct Destination {
     pub target: Target,
     pub link: Option<SharedLink>,
 }
 
+/// The server and the token in a link from `share`.
 #[derive(Clone)]
 pub struct SharedLink {
     server: String,

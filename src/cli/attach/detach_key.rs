@@ -41,6 +41,7 @@ impl DetachKey {
     }
 }
 
+/// Why a text names no detach key.
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidKey {
     #[error("{0} is the same as Esc, Tab or Enter: choose another key")]

@@ -10,6 +10,7 @@ use crate::protocol::{Hello, SessionInfo, Target, short_duration};
 /// How long a message waits for the session's present state.
 const FRESH_INFO_WITHIN: Duration = Duration::from_secs(1);
 
+/// What is needed to print the message after a detach.
 pub struct Farewell<'a> {
     pub client: &'a Client,
     pub context: &'a Context,

@@ -16,6 +16,7 @@ use crate::os::signals::Endings;
 use crate::protocol::{MAX_FRAME, Pixels, Size};
 use crate::term::CTRL_C;
 
+/// Something on the user's side that stops the relaying.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Interrupt {
     DetachKey,
@@ -34,6 +35,7 @@ struct Interactive {
     pauses: Pauses,
 }
 
+/// Standard input and the terminal's size, with the input that the server has yet to acknowledge.
 pub struct Keyboard {
     /// `None` at the end of input.
     port: Option<Port>,

@@ -23,6 +23,7 @@ const LOCAL_SERVER_BACK_WITHIN: Duration = Duration::from_secs(2);
 /// Without a terminal there is nobody to press the detach key.
 const UNATTENDED_BACK_WITHIN: Duration = Duration::from_secs(60);
 
+/// The loop that connects, relays, and reconnects.
 pub struct Link<'a> {
     pub client: &'a Client,
     pub keyboard: &'a mut Keyboard,

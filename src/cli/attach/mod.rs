@@ -60,6 +60,7 @@ pub struct Args {
     shell: ShellArgs,
 }
 
+/// Why `attach` left a shell.
 pub enum Ending {
     /// With the session's `hello`, unless the key came first.
     Detached(Option<Hello>),

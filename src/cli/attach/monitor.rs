@@ -17,6 +17,7 @@ struct Incoming {
     len: usize,
 }
 
+/// Where the shell's output goes.
 pub struct Monitor {
     pub terminal: Terminal,
     view: Option<Box<View>>,

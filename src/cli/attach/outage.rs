@@ -9,6 +9,7 @@ use crate::term::STALE_AFTER;
 
 const MAX_DELAY: Duration = Duration::from_secs(5);
 
+/// One period without a connection to the server.
 pub struct Outage {
     /// By the wall clock, which goes on while this machine sleeps.
     since: SystemTime,

@@ -16,6 +16,7 @@ const MAX_PIPED: usize = 1 << 20;
 /// The server no longer knows how much of what was sent it has.
 pub struct CountLost;
 
+/// A queue of input: first what has been sent and not acknowledged, and then what has not been sent.
 pub struct Outbox {
     bytes: VecDeque<u8>,
     /// How many of `bytes` have been sent.

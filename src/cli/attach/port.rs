@@ -22,6 +22,7 @@ const LONE_KEY: usize = 32;
 /// slow. So a write waits for room this long by itself.
 const LINGER: Duration = Duration::from_millis(4);
 
+/// Standard input or output, by how it can be read or written without blocking.
 pub enum Port {
     /// The terminal, opened again for ourselves alone.
     Own(Descriptor),

@@ -4,6 +4,7 @@ use super::box_link::BoxLink;
 use super::welcome::Welcome;
 use crate::protocol::{Hello, Offset};
 
+/// What is needed to resume on a new connection.
 #[derive(Default)]
 pub struct Position {
     pub hello: Option<Hello>,

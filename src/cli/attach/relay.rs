@@ -32,6 +32,7 @@ const MAX_PIPE_BACKLOG: u64 = 8 << 20;
 /// How long the last keys and the close get to reach the server.
 const CLOSE_WITHIN: Duration = Duration::from_millis(250);
 
+/// Why the relaying on one connection ended.
 pub enum Stop {
     Interrupted(Interrupt),
     Exit(Exit),
@@ -59,6 +60,7 @@ enum Drawing {
     Raw,
 }
 
+/// The state of one connection.
 pub struct Relay<'a> {
     socket: WebSocket,
     keyboard: &'a mut Keyboard,

@@ -8,6 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::monitor::Monitor;
 
+/// A request to suspend, or the end of a suspension.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pause {
     Asked,
@@ -26,6 +27,7 @@ impl Pause {
     }
 }
 
+/// The signals that suspend and continue this process.
 pub struct Pauses {
     stops: Signal,
     continues: Signal,

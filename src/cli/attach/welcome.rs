@@ -5,6 +5,7 @@ use super::monitor::Monitor;
 use crate::cli::context::Context;
 use crate::protocol::{Close, Hello, TerminalRequest, Timestamp, short_duration};
 
+/// The notices to show after the first replay.
 #[derive(Default)]
 pub struct Welcome {
     /// What the user asked for, and is to be told if they do not get it.

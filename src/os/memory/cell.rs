@@ -56,6 +56,7 @@ struct Extent {
     len: usize,
 }
 
+/// One value of varying length in a [`Memory`].
 pub struct Cell {
     memory: Arc<Memory>,
     slot: Slot,

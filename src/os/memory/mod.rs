@@ -56,6 +56,7 @@ pub enum Word {
     IdleDeadline = 11,
 }
 
+/// One mapping: a header, a ring buffer, and cells.
 pub struct Memory {
     /// `None` if it is private to this process.
     fd: Option<Arc<OwnedFd>>,

@@ -23,6 +23,7 @@ pub const MAX_OFFSET: u64 = 1 << 62;
 /// It lies where a read is about to land, so the next process can tell whether that read took place.
 const UNREAD_MARK: &[u8] = b"\xf8\xfd\xc0\xfb\xf6\xc1\xfe\xf9";
 
+/// A ring buffer in a [`Memory`].
 pub struct Ring {
     memory: Arc<Memory>,
     start: u64,

@@ -14,6 +14,7 @@ pub struct Place<'a> {
     pub kind: Option<&'a str>,
 }
 
+/// A pattern for box names, such as `web-*`.
 pub struct BoxGlob {
     text: String,
     /// Without it, it is for configured boxes.

@@ -12,6 +12,7 @@ use crate::protocol::{ApiError, ErrorCode};
 #[derive(Default)]
 pub struct Issuer(watch::Sender<()>);
 
+/// When access expires, and a way to learn that it was revoked.
 #[derive(Clone)]
 pub struct Lifetime {
     /// `token` or `shared link`.

@@ -60,6 +60,7 @@ impl Entry {
     }
 }
 
+/// The table of shared links.
 pub struct Links {
     entries: Vec<Entry>,
     cell: Cell,

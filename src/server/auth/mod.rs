@@ -25,6 +25,7 @@ pub use tokens::Tokens;
 use crate::protocol::{Actor, ApiError, ErrorCode, QueryString, TokenInfo};
 use crate::server::lock::lock;
 
+/// Every credential that the server accepts.
 pub struct Access {
     /// `None` when there is no TCP listener.
     token: Option<String>,

@@ -10,6 +10,7 @@ use super::links::Grant;
 use super::tokens::NamedToken;
 use crate::protocol::{Actor, ApiError, ErrorCode};
 
+/// What a caller has proved to be: the owner, a named token's user, or a shared link's.
 #[derive(Clone)]
 pub enum Rights {
     /// By the Unix socket, or the server's own token.

@@ -23,6 +23,7 @@ const MAX_GLOBS: usize = 64;
 /// So that one is known for what it is, in a config or by a scanner for secrets.
 const PREFIX: &str = "boxterm_";
 
+/// One token, with its boxes and its expiry.
 pub struct NamedToken {
     stored: StoredToken,
     globs: Vec<BoxGlob>,
@@ -70,6 +71,7 @@ impl Entry {
     }
 }
 
+/// The table of named tokens, and the file that stores it.
 pub struct Tokens {
     path: PathBuf,
     /// Read when first needed, so that a server which has none never waits for that disk.

@@ -26,6 +26,7 @@ const SETTINGS: [&str; 11] = [
 static KEYS: LazyLock<Vec<&str>> =
     LazyLock::new(|| KINDS.iter().map(|kind| kind.name).chain(SETTINGS).collect());
 
+/// One box's TOML table, before it is checked.
 #[derive(Clone, Debug)]
 pub struct BoxTable {
     /// Where it says that it is, with the address. There must be one.
@@ -34,6 +35,7 @@ pub struct BoxTable {
     rest: BoxDefinition,
 }
 
+/// What is wrong with a box's definition.
 #[derive(Debug, thiserror::Error)]
 pub enum BoxError {
     #[error(transparent)]

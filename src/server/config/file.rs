@@ -16,6 +16,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 /// The format of config files. One without a `version` key is this one.
 const VERSION: u32 = 1;
 
+/// A file's decoded text, with its path for errors.
 pub struct TomlFile {
     path: PathBuf,
     text: String,
@@ -152,6 +153,7 @@ pub fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     Scalar::deserialize(input)?.0.trim().parse().map(Some).map_err(D::Error::custom)
 }
 
+/// The `version` key of a config file.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Version;
 

@@ -10,6 +10,7 @@ use super::options::Options;
 use super::values::{Listen, LogFormat, WebUrl};
 use crate::protocol::{Keep, Size, hinted};
 
+/// The limits on what clients may ask of the server.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub sessions: usize,
@@ -19,6 +20,7 @@ pub struct Limits {
     pub input: usize,
 }
 
+/// The limits on the size and the age of recordings.
 #[derive(Clone, Copy, Debug)]
 pub struct RecordingLimits {
     pub each: u64,
@@ -26,6 +28,7 @@ pub struct RecordingLimits {
     pub age: Keep,
 }
 
+/// The settings that are in force.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub config: Config,

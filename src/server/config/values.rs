@@ -27,6 +27,7 @@ pub enum InvalidSetting {
     Other(#[from] Invalid),
 }
 
+/// A setting that is a number of things.
 #[derive(Clone, Copy, Debug)]
 pub struct Count(pub usize);
 
@@ -39,6 +40,7 @@ impl FromStr for Count {
     }
 }
 
+/// The largest terminal that a client may ask for.
 #[derive(Clone, Copy, Debug)]
 pub struct MaxSize(pub Size);
 
@@ -124,6 +126,7 @@ impl FromStr for LogFormat {
     }
 }
 
+/// How long a holder waits for a link before it ends its shell.
 #[derive(Clone, Copy, Debug)]
 pub struct DurableTimeout(pub Duration);
 

@@ -26,6 +26,7 @@ use crate::server::session::Handle;
 
 const BODY_WITHIN: Duration = Duration::from_secs(60);
 
+/// What a JSON route returns.
 pub type Answer<T> = Result<Json<T>, ApiError>;
 
 impl IntoResponse for ApiError {
@@ -113,6 +114,7 @@ pub fn json_lines<T: Serialize>(items: impl Stream<Item = T> + Send + 'static) -
     (headers, Body::from_stream(lines)).into_response()
 }
 
+/// A request's body, as bytes.
 pub struct RawBody(pub Bytes);
 
 impl FromRequest<Arc<App>> for RawBody {

@@ -30,6 +30,7 @@ enum Response {
     Begun,
 }
 
+/// A connection whose end of input is held back while its client still waits for an answer.
 pub struct HalfClose<S> {
     stream: S,
     /// The connection under `stream`.

@@ -32,6 +32,7 @@ use super::auth::Access;
 use super::registry::Registry;
 use crate::protocol::{Actor, ApiError, Timestamp};
 
+/// The state that all routes share.
 pub struct App {
     pub registry: Arc<Registry>,
     pub access: Access,

@@ -14,6 +14,7 @@ use crate::server::registry::{StartRequest, Started};
 use crate::server::session::Handle;
 use crate::server::transport::{COMMAND, LOCAL};
 
+/// A request's caller and action, with its line for the audit log.
 #[derive(Clone)]
 pub struct Visit {
     pub app: Arc<App>,

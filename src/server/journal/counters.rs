@@ -10,6 +10,7 @@ use crate::server::lock::lock;
 use crate::server::stored::handover::StoredCounters;
 use crate::server::stored::reason_named;
 
+/// The running totals.
 pub struct Counters {
     bytes_in: AtomicU64,
     bytes_out: AtomicU64,

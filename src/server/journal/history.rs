@@ -25,6 +25,7 @@ pub const MAX_REMEMBERED: usize = 1000;
 /// The file is rewritten without its stale lines after this many more have been added.
 const COMPACT_EVERY: usize = 3000;
 
+/// One line of the history.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     version: u32,
@@ -53,6 +54,7 @@ impl Record {
     }
 }
 
+/// The history's file.
 pub struct History {
     path: PathBuf,
     /// Held open, so that running out of descriptors loses no close.

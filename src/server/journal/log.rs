@@ -9,6 +9,7 @@ use crate::server::config::{LogFormat, Settings};
 /// Lines that may wait for standard error. Stopping 2,000 sessions logs 2,000 at once.
 const MAX_QUEUED_LINES: usize = 4096;
 
+/// The queue of lines for the log.
 pub struct Log(pub(super) Queue<Box<[u8]>>);
 
 impl Log {

@@ -37,6 +37,7 @@ const MAX_QUEUED_RECORDS: usize = 8192;
 /// How long a stop or a restart waits for the history and the log.
 const FLUSH_WITHIN: Duration = Duration::from_millis(500);
 
+/// Receives each session's events, and passes them to all of those.
 pub struct Journal {
     pub counters: Counters,
     pub audit: Option<Arc<Audit>>,

@@ -11,6 +11,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+/// The sending end, with counts of what was written and dropped.
 pub struct Queue<T> {
     sender: SyncSender<T>,
     accepted: AtomicU64,

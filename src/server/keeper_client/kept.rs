@@ -9,6 +9,7 @@ use super::{Entry, Keeping};
 use crate::keeper::{Held, Stage, ToKeeper};
 use crate::os::process::ExitStatus;
 
+/// Where a shell's exit status is left for its session, which is then woken.
 #[derive(Default)]
 pub(super) struct ExitSlot {
     status: OnceLock<ExitStatus>,

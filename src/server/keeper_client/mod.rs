@@ -29,6 +29,7 @@ use crate::server::lock::lock;
 /// How long a stop waits for the keeper to exit.
 const QUIT_WITHIN: Duration = Duration::from_secs(1);
 
+/// The server's copy of all that the keeper holds, which it sends to any new keeper.
 pub struct Keeping {
     paths: ServerPaths,
     table: Mutex<Table>,
@@ -57,6 +58,7 @@ struct Table {
     is_quitting: bool,
 }
 
+/// A connection to a keeper.
 pub struct Connection {
     wire: Wire,
     pid: Option<Pid>,

@@ -14,6 +14,7 @@ use crate::keeper::{Command, Held, ToKeeper};
 const FORK_WITHIN: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 
+/// Why the keeper started no shell.
 pub enum SpawnFailure {
     /// The fork or the exec failed.
     System(io::Error),

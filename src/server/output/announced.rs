@@ -18,6 +18,7 @@ const ECHO_ROWS: u16 = 8;
 /// Where a shell does not mark the end of its prompt, that is the first of these.
 const PROMPT_ENDS: [&str; 5] = ["$ ", "# ", "% ", "> ", "❯ "];
 
+/// The shell's latest announcements.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Announced {
     pub cwd: Option<String>,
@@ -26,6 +27,7 @@ pub struct Announced {
     pub marks_commands: bool,
 }
 
+/// Whether the shell is at its prompt or running a command, by its own account.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ShellStage {
@@ -37,6 +39,7 @@ pub enum ShellStage {
     Command { line: CommandLine, is_marked: bool },
 }
 
+/// The running command's text, or where in the output to read it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CommandLine {

@@ -15,6 +15,7 @@ use crate::term::{
 const TO_PRIMARY_SCREEN: &[u8] = b"\x1b7\x1b[?69l\x1b[s\x1b[<99u\x1b[?1049l\x1b[r\x1b8\x1b[0m";
 const START_IS_GONE: &[u8] = b"[boxterm: earlier output was cut]\r\n";
 
+/// The bytes that bring a client up to date, and the offset that they bring it to.
 #[derive(Debug, Default)]
 pub struct Replay {
     pub bytes: Vec<u8>,

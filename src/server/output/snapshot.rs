@@ -17,6 +17,7 @@ const LOOK_AHEAD: u64 = 1 << 20;
 /// Lines that cannot be skipped cost up to a row each, so a step has only so many bytes.
 const SCROLLED_CELLS_PER_STEP: usize = 1 << 23;
 
+/// A copy of the output from which screens and replays can be made.
 pub struct Snapshot {
     pub(super) output: Output,
     models: OwnedMutexGuard<Models>,

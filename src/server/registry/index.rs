@@ -7,6 +7,7 @@ use crate::protocol::{Close, Instance, KeptOutput, SessionInfo, Target, Timestam
 use crate::server::journal::history::MAX_REMEMBERED;
 use crate::server::session::Handle;
 
+/// A session that has ended, with its handle if its output is still kept.
 pub struct Ended {
     pub info: SessionInfo,
     /// Its task, for as long as that holds its output.
@@ -21,6 +22,7 @@ impl Ended {
     }
 }
 
+/// The registry's tables.
 #[derive(Default)]
 pub struct Index {
     live: BTreeMap<Target, Handle>,

@@ -44,6 +44,7 @@ const STARTS_DONE_WITHIN: Duration = Duration::from_secs(1);
 /// How long a session that is over stays with the keeper, if the history has yet to get its close.
 const CLOSE_RECORDED_WITHIN: Duration = Duration::from_secs(5);
 
+/// Whether the server is taking new sessions, or is on its way out.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     Open,
@@ -53,6 +54,7 @@ pub enum Phase {
     Stopped,
 }
 
+/// Starts, finds and lists sessions.
 pub struct Registry {
     pub settings: Settings,
     pub paths: ServerPaths,

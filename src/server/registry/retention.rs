@@ -13,6 +13,7 @@ const LONG_SECS: u64 = 60;
 const OVERHEAD: usize = 100 << 10;
 const BYTES_PER_CELL: usize = 24;
 
+/// A limit on the output that ended sessions keep.
 #[derive(Clone, Copy)]
 pub struct Bound {
     pub sessions: usize,

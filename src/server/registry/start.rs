@@ -33,6 +33,7 @@ const SPARE_DESCRIPTORS: usize = 32;
 /// How long a start waits for the history. One that is not there is not known if the keeper dies too.
 const START_RECORDED_WITHIN: Duration = Duration::from_millis(250);
 
+/// All that a caller has said of the session that it wants.
 pub struct StartRequest {
     pub target: Target,
     pub shell: ShellOptions,

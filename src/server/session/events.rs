@@ -10,6 +10,7 @@ use crate::protocol::{ClientInfo, EventKind};
 use crate::server::output::Output;
 use crate::server::transport::Transport;
 
+/// A change in one session.
 #[derive(Clone, Copy)]
 pub enum SessionEvent<'a> {
     /// With no transport, the shell could not be started, and `Closed` follows.
@@ -36,6 +37,7 @@ pub enum SessionEvent<'a> {
     OutputExpired,
 }
 
+/// Whatever receives a session's events.
 pub trait Observer: Send + Sync {
     /// Called in the session's turn, mostly on the thread that all share, so it must not wait. `status` is up to date.
     fn notify(self: Arc<Self>, event: SessionEvent<'_>, status: &SharedStatus);

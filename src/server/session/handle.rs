@@ -13,14 +13,17 @@ use crate::protocol::{ApiError, ErrorCode, Instance, SessionInfo};
 /// Senders wait when a session has this many commands queued.
 pub const MAX_COMMANDS: usize = 16;
 
+/// Where a session sends its answer to one request.
 pub type Reply = oneshot::Sender<Result<Response, ApiError>>;
 
+/// A message to a session's task.
 pub enum Command {
     Join(Box<Join>, Box<Socket>),
     Ask(Request, Reply),
     Freeze(Freeze),
 }
 
+/// A request that a session stop for a restart.
 pub struct Freeze {
     pub reply: oneshot::Sender<()>,
     /// The session stays still until its sender is dropped.

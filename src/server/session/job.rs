@@ -6,12 +6,14 @@ use super::search::Search;
 use crate::protocol::{Capture, Fit, Offset, Size};
 use crate::server::output::{AskedQuery, Eviction, Output, Replay};
 
+/// One piece of slow work, with the output that it reads.
 pub struct Job {
     /// The output as it was when the job began.
     pub output: Output,
     pub kind: JobKind,
 }
 
+/// What a job is to do.
 pub enum JobKind {
     Replay(ReplayRequest),
     Capture(CaptureRequest),
@@ -21,6 +23,7 @@ pub enum JobKind {
     ForgetScreen,
 }
 
+/// What a replay is made for.
 #[derive(Clone, Copy)]
 pub struct ReplayRequest {
     pub kind: ReplayKind,
@@ -36,6 +39,7 @@ pub struct ReplayRequest {
     pub shown_size: Option<Size>,
 }
 
+/// How much a replay has in it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ReplayKind {
     Full,
@@ -45,6 +49,7 @@ pub enum ReplayKind {
     Screen,
 }
 
+/// A job's result.
 pub enum Done {
     /// `size` is the shell's size that it was drawn for.
     Replay {

@@ -12,6 +12,7 @@ use crate::protocol::{
 };
 use crate::term::{Key, Modes, paste_brackets};
 
+/// One request to a session.
 pub enum Request {
     Send(Box<SendRequest>),
     Capture(CaptureRequest),
@@ -71,6 +72,7 @@ impl SendRequest {
     }
 }
 
+/// Which part of the output a capture has.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Extent {
     Screen,
@@ -78,6 +80,7 @@ pub enum Extent {
     Since(Offset),
 }
 
+/// A request for a session's output as text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CaptureRequest {
     pub extent: Extent,
@@ -98,6 +101,7 @@ pub struct WaitRequest {
     pub until: Option<Instant>,
 }
 
+/// A request to start a run, or to follow one again.
 pub struct RunRequest {
     pub id: RunId,
     /// With none, it only goes on with a run that has begun.
@@ -116,6 +120,7 @@ pub struct Told {
     pub offset: Option<Offset>,
 }
 
+/// What a caller tells a run that is under way.
 #[derive(Clone, Copy)]
 pub enum Steering {
     Ack(Offset),

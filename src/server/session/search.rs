@@ -11,6 +11,7 @@ const MAX_MATCH: usize = 16 * 1024;
 /// Room for the character before a match.
 const CONTEXT: usize = 8;
 
+/// The state of one `wait --for`.
 pub struct Search {
     pattern: Regex,
     reader: TextReader,

@@ -45,6 +45,7 @@ enum Violation {
     Protocol(CloseCode),
 }
 
+/// The result of writing to a socket.
 pub enum Flushed {
     /// There was nothing to write, so the next frame can be sent.
     Nothing,
@@ -55,6 +56,7 @@ pub enum Flushed {
     Failed,
 }
 
+/// A WebSocket that belongs to a session's task.
 pub struct Socket {
     stream: WebSocketStream<TokioIo<Upgraded>>,
     /// The connection under `stream`, open for as long as that is.

@@ -91,6 +91,7 @@ impl Status {
     }
 }
 
+/// A status that the session writes, and anyone can read.
 #[derive(Clone)]
 pub struct SharedStatus(Arc<Mutex<Status>>);
 

@@ -3,6 +3,7 @@
 use crate::os::random_hex;
 use crate::protocol::{Actor, ClientName, Timestamp};
 
+/// A client's id, its credential, and where and when it connected.
 #[derive(Clone)]
 pub struct Visitor {
     pub id: String,

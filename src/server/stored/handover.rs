@@ -19,6 +19,7 @@ use crate::server::sockets::StoredSockets;
 const VERSION: u32 = 2;
 pub const UNREADABLE: &str = "cannot read the running server's state";
 
+/// The first line, which is about the server itself.
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     pub sockets: StoredSockets,
@@ -33,6 +34,7 @@ pub struct Header {
     pub keeper: Option<(RawFd, Option<u32>)>,
 }
 
+/// Any later line.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Line {
@@ -45,6 +47,7 @@ pub enum Line {
     Closed(Box<StoredInfo>),
 }
 
+/// The totals for `/metrics`.
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredCounters {
     pub bytes_in: u64,

@@ -14,6 +14,7 @@ use crate::protocol::{
     Timestamp,
 };
 
+/// The stored form of [`SessionInfo`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredInfo {
     id: String,
@@ -142,6 +143,7 @@ impl From<StoredInfo> for SessionInfo {
     }
 }
 
+/// The stored form of how a session ended.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredClose {
     reason: String,
@@ -195,6 +197,7 @@ pub fn reason_named(name: &str) -> Reason {
     Reason::ALL.into_iter().find(|reason| reason.to_string() == name).unwrap_or(Reason::Unknown)
 }
 
+/// The stored form of a terminal's size.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct StoredSize {
     cols: u16,

@@ -11,6 +11,7 @@ use super::info::{StoredClose, StoredInfo};
 use crate::keeper::{Held, Hold, KEEP_OUTPUT_FOR, Stage};
 use crate::server::transport::Transport;
 
+/// A session's description, timeout and transport.
 #[derive(Serialize, Deserialize)]
 pub struct SessionRecord {
     /// As it was when the session started, or else when it ended.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::protocol::{ByteCount, ShellOptions};
 
+/// The stored form of a session's options.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredSetup {
     cwd: Option<String>,

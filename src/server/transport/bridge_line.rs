@@ -12,6 +12,7 @@ use crate::os::descriptor::Descriptor;
 use crate::os::paths::long_socket;
 use crate::server::blocking::DIRECTORIES;
 
+/// The server's end of that connection.
 pub struct BridgeLine {
     wire: Wire,
     socket: Descriptor,

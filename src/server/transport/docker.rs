@@ -30,6 +30,7 @@ const GLOBAL_FLAGS: [&str; 4] = ["--tls", "--tlsverify", "-D", "--debug"];
 const ENGINE_CHOICES: [&str; 6] =
     ["-H", "--host", "-c", "--context", "DOCKER_HOST", "DOCKER_CONTEXT"];
 
+/// The Docker engine.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Docker {}
 

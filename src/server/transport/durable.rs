@@ -21,6 +21,7 @@ use crate::server::environment::{Environment, own_program};
 /// A bridge answers sooner, unless it is suspended.
 const BRIDGE_WITHIN: Duration = Duration::from_secs(5);
 
+/// How to reach one durable shell's bridge and holder.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Durable {
     holder: Holder,

@@ -37,6 +37,7 @@ impl Machine {
     }
 }
 
+/// The process that is in the foreground of a terminal.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Foreground {
     /// One that reads its commands from the terminal.

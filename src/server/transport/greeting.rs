@@ -12,6 +12,7 @@ pub const GREETING_OSC: u16 = 7770;
 /// The opener and three numbers.
 const MAX_GREETING: usize = 128;
 
+/// What that line said.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Greeted {
     Arrived(Arrival),
@@ -28,6 +29,7 @@ pub struct Arrival {
     pub box_started: u64,
 }
 
+/// Looks for that line in a transport's first output.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Greeting {
     opener: String,

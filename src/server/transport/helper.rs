@@ -15,6 +15,7 @@ const TIMEOUT: Duration = Duration::from_secs(6);
 /// Stopping a server with a thousand containers must not start a thousand processes at once.
 static RUNNING: Semaphore = Semaphore::const_new(16);
 
+/// How such a command failed.
 #[derive(Debug, thiserror::Error)]
 pub enum HelperError {
     /// It failed, or printed something unexpected. This is all that it printed.

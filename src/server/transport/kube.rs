@@ -18,6 +18,7 @@ const EXEC_FLAGS: [&str; 2] = ["-q", "--quiet"];
 const USE_WEBSOCKET: &str = "KUBECTL_REMOTE_COMMAND_WEBSOCKETS";
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
+/// Identifies the pod and the container that a shell is in.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Kube {
     /// A new pod may have the old one's name, and a restarted container has a new id.

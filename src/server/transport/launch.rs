@@ -28,6 +28,7 @@ pub async fn spawn_aside(
     FORKS.run(spawn).await.map_err(io::Error::other)?
 }
 
+/// The command to start, with its directory and variables.
 pub struct Launch {
     pub argv: Vec<String>,
     pub is_login_shell: bool,
@@ -43,6 +44,7 @@ pub struct Launch {
     pub warning: Option<String>,
 }
 
+/// Why a command did not start: the server lacks something, or the command is at fault.
 pub enum SpawnError {
     /// The machine has no PTY, descriptor or process to spare.
     Resources(String),

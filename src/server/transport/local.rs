@@ -13,9 +13,11 @@ use crate::protocol::Close;
 use crate::server::blocking::DIRECTORIES;
 use crate::server::environment::Environment;
 
+/// The route to a local shell.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Local {}
 
+/// The route to a `command` box.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Configured {}
 

@@ -16,6 +16,7 @@ const EXEC_FLAGS: [&str; 1] = ["--privileged"];
 const ENGINE_CHOICES: [&str; 5] =
     ["-c", "--connection", "--url", "CONTAINER_HOST", "CONTAINER_CONNECTION"];
 
+/// The Podman engine.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Podman {
     /// When the container was started, if that could be told.

@@ -111,6 +111,7 @@ pub enum Start {
     },
 }
 
+/// A box, as the config or its name describes it.
 #[derive(Clone, Debug)]
 pub struct BoxDefinition {
     pub kind: Kind,
@@ -174,6 +175,7 @@ impl ShellRequest {
     }
 }
 
+/// What a route needs to make its shell durable.
 #[derive(Clone)]
 pub struct DurableRequest {
     pub timeout: Duration,

@@ -15,6 +15,7 @@ use super::steps::{emulated_step, pause};
 use crate::protocol::Size;
 use crate::term::{ESC, Modes, Scanner, Token};
 
+/// The parser, the modes and the screen together.
 pub struct Model {
     pub scanner: Scanner,
     pub modes: Modes,

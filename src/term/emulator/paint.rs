@@ -75,6 +75,7 @@ impl Style {
     }
 }
 
+/// How much of a cell is written, beside its character.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Detail {
     Text,

@@ -9,6 +9,7 @@ pub(super) const PAGE_BREAK: u8 = 0x0c;
 /// In two parts, since many terminals copy the screen to scrollback when all of it is erased.
 pub const BLANK_SCREEN: &[u8] = b"\x1b[1;2H\x1b[J\x1b[2K\r\x1b7";
 
+/// A range of such lines, addressed by offset.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scrollback {
     /// How many bytes came before these. It tells where two parts meet.

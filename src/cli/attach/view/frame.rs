@@ -6,6 +6,7 @@ use crate::term::{Modes, put};
 
 const VISIBLE_CURSOR: u16 = 25;
 
+/// What was last drawn in the window.
 #[derive(Default)]
 pub struct Frame {
     /// The window's size, the shell's, and whether that was on its alternate screen.

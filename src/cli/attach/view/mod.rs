@@ -24,6 +24,7 @@ const PIECE: usize = 4096;
 /// How long a program may hold its frame back.
 const HOLD_FOR: Duration = Duration::from_millis(150);
 
+/// An emulated copy of the shell's screen, from which the window is drawn.
 pub struct View {
     model: Model,
     frame: Frame,

@@ -22,6 +22,7 @@ const SERVER_SLACK: Duration = Duration::from_secs(6);
 /// For a request that we can do without, and for any once that slack is over.
 const BRIEFLY: Duration = Duration::from_secs(2);
 
+/// One run, as the `run` command follows it.
 pub struct Call {
     client: Client,
     request: TerminalRequest,

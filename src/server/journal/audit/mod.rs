@@ -83,6 +83,7 @@ enum Chore {
     End(u64),
 }
 
+/// The writer of the audit log.
 pub struct Audit {
     lines: Queue<Chore>,
     /// How many actions have begun.

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 
+/// The directory of those files.
 pub struct PendingLines {
     pub dir: PathBuf,
 }

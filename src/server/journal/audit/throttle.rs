@@ -10,6 +10,7 @@ const BURST: u32 = 100;
 const GAP: Duration = Duration::from_secs(10);
 const PEEK_EVERY: Duration = Duration::from_secs(60);
 
+/// Whether a line is written, or only counted.
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Write,
@@ -18,6 +19,7 @@ pub enum Verdict {
     OmitAndReport(Duration),
 }
 
+/// The rate limit for each actor, and the counts of the lines that it has left out.
 #[derive(Default)]
 pub struct Throttle {
     /// When each will have its whole burst again.

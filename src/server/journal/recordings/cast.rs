@@ -11,6 +11,7 @@ const ASCIICAST_VERSION: u32 = 2;
 /// Of what boxterm adds to the header.
 const VERSION: u32 = 1;
 
+/// A recording's first line.
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     version: u32,
@@ -22,6 +23,7 @@ pub struct Header {
     pub boxterm: Source,
 }
 
+/// The header's `boxterm` field, which says what was recorded.
 #[derive(Serialize, Deserialize)]
 pub struct Source {
     version: u32,
@@ -56,6 +58,7 @@ impl Header {
     }
 }
 
+/// Any later line of a recording.
 pub enum Event<'a> {
     /// Bytes that are not UTF-8 become U+FFFD.
     Output(&'a [u8]),

@@ -24,6 +24,7 @@ pub struct Piece {
     pub bytes: Vec<u8>,
 }
 
+/// Why a recording could not be written to.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("it has reached max_recording")]
@@ -40,6 +41,7 @@ struct Position {
     time: Duration,
 }
 
+/// One recording that is being written.
 pub struct RecordingFile {
     header: Header,
     memory: Arc<Memory>,

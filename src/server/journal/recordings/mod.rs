@@ -47,6 +47,7 @@ impl Tapes {
     }
 }
 
+/// All recordings, live and stored.
 pub struct Recordings {
     pub store: Store,
     tapes: Arc<Tapes>,

@@ -16,6 +16,7 @@ const MAX_HEADER: u64 = 4096;
 /// More than 64 KiB of output takes when every byte is escaped.
 const MAX_LINE: u64 = 512 << 10;
 
+/// The directory, with its limits.
 #[derive(Clone)]
 pub struct Store {
     pub dir: PathBuf,

@@ -28,6 +28,7 @@ pub struct Totals {
     pub gaps: AtomicU64,
 }
 
+/// The queue of one session's output that has yet to be recorded.
 pub struct Tape {
     id: String,
     pub instance: Instance,

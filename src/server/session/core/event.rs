@@ -29,6 +29,7 @@ pub struct ClientId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RequestId(pub u64);
 
+/// Something that the driver tells the core.
 pub enum Event<'a> {
     /// The transport is waiting for an answer, which for a password is hidden.
     Prompted {
@@ -98,6 +99,7 @@ pub struct Join {
     pub setup: Option<Box<ShellOptions>>,
 }
 
+/// A WebSocket frame from a client.
 pub enum Incoming<'a> {
     Input(&'a [u8]),
     Text(&'a str),
@@ -106,6 +108,7 @@ pub enum Incoming<'a> {
     Close,
 }
 
+/// Something that the core asks the driver to do.
 #[derive(Debug)]
 pub enum Effect {
     Resize(Size, Pixels),

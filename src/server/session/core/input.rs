@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 /// After a paste, the queue gives back all its memory but this much.
 const IDLE_CAPACITY: usize = 1024;
 
+/// The queue of input for the PTY.
 pub struct Input {
     queue: VecDeque<u8>,
     /// How many bytes have left the queue.

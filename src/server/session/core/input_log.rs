@@ -125,6 +125,7 @@ impl SavedInput {
     }
 }
 
+/// The writer of that state.
 pub struct InputLog {
     memory: Arc<Memory>,
     cell: Cell,

@@ -18,6 +18,7 @@ const LOOK_WHILE_ASKING_EVERY: Duration = Duration::from_millis(250);
 const MAY_MISS_SIZE_FOR: Duration = Duration::from_secs(15);
 const FIRST_REPEAT_AFTER: Duration = Duration::from_millis(100);
 
+/// How far a session has got, from its start to its end.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stage {
     /// The transport is connecting. Its terminal would mangle input, so that is held.
@@ -36,6 +37,7 @@ pub enum StartSign {
     Silent,
 }
 
+/// A session's stage, and the requests that wait for the next.
 pub struct Life {
     stage: Stage,
     /// The transport has asked something, and has not connected since.

@@ -67,6 +67,7 @@ use crate::server::config::Limits;
 use crate::server::output::Output;
 use crate::term::CTRL_C;
 
+/// The state machine of one session.
 pub struct Core {
     identity: requests::Identity,
     orphan: Orphan,

@@ -11,6 +11,7 @@ use crate::os::memory::{Memory, Word};
 use crate::protocol::{Keep, KeepRule};
 use crate::server::output::Output;
 
+/// A session's state as it was read from shared memory, or as a new session has it.
 pub struct Saved {
     /// Where `output` is, and where the rest is to be saved.
     pub memory: Arc<Memory>,

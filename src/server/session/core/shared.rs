@@ -12,6 +12,7 @@ use crate::protocol::{ApiError, EventKind, LinkReport, LinkState, Offset};
 use crate::server::output::Output;
 use crate::server::session::request::Response;
 
+/// A session's output and input, and its effects that the driver has yet to take.
 pub struct Shared {
     pub output: Output,
     pub input: Input,

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+/// The name of one timer.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Timer {
     /// Stop waiting for the transport to connect.
@@ -32,6 +33,7 @@ impl Timer {
 
 const COUNT: usize = Timer::Return as usize + 1;
 
+/// The deadline of each timer that is set.
 #[derive(Default)]
 pub struct Timers([Option<Instant>; COUNT]);
 

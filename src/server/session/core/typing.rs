@@ -6,6 +6,7 @@ use crate::protocol::Offset;
 use crate::server::output::Output;
 use crate::term::{CTRL_BACKSLASH, CTRL_C, CTRL_D, CTRL_Z, Input, InputPieces};
 
+/// The state of the shell's command line, as far as the keys tell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Line {
@@ -21,6 +22,7 @@ pub enum Line {
     EnteredEmpty,
 }
 
+/// That state, with the output's offsets at which it changed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Typing {
     pub line: Line,

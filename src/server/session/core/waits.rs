@@ -115,6 +115,7 @@ impl Waiter {
     }
 }
 
+/// The `wait` requests that are open.
 #[derive(Default)]
 pub struct Waits(Vec<Waiter>);
 

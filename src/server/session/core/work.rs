@@ -7,6 +7,7 @@ use super::event::{ClientId, RequestId};
 use crate::server::output::AskedQuery;
 use crate::server::session::request::CaptureRequest;
 
+/// A job that has been asked for, with who is to get its result.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
     Replay(ClientId),
@@ -27,6 +28,7 @@ impl Task {
     }
 }
 
+/// The queue of jobs.
 #[derive(Default)]
 pub struct Work {
     queued: VecDeque<Task>,

@@ -9,6 +9,7 @@ use super::shell::Shell;
 use crate::os::process::ExitStatus;
 use crate::protocol::Close;
 
+/// Whether a shell is to be hung up, or has exited by itself.
 #[derive(Clone)]
 pub enum Cause {
     HangUp(Close),

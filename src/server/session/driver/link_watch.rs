@@ -19,6 +19,7 @@ enum State {
     Connected(BridgeLine),
 }
 
+/// The session's connection to its bridge.
 pub struct LinkWatch {
     socket: PathBuf,
     state: State,

@@ -15,6 +15,7 @@ const FIRST_GAP: Duration = Duration::from_secs(10);
 const SOON: Duration = Duration::from_secs(1);
 const MAX_GAP: Duration = Duration::from_secs(300);
 
+/// The timer for those checks, and the one that is under way.
 pub struct Lookout {
     /// How much had been printed and typed when the gaps last began afresh.
     traffic: (Offset, u64),

@@ -11,6 +11,7 @@ use crate::server::session::core::RequestId;
 use crate::server::session::handle::{Command, Freeze, Reply};
 use crate::server::session::request::Response;
 
+/// The receiving end of a session's handle.
 pub struct Mailbox {
     commands: mpsc::Receiver<Command>,
     replies: BTreeMap<RequestId, Reply>,

@@ -71,6 +71,7 @@ enum Sender {
     Request(RequestId),
 }
 
+/// A session's core, with all that does its I/O.
 pub struct Session {
     core: Core,
     shell: ShellState,

@@ -17,6 +17,7 @@ const WATCH_AWAY: Duration = Duration::from_secs(1);
 /// The turns that all sessions have had.
 static TURNS: AtomicU64 = AtomicU64::new(0);
 
+/// A session's recent rate of output.
 pub struct Pace {
     /// When this watch began, and where the output ended then.
     since: (Instant, Offset),

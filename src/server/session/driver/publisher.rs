@@ -9,6 +9,7 @@ use crate::server::session::core::{Core, Now};
 use crate::server::session::events::{Observer, SessionEvent};
 use crate::server::session::status::SharedStatus;
 
+/// The writing end of a session's status.
 pub struct Publisher {
     pub status: SharedStatus,
     pub observer: Arc<dyn Observer>,

@@ -18,6 +18,7 @@ use crate::server::transport::Transport;
 
 const OUTPUT_LOST: &[u8] = b"[boxterm: the output before this could not be recovered]\r\n";
 
+/// A recovered session whose task has yet to be started.
 pub struct Revived {
     pub session: Session,
     pub handle: Handle,

@@ -12,6 +12,7 @@ use crate::server::keeper_client::Kept;
 use crate::server::session::core::{Core, Now, Saved, TimeLeft};
 use crate::server::stored::{SessionRecord, StoredKeep};
 
+/// What was last stored, so that only changes are.
 pub struct Saver {
     memory: Arc<Memory>,
     /// `None` for a session that has nothing worth keeping but its close.

@@ -45,6 +45,7 @@ enum Reading {
     Draining(ExitStatus, usize),
 }
 
+/// The I/O with one shell.
 pub struct Shell {
     /// `None` once it has been hung up.
     pty: Option<Pty>,
@@ -63,6 +64,7 @@ pub struct Shell {
     variables: Vec<u8>,
 }
 
+/// The result of a read from the PTY.
 pub enum Read {
     /// Readiness is edge-triggered: if `drained` is false, read again without waiting.
     Bytes { drained: bool },

@@ -70,6 +70,7 @@ impl Report {
     }
 }
 
+/// The result of looking for a marker.
 #[derive(Debug, PartialEq)]
 pub enum Found<At> {
     Whole {

@@ -64,6 +64,7 @@ pub trait Engine: Sized + Sync {
     async fn list(tool: &Tool, env: &Environment) -> Result<Vec<(String, String)>, HelperError>;
 }
 
+/// What an engine says of a container.
 #[derive(PartialEq)]
 pub enum BoxState {
     Running,
@@ -73,6 +74,7 @@ pub enum BoxState {
     Gone(&'static str),
 }
 
+/// The route to a shell in one container.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Exec<E> {
     #[serde(flatten)]

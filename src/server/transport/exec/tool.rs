@@ -9,6 +9,7 @@ use crate::server::environment::Environment;
 use crate::server::transport::helper::{self, HelperError};
 use crate::server::transport::route::words;
 
+/// The options, directory and variables that pin the tool to one engine.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tool {
     /// They go before the subcommand.

@@ -31,6 +31,7 @@ const LOGIN_SHELL: &str = r#"set -- "${SHELL:-sh}" -l"#;
 const VERBOSE_LINES: [&str; 4] =
     ["debug", "Transferred: ", "Bytes per second: ", "Killed by signal"];
 
+/// The route to a shell on one host.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ssh {
     /// The box's own options.

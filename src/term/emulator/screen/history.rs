@@ -17,6 +17,7 @@ const BATCH: usize = 128;
 /// change of width wraps all of it anew.
 pub const MAX_UNFINISHED_ROWS: usize = 2000;
 
+/// Turns rows that scroll off into whole lines.
 pub(super) struct Recorder {
     painter: Painter,
     start: u64,

@@ -46,6 +46,7 @@ impl Dimensions for Size {
     }
 }
 
+/// The primary and the alternate screen.
 pub struct Screen {
     term: Term<VoidListener>,
     /// The primary screen, while the alternate one is showing.

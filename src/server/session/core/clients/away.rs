@@ -18,6 +18,7 @@ struct Reservation {
     until: Instant,
 }
 
+/// The state of the clients that are disconnected.
 pub struct Away {
     /// The longest away first.
     counts: VecDeque<InputCount>,

@@ -18,6 +18,7 @@ use crate::server::session::core::work::Task;
 use crate::server::session::visitor::Visitor;
 use crate::term::LineNotice;
 
+/// Whether a client is a terminal, a pipe, or read-only.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     /// It types, can lead, and replies to queries.
@@ -28,6 +29,7 @@ pub enum Role {
     Watcher,
 }
 
+/// The state of one connection to a session.
 pub struct Client {
     pub id: ClientId,
     pub visitor: Visitor,

@@ -32,6 +32,7 @@ enum Stage {
 
 const LIVE: Stage = Stage::Live { wants_repaint: false };
 
+/// The sending side of one client.
 pub struct Feed {
     pub flow: Flow,
     stage: Stage,

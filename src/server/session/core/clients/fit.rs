@@ -13,6 +13,7 @@ pub struct Window {
     pub leads: bool,
 }
 
+/// Whether one client is showing the shell at a size that is not its own.
 pub struct Fitting {
     pub fit: Fit,
     /// It has been sent `view`, and no `raw` since.

@@ -16,6 +16,7 @@ const FRAMES_PER_WINDOW: u64 = 4;
 const REPLAY_BYTES_PER_SEC: f64 = 64.0 * 1024.0;
 const MAX_REPLAY_GRACE: Duration = Duration::from_secs(10);
 
+/// The flow control for one client.
 pub struct Flow {
     /// The client's cursor into the session's buffer.
     sent: Offset,

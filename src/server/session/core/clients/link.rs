@@ -18,6 +18,7 @@ enum State {
     Closing(Instant),
 }
 
+/// The pings and timeouts of one client's connection.
 pub struct Link {
     state: State,
     heard_at: Instant,

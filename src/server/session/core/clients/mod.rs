@@ -28,6 +28,7 @@ use crate::protocol::{Close, EventKind, Instance, Pixels, Size};
 use crate::server::output::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
 
+/// All clients of one session.
 pub struct Clients {
     all: Vec<Client>,
     lead: Lead,

@@ -43,6 +43,7 @@ enum StaleReplies {
     Until(Instant),
 }
 
+/// The queries that one client has been sent and has not answered.
 #[derive(Default)]
 pub struct PendingQueries {
     pending: VecDeque<Pending>,
@@ -51,6 +52,7 @@ pub struct PendingQueries {
     stale: StaleReplies,
 }
 
+/// A client's input, less the replies that were not its to give.
 #[derive(Debug, Default, PartialEq)]
 pub struct Sifted {
     pub for_shell: Vec<u8>,

@@ -44,6 +44,7 @@ pub enum Ending<'a> {
     Failed(&'a str),
 }
 
+/// Whether a run's caller is connected, or may come back.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CallerState {
     Present(RequestId),
@@ -54,6 +55,7 @@ pub enum CallerState {
     Gone,
 }
 
+/// The part of a run that the next server needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedRun {
     id: RunId,
@@ -87,6 +89,7 @@ struct End {
     message: Option<String>,
 }
 
+/// One script, from the request until its caller has the result.
 pub struct Run {
     pub saved: SavedRun,
     pub caller: CallerState,
