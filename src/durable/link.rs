@@ -42,7 +42,7 @@ pub enum Heard<'a> {
     Frame(FromHolder<'a>, u64),
 }
 
-enum Stage {
+enum LinkStage {
     /// With the output since the last line break, and what to send next.
     LoggingIn {
         line: Vec<u8>,
@@ -58,7 +58,7 @@ pub struct Link {
     stdout: ChildStdout,
     /// `None` once it has closed.
     stderr: Option<ChildStderr>,
-    stage: Stage,
+    stage: LinkStage,
     unsent: Vec<u8>,
     said: Vec<u8>,
 }
@@ -92,7 +92,7 @@ impl Link {
         for pipe in [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()] {
             ioctl_fionbio(pipe, true)?;
         }
-        let stage = Stage::LoggingIn { line: Vec::new(), request };
+        let stage = LinkStage::LoggingIn { line: Vec::new(), request };
         Ok(Self {
             child,
             stdin,
@@ -150,14 +150,14 @@ impl Link {
             Err(_) => return Ok(()),
         };
         match &mut self.stage {
-            Stage::Framed(decoder) => {
+            LinkStage::Framed(decoder) => {
                 while let Some((frame, typed)) =
                     decoder.next(&mut bytes).map_err(|error| error.to_string())?
                 {
                     hear(Heard::Frame(frame, typed));
                 }
             }
-            Stage::LoggingIn { line, request } => {
+            LinkStage::LoggingIn { line, request } => {
                 line.extend(bytes);
                 let ready_at = memmem::find(line, READY);
                 let whole_lines = memchr::memrchr(b'\n', line).map_or(0, |at| at + 1);
@@ -165,7 +165,7 @@ impl Link {
                 hear(Heard::Text { bytes: line.drain(..len).as_slice(), is_stderr: false });
                 if ready_at.is_some() {
                     self.unsent = format!("{}\n{request}\n", json!(HOLDER)).into();
-                    (self.stage, self.said) = (Stage::Framed(Decoder::default()), Vec::new());
+                    (self.stage, self.said) = (LinkStage::Framed(Decoder::default()), Vec::new());
                 }
             }
         }
@@ -196,15 +196,15 @@ impl Link {
             .map(printable)
             .filter(|line| !line.trim().is_empty() && !line.starts_with("debug"));
         match (&lines.collect::<Vec<_>>()[..], &self.stage) {
-            ([], Stage::LoggingIn { .. }) => "the connection closed before Python ran".into(),
-            ([], Stage::Framed(_)) => "the connection closed".into(),
+            ([], LinkStage::LoggingIn { .. }) => "the connection closed before Python ran".into(),
+            ([], LinkStage::Framed(_)) => "the connection closed".into(),
             (lines, _) => lines[lines.len().saturating_sub(MESSAGE_LINES)..].join(" "),
         }
     }
 
     pub fn was_refused(&self, plan: &Plan) -> bool {
         let says = |words: &String| memmem::find(&self.said, words.as_bytes()).is_some();
-        matches!(self.stage, Stage::LoggingIn { .. })
+        matches!(self.stage, LinkStage::LoggingIn { .. })
             && plan.holder.dialer.refusals.iter().any(says)
     }
 }

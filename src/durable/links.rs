@@ -6,12 +6,12 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::frames::{FromHolder, ToHolder};
+use super::keepalive::Keepalive;
 use super::link::{Heard, Link};
 use super::login::Login;
 use super::poller::{Poller, Readable};
 use super::protocol::Plan;
-use super::pulse::Pulse;
-use super::tries::{Step, Tries};
+use super::retries::{Retries, Step};
 use crate::protocol::{LinkReport, LinkState, Prompt};
 
 /// The monotonic clock stops while the machine sleeps, so the holder's timeout is looked at this often.
@@ -22,8 +22,8 @@ pub struct Links {
     plan: Plan,
     current: Option<Link>,
     next: Option<Link>,
-    pulse: Pulse,
-    tries: Tries,
+    keepalive: Keepalive,
+    retries: Retries,
     login: Login,
     /// Why it is down.
     why: String,
@@ -34,18 +34,19 @@ pub struct Links {
 impl Links {
     /// `first` has no time limit, since a person may be answering it.
     pub fn new(plan: Plan, first: Option<Link>, now: Instant) -> Self {
-        let (pulse, mut tries) = (Pulse::new(plan.holder.timeout(), now), Tries::new(now));
+        let (keepalive, mut retries) =
+            (Keepalive::new(plan.holder.timeout(), now), Retries::new(now));
         let mut why = String::new();
         if first.is_none() {
-            tries.want(now);
+            retries.want(now);
             why = "the shell is being picked up again".into();
         }
         Self {
             plan,
             current: None,
             next: first,
-            pulse,
-            tries,
+            keepalive,
+            retries,
             login: Login::default(),
             why,
             heard_at: SystemTime::now(),
@@ -53,7 +54,7 @@ impl Links {
     }
 
     pub fn is_up(&self) -> bool {
-        self.current.is_some() && !self.pulse.is_silent()
+        self.current.is_some() && !self.keepalive.is_silent()
     }
 
     pub fn has_any(&self) -> bool {
@@ -66,14 +67,14 @@ impl Links {
     }
 
     pub fn has_failed(&self) -> bool {
-        !self.is_up() && self.tries.has_failed()
+        !self.is_up() && self.retries.has_failed()
     }
 
     pub fn report(&self) -> LinkReport {
         if self.is_up() {
             return LinkReport { state: LinkState::Up, ..LinkReport::default() };
         }
-        let (needs_person, prompt) = (self.tries.needs_person(), self.login.prompt().cloned());
+        let (needs_person, prompt) = (self.retries.needs_person(), self.login.prompt().cloned());
         LinkReport { message: self.why.clone(), needs_person, prompt, ..LinkReport::default() }
     }
 
@@ -82,8 +83,8 @@ impl Links {
     }
 
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
-        let pulse = self.current.as_ref().map(|_| self.pulse.deadline());
-        [pulse, self.tries.deadline(), Some(now + LOOK_EVERY)].into_iter().flatten().min()
+        let keepalive = self.current.as_ref().map(|_| self.keepalive.deadline());
+        [keepalive, self.retries.deadline(), Some(now + LOOK_EVERY)].into_iter().flatten().min()
     }
 
     /// After a `Hello`, all is from that link.
@@ -97,7 +98,7 @@ impl Links {
         if let Some(link) = &mut self.current {
             let received = link.receive(ready, buffer, |heard| {
                 if let Heard::Frame(frame, _) = &heard {
-                    self.pulse.note_heard();
+                    self.keepalive.note_heard();
                     if *frame != FromHolder::Gone {
                         self.heard_at = SystemTime::now();
                     }
@@ -106,7 +107,7 @@ impl Links {
             });
             if let Err(why) = received {
                 (self.current, self.why) = (None, why);
-                self.tries.want(now);
+                self.retries.want(now);
             }
         }
         let Some(link) = &mut self.next else { return };
@@ -117,13 +118,13 @@ impl Links {
         });
         if is_greeted {
             (self.current, self.heard_at) = (self.next.take(), SystemTime::now());
-            self.pulse.begin_link();
+            self.keepalive.begin_link();
             self.stop_trying();
         }
         match received {
             Err(why) if is_greeted => {
                 (self.current, self.why) = (None, why);
-                self.tries.want(now);
+                self.retries.want(now);
             }
             Err(why) => self.fail(why, now),
             Ok(()) => {}
@@ -133,26 +134,26 @@ impl Links {
     fn fail(&mut self, why: String, now: Instant) {
         let was_refused = self.next.take().is_some_and(|link| link.was_refused(&self.plan));
         let is_unanswered = self.login.end_try();
-        self.tries.fail(was_refused || is_unanswered, now);
+        self.retries.fail(was_refused || is_unanswered, now);
         self.why = why;
     }
 
     fn stop_trying(&mut self) {
         (self.next, self.login) = (None, Login::default());
-        self.tries.reset();
+        self.retries.reset();
     }
 
     pub fn update(&mut self, may_try: bool, now: Instant) {
-        if self.current.is_some() && self.pulse.take_silence(now) {
+        if self.current.is_some() && self.keepalive.take_silence(now) {
             self.why = "the box does not answer".into();
             self.current.take_if(|_| self.plan.holder.dialer.is_exclusive);
-            self.tries.want(now);
+            self.retries.want(now);
         }
         // A try that asks nothing is left to finish, as the holder may have taken it already.
         if (self.is_up() && (self.next.is_none() || self.login.prompt().is_some())) || !may_try {
             return self.stop_trying();
         }
-        match self.tries.step(now) {
+        match self.retries.step(now) {
             Some(Step::Start(failures)) => match Link::again(&self.plan, failures) {
                 Ok(link) => self.next = Some(link),
                 Err(error) => self.fail(error.to_string(), now),
@@ -163,25 +164,25 @@ impl Links {
     }
 
     pub fn wake(&mut self, is_person: bool) {
-        self.pulse.note_busy();
-        self.tries.wake(is_person);
+        self.keepalive.note_busy();
+        self.retries.wake(is_person);
     }
 
     pub fn note_output(&mut self) {
-        self.pulse.note_busy();
+        self.keepalive.note_busy();
     }
 
     pub fn ask(&mut self, prompt: Prompt, now: Instant) {
         if self.next.is_some() {
             self.login.ask(prompt);
-            self.tries.extend(now);
+            self.retries.extend(now);
         }
     }
 
     pub fn answer(&mut self, answer: String, now: Instant) {
         if self.login.answer(answer) {
-            self.tries.extend(now);
-            self.tries.wake(true);
+            self.retries.extend(now);
+            self.retries.wake(true);
         }
     }
 
@@ -198,15 +199,15 @@ impl Links {
         if let Some(link) = &mut self.current {
             link.send(frame, written);
             link.flush();
-            self.pulse.note_sent(now);
+            self.keepalive.note_sent(now);
         }
     }
 
     /// A ping is due even if the link has taken nothing, since its silence is counted from then.
     pub fn ping_if_due(&mut self, written: impl FnOnce() -> u64, now: Instant) {
-        match self.pulse.needs_ping(now) {
+        match self.keepalive.needs_ping(now) {
             true if self.can_send() => self.send(&ToHolder::Ack, written(), now),
-            true => self.pulse.note_sent(now),
+            true => self.keepalive.note_sent(now),
             false => {}
         }
     }

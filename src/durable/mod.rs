@@ -5,16 +5,16 @@ mod askpass;
 mod control;
 mod frames;
 mod hang_up;
+mod keepalive;
 mod link;
 mod links;
 mod login;
 mod poller;
 mod protocol;
-mod pulse;
 mod relay;
+mod retries;
 mod streams;
 mod terminal;
-mod tries;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -29,7 +29,7 @@ pub use protocol::{
     VERSION,
 };
 use relay::Relay;
-pub use tries::relink_delay;
+pub use retries::relink_delay;
 
 use crate::os::process::ExitStatus;
 use crate::protocol::STATUS_FAILURE;

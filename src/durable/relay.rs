@@ -25,7 +25,7 @@ const LINGER_FOR: Duration = Duration::from_millis(1500);
 const CHECK_SOCKET_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(PartialEq)]
-enum Stage {
+enum RelayStage {
     /// No holder has answered yet.
     Starting,
     PickingUp,
@@ -46,7 +46,7 @@ enum Stage {
 
 /// The state of the bridge's main loop.
 pub struct Relay {
-    stage: Stage,
+    stage: RelayStage,
     terminal: Terminal,
     links: Links,
     control: Control,
@@ -67,10 +67,10 @@ impl Relay {
         let (stage, first) = if let Task::Start { script, term } = &plan.task {
             let (modes, timeout) = (Terminal::modes(), plan.holder.timeout_secs);
             let start = json!({"script": script, "term": term, "modes": modes, "timeout": timeout});
-            (Stage::Starting, Some(Link::first(plan, start, Terminal::fd())?))
+            (RelayStage::Starting, Some(Link::first(plan, start, Terminal::fd())?))
         } else {
             terminal.take();
-            (Stage::PickingUp, None)
+            (RelayStage::PickingUp, None)
         };
         Ok(Self {
             stage,
@@ -101,7 +101,7 @@ impl Relay {
             self.transmit(now);
             self.control
                 .report(&LinkReport { skipped: self.output.skipped(), ..self.links.report() });
-            if let Stage::Done(outcome) = &self.stage
+            if let RelayStage::Done(outcome) = &self.stage
                 && (outcome.is_none()
                     || self.output.unwritten().is_empty()
                     || self.terminal.is_hung_up())
@@ -117,7 +117,7 @@ impl Relay {
         self.links.watch(&mut poller);
         self.control.watch(&mut poller);
         let own = match self.stage {
-            Stage::Ending { until, .. } | Stage::Leaving { until } => Some(until),
+            RelayStage::Ending { until, .. } | RelayStage::Leaving { until } => Some(until),
             _ => None,
         };
         let deadlines = [own, self.terminal.deadline(), self.links.deadline(Instant::now())];
@@ -129,7 +129,7 @@ impl Relay {
         let (received, mut is_gone) = (output.received(), false);
         self.links.receive(ready, buffer, now, |heard| match heard {
             Heard::Text { bytes, is_stderr }
-                if *stage == Stage::Starting && !(is_stderr && *is_quiet) =>
+                if *stage == RelayStage::Starting && !(is_stderr && *is_quiet) =>
             {
                 output.show(bytes);
                 // Now, while the terminal still turns line feeds into line breaks.
@@ -138,13 +138,13 @@ impl Relay {
             Heard::Text { .. } => {}
             Heard::Frame(FromHolder::Hello { end }, typed) => {
                 match stage {
-                    Stage::Starting => *stage = Stage::Running,
-                    Stage::PickingUp => {
+                    RelayStage::Starting => *stage = RelayStage::Running,
+                    RelayStage::PickingUp => {
                         output.mark_as_past(end);
                         terminal.jolt(now);
-                        *stage = Stage::Running;
+                        *stage = RelayStage::Running;
                     }
-                    Stage::Ending { is_sent, .. } => *is_sent = false,
+                    RelayStage::Ending { is_sent, .. } => *is_sent = false,
                     _ => {}
                 }
                 terminal.take();
@@ -188,9 +188,11 @@ impl Relay {
                 ToBridge::Wake { is_person } => self.links.wake(is_person),
                 ToBridge::Ask(prompt) => self.links.ask(prompt, now),
                 ToBridge::Answer(answer) => self.links.answer(answer, now),
-                ToBridge::HangUp if matches!(self.stage, Stage::Starting | Stage::Done(_)) => {
+                ToBridge::HangUp
+                    if matches!(self.stage, RelayStage::Starting | RelayStage::Done(_)) =>
+                {
                     self.control.tell_hung_up(Ok(()));
-                    self.stage = Stage::Done(None);
+                    self.stage = RelayStage::Done(None);
                 }
                 ToBridge::HangUp => {
                     self.links.wake(false);
@@ -211,36 +213,40 @@ impl Relay {
     fn update(&mut self, now: Instant) {
         let why = || self.links.report().message;
         match self.stage {
-            Stage::Starting if self.terminal.is_hung_up() => self.stage = Stage::Done(None),
-            Stage::Starting if !self.links.has_any() => {
+            RelayStage::Starting if self.terminal.is_hung_up() => {
+                self.stage = RelayStage::Done(None)
+            }
+            RelayStage::Starting if !self.links.has_any() => {
                 self.finish(Outcome::NotStarted(why()), Ok(()))
             }
-            Stage::Running | Stage::PickingUp if self.terminal.is_hung_up() => {
-                self.stage = Stage::Leaving { until: now + LINGER_FOR }
+            RelayStage::Running | RelayStage::PickingUp if self.terminal.is_hung_up() => {
+                self.stage = RelayStage::Leaving { until: now + LINGER_FOR }
             }
-            Stage::Running | Stage::PickingUp
+            RelayStage::Running | RelayStage::PickingUp
                 if self.links.has_failed() && self.links.is_overdue() =>
             {
                 self.finish(Outcome::TimedOut, Ok(()))
             }
-            Stage::Leaving { until } if now >= until => self.stage = Stage::Done(None),
-            Stage::Ending { until, .. } if now >= until => {
+            RelayStage::Leaving { until } if now >= until => self.stage = RelayStage::Done(None),
+            RelayStage::Ending { until, .. } if now >= until => {
                 let why =
                     if self.links.is_up() { "the box did not confirm it".into() } else { why() };
                 self.finish(Outcome::Gone, Err(why))
             }
             _ => {}
         }
-        self.links.update(!matches!(self.stage, Stage::Leaving { .. } | Stage::Done(_)), now);
+        self.links
+            .update(!matches!(self.stage, RelayStage::Leaving { .. } | RelayStage::Done(_)), now);
     }
 
     /// `outcome` counts only if nothing else had begun to end it.
     fn finish(&mut self, outcome: Outcome, hung_up: Result<(), String>) {
         self.control.tell_hung_up(hung_up);
-        self.stage = Stage::Done(match std::mem::replace(&mut self.stage, Stage::Running) {
-            Stage::Ending { outcome, .. } | Stage::Done(outcome) => outcome,
-            _ => Some(outcome),
-        });
+        self.stage =
+            RelayStage::Done(match std::mem::replace(&mut self.stage, RelayStage::Running) {
+                RelayStage::Ending { outcome, .. } | RelayStage::Done(outcome) => outcome,
+                _ => Some(outcome),
+            });
     }
 
     fn transmit(&mut self, now: Instant) {
@@ -249,13 +255,13 @@ impl Relay {
         let size = self.terminal.size();
         while links.can_send() {
             let frame = match (&mut *stage, self.told_size.replace(size)) {
-                (Stage::Ending { is_sent: is_sent @ false, .. }, _) => {
+                (RelayStage::Ending { is_sent: is_sent @ false, .. }, _) => {
                     *is_sent = true;
                     ToHolder::HangUp
                 }
-                (Stage::Running, None) => ToHolder::Resume { offset: output.received(), size },
-                (Stage::Running, Some(told)) if told != size => ToHolder::Resize(size),
-                (Stage::Running, _) if let Some(bytes) = input.next_frame() => {
+                (RelayStage::Running, None) => ToHolder::Resume { offset: output.received(), size },
+                (RelayStage::Running, Some(told)) if told != size => ToHolder::Resize(size),
+                (RelayStage::Running, _) if let Some(bytes) = input.next_frame() => {
                     ToHolder::Input(bytes)
                 }
                 _ if output.needs_ack() => ToHolder::Ack,
@@ -267,7 +273,7 @@ impl Relay {
     }
 }
 
-impl Stage {
+impl RelayStage {
     /// The first reason wins.
     fn end(&mut self, outcome: Option<Outcome>, until: Instant) {
         if !matches!(self, Self::Ending { .. } | Self::Done(_)) {

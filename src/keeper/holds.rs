@@ -19,7 +19,7 @@ pub const KEEP_OUTPUT_FOR: Duration = Duration::from_secs(600);
 /// The same, if nobody has seen it.
 pub const KEEP_UNSEEN_FOR: Duration = Duration::from_hours(24);
 
-struct Entry {
+struct TimedHold {
     held: Held,
     /// When it is to be hung up or forgotten. Only set while there is no server.
     due: Option<Instant>,
@@ -37,7 +37,7 @@ pub struct Expired {
 /// The keeper's table of sessions.
 #[derive(Default)]
 pub struct Holds {
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, TimedHold>,
     pub shells: Shells,
     has_server: bool,
 }
@@ -66,7 +66,7 @@ impl Holds {
             }
         }
         let ended_at = old.and_then(|old| old.ended_at);
-        self.entries.insert(hold.id.clone(), Entry { held, due: None, ended_at });
+        self.entries.insert(hold.id.clone(), TimedHold { held, due: None, ended_at });
     }
 
     pub fn release(&mut self, id: &str, now: Instant) {
@@ -135,7 +135,7 @@ impl Holds {
     }
 }
 
-impl Entry {
+impl TimedHold {
     fn hang_up(&mut self, shells: &mut Shells, now: Instant) {
         let (hold, pty) = (&self.held.hold, self.held.pty.take());
         if let (Some(pid), None, Stage::Open) = (hold.pid.and_then(pid_from), hold.exit, hold.stage)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 
 use super::auth::Links;
-use super::keeper_client::{Connection, Keeping, Kept};
+use super::keeper_client::{Connection, KeeperClient, Kept};
 use super::stored::handover::{self, Header, Line, StoredGrant};
 use super::stored::{SessionRecord, StoredInfo};
 use crate::keeper::{Command, Held, Stage};
@@ -76,7 +76,7 @@ fn inherit(fd: RawFd) -> Option<std::os::fd::OwnedFd> {
 
 /// The connection to the keeper, and the sessions to recover.
 pub struct Inheritance {
-    pub keeping: Arc<Keeping>,
+    pub keeper_client: Arc<KeeperClient>,
     pub sessions: Vec<(Held, Kept)>,
     /// The last server's own hold.
     own: Option<Held>,
@@ -85,9 +85,9 @@ pub struct Inheritance {
 impl Inheritance {
     /// Finds or starts the keeper, and learns what it holds. It is to run `revive` if this server dies.
     pub async fn from_keeper(paths: &ServerPaths, revive: Option<Command>) -> Result<Self> {
-        let keeping = Keeping::start(paths.clone(), revive, None, Vec::new());
-        keeping.ready(KEEPER_WITHIN).await?;
-        Ok(Self::new(keeping))
+        let keeper_client = KeeperClient::start(paths.clone(), revive, None, Vec::new());
+        keeper_client.ready(KEEPER_WITHIN).await?;
+        Ok(Self::new(keeper_client))
     }
 
     /// With shells to keep, a keeper that does not answer is no reason to stop.
@@ -99,17 +99,18 @@ impl Inheritance {
         let Handover { header, holds, .. } = handover;
         let connection =
             header.keeper.and_then(|(fd, pid)| Connection::new(inherit(fd)?, pid).ok());
-        let keeping = Keeping::start(paths.clone(), revive, connection, std::mem::take(holds));
-        if let Err(error) = keeping.ready(KEEPER_AFTER_RESTART_WITHIN).await {
+        let keeper_client =
+            KeeperClient::start(paths.clone(), revive, connection, std::mem::take(holds));
+        if let Err(error) = keeper_client.ready(KEEPER_AFTER_RESTART_WITHIN).await {
             tracing::error!("{error:#}");
         }
-        Self::new(keeping)
+        Self::new(keeper_client)
     }
 
-    fn new(keeping: Arc<Keeping>) -> Self {
-        let mut sessions = keeping.recover();
+    fn new(keeper_client: Arc<KeeperClient>) -> Self {
+        let mut sessions = keeper_client.recover();
         let own = sessions.extract_if(.., |(held, _)| held.hold.id == SERVER_HOLD).next();
-        Self { keeping, sessions, own: own.map(|(held, _)| held) }
+        Self { keeper_client, sessions, own: own.map(|(held, _)| held) }
     }
 
     pub fn last_port(&self) -> Option<u16> {
@@ -126,7 +127,7 @@ impl Inheritance {
         let links = Links::new(&memory, grants);
         let mut held = Held::new(SERVER_HOLD.into(), Stage::Closed, memory.fd());
         held.hold.record = to_raw_value(&ServerRecord { port }).expect("it is plain data");
-        self.keeping.hold(held);
+        self.keeper_client.hold(held);
         links
     }
 }

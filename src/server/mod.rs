@@ -213,7 +213,7 @@ async fn serve(
 ) -> Result<()> {
     let address = sockets.address();
     let links = inheritance.take_links(address.map(|address| address.port()));
-    let Inheritance { keeping, sessions, .. } = inheritance;
+    let Inheritance { keeper_client, sessions, .. } = inheritance;
     let url = address.map(|address| page_url(address, &startup.settings));
     let token_file = startup.settings.token_file.clone().unwrap_or_else(|| startup.paths.token());
     let mut history = History::new(startup.paths.history());
@@ -234,7 +234,7 @@ async fn serve(
     let Startup { settings, paths, .. } = &startup;
     let journal = Journal::start(log.clone(), history, counters.into(), settings, paths, full)?;
     let registry =
-        Registry::new(startup.settings, startup.paths, journal, keeping, startup.background);
+        Registry::new(startup.settings, startup.paths, journal, keeper_client, startup.background);
     registry.recover(past, sessions).await;
     registry.journal.recordings.keep_sweeping();
     tokio::spawn(registry.clone().end_when_full(full_recordings));
@@ -309,7 +309,7 @@ async fn stop(app: &App, durables: DurableShells) {
     tracing::info!("stopping");
     let registry = &app.registry;
     registry.set_phase(Phase::Stopping);
-    registry.keeping.cancel_revive();
+    registry.keeper_client.cancel_revive();
     let socket = registry.paths.socket.clone();
     let removed = blocking::DIRECTORIES.run(|| std::fs::remove_file(socket));
     let _ = tokio::join!(timeout(DISK_WITHIN, removed), registry.finish_starts());
@@ -324,7 +324,7 @@ async fn stop(app: &App, durables: DurableShells) {
             "some shells could not be hung up in time"
         );
     }
-    tokio::join!(registry.journal.flush(), registry.keeping.quit());
+    tokio::join!(registry.journal.flush(), registry.keeper_client.quit());
     registry.set_phase(Phase::Stopped);
     let _ = timeout(CLIENTS_TOLD_WITHIN, registry.all_clients_gone()).await;
     let _ = timeout(CLIENTS_TOLD_WITHIN, app.connections.closed()).await;

@@ -83,8 +83,8 @@ impl Restarter {
         reply: &mut Option<oneshot::Sender<Result<(), ApiError>>>,
     ) -> Result<std::convert::Infallible> {
         // First with no sessions, so that the usual mistakes disturb no client.
-        let keeping = &app.registry.keeping;
-        keeping.ready(KEEPER_WITHIN).await?;
+        let keeper_client = &app.registry.keeper_client;
+        keeper_client.ready(KEEPER_WITHIN).await?;
         self.check(&mut self.state(app, &Handed::default(), Vec::new())?).await?;
         app.registry.set_phase(Phase::Restarting);
         if let Some(reply) = reply.take() {
@@ -94,7 +94,7 @@ impl Restarter {
         let _thaw_on_drop = app.registry.freeze().await;
         let requests_done_by = requests_done_by.max(Instant::now() + REFUSALS_SENT_WITHIN);
         let _ = timeout_at(requests_done_by, app.connections.closed()).await;
-        self.check(&mut self.state(app, &keeping.handed(), app.registry.closes())?).await?;
+        self.check(&mut self.state(app, &keeper_client.handed(), app.registry.closes())?).await?;
         app.registry.journal.flush().await;
         let _no_forks = FORKS.turn().await;
         let give_up_at = Instant::now() + KEEPER_WITHIN;
@@ -102,7 +102,7 @@ impl Restarter {
             let closes = app.registry.closes();
             let exec =
                 |handed| Ok::<_, Error>(self.exec(&self.state(app, &handed, closes)?, &handed));
-            if let Some(failure) = keeping.hand_over(exec) {
+            if let Some(failure) = keeper_client.hand_over(exec) {
                 return Err(failure?);
             }
             ensure!(Instant::now() < give_up_at, "the keeper is not answering");

@@ -26,13 +26,13 @@ pub struct Grant {
     pub lifetime: Lifetime,
 }
 
-struct Entry {
+struct LinkEntry {
     stored: StoredGrant,
     grant: Arc<Grant>,
     _issuer: Issuer,
 }
 
-impl Entry {
+impl LinkEntry {
     fn new(stored: StoredGrant) -> Self {
         let issuer = Issuer::default();
         let grant = Grant {
@@ -62,7 +62,7 @@ impl Entry {
 
 /// The table of shared links.
 pub struct Links {
-    entries: Vec<Entry>,
+    entries: Vec<LinkEntry>,
     cell: Cell,
 }
 
@@ -73,25 +73,26 @@ impl Links {
     }
 
     pub fn new(memory: &Arc<Memory>, grants: Vec<StoredGrant>) -> Self {
-        let entries = grants.into_iter().map(Entry::new).collect();
+        let entries = grants.into_iter().map(LinkEntry::new).collect();
         let mut links = Self { entries, cell: Cell::new(memory, Slot::Links) };
         links.save_all();
         links
     }
 
     /// Those that have not expired.
-    fn open(&mut self) -> &[Entry] {
+    fn open(&mut self) -> &[LinkEntry] {
         self.entries.retain(|entry| entry.stored.expires_at > SystemTime::now());
         &self.entries
     }
 
     pub fn find(&mut self, offered: &str) -> Option<Arc<Grant>> {
-        let is_it = |entry: &&Entry| entry.stored.token.as_bytes().ct_eq(offered.as_bytes()).into();
+        let is_it =
+            |entry: &&LinkEntry| entry.stored.token.as_bytes().ct_eq(offered.as_bytes()).into();
         Some(self.open().iter().find(is_it)?.grant.clone())
     }
 
     pub fn list(&mut self) -> Vec<LinkInfo> {
-        self.open().iter().map(Entry::describe).collect()
+        self.open().iter().map(LinkEntry::describe).collect()
     }
 
     pub fn add(&mut self, stored: StoredGrant) -> Result<LinkInfo, ApiError> {
@@ -101,7 +102,7 @@ impl Links {
             );
             return Err(ErrorCode::LimitReached.because(why));
         }
-        let (line, entry) = (json_line(&stored), Entry::new(stored));
+        let (line, entry) = (json_line(&stored), LinkEntry::new(stored));
         let info = entry.describe();
         self.entries.push(entry);
         if !self.cell.append(&[&line]) {

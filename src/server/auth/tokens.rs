@@ -55,13 +55,13 @@ impl NamedToken {
     }
 }
 
-struct Entry {
+struct TokenEntry {
     token: Arc<NamedToken>,
     /// `None` once it is revoked. The entry stays until the file says so too.
     issuer: Option<Issuer>,
 }
 
-impl Entry {
+impl TokenEntry {
     fn new(stored: StoredToken) -> Result<Self, ApiError> {
         let globs =
             stored.boxes.iter().map(|glob| BoxGlob::parse(glob)).collect::<Result<_, _>>()?;
@@ -75,7 +75,7 @@ impl Entry {
 pub struct Tokens {
     path: PathBuf,
     /// Read when first needed, so that a server which has none never waits for that disk.
-    entries: OnceCell<Mutex<Vec<Entry>>>,
+    entries: OnceCell<Mutex<Vec<TokenEntry>>>,
     /// One change at a time, until its file has been written.
     changing: Arc<tokio::sync::Mutex<()>>,
 }
@@ -86,13 +86,13 @@ impl Tokens {
     }
 
     /// A file that cannot be read lets no named token in, and is never written over.
-    async fn entries(&self) -> Result<MutexGuard<'_, Vec<Entry>>, ApiError> {
+    async fn entries(&self) -> Result<MutexGuard<'_, Vec<TokenEntry>>, ApiError> {
         let load = async || {
             let path = self.path.clone();
             let stored = FILES.read("the tokens", move || tokens::read(&path)).await?;
             let stored = stored.map_err(|error| self.failure("read", &error))?;
             Ok::<_, ApiError>(Mutex::new(
-                stored.into_iter().map(Entry::new).collect::<Result<_, _>>()?,
+                stored.into_iter().map(TokenEntry::new).collect::<Result<_, _>>()?,
             ))
         };
         Ok(lock(self.entries.get_or_try_init(load).await?))
@@ -127,7 +127,7 @@ impl Tokens {
         let boxes = if boxes.is_empty() { vec!["*".into()] } else { boxes };
         let (token, now) = (format!("{PREFIX}{}", random_hex::<24>()), Timestamp::now());
         let (created_at, expires_at) = (now.into(), ttl.map(|ttl| Timestamp(now.0 + ttl).into()));
-        let entry = Entry::new(StoredToken {
+        let entry = TokenEntry::new(StoredToken {
             name,
             sha256: sha256(&token),
             boxes,

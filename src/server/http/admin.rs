@@ -3,7 +3,7 @@
 use axum::Json;
 use tokio::sync::oneshot;
 
-use super::visit::Visit;
+use super::context::RequestContext;
 use crate::protocol::{API_LEVEL, ApiError, ErrorCode, Reason, ServerInfo, Timestamp};
 use crate::server::auth::{Action, Rights};
 use crate::server::registry::Phase;
@@ -13,17 +13,17 @@ pub async fn health() -> &'static str {
     "ok\n"
 }
 
-pub async fn show(visit: Visit) -> Json<ServerInfo> {
-    let (app, sessions) = (&visit.app, visit.sessions(false));
-    let may_name = |kind: &&Kind| match &visit.rights {
+pub async fn show(context: RequestContext) -> Json<ServerInfo> {
+    let (app, sessions) = (&context.app, context.sessions(false));
+    let may_name = |kind: &&Kind| match &context.rights {
         Rights::Named(token) => token.names_kind(kind.name),
         _ => kind.form.is_some(),
     };
     let own = ServerInfo {
         version: env!("CARGO_PKG_VERSION").into(),
         api: API_LEVEL,
-        actor: visit.actor(),
-        read_only: !visit.may(Action::Type),
+        actor: context.actor(),
+        read_only: !context.may(Action::Type),
         kinds: KINDS.iter().filter(may_name).map(|kind| kind.name.into()).collect(),
         pid: 0,
         keeper_pid: None,
@@ -39,13 +39,13 @@ pub async fn show(visit: Visit) -> Json<ServerInfo> {
         bytes_in: sessions.iter().map(|session| session.bytes_in).sum(),
         bytes_out: sessions.iter().map(|session| session.bytes_out).sum(),
     };
-    if !visit.may(Action::Inspect) {
+    if !context.may(Action::Inspect) {
         return Json(own);
     }
     let (bytes_in, bytes_out) = app.registry.journal.counters.traffic();
     Json(ServerInfo {
         pid: std::process::id(),
-        keeper_pid: app.registry.keeping.pid(),
+        keeper_pid: app.registry.keeper_client.pid(),
         socket: app.registry.paths.socket.to_string_lossy().into(),
         restart_error: app.restart_error.borrow().clone(),
         bytes_in,
@@ -55,28 +55,28 @@ pub async fn show(visit: Visit) -> Json<ServerInfo> {
 }
 
 /// Answers when every shell has ended.
-pub async fn stop(visit: Visit) -> Json<ServerInfo> {
-    let app = &visit.app;
-    let _ = app.stopped_by.set(visit.actor());
-    visit.trace.write_now();
+pub async fn stop(context: RequestContext) -> Json<ServerInfo> {
+    let app = &context.app;
+    let _ = app.stopped_by.set(context.actor());
+    context.trace.write_now();
     let mut phase = app.registry.phase();
     app.stop.notify_one();
     let _ = phase.wait_for(|&phase| phase == Phase::Stopped).await;
     let stopped = app.registry.journal.counters.closes().get(&Reason::ServerStopped).copied();
     Json(ServerInfo {
         stopped_sessions: Some(stopped.unwrap_or(0) as usize),
-        ..show(visit).await.0
+        ..show(context).await.0
     })
 }
 
 /// Answers when the new binary has passed its check. The next request reaches the new server.
-pub async fn restart(visit: Visit) -> Result<Json<ServerInfo>, ApiError> {
-    let app = &visit.app;
+pub async fn restart(context: RequestContext) -> Result<Json<ServerInfo>, ApiError> {
+    let app = &context.app;
     app.registry.check_open()?;
     let (reply, checked) = oneshot::channel();
     let _ = app.restart.send(reply).await;
     checked
         .await
         .unwrap_or_else(|_| Err(ErrorCode::RestartFailed.because("the server is stopping")))?;
-    Ok(show(visit).await)
+    Ok(show(context).await)
 }

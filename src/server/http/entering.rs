@@ -1,23 +1,23 @@
 //! Finds or starts the session that a terminal or a run is for.
 
-use super::visit::Visit;
+use super::context::RequestContext;
 use crate::protocol::{ApiError, Caller, ErrorCode, Surroundings, TerminalRequest};
 use crate::server::auth::Action;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::Handle;
 
 pub async fn enter(
-    visit: &Visit,
+    context: &RequestContext,
     request: &mut TerminalRequest,
     surroundings: &Surroundings,
 ) -> Result<(Handle, Option<Started>), ApiError> {
-    if visit.peer.local.is_some() {
+    if context.peer.local.is_some() {
         // A remote caller's agent is on another machine.
         request.caller = Caller { instance: request.caller.instance.take(), ..Caller::default() };
     }
-    let registry = &visit.app.registry;
-    let (handle, started) = find_or_start(visit, request, surroundings).await?;
-    visit.trace.edit(|entry| entry.instance = Some(handle.instance.clone()));
+    let registry = &context.app.registry;
+    let (handle, started) = find_or_start(context, request, surroundings).await?;
+    context.trace.edit(|entry| entry.instance = Some(handle.instance.clone()));
     check_nesting(registry, &handle, request)?;
     // A client that only reconnects is not someone coming back.
     if let (None, None, false, Some(agent)) =
@@ -55,19 +55,19 @@ pub fn warning_for(
 }
 
 async fn find_or_start(
-    visit: &Visit,
+    context: &RequestContext,
     request: &TerminalRequest,
     surroundings: &Surroundings,
 ) -> Result<(Handle, Option<Started>), ApiError> {
-    let (registry, target) = (&visit.app.registry, &request.target);
+    let (registry, target) = (&context.app.registry, &request.target);
     let instance =
         request.resume.as_ref().map(|resume| &resume.instance).or(request.instance.as_ref());
     if instance.is_some() || request.create == Some(false) {
-        return Ok((visit.find(target, instance)?, None));
+        return Ok((context.find(target, instance)?, None));
     }
     loop {
         registry.check_open()?;
-        if let Some(handle) = visit.live(target)?.filter(|_| !request.exclusive) {
+        if let Some(handle) = context.live(target)?.filter(|_| !request.exclusive) {
             return Ok((handle, None));
         }
         // A client that reconnects after every close would run the command for ever.
@@ -82,7 +82,7 @@ async fn find_or_start(
         }
         let TerminalRequest { target, shell, size, pixels, caller, .. } = request.clone();
         let surroundings = surroundings.clone();
-        match visit
+        match context
             .also(Action::Start)
             .start(StartRequest { target, shell, size, pixels, caller, surroundings })
             .await

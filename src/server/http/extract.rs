@@ -16,8 +16,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::App;
+use super::context::RequestContext;
 use super::listen::Peer;
-use super::visit::Visit;
 use crate::protocol::{
     ApiError, ErrorCode, Instance, QueryString, SURROUNDINGS_HEADER, Surroundings, Target,
     bad_request,
@@ -84,7 +84,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Target {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Visit {
+impl<S: Sync> FromRequestParts<S> for RequestContext {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
@@ -101,8 +101,8 @@ impl FromRequestParts<Arc<App>> for Named {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         let target = Target::from_request_parts(parts, app).await?;
         let Ok(query) = QueryString::from_request_parts(parts, app).await;
-        let Ok(visit) = Visit::from_request_parts(parts, app).await;
-        visit.find(&target, query.text("instance").map(Instance).as_ref()).map(Self)
+        let Ok(context) = RequestContext::from_request_parts(parts, app).await;
+        context.find(&target, query.text("instance").map(Instance).as_ref()).map(Self)
     }
 }
 

@@ -15,9 +15,9 @@ use futures_util::{StreamExt, stream};
 use hyper::body::Body as _;
 
 use super::App;
+use super::context::RequestContext;
 use super::listen::Peer;
 use super::trace::Trace;
-use super::visit::Visit;
 use crate::protocol::{ApiError, BoxName, QueryString, Target, check_name, cut_end};
 use crate::server::auth::{self, Action, Rights};
 use crate::server::lock::lock;
@@ -49,18 +49,18 @@ pub async fn guard(
             None => Rights::Owner,
         };
         trace.edit(|entry| entry.actor = Some(rights.actor()));
-        let visit = Visit { app, peer, rights, action, trace: trace.clone() };
-        visit.check(action, None)?;
+        let context = RequestContext { app, peer, rights, action, trace: trace.clone() };
+        context.check(action, None)?;
         if let Some(name) = box_name {
-            visit.check_box(name).await?;
+            context.check_box(name).await?;
         }
         if action.acts_at_once() {
             let target =
                 box_name.zip(part("session")).and_then(|(b, name)| Target::new(b, name).ok());
-            let live = target.and_then(|target| visit.app.registry.live(&target));
+            let live = target.and_then(|target| context.app.registry.live(&target));
             trace.begin(live.map(|handle| handle.instance)).await;
         }
-        run_route(visit, request, next).await
+        run_route(context, request, next).await
     };
     let response = answer.await.into_response();
     trace.end(response.extensions().get().copied());
@@ -68,12 +68,16 @@ pub async fn guard(
     response
 }
 
-async fn run_route(visit: Visit, mut request: Request, next: Next) -> Result<Response, ApiError> {
-    if !matches!(visit.rights, Rights::Shared(_)) {
-        visit.peer.authenticated();
+async fn run_route(
+    context: RequestContext,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    if !matches!(context.rights, Rights::Shared(_)) {
+        context.peer.authenticated();
     }
-    let end = visit.rights.lifetime().map(auth::Lifetime::end);
-    request.extensions_mut().insert(visit);
+    let end = context.rights.lifetime().map(auth::Lifetime::end);
+    request.extensions_mut().insert(context);
     let Some(mut end) = end else { return Ok(next.run(request).await) };
     tokio::select! {
         biased;

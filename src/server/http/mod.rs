@@ -2,6 +2,7 @@
 
 mod admin;
 mod assets;
+mod context;
 mod entering;
 mod extract;
 mod guard;
@@ -18,7 +19,6 @@ mod sessions;
 mod terminal;
 mod tokens;
 mod trace;
-mod visit;
 
 use std::sync::{Arc, OnceLock};
 

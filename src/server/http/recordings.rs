@@ -13,8 +13,8 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 
+use super::context::RequestContext;
 use super::extract::Answer;
-use super::visit::Visit;
 use crate::protocol::{ApiError, ErrorCode, Instance, RecordingInfo};
 use crate::server::auth::Place;
 use crate::server::blocking::RECORDINGS;
@@ -23,22 +23,22 @@ use crate::server::blocking::RECORDINGS;
 const WRITTEN_WITHIN: Duration = Duration::from_millis(500);
 const CHUNK: u64 = 256 << 10;
 
-pub async fn list(visit: Visit) -> Answer<Vec<RecordingInfo>> {
-    let recordings = &visit.app.registry.journal.recordings;
+pub async fn list(context: RequestContext) -> Answer<Vec<RecordingInfo>> {
+    let recordings = &context.app.registry.journal.recordings;
     recordings.flush(WRITTEN_WITHIN).await;
     let store = recordings.store.clone();
     let mut all =
         RECORDINGS.read("the recordings", move || store.list()).await?.map_err(unreadable)?;
-    all.retain(|info| visit.sees(place_of(info)));
+    all.retain(|info| context.sees(place_of(info)));
     all.iter_mut().for_each(|info| info.live = recordings.is_live(&info.instance));
     Ok(Json(all))
 }
 
 pub async fn read(
-    visit: Visit,
+    context: RequestContext,
     Path(instance): Path<String>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let recordings = &visit.app.registry.journal.recordings;
+    let recordings = &context.app.registry.journal.recordings;
     recordings.flush(WRITTEN_WITHIN).await;
     let store = recordings.store.clone();
     let unknown = || {
@@ -51,11 +51,11 @@ pub async fn read(
             Err(error) if error.kind() == ErrorKind::NotFound => return Err(unknown()),
             opened => opened.map_err(unreadable)?,
         };
-    visit.check(visit.action, Some(place_of(&info))).map_err(|_| unknown())?;
-    info.id.parse().iter().for_each(|target| visit.trace.set_target(target));
-    visit.trace.edit(|entry| entry.instance = Some(info.instance));
+    context.check(context.action, Some(place_of(&info))).map_err(|_| unknown())?;
+    info.id.parse().iter().for_each(|target| context.trace.set_target(target));
+    context.trace.edit(|entry| entry.instance = Some(info.instance));
     // The file is a descriptor more, for as long as its reader takes.
-    let (file, len) = (Arc::new((file, visit.app.registry.admit_client()?)), info.bytes);
+    let (file, len) = (Arc::new((file, context.app.registry.admit_client()?)), info.bytes);
     let chunks = stream::iter((0..len).step_by(CHUNK as usize)).then(move |at| {
         let file = file.clone();
         async move {

@@ -10,9 +10,9 @@ use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::App;
+use super::context::RequestContext;
 use super::entering::{enter, warning_for};
 use super::extract::{Named, RawBody, json_lines};
-use super::visit::Visit;
 use crate::os::random_hex;
 use crate::protocol::{
     ApiError, HEARTBEAT_INTERVAL, QueryString, RunId, RunMessage, SessionChange, Surroundings,
@@ -28,7 +28,7 @@ const SHORT_SCRIPT: usize = 1024;
 type Lines = Result<axum::response::Response, ApiError>;
 
 pub async fn start(
-    visit: Visit,
+    context: RequestContext,
     target: Target,
     query: QueryString,
     surroundings: Surroundings,
@@ -38,7 +38,7 @@ pub async fn start(
     let id = query.parsed("id")?.unwrap_or_else(|| RunId(random_hex::<8>()));
     let mut request =
         TerminalRequest { tty: false, ..TerminalRequest::from_query(&query, target)? };
-    visit.trace.add("bytes", text.len());
+    context.trace.add("bytes", text.len());
     let (input_len, is_short) = (query.parsed::<usize>("stdin")?, text.len() <= SHORT_SCRIPT);
     let encode = move || {
         let too_long = || bad_request("stdin is more than the body's length");
@@ -48,8 +48,8 @@ pub async fn start(
         Script::new(text, input_len.map(|_| input))
     };
     let script = Some(if is_short { encode()? } else { NEW_JOBS.run(encode).await?? });
-    let permit = visit.app.registry.admit_client()?;
-    let (handle, started) = enter(&visit, &mut request, &surroundings).await?;
+    let permit = context.app.registry.admit_client()?;
+    let (handle, started) = enter(&context, &mut request, &surroundings).await?;
     if started.is_none() && request.shell.change() != SessionChange::default() {
         // One that has ended is refused below, unless it knows this run.
         let _ = handle.ask(Request::Keep(request.shell.change())).await;

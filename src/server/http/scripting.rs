@@ -12,8 +12,8 @@ use regex::{Regex, RegexBuilder};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::App;
+use super::context::{RequestContext, place_of};
 use super::extract::{Named, RawBody, json_lines};
-use super::visit::{Visit, place_of};
 use crate::protocol::{ApiError, Event, EventKind, QueryString, bad_request, parse_duration};
 use crate::server::auth::Action;
 use crate::server::blocking::NEW_JOBS;
@@ -25,12 +25,12 @@ const MAX_PATTERN_LEN: usize = 4096;
 const MAX_COMPILED_PATTERN: usize = 2 << 20;
 
 pub async fn send(
-    visit: Visit,
+    context: RequestContext,
     Named(handle): Named,
     query: QueryString,
     RawBody(mut text): RawBody,
 ) -> Result<Json<Response>, ApiError> {
-    visit.trace.add("bytes", text.len());
+    context.trace.add("bytes", text.len());
     let (keys, is_paste, enter) =
         (query.all_parsed("key")?, query.is_on("paste")?, query.is_on("enter")?);
     if is_paste {
@@ -46,7 +46,7 @@ pub async fn send(
 }
 
 pub async fn capture(
-    visit: Visit,
+    context: RequestContext,
     Named(handle): Named,
     query: QueryString,
 ) -> Result<impl IntoResponse, ApiError> {
@@ -57,10 +57,10 @@ pub async fn capture(
         (true, Some(_)) => return Err(bad_request("give history or since, not both")),
     };
     if query.is_on("peek")? && extent == Extent::Screen {
-        visit.trace.mark_as_peek();
+        context.trace.mark_as_peek();
     }
     // One who may not change a timer must not reset it.
-    let peek = query.is_on("peek")? || !visit.may(Action::Keep);
+    let peek = query.is_on("peek")? || !context.may(Action::Keep);
     let request = CaptureRequest { extent, styled: query.is_on("ansi")?, peek };
     let captured = handle.ask(Request::Capture(request)).await?;
     // It can be as large as the buffer.
@@ -94,8 +94,8 @@ fn compile(pattern: &str) -> Result<Regex, ApiError> {
     built.map_err(|error| bad_request(format!("bad parameter for: {error}")))
 }
 
-pub async fn events(visit: Visit) -> Result<impl IntoResponse, ApiError> {
-    let app = &visit.app;
+pub async fn events(context: RequestContext) -> Result<impl IntoResponse, ApiError> {
+    let app = &context.app;
     let reader =
         (app.registry.journal.subscribe(), app.registry.phase(), app.registry.admit_client()?);
     let lines = futures_util::stream::unfold(Some(reader), |reader| async {
@@ -116,7 +116,7 @@ pub async fn events(visit: Visit) -> Result<impl IntoResponse, ApiError> {
         Some((Arc::unwrap_or_clone(event), goes_on.then_some((events, phase, permit))))
     });
     let is_seen = move |event: &Event| {
-        ready(event.session.as_ref().is_none_or(|session| visit.sees(place_of(session))))
+        ready(event.session.as_ref().is_none_or(|session| context.sees(place_of(session))))
     };
     Ok(json_lines(lines.filter(is_seen)))
 }

@@ -4,8 +4,8 @@ use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
 
+use super::context::RequestContext;
 use super::extract::{Answer, JsonBody, Named};
-use super::visit::Visit;
 use crate::protocol::{
     ApiError, BoxInfo, BoxName, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession, Pixels,
     QueryString, Reason, SessionChange, SessionInfo, Surroundings, Target, bad_request, size_from,
@@ -16,8 +16,8 @@ use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Request, Response};
 use crate::server::transport::kind_at;
 
-pub async fn list(visit: Visit, query: QueryString) -> Answer<Vec<SessionInfo>> {
-    let mut sessions = visit.sessions(query.is_on("all")?);
+pub async fn list(context: RequestContext, query: QueryString) -> Answer<Vec<SessionInfo>> {
+    let mut sessions = context.sessions(query.is_on("all")?);
     if let Some(box_name) = query.text("box") {
         sessions.retain(|session| session.box_name == box_name);
     }
@@ -27,20 +27,20 @@ pub async fn list(visit: Visit, query: QueryString) -> Answer<Vec<SessionInfo>> 
         let live = sessions.iter().filter(|session| session.close.is_none()).count();
         sessions.truncate(live.saturating_add(most));
     }
-    visit.app.registry.add_activity(&mut sessions).await;
+    context.app.registry.add_activity(&mut sessions).await;
     Ok(Json(sessions))
 }
 
 pub async fn create(
-    visit: Visit,
+    context: RequestContext,
     surroundings: Surroundings,
     JsonBody(new): JsonBody<NewSession>,
 ) -> Result<(StatusCode, Json<SessionInfo>), ApiError> {
     let session = new.session.as_deref().unwrap_or(DEFAULT_SESSION);
     let target = Target::new(&new.box_name, session)?;
-    visit.trace.set_target(&target);
-    visit.check_box(&target.box_name).await?;
-    let (size, max) = (size_from(new.cols, new.rows)?, visit.app.registry.settings.limits.size);
+    context.trace.set_target(&target);
+    context.check_box(&target.box_name).await?;
+    let (size, max) = (size_from(new.cols, new.rows)?, context.app.registry.settings.limits.size);
     // A terminal cannot help its size, so is clamped. Here it was chosen, and would be relied on.
     if let Some(size) = size.filter(|size| size.cols > max.cols || size.rows > max.rows) {
         let why = format!("the size {size} is over the server's limit of {max}");
@@ -54,7 +54,7 @@ pub async fn create(
         surroundings,
         caller: new.caller,
     };
-    let started = visit.start(request).await?;
+    let started = context.start(request).await?;
     let (handle, warning) = (started.handle.clone(), started.warning.clone());
     Started::after(Some(started), handle.ask(Request::AwaitStart)).await?;
     match handle.info() {
@@ -65,30 +65,30 @@ pub async fn create(
     }
 }
 
-pub async fn show(visit: Visit, Named(handle): Named) -> Json<SessionInfo> {
+pub async fn show(context: RequestContext, Named(handle): Named) -> Json<SessionInfo> {
     let mut session = handle.info();
-    visit.app.registry.add_activity(std::slice::from_mut(&mut session)).await;
+    context.app.registry.add_activity(std::slice::from_mut(&mut session)).await;
     Json(session)
 }
 
 pub async fn change(
-    visit: Visit,
+    context: RequestContext,
     Named(handle): Named,
     JsonBody(change): JsonBody<SessionChange>,
 ) -> Answer<SessionInfo> {
     if change == SessionChange::default() {
         return Err(bad_request("give keep or keep_while_busy"));
     }
-    visit.trace.add("change", change);
+    context.trace.add("change", change);
     handle.ask(Request::Keep(change)).await?;
     Ok(Json(handle.info()))
 }
 
-pub async fn kill(visit: Visit, Named(handle): Named) -> Answer<SessionInfo> {
+pub async fn kill(context: RequestContext, Named(handle): Named) -> Answer<SessionInfo> {
     handle.info().check_live()?;
     Registry::end(
         std::slice::from_ref(&handle),
-        visit.close(Reason::Killed, "the session was killed"),
+        context.close(Reason::Killed, "the session was killed"),
     )
     .await?;
     Ok(Json(handle.info()))
@@ -98,26 +98,30 @@ pub async fn clients(Named(handle): Named) -> Answer<Response> {
     handle.ask(Request::ListClients).await.map(Json)
 }
 
-pub async fn detach(visit: Visit, Named(handle): Named, query: QueryString) -> Answer<Response> {
+pub async fn detach(
+    context: RequestContext,
+    Named(handle): Named,
+    query: QueryString,
+) -> Answer<Response> {
     handle.info().check_live()?;
     // An empty one must not come to mean all.
     let client = query.all("client").last().map(Into::into);
     handle
-        .ask(Request::Detach { client, by: format!("{} ({})", visit.actor(), visit.peer.name) })
+        .ask(Request::Detach { client, by: format!("{} ({})", context.actor(), context.peer.name) })
         .await
         .map(Json)
 }
 
-pub async fn boxes(visit: Visit, surroundings: Surroundings) -> Answer<Vec<BoxInfo>> {
-    let env = visit.app.registry.environment_for(&visit.allowed_of(surroundings));
-    let mut boxes = list_boxes(&visit.app.registry.settings.config, &env).await?;
-    let sessions = visit.sessions(false);
-    boxes.retain(|found| match &visit.rights {
+pub async fn boxes(context: RequestContext, surroundings: Surroundings) -> Answer<Vec<BoxInfo>> {
+    let env = context.app.registry.environment_for(&context.allowed_of(surroundings));
+    let mut boxes = list_boxes(&context.app.registry.settings.config, &env).await?;
+    let sessions = context.sessions(false);
+    boxes.retain(|found| match &context.rights {
         Rights::Named(token) if found.is_unlisted() => token.names_kind(&found.source),
-        _ => visit.sees(Place { name: &found.name, kind: found.transport.as_deref() }),
+        _ => context.sees(Place { name: &found.name, kind: found.transport.as_deref() }),
     });
     for found in &mut boxes {
-        if found.transport.is_none() && !visit.may(Action::Inspect) {
+        if found.transport.is_none() && !context.may(Action::Inspect) {
             found.detail = "the server's owner can see why".into();
         }
         found.sessions = sessions.iter().filter(|session| session.box_name == found.name).count();
@@ -126,18 +130,18 @@ pub async fn boxes(visit: Visit, surroundings: Surroundings) -> Answer<Vec<BoxIn
 }
 
 pub async fn release(
-    visit: Visit,
+    context: RequestContext,
     Path(name): Path<String>,
     query: QueryString,
 ) -> Answer<Vec<SessionInfo>> {
     if let BoxName::Address { kind, address } = BoxName::parse(&name)? {
         kind_at(kind, address)?;
     }
-    visit.app.registry.check_open()?;
+    context.app.registry.check_open()?;
     let (reason, how) = match query.is_on("stopped")? {
         true => (Reason::BoxStopped, "stopped"),
         false => (Reason::BoxReleased, "was released"),
     };
-    let close = visit.close(reason, &format!("the box {name} {how}"));
-    Ok(Json(Registry::end(&visit.live_in(&name), close).await?))
+    let close = context.close(reason, &format!("the box {name} {how}"));
+    Ok(Json(Registry::end(&context.live_in(&name), close).await?))
 }

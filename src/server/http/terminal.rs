@@ -14,15 +14,15 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
+use super::context::{RequestContext, place_of};
 use super::entering::{enter, warning_for};
-use super::visit::{Visit, place_of};
 use crate::protocol::{
     ApiError, ErrorCode, Instance, MAX_FRAME, QueryString, Reason, SUBPROTOCOL, SessionInfo,
     ShellOptions, Surroundings, Target, TerminalRequest,
 };
 use crate::server::auth::{Action, Grant, Lifetime, Rights, subprotocols};
 use crate::server::registry::Started;
-use crate::server::session::{self, CaptureRequest, Extent, Handle, Join, Socket, Visitor};
+use crate::server::session::{self, CaptureRequest, ClientIdentity, Extent, Handle, Join, Socket};
 use crate::server::transport::is_interactive_shell;
 
 /// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
@@ -31,7 +31,7 @@ const READ_BUFFER: usize = 4096;
 const LAST_SCREEN_WITHIN: Duration = Duration::from_millis(500);
 
 pub async fn upgrade(
-    visit: Visit,
+    context: RequestContext,
     query: QueryString,
     surroundings: Surroundings,
     mut request: Request,
@@ -47,12 +47,12 @@ pub async fn upgrade(
             .insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
     }
     let upgraded = hyper::upgrade::on(&mut request);
-    let busy = visit.app.connections.subscribe();
+    let busy = context.app.connections.subscribe();
     tokio::spawn(async move {
         let Ok(upgraded) = upgraded.await else { return };
         // One who may only watch must not be able to make the server hold large messages.
-        let limit = Some(if visit.may(Action::Type) {
-            visit.app.registry.settings.limits.message
+        let limit = Some(if context.may(Action::Type) {
+            context.app.registry.settings.limits.message
         } else {
             MAX_FRAME
         });
@@ -61,21 +61,21 @@ pub async fn upgrade(
         let stream =
             WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
         // From here on a refusal is a message, since a browser cannot read an HTTP status.
-        let mut socket = Socket::new(stream.await, visit.peer.fd);
-        match open(&visit, &query, &surroundings).await {
+        let mut socket = Socket::new(stream.await, context.peer.fd);
+        match open(&context, &query, &surroundings).await {
             Ok(Opened { join, handle, started, permit }) => {
                 (socket.permit, socket.access_end) =
-                    (Some(permit), visit.rights.lifetime().map(Lifetime::end));
-                visit.trace.begin(Some(handle.instance.clone())).await;
+                    (Some(permit), context.rights.lifetime().map(Lifetime::end));
+                context.trace.begin(Some(handle.instance.clone())).await;
                 Started::after(started, handle.join(join, socket)).await;
                 // The session writes the line, and has done so once it answers anything else.
-                if visit.app.registry.journal.audit.is_some() {
+                if context.app.registry.journal.audit.is_some() {
                     let _ = handle.ask(session::Request::ListClients).await;
                 }
             }
             Err(error) => {
-                visit.trace.end(Some(error.code));
-                drop(visit);
+                context.trace.end(Some(error.code));
+                drop(context);
                 socket.refuse(error).await
             }
         }
@@ -92,14 +92,14 @@ struct Opened {
 }
 
 async fn open(
-    visit: &Visit,
+    context: &RequestContext,
     query: &QueryString,
     surroundings: &Surroundings,
 ) -> Result<Opened, ApiError> {
-    let (registry, mut request) = (&visit.app.registry, allowed_request(visit, query).await?);
+    let (registry, mut request) = (&context.app.registry, allowed_request(context, query).await?);
     let permit = registry.admit_client()?;
-    let (mut handle, started) = enter(visit, &mut request, surroundings).await?;
-    let (info, is_guest) = (handle.info(), matches!(visit.rights, Rights::Shared(_)));
+    let (mut handle, started) = enter(context, &mut request, surroundings).await?;
+    let (info, is_guest) = (handle.info(), matches!(context.rights, Rights::Shared(_)));
     // To kill a session has always been the way to end its links.
     if is_guest && info.close.as_ref().is_some_and(|close| close.reason == Reason::Killed) {
         handle = registry.without_output(info.clone());
@@ -108,19 +108,23 @@ async fn open(
         registry.last_close(&request.target, Some(&handle.instance)).filter(|_| !is_guest);
     let was_left = started.is_some() && previous.as_ref().is_some_and(|close| close.unattended);
     let previous_screen = match request.wants_previous_screen && was_left {
-        true => last_screen(visit, &request.target, &handle.instance).await,
+        true => last_screen(context, &request.target, &handle.instance).await,
         false => None,
     };
     let join = Join {
-        visitor: Visitor::new(request.client.as_ref(), visit.actor(), visit.peer.name.clone()),
-        expiry: visit.rights.lifetime().and_then(Lifetime::expiry),
+        client_identity: ClientIdentity::new(
+            request.client.as_ref(),
+            context.actor(),
+            context.peer.name.clone(),
+        ),
+        expiry: context.rights.lifetime().and_then(Lifetime::expiry),
         is_guest,
         created: started.is_some(),
         previous,
         previous_screen,
         warning: warning_for(&request, &handle, started.as_ref()),
         setup: (request.wants_setup && !request.read_only)
-            .then(|| setup_of(visit, &info))
+            .then(|| setup_of(context, &info))
             .flatten(),
         request,
     };
@@ -128,15 +132,18 @@ async fn open(
 }
 
 /// Whoever may not type only watches, and whoever may not start a shell changes none.
-async fn allowed_request(visit: &Visit, query: &QueryString) -> Result<TerminalRequest, ApiError> {
-    let mut request = match &visit.rights {
+async fn allowed_request(
+    context: &RequestContext,
+    query: &QueryString,
+) -> Result<TerminalRequest, ApiError> {
+    let mut request = match &context.rights {
         Rights::Shared(grant) => shared_request(query, grant)?,
         _ => TerminalRequest::from_query(query, query.target()?)?,
     };
-    visit.trace.set_target(&request.target);
-    visit.check_box(&request.target.box_name).await?;
-    request.read_only |= !visit.may(Action::Type);
-    if !visit.may(Action::Start) {
+    context.trace.set_target(&request.target);
+    context.check_box(&request.target.box_name).await?;
+    request.read_only |= !context.may(Action::Type);
+    if !context.may(Action::Start) {
         (request.shell, request.caller) = Default::default();
         // With `create=1` it is refused, where there is no shell to watch.
         request.create.get_or_insert(false);
@@ -145,13 +152,13 @@ async fn allowed_request(visit: &Visit, query: &QueryString) -> Result<TerminalR
 }
 
 /// Of the shell before `new`. That then counts as seen.
-async fn last_screen(visit: &Visit, target: &Target, new: &Instance) -> Option<String> {
+async fn last_screen(context: &RequestContext, target: &Target, new: &Instance) -> Option<String> {
     let request = CaptureRequest { extent: Extent::Screen, styled: true, peek: false };
-    let last = visit
+    let last = context
         .app
         .registry
         .last_output(target, new)
-        .filter(|last| visit.sees(place_of(&last.info())))?;
+        .filter(|last| context.sees(place_of(&last.info())))?;
     match timeout(LAST_SCREEN_WITHIN, last.ask(session::Request::Capture(request))).await {
         Ok(Ok(session::Response::Captured(capture))) => {
             Some(capture.text).filter(|text| !text.is_empty())
@@ -161,7 +168,7 @@ async fn last_screen(visit: &Visit, target: &Target, new: &Instance) -> Option<S
 }
 
 /// A command is left out unless it is a shell: nobody who asks for a new shell means to run it again.
-fn setup_of(visit: &Visit, session: &SessionInfo) -> Option<Box<ShellOptions>> {
+fn setup_of(context: &RequestContext, session: &SessionInfo) -> Option<Box<ShellOptions>> {
     let mut setup = ShellOptions {
         labels: session.labels.clone(),
         record: session.recorded,
@@ -171,7 +178,7 @@ fn setup_of(visit: &Visit, session: &SessionInfo) -> Option<Box<ShellOptions>> {
     if !is_interactive_shell(&setup.cmd) {
         setup.cmd.clear();
     }
-    visit.check_start(place_of(session), &setup).ok().map(|()| setup.into())
+    context.check_start(place_of(session), &setup).ok().map(|()| setup.into())
 }
 
 /// A shared link opens its one instance.

@@ -4,30 +4,30 @@ use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
 
+use super::context::RequestContext;
 use super::extract::{Answer, JsonBody};
-use super::visit::Visit;
 use crate::protocol::{ApiError, NewToken, TokenInfo, parse_ttl};
 
-pub async fn list(visit: Visit) -> Answer<Vec<TokenInfo>> {
-    visit.app.access.tokens.list().await.map(Json)
+pub async fn list(context: RequestContext) -> Answer<Vec<TokenInfo>> {
+    context.app.access.tokens.list().await.map(Json)
 }
 
 pub async fn add(
-    visit: Visit,
+    context: RequestContext,
     JsonBody(new): JsonBody<NewToken>,
 ) -> Result<(StatusCode, Json<TokenInfo>), ApiError> {
-    visit.app.registry.check_open()?;
+    context.app.registry.check_open()?;
     let ttl = new.ttl.as_deref().map(parse_ttl).transpose()?;
-    Ok((StatusCode::CREATED, noted(&visit, visit.app.access.tokens.add(new, ttl).await?)))
+    Ok((StatusCode::CREATED, noted(&context, context.app.access.tokens.add(new, ttl).await?)))
 }
 
-pub async fn revoke(visit: Visit, Path(name): Path<String>) -> Answer<TokenInfo> {
-    visit.app.registry.check_open()?;
-    Ok(noted(&visit, visit.app.access.revoke_token(&name).await?))
+pub async fn revoke(context: RequestContext, Path(name): Path<String>) -> Answer<TokenInfo> {
+    context.app.registry.check_open()?;
+    Ok(noted(&context, context.app.access.revoke_token(&name).await?))
 }
 
-fn noted(visit: &Visit, info: TokenInfo) -> Json<TokenInfo> {
-    visit.trace.edit(|entry| {
+fn noted(context: &RequestContext, info: TokenInfo) -> Json<TokenInfo> {
+    context.trace.edit(|entry| {
         entry.add("name", &info.name);
         entry.add("boxes", &info.boxes);
         entry.add("read_only", info.read_only);

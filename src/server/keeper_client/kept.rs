@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use futures_util::task::AtomicWaker;
 
-use super::{Entry, Keeping};
+use super::{HoldEntry, KeeperClient};
 use crate::keeper::{Held, Stage, ToKeeper};
 use crate::os::process::ExitStatus;
 
@@ -26,18 +26,22 @@ impl ExitSlot {
 /// Dropping it leaves the hold as it is, for the next server.
 #[derive(Clone)]
 pub struct Kept {
-    keeping: Arc<Keeping>,
+    keeper_client: Arc<KeeperClient>,
     id: String,
     exit: Arc<ExitSlot>,
 }
 
 impl Kept {
-    pub(super) fn new(keeping: &Arc<Keeping>, entry: &Entry) -> Self {
-        Self { keeping: keeping.clone(), id: entry.held.hold.id.clone(), exit: entry.exit.clone() }
+    pub(super) fn new(keeper_client: &Arc<KeeperClient>, entry: &HoldEntry) -> Self {
+        Self {
+            keeper_client: keeper_client.clone(),
+            id: entry.held.hold.id.clone(),
+            exit: entry.exit.clone(),
+        }
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Held)) {
-        self.keeping.change(|table| {
+        self.keeper_client.change(|table| {
             if let Some(entry) = table.entries.get_mut(&self.id) {
                 change(&mut entry.held);
             }
@@ -53,7 +57,7 @@ impl Kept {
     }
 
     pub fn release(&self) {
-        self.keeping.change(|table| {
+        self.keeper_client.change(|table| {
             table.entries.remove(&self.id);
             table.send(&ToKeeper::Release(self.id.clone()), Vec::new());
         });

@@ -14,7 +14,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::io::Interest;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Connection, KeeperState, Keeping, Table};
+use super::{Connection, KeeperClient, KeeperState, Table};
 use crate::keeper::{self, Held, ToKeeper, ToServer, VERSION};
 use crate::os::paths::{self, ServerPaths, long_socket};
 use crate::os::process::{Watch, pid_from};
@@ -33,7 +33,7 @@ const MESSAGES_PER_TURN: usize = 32;
 /// Nothing tells when there is room for more descriptors to be on their way.
 const FLUSH_EVERY: Duration = Duration::from_millis(50);
 
-impl Keeping {
+impl KeeperClient {
     pub(super) async fn stay_connected(self: Arc<Self>, mut inherited: Option<Connection>) {
         let mut delay = Duration::ZERO;
         loop {

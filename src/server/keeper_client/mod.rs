@@ -30,7 +30,7 @@ use crate::server::lock::lock;
 const QUIT_WITHIN: Duration = Duration::from_secs(1);
 
 /// The server's copy of all that the keeper holds, which it sends to any new keeper.
-pub struct Keeping {
+pub struct KeeperClient {
     paths: ServerPaths,
     table: Mutex<Table>,
     state: watch::Sender<KeeperState>,
@@ -49,7 +49,7 @@ enum KeeperState {
 
 #[derive(Default)]
 struct Table {
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, HoldEntry>,
     connection: Option<Connection>,
     /// How to bring this server back.
     revive: Option<Command>,
@@ -66,7 +66,7 @@ pub struct Connection {
     is_synced: bool,
 }
 
-struct Entry {
+struct HoldEntry {
     held: Held,
     /// For the status of a shell whose parent cannot tell it: a keeper that has died, or this process.
     watch: Option<Watch>,
@@ -94,7 +94,7 @@ impl Connection {
     }
 }
 
-impl Keeping {
+impl KeeperClient {
     /// Without a `connection`, it finds the keeper or starts one. `holds` are those from before a restart.
     /// `revive` is what the keeper is to run if this server dies.
     pub fn start(
@@ -106,10 +106,10 @@ impl Keeping {
         let mut table = Table { revive, ..Table::default() };
         holds.into_iter().for_each(|held| _ = table.insert(held));
         let state = watch::Sender::new(KeeperState::Connecting(None));
-        let keeping =
+        let keeper_client =
             Arc::new(Self { paths, table: table.into(), state, has_backlog: Notify::new() });
-        tokio::spawn(keeping.clone().stay_connected(connection));
-        keeping
+        tokio::spawn(keeper_client.clone().stay_connected(connection));
+        keeper_client
     }
 
     pub async fn ready(&self, limit: Duration) -> Result<()> {
@@ -204,9 +204,9 @@ impl Keeping {
 }
 
 impl Table {
-    fn insert(&mut self, mut held: Held) -> &Entry {
+    fn insert(&mut self, mut held: Held) -> &HoldEntry {
         let (id, exit) = (held.hold.id.clone(), held.hold.exit.take());
-        let mut entry = Entry { held, watch: None, exit: Arc::default() };
+        let mut entry = HoldEntry { held, watch: None, exit: Arc::default() };
         match exit {
             Some(status) => entry.note_exit(status),
             None => entry.watch(),
@@ -247,7 +247,7 @@ impl Table {
     }
 }
 
-impl Entry {
+impl HoldEntry {
     fn watch(&mut self) {
         let hold = &self.held.hold;
         self.watch = hold.pid.filter(|_| hold.exit.is_none()).and_then(pid_from).map(Watch::new);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::{Keeping, Kept};
+use super::{KeeperClient, Kept};
 use crate::keeper::{Command, Held, ToKeeper};
 
 /// How long a start waits for a keeper to fork.
@@ -27,7 +27,7 @@ impl From<io::Error> for SpawnFailure {
     }
 }
 
-impl Keeping {
+impl KeeperClient {
     /// Blocks until `command` runs on `terminal`, and returns its pid. The new process reports for
     /// itself, so whenever the keeper dies, the command is run once and is not lost.
     pub fn spawn(

@@ -68,7 +68,7 @@ impl Snapshot {
     }
 
     /// Gives the oldest bytes to the base. [`Output::evict`] then drops them.
-    pub async fn make_room(&mut self) -> Eviction {
+    pub async fn prepare_eviction(&mut self) -> Eviction {
         let to = self.output.keep_from();
         if self.models.base.is_none() {
             self.models.base = Some(self.copy_of_base(0).await.into());

@@ -28,7 +28,7 @@ use super::config::Settings;
 use super::environment::Environment;
 use super::journal::history::Record;
 use super::journal::{Full, Journal};
-use super::keeper_client::Keeping;
+use super::keeper_client::KeeperClient;
 use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::os::open_files;
@@ -60,7 +60,7 @@ pub struct Registry {
     pub paths: ServerPaths,
     pub journal: Journal,
     pub agents: Agents,
-    pub keeping: Arc<Keeping>,
+    pub keeper_client: Arc<KeeperClient>,
     /// Then shells start as their callers' own children would.
     is_on_demand: bool,
     index: Mutex<Index>,
@@ -111,7 +111,7 @@ impl Registry {
         settings: Settings,
         paths: ServerPaths,
         journal: Journal,
-        keeping: Arc<Keeping>,
+        keeper_client: Arc<KeeperClient>,
         is_on_demand: bool,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -120,7 +120,7 @@ impl Registry {
             settings,
             paths,
             journal,
-            keeping,
+            keeper_client,
             is_on_demand,
             index: Mutex::default(),
             durables: Durables::default(),
@@ -136,7 +136,11 @@ impl Registry {
     }
 
     fn host(self: &Arc<Self>) -> Host {
-        Host { limits: self.settings.limits, observer: self.clone(), keeping: self.keeping.clone() }
+        Host {
+            limits: self.settings.limits,
+            observer: self.clone(),
+            keeper_client: self.keeper_client.clone(),
+        }
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {

@@ -11,7 +11,7 @@ use crate::keeper::{Held, Stage};
 use crate::protocol::{Close, Instance, SessionInfo};
 use crate::server::journal::history::{self, Record};
 use crate::server::keeper_client::Kept;
-use crate::server::session::Revived;
+use crate::server::session::Recovered;
 use crate::server::stored::{SessionRecord, StoredInfo};
 use crate::server::transport::Transport;
 
@@ -28,9 +28,9 @@ pub enum Past {
 impl Registry {
     pub async fn recover(self: &Arc<Self>, past: Past, holds: Vec<(Held, Kept)>) {
         let held = holds.iter().map(|(held, _)| Instance(held.hold.id.clone())).collect();
-        let revived: Vec<_> =
+        let recovered: Vec<_> =
             holds.into_iter().filter_map(|(held, kept)| self.revive(held, kept)).collect();
-        for Revived { handle, transport, .. } in &revived {
+        for Recovered { handle, transport, .. } in &recovered {
             self.durables.add(&handle.instance, transport.as_ref());
         }
         let mut to_pick_up = Vec::new();
@@ -38,7 +38,7 @@ impl Registry {
             Past::Restart(closes) => closes,
             Past::History(mut records) => {
                 self.agents.forget_all_but(&held);
-                self.complete_history(&records, &revived);
+                self.complete_history(&records, &recovered);
                 let has_no_bridge = |record: &mut Record| {
                     record.is_durable()
                         && !record.session.has_ended()
@@ -51,7 +51,7 @@ impl Registry {
         for Record { session, transport, .. } in &to_pick_up {
             self.durables.add(&session.instance(), transport.as_ref());
         }
-        self.list_all(closes, revived);
+        self.list_all(closes, recovered);
         tokio::spawn(self.clone().resume_left_shells());
         let pick_ups = to_pick_up
             .into_iter()
@@ -72,10 +72,10 @@ impl Registry {
     }
 
     /// A crash can cost the history a start, the pid in a container, or a close.
-    fn complete_history(&self, records: &[Record], revived: &[Revived]) {
+    fn complete_history(&self, records: &[Record], recovered: &[Recovered]) {
         let records: HashMap<_, _> =
             records.iter().map(|record| (record.session.instance(), record)).collect();
-        for Revived { handle, transport, .. } in revived {
+        for Recovered { handle, transport, .. } in recovered {
             let is_complete = |record: &&Record| match &record.transport {
                 Some(_) if record.session.has_ended() => true,
                 Some(recorded) => transport.is_some() && !recorded.awaits_pid(),
@@ -105,7 +105,7 @@ impl Registry {
         ended.into_iter().map(|record| record.session).chain(crashed).collect()
     }
 
-    fn revive(self: &Arc<Self>, held: Held, kept: Kept) -> Option<Revived> {
+    fn revive(self: &Arc<Self>, held: Held, kept: Kept) -> Option<Recovered> {
         // A restart came before its fork.
         if (held.hold.pid, held.hold.stage) == (None, Stage::Open) {
             kept.release();
@@ -138,14 +138,14 @@ impl Registry {
         info
     }
 
-    fn list_all(self: &Arc<Self>, closes: Vec<StoredInfo>, revived: Vec<Revived>) {
-        let mut revived: HashMap<_, _> =
-            revived.into_iter().map(|one| (one.handle.instance.clone(), one)).collect();
+    fn list_all(self: &Arc<Self>, closes: Vec<StoredInfo>, recovered: Vec<Recovered>) {
+        let mut recovered: HashMap<_, _> =
+            recovered.into_iter().map(|one| (one.handle.instance.clone(), one)).collect();
         let (mut sessions, mut listed) = (Vec::new(), Vec::new());
         let is_full = closes.len() >= history::MAX_REMEMBERED;
         for close in closes {
-            match revived.remove(&close.instance()) {
-                Some(Revived { session, handle, .. }) if handle.info().close.is_some() => {
+            match recovered.remove(&close.instance()) {
+                Some(Recovered { session, handle, .. }) if handle.info().close.is_some() => {
                     listed.push((handle.info(), Some(handle)));
                     sessions.push(session);
                 }
@@ -156,8 +156,8 @@ impl Registry {
                 }
             }
         }
-        let unlisted = revived.len();
-        for Revived { session, handle, .. } in revived.into_values() {
+        let unlisted = recovered.len();
+        for Recovered { session, handle, .. } in recovered.into_values() {
             listed.push((handle.info(), Some(handle)));
             sessions.push(session);
         }

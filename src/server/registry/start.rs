@@ -280,7 +280,7 @@ impl Registry {
                 .hint("end one, or raise --max-sessions"));
         }
         let (live, ended) =
-            (index.live().len(), self.keeping.len().saturating_sub(index.live().len()));
+            (index.live().len(), self.keeper_client.len().saturating_sub(index.live().len()));
         let needed = (live + 1) * DESCRIPTORS_PER_SESSION
             + ended
             + self.durables.len()

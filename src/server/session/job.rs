@@ -19,7 +19,7 @@ pub enum JobKind {
     Capture(CaptureRequest),
     Search { search: Box<Search>, screen_too: bool },
     Answer(Vec<AskedQuery>),
-    MakeRoom,
+    Evict,
     ForgetScreen,
 }
 
@@ -83,7 +83,7 @@ impl Job {
             JobKind::Capture(_) => "capture",
             JobKind::Search { .. } => "search",
             JobKind::Answer(_) => "answer",
-            JobKind::MakeRoom => "make_room",
+            JobKind::Evict => "make_room",
             JobKind::ForgetScreen => "forget_screen",
         }
     }
@@ -91,7 +91,7 @@ impl Job {
     /// True if the shell waits for it, and each of its steps is short enough for the thread that
     /// all sessions share.
     pub fn may_run_in_turn(&self) -> bool {
-        matches!(self.kind, JobKind::Answer(_) | JobKind::MakeRoom) && self.output.is_small()
+        matches!(self.kind, JobKind::Answer(_) | JobKind::Evict) && self.output.is_small()
     }
 
     pub async fn run(self) -> Done {
@@ -110,7 +110,7 @@ impl Job {
                 }
                 Done::Answers(answers)
             }
-            JobKind::MakeRoom => Done::Evicted(output.open().await.make_room().await),
+            JobKind::Evict => Done::Evicted(output.open().await.prepare_eviction().await),
             JobKind::ForgetScreen => {
                 output.open().await.forget_screen();
                 Done::ScreenForgotten

@@ -3,6 +3,7 @@
 //! The rest of the server holds a [`Handle`], and learns of changes as an [`Observer`].
 
 mod activity;
+mod client_identity;
 mod core;
 mod driver;
 mod events;
@@ -13,13 +14,13 @@ mod run;
 mod search;
 mod socket;
 mod status;
-mod visitor;
 
 pub use self::core::Join;
 #[cfg(any(test, fuzzing))]
 pub use self::core::SavedInput;
 pub use activity::Glance;
-pub use driver::{Host, Revived, Session};
+pub use client_identity::ClientIdentity;
+pub use driver::{Host, Recovered, Session};
 pub use events::{Observer, SessionEvent};
 pub use handle::Handle;
 pub use request::{
@@ -28,4 +29,3 @@ pub use request::{
 pub use run::Script;
 pub use socket::Socket;
 pub use status::SharedStatus;
-pub use visitor::Visitor;

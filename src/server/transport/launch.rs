@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::keeper::{Command, Held};
 use crate::server::blocking::{FORKS, WorkError};
 use crate::server::environment::Environment;
-use crate::server::keeper_client::{Keeping, Kept, SpawnFailure};
+use crate::server::keeper_client::{KeeperClient, Kept, SpawnFailure};
 use crate::server::pty::{NewTerminal, Pty};
 
 /// The `sysctl` setting for the number of terminals.
@@ -68,7 +68,7 @@ impl Launch {
     pub fn spawn(
         &self,
         terminal: &NewTerminal,
-        keeping: &Arc<Keeping>,
+        keeper_client: &Arc<KeeperClient>,
         held: Held,
     ) -> Result<(Pty, Kept, u32), SpawnError> {
         let (pty, slave) = Pty::open(terminal).map_err(|error| {
@@ -76,7 +76,7 @@ impl Launch {
                 "no terminal can be opened: {error} (the limit is {PTY_LIMIT})"
             ))
         })?;
-        match keeping.spawn(Held { pty: Some(pty.fd()), ..held }, &self.command(), slave) {
+        match keeper_client.spawn(Held { pty: Some(pty.fd()), ..held }, &self.command(), slave) {
             Ok((kept, pid)) => Ok((pty, kept, pid)),
             Err(SpawnFailure::System(error)) if is_exhaustion(&error) => {
                 Err(SpawnError::Resources(format!("cannot start a process: {error}")))

@@ -79,12 +79,12 @@ impl RecordingFile {
         self.saved_len.is_some()
     }
 
-    /// Writes all of `pieces` or none. `make_room` is told how many bytes they take.
+    /// Writes all of `pieces` or none. `evict` is told how many bytes they take.
     pub fn append(
         &mut self,
         pieces: &[Piece],
         store: &Store,
-        make_room: impl FnOnce(u64),
+        evict: impl FnOnce(u64),
     ) -> Result<(), Failure> {
         let file = store.open_to_write(&self.header.boxterm.instance)?;
         let len = self.find_end(&file)?;
@@ -96,7 +96,7 @@ impl RecordingFile {
         let header_len = lines.len();
         pieces.iter().for_each(|piece| self.encode(piece, &mut position, &mut lines));
         if len + lines.len() as u64 <= store.limits.each {
-            make_room(lines.len() as u64);
+            evict(lines.len() as u64);
             self.write(&file, len, &lines, position)?;
             self.is_at_limit = false;
             return Ok(());

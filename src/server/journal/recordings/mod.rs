@@ -144,7 +144,7 @@ impl Writer {
         match chore {
             Chore::Write(tape) => {
                 let store = self.store.clone();
-                if tape.write(&store, |needed| self.make_room(needed, &tape.instance)) {
+                if tape.write(&store, |needed| self.evict(needed, &tape.instance)) {
                     let _ = self.full.send((tape.instance.clone(), "max_recording"));
                 }
             }
@@ -160,7 +160,7 @@ impl Writer {
     }
 
     /// If live recordings fill the store, the largest ends, and the others are written all the same.
-    fn make_room(&mut self, needed: u64, writing: &Instance) {
+    fn evict(&mut self, needed: u64, writing: &Instance) {
         let fits =
             |this: &Self| this.total.is_none_or(|total| total + needed <= this.store.limits.all);
         if !fits(self) && self.failed_at.is_none_or(|at| at.elapsed() >= SWEEP_AGAIN_AFTER) {

@@ -146,7 +146,7 @@ impl Tape {
     }
 
     /// On the writing thread. Returns whether the recording is full.
-    pub fn write(&self, store: &Store, mut make_room: impl FnMut(u64)) -> bool {
+    pub fn write(&self, store: &Store, mut evict: impl FnMut(u64)) -> bool {
         /// So that a limit or a full disk costs no more than it must, and lines take little memory.
         const PIECES_AT_ONCE: usize = 16;
         let (pieces, cost) = {
@@ -156,7 +156,7 @@ impl Tape {
         };
         let (mut file, mut is_whole, mut is_full) = (lock(&self.file), true, false);
         for pieces in pieces.chunks(PIECES_AT_ONCE) {
-            if let Err(why) = file.append(pieces, store, &mut make_room) {
+            if let Err(why) = file.append(pieces, store, &mut evict) {
                 (is_whole, is_full) = (false, is_full || matches!(why, Failure::Full));
                 self.lose(
                     &mut self.queue(),

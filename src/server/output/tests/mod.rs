@@ -27,10 +27,11 @@ fn print(output: &mut Output, bytes: &[u8]) {
     while !rest.is_empty() {
         if output.needs_room() {
             // A restart can abandon an eviction at any step.
-            let mut abandoned = Box::pin(async { output.clone().open().await.make_room().await });
+            let mut abandoned =
+                Box::pin(async { output.clone().open().await.prepare_eviction().await });
             let _ = (0..rest.len() % 3).find_map(|_| step(abandoned.as_mut()));
             drop(abandoned);
-            let eviction = finish(open(output).make_room());
+            let eviction = finish(open(output).prepare_eviction());
             output.evict(eviction);
         }
         let (batch, later) = rest.split_at(rest.len().min(output.room()));

@@ -8,9 +8,9 @@ use crate::protocol::{
     ApiError, ClientInfo, Close, EventKind, Exit, LinkReport, Pixels, ServerMessage, ShellOptions,
     Size, TerminalRequest,
 };
+use crate::server::session::client_identity::ClientIdentity;
 use crate::server::session::job::Done;
 use crate::server::session::request::{Request, Response};
-use crate::server::session::visitor::Visitor;
 use crate::server::transport::Foreground;
 
 /// The time on both clocks. Timers use the first. Access expires by the second, which unlike the
@@ -85,7 +85,7 @@ pub enum Event<'a> {
 /// A client that has been let in.
 pub struct Join {
     pub request: TerminalRequest,
-    pub visitor: Visitor,
+    pub client_identity: ClientIdentity,
     /// When its access runs out, and what it is told then.
     pub expiry: Option<(SystemTime, ApiError)>,
     /// It came by a shared link.

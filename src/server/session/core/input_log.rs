@@ -22,7 +22,7 @@ const SLACK: usize = 2048;
 
 /// It is stored as a line of JSON, and then `len` bytes that were queued.
 #[derive(Default, Serialize, Deserialize)]
-struct Entry {
+struct InputEntry {
     /// How many bytes were ever queued before these.
     at: u64,
     len: usize,
@@ -87,7 +87,7 @@ impl SavedInput {
         let (log, mut saved) = (Cell::new(memory, Slot::Input).read()?, Self::default());
         let mut rest = &log[..];
         while let Some(end) = memchr::memchr(b'\n', rest) {
-            let entry: Entry = serde_json::from_slice(&rest[..end])?;
+            let entry: InputEntry = serde_json::from_slice(&rest[..end])?;
             if entry.at.max(entry.typed) >= MAX_OFFSET {
                 return Err(damaged("its input"));
             }
@@ -104,7 +104,7 @@ impl SavedInput {
         Ok(saved)
     }
 
-    fn add(&mut self, entry: Entry, bytes: &[u8]) {
+    fn add(&mut self, entry: InputEntry, bytes: &[u8]) {
         if entry.at != self.start + self.queued.len() as u64 {
             (self.start, self.queued) = (entry.at, Vec::new());
         }
@@ -194,7 +194,7 @@ fn encode<'a>(
     let (skip, (front, back)) = ((at - input.start()) as usize, input.queued().as_slices());
     let bytes = [&front[skip.min(front.len())..], &back[skip.saturating_sub(front.len())..]];
     let (len, counts) = ((input.end() - at) as usize, counts.into_iter().map(Into::into).collect());
-    let entry = Entry { at, len, typed: input.typed(), counts, queries, typing, runs, outage };
+    let entry = InputEntry { at, len, typed: input.typed(), counts, queries, typing, runs, outage };
     (json_line(&entry), bytes)
 }
 
@@ -202,7 +202,7 @@ fn encode<'a>(
 mod tests {
     #[test]
     fn released_entries_are_still_read() {
-        crate::testing::check_released::<super::Entry>(include_str!(
+        crate::testing::check_released::<super::InputEntry>(include_str!(
             "../../../../tests/formats/memory-1-input-log.jsonl"
         ));
     }

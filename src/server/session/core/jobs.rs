@@ -23,7 +23,7 @@ impl Core {
             Task::Search(id) => waits.start_search(id, shared.output.end(), life.close(), now),
             Task::Answer(queries) if shared.input.takes_answers() => Some(JobKind::Answer(queries)),
             Task::Answer(_) => None,
-            Task::MakeRoom => Some(JobKind::MakeRoom),
+            Task::Evict => Some(JobKind::Evict),
             Task::ForgetScreen => Some(JobKind::ForgetScreen),
         };
         // A task that has come to nothing still passes through the driver, which so learns of the change.
@@ -78,7 +78,7 @@ impl Core {
             Task::Answer(queries) => queries
                 .iter()
                 .for_each(|asked| shared.input.answer(&shared.output.guess_answer(asked.query))),
-            Task::MakeRoom => shared.output.evict_unread(),
+            Task::Evict => shared.output.evict_unread(),
             Task::ForgetScreen => {}
         }
     }

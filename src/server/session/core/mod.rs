@@ -198,7 +198,7 @@ impl Core {
             shared.emit(Effect::OutputExpired);
         }
         if shared.output.needs_room() && life.has_shell() && !restart.is_under_way() {
-            shared.work.ensure(Task::MakeRoom);
+            shared.work.ensure(Task::Evict);
         }
         self.settle(now);
         self.end_if_orphaned(now);
@@ -318,6 +318,6 @@ impl Core {
         let close = Close { at: Timestamp(now.wall), unattended: !self.is_attended(), ..close };
         self.keep_output_after(&close, now.instant);
         self.life.end(close, &mut self.shared);
-        self.shared.work.cancel(|task| task.is_answer() || *task == Task::MakeRoom);
+        self.shared.work.cancel(|task| task.is_answer() || *task == Task::Evict);
     }
 }

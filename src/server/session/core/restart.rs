@@ -70,7 +70,7 @@ impl Core {
         self.clients.dismiss(now);
         self.waits.refuse_all(&restarting(), &mut self.shared);
         self.runs.refuse_all(&restarting(), &mut self.shared, now);
-        self.shared.work.cancel(|task| *task == Task::MakeRoom);
+        self.shared.work.cancel(|task| *task == Task::Evict);
         let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
         captures.into_iter().for_each(|task| self.do_without(task, now));
     }

@@ -14,7 +14,7 @@ pub enum Task {
     Capture(RequestId, CaptureRequest),
     Search(RequestId),
     Answer(Vec<AskedQuery>),
-    MakeRoom,
+    Evict,
     ForgetScreen,
 }
 

@@ -6,8 +6,8 @@
 mod client_io;
 mod ending;
 mod fault;
+mod health_check;
 mod link_watch;
-mod lookout;
 mod mailbox;
 mod pace;
 mod publisher;
@@ -28,7 +28,7 @@ use ending::ShellState;
 use mailbox::Mailbox;
 use pace::Pace;
 use publisher::Publisher;
-pub use revive::Revived;
+pub use revive::Recovered;
 use runner::Runner;
 use saver::Saver;
 pub use setup::Host;

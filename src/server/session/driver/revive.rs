@@ -19,7 +19,7 @@ use crate::server::transport::Transport;
 const OUTPUT_LOST: &[u8] = b"[boxterm: the output before this could not be recovered]\r\n";
 
 /// A recovered session whose task has yet to be started.
-pub struct Revived {
+pub struct Recovered {
     pub session: Session,
     pub handle: Handle,
     pub kept: Kept,
@@ -28,7 +28,7 @@ pub struct Revived {
 
 impl Host {
     /// If its memory cannot be read, it goes on without its output.
-    pub fn revive(self, record: SessionRecord, held: Held, kept: Kept) -> Revived {
+    pub fn revive(self, record: SessionRecord, held: Held, kept: Kept) -> Recovered {
         let (mut info, keep) = (SessionInfo::from(record.info), Keep(record.keep.0));
         let pty = adopt_pty(&held, &info);
         let saved = saver::load(held.memory.clone(), info.buffer_capacity, keep);
@@ -75,7 +75,7 @@ impl Host {
             (None, close) => ShellState::Missing(close.unwrap_or_else(lost)),
         };
         let (session, handle) = self.assemble(info, saved, shell, Some(kept.clone()));
-        Revived { session, handle, kept, transport }
+        Recovered { session, handle, kept, transport }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::os::alarm::Alarm;
 use crate::os::memory::Memory;
 use crate::protocol::{Close, Keep, SessionInfo};
 use crate::server::config::Limits;
-use crate::server::keeper_client::{Keeping, Kept};
+use crate::server::keeper_client::{KeeperClient, Kept};
 use crate::server::output::Output;
 use crate::server::pty::NewTerminal;
 use crate::server::session::core::{Core, Event, Now, Saved, Stage};
@@ -28,7 +28,7 @@ use crate::server::transport::{Launch, SpawnError, Transport};
 pub struct Host {
     pub limits: Limits,
     pub observer: Arc<dyn Observer>,
-    pub keeping: Arc<Keeping>,
+    pub keeper_client: Arc<KeeperClient>,
 }
 
 impl Host {
@@ -51,7 +51,7 @@ impl Host {
             ending: None,
         };
         let (pty, kept, pid) =
-            launch.spawn(terminal, &self.keeping, record.hold(saved.memory.fd()))?;
+            launch.spawn(terminal, &self.keeper_client, record.hold(saved.memory.fd()))?;
         info.pid = Some(pid);
         let shell = ShellState::Running(Shell::new(Some(pty), kept.clone(), transport).into());
         Ok(self.assemble(info, saved, shell, Some(kept)))

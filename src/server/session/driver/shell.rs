@@ -11,8 +11,8 @@ use futures_util::future::BoxFuture;
 use rustix::process::Signal;
 use tokio::time::{Sleep, sleep, timeout};
 
+use super::health_check::HealthCheck;
 use super::link_watch::LinkWatch;
-use super::lookout::Lookout;
 use super::saver;
 use crate::durable::ToBridge;
 use crate::keeper::EXIT_WITHIN;
@@ -52,7 +52,7 @@ pub struct Shell {
     kept: Kept,
     pub transport: Transport,
     reading: Reading,
-    lookout: Option<Box<Lookout>>,
+    health_check: Option<Box<HealthCheck>>,
     /// Only for a durable session.
     link: Option<Box<LinkWatch>>,
     /// Looks at what it is running, each with the event that answers it.
@@ -80,7 +80,7 @@ impl Shell {
             kept,
             transport,
             reading: Reading::Open,
-            lookout: None,
+            health_check: None,
             link,
             looks: Vec::new(),
             pause: None,
@@ -167,14 +167,14 @@ impl Shell {
         if !self.transport.may_freeze() || self.exit_status().is_some() {
             return Poll::Pending;
         }
-        let lookout = self.lookout.get_or_insert_with(|| Lookout::new(now).into());
-        lookout.poll(cx, &self.transport, traffic, now)
+        let health_check = self.health_check.get_or_insert_with(|| HealthCheck::new(now).into());
+        health_check.poll(cx, &self.transport, traffic, now)
     }
 
     pub(super) fn poll_link(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<LinkReport> {
         let report = ready!(self.link.as_mut().map_or(Poll::Pending, |link| link.poll(cx)));
         if report.state == LinkState::Down && self.transport.may_freeze() {
-            self.lookout.get_or_insert_with(|| Lookout::new(now).into()).look_soon(now);
+            self.health_check.get_or_insert_with(|| HealthCheck::new(now).into()).look_soon(now);
         }
         Poll::Ready(report)
     }
@@ -209,7 +209,7 @@ impl Shell {
 
     /// For a restart, after which nobody would reap a program that it had running.
     pub(super) fn stop_looking(&mut self) {
-        self.lookout = None;
+        self.health_check = None;
     }
 
     pub(super) fn watch_for_exit(&mut self, cx: &mut Context<'_>) {

@@ -17,6 +17,6 @@ mod wrapper;
 pub use loader::{FirstLine, Loader, NO_LOADER, refusal};
 pub use markers::{Found, Markers, Report};
 pub use output::Additions;
-pub use prompt::{Clues, Row};
+pub use prompt::{PromptEvidence, Row};
 pub use script::Script;
 pub use wrapper::Dialect;

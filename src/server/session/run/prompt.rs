@@ -106,9 +106,9 @@ impl Row {
     }
 
     /// True if a shell waits here for a command.
-    pub fn is_prompt(&self, clues: &Clues) -> bool {
+    pub fn is_prompt(&self, evidence: &PromptEvidence) -> bool {
         let text = &*self.before_cursor;
-        let known = clues.known.as_ref().filter(|known| !known.before_cursor.is_empty());
+        let known = evidence.known.as_ref().filter(|known| !known.before_cursor.is_empty());
         let ends_alike =
             |known: &Row| known.before_cursor.chars().rev().take(2).eq(text.chars().rev().take(2));
         if known.is_some_and(|known| self.looks_like(known)) {
@@ -117,23 +117,23 @@ impl Row {
             false
         } else if text.trim().is_empty() {
             // With blanks, it is the indented next line of a command.
-            clues.is_editing && text.is_empty()
-        } else if clues.is_editing || self.ends_with(&["$ ", "# "]) {
+            evidence.is_editing && text.is_empty()
+        } else if evidence.is_editing || self.ends_with(&["$ ", "# "]) {
             true
-        } else if clues.was_editing {
+        } else if evidence.was_editing {
             false
         } else {
             self.ends_with(&["> "])
                 || known.is_some_and(ends_alike)
-                || clues.is_repeated
-                || (clues.is_shell_in_front && !self.may_be_question())
+                || evidence.is_repeated
+                || (evidence.is_shell_in_front && !self.may_be_question())
         }
     }
 }
 
 /// What else is known, beside the row.
 #[derive(Default)]
-pub struct Clues {
+pub struct PromptEvidence {
     /// The row when the shell was last known to be at its prompt.
     pub known: Option<Row>,
     /// Bracketed paste is on, as line editors have it. And it was on when the last line was begun.
@@ -175,22 +175,25 @@ mod tests {
             "Go on? [y/N] ",
         ];
         for is_editing in [false, true] {
-            let clues = Clues { is_editing, was_editing: is_editing, ..Clues::default() };
-            prompts.iter().for_each(|text| assert!(row(text).is_prompt(&clues), "{text:?}"));
-            others.iter().for_each(|text| assert!(!row(text).is_prompt(&clues), "{text:?}"));
+            let evidence =
+                PromptEvidence { is_editing, was_editing: is_editing, ..PromptEvidence::default() };
+            prompts.iter().for_each(|text| assert!(row(text).is_prompt(&evidence), "{text:?}"));
+            others.iter().for_each(|text| assert!(!row(text).is_prompt(&evidence), "{text:?}"));
         }
         for text in ["", "working... ", "50% ", "Name: "] {
-            assert!(!row(text).is_prompt(&Clues::default()), "{text:?}");
+            assert!(!row(text).is_prompt(&PromptEvidence::default()), "{text:?}");
         }
     }
 
     #[test]
     fn any_prompt_is_one_if_it_was_before() {
-        let knowing = |text| Clues { known: Some(row(text)), ..Clues::default() };
+        let knowing = |text| PromptEvidence { known: Some(row(text)), ..PromptEvidence::default() };
         assert!(row(">>> ").is_prompt(&knowing(">>> ")));
         assert!(row("[12:01] ").is_prompt(&knowing("[9:59] ")));
         assert!(row("/tmp λ ").is_prompt(&knowing("/ λ ")));
         assert!(!row("").is_prompt(&knowing("")));
-        assert!(!row("name> ").is_prompt(&Clues { was_editing: true, ..knowing("ready> ") }));
+        assert!(
+            !row("name> ").is_prompt(&PromptEvidence { was_editing: true, ..knowing("ready> ") })
+        );
     }
 }

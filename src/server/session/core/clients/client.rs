@@ -12,10 +12,10 @@ use crate::protocol::{
     Offset, Pixels, ServerMessage, Size,
 };
 use crate::server::output::Output;
+use crate::server::session::client_identity::ClientIdentity;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::work::Task;
-use crate::server::session::visitor::Visitor;
 use crate::term::LineNotice;
 
 /// Whether a client is a terminal, a pipe, or read-only.
@@ -32,7 +32,7 @@ pub enum Role {
 /// The state of one connection to a session.
 pub struct Client {
     pub id: ClientId,
-    pub visitor: Visitor,
+    pub client_identity: ClientIdentity,
     pub role: Role,
     pub link: Link,
     pub feed: Feed,
@@ -64,7 +64,7 @@ impl Client {
         output: &Output,
         now: Instant,
     ) -> Self {
-        let Join { request, visitor, expiry, .. } = join;
+        let Join { request, client_identity, expiry, .. } = join;
         let role = match (request.read_only, request.tty) {
             (true, _) => Role::Watcher,
             (false, true) => Role::Terminal,
@@ -72,7 +72,7 @@ impl Client {
         };
         Self {
             id,
-            visitor,
+            client_identity,
             role,
             link: Link::new(now),
             feed: Feed::new(&request, hello, has_ended, output),
@@ -90,7 +90,7 @@ impl Client {
     }
 
     pub fn describe(&self, leads: bool) -> ClientInfo {
-        let Visitor { id, actor, from, since } = self.visitor.clone();
+        let ClientIdentity { id, actor, from, since } = self.client_identity.clone();
         let (cols, rows) = self.size.map(|size| (size.cols, size.rows)).unzip();
         ClientInfo { id, actor, from, since, cols, rows, leads, read_only: !self.can_type() }
     }

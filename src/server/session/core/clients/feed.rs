@@ -20,7 +20,7 @@ struct Opening {
     has_ready: bool,
 }
 
-enum Stage {
+enum FeedStage {
     /// Its replay has yet to be begun, and will cover all that is printed until then.
     Queued(Opening),
     /// What is printed from now on follows the replay that is being built.
@@ -30,12 +30,12 @@ enum Stage {
     },
 }
 
-const LIVE: Stage = Stage::Live { wants_repaint: false };
+const LIVE: FeedStage = FeedStage::Live { wants_repaint: false };
 
 /// The sending side of one client.
 pub struct Feed {
     pub flow: Flow,
-    stage: Stage,
+    stage: FeedStage,
     /// One replay at most, and a few small messages.
     outbox: VecDeque<Transmit>,
     /// The last frame may not have been written yet.
@@ -62,7 +62,7 @@ impl Feed {
             is_terminal: request.tty,
             flow: Flow::new(request.ack, resume.unwrap_or(first).min(output.end()))
                 .lossless(request.lossless && !request.read_only),
-            stage: Stage::Queued(opening),
+            stage: FeedStage::Queued(opening),
             outbox: VecDeque::new(),
             is_writing: false,
             told_size: output.size(),
@@ -71,12 +71,12 @@ impl Feed {
     }
 
     pub fn is_live(&self) -> bool {
-        matches!(self.stage, Stage::Live { .. })
+        matches!(self.stage, FeedStage::Live { .. })
     }
 
     /// True if what is printed now will reach the client as it is, queries and all.
     pub fn gets_new_output(&self) -> bool {
-        !matches!(self.stage, Stage::Queued(_))
+        !matches!(self.stage, FeedStage::Queued(_))
     }
 
     pub fn is_idle(&self) -> bool {
@@ -106,7 +106,7 @@ impl Feed {
     }
 
     pub fn ask_for_repaint(&mut self) {
-        if let Stage::Live { wants_repaint } = &mut self.stage {
+        if let FeedStage::Live { wants_repaint } = &mut self.stage {
             *wants_repaint = true;
         }
     }
@@ -114,7 +114,7 @@ impl Feed {
     /// Asks for a resync if it is time for one. For a client that fell behind, not while old output
     /// is still on its way: it would be behind again by the time that it got there.
     pub fn begin_resync(&mut self, window: Window, output: &Output, ignore_window: bool) -> bool {
-        let Stage::Live { wants_repaint } = self.stage else { return false };
+        let FeedStage::Live { wants_repaint } = self.stage else { return false };
         let is_due = match self.has_missed_some(output) {
             true => ignore_window || self.flow.has_drained(),
             false => wants_repaint || self.needs_view(window, output),
@@ -131,21 +131,21 @@ impl Feed {
             fit: self.fitting.as_ref().map(|fitting| fitting.fit),
             shown_size: Some(self.told_size),
         };
-        self.stage = Stage::Queued(Opening { request, hello: None, has_ready: true });
+        self.stage = FeedStage::Queued(Opening { request, hello: None, has_ready: true });
         true
     }
 
     pub fn start_replay(&mut self) -> Option<ReplayRequest> {
-        let Stage::Queued(opening) = std::mem::replace(&mut self.stage, LIVE) else {
+        let FeedStage::Queued(opening) = std::mem::replace(&mut self.stage, LIVE) else {
             return None;
         };
         let request = opening.request;
-        self.stage = Stage::Building(opening);
+        self.stage = FeedStage::Building(opening);
         Some(request)
     }
 
     pub fn finish_replay(&mut self, replay: Replay, size: Size, resumed: bool) {
-        let Stage::Building(opening) = std::mem::replace(&mut self.stage, LIVE) else {
+        let FeedStage::Building(opening) = std::mem::replace(&mut self.stage, LIVE) else {
             return;
         };
         match opening.hello {

@@ -30,7 +30,8 @@ impl Clients {
         shared: &mut Shared,
         now: Instant,
     ) -> Result<Vec<ClientInfo>, ApiError> {
-        let chosen = self.all.iter().filter(|client| id.is_none_or(|id| client.visitor.id == id));
+        let chosen =
+            self.all.iter().filter(|client| id.is_none_or(|id| client.client_identity.id == id));
         let (ids, sent): (Vec<_>, Vec<_>) =
             chosen.map(|client| (client.id, self.describe(client))).unzip();
         if let (Some(id), []) = (id, &ids[..]) {
@@ -45,7 +46,8 @@ impl Clients {
 
     /// One whose link was silent has not heard that it was sent away, and is told when it resumes.
     pub fn check_welcome(&self, join: &Join) -> Result<(), ApiError> {
-        let barred = self.away.barred(&join.visitor.id).filter(|_| join.request.resume.is_some());
+        let barred =
+            self.away.barred(&join.client_identity.id).filter(|_| join.request.resume.is_some());
         barred.cloned().map_or(Ok(()), Err)
     }
 }

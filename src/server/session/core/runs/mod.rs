@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use readiness::{Obstacle, Readiness, Ready};
+use readiness::{Readiness, Ready, WaitReason};
 use run::{CallerState, Ending, Run, SavedRun};
 use turn::{KnownShell, SavedTurn, Turn};
 
@@ -238,7 +238,7 @@ impl Runs {
         }
         let is_reserved = self.turn.as_ref().is_some_and(|turn| turn.reserves_input());
         // Whoever must log in again has to be heard.
-        shared.input.is_reserved = is_reserved && Obstacle::of_link(shared).is_none();
+        shared.input.is_reserved = is_reserved && WaitReason::of_link(shared).is_none();
         self.answer_readers(shared);
     }
 
@@ -297,17 +297,17 @@ impl Runs {
         let is_taken = self.turn.as_ref().is_some_and(|turn| turn.is_talking() || turn.is_tidying)
             || self.all.iter().any(|run| is_current(run) && !run.has_ended() && run.is_attended());
         let outside = match stage {
-            Stage::Running if shared.is_connecting => Some(Obstacle::Login),
-            Stage::Running => Obstacle::of_link(shared),
-            _ => Some(Obstacle::Moment),
+            Stage::Running if shared.is_connecting => Some(WaitReason::Login),
+            Stage::Running => WaitReason::of_link(shared),
+            _ => Some(WaitReason::Moment),
         };
         let next = self.all.iter().position(|run| run.is_waiting() && !is_current(run));
         for (index, run) in self.all.iter_mut().enumerate() {
-            run.obstacle = match (&outside, &self.turn) {
+            run.wait_reason = match (&outside, &self.turn) {
                 (Some(outside), _) => outside.clone(),
-                (None, Some(turn)) if is_current(run) => turn.obstacle(),
-                _ if is_taken || Some(index) != next => Obstacle::OtherRun,
-                _ if self.readiness.is_none() => Obstacle::Moment,
+                (None, Some(turn)) if is_current(run) => turn.wait_reason(),
+                _ if is_taken || Some(index) != next => WaitReason::OtherRun,
+                _ if self.readiness.is_none() => WaitReason::Moment,
                 _ => continue,
             };
         }
@@ -319,10 +319,9 @@ impl Runs {
             Some(Ok(ready)) if may_type && shared.input.queued().is_empty() => {
                 self.give_turn(next, ready, shared, now)
             }
-            Some(Err(obstacle @ Obstacle::OtherPrompt(_))) => {
-                self.all[next].fail(&format!("the command was not run: {}", obstacle.describe().1))
-            }
-            Some(Err(obstacle)) => self.all[next].obstacle = obstacle,
+            Some(Err(wait_reason @ WaitReason::OtherPrompt(_))) => self.all[next]
+                .fail(&format!("the command was not run: {}", wait_reason.describe().1)),
+            Some(Err(wait_reason)) => self.all[next].wait_reason = wait_reason,
             _ => {}
         }
     }
@@ -338,7 +337,7 @@ impl Runs {
             );
         }
         let run = &mut self.all[next];
-        run.obstacle = Obstacle::Moment;
+        run.wait_reason = WaitReason::Moment;
         self.turn = Turn::begin(run, ready, &mut self.shell, shared, now.instant).map(Box::new);
         self.readiness = None;
     }

@@ -6,7 +6,7 @@ use crate::protocol::{LinkState, Offset, printable};
 use crate::server::session::core::event::Effect;
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::typing::{Line, Typing};
-use crate::server::session::run::{Clues, Row};
+use crate::server::session::run::{PromptEvidence, Row};
 use crate::server::transport::{Foreground, Machine};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -32,7 +32,7 @@ pub enum Ready {
 
 /// What a run waits for.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Obstacle {
+pub enum WaitReason {
     /// Something that passes by itself, and is not worth a word.
     Moment,
     Login,
@@ -48,7 +48,7 @@ pub enum Obstacle {
     NoAnswer,
 }
 
-impl Obstacle {
+impl WaitReason {
     /// Its `reason`, and its `message`.
     pub fn describe(&self) -> (&'static str, String) {
         match self {
@@ -115,7 +115,7 @@ impl Readiness {
         shared: &mut Shared,
         quiet: Duration,
         now: Instant,
-    ) -> Option<Result<Ready, Obstacle>> {
+    ) -> Option<Result<Ready, WaitReason>> {
         let next = Look::Due(now + LOOK_EVERY);
         if shared.typing.line == Line::AfterRun {
             if self.deadline().is_none_or(|at| now >= at) {
@@ -141,7 +141,7 @@ impl Readiness {
         let is_steady = was_found || quiet >= LOOK_EVERY || shared.typing.line == Line::New;
         let machine =
             if let Foreground::Unseen { machine, .. } = foreground { Some(machine) } else { None };
-        Some(verdict.and(is_steady.then_some(Ready::Seen(machine)).ok_or(Obstacle::Moment)))
+        Some(verdict.and(is_steady.then_some(Ready::Seen(machine)).ok_or(WaitReason::Moment)))
     }
 }
 
@@ -149,12 +149,16 @@ fn row_now(shared: &Shared) -> Row {
     Row::at(shared.output.end(), &shared.output).unwrap_or_default()
 }
 
-fn question(row: &Row) -> Obstacle {
-    Obstacle::Question(printable(row.before_cursor.trim()))
+fn question(row: &Row) -> WaitReason {
+    WaitReason::Question(printable(row.before_cursor.trim()))
 }
 
 /// Nobody has typed since the last run ended, so only the shell's own hooks can be running.
-fn judge_after_run(shared: &Shared, quiet: Duration, waited: Duration) -> Result<Ready, Obstacle> {
+fn judge_after_run(
+    shared: &Shared,
+    quiet: Duration,
+    waited: Duration,
+) -> Result<Ready, WaitReason> {
     let (row, is_editing) = (row_now(shared), shared.output.modes().brackets_pastes());
     let has_row = shared.output.end() > shared.typing.at && !row.before_cursor.is_empty();
     let known = shared.typing.prompt_at.and_then(|at| Row::at(at, &shared.output));
@@ -167,12 +171,12 @@ fn judge_after_run(shared: &Shared, quiet: Duration, waited: Duration) -> Result
     } else if waited >= PROMPT_WITHIN || quiet >= EMPTY_PROMPT_AFTER {
         Ok(Ready::Presumably)
     } else {
-        Err(Obstacle::Moment)
+        Err(WaitReason::Moment)
     }
 }
 
 /// Nothing has ever been typed, so the shell is at its first prompt or still reading its start-up files.
-fn judge_new(row: &Row, shared: &Shared, quiet: Duration) -> Result<(), Obstacle> {
+fn judge_new(row: &Row, shared: &Shared, quiet: Duration) -> Result<(), WaitReason> {
     let is_editing = shared.output.modes().brackets_pastes();
     let is_ready = match row.before_cursor.is_empty() {
         _ if row.is_question() || (row.may_be_question() && !is_editing) => {
@@ -183,27 +187,27 @@ fn judge_new(row: &Row, shared: &Shared, quiet: Duration) -> Result<(), Obstacle
         true => shared.output.end() == Offset(0) && quiet >= FIRST_PROMPT_WITHIN,
     };
     is_ready.then_some(()).ok_or(if quiet < PROMPT_WITHIN {
-        Obstacle::Moment
+        WaitReason::Moment
     } else {
-        Obstacle::Job(None)
+        WaitReason::Job(None)
     })
 }
 
-fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<(), Obstacle> {
+fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<(), WaitReason> {
     let Shared { output, typing, .. } = shared;
     let is_shell_in_front = *foreground == Foreground::Shell;
     // A program that was killed may have left the alternate screen on.
     if output.modes().alternate.is_some() && !is_shell_in_front {
-        return Err(Obstacle::FullScreen);
+        return Err(WaitReason::FullScreen);
     }
     let (row, has_settled) = (row_now(shared), quiet >= PROMPT_WITHIN);
     match foreground {
         Foreground::Program(line)
             if has_settled && (row.ends_like_prompt() || row.is_repl_prompt()) =>
         {
-            return Err(Obstacle::OtherPrompt(format!("`{line}`")));
+            return Err(WaitReason::OtherPrompt(format!("`{line}`")));
         }
-        Foreground::Program(line) => return Err(Obstacle::Job(Some(line.clone()))),
+        Foreground::Program(line) => return Err(WaitReason::Job(Some(line.clone()))),
         Foreground::Unseen { began_as_shell: false, .. } => {}
         _ if typing.line == Line::New => return judge_new(&row, shared, quiet),
         _ => {}
@@ -212,9 +216,9 @@ fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<()
     let is_as_begun = row_at(typing.line_at).is_some_and(|begun| row.looks_like(&begun));
     let has_reacted = has_reacted(shared, quiet);
     if typing.line == Line::HalfTyped && !(has_reacted && is_as_begun) {
-        return Err(Obstacle::HalfTyped);
+        return Err(WaitReason::HalfTyped);
     }
-    let clues = Clues {
+    let evidence = PromptEvidence {
         known: row_at(typing.prompt_at),
         is_editing: output.modes().brackets_pastes() && output.modes().shows_cursor(),
         was_editing: typing.was_editing,
@@ -222,15 +226,15 @@ fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<()
         is_repeated: typing.line == Line::EnteredEmpty && is_as_begun,
     };
     match has_reacted {
-        true if row.is_prompt(&clues) => Ok(()),
+        true if row.is_prompt(&evidence) => Ok(()),
         true if row.is_question() => Err(question(&row)),
         true if has_settled && row.is_repl_prompt() && !is_shell_in_front => {
-            Err(Obstacle::OtherPrompt(format!(
+            Err(WaitReason::OtherPrompt(format!(
                 "a program that shows `{}`",
                 printable(row.before_cursor.trim())
             )))
         }
-        _ => Err(Obstacle::Job(None)),
+        _ => Err(WaitReason::Job(None)),
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::readiness::Obstacle;
+use super::readiness::WaitReason;
 use crate::protocol::{
     Close, MAX_FRAME, Offset, Reason, RunData, RunEnd, RunId, RunMessage, STATUS_FAILURE,
     STATUS_TIMEOUT,
@@ -93,7 +93,7 @@ struct End {
 pub struct Run {
     pub saved: SavedRun,
     pub caller: CallerState,
-    pub obstacle: Obstacle,
+    pub wait_reason: WaitReason,
     script: Option<Script>,
     /// Until then, the caller is not told what it waits for.
     is_quiet_until: Option<Instant>,
@@ -115,7 +115,7 @@ impl Run {
         Self {
             saved,
             caller,
-            obstacle: Obstacle::Moment,
+            wait_reason: WaitReason::Moment,
             script: None,
             is_quiet_until,
             received: Offset(0),
@@ -195,7 +195,10 @@ impl Run {
         let (status, message) = match ending {
             Ending::TimedOut if !has_begun => (
                 STATUS_TIMEOUT,
-                format!("timed out before the command could begin: {}", self.obstacle.describe().1),
+                format!(
+                    "timed out before the command could begin: {}",
+                    self.wait_reason.describe().1
+                ),
             ),
             Ending::TimedOut => (
                 STATUS_TIMEOUT,
@@ -317,8 +320,9 @@ impl Run {
     }
 
     fn waiting_message(&self, told: &Told) -> Option<RunMessage> {
-        let (reason, message) = self.obstacle.describe();
-        let is_news = self.obstacle != Obstacle::Moment && told.reason.as_deref() != Some(reason);
+        let (reason, message) = self.wait_reason.describe();
+        let is_news =
+            self.wait_reason != WaitReason::Moment && told.reason.as_deref() != Some(reason);
         (is_news && self.is_quiet_until.is_none())
             .then(|| RunMessage::Waiting { reason: reason.into(), message })
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::readiness::{Obstacle, Ready};
+use super::readiness::{Ready, WaitReason};
 use super::run::{Ending, Run};
 use crate::protocol::{Offset, RunId, STATUS_FAILURE};
 use crate::server::output::AskedQuery;
@@ -234,11 +234,11 @@ impl Turn {
         self.is_talking() && !(self.is_late && self.saved.step == Step::Offered)
     }
 
-    pub fn obstacle(&self) -> Obstacle {
+    pub fn wait_reason(&self) -> WaitReason {
         if self.is_late && self.saved.step == Step::Offered {
-            Obstacle::NoAnswer
+            WaitReason::NoAnswer
         } else {
-            Obstacle::Moment
+            WaitReason::Moment
         }
     }
 
@@ -277,7 +277,8 @@ impl Turn {
             Step::Sent if self.is_large => SLOW_ANSWER_WITHIN,
             _ => ANSWER_WITHIN,
         };
-        (self.is_talking() && Obstacle::of_link(shared).is_none()).then(|| self.progress.0 + within)
+        (self.is_talking() && WaitReason::of_link(shared).is_none())
+            .then(|| self.progress.0 + within)
     }
 
     fn prompt_check_after(&self, shared: &Shared) -> Option<Duration> {
@@ -467,7 +468,7 @@ impl Turn {
     }
 
     fn check_progress(&mut self, run: Option<&mut Run>, shared: &mut Shared, now: Instant) {
-        if self.progress.1 != shared.input.start() || Obstacle::of_link(shared).is_some() {
+        if self.progress.1 != shared.input.start() || WaitReason::of_link(shared).is_some() {
             self.progress = (now, shared.input.start());
         }
         if self.answer_deadline(shared).is_none_or(|at| now < at) {

@@ -11,10 +11,10 @@ use crate::protocol::{
 };
 use crate::server::config::Limits;
 use crate::server::output::Output;
+use crate::server::session::client_identity::ClientIdentity;
 use crate::server::session::core::*;
 use crate::server::session::job::Job;
 use crate::server::session::request::{Request, Response};
-use crate::server::session::visitor::Visitor;
 use crate::server::transport::Foreground;
 use crate::term::emulator::finish;
 use crate::testing::session_info;
@@ -149,7 +149,11 @@ impl Harness {
         self.handle(Event::Joined(
             id,
             Join {
-                visitor: Visitor::new(request.client.as_ref(), Actor::owner(), "here".into()),
+                client_identity: ClientIdentity::new(
+                    request.client.as_ref(),
+                    Actor::owner(),
+                    "here".into(),
+                ),
                 request,
                 expiry: expires_at.map(|at| (at, ErrorCode::Unauthorized.because("expired"))),
                 is_guest: expires_at.is_some(),

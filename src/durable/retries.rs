@@ -36,7 +36,7 @@ pub enum Step {
 }
 
 /// The backoff between attempts to connect, and the timeout of each.
-pub struct Tries {
+pub struct Retries {
     state: State,
     began_at: Instant,
     failures: usize,
@@ -47,7 +47,7 @@ pub fn relink_delay(failures: usize) -> Duration {
     backoff(failures, MAX_DELAY)
 }
 
-impl Tries {
+impl Retries {
     pub fn new(now: Instant) -> Self {
         Self { state: State::Unwanted, began_at: now, failures: 0, limit: FIRST_LIMIT }
     }
@@ -123,59 +123,59 @@ mod tests {
     use super::*;
 
     /// Starts the next try, and returns when.
-    fn start(tries: &mut Tries) -> Instant {
-        let now = tries.deadline().unwrap();
-        assert_eq!(tries.step(now - Duration::from_millis(1)), None);
-        assert!(matches!(tries.step(now), Some(Step::Start(_))));
+    fn start(retries: &mut Retries) -> Instant {
+        let now = retries.deadline().unwrap();
+        assert_eq!(retries.step(now - Duration::from_millis(1)), None);
+        assert!(matches!(retries.step(now), Some(Step::Start(_))));
         now
     }
 
-    fn wanted() -> Tries {
-        let mut tries = Tries::new(Instant::now());
-        tries.want(Instant::now());
-        tries
+    fn wanted() -> Retries {
+        let mut retries = Retries::new(Instant::now());
+        retries.want(Instant::now());
+        retries
     }
 
     #[test]
     fn gaps_double_with_jitter_up_to_a_limit_and_a_key_cuts_one_short() {
-        let (mut tries, mut gaps) = (wanted(), Vec::new());
+        let (mut retries, mut gaps) = (wanted(), Vec::new());
         for _ in 0..40 {
-            let now = start(&mut tries);
-            tries.fail(false, now);
-            gaps.push(tries.deadline().unwrap() - now);
+            let now = start(&mut retries);
+            retries.fail(false, now);
+            gaps.push(retries.deadline().unwrap() - now);
         }
         assert!(gaps[..7].is_sorted() && gaps[0] <= 2 * crate::backoff::FIRST_DELAY, "{gaps:?}");
         assert!(gaps[7..].iter().all(|gap| (MAX_DELAY / 2..=MAX_DELAY).contains(gap)));
         assert!(gaps[7..].iter().any(|&gap| gap != gaps[7]));
 
-        let began_at = start(&mut tries);
-        tries.wake(false);
-        tries.fail(false, began_at);
-        assert_eq!(start(&mut tries), began_at + WAKE_GAP);
-        tries.fail(false, began_at + WAKE_GAP);
-        tries.wake(false);
-        assert_eq!(start(&mut tries), began_at + 2 * WAKE_GAP);
+        let began_at = start(&mut retries);
+        retries.wake(false);
+        retries.fail(false, began_at);
+        assert_eq!(start(&mut retries), began_at + WAKE_GAP);
+        retries.fail(false, began_at + WAKE_GAP);
+        retries.wake(false);
+        assert_eq!(start(&mut retries), began_at + 2 * WAKE_GAP);
     }
 
     #[test]
     fn after_a_refusal_only_a_person_brings_another_try_and_not_with_each_key() {
-        let mut tries = wanted();
-        let now = start(&mut tries);
-        tries.wake(true);
-        tries.fail(true, now);
-        tries.wake(false);
-        assert_eq!((tries.deadline(), tries.needs_person()), (None, true));
-        [true, false, true].into_iter().for_each(|is_person| tries.wake(is_person));
-        assert_eq!(start(&mut tries), now + REFUSED_GAP);
+        let mut retries = wanted();
+        let now = start(&mut retries);
+        retries.wake(true);
+        retries.fail(true, now);
+        retries.wake(false);
+        assert_eq!((retries.deadline(), retries.needs_person()), (None, true));
+        [true, false, true].into_iter().for_each(|is_person| retries.wake(is_person));
+        assert_eq!(start(&mut retries), now + REFUSED_GAP);
     }
 
     #[test]
     fn a_try_that_hangs_is_given_up_and_the_next_gets_longer() {
-        let mut tries = wanted();
+        let mut retries = wanted();
         let limits = [(); 5].map(|()| {
-            let (began_at, until) = (start(&mut tries), tries.deadline().unwrap());
-            assert_eq!(tries.step(until), Some(Step::GiveUp));
-            tries.fail(false, until);
+            let (began_at, until) = (start(&mut retries), retries.deadline().unwrap());
+            assert_eq!(retries.step(until), Some(Step::GiveUp));
+            retries.fail(false, until);
             (until - began_at).as_secs()
         });
         assert_eq!(limits, [15, 30, 60, 100, 100]);

@@ -10,7 +10,7 @@ const IDLE_GAP: Duration = Duration::from_secs(10);
 const BUSY_GAP: Duration = Duration::from_millis(500);
 
 /// The ping timer of one link.
-pub struct Pulse {
+pub struct Keepalive {
     idle_gap: Duration,
     sent_at: Instant,
     is_busy: bool,
@@ -20,7 +20,7 @@ pub struct Pulse {
     patience: Duration,
 }
 
-impl Pulse {
+impl Keepalive {
     /// `timeout` is the holder's, which an idle link must not reach.
     pub fn new(timeout: Duration, now: Instant) -> Self {
         Self {
@@ -88,14 +88,14 @@ mod tests {
     const DAY: Duration = Duration::from_secs(86_400);
 
     /// How many seconds after a frame an unanswering link is taken for silent.
-    fn secs_to_silence(pulse: &mut Pulse, start: Instant) -> u64 {
-        pulse.begin_link();
+    fn secs_to_silence(keepalive: &mut Keepalive, start: Instant) -> u64 {
+        keepalive.begin_link();
         let mut now = start;
-        pulse.note_sent(now);
-        while !pulse.take_silence(now) {
-            now = pulse.deadline();
-            if pulse.needs_ping(now) {
-                pulse.note_sent(now);
+        keepalive.note_sent(now);
+        while !keepalive.take_silence(now) {
+            now = keepalive.deadline();
+            if keepalive.needs_ping(now) {
+                keepalive.note_sent(now);
             }
         }
         (now - start).as_secs()
@@ -104,22 +104,22 @@ mod tests {
     #[test]
     fn a_link_is_silent_after_three_seconds_and_later_if_the_last_never_spoke() {
         let now = Instant::now();
-        let mut pulse = Pulse::new(DAY, now);
-        assert_eq!([(); 6].map(|()| secs_to_silence(&mut pulse, now)), [3, 6, 12, 24, 48, 48]);
-        pulse.note_heard();
-        assert!(!pulse.is_silent());
-        assert_eq!(secs_to_silence(&mut pulse, now), 3);
+        let mut keepalive = Keepalive::new(DAY, now);
+        assert_eq!([(); 6].map(|()| secs_to_silence(&mut keepalive, now)), [3, 6, 12, 24, 48, 48]);
+        keepalive.note_heard();
+        assert!(!keepalive.is_silent());
+        assert_eq!(secs_to_silence(&mut keepalive, now), 3);
     }
 
     #[test]
     fn pings_are_rare_when_idle_and_still_beat_the_holders_timeouts() {
         let now = Instant::now();
-        let mut pulse = Pulse::new(DAY, now);
-        assert_eq!(pulse.deadline() - now, IDLE_GAP);
-        pulse.note_busy();
-        assert_eq!(pulse.deadline() - now, BUSY_GAP);
+        let mut keepalive = Keepalive::new(DAY, now);
+        assert_eq!(keepalive.deadline() - now, IDLE_GAP);
+        keepalive.note_busy();
+        assert_eq!(keepalive.deadline() - now, BUSY_GAP);
         assert_eq!(
-            Pulse::new(Duration::from_secs(6), now).deadline() - now,
+            Keepalive::new(Duration::from_secs(6), now).deadline() - now,
             Duration::from_secs(2)
         );
     }

@@ -5,14 +5,14 @@ use crate::protocol::{Actor, ClientName, Timestamp};
 
 /// A client's id, its credential, and where and when it connected.
 #[derive(Clone)]
-pub struct Visitor {
+pub struct ClientIdentity {
     pub id: String,
     pub actor: Actor,
     pub from: String,
     pub since: Timestamp,
 }
 
-impl Visitor {
+impl ClientIdentity {
     /// The id is not the name itself, with which anyone could take this client's place.
     pub fn new(name: Option<&ClientName>, actor: Actor, from: String) -> Self {
         let id = name.map_or_else(random_hex::<4>, |name| {

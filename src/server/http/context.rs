@@ -16,7 +16,7 @@ use crate::server::transport::{COMMAND, LOCAL};
 
 /// A request's caller and action, with its line for the audit log.
 #[derive(Clone)]
-pub struct Visit {
+pub struct RequestContext {
     pub app: Arc<App>,
     pub peer: Peer,
     pub rights: Rights,
@@ -29,7 +29,7 @@ pub fn place_of(session: &SessionInfo) -> Place<'_> {
     Place { name: &session.box_name, kind: Some(&session.transport) }
 }
 
-impl Visit {
+impl RequestContext {
     pub fn actor(&self) -> Actor {
         self.rights.actor()
     }

@@ -16,7 +16,7 @@ const SOON: Duration = Duration::from_secs(1);
 const MAX_GAP: Duration = Duration::from_secs(300);
 
 /// The timer for those checks, and the one that is under way.
-pub struct Lookout {
+pub struct HealthCheck {
     /// How much had been printed and typed when the gaps last began afresh.
     traffic: (Offset, u64),
     gap: Duration,
@@ -25,7 +25,7 @@ pub struct Lookout {
     look: Option<BoxFuture<'static, Option<Close>>>,
 }
 
-impl Lookout {
+impl HealthCheck {
     pub fn new(now: Instant) -> Self {
         Self {
             traffic: Default::default(),
