@@ -174,7 +174,7 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
         }
         None => {
             startup.paths.create_dir()?;
-            // With shells to take up, it is no reason to stay away.
+            // If a keeper has shells, start even when the audit log cannot be written.
             if !startup.paths.has_keeper() {
                 startup.check_files()?;
             }

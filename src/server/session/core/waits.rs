@@ -146,7 +146,7 @@ impl Waits {
         self.0.retain(|waiter| waiter.id != id);
     }
 
-    /// Unless the shell `is_heard`, it may be printing where we cannot see, so it is not quiet.
+    /// `is_heard` is false while reads are paused or the link is down. That time does not count as idle.
     pub fn update(
         &mut self,
         shared: &mut Shared,
