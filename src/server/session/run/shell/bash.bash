@@ -9,8 +9,8 @@ __bt_traps() { echo '__bt_old_err=('; trap -p ERR; echo ') __bt_old_int=('; trap
 eval "$__bt_v"
 __bt_err=${__bt_old_err[2]-} __bt_old_int=${__bt_old_int[2]--} __bt_own=
 __bt_err=${__bt_err#-}
-! declare -F exit >/dev/null || __bt_own=$(declare -f exit)
-[[ ! -o posix ]] || enable -n exit
+declare -F exit >/dev/null && __bt_own=$(declare -f exit)
+[[ -o posix ]] && enable -n exit
 function exit {
     {
         set -- "${1-$?}"
@@ -51,7 +51,7 @@ __bt_watch
 
 __bt_restore() {
     builtin trap -- "${__bt_err:--}" ERR
-    [[ $__bt_int != ours ]] || builtin trap -- "$__bt_old_int" INT
+    [[ $__bt_int = ours ]] && builtin trap -- "$__bt_old_int" INT
     [[ $__bt_flags = *E* ]] || set +E
     # A script may have moved the hook to a variable of its own, as starship's does.
     __bt_v=PROMPT_COMMAND

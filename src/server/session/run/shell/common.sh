@@ -1,7 +1,7 @@
 # What bash, zsh, dash and ash all do around a script. The file for that shell follows this one.
 
 # The last run's end never came, if its script removed what was to bring that about.
-! command -v __bt_end >/dev/null || __bt_end 0 2>/dev/null
+command -v __bt_end >/dev/null && __bt_end 0 2>/dev/null
 { __bt_flags=$-; set +aevx; } 2>/dev/null
 # The last three are the script's traps. `__bt_int` says only whose that one is.
 __bt_script=@SCRIPT@ __bt_caption=@CAPTION@ __bt_in='@FILE@' __bt_code= __bt_undo= __bt_err= __bt_exit= __bt_int=
