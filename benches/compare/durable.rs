@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::line::Line;
-use crate::peers::{Server, Tool};
+use crate::peers::{Build, Server, Tool};
 use crate::workloads::*;
 use crate::{ECHOES_PER_ROUND, ROUNDS};
 
@@ -14,13 +14,13 @@ const WAYS: [(&str, Option<&str>); 3] = [
     ("boxterm attach --durable", Some("--durable")),
 ];
 
-pub fn beside_ssh(dir: &Path) {
+pub fn beside_ssh(build: Build, dir: &Path) {
     let Ok(ssh) = std::env::var("BOXTERM_TEST_SSH") else {
         return println!(
             "\nThere is no sshd, so durable shells are left out: run this under scripts/with-boxes"
         );
     };
-    let (server, config) = (Server::start(Tool::Attach, dir), format!("{ssh}/ssh_config"));
+    let (server, config) = (Server::start(Tool::Attach(build), dir), format!("{ssh}/ssh_config"));
     server.configure(&format!("[boxes.host]\nssh = 'testbox'\nargs = ['-F', '{config}']"));
     let open = |flag: Option<&str>, script: &str| {
         let (script, name) =

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs all of it; `cargo bench -- speed` (or `floods`, `run`, `recording`, `widths`, `memory`, `scale`, `recovery`, `durable`) runs one part.
 //! Naming peers, as in `cargo bench -- speed dtach ttyd`, leaves out the others.
+//! `BOXTERM_BENCH_BESIDE` lists other binaries of boxterm to measure too, as `PATH` lists directories.
 
 mod durable;
 mod floods;
@@ -16,9 +17,10 @@ mod scale;
 mod widths;
 mod workloads;
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use peers::{Server, Tool};
+use peers::{Build, Server, Tool};
 use workloads::*;
 
 const ROUNDS: usize = 9;
@@ -28,15 +30,15 @@ const SESSIONS: [usize; 2] = [10, 50];
 
 /// One figure for each tool that it applies to.
 #[derive(Default)]
-struct Samples([Vec<f64>; Tool::ALL.len()]);
+struct Samples(HashMap<Tool, Vec<f64>>);
 
 impl Samples {
     fn add(&mut self, tool: Tool, samples: impl IntoIterator<Item = f64>) {
-        self.0[tool as usize].extend(samples);
+        self.0.entry(tool).or_default().extend(samples);
     }
 
     fn median(&self, tool: Tool) -> Option<f64> {
-        Some(self.0[tool as usize].clone()).filter(|samples| !samples.is_empty()).map(median)
+        self.0.get(&tool).cloned().map(median)
     }
 
     fn cell(&self, tool: Tool, decimals: usize) -> String {
@@ -58,7 +60,7 @@ impl Samples {
 fn speed(tools: &[Tool], dir: &Path) {
     let [mut echo, mut reattach] = [(); 2].map(|()| Samples::default());
     let mut rates = BULKS.map(|_| Samples::default());
-    let mut is_whole = [true; Tool::ALL.len()];
+    let mut lossy = HashSet::new();
     let contents = BULKS.map(|name| std::fs::read(dir.join(name)).unwrap());
     for _ in 0..ROUNDS {
         for &tool in tools {
@@ -66,12 +68,12 @@ fn speed(tools: &[Tool], dir: &Path) {
             for ((name, samples), content) in BULKS.iter().zip(&mut rates).zip(&contents) {
                 let (rate, whole) = bulk(server.open(name, &format!("{name}.sh")), content);
                 samples.add(tool, [rate]);
-                is_whole[tool as usize] &= whole;
+                lossy.extend((!whole).then_some(tool));
             }
             let mut line = server.open("echo", "quiet.sh");
             line.see(READY);
             echo.add(tool, echoes(&mut line, ECHOES_PER_ROUND));
-            if matches!(tool, Tool::Attach | Tool::Socket | Tool::Tmux | Tool::Shpool) {
+            if matches!(tool, Tool::Attach(_) | Tool::Socket(_) | Tool::Tmux | Tool::Shpool) {
                 leave_running(&mut server, 0..1, "fill.sh", DONE);
                 // Lets the server notice that its client has gone.
                 std::thread::sleep(std::time::Duration::from_millis(500));
@@ -83,22 +85,20 @@ fn speed(tools: &[Tool], dir: &Path) {
         "\n| | Plain, MB/s | Coloured | Redraws | Programs | Every byte | Echo, µs | Reattach, ms |\n|---|--:|--:|--:|--:|---|--:|--:|"
     );
     for &tool in tools {
-        let whole = if is_whole[tool as usize] { "yes" } else { "no" };
+        let whole = if lossy.contains(&tool) { "no" } else { "yes" };
         let rates = rates.each_ref().map(|samples| samples.cell(tool, 0)).join(" | ");
         let echo = echo.cell(tool, 0);
         println!("| {} | {rates} | {whole} | {echo} | {} |", tool.name(), reattach.cell(tool, 1));
     }
     println!("\n| Ratio | Of | |\n|---|---|--:|");
+    let (attach, socket) = (Tool::Attach(Build::THIS), Tool::Socket(Build::THIS));
     for (what, samples) in ["Plain", "Coloured", "Redraws", "Programs"].into_iter().zip(&rates) {
-        samples.print_ratio(what, Tool::Attach, Tool::Dtach);
-        samples.print_ratio(what, Tool::Socket, Tool::Ttyd);
+        samples.print_ratio(what, attach, Tool::Dtach);
+        samples.print_ratio(what, socket, Tool::Ttyd);
     }
-    echo.print_ratio("Echo time", Tool::Attach, Tool::Tmux);
-    reattach.print_ratio("Reattach time", Tool::Attach, Tool::Shpool);
-    assert!(
-        is_whole[Tool::Attach as usize] && is_whole[Tool::Socket as usize],
-        "boxterm lost output"
-    );
+    echo.print_ratio("Echo time", attach, Tool::Tmux);
+    reattach.print_ratio("Reattach time", attach, Tool::Shpool);
+    assert!(!lossy.contains(&attach) && !lossy.contains(&socket), "boxterm lost output");
 }
 
 fn memory(tools: &[Tool], dir: &Path) {
@@ -106,7 +106,8 @@ fn memory(tools: &[Tool], dir: &Path) {
         "\n| Per detached shell | Fresh, KiB | Filled, KiB | Idle CPU with {}, ms/s |\n|---|--:|--:|--:|",
         SESSIONS[1]
     );
-    for &tool in tools.iter().filter(|tool| !matches!(tool, Tool::Bare | Tool::Socket | Tool::Ttyd))
+    for &tool in
+        tools.iter().filter(|tool| !matches!(tool, Tool::Bare | Tool::Socket(_) | Tool::Ttyd))
     {
         let [(fresh, _), (filled, server)] =
             [("quiet.sh", READY), ("fill.sh", DONE)].map(|(script, marker)| {
@@ -136,10 +137,10 @@ fn main() {
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wants = |part: &str| asked.is_empty() || asked.iter().any(|word| word == part);
     println!("{}", machine::describe());
-    let mut tools = Tool::ALL.to_vec();
-    let is_named = |tool: &Tool| asked.iter().any(|word| word == tool.name());
+    let mut tools = Tool::all();
+    let is_named = |tool: &Tool| asked.contains(&tool.name());
     if tools.iter().any(is_named) {
-        tools.retain(|tool| is_named(tool) || matches!(tool, Tool::Attach | Tool::Socket));
+        tools.retain(|tool| is_named(tool) || tool.build().is_some());
     }
     tools.retain(|tool| {
         match tool.version() {
@@ -160,24 +161,22 @@ fn main() {
     if wants("memory") {
         memory(&tools, dir.path());
     }
-    if wants("scale") {
-        scale::sessions(dir.path());
-        scale::viewers(dir.path());
-    }
     if wants("run") && tools.contains(&Tool::Tmux) {
         run::beside_tmux(dir.path());
-        run::round_trips(dir.path());
     }
-    if wants("recording") {
-        recording::bulk_beside_none(dir.path());
-    }
-    if wants("widths") {
-        widths::reattach(dir.path());
-    }
-    if wants("durable") {
-        durable::beside_ssh(dir.path());
-    }
-    if wants("recovery") {
-        recovery::full_sessions(dir.path());
+    let alone = [
+        ("run", run::round_trips as fn(Build, &Path)),
+        ("scale", scale::sessions),
+        ("scale", scale::viewers),
+        ("recording", recording::bulk_beside_none),
+        ("widths", widths::reattach),
+        ("durable", durable::beside_ssh),
+        ("recovery", recovery::full_sessions),
+    ];
+    for (_, measure) in alone.into_iter().filter(|(part, _)| wants(part)) {
+        for build in Build::all() {
+            println!("\n{}:", build.name());
+            measure(build, dir.path());
+        }
     }
 }

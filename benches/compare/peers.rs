@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -15,50 +16,77 @@ use serde_json::Value;
 use crate::line::Line;
 use crate::machine;
 
-const BOXTERM: &str = env!("CARGO_BIN_EXE_boxterm");
+/// The binaries of boxterm to measure: this one, and then any that `BOXTERM_BENCH_BESIDE` lists.
+static BUILDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let others = std::env::var("BOXTERM_BENCH_BESIDE").unwrap_or_default();
+    let others = others.split(':').filter(|path| !path.is_empty());
+    [env!("CARGO_BIN_EXE_boxterm")].into_iter().chain(others).map(Into::into).collect()
+});
 const TOKEN: &str = "benchmark";
 
-#[derive(Clone, Copy, PartialEq)]
+/// One binary of boxterm.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Build(usize);
+
+impl Build {
+    pub const THIS: Self = Self(0);
+
+    pub fn all() -> Vec<Self> {
+        (0..BUILDS.len()).map(Self).collect()
+    }
+
+    fn path(self) -> &'static str {
+        &BUILDS[self.0]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.path().rsplit('/').next().unwrap()
+    }
+}
+
+/// What keeps the shell, and how a client reaches it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tool {
     Bare,
-    Attach,
+    Attach(Build),
     Dtach,
     Tmux,
     Shpool,
     Retach,
-    Socket,
+    Socket(Build),
     Ttyd,
 }
 
 impl Tool {
-    pub const ALL: [Self; 8] = [
-        Self::Bare,
-        Self::Attach,
-        Self::Dtach,
-        Self::Tmux,
-        Self::Shpool,
-        Self::Retach,
-        Self::Socket,
-        Self::Ttyd,
-    ];
+    pub fn all() -> Vec<Self> {
+        let each_build = |way: fn(Build) -> Self| Vec::from_iter(Build::all().into_iter().map(way));
+        let on_a_pty = vec![Self::Dtach, Self::Tmux, Self::Shpool, Self::Retach];
+        let (attach, socket) = (each_build(Self::Attach), each_build(Self::Socket));
+        [vec![Self::Bare], attach, on_a_pty, socket, vec![Self::Ttyd]].concat()
+    }
 
-    pub fn name(self) -> &'static str {
-        [
-            "bare PTY",
-            "boxterm attach",
-            "dtach",
-            "tmux",
-            "shpool",
-            "retach",
-            "boxterm WebSocket",
-            "ttyd",
-        ][self as usize]
+    pub fn name(self) -> String {
+        match self {
+            Self::Bare => "bare PTY".into(),
+            Self::Attach(build) => format!("{} attach", build.name()),
+            Self::Dtach => "dtach".into(),
+            Self::Tmux => "tmux".into(),
+            Self::Shpool => "shpool".into(),
+            Self::Retach => "retach".into(),
+            Self::Socket(build) => format!("{} WebSocket", build.name()),
+            Self::Ttyd => "ttyd".into(),
+        }
+    }
+
+    /// `None` for a peer.
+    pub fn build(self) -> Option<Build> {
+        if let Self::Attach(build) | Self::Socket(build) = self { Some(build) } else { None }
     }
 
     /// `None` if it is not installed.
     pub fn version(self) -> Option<String> {
         let flag = match self {
-            Self::Bare | Self::Attach | Self::Socket => return Some(String::new()),
+            Self::Bare | Self::Attach(_) | Self::Socket(_) => return Some(String::new()),
             Self::Dtach | Self::Retach | Self::Ttyd => "--version",
             Self::Tmux => "-V",
             Self::Shpool => "version",
@@ -95,7 +123,7 @@ impl Server {
             server.path(if tool == Tool::Retach { "retach/retach.sock" } else { "socket" });
         match tool {
             Tool::Retach => server.serve(&["retach", "server"]),
-            Tool::Attach | Tool::Socket => server.serve_boxterm(),
+            Tool::Attach(_) | Tool::Socket(_) => server.serve_boxterm(),
             Tool::Tmux => server.serve(&["tmux", "-S", &socket, "-f", "/dev/null", "-D"]),
             Tool::Shpool => server.serve(&["shpool", "-s", &socket, "daemon"]),
             Tool::Bare | Tool::Dtach | Tool::Ttyd => return server,
@@ -106,7 +134,7 @@ impl Server {
 
     /// With boxterm's keeper.
     pub fn pids(&self) -> Vec<u32> {
-        let has_keeper = matches!(self.tool, Tool::Attach | Tool::Socket);
+        let has_keeper = self.tool.build().is_some();
         let keeper = has_keeper
             .then(|| self.request("GET /server", "")["keeper_pid"].as_u64().unwrap() as u32);
         self.servers.iter().map(Child::id).chain(keeper).collect()
@@ -135,9 +163,13 @@ impl Server {
         self.serve_boxterm();
     }
 
+    fn program(&self) -> &'static str {
+        self.tool.build().expect("it is boxterm").path()
+    }
+
     fn serve_boxterm(&mut self) {
         let port = self.port.to_string();
-        self.serve(&[BOXTERM, "serve", "--listen", &port, "--max-sessions", "2100"]);
+        self.serve(&[self.program(), "serve", "--listen", &port, "--max-sessions", "2100"]);
     }
 
     /// Runs a workload script in a new session, with a client on it.
@@ -146,7 +178,9 @@ impl Server {
             (self.path("socket"), self.workloads.join(script).to_str().unwrap().to_owned());
         let words: &[&str] = match self.tool {
             Tool::Bare => &["sh", &script],
-            Tool::Attach => &[BOXTERM, "attach", &format!("local/{name}"), "--", "sh", &script],
+            Tool::Attach(_) => {
+                &[self.program(), "attach", &format!("local/{name}"), "--", "sh", &script]
+            }
             Tool::Tmux => &["tmux", "-S", &socket, "new", "-s", name, "sh", &script],
             Tool::Shpool => {
                 &["shpool", "-s", &socket, "attach", "-c", &format!("sh {script}"), name]
@@ -169,7 +203,7 @@ impl Server {
                 line.send(b"\r");
                 return line;
             }
-            Tool::Socket => return self.connect(&format!("session={name}&cmd=sh&cmd={script}")),
+            Tool::Socket(_) => return self.connect(&format!("session={name}&cmd=sh&cmd={script}")),
             Tool::Ttyd => {
                 let port = free_port();
                 self.serve(&[
@@ -194,12 +228,12 @@ impl Server {
     pub fn reattach(&self, name: &str) -> Line {
         let socket = self.path("socket");
         let words: &[&str] = match self.tool {
-            Tool::Attach => &[BOXTERM, "attach", &format!("local/{name}")],
+            Tool::Attach(_) => &[self.program(), "attach", &format!("local/{name}")],
             Tool::Dtach => &["dtach", "-a", &self.path(name), "-r", "none"],
             Tool::Tmux => &["tmux", "-S", &socket, "attach", "-t", name],
             Tool::Shpool => &["shpool", "-s", &socket, "attach", "-f", name],
             Tool::Retach => &["retach", "attach", name],
-            Tool::Socket => return self.connect(&format!("session={name}")),
+            Tool::Socket(_) => return self.connect(&format!("session={name}")),
             Tool::Bare | Tool::Ttyd => unreachable!("it keeps no shell"),
         };
         Line::on_pty(&self.command(words))
@@ -211,7 +245,7 @@ impl Server {
     }
 
     pub fn boxterm(&self, args: &[&str]) -> Command {
-        self.command(&[&[BOXTERM], args].concat())
+        self.command(&[&[self.program()], args].concat())
     }
 
     fn connect(&self, query: &str) -> Line {
@@ -254,7 +288,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         // A peer's shells can outlive it, and it can be too busy to stop when asked.
-        let is_ours = matches!(self.tool, Tool::Attach | Tool::Socket);
+        let is_ours = self.tool.build().is_some();
         for server in &mut self.servers {
             let shells = if is_ours { Vec::new() } else { machine::descendants(server.id()) };
             machine::kill(server.id(), if is_ours { Signal::TERM } else { Signal::KILL });

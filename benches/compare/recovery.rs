@@ -5,22 +5,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::machine;
-use crate::peers::{Server, Tool};
+use crate::peers::{Build, Server, Tool};
 use crate::workloads::*;
 
 const SESSIONS: usize = 2000;
 const ROUNDS: usize = 5;
 const STARTS: usize = 201;
 
-pub fn full_sessions(dir: &Path) {
-    let mut server = Server::start(Tool::Socket, dir);
+pub fn full_sessions(build: Build, dir: &Path) {
+    let mut server = Server::start(Tool::Socket(build), dir);
     leave_running(&mut server, 0..SESSIONS, "fill.sh", DONE);
     std::thread::sleep(SETTLE);
     let (memory, (cpu, _)) = (memory_kib(&server), idle_cost(&server));
     println!(
         "\n| {SESSIONS} full sessions | Per session, KiB | Idle CPU, ms/s | A start, ms | A start beside none, ms |\n|---|--:|--:|--:|--:|"
     );
-    let [beside_all, beside_none] = starts([&server, &Server::start(Tool::Socket, dir)]);
+    let [beside_all, beside_none] = starts([&server, &Server::start(Tool::Socket(build), dir)]);
     println!(
         "| {:.0} MiB | {:.0} | {cpu:.2} | {beside_all:.2} | {beside_none:.2} |",
         memory / 1024.0,

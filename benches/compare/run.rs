@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::peers::{Server, Tool};
+use crate::peers::{Build, Server, Tool};
 use crate::relay;
 use crate::workloads::{median, millis};
 
@@ -12,7 +12,7 @@ const RUNS: usize = 201;
 const ROUND_TRIP: Duration = Duration::from_millis(300);
 
 pub fn beside_tmux(dir: &Path) {
-    let (ours, theirs) = (Server::start(Tool::Attach, dir), Server::start(Tool::Tmux, dir));
+    let theirs = Server::start(Tool::Tmux, dir);
     // By its whole path, as boxterm is: to search `PATH`, Rust forks, and this process is slow to fork.
     let program = std::env::split_paths(&std::env::var_os("PATH").unwrap())
         .map(|dir| dir.join("tmux"))
@@ -22,17 +22,21 @@ pub fn beside_tmux(dir: &Path) {
     let tmux = |args: &[&str]| {
         succeed(theirs.command(&[&[program, "-S", &theirs.path("socket")], args].concat()))
     };
-    succeed(ours.boxterm(&["new", "local", "--", "bash", "--norc"]));
+    let mut ways: Vec<(String, Box<dyn Fn()>)> = Vec::new();
+    for build in Build::all() {
+        let ours = Server::start(Tool::Attach(build), dir);
+        succeed(ours.boxterm(&["new", "local", "--", "bash", "--norc"]));
+        let run = move || succeed(ours.boxterm(&["run", "local", "--", "true"]));
+        ways.push((format!("{} run", build.name()), Box::new(run)));
+    }
     tmux(&["new", "-d", "bash", "--norc"]);
-    let ways: [(&str, &dyn Fn()); 2] = [
-        ("boxterm run", &|| succeed(ours.boxterm(&["run", "local", "--", "true"]))),
-        ("tmux send-keys, wait-for and capture-pane", &|| {
-            tmux(&["send-keys", "true; echo $?; tmux wait-for -S done", "Enter"]);
-            tmux(&["wait-for", "done"]);
-            tmux(&["capture-pane", "-p"]);
-        }),
-    ];
-    let mut samples = ways.map(|_| Vec::new());
+    let by_tmux = || {
+        tmux(&["send-keys", "true; echo $?; tmux wait-for -S done", "Enter"]);
+        tmux(&["wait-for", "done"]);
+        tmux(&["capture-pane", "-p"]);
+    };
+    ways.push(("tmux send-keys, wait-for and capture-pane".into(), Box::new(by_tmux)));
+    let mut samples = vec![Vec::new(); ways.len()];
     for _ in 0..RUNS {
         for ((_, way), samples) in ways.iter().zip(&mut samples) {
             // Lets the shell get back to its prompt.
@@ -52,7 +56,7 @@ fn succeed(mut command: Command) {
 }
 
 /// Counts the round trips to a host, through a relay that delays each way.
-pub fn round_trips(dir: &Path) {
+pub fn round_trips(build: Build, dir: &Path) {
     let Ok(ssh) = std::env::var("BOXTERM_TEST_SSH") else {
         return println!(
             "\nThere is no sshd, so round trips are left out: run this under scripts/with-boxes"
@@ -60,7 +64,8 @@ pub fn round_trips(dir: &Path) {
     };
     let sshd = std::fs::read_to_string(format!("{ssh}/sshd_config")).unwrap();
     let sshd = sshd.lines().find_map(|line| line.strip_prefix("Port ")?.parse().ok()).unwrap();
-    let (server, relay) = (Server::start(Tool::Attach, dir), relay::delaying(sshd, ROUND_TRIP / 2));
+    let (server, relay) =
+        (Server::start(Tool::Attach(build), dir), relay::delaying(sshd, ROUND_TRIP / 2));
     let args = format!(
         "'-F', '{ssh}/ssh_config', '-p', '{relay}', '-o', 'HostKeyAlias=[127.0.0.1]:{sshd}'"
     );

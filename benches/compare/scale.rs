@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use crate::peers::{Server, Tool};
+use crate::peers::{Build, Server, Tool};
 use crate::workloads::*;
 
-pub fn sessions(dir: &Path) {
+pub fn sessions(build: Build, dir: &Path) {
     println!(
         "\n| Idle sessions | Start all, s | Server, MiB | `ls`, ms | Wake-ups a second | `restart`, ms |\n|---|--:|--:|--:|--:|--:|"
     );
     for count in [100, 1000] {
-        let mut server = Server::start(Tool::Socket, dir);
+        let mut server = Server::start(Tool::Socket(build), dir);
         let start = millis(|| leave_running(&mut server, 0..count, "quiet.sh", READY)) / 1e3;
         std::thread::sleep(SETTLE);
         let (memory, (_, wakeups)) = (memory_kib(&server) / 1024.0, idle_cost(&server));
@@ -26,10 +26,10 @@ pub fn sessions(dir: &Path) {
     }
 }
 
-pub fn viewers(dir: &Path) {
+pub fn viewers(build: Build, dir: &Path) {
     println!("\n| Viewers of one flood | Until all have 24 MB, ms | Server, MiB |\n|---|--:|--:|");
     for count in [1, 10] {
-        let mut server = Server::start(Tool::Socket, dir);
+        let mut server = Server::start(Tool::Socket(build), dir);
         let mut memory = 0.0;
         let mut round = |number: usize| {
             let name = format!("s{number}");

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use crate::ROUNDS;
 use crate::line::Line;
-use crate::peers::{Server, Tool};
+use crate::peers::{Build, Server, Tool};
 use crate::workloads::*;
 
 /// The first is the one that the output was printed for.
 const WIDTHS: [u16; 3] = [80, 60, 120];
 
-pub fn reattach(dir: &Path) {
+pub fn reattach(build: Build, dir: &Path) {
     let mut samples = WIDTHS.map(|_| Vec::new());
     for _ in 0..3 * ROUNDS {
-        let mut server = Server::start(Tool::Attach, dir);
+        let mut server = Server::start(Tool::Attach(build), dir);
         leave_running(&mut server, 0..WIDTHS.len(), "fill.sh", DONE);
         for (index, (cols, samples)) in WIDTHS.into_iter().zip(&mut samples).enumerate() {
             // Lets the server notice that its last client has gone.
