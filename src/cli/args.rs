@@ -1,6 +1,6 @@
 //! The command line. Help, man pages and completions all come from here.
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use super::attach;
 use super::commands::{
@@ -8,6 +8,14 @@ use super::commands::{
     serve, share, token, wait,
 };
 use super::common_args::{CompletionsArgs, Global, examples};
+
+const GROUPS: [(&str, &[&str]); 5] = [
+    ("Everyday commands", &["attach", "ls", "top", "kill"]),
+    ("Sessions and boxes", &["new", "keep", "grep", "clients", "detach", "release", "boxes"]),
+    ("Scripting", &["run", "send", "capture", "wait", "events"]),
+    ("Sharing", &["share", "token", "recordings"]),
+    ("The server and set-up", &["serve", "restart", "stop", "completions"]),
+];
 
 /// A terminal in any container, VM or host, whose shell is kept when you leave
 ///
@@ -173,4 +181,44 @@ pub enum Command {
     /// Print a completion script
     #[command(after_help = examples(&[("For this bash", "source <(boxterm completions bash)")]))]
     Completions(CompletionsArgs),
+}
+
+// The commands in groups, for `--help`. clap knows only one list of them.
+
+pub fn grouped_command() -> clap::Command {
+    let cli = Cli::command();
+    let width = cli.get_subcommands().map(|command| command.get_name().len()).max().unwrap_or(0);
+    let (header, literal) = (cli.get_styles().get_header(), cli.get_styles().get_literal());
+    let mut template = String::from("{about-with-newline}\n{usage-heading} {usage}\n");
+    for (heading, names) in GROUPS {
+        template += &format!("\n{header}{heading}:{header:#}\n");
+        for name in names {
+            let about =
+                cli.find_subcommand(name).and_then(clap::Command::get_about).expect("each has one");
+            template += &format!("  {literal}{name:width$}{literal:#}  {about}\n");
+        }
+    }
+    template += &format!("\n{header}Options:{header:#}\n{{options}}{{after-help}}");
+    cli.help_template(template)
+}
+
+#[test]
+fn every_command_is_in_one_group() {
+    let cli = Cli::command();
+    let mut all: Vec<&str> = cli.get_subcommands().map(clap::Command::get_name).collect();
+    let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|(_, names)| *names).copied().collect();
+    all.sort_unstable();
+    grouped.sort_unstable();
+    assert_eq!(grouped, all);
+}
+
+/// clap would take the doc comment of a command's `Args`, or of any that those flatten, in its place.
+#[test]
+fn a_command_keeps_its_description_when_its_arguments_are_built() {
+    let (listed, mut built) = (Cli::command(), Cli::command());
+    built.build();
+    for command in listed.get_subcommands() {
+        let built = built.find_subcommand(command.get_name()).unwrap();
+        assert_eq!(built.get_about(), command.get_about());
+    }
 }

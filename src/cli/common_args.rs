@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Result, bail};
 use clap::{ValueEnum, ValueHint};
 
 use super::output::say;
+use crate::client::{Client, SessionRef};
 use crate::protocol::{
-    BoxName, BufferSize, Invalid, Keep, ShellOptions, Target, check_env_name, parse_env,
-    parse_label,
+    BoxName, BufferSize, Instance, Invalid, Keep, ShellOptions, Target, check_env_name, hinted,
+    parse_env, parse_label,
 };
 
 #[derive(clap::Args)]
@@ -145,4 +147,35 @@ pub const EXAMPLES_HEADING: &str = "Examples:";
 pub fn examples(examples: &[(&str, &str)]) -> String {
     let lines = examples.iter().map(|(purpose, command)| format!("\n  # {purpose}\n  {command}"));
     lines.fold(EXAMPLES_HEADING.into(), |text: String, example| text + &example)
+}
+
+#[derive(clap::Args)]
+pub struct ShellChoice {
+    /// BOX or BOX/NAME
+    pub target: Target,
+    /// The shell of that name with this id, as `ls --all --json` gives it
+    #[arg(long, value_name = "ID")]
+    instance: Option<String>,
+    /// The shell of that name before the latest
+    #[arg(long, conflicts_with = "instance")]
+    previous: bool,
+}
+
+impl ShellChoice {
+    pub async fn resolve(&self, client: &Client) -> Result<SessionRef> {
+        let target = self.target.clone();
+        if !self.previous {
+            return Ok(SessionRef { target, instance: self.instance.clone().map(Instance) });
+        }
+        let latest = client.session(&target.clone().into()).await?.instance;
+        let all = client.sessions(Some(target.box_name.clone()), usize::MAX).await?;
+        let mut earlier = all.iter().skip_while(|info| info.instance != latest);
+        match earlier.find(|info| info.session == target.session && info.instance != latest) {
+            Some(info) => Ok(info.into()),
+            None => bail!(hinted(
+                format!("no earlier shell of {target} is known"),
+                "without --previous, the name reaches its latest shell, even one that has ended"
+            )),
+        }
+    }
 }

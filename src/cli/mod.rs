@@ -8,12 +8,11 @@ mod caller;
 mod commands;
 mod common_args;
 mod context;
-mod help;
 mod job_warning;
+mod man;
 mod output;
 mod retry;
 mod secret_args;
-mod shell_choice;
 mod suggest;
 
 use std::process::ExitCode;
@@ -22,7 +21,7 @@ use anyhow::{Error, Result};
 use clap::{ArgMatches, FromArgMatches};
 
 use args::{Cli, Command};
-pub use commands::generate::generated_files;
+pub use commands::completions::generated_files;
 use commands::*;
 use context::Context;
 use suggest::{Names, corrected, with_suggestions};
@@ -35,7 +34,7 @@ pub fn main() -> ExitCode {
     if let Some(status) = run_as_helper() {
         return status;
     }
-    let matches = help::grouped_command().get_matches_from(secret_args::arguments());
+    let matches = args::grouped_command().get_matches_from(secret_args::arguments());
     secret_args::hide(&matches);
     let Cli { command, global } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -130,7 +129,7 @@ fn run(command: Command, context: &Context) -> Result<u8> {
         Command::Kill(args) => return block_on(kill::run(args, context)),
         Command::Grep(args) => return block_on(grep::run(args, context)),
         Command::Serve(args) => serve::run(*args, context),
-        Command::Completions(args) => generate::run(&args, context),
+        Command::Completions(args) => completions::run(&args, context),
         Command::Boxes(args) => block_on(boxes::run(args, context)),
         Command::Ls(args) => block_on(ls::run(args, context)),
         Command::Top => block_on(top::run(context)),

@@ -1,12 +1,8 @@
 //! Talks to a server, over its Unix socket or TCP.
 
-mod access;
-mod endpoint;
-mod error;
-mod lines;
-mod routes;
-mod tls;
+mod connect;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,19 +11,24 @@ use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, CONNECTION, HOST, HeaderValue};
 use hyper::{HeaderMap, Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{sleep, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-pub use endpoint::Endpoint;
-use endpoint::Stream;
-pub use error::ClientError;
-pub use lines::Lines;
-pub use routes::{CaptureOptions, SendOptions, SessionRef, WaitOptions};
+pub use connect::Endpoint;
+use connect::Stream;
 
-use crate::protocol::{ErrorCode, MAX_FRAME, SURROUNDINGS_HEADER, TerminalRequest, hinted};
+use crate::protocol::{
+    ApiError, BoxInfo, Capture, ClientInfo, ErrorCode, Hinted, Instance, LinkInfo, MAX_FRAME,
+    NewSession, NewToken, Offset, RecordingInfo, RunBody, RunId, SURROUNDINGS_HEADER, Sent,
+    ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest,
+    TokenInfo, WaitReport, encode_query, hinted,
+};
+use crate::term::Key;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// Longer than a shell may take to start, or a restart to be checked.
@@ -66,7 +67,7 @@ impl Client {
         matches!(self.endpoint, Endpoint::Local(_))
     }
 
-    pub async fn terminal(&self, request: &TerminalRequest) -> Result<WebSocket, ClientError> {
+    pub async fn terminal(&self, request: &TerminalRequest) -> Result<WebSocket> {
         use tokio_tungstenite::tungstenite::Error;
         let (authority, prefix) = self.endpoint.base();
         let url = format!("ws://{authority}{prefix}/terminal?{}", request.to_query());
@@ -95,7 +96,7 @@ impl Client {
         method: Method,
         route: &str,
         body: Bytes,
-    ) -> Result<T, ClientError> {
+    ) -> Result<T> {
         let (mut repeats, mut cuts) = (0..MAX_REPEATS, 0..MAX_CUTS);
         loop {
             match self
@@ -115,7 +116,7 @@ impl Client {
         method: Method,
         route: &str,
         body: Bytes,
-    ) -> Result<T, ClientError> {
+    ) -> Result<T> {
         let answer = self.read_all(self.open(method, route, body).await?).await?;
         serde_json::from_slice(&answer).map_err(|error| {
             ClientError::Link(format!("{} does not answer like boxterm: {error}", self.endpoint))
@@ -123,12 +124,7 @@ impl Client {
     }
 
     /// Sends a request, and returns the body of its answer unread.
-    async fn open(
-        &self,
-        method: Method,
-        route: &str,
-        body: Bytes,
-    ) -> Result<Incoming, ClientError> {
+    async fn open(&self, method: Method, route: &str, body: Bytes) -> Result<Incoming> {
         let (authority, prefix) = self.endpoint.base();
         let request = Request::builder().method(method).uri(format!("{prefix}{route}"));
         let request =
@@ -153,7 +149,7 @@ impl Client {
         Err(self.refusal(head.status, &self.read_all(body).await?))
     }
 
-    async fn read_all(&self, body: Incoming) -> Result<Bytes, ClientError> {
+    async fn read_all(&self, body: Incoming) -> Result<Bytes> {
         let collected = Limited::new(body, MAX_ANSWER_BYTES).collect().await;
         Ok(collected.map_err(|error| self.cut(&error))?.to_bytes())
     }
@@ -169,11 +165,7 @@ impl Client {
         }
     }
 
-    async fn within<T>(
-        &self,
-        limit: Duration,
-        work: impl Future<Output = Result<T, ClientError>>,
-    ) -> Result<T, ClientError> {
+    async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
         let warning = async {
             self.warn_if_silent(limit).await;
             std::future::pending().await
@@ -234,4 +226,370 @@ impl Client {
             }
         })
     }
+
+    /// `closed` is how many ended sessions to add, newest first.
+    pub async fn sessions(
+        &self,
+        box_name: Option<String>,
+        closed: usize,
+    ) -> Result<Vec<SessionInfo>> {
+        let query = [
+            ("box", box_name),
+            ("all", flag(closed > 0)),
+            ("max_closed", Some(closed.to_string())),
+        ];
+        self.call(Method::GET, &format!("/sessions?{}", encode_query(query)), Bytes::new()).await
+    }
+
+    pub async fn create(&self, new: &NewSession) -> Result<SessionInfo> {
+        let route = format!("/sessions?{}", encode_query([("box", Some(new.box_name.clone()))]));
+        self.call(Method::POST, &route, json(new)).await
+    }
+
+    pub async fn session(&self, session: &SessionRef) -> Result<SessionInfo> {
+        self.call(Method::GET, &session.route("", []), Bytes::new()).await
+    }
+
+    pub async fn kill(&self, session: &SessionRef) -> Result<SessionInfo> {
+        let route = session.route("", []);
+        let first = self.call_once(Method::DELETE, &route, Bytes::new());
+        match self.within(ANSWER_WITHIN, first).await {
+            Err(error) if error.is(ErrorCode::Restarting) => {}
+            killed => return killed,
+        }
+        match self.call(Method::DELETE, &route, Bytes::new()).await {
+            // The first request did it, and the next server saw it through.
+            Err(error) if error.is(ErrorCode::SessionEnded) => self.session(session).await,
+            killed => killed,
+        }
+    }
+
+    pub async fn keep(&self, session: &SessionRef, change: SessionChange) -> Result<SessionInfo> {
+        self.call(Method::PATCH, &session.route("", []), json(&change)).await
+    }
+
+    pub async fn send(
+        &self,
+        session: &SessionRef,
+        text: Bytes,
+        options: &SendOptions,
+    ) -> Result<Sent> {
+        let single = [
+            ("paste", flag(options.paste)),
+            ("enter", flag(options.enter)),
+            ("if_offset", options.if_offset.map(|offset| offset.to_string())),
+        ];
+        let before = options.keys_before.iter().map(|key| ("key_before", Some(key.to_string())));
+        let after = options.keys.iter().map(|key| ("key", Some(key.to_string())));
+        self.call(Method::POST, &session.route("/input", before.chain(after).chain(single)), text)
+            .await
+    }
+
+    pub async fn capture(&self, session: &SessionRef, options: &CaptureOptions) -> Result<Capture> {
+        let query = [
+            ("history", flag(options.history)),
+            ("since", options.since.map(|offset| offset.to_string())),
+            ("ansi", flag(options.ansi)),
+            ("peek", flag(options.peek)),
+        ];
+        self.call(Method::GET, &session.route("/capture", query), Bytes::new()).await
+    }
+
+    /// One request, with no deadline of our own and no repeat: only the caller knows how to go on.
+    pub async fn wait(&self, session: &SessionRef, options: WaitOptions) -> Result<WaitReport> {
+        let query = [
+            ("for", options.pattern),
+            ("idle", options.idle.map(millis)),
+            ("since", options.since.map(|offset| offset.to_string())),
+            ("timeout", options.timeout.map(millis)),
+        ];
+        self.call_once(Method::GET, &session.route("/wait", query), Bytes::new()).await
+    }
+
+    pub async fn clients(&self, session: &SessionRef) -> Result<Vec<ClientInfo>> {
+        self.call(Method::GET, &session.route("/clients", []), Bytes::new()).await
+    }
+
+    /// With no `client`, all are sent away.
+    pub async fn detach(
+        &self,
+        session: &SessionRef,
+        client: Option<String>,
+    ) -> Result<Vec<ClientInfo>> {
+        self.call(Method::DELETE, &session.route("/clients", [("client", client)]), Bytes::new())
+            .await
+    }
+
+    pub async fn boxes(&self) -> Result<Vec<BoxInfo>> {
+        self.call(Method::GET, "/boxes", Bytes::new()).await
+    }
+
+    pub async fn release(&self, box_name: &str, stopped: bool) -> Result<Vec<SessionInfo>> {
+        let route = format!(
+            "/boxes/{}/release?{}",
+            segment(box_name),
+            encode_query([("box", Some(box_name.into())), ("stopped", flag(stopped))])
+        );
+        self.call(Method::POST, &route, Bytes::new()).await
+    }
+
+    pub async fn recordings(&self) -> Result<Vec<RecordingInfo>> {
+        self.call(Method::GET, "/recordings", Bytes::new()).await
+    }
+
+    pub async fn recording(&self, instance: &str) -> Result<Lines> {
+        self.lines(Method::GET, &format!("/recordings/{}", segment(instance)), Bytes::new()).await
+    }
+
+    pub async fn events(&self) -> Result<Lines> {
+        self.lines(Method::GET, "/events", Bytes::new()).await
+    }
+
+    /// `request` says which session, and how to start it. To repeat this with one `id` runs nothing twice.
+    pub async fn start_run(
+        &self,
+        request: &TerminalRequest,
+        id: &RunId,
+        timeout: Option<Duration>,
+        RunBody { bytes, input_len }: RunBody,
+    ) -> Result<Lines> {
+        let stdin = input_len.map(|len| len.to_string());
+        let query =
+            [("id", Some(id.to_string())), ("timeout", timeout.map(millis)), ("stdin", stdin)];
+        let route = SessionRef::from(request.target.clone()).route("/run", query);
+        self.lines(Method::POST, &format!("{route}&{}", request.to_query()), bytes).await
+    }
+
+    pub async fn follow_run(
+        &self,
+        session: &SessionRef,
+        id: &RunId,
+        from: Offset,
+    ) -> Result<Lines> {
+        let query = [("id", Some(id.to_string())), ("from", Some(from.to_string()))];
+        self.lines(Method::GET, &session.route("/run", query), Bytes::new()).await
+    }
+
+    pub async fn ack_run(&self, session: &SessionRef, id: &RunId, offset: Offset) -> Result<()> {
+        let query = [("id", Some(id.to_string())), ("ack", Some(offset.to_string()))];
+        self.call(Method::PATCH, &session.route("/run", query), Bytes::new()).await
+    }
+
+    pub async fn interrupt_run(&self, session: &SessionRef, id: &RunId) -> Result<()> {
+        let query = [("id", Some(id.to_string())), ("interrupt", flag(true))];
+        self.call(Method::PATCH, &session.route("/run", query), Bytes::new()).await
+    }
+
+    pub async fn leave_run(&self, session: &SessionRef, id: &RunId) -> Result<()> {
+        self.call(
+            Method::DELETE,
+            &session.route("/run", [("id", Some(id.to_string()))]),
+            Bytes::new(),
+        )
+        .await
+    }
+
+    async fn lines(&self, method: Method, route: &str, body: Bytes) -> Result<Lines> {
+        self.within(ANSWER_WITHIN, self.open(method, route, body)).await.map(Lines::new)
+    }
+
+    pub async fn server(&self) -> Result<ServerInfo> {
+        self.call(Method::GET, "/server", Bytes::new()).await
+    }
+
+    pub async fn stop(&self) -> Result<ServerInfo> {
+        self.call(Method::POST, "/server/stop", Bytes::new()).await
+    }
+
+    pub async fn restart(&self) -> Result<ServerInfo> {
+        self.call(Method::POST, "/server/restart", Bytes::new()).await
+    }
+
+    pub async fn share(&self, session: &SessionRef, request: &ShareRequest) -> Result<Share> {
+        self.call(Method::POST, &session.route("/share", []), json(request)).await
+    }
+
+    pub async fn links(&self) -> Result<Vec<LinkInfo>> {
+        self.call(Method::GET, "/links", Bytes::new()).await
+    }
+
+    pub async fn revoke_link(&self, id: &str) -> Result<LinkInfo> {
+        self.call(Method::DELETE, &format!("/links/{}", segment(id)), Bytes::new()).await
+    }
+
+    pub async fn add_token(&self, new: &NewToken) -> Result<TokenInfo> {
+        self.call(Method::POST, "/tokens", json(new)).await
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
+        self.call(Method::GET, "/tokens", Bytes::new()).await
+    }
+
+    pub async fn revoke_token(&self, name: &str) -> Result<TokenInfo> {
+        self.call(Method::DELETE, &format!("/tokens/{}", segment(name)), Bytes::new()).await
+    }
+}
+
+/// A failure to reach the server, or its refusal.
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    /// `stale` says that the socket is there, and nothing listens on it.
+    #[error("{}", no_server(.socket, *.stale))]
+    NoServer { socket: PathBuf, stale: bool },
+    /// There is no server on this socket, and a keeper holds its sessions.
+    #[error("{}", away(.0))]
+    Away(PathBuf),
+    /// The server, or the way to it, failed; it may work next time.
+    #[error("{0}")]
+    Link(String),
+    /// The server has not answered in time, or could not even be reached in that time.
+    #[error(transparent)]
+    Silent(Hinted),
+    /// The connection broke after the request was sent.
+    #[error(transparent)]
+    Cut(Hinted),
+    #[error(transparent)]
+    Untrusted(Hinted),
+    #[error(transparent)]
+    Refused(#[from] ApiError),
+}
+
+impl ClientError {
+    /// True if the server was not reached, or is on its way to the next.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Away(_) | Self::Link(_) | Self::Silent(_) | Self::Cut(_))
+            || self.is(ErrorCode::Restarting)
+    }
+
+    pub fn is(&self, code: ErrorCode) -> bool {
+        matches!(self, Self::Refused(error) if error.code == code)
+    }
+}
+
+fn no_server(socket: &Path, stale: bool) -> Hinted {
+    let why = if stale { " (the socket is stale: its server died)" } else { "" };
+    let message = format!("no server is running on {}{why}", socket.display());
+    hinted(message, "`boxterm attach`, `new` and `serve` start one")
+}
+
+fn away(socket: &Path) -> Hinted {
+    let message =
+        format!("the server on {} is away, and its shells are kept for the next", socket.display());
+    hinted(
+        message,
+        "start its service or `boxterm serve`; `boxterm attach` and `new` start one too",
+    )
+}
+
+/// A reader of the lines in a streamed HTTP body.
+pub struct Lines {
+    body: Incoming,
+    unread: Vec<u8>,
+}
+
+impl Lines {
+    fn new(body: Incoming) -> Self {
+        Self { body, unread: Vec::new() }
+    }
+
+    /// `Ok(None)` at the end.
+    pub async fn next_line(&mut self) -> Result<Option<Vec<u8>>> {
+        loop {
+            if let Some(end) = memchr::memchr(b'\n', &self.unread) {
+                return Ok(Some(self.unread.drain(..=end).collect()));
+            }
+            let Some(frame) = self.body.frame().await else { return Ok(None) };
+            let frame = frame.map_err(|error| {
+                ClientError::Cut(format!("the server went away: {error}").into())
+            })?;
+            self.unread.extend(frame.data_ref().into_iter().flatten());
+        }
+    }
+}
+
+type Result<T> = std::result::Result<T, ClientError>;
+
+/// A session by name, and with `instance` that very shell and no later one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SessionRef {
+    pub target: Target,
+    pub instance: Option<Instance>,
+}
+
+impl From<Target> for SessionRef {
+    fn from(target: Target) -> Self {
+        Self { target, instance: None }
+    }
+}
+
+impl From<&SessionInfo> for SessionRef {
+    fn from(info: &SessionInfo) -> Self {
+        Self { target: info.target(), instance: Some(info.instance.clone()) }
+    }
+}
+
+impl SessionRef {
+    fn route<'a>(
+        &self,
+        action: &str,
+        query: impl IntoIterator<Item = (&'a str, Option<String>)>,
+    ) -> String {
+        // The box is repeated for a proxy that spreads requests over servers by it.
+        let named = [
+            ("box", Some(self.target.box_name.clone())),
+            ("instance", self.instance.as_ref().map(Instance::to_string)),
+        ];
+        let query = encode_query(named.into_iter().chain(query));
+        format!(
+            "/sessions/{}/{}{action}?{query}",
+            segment(&self.target.box_name),
+            self.target.session
+        )
+    }
+}
+
+/// The query of `POST S/input`.
+#[derive(Default)]
+pub struct SendOptions {
+    /// These are pressed before the text, and `keys` after it.
+    pub keys_before: Vec<Key>,
+    pub keys: Vec<Key>,
+    pub paste: bool,
+    pub enter: bool,
+    pub if_offset: Option<Offset>,
+}
+
+/// The query of `GET S/capture`.
+#[derive(Default)]
+pub struct CaptureOptions {
+    pub history: bool,
+    pub since: Option<Offset>,
+    pub ansi: bool,
+    /// Leave the orphan timer alone.
+    pub peek: bool,
+}
+
+/// The query of `GET S/wait`.
+#[derive(Clone, Default)]
+pub struct WaitOptions {
+    pub pattern: Option<String>,
+    pub idle: Option<Duration>,
+    pub since: Option<Offset>,
+    pub timeout: Option<Duration>,
+}
+
+fn flag(on: bool) -> Option<String> {
+    on.then(|| "1".into())
+}
+
+fn millis(duration: Duration) -> String {
+    format!("{}ms", duration.as_millis())
+}
+
+fn segment(name: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(name, NON_ALPHANUMERIC)
+}
+
+fn json(body: &impl Serialize) -> Bytes {
+    serde_json::to_vec(body).unwrap_or_default().into()
 }

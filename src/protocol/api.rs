@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, ApiError, Caller, ClientInfo, Close, Offset, SessionInfo, ShellOptions, Size, Timestamp,
+    Actor, ApiError, Caller, Close, Instance, Offset, SessionInfo, ShellOptions, Size, Timestamp,
     bad_request,
 };
 
@@ -194,4 +194,51 @@ impl BoxInfo {
     pub fn is_unlisted(&self) -> bool {
         self.transport.is_none() && self.name.ends_with(':')
     }
+}
+
+/// One client that is attached to a session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClientInfo {
+    /// It stays the same when `attach` or the addon connects again.
+    pub id: String,
+    pub actor: Actor,
+    /// An address and a port, or on the Unix socket a process.
+    pub from: String,
+    /// When this connection was made.
+    pub since: Timestamp,
+    /// Its own size, if it has said.
+    pub cols: Option<u16>,
+    pub rows: Option<u16>,
+    pub leads: bool,
+    pub read_only: bool,
+}
+
+impl ClientInfo {
+    pub fn size(&self) -> Option<Size> {
+        Some(Size { cols: self.cols?, rows: self.rows? })
+    }
+
+    pub fn role(&self) -> &'static str {
+        match (self.leads, self.read_only) {
+            (true, _) => "leads",
+            (false, true) => "read-only",
+            (false, false) => "can type",
+        }
+    }
+}
+
+/// One stored recording.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordingInfo {
+    pub id: String,
+    #[serde(rename = "box")]
+    pub box_name: String,
+    pub instance: Instance,
+    pub transport: String,
+    pub started_at: Timestamp,
+    /// When it was last written to.
+    pub updated_at: Timestamp,
+    pub bytes: u64,
+    /// Its session is running.
+    pub live: bool,
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::invalid::{Invalid, MAX_NAME_LEN};
+use super::error::{Invalid, MAX_NAME_LEN};
 
 /// The longest DNS name, with room for a user and a port.
 const MAX_ADDRESS_LEN: usize = 320;
@@ -162,8 +162,9 @@ fn is_word(text: &str, also: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn a_box_alone_means_its_main_session() {

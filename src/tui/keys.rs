@@ -2,10 +2,8 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::input::edit;
-use super::picker::Picker;
 use super::reader::Reader;
-use super::state::{Mode, State};
+use super::state::{Mode, Picker, State, edit};
 use crate::client::SessionRef;
 use crate::protocol::{Keep, Size, Target};
 

@@ -1,10 +1,8 @@
 //! `boxterm top`: fetches a snapshot each second, and draws it.
 
 mod fetch;
-mod input;
 mod keys;
 mod panels;
-mod picker;
 mod reader;
 mod state;
 #[cfg(test)]

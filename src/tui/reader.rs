@@ -6,7 +6,7 @@ use crossterm::event::KeyCode;
 use regex::{Regex, RegexBuilder};
 use unicode_width::UnicodeWidthChar;
 
-use super::input::edit;
+use super::state::edit;
 use crate::client::SessionRef;
 use crate::protocol::{Size, printable_lines};
 

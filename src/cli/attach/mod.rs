@@ -1,36 +1,30 @@
-//! `boxterm attach`.
+//! `boxterm attach`: connects this terminal to a session.
 
-mod answer;
-mod box_link;
-mod destination;
+mod connection;
 mod detach_key;
-mod farewell;
 mod keyboard;
-mod link;
+mod login;
 mod monitor;
+mod notices;
 mod outage;
 mod outbox;
-mod port;
-mod position;
 mod relay;
-mod suspend;
+mod stdio;
 mod terminal;
 mod view;
-mod welcome;
 
 use std::io::IsTerminal;
+use std::str::FromStr;
 use std::task::Poll;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 
-use destination::Destination;
+use connection::Link;
 use detach_key::DetachKey;
-use farewell::Farewell;
-pub use farewell::fresh_info;
 use keyboard::{Interrupt, Keyboard};
-use link::Link;
 use monitor::Monitor;
-use welcome::Welcome;
+pub use notices::fresh_info;
+use notices::{Farewell, Welcome};
 
 use super::autostart::ensure_server;
 use super::caller::{caller_for_output, with_surroundings};
@@ -38,8 +32,10 @@ use super::common_args::ShellArgs;
 use super::context::{Context, variable};
 use super::suggest::{Names, is_unknown_name};
 use crate::client::{Client, SessionRef};
+use crate::os::paths::clean_token;
 use crate::protocol::{
-    BoxName, Exit, Fit, Hello, Reason, STATUS_FAILURE, ShellOptions, Target, TerminalRequest,
+    BoxName, Exit, Fit, Hello, LOCAL_BOX, QueryString, Reason, STATUS_FAILURE, ShellOptions,
+    Target, TerminalRequest, hinted,
 };
 use crate::term::{CTRL_C, CTRL_D};
 
@@ -240,4 +236,58 @@ async fn offer_new_shell(keyboard: &mut Keyboard, monitor: &mut Monitor) -> bool
         }
     });
     accepted.await
+}
+
+/// The session to attach to, and the shared link that named it, if one did.
+#[derive(Clone)]
+pub struct Destination {
+    pub target: Target,
+    pub link: Option<SharedLink>,
+}
+
+/// The server and the token in a link from `share`.
+#[derive(Clone)]
+pub struct SharedLink {
+    server: String,
+    token: String,
+}
+
+impl Destination {
+    pub fn by_default() -> Result<Self> {
+        let Some(link) = variable("BOXTERM_LINK") else { return LOCAL_BOX.parse() };
+        // The error must not quote it.
+        let found = link.trim().parse().ok().filter(|found: &Self| found.link.is_some());
+        found.context("BOXTERM_LINK is not a whole link from `share`")
+    }
+}
+
+impl FromStr for Destination {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if !["http://", "https://"].iter().any(|scheme| text.starts_with(scheme)) {
+            let target = Target::in_other_form(text).as_deref().unwrap_or(text).parse()?;
+            return Ok(Self { target, link: None });
+        }
+        let incomplete = "a link from `share` ends in #token=...&box=...; put all of it in quotes";
+        let (server, fragment) = text.split_once('#').context(incomplete)?;
+        let fields = QueryString::parse(fragment);
+        let token = clean_token(&fields.text("token").context(incomplete)?)?;
+        let target = fields.target().ok().context(incomplete)?;
+        Ok(Self { target, link: Some(SharedLink { server: server.into(), token }) })
+    }
+}
+
+impl SharedLink {
+    pub fn client(&self, shell: &ShellArgs, context: &Context) -> Result<Client> {
+        let flags = &context.flags;
+        ensure!(
+            *shell == ShellArgs::default() && flags.server.is_none() && flags.socket.is_none(),
+            hinted(
+                "a link names its server, and a shell that is running",
+                "leave out --server, --socket and the options for a new shell"
+            )
+        );
+        Ok(context.remote_client(&self.server, Some(self.token.clone()))?.quiet())
+    }
 }

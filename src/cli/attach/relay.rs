@@ -9,10 +9,10 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
+use super::connection::Position;
 use super::keyboard::{Interrupt, Keyboard};
 use super::monitor::Monitor;
 use super::outage::Outage;
-use super::position::Position;
 use crate::client::WebSocket;
 use crate::os::alarm::Alarm;
 use crate::protocol::{

@@ -10,7 +10,7 @@ use bytes::{Buf, Bytes};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use rustix::fs::OFlags;
 
-use super::port::{Port, terminal_size};
+use super::stdio::{Port, terminal_size};
 use crate::cli::output::say;
 use crate::protocol::{Size, printable};
 use crate::term::emulator::{scroll_off, write_default_tabs};

@@ -3,9 +3,9 @@
 pub mod boxes;
 pub mod capture;
 pub mod clients;
+pub mod completions;
 pub mod detach;
 pub mod events;
-pub mod generate;
 pub mod grep;
 pub mod keep;
 pub mod kill;

@@ -7,9 +7,9 @@ use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
 use clap::{ArgMatches, Command};
 
+use crate::cli::common_args::ShellChoice;
 use crate::cli::context::Context;
 use crate::cli::output::print_json;
-use crate::cli::shell_choice::ShellChoice;
 use crate::client::{Client, SendOptions, SessionRef};
 use crate::protocol::{ErrorCode, MAX_FRAME, Offset, Sent};
 use crate::term::Key;

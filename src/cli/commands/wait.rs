@@ -3,9 +3,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::cli::away::outlast_crash;
+use crate::cli::common_args::ShellChoice;
 use crate::cli::context::Context;
 use crate::cli::output::{print_json, say};
-use crate::cli::shell_choice::ShellChoice;
 use crate::client::{Client, SessionRef, WaitOptions};
 use crate::protocol::{
     Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport, Waited, parse_duration,

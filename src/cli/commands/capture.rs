@@ -1,4 +1,4 @@
-//! `capture --follow`: a client that is no terminal, and turns what it is sent into text.
+//! `boxterm capture`: prints a session's screen or output, once or as it comes.
 
 use std::time::SystemTime;
 
@@ -9,6 +9,9 @@ use tokio_tungstenite::tungstenite::Message;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::caller::caller_for_output;
+use crate::cli::common_args::ShellChoice;
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say};
 use crate::cli::retry::Retry;
 use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
 use crate::protocol::{
@@ -16,6 +19,46 @@ use crate::protocol::{
     TerminalRequest,
 };
 use crate::term::{PlainText, Scanner, Token};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub shell: ShellChoice,
+    /// Print all that is kept: the scrollback, then the screen
+    #[arg(long, conflicts_with = "since")]
+    history: bool,
+    /// Print the output after this offset
+    #[arg(long, value_name = "OFFSET")]
+    since: Option<Offset>,
+    /// Go on printing the output as it comes, until the session ends
+    #[arg(short, long)]
+    follow: bool,
+    /// Keep colours and styles
+    #[arg(long)]
+    ansi: bool,
+    /// Print the text as JSON, with the cursor, the size and the offset to go on from
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<()> {
+    let options =
+        CaptureOptions { history: args.history, since: args.since, ansi: args.ansi, peek: false };
+    let client = context.client()?;
+    let session = args.shell.resolve(&client).await?;
+    let show = |capture: Capture| {
+        if capture.truncated {
+            say(
+                "warning: some of that output has left the buffer; the server's --buffer sets its size",
+            );
+        }
+        if args.json { print_json(&capture) } else { print(capture.text) }
+    };
+    match args.follow {
+        true => follow(&client, &session, options, show).await,
+        false => show(client.capture(&session, &options).await?),
+    }
+}
 
 struct Follower<'a, Show> {
     client: &'a Client,
@@ -28,7 +71,7 @@ struct Follower<'a, Show> {
     outage: Option<Retry>,
 }
 
-pub async fn run(
+pub async fn follow(
     client: &Client,
     session: &SessionRef,
     options: CaptureOptions,

@@ -1,18 +1,27 @@
-//! Follows one run to its end, over as many connections as that takes.
+//! `boxterm run`: runs a command in a kept shell, and follows it to its end.
 
 use std::cell::OnceCell;
+use std::io::{IsTerminal, Read, Write, stdin};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
+use serde::Serialize;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::cli::output::say;
+use crate::cli::autostart::ensure_server;
+use crate::cli::caller::{caller, with_surroundings};
+use crate::cli::common_args::ShellArgs;
+use crate::cli::context::Context;
+use crate::cli::output::{print, print_json, say};
 use crate::cli::retry::Retry;
 use crate::client::{Client, ClientError, Lines, SessionRef};
 use crate::os::random_hex;
 use crate::protocol::{
-    DEAD_LINK_AFTER, ErrorCode, Instance, Offset, RunBody, RunEnd, RunId, RunMessage,
-    STATUS_TIMEOUT, TerminalRequest,
+    API_LEVEL_WITH_RUN_INPUT, DEAD_LINK_AFTER, ErrorCode, Instance, MAX_RUN_INPUT, MAX_SCRIPT,
+    Offset, RunBody, RunEnd, RunId, RunMessage, STATUS_TIMEOUT, ShellOptions, Target,
+    TerminalRequest, check_script, hinted, parse_duration, quote,
 };
 
 /// Well within the time that the server remembers a run, so that asking again cannot run it twice.
@@ -21,6 +30,175 @@ const BACK_WITHIN: Duration = Duration::from_secs(300);
 const SERVER_SLACK: Duration = Duration::from_secs(6);
 /// For a request that we can do without, and for any once that slack is over.
 const BRIEFLY: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+#[command(mut_arg("cmd", |arg| arg.value_name("COMMAND").help(
+    "One argument is shell text, and several are words; with none, standard input is the script"
+)))]
+pub struct Args {
+    /// BOX or BOX/NAME
+    target: Target,
+    /// Interrupt the command, or stop waiting for a turn, after this long; the status is then 124
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Give standard input to the command. It is read to its end first, and may be 12 MiB
+    #[arg(long, requires = "cmd")]
+    stdin: bool,
+    /// Print the output, the status and how long it took as JSON, at the end
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    shell: ShellArgs,
+}
+
+#[derive(Serialize)]
+struct Report {
+    output: String,
+    #[serde(flatten)]
+    end: RunEnd,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<u8> {
+    let mut shell = ShellOptions::from(args.shell);
+    let body = read_script(&std::mem::take(&mut shell.cmd), args.stdin)?;
+    let client = with_surroundings(context.client()?);
+    ensure_server(context, &client).await?;
+    // It would take the input for part of the script, and run it.
+    let is_too_old = args.stdin && client.server().await?.api < API_LEVEL_WITH_RUN_INPUT;
+    ensure!(
+        !is_too_old,
+        hinted(
+            "the server is too old for --stdin",
+            "`boxterm restart` upgrades it, and keeps its shells"
+        )
+    );
+    let (target, caller) = (args.target.clone(), caller(&client));
+    let request = TerminalRequest { shell, caller, ack: true, ..TerminalRequest::new(target) };
+    let (call, mut output) = (Call::new(client, request, body, args.timeout), Vec::new());
+    let take = async |bytes: Vec<u8>| match args.json {
+        true => Ok(output.write_all(&bytes)?),
+        // On a thread of its own, so that Ctrl-C is heard while a reader pauses.
+        false => tokio::task::spawn_blocking(|| print(bytes)).await?,
+    };
+    let ended = tokio::select! {
+        biased;
+        signalled = pass_on_signals(&call) => signalled.map(Err),
+        end = call.follow(take) => end.map(Ok),
+    };
+    // It must not go on printing for a reader that has gone.
+    let is_abandoned = ended.as_ref().is_err_and(|error| !error.is::<ClientError>());
+    call.leave(is_abandoned).await;
+    let end = match ended? {
+        Ok(end) => end,
+        Err(status) => return Ok(status),
+    };
+    if let Some(message) = &end.message {
+        say(&format!("{}{}: {message}", if end.failed { "error: " } else { "" }, args.target));
+    }
+    let status = end.status;
+    if args.json {
+        let output = String::from_utf8(output).unwrap_or_else(|error| {
+            say("warning: some of the output is not UTF-8, and stands as U+FFFD; without --json it is exact");
+            String::from_utf8_lossy(error.as_bytes()).into()
+        });
+        print_json(&Report { output, end })?;
+    }
+    Ok(status)
+}
+
+/// Each interrupts the command. Returns our exit status, once we are to stop waiting for it.
+async fn pass_on_signals(call: &Call) -> Result<u8> {
+    let [interrupt, terminate] = [SignalKind::interrupt(), SignalKind::terminate()];
+    let (mut interrupts, mut terminations) = (signal(interrupt)?, signal(terminate)?);
+    let mut is_first = true;
+    loop {
+        let kind = tokio::select! {
+            _ = interrupts.recv() => interrupt,
+            _ = terminations.recv() => terminate,
+        };
+        let is_passed_on = call.interrupt().await;
+        if !is_passed_on || kind == terminate || !std::mem::take(&mut is_first) {
+            say("the command may still be running in the shell");
+            return Ok(128 + kind.as_raw_value() as u8);
+        }
+    }
+}
+
+/// `words` are the command. With none, standard input is the script.
+pub fn read_script(words: &[String], passes_input: bool) -> Result<RunBody> {
+    let mut bytes = match words {
+        [] => {
+            let script = read_all("the script", MAX_SCRIPT)?;
+            // Before it is made any shorter, since the end of a long one has not been read.
+            check_script(&script)?;
+            without_editor_marks(script)
+        }
+        [text] => text.clone().into(),
+        words => Vec::from_iter(words.iter().map(|word| as_word(word))).join(" ").into(),
+    };
+    check_script(&bytes)?;
+    let mut input_len = None;
+    if passes_input {
+        let input = read_all("the command's input", MAX_RUN_INPUT)?;
+        ensure!(
+            input.len() <= MAX_RUN_INPUT,
+            "the input is over {} MiB, so nothing was run",
+            MAX_RUN_INPUT >> 20
+        );
+        input_len = Some(input.len());
+        bytes.extend(input);
+    } else if !words.is_empty() && !stdin().is_terminal() {
+        warn_if_input_comes();
+    }
+    Ok(RunBody { bytes: bytes.into(), input_len })
+}
+
+fn as_word(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:,+@".contains(c));
+    if is_plain && !word.is_empty() { word.into() } else { quote(word) }
+}
+
+/// Reads one byte past `limit`, if there is one.
+fn read_all(what: &str, limit: usize) -> Result<Vec<u8>> {
+    if stdin().is_terminal() {
+        say(&format!("reading {what} from this terminal, up to Ctrl-D"));
+    }
+    let mut bytes = Vec::new();
+    let read = stdin().take(limit as u64 + 1).read_to_end(&mut bytes);
+    read.with_context(|| format!("cannot read {what} from standard input"))?;
+    Ok(bytes)
+}
+
+/// Drops a byte order mark, and the carriage returns of a file in which every line ends in one.
+fn without_editor_marks(script: Vec<u8>) -> Vec<u8> {
+    let script = script.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&script);
+    let lines = || script.split_inclusive(|&byte| byte == b'\n');
+    match lines().all(|line| line.ends_with(b"\r\n") || !line.ends_with(b"\n")) {
+        true => {
+            Vec::from_iter(lines().flat_map(|line| {
+                line.strip_suffix(b"\r\n").map_or([line, b""], |text| [text, b"\n"])
+            }))
+            .concat()
+        }
+        false => script.into(),
+    }
+}
+
+/// It reads none of it, since that may be for whatever runs next, as in a `while read` loop.
+fn warn_if_input_comes() {
+    let warn = || {
+        let has_some = rustix::io::ioctl_fionread(stdin()).is_ok_and(|len| len > 0);
+        if has_some {
+            say("warning: standard input is not used; --stdin gives it to the command");
+        }
+        has_some
+    };
+    if !warn() {
+        std::thread::spawn(move || {
+            poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], None).map(|_| warn())
+        });
+    }
+}
 
 /// One run, as the `run` command follows it.
 pub struct Call {

@@ -7,14 +7,13 @@ use anyhow::{Result, bail};
 use super::Ending;
 use super::keyboard::{Interrupt, Keyboard};
 use super::monitor::Monitor;
+use super::notices::{BoxLink, Welcome};
 use super::outage::Outage;
-use super::position::Position;
 use super::relay::{Relay, Stop};
-use super::welcome::Welcome;
 use crate::cli::output::ClosedPipe;
 use crate::client::{Client, ClientError};
 use crate::os::random_hex;
-use crate::protocol::{ClientName, ErrorCode, Hello, Resume, TerminalRequest, restarting};
+use crate::protocol::{ClientName, ErrorCode, Hello, Offset, Resume, TerminalRequest, restarting};
 
 /// How long a notice waits, if it would have to break into a sequence.
 const NOTICE_WITHIN: Duration = Duration::from_secs(3);
@@ -209,5 +208,23 @@ fn output_failed(error: std::io::Error) -> anyhow::Error {
     match error.kind() {
         std::io::ErrorKind::BrokenPipe => ClosedPipe.into(),
         _ => anyhow::anyhow!("cannot write the output: {error}"),
+    }
+}
+
+// How far we have got in a shell's output. It outlasts connections.
+
+/// What is needed to resume on a new connection.
+#[derive(Default)]
+pub struct Position {
+    pub hello: Option<Hello>,
+    /// That of the next byte, if it is known.
+    pub offset: Option<Offset>,
+    pub welcome: Welcome,
+    pub box_link: BoxLink,
+}
+
+impl Position {
+    pub fn new(welcome: Welcome) -> Self {
+        Self { welcome, ..Self::default() }
     }
 }

@@ -4,8 +4,8 @@ use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
-use crate::cli::args::Cli;
-use crate::cli::common_args::EXAMPLES_HEADING;
+use super::args::Cli;
+use super::common_args::EXAMPLES_HEADING;
 
 type Entries = &'static [(&'static str, &'static str)];
 
