@@ -1,43 +1,48 @@
 //! The bridge: the process on a durable session's PTY. It relays that to the holder in the box, over
 //! one ssh or kubectl after another. To the keeper and the session, it is a shell like any other.
 
-mod askpass;
 mod control;
 mod frames;
-mod hang_up;
-mod keepalive;
 mod link;
-mod links;
-mod login;
-mod poller;
 mod protocol;
+mod redial;
 mod relay;
-mod retries;
 mod streams;
 mod terminal;
 
-use std::io::Write;
-use std::process::ExitCode;
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
 
-pub use askpass::{ASK_VARIABLE, ask};
+use control::request;
 #[cfg(any(test, fuzzing))]
-pub use frames::{Decoder, FromHolder};
-pub use hang_up::HANG_UP_WITHIN;
+pub use frames::Decoder;
+pub use frames::FromHolder;
+use frames::ToHolder;
 pub use link::BOOTSTRAP;
+use link::{Heard, Link};
 pub use protocol::{
     Dialer, FLAG, FromBridge, Holder, NEEDS_LOGIN, Outcome, PLAN_VARIABLE, Plan, Task, ToBridge,
     VERSION,
 };
-use relay::Relay;
-pub use retries::relink_delay;
+pub use redial::relink_delay;
+use relay::{Poller, Relay};
 
+use crate::os::paths::own_program;
 use crate::os::process::ExitStatus;
-use crate::protocol::STATUS_FAILURE;
+use crate::protocol::{Prompt, STATUS_FAILURE};
+
+/// Names the bridge's socket. With it set, and one argument, the binary calls [`ask`].
+pub const ASK_VARIABLE: &str = "BOXTERM_ASK";
+
+pub const HANG_UP_WITHIN: Duration = Duration::from_secs(30);
 
 pub fn run() -> anyhow::Result<ExitCode> {
     let plan: Plan = serde_json::from_str(&std::env::var(PLAN_VARIABLE)?)?;
     if plan.task == Task::HangUp {
-        let Err(why) = hang_up::hang_up(&plan) else { return Ok(ExitCode::SUCCESS) };
+        let Err(why) = hang_up(&plan) else { return Ok(ExitCode::SUCCESS) };
         write!(std::io::stdout(), "{why}")?;
         return Ok(ExitCode::FAILURE);
     }
@@ -60,4 +65,61 @@ pub fn run() -> anyhow::Result<ExitCode> {
     };
     let _ = outcome.write(&plan.socket);
     Ok(status.into())
+}
+
+// The binary as ssh's askpass program. It takes each question to the bridge, so that neither that nor
+// the answer passes through the shell's terminal.
+
+pub fn offer(command: &mut Command, plan: &Plan) {
+    // The user has a program of their own that always answers.
+    if std::env::var_os("SSH_ASKPASS_REQUIRE").is_some_and(|when| when == "force") {
+        return;
+    }
+    command.env("SSH_ASKPASS", own_program()).env("SSH_ASKPASS_REQUIRE", "force");
+    command.env(ASK_VARIABLE, if plan.task == Task::HangUp { Path::new("") } else { &plan.socket });
+    // Without one, ssh tells nobody to touch a key, and before 8.4 it asks nothing.
+    if std::env::var_os("DISPLAY").is_none_or(|display| display.is_empty()) {
+        command.env("DISPLAY", "none");
+    }
+}
+
+pub fn ask(socket: &Path, prompt: &OsStr) -> io::Result<()> {
+    let wants_answer = std::env::var_os("SSH_ASKPASS_PROMPT").is_none_or(|kind| kind != "none");
+    let prompt = Prompt { text: prompt.to_string_lossy().into(), wants_answer };
+    if let Ok(FromBridge::Answer(answer)) = request(socket, &ToBridge::Ask(prompt)) {
+        return writeln!(io::stdout(), "{answer}");
+    }
+    // For a program that only fails, ssh would try an empty password. It shares our process group.
+    let _ = writeln!(io::stderr(), "{}", NEEDS_LOGIN);
+    Ok(rustix::process::kill_current_process_group(rustix::process::Signal::HUP)?)
+}
+
+/// The error says why the holder may still be there.
+pub fn hang_up(plan: &Plan) -> Result<(), String> {
+    // A bridge that is still there has a link that needs no login.
+    if let Ok(FromBridge::HungUp(Ok(()))) = request(&plan.socket, &ToBridge::HangUp) {
+        return Ok(());
+    }
+    // The last way is the one that depends on no shared connection.
+    let last = plan.holder.dialer.later.len().saturating_sub(1);
+    let mut link = Link::again(plan, last).map_err(|error| error.to_string())?;
+    let (mut buffer, until) = ([0; 4096], Instant::now() + HANG_UP_WITHIN);
+    while Instant::now() < until {
+        let mut poller = Poller::default();
+        link.watch(&mut poller);
+        let (ready, mut is_greeted, mut is_gone) = (poller.wait(Some(until)), false, false);
+        let received = link.receive(&ready, &mut buffer, |heard| {
+            is_greeted |= matches!(heard, Heard::Frame(FromHolder::Hello { .. }, _));
+            is_gone |= matches!(heard, Heard::Frame(FromHolder::Gone, _));
+        });
+        match received {
+            _ if is_gone => return Ok(()),
+            Err(why) if link.was_refused(plan) => return Err(format!("{NEEDS_LOGIN}: {why}")),
+            Err(why) => return Err(why),
+            Ok(()) if is_greeted => link.send(&ToHolder::HangUp, 0),
+            Ok(()) => {}
+        }
+        link.flush();
+    }
+    Err("the box does not answer".into())
 }

@@ -1,16 +1,17 @@
 //! Carries bytes between the session's terminal and whichever link is up, until the shell has ended.
 
 use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use serde_json::json;
 
 use super::control::Control;
 use super::frames::{FromHolder, ToHolder, WindowSize};
 use super::link::{Heard, Link};
-use super::links::Links;
-use super::poller::{Poller, Readable};
 use super::protocol::{Outcome, Plan, Task, ToBridge};
+use super::redial::Links;
 use super::streams::{Input, Output};
 use super::terminal::Terminal;
 use crate::os::process::ExitStatus;
@@ -284,4 +285,35 @@ impl RelayStage {
 
 fn exit_status(status: i32) -> ExitStatus {
     u8::try_from(status).map_or(ExitStatus::Signal(status.saturating_neg()), ExitStatus::Code)
+}
+
+/// The descriptors for one call of `poll`.
+#[derive(Default)]
+pub struct Poller<'a>(Vec<PollFd<'a>>);
+
+/// Those that can be read, or have closed. A write is simply tried.
+pub struct Readable(Vec<RawFd>);
+
+impl<'a> Poller<'a> {
+    pub fn read(&mut self, fd: BorrowedFd<'a>) {
+        self.0.push(PollFd::from_borrowed_fd(fd, PollFlags::IN));
+    }
+
+    pub fn write(&mut self, fd: BorrowedFd<'a>) {
+        self.0.push(PollFd::from_borrowed_fd(fd, PollFlags::OUT));
+    }
+
+    pub fn wait(mut self, until: Option<Instant>) -> Readable {
+        let timeout = until.map(|at| at.saturating_duration_since(Instant::now()));
+        // After a failure, such as a signal, nothing is ready and the caller comes round again.
+        let _ = poll(&mut self.0, timeout.and_then(|timeout| timeout.try_into().ok()).as_ref());
+        let ready = self.0.iter().filter(|fd| !(fd.revents() - PollFlags::OUT).is_empty());
+        Readable(ready.map(|fd| fd.as_fd().as_raw_fd()).collect())
+    }
+}
+
+impl Readable {
+    pub fn has(&self, fd: impl AsFd) -> bool {
+        self.0.contains(&fd.as_fd().as_raw_fd())
+    }
 }

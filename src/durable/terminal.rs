@@ -10,7 +10,7 @@ use rustix::termios::{self, OptionalActions};
 use signal_hook::low_level::pipe;
 
 use super::frames::WindowSize;
-use super::poller::{Poller, Readable};
+use super::relay::{Poller, Readable};
 use super::streams::{Input, Output};
 use crate::os::{sys, terminal_modes};
 use crate::protocol::TerminalModes;

@@ -3,17 +3,18 @@
 //!
 //! It does one thing at a time, so that it can fork, and it knows nothing of sessions but their time limits.
 
-mod chores;
 mod command;
 mod forker;
-mod history;
+mod helpers;
 mod holds;
 mod protocol;
 mod shells;
 mod wire;
 
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
@@ -21,10 +22,9 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::Mode;
 use rustix::process::{Pid, WaitOptions};
 
-use chores::{HangUps, Revival};
 pub use command::Command;
 use forker::Forker;
-pub use history::HISTORY_VERSION;
+use helpers::{HangUps, Revival};
 use holds::Holds;
 pub use holds::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 pub use protocol::{
@@ -33,16 +33,19 @@ pub use protocol::{
 pub use shells::EXIT_WITHIN;
 pub use wire::Wire;
 
-use crate::os::listener::Listener;
 use crate::os::paths::ServerPaths;
 use crate::os::process::ExitStatus;
-use crate::os::{open_files, sys};
+use crate::os::socket::Listener;
+use crate::os::{limits, sys};
 
 /// Called by this name, the binary is a keeper. Its argument is the server's socket, and its
 /// standard input a connection to that server.
 pub const NAME: &str = "boxterm-keeper";
 /// Connections that have yet to say `Hello`. One more closes the oldest.
 const MAX_VISITORS: usize = 16;
+
+/// Of the whole history, which the server writes too.
+pub const HISTORY_VERSION: u32 = 1;
 
 struct Keeper {
     paths: ServerPaths,
@@ -82,7 +85,7 @@ impl Keeper {
         // Its socket is for the user alone. What it starts gets the server's mask.
         rustix::process::umask(Mode::from_raw_mode(0o077));
         [libc::SIGHUP, libc::SIGINT, libc::SIGXFSZ].into_iter().for_each(sys::ignore_signal);
-        open_files::raise_limit(None);
+        limits::raise_limit(None);
         let server = Wire::new(rustix::stdio::stdin().try_clone_to_owned()?)?;
         rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
         let (child_signals, on_signal) = UnixStream::pair()?;
@@ -233,7 +236,7 @@ impl Keeper {
             let expired = self.holds.expire(now);
             self.hang_ups.add(expired.to_run);
             if !expired.to_record.is_empty() {
-                let _ = history::record(&self.paths, expired.to_record);
+                let _ = record(&self.paths, expired.to_record);
             }
         }
         self.hang_ups.update(&self.sockets(), now);
@@ -256,4 +259,16 @@ impl Keeper {
         let listener = self.listener.as_ref().map(|listener| listener.fd().as_raw_fd());
         self.server.iter().map(|server| server.socket.as_raw_fd()).chain(listener).collect()
     }
+}
+
+/// If it fails, the next server records those sessions as `server_crashed`.
+pub fn record(paths: &ServerPaths, endings: Vec<Ending>) -> io::Result<()> {
+    // The server may have died in the middle of a line.
+    let mut lines = vec![b'\n'];
+    for keeper in endings {
+        serde_json::to_writer(&mut lines, &HistoryLine { version: HISTORY_VERSION, keeper })?;
+        lines.push(b'\n');
+    }
+    let mut options = File::options();
+    options.append(true).custom_flags(libc::O_NONBLOCK).open(paths.history())?.write_all(&lines)
 }

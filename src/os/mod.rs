@@ -3,12 +3,11 @@
 pub mod alarm;
 pub mod descriptor;
 pub mod limits;
-pub mod listener;
 pub mod memory;
-pub mod open_files;
 pub mod paths;
 pub mod process;
 pub mod signals;
+pub mod socket;
 pub mod sys;
 pub mod terminal_modes;
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::blocking::DIRECTORIES;
-use crate::os::paths::long_socket::{fits, is_listening};
+use crate::os::socket::{fits, is_listening};
 use crate::protocol::Instance;
 
 /// How long a start or a client waits for the disk.

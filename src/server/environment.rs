@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::keeper::Command;
-use crate::os::{file_mask, open_files};
+use crate::os::{file_mask, limits};
 use crate::protocol::{
     OsText, ProcessLimits, Surroundings, describes_terminal, is_locale_variable,
 };
@@ -107,8 +107,7 @@ impl Environment {
     /// For the keeper to run.
     pub fn command(self, argv: impl IntoIterator<Item = impl Into<OsText>>, dir: &Path) -> Command {
         let argv: Vec<OsText> = argv.into_iter().map(Into::into).collect();
-        let (Self { variables: env, umask, limits }, open_files) =
-            (self, open_files::original_limit());
+        let (Self { variables: env, umask, limits }, open_files) = (self, limits::original_limit());
         Command {
             program: argv[0].clone(),
             argv,

@@ -32,7 +32,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use auth::{Access, Tokens, secrets};
+use auth::{Access, Tokens};
 pub use boxes::list_boxes;
 use config::Settings;
 pub use environment::Environment;
@@ -49,7 +49,7 @@ use sockets::{Claim, Sockets};
 pub use transport::{SHIELD_FLAG, shield};
 
 use crate::os::paths::{self, ServerPaths};
-use crate::os::{open_files, sys};
+use crate::os::{limits, sys};
 use crate::protocol::{Close, Reason, Timestamp};
 
 /// At a stop, how long shells get to be hung up. One that is left is found at the next start.
@@ -96,12 +96,9 @@ impl Guard {
             return Ok(Self::default());
         }
         settings.web_assets.as_deref().map(http::check_web_assets).transpose()?;
-        let tls = settings
-            .tls
-            .as_ref()
-            .map(|(cert, key)| secrets::tls_acceptor(cert, key))
-            .transpose()?;
-        Ok(Self { token: Some(secrets::token(token.clone(), settings, paths)?), tls })
+        let tls =
+            settings.tls.as_ref().map(|(cert, key)| auth::tls_acceptor(cert, key)).transpose()?;
+        Ok(Self { token: Some(auth::token(token.clone(), settings, paths)?), tls })
     }
 }
 
@@ -157,9 +154,7 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
     let signals = Signals::catch()?;
     let listen = startup.listen();
     let mut handover = taking_over.map(|fd| Handover::inherit(fd.parse()?)).transpose()?;
-    open_files::raise_limit(
-        handover.as_ref().and_then(|handover| handover.header.descriptor_limit),
-    );
+    limits::raise_limit(handover.as_ref().and_then(|handover| handover.header.descriptor_limit));
 
     let revive = startup.background.then(environment::own_command);
     let (guard, sockets, inheritance) = match &mut handover {
@@ -184,7 +179,7 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
         }
     };
     let socket = startup.paths.socket.clone();
-    let marked = blocking::DIRECTORIES.run(move || paths::default_socket::mark_machine(&socket));
+    let marked = blocking::DIRECTORIES.run(move || paths::mark_machine(&socket));
     if let Ok(Ok(Err(error))) = timeout(DISK_WITHIN, marked).await {
         tracing::warn!(%error, "commands will not find this server if the machine is renamed");
     }

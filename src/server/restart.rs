@@ -25,7 +25,7 @@ use super::registry::Phase;
 use super::sockets::StoredSockets;
 use super::stored::handover::{self, Header, Line};
 use super::transport::spawn_aside;
-use crate::os::{open_files, sys};
+use crate::os::{limits, sys};
 use crate::protocol::{ApiError, ErrorCode, SessionInfo, printable_lines};
 
 /// Tells `serve` to check its settings and the state on its standard input, and exit.
@@ -116,7 +116,7 @@ impl Restarter {
             socket_path: app.registry.paths.socket.clone(),
             started_at: app.started_at.into(),
             restarts: app.restarts + 1,
-            descriptor_limit: open_files::original_limit(),
+            descriptor_limit: limits::original_limit(),
             counters: app.registry.journal.counters.store(),
             keeper: handed.keeper,
         };

@@ -19,7 +19,7 @@ const LOCKS: u16 = 64 | 128;
 
 /// The kind of one piece of a terminal's input.
 #[derive(Clone, Copy, Debug)]
-pub enum Input<'a> {
+pub enum InputKind<'a> {
     /// Keys and pasted text. A key that is a CSI sequence comes alone, with its parts.
     Typed(Option<Csi<'a>>),
     /// A button of the mouse, or its wheel.
@@ -35,7 +35,7 @@ pub enum Input<'a> {
 pub struct InputPieces<'a>(pub &'a [u8]);
 
 impl<'a> Iterator for InputPieces<'a> {
-    type Item = (Input<'a>, &'a [u8]);
+    type Item = (InputKind<'a>, &'a [u8]);
 
     fn next(&mut self) -> Option<Self::Item> {
         let bytes = self.0;
@@ -83,15 +83,15 @@ pub fn is_ctrl_key(character: u8, csi: &Csi<'_>) -> bool {
     }
 }
 
-fn typed(bytes: &[u8]) -> (Input<'_>, usize) {
-    (Input::Typed(None), memchr(ESC, &bytes[1..]).map_or(bytes.len(), |at| at + 1))
+fn typed(bytes: &[u8]) -> (InputKind<'_>, usize) {
+    (InputKind::Typed(None), memchr(ESC, &bytes[1..]).map_or(bytes.len(), |at| at + 1))
 }
 
-fn unfinished(bytes: &[u8]) -> (Input<'_>, usize) {
-    if bytes.len() < MAX_SEQUENCE { (Input::Unfinished, bytes.len()) } else { typed(bytes) }
+fn unfinished(bytes: &[u8]) -> (InputKind<'_>, usize) {
+    if bytes.len() < MAX_SEQUENCE { (InputKind::Unfinished, bytes.len()) } else { typed(bytes) }
 }
 
-fn string(kind: Kind, bytes: &[u8]) -> (Input<'_>, usize) {
+fn string(kind: Kind, bytes: &[u8]) -> (InputKind<'_>, usize) {
     let Some(at) = bytes[2..].iter().position(u8::is_ascii_control).map(|at| at + 2) else {
         return unfinished(bytes);
     };
@@ -105,23 +105,23 @@ fn string(kind: Kind, bytes: &[u8]) -> (Input<'_>, usize) {
     (classify(kind, &bytes[..len]), len)
 }
 
-fn classify(kind: Kind, bytes: &[u8]) -> Input<'_> {
+fn classify(kind: Kind, bytes: &[u8]) -> InputKind<'_> {
     let sequence = Sequence { kind, bytes, len: bytes.len() as u64 };
     if let Some(reply) = Reply::of(&sequence) {
-        return Input::Reply(reply);
+        return InputKind::Reply(reply);
     }
-    let Some(csi) = sequence.csi() else { return Input::Typed(None) };
+    let Some(csi) = sequence.csi() else { return InputKind::Typed(None) };
     match csi.name() {
-        (0, 0, b'I' | b'O' | b't') => Input::Report,
+        (0, 0, b'I' | b'O' | b't') => InputKind::Report,
         (b'<', 0, b'M' | b'm') => mouse(csi.param(0, 0)),
         (0, 0, b'M') => mouse(csi.param(0, 0).wrapping_sub(32)),
-        _ if csi.sub_param(1, 1) == Some(KEY_RELEASE) => Input::Report,
-        _ => Input::Typed(Some(csi)),
+        _ if csi.sub_param(1, 1) == Some(KEY_RELEASE) => InputKind::Report,
+        _ => InputKind::Typed(Some(csi)),
     }
 }
 
-fn mouse(button: u16) -> Input<'static> {
-    if button & MOUSE_MOTION_BIT == 0 { Input::Click } else { Input::Report }
+fn mouse(button: u16) -> InputKind<'static> {
+    if button & MOUSE_MOTION_BIT == 0 { InputKind::Click } else { InputKind::Report }
 }
 
 #[cfg(test)]
@@ -135,11 +135,11 @@ mod tests {
         let bytes = b"ls\x1b[?62;4c\x1b[I\x1b[<35;1;1M\x1b[<0;1;1M\x1b[A\x1b]11;rgb:0/0/0\x07\x1b[97;1:3u\x1b";
         let letters: String = InputPieces(bytes)
             .map(|(input, _)| match input {
-                Input::Typed(_) => 't',
-                Input::Click => 'c',
-                Input::Reply(_) => 'a',
-                Input::Report => 'r',
-                Input::Unfinished => 'u',
+                InputKind::Typed(_) => 't',
+                InputKind::Click => 'c',
+                InputKind::Reply(_) => 'a',
+                InputKind::Report => 'r',
+                InputKind::Unfinished => 'u',
             })
             .collect();
         assert_eq!(letters, "tarrctaru");

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CTRL_C, CTRL_U, Input, InputPieces, Modes, is_ctrl_key};
+use super::{CTRL_C, CTRL_U, InputKind, InputPieces, Modes, is_ctrl_key};
 
 /// Keys that were typed during an outage this long are dropped, since by then they may do harm.
 pub const STALE_AFTER: Duration = Duration::from_secs(5);
@@ -156,18 +156,18 @@ impl Line {
     }
 }
 
-fn last_keys(input: &[u8]) -> Option<(Input<'_>, &[u8])> {
+fn last_keys(input: &[u8]) -> Option<(InputKind<'_>, &[u8])> {
     InputPieces(input).filter(|&(piece, _)| is_keys(piece)).last()
 }
 
 /// Replies and reports are the terminal's own doing, and no part of a line.
-pub fn is_keys(piece: Input<'_>) -> bool {
-    matches!(piece, Input::Typed(_) | Input::Click | Input::Unfinished)
+pub fn is_keys(piece: InputKind<'_>) -> bool {
+    matches!(piece, InputKind::Typed(_) | InputKind::Click | InputKind::Unfinished)
 }
 
 /// How many of `bytes` there are up to the end of a line, and the key that ends it, with its length.
-fn first_line(piece: Input<'_>, bytes: &[u8]) -> (usize, Option<(End, usize)>) {
-    if let Input::Typed(Some(csi)) = piece {
+fn first_line(piece: InputKind<'_>, bytes: &[u8]) -> (usize, Option<(End, usize)>) {
+    if let InputKind::Typed(Some(csi)) = piece {
         let is_cancel = [b'c', b'u'].into_iter().any(|letter| is_ctrl_key(letter, &csi));
         let is_enter = csi.name() == (0, 0, b'u') && csi.param(0, 0) == u16::from(b'\r');
         let end = is_cancel.then_some(End::Cancel).or(is_enter.then_some(End::Enter));
@@ -181,7 +181,7 @@ fn first_line(piece: Input<'_>, bytes: &[u8]) -> (usize, Option<(End, usize)>) {
     bytes.iter().enumerate().find_map(end_of).unwrap_or((bytes.len(), None))
 }
 
-fn ends_line(piece: Input<'_>, bytes: &[u8]) -> bool {
+fn ends_line(piece: InputKind<'_>, bytes: &[u8]) -> bool {
     first_line(piece, &bytes[bytes.len() - 1..]).1.is_some()
 }
 

@@ -13,7 +13,7 @@ mod skim;
 mod text;
 
 pub use effects::{is_one_off, push_without_bells};
-pub use input::{CTRL, Input, InputPieces, SHIFT, is_ctrl_key};
+pub use input::{CTRL, InputKind, InputPieces, SHIFT, is_ctrl_key};
 pub use keys::{Key, as_pasted, paste_brackets};
 pub use line::{KeyReader, Line, LineNotice, LineState, STALE_AFTER, is_keys};
 pub use modes::{Modes, RESET_MODES};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::term::{Csi, Input, InputPieces, PASTE_END, PASTE_START, is_ctrl_key};
+use crate::term::{Csi, InputKind, InputPieces, PASTE_END, PASTE_START, is_ctrl_key};
 
 /// No encoding of a key is longer.
 const MAX_KEY_LEN: usize = 32;
@@ -100,15 +100,15 @@ impl KeyWatcher {
         let mut at = 0;
         for (piece, bytes) in InputPieces(&joined) {
             let found = match piece {
-                Input::Typed(Some(_))
+                InputKind::Typed(Some(_))
                     if [PASTE_START, PASTE_END].map(str::as_bytes).contains(&bytes) =>
                 {
                     self.in_paste = bytes == PASTE_START.as_bytes();
                     None
                 }
-                Input::Typed(Some(csi)) => self.key.is(&csi).then_some(0),
-                Input::Typed(None) => memchr::memchr(byte, bytes),
-                Input::Unfinished if bytes.len() < MAX_KEY_LEN => {
+                InputKind::Typed(Some(csi)) => self.key.is(&csi).then_some(0),
+                InputKind::Typed(None) => memchr::memchr(byte, bytes),
+                InputKind::Unfinished if bytes.len() < MAX_KEY_LEN => {
                     self.context = bytes.into();
                     None
                 }

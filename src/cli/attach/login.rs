@@ -1,7 +1,7 @@
 //! Keys that answer what ssh asks when a durable session logs in again. None may reach the shell.
 
 use crate::protocol::{MAX_ANSWER, Prompt};
-use crate::term::{CTRL, CTRL_C, CTRL_U, Csi, ESC, Input, InputPieces, SHIFT};
+use crate::term::{CTRL, CTRL_C, CTRL_U, Csi, ESC, InputKind, InputPieces, SHIFT};
 
 const BACKSPACE: u8 = 0x08;
 const DELETE: u8 = 0x7f;
@@ -54,8 +54,8 @@ impl Answer {
         }
         for (piece, bytes) in InputPieces(input) {
             match piece {
-                Input::Reply(_) | Input::Report => pass(bytes),
-                Input::Typed(Some(csi)) => character(&csi)
+                InputKind::Reply(_) | InputKind::Report => pass(bytes),
+                InputKind::Typed(Some(csi)) => character(&csi)
                     .iter()
                     .flat_map(|text| text.bytes())
                     .for_each(|byte| self.press(byte)),

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use subtle::ConstantTimeEq;
 
 use super::lifetime::{Issuer, Lifetime};
-use super::secrets::sha256;
+use super::sha256;
 use crate::os::memory::{Cell, Memory, Slot};
 use crate::protocol::{Actor, ApiError, ErrorCode, Instance, LinkInfo, Target, Timestamp};
 use crate::server::stored::handover::StoredGrant;

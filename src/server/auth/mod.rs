@@ -1,29 +1,37 @@
 //! Who is asking, and what they may do: tokens, shared links and the Origin rules.
 
-mod globs;
 mod lifetime;
 mod links;
-mod origin;
 mod rights;
-pub mod secrets;
 mod tokens;
 
-use std::sync::{Mutex, MutexGuard};
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use anyhow::{Context, Result, ensure};
+use aws_lc_rs::digest::{SHA256, digest};
 use axum::http::HeaderMap;
-use axum::http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, SEC_WEBSOCKET_PROTOCOL};
 use percent_encoding::percent_decode_str;
+use rustls_pki_types::pem::PemObject;
+use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use subtle::ConstantTimeEq;
+use tokio_rustls::TlsAcceptor;
 
-pub use globs::Place;
 pub use lifetime::Lifetime;
 pub use links::{Grant, Links};
-pub use origin::check_origin;
-pub use rights::{Action, Rights, decide};
+pub use rights::{Action, Place, Rights, decide};
 pub use tokens::Tokens;
 
-use crate::protocol::{Actor, ApiError, ErrorCode, QueryString, TokenInfo};
-use crate::server::lock::lock;
+use super::config::{Settings, WebUrl};
+use super::lock::lock;
+use crate::os::paths::{self, ServerPaths, read_token};
+use crate::os::random_hex;
+use crate::protocol::{Actor, ApiError, ErrorCode, QueryString, TokenInfo, printable};
 
 /// Every credential that the server accepts.
 pub struct Access {
@@ -99,4 +107,79 @@ fn offered_token(headers: &HeaderMap, query: &QueryString) -> Option<String> {
     (bearer.map(|(_, token)| token.trim().to_owned()))
         .or_else(|| subprotocol.map(|token| percent_decode_str(token).decode_utf8_lossy().into()))
         .or_else(|| query.text("token"))
+}
+
+/// `local` is the address that the request arrived at, if it came over TCP.
+pub fn check_origin(
+    headers: &HeaderMap,
+    local: Option<SocketAddr>,
+    settings: &Settings,
+) -> Result<(), ApiError> {
+    let Some(origin) = headers.get(ORIGIN) else { return Ok(()) };
+    let origin = String::from_utf8_lossy(origin.as_bytes());
+    let own = local.map(|local| own_origins(local, headers, settings)).unwrap_or_default();
+    let mut allowed = own.iter().chain(&settings.public_url).chain(&settings.allow_origins);
+    if origin.parse::<WebUrl>().is_ok_and(|origin| allowed.any(|url| url.origin == origin.origin)) {
+        return Ok(());
+    }
+    let why = format!("pages from {} may not use this server", printable(&origin));
+    Err(ErrorCode::ForbiddenOrigin
+        .because(why)
+        .hint("allow them with --allow-origin, or --public-url behind a proxy"))
+}
+
+fn own_origins(local: SocketAddr, headers: &HeaderMap, settings: &Settings) -> Vec<WebUrl> {
+    let local = SocketAddr::new(local.ip().to_canonical(), local.port());
+    let names = [
+        local.ip().is_loopback().then(|| "localhost".to_owned()),
+        settings.listen.as_ref().map(|listen| listen.host.clone()),
+        Some(paths::host_name()),
+    ];
+    let mut hosts: Vec<_> =
+        names.into_iter().flatten().map(|name| format!("{name}:{}", local.port())).collect();
+    hosts.push(local.to_string());
+    // Any name can be pointed at this address, but only ours passes a browser's certificate check.
+    let host =
+        headers.get(HOST).and_then(|host| host.to_str().ok()).filter(|_| settings.tls.is_some());
+    hosts.extend(host.map(Into::into));
+    let scheme = if settings.tls.is_some() { "https" } else { "http" };
+    hosts.iter().filter_map(|host| format!("{scheme}://{host}").parse().ok()).collect()
+}
+
+/// The given token, or else the server's own, which is made on first use.
+pub fn token(given: Option<String>, settings: &Settings, paths: &ServerPaths) -> Result<String> {
+    if let Some(token) = given {
+        return Ok(token);
+    }
+    let own = paths.token();
+    if settings.token_file.is_none() && !own.metadata().is_ok_and(|file| file.len() > 0) {
+        let file =
+            OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&own);
+        let stored =
+            file.and_then(|mut file| file.write_all((random_hex::<24>() + "\n").as_bytes()));
+        stored.with_context(|| format!("cannot store a token in {}", own.display()))?;
+    }
+    read_token(settings.token_file.as_ref().unwrap_or(&own))
+}
+
+/// In hex.
+pub fn sha256(token: &str) -> String {
+    digest(&SHA256, token.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn tls_acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
+    let chain: Vec<_> = CertificateDer::pem_file_iter(cert)
+        .and_then(Iterator::collect)
+        .with_context(|| format!("cannot read --tls-cert {}", cert.display()))?;
+    ensure!(!chain.is_empty(), "--tls-cert {} holds no PEM certificate", cert.display());
+    let key = PrivateKeyDer::from_pem_file(key).with_context(|| {
+        format!("cannot read a PEM private key from --tls-key {}", key.display())
+    })?;
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()?
+    .with_no_client_auth()
+    .with_single_cert(chain, key);
+    Ok(Arc::new(config.context("--tls-key does not go with --tls-cert")?).into())
 }

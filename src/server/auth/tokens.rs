@@ -7,9 +7,9 @@ use std::time::Duration;
 use subtle::ConstantTimeEq;
 use tokio::sync::OnceCell;
 
-use super::globs::{BoxGlob, Place};
 use super::lifetime::{Issuer, Lifetime};
-use super::secrets::sha256;
+use super::rights::{BoxGlob, Place};
+use super::sha256;
 use crate::os::random_hex;
 use crate::protocol::{
     ApiError, ErrorCode, NewToken, Timestamp, TokenInfo, bad_request, check_name,

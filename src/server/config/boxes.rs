@@ -1,17 +1,38 @@
 //! Boxes: the built-in kinds, `[boxes.NAME]` tables and `boxes.d/NAME.toml` files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::Config;
-use super::box_table::BoxTable;
-use super::file::{TomlFile, closest};
-use crate::protocol::{ApiError, BoxName, ErrorCode, LOCAL_BOX, hinted};
-use crate::server::transport::{BoxDefinition, LOCAL, kind_at};
+use super::file::{Scalar, TomlFile, Version, closest, parsed};
+use crate::protocol::{
+    ApiError, BoxName, ErrorCode, Hinted, Invalid, Keep, LOCAL_BOX, check_env_name, check_name,
+    hinted,
+};
+use crate::server::transport::{BoxDefinition, COMMAND, KINDS, Kind, LOCAL, kind_at};
 
 /// An error lists the known boxes up to this many.
 const MAX_LISTED: usize = 20;
+
+const SETTINGS: [&str; 11] = [
+    "args",
+    "user",
+    "context",
+    "cwd",
+    "env",
+    "shell",
+    "keep",
+    "keep_while_busy",
+    "durable",
+    "record",
+    "version",
+];
+static KEYS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| KINDS.iter().map(|kind| kind.name).chain(SETTINGS).collect());
 
 impl Config {
     pub fn find_box(&self, name: &str) -> Result<BoxDefinition, ApiError> {
@@ -69,5 +90,152 @@ impl Config {
         error
             .hint(format!("known boxes: {}{more}", names[..names.len().min(MAX_LISTED)].join(", ")))
             .hint(format!("for a host or a container, write ssh:{name} or docker:{name}"))
+    }
+}
+
+// The keys of one box. Each kind of box is a key, so they are read one by one and not derived.
+
+/// One box's TOML table, before it is checked.
+#[derive(Clone, Debug)]
+pub struct BoxTable {
+    /// Where it says that it is, with the address. There must be one.
+    places: Vec<(Kind, String)>,
+    /// All but its kind and address.
+    rest: BoxDefinition,
+}
+
+/// What is wrong with a box's definition.
+#[derive(Debug, thiserror::Error)]
+pub enum BoxError {
+    #[error(transparent)]
+    Name(#[from] Invalid),
+    #[error(transparent)]
+    Keys(Hinted),
+}
+
+impl BoxTable {
+    pub fn define(&self, name: &str) -> Result<BoxDefinition, BoxError> {
+        check_name("box", name)?;
+        let wrong = |what: &str, fix: &str| {
+            Err(BoxError::Keys(hinted(format!("box {name:?} {what}"), fix)))
+        };
+        let kinds_that = |is_wanted: &dyn Fn(&Kind) -> bool| {
+            KINDS
+                .iter()
+                .filter(|kind| is_wanted(kind))
+                .map(|kind| kind.name)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let places = kinds_that(&|kind| kind.name != LOCAL.name);
+        let (kind, address) = match &self.places[..] {
+            _ if name == LOCAL_BOX => return wrong("is built in", "choose another name"),
+            [] => {
+                return wrong("does not say where it is", &format!("add {places} or local = true"));
+            }
+            [place] => place.clone(),
+            _ => return wrong("is in two places", &format!("keep one of {places} and local")),
+        };
+        let BoxDefinition { command, args, user, context, durable, .. } = &self.rest;
+        if kind.name == COMMAND.name && command.is_empty() {
+            return wrong("has an empty command", "write command = [\"PROGRAM\", \"ARG\"]");
+        }
+        let given = [
+            ("args", !args.is_empty()),
+            ("user", user.is_some()),
+            ("context", context.is_some()),
+            ("durable", *durable == Some(true)),
+        ];
+        match given.into_iter().find(|(key, is_given)| *is_given && !kind.keys.contains(key)) {
+            Some(("args", _)) => {
+                wrong("has args, but no transport to give them to", "write shell = [...]")
+            }
+            Some((key, _)) => {
+                let takers = kinds_that(&|kind| kind.keys.contains(&key));
+                wrong(
+                    &format!("has the key {key}"),
+                    &format!("only these kinds take it: {takers}; remove it"),
+                )
+            }
+            None => Ok(BoxDefinition { kind, address, ..self.rest.clone() }),
+        }
+    }
+}
+
+// An error inside any of these three gets the line of the key or value that it is about.
+struct Key(&'static str);
+struct Variables(BTreeMap<String, String>);
+struct AddressOf(Kind);
+
+#[derive(Deserialize)]
+#[serde(transparent, bound = "T: std::str::FromStr<Err: std::fmt::Display>")]
+struct Parsed<T>(#[serde(deserialize_with = "parsed")] Option<T>);
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let key = String::deserialize(input)?;
+        KEYS.iter()
+            .find(|known| **known == key)
+            .map(|known| Self(known))
+            .ok_or_else(|| Error::unknown_field(&key, &KEYS))
+    }
+}
+
+impl<'de> Deserialize<'de> for Variables {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let variables = BTreeMap::<String, Scalar>::deserialize(input)?;
+        variables.keys().try_for_each(|name| check_env_name(name)).map_err(Error::custom)?;
+        Ok(Self(variables.into_iter().map(|(name, value)| (name, value.0)).collect()))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for AddressOf {
+    type Value = (Kind, String);
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
+        let address: String = parsed(input)?.unwrap_or_default();
+        (self.0.check)(&address, true).map(|()| (self.0, address)).map_err(Error::custom)
+    }
+}
+
+impl<'de> Deserialize<'de> for BoxTable {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Self { places: Vec::new(), rest: BoxDefinition::new(LOCAL, "") })
+    }
+}
+
+impl<'de> Visitor<'de> for BoxTable {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the keys of a box")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
+        let Self { places, rest } = &mut self;
+        while let Some(Key(key)) = map.next_key()? {
+            match (key, KINDS.iter().find(|kind| kind.name == key)) {
+                ("local", _) => {
+                    places.extend(map.next_value::<bool>()?.then(|| (LOCAL, String::new())))
+                }
+                ("command", _) => {
+                    rest.command = map.next_value()?;
+                    places.push((COMMAND, String::new()));
+                }
+                (_, Some(&kind)) => places.push(map.next_value_seed(AddressOf(kind))?),
+                ("args", _) => rest.args = map.next_value()?,
+                ("user", _) => rest.user = map.next_value::<Parsed<_>>()?.0,
+                ("context", _) => rest.context = map.next_value::<Parsed<_>>()?.0,
+                ("cwd", _) => rest.cwd = map.next_value::<Parsed<_>>()?.0,
+                ("env", _) => rest.env = map.next_value::<Variables>()?.0,
+                ("shell", _) => rest.shell = map.next_value()?,
+                ("keep", _) => rest.keep = map.next_value::<Parsed<Keep>>()?.0,
+                ("keep_while_busy", _) => rest.keep_while_busy = Some(map.next_value()?),
+                ("record", _) => rest.record = Some(map.next_value()?),
+                ("durable", _) => rest.durable = Some(map.next_value()?),
+                _ => _ = map.next_value::<Version>()?,
+            }
+        }
+        Ok(self)
     }
 }

@@ -7,7 +7,7 @@ use clap::ValueHint;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::box_table::BoxTable;
+use super::boxes::BoxTable;
 use super::file::{Version, parsed};
 use super::values::{Count, DurableTimeout, Listen, LogFormat, MaxSize, WebUrl};
 use crate::protocol::{BufferSize, ByteCount, Keep, MAX_FRAME};

@@ -11,8 +11,8 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::App;
 use super::context::RequestContext;
-use super::entering::{enter, warning_for};
 use super::extract::{Named, RawBody, json_lines};
+use super::terminal::{enter, warning_for};
 use crate::os::random_hex;
 use crate::protocol::{
     ApiError, HEARTBEAT_INTERVAL, QueryString, RunId, RunMessage, SessionChange, Surroundings,

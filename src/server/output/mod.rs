@@ -8,16 +8,10 @@
 //! [`snapshot::Snapshot`], in steps.
 
 mod announced;
-mod answer;
-mod build;
-mod capture;
-mod kept_lines;
-mod marks;
 mod snapshot;
 mod stored;
 #[cfg(test)]
 mod tests;
-mod text;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -27,15 +21,15 @@ use futures_util::lock::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use announced::{Announced, ShellStage};
-pub use build::Replay;
-use marks::Marks;
+pub use snapshot::Replay;
 use stored::{Checkpoint, OutputStore};
-pub use text::TextReader;
 
-use crate::os::memory::{Memory, Ring};
+use crate::os::memory::{MAX_OFFSET, Memory, Ring, damaged};
 use crate::protocol::{MAX_FRAME, Offset, Size};
-use crate::term::emulator::{Model, Scrollback};
-use crate::term::{MAX_SEQUENCE, Modes, Query, Scanner, Token};
+use crate::term::emulator::{Model, Scrollback, pause};
+use crate::term::{
+    HOMES, MAX_SEQUENCE, Modes, PlainText, Query, Scanner, Sequence, Token, cut_character_len,
+};
 
 /// Dragging a window's corner makes hundreds. Beyond this the oldest are forgotten.
 const MAX_RESIZES: usize = 256;
@@ -43,6 +37,12 @@ const MAX_RESIZES: usize = 256;
 const SMALL_SCREEN: usize = 20_000;
 /// How much more than [`Output::room`] the ring takes, for bytes that a transport had held back.
 const SLACK: usize = 256;
+
+/// They are copied whole when they are cut.
+const MAX_LEN: usize = 4 << 20;
+
+/// How far back the start of a line or a sequence is looked for.
+const MAX_LINE: u64 = 4096;
 
 /// A query, and the offset at which it ends.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -315,9 +315,153 @@ impl Output {
     fn keep_from(&self) -> u64 {
         self.ring.end().saturating_sub(self.capacity as u64).max(self.ring.start())
     }
+
+    /// A clone that has those lines too, which a replay and the history need.
+    pub fn with_kept_lines(&mut self) -> Self {
+        Self { kept_lines: self.read_kept_lines().into(), ..self.clone() }
+    }
+
+    /// How many bytes of lines may be kept once the buffer begins at `start`: as many as it may have
+    /// spent on redrawing.
+    fn room_for_lines(&self, start: u64) -> usize {
+        let until =
+            if self.modes.alternate.is_some() { self.ring.end() } else { self.marks.redrawn };
+        (until.saturating_sub(start) as usize).min(MAX_LEN)
+    }
+
+    fn keep_lines(&mut self, lines: &Scrollback, room: usize) {
+        let len = self.store.lines().len().saturating_sub(size_of::<u64>());
+        // With some to spare, or they would be cut at each batch of a flood.
+        let fits = len + lines.bytes.len() <= room + room / 4;
+        if fits && lines.bytes.is_empty() && (len == 0 || lines.end() == self.lines_end) {
+            return;
+        }
+        if fits
+            && self.stored_lines_end == Some(lines.start)
+            && self.store.lines().append(&[&lines.bytes])
+        {
+            return self.stored_lines_end = Some(lines.end());
+        }
+        let mut kept = self.read_kept_lines();
+        kept.join(lines);
+        kept.keep_last(room);
+        self.store.lines().replace(&[&kept.start.to_le_bytes(), &kept.bytes]);
+        self.stored_lines_end = Some(kept.end());
+    }
+
+    fn read_kept_lines(&mut self) -> Scrollback {
+        let read = self.store.lines().read().and_then(|stored| {
+            let (start, bytes) = stored.split_first_chunk().unwrap_or((&[0; 8], &[]));
+            let lines = Scrollback { start: u64::from_le_bytes(*start), bytes: bytes.into() };
+            (lines.start < MAX_OFFSET).then_some(lines).ok_or_else(|| damaged("their offset"))
+        });
+        read.unwrap_or_else(|error| {
+            tracing::warn!(%error, "one session has lost the lines from before its buffer");
+            Scrollback::default()
+        })
+    }
+
+    /// The kept output after `offset`.
+    pub async fn text_since(&self, offset: Offset, styled: bool) -> String {
+        let mut reader = TextReader::since(offset, styled);
+        while reader.read_some(self).await {
+            pause().await;
+        }
+        reader.plain.text
+    }
+
+    /// A reader at the end, which has the text since the last line feed, if that is recent.
+    pub fn read_from_last_line(&self) -> TextReader {
+        let end = self.ring.end();
+        let recent = self.ring.copy(end.saturating_sub(MAX_LINE)..end);
+        let line = recent.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        // With sequences in it, the line may since have been cleared or drawn over.
+        let is_plain = !line.windows(2).any(|pair| pair == b"\x1b[");
+        let plain = self.last_text(if is_plain { line.len() as u64 } else { 0 });
+        TextReader { plain, scanner: Some(self.scanner.clone()), since: 0 }
+    }
+
+    /// The last `len` bytes as text, which should be few.
+    pub fn last_text(&self, len: u64) -> PlainText {
+        let (mut plain, since) = (PlainText::default(), self.ring.end().saturating_sub(len));
+        let from = since.saturating_sub(MAX_LINE).max(self.ring.start());
+        let mut scanner = Scanner::restore(from, &[]);
+        while self.scan_some(&mut scanner, |token, end| push_after(since, token, end, &mut plain)) {
+        }
+        plain
+    }
 }
 
 /// Old bytes leave in batches, which is what lets the model skip most of a flood.
 fn batch_size(capacity: usize) -> usize {
     (capacity / 4).min(MAX_FRAME)
+}
+
+/// Each is the offset at which a sequence ended.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Marks {
+    /// Since then there has been nothing but text and line styling.
+    pub scrolling_since: u64,
+    pub last_query: Offset,
+    /// It was on the alternate screen, or went home to draw the primary one again.
+    pub redrawn: u64,
+    /// It erased the scrollback.
+    pub wiped: u64,
+}
+
+impl Marks {
+    /// For any sequence but line styling. `was_alternate` is as it was before the sequence.
+    pub fn note(&mut self, sequence: &Sequence<'_>, end: u64, was_alternate: bool) {
+        self.scrolling_since = end;
+        if was_alternate || HOMES.contains(&sequence.bytes) {
+            self.redrawn = end;
+        }
+        if matches!(sequence.bytes, b"\x1b[3J" | b"\x1b[?3J") {
+            self.wiped = end;
+        }
+    }
+}
+
+// The lines that a full-screen program has pushed out of the buffer.
+//
+// They are only in shared memory, as the number of bytes before them and then their bytes. They are
+// stored before the checkpoint that they lead up to, which says how many of them count.
+
+/// Follows the output, and adds it to `plain`.
+pub struct TextReader {
+    pub plain: PlainText,
+    /// `None` until it has begun.
+    scanner: Option<Scanner>,
+    /// What comes before this is scanned, and left out.
+    since: u64,
+}
+
+impl TextReader {
+    pub fn since(offset: Offset, styled: bool) -> Self {
+        Self { plain: PlainText::new(styled), scanner: None, since: offset.0 }
+    }
+
+    /// Reads one step further. True if there is more.
+    pub async fn read_some(&mut self, output: &Output) -> bool {
+        let scanner =
+            match self.scanner.take().filter(|scanner| scanner.offset() >= output.ring.start()) {
+                Some(scanner) => scanner,
+                None => output.clone().open().await.first_scanner(),
+            };
+        let scanner = self.scanner.insert(scanner);
+        output.scan_some(scanner, |token, end| push_after(self.since, token, end, &mut self.plain))
+    }
+}
+
+/// Adds as much of a token that stops at `end` as comes after `since`. A character or a sequence
+/// counts where it ends, since a read that stopped inside it gave none of it.
+fn push_after(since: u64, token: Token<'_>, end: u64, plain: &mut PlainText) {
+    let before = since.saturating_sub(end - token.width()) as usize;
+    match token {
+        _ if end <= since => {}
+        Token::Text(text) => {
+            plain.push(&Token::Text(&text[before - cut_character_len(&text[..before])..]))
+        }
+        Token::Sequence(_) => plain.push(&token),
+    }
 }

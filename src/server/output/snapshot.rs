@@ -3,10 +3,15 @@
 use futures_util::lock::OwnedMutexGuard;
 
 use super::stored::Checkpoint;
-use super::{Eviction, Models, Output, batch_size};
-use crate::protocol::{Offset, Size};
-use crate::term::emulator::{Detail, Model, Scrollback, pause};
-use crate::term::{Scanner, Token};
+use super::{AskedQuery, Eviction, Models, Output, batch_size};
+use crate::protocol::{Cursor, Offset, ScreenState, Size};
+use crate::term::emulator::{
+    BLANK_SCREEN, Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, pause, write_default_tabs,
+};
+use crate::term::{
+    CANCEL, FOREGROUND_SLOT, Kind, Modes, Query, RESET_MODES, Scanner, Sequence, Token, color_name,
+    is_one_off, push_without_bells, put,
+};
 
 /// Rows of scrollback that a change of size may draw on.
 const MAX_REFLOW_HISTORY: usize = 2000;
@@ -16,6 +21,17 @@ const MAX_UNFINISHED_ROWS_IN_BASE: usize = 64;
 const LOOK_AHEAD: u64 = 1 << 20;
 /// Lines that cannot be skipped cost up to a row each, so a step has only so many bytes.
 const SCROLLED_CELLS_PER_STEP: usize = 1 << 23;
+
+/// Leaves the alternate screen and drops the margins without moving the cursor, whether or not
+/// the terminal had either. Keyboard flags are per screen, so they go first. Some terminals take that
+/// sequence for "restore the cursor", so it is saved in both ways.
+const TO_PRIMARY_SCREEN: &[u8] = b"\x1b7\x1b[?69l\x1b[s\x1b[<99u\x1b[?1049l\x1b[r\x1b8\x1b[0m";
+const START_IS_GONE: &[u8] = b"[boxterm: earlier output was cut]\r\n";
+
+const BACKGROUND_SLOT: u16 = FOREGROUND_SLOT + 1;
+/// Modes that a program would count on, and that the next terminal to attach may not have: rare mouse
+/// encodings, reports of the colour scheme, and Windows key events.
+const UP_TO_THE_TERMINAL: [u16; 5] = [1005, 1015, 1016, 2031, 9001];
 
 /// A copy of the output from which screens and replays can be made.
 pub struct Snapshot {
@@ -38,6 +54,81 @@ impl Output {
             self.first_size = base.screen.size;
         }
         Snapshot { output: self, models }
+    }
+
+    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
+    fn history_needed(&self) -> usize {
+        let sizes = || self.resizes.iter().map(|&(_, size)| size);
+        let narrowest = sizes().map(|size| size.cols).fold(self.first_size.cols, u16::min);
+        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
+        // The first line that comes down must be whole, to be wrapped at the right places.
+        sizes()
+            .map(rows)
+            .max()
+            .map_or(0, |rows| rows.min(MAX_REFLOW_HISTORY) + MAX_UNFINISHED_ROWS_IN_BASE)
+    }
+
+    /// Takes `scanner` one step towards the end. True if there is more.
+    pub(super) fn scan_some(
+        &self,
+        scanner: &mut Scanner,
+        mut emit: impl FnMut(Token<'_>, u64),
+    ) -> bool {
+        let step = scanner.offset()..scanner.offset() + batch_size(self.capacity) as u64;
+        self.ring.slices(step).into_iter().for_each(|bytes| scanner.scan(bytes, &mut emit));
+        scanner.offset() < self.ring.end()
+    }
+
+    /// Feeds `model` the bytes and resizes up to `to`. With a `horizon`, it skips the lines that
+    /// will have scrolled off by that offset.
+    pub(super) async fn advance(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
+        let from = model.offset();
+        for &(at, size) in self.resizes.iter().filter(|(at, _)| (from..=to).contains(at)) {
+            self.feed(model, at, horizon.map(|_| at)).await;
+            if size != model.screen.size {
+                model.resize(size);
+                pause().await;
+            }
+        }
+        self.feed(model, to, horizon).await;
+    }
+
+    async fn feed(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
+        if let Some(horizon) = horizon {
+            self.feed_all(model, self.marks.scrolling_since.min(to)).await;
+            let whole = self.scanner.boundary();
+            if !model.screen.is_recording() {
+                self.feed_scrolling(model, whole.min(to), whole.min(horizon)).await;
+            }
+        }
+        self.feed_all(model, to).await;
+    }
+
+    async fn feed_all(&self, model: &mut Model, to: u64) {
+        for bytes in self.ring.slices(model.offset()..to) {
+            model.feed_redraws(bytes).await;
+        }
+    }
+
+    async fn feed_scrolling(&self, model: &mut Model, to: u64, horizon: u64) {
+        let Size { cols, rows } = model.screen.size;
+        let step = SCROLLED_CELLS_PER_STEP / (usize::from(cols) + usize::from(rows));
+        while model.offset() < to {
+            let end = to.min(model.offset() + step.min(batch_size(self.capacity)) as u64);
+            let following = self.ring.slices(end..horizon.min(end + LOOK_AHEAD));
+            let mut line_ends =
+                following.iter().flat_map(|bytes| memchr::memchr_iter(b'\n', bytes));
+            let is_passing = line_ends.nth(model.lines_to_scroll_off()).is_some();
+            for bytes in self.ring.slices(model.offset()..end) {
+                if is_passing { model.feed_passing(bytes) } else { model.feed_scrolling(bytes) }
+            }
+            pause().await;
+        }
+    }
+
+    /// The reply without the emulator: from the latest modes, with the cursor in the first cell.
+    pub fn guess_answer(&self, query: Query) -> String {
+        reply(query, &self.modes, (0, 0), self.size)
     }
 }
 
@@ -189,76 +280,371 @@ impl Snapshot {
             pause().await;
         }
     }
+
+    /// The kept output and the exact state, for a terminal of `size` in any state. `left_at` is where
+    /// a client left off, if that is no longer kept.
+    pub async fn full_replay(&mut self, size: Size, left_at: Option<Offset>) -> Replay {
+        let mut replay = Replay::at(self.output.size);
+        self.scroll_away(size, &mut replay.bytes);
+        let skipped = left_at.map_or(0, |offset| self.start().saturating_sub(offset.0));
+        write_skipped(skipped, size, &mut replay.bytes);
+        // Such a client has some of those lines already, and which is not known.
+        let kept = if skipped > 0 { Scrollback::default() } else { self.kept_lines() };
+        // Bytes are right only at the size that they were printed for, and only after the last wipe.
+        let wiped = Some(self.output.marks.wiped).filter(|&at| at > self.start());
+        let has_all_lines = self.output.room_for_lines(self.start()) > 0 && kept.start == 0;
+        if self.start() > 0 && left_at.is_none() && wiped.is_none() && !has_all_lines {
+            Scrollback { start: 0, bytes: START_IS_GONE.into() }
+                .write(size.rows, &mut replay.bytes);
+        }
+        let from = match self.output.resizes.back().map(|&(at, _)| at).max(wiped) {
+            Some(offset) => {
+                let mut model = self.record_to(offset, &kept, Detail::All).await;
+                model.screen.recorded(MAX_UNFINISHED_ROWS).write(size.rows, &mut replay.bytes);
+                replay.bytes.extend(model.dump_with_history());
+                model.scanner.boundary()
+            }
+            None => {
+                kept.write(size.rows, &mut replay.bytes);
+                replay.bytes.extend(self.base().map(Model::dump_with_history).unwrap_or_default());
+                0
+            }
+        };
+        self.push_from(from, false, &mut replay).await;
+        self.finish(replay)
+    }
+
+    /// The very bytes that were printed, for a client that is no terminal. `from` must be kept.
+    pub fn bare_replay(&self, from: Offset) -> Replay {
+        let end = self.output.end();
+        let bytes = self.output.bytes(from..end);
+        Replay { bytes, offset: end, sized_to: end, ..Replay::at(self.output.size) }
+    }
+
+    /// The screen and modes alone, for a client that fell behind.
+    pub async fn screen_replay(&mut self, size: Size, left_at: Option<Offset>) -> Replay {
+        let mut replay = Replay::at(self.output.size);
+        self.scroll_away(size, &mut replay.bytes);
+        write_skipped(left_at.map_or(0, |offset| self.end() - offset.0), size, &mut replay.bytes);
+        replay.bytes.extend(self.model_at(self.end()).await.dump());
+        self.finish(replay)
+    }
+
+    /// What a client at `offset` has missed, if all of it is kept. One that `takes_sizes` follows the
+    /// shell's, and so needs no repaint for having missed a change.
+    pub async fn resume_replay(
+        &mut self,
+        from: Offset,
+        repaint: bool,
+        takes_sizes: bool,
+    ) -> Option<Replay> {
+        let Offset(offset) = from;
+        if !(self.start()..=self.end()).contains(&offset) {
+            return None;
+        }
+        let mut replay = Replay::at(self.output.size_at(from));
+        let resized = self.output.resizes.back().is_some_and(|&(at, _)| at >= offset);
+        if offset > self.output.scanner.boundary() && !repaint {
+            // The client is inside the very sequence that is still being printed.
+            return Some(Replay { offset: from, sized_to: from, ..replay });
+        }
+        self.push_from(offset, true, &mut replay).await;
+        if offset > self.output.scanner.boundary() {
+            replay.bytes.push(CANCEL);
+        }
+        let missed_resize = resized && offset < self.end() && !takes_sizes;
+        if repaint || missed_resize && self.output.modes.alternate.is_some() {
+            self.repaint(&mut replay.bytes).await;
+        }
+        Some(self.finish(replay))
+    }
+
+    /// The screen of a client that has been sent all before `offset`, and last had the size `shown`.
+    pub async fn screen_before(&mut self, offset: Offset, shown: Option<Size>) -> (Size, Vec<u8>) {
+        let model = self.model_before(offset.0, shown).await;
+        (model.screen.size, model.dump())
+    }
+
+    /// Appends the whole tokens that end after `from`, less their one-off effects. Only when
+    /// `resuming` may that be inside one.
+    async fn push_from(&mut self, from: u64, resuming: bool, replay: &mut Replay) {
+        replay.bytes.reserve((self.end() - from.max(self.start())) as usize);
+        let (ring, first, mut set_last) = (self.output.ring.clone(), self.start(), Vec::new());
+        let mut resizes = self.output.resizes.clone();
+        resizes.retain(|&(at, _)| resuming && at > from);
+        self.scan_kept(if resuming { 0 } else { from }, |token, end| {
+            let start = end - token.width();
+            if end <= from {
+                return;
+            }
+            let mut done = from.saturating_sub(start) as usize;
+            while let Some((at, size)) = resizes.pop_front_if(|(at, _)| *at < end) {
+                if let Token::Text(text) = token {
+                    let to = at.saturating_sub(start) as usize;
+                    push_without_bells(
+                        &mut replay.bytes,
+                        &text[std::mem::replace(&mut done, to)..to],
+                    );
+                }
+                replay.resize(size);
+            }
+            let out = &mut replay.bytes;
+            let sequence = match token {
+                Token::Text(text) => return push_without_bells(out, &text[done..]),
+                Token::Sequence(sequence) => sequence,
+            };
+            if start < from {
+                Query::find(&sequence, |query| replay.completed.push(query));
+                return out.extend(ring.copy(from..end));
+            }
+            if sequence.is_line_styling() {
+                return out.extend(sequence.bytes);
+            }
+            out.extend(sequence.embedded_controls());
+            match sequence.csi() {
+                _ if is_one_off(&sequence) => {}
+                Some(csi) if matches!(csi.name(), (b'?', 0, b'h' | b'l')) => {
+                    for mode in csi.params() {
+                        if !Modes::SET_LAST.contains(&mode) {
+                            put!(out, "\x1b[?{mode}{}", char::from(csi.action));
+                        } else if !set_last.contains(&mode) {
+                            set_last.push(mode);
+                        }
+                    }
+                }
+                // The scrollback that these would wipe is the user's, not the program's.
+                Some(csi) if !resuming && csi.action == b'J' && csi.param(0, 0) == 3 => {}
+                None if !resuming
+                    && sequence.bytes.ends_with(b"c")
+                    && sequence.kind == Kind::Escape =>
+                {
+                    out.extend([TO_PRIMARY_SCREEN, RESET_MODES.as_bytes(), BLANK_SCREEN].concat());
+                    set_last.clear();
+                }
+                _ if sequence.is_whole() => push_sequence(&sequence, out),
+                _ if start >= first => out.extend(ring.copy(start..end)),
+                _ => {}
+            }
+        })
+        .await;
+        resizes.into_iter().for_each(|(_, size)| replay.resize(size));
+        set_last.into_iter().for_each(|mode| self.output.modes.write_last(mode, &mut replay.bytes));
+    }
+
+    /// Resets a terminal, and moves what it shows into its scrollback.
+    fn scroll_away(&self, size: Size, out: &mut Vec<u8>) {
+        out.push(CANCEL);
+        out.extend(TO_PRIMARY_SCREEN);
+        out.push(b'\r');
+        out.resize(out.len() + usize::from(size.rows.max(self.output.size.rows)), b'\n');
+        self.output.modes.write_color_resets(out);
+        self.blank(size, out);
+        // The alternate screen has a saved cursor of its own.
+        out.extend(b"\x1b[?47h\x1b7\x1b[?47l");
+    }
+
+    /// Draws the present state over a terminal that has been sent all the output.
+    async fn repaint(&mut self, out: &mut Vec<u8>) {
+        self.output.modes.write_undo(out);
+        self.blank(self.output.size, out);
+        out.extend(self.model_at(self.end()).await.dump());
+    }
+
+    fn blank(&self, size: Size, out: &mut Vec<u8>) {
+        out.extend(RESET_MODES.as_bytes());
+        if self.output.modes.tabs_changed {
+            write_default_tabs(size.cols.max(self.output.size.cols), out);
+        }
+        out.extend(BLANK_SCREEN);
+    }
+
+    /// An unfinished sequence follows live, unless its start has left the buffer.
+    fn finish(&self, mut replay: Replay) -> Replay {
+        (replay.offset, replay.sized_to) =
+            (Offset(self.output.scanner.boundary()), self.output.end());
+        if replay.offset.0 < self.start() {
+            replay.bytes.extend(self.output.scanner.inert_opener());
+            replay.offset = self.output.end();
+        }
+        replay
+    }
+
+    /// The screen, without the blank rows at its end. `join` keeps a wrapped line in one piece.
+    pub async fn screen_text(&mut self, styled: bool, join: bool) -> String {
+        into_text(&self.model_at(self.end()).await.paint_screen(detail(styled), join))
+    }
+
+    pub async fn screen_state(&mut self) -> ScreenState {
+        let Model { screen, modes, .. } = self.model_at(self.end()).await;
+        let cursor = Cursor {
+            row: screen.row() as u16,
+            col: screen.column() as u16,
+            visible: modes.shows_cursor(),
+        };
+        ScreenState { cursor, size: screen.size, alternate_screen: screen.is_alternate() }
+    }
+
+    /// False if lines may have left the buffer that a terminal would still have.
+    pub fn has_whole_history(&self) -> bool {
+        self.start() == 0 || self.output.marks.wiped > self.start()
+    }
+
+    /// All that a terminal would show after a replay: its scrollback, then its screen.
+    pub async fn history_text(&mut self, styled: bool) -> String {
+        let kept = self.kept_lines();
+        into_text(&self.record_to(self.end(), &kept, detail(styled)).await.screen.into_all_lines())
+    }
+
+    /// The reply to a query, for the moment at which it was asked.
+    pub async fn answer(&mut self, AskedQuery { query, end }: AskedQuery) -> String {
+        let size = self.output.size;
+        let depends_on_moment = matches!(
+            query,
+            Query::Cursor { .. }
+                | Query::Mode { .. }
+                | Query::KittyKeys
+                | Query::ModifyOtherKeys
+                | Query::Color { .. }
+        );
+        if !depends_on_moment {
+            return self.output.guess_answer(query);
+        }
+        let Model { modes, screen, .. } = self.model_at(end.0).await;
+        let top = if modes.origin() { screen.margins.start } else { 0 };
+        reply(query, modes, ((screen.row() - top).max(0), screen.column()), size)
+    }
 }
 
-impl Output {
-    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
-    fn history_needed(&self) -> usize {
-        let sizes = || self.resizes.iter().map(|&(_, size)| size);
-        let narrowest = sizes().map(|size| size.cols).fold(self.first_size.cols, u16::min);
-        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
-        // The first line that comes down must be whole, to be wrapped at the right places.
-        sizes()
-            .map(rows)
-            .max()
-            .map_or(0, |rows| rows.min(MAX_REFLOW_HISTORY) + MAX_UNFINISHED_ROWS_IN_BASE)
+/// The bytes that bring a client up to date, and the offset that they bring it to.
+#[derive(Debug, Default)]
+pub struct Replay {
+    pub bytes: Vec<u8>,
+    /// Where live output goes on from.
+    pub offset: Offset,
+    /// Queries that the client was in the middle of, and so will reply to.
+    pub completed: Vec<Query>,
+    /// The size that the bytes are for, from each index on. The first index is 0.
+    pub sizes: Vec<(usize, Size)>,
+    /// Those cover every change of size up to here, which may be past `offset`.
+    pub sized_to: Offset,
+    /// For a client that is to emulate the shell's terminal: what that showed before the bytes.
+    pub screen: Option<(Size, Vec<u8>)>,
+}
+
+impl Replay {
+    fn at(size: Size) -> Self {
+        Self { sizes: vec![(0, size)], ..Self::default() }
     }
 
-    /// Takes `scanner` one step towards the end. True if there is more.
-    pub(super) fn scan_some(
-        &self,
-        scanner: &mut Scanner,
-        mut emit: impl FnMut(Token<'_>, u64),
-    ) -> bool {
-        let step = scanner.offset()..scanner.offset() + batch_size(self.capacity) as u64;
-        self.ring.slices(step).into_iter().for_each(|bytes| scanner.scan(bytes, &mut emit));
-        scanner.offset() < self.ring.end()
+    /// True if any of it is for another size than the window's.
+    pub fn differs_from(&self, window: Option<Size>) -> bool {
+        window.is_some_and(|window| self.sizes.iter().any(|&(_, size)| size != window))
     }
 
-    /// Feeds `model` the bytes and resizes up to `to`. With a `horizon`, it skips the lines that
-    /// will have scrolled off by that offset.
-    pub(super) async fn advance(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
-        let from = model.offset();
-        for &(at, size) in self.resizes.iter().filter(|(at, _)| (from..=to).contains(at)) {
-            self.feed(model, at, horizon.map(|_| at)).await;
-            if size != model.screen.size {
-                model.resize(size);
-                pause().await;
-            }
+    pub fn prepend(&mut self, bytes: Vec<u8>) {
+        self.sizes.iter_mut().skip(1).for_each(|(index, _)| *index += bytes.len());
+        self.bytes.splice(..0, bytes);
+    }
+
+    fn resize(&mut self, size: Size) {
+        self.sizes.push((self.bytes.len(), size));
+    }
+}
+
+fn write_skipped(len: u64, size: Size, out: &mut Vec<u8>) {
+    if len > 0 {
+        Scrollback::skipped(len).write(size.rows, out);
+    }
+}
+
+fn push_sequence(sequence: &Sequence<'_>, out: &mut Vec<u8>) {
+    match (sequence.kind, sequence.bytes) {
+        (Kind::Escape | Kind::Csi, [escape, rest @ ..]) => {
+            out.push(*escape);
+            out.extend(rest.iter().filter(|byte| !byte.is_ascii_control()));
         }
-        self.feed(model, to, horizon).await;
-    }
-
-    async fn feed(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
-        if let Some(horizon) = horizon {
-            self.feed_all(model, self.marks.scrolling_since.min(to)).await;
-            let whole = self.scanner.boundary();
-            if !model.screen.is_recording() {
-                self.feed_scrolling(model, whole.min(to), whole.min(horizon)).await;
-            }
+        (Kind::Shift, bytes) | (Kind::Osc, bytes @ [.., 0x07]) | (_, bytes @ [.., 0x1b, b'\\']) => {
+            out.extend(bytes);
         }
-        self.feed_all(model, to).await;
+        // The sequence that cut this string short may be one that is dropped.
+        (_, bytes) => out.extend([bytes, b"\x1b\\"].concat()),
     }
+}
 
-    async fn feed_all(&self, model: &mut Model, to: u64) {
-        for bytes in self.ring.slices(model.offset()..to) {
-            model.feed_redraws(bytes).await;
-        }
+fn detail(styled: bool) -> Detail {
+    if styled { Detail::Styles } else { Detail::Text }
+}
+
+fn into_text(lines: &[u8]) -> String {
+    match String::from_utf8_lossy(lines).trim_end_matches('\n') {
+        "" => String::new(),
+        lines => format!("{lines}\n"),
     }
+}
 
-    async fn feed_scrolling(&self, model: &mut Model, to: u64, horizon: u64) {
-        let Size { cols, rows } = model.screen.size;
-        let step = SCROLLED_CELLS_PER_STEP / (usize::from(cols) + usize::from(rows));
-        while model.offset() < to {
-            let end = to.min(model.offset() + step.min(batch_size(self.capacity)) as u64);
-            let following = self.ring.slices(end..horizon.min(end + LOOK_AHEAD));
-            let mut line_ends =
-                following.iter().flat_map(|bytes| memchr::memchr_iter(b'\n', bytes));
-            let is_passing = line_ends.nth(model.lines_to_scroll_off()).is_some();
-            for bytes in self.ring.slices(model.offset()..end) {
-                if is_passing { model.feed_passing(bytes) } else { model.feed_scrolling(bytes) }
-            }
-            pause().await;
+fn reply(query: Query, modes: &Modes, (row, column): (i32, i32), size: Size) -> String {
+    let mark = |private| if private { "?" } else { "" };
+    match query {
+        Query::Attributes => "\x1b[?62;22c".into(),
+        Query::SecondaryAttributes => "\x1b[>1;10;0c".into(),
+        Query::Version => format!("\x1bP>|boxterm({})\x1b\\", env!("CARGO_PKG_VERSION")),
+        Query::Status => "\x1b[0n".into(),
+        Query::Cursor { private } => {
+            format!("\x1b[{}{};{}R", mark(private), row + 1, column + 1)
         }
+        Query::Mode { private, mode } => {
+            let is_set = match (private, mode) {
+                (true, _) if UP_TO_THE_TERMINAL.contains(&mode) => None,
+                (true, _) => modes.private(mode),
+                (false, 4) => Some(modes.insert),
+                (false, 20) => Some(modes.newline),
+                (false, _) => None,
+            };
+            let state = is_set.map_or(0, |is_set| if is_set { 1 } else { 2 });
+            format!("\x1b[{}{mode};{state}$y", mark(private))
+        }
+        Query::KittyKeys => format!("\x1b[?{}u", modes.kitty_flags()),
+        Query::ModifyOtherKeys => {
+            format!("\x1b[>4;{}m", modes.modify_other_keys)
+        }
+        Query::SizeInCells => format!("\x1b[8;{};{}t", size.rows, size.cols),
+        Query::Color { slot, bell } => {
+            let set = modes.color(slot).and_then(parse_color);
+            let [r, g, b] =
+                set.unwrap_or_else(|| default_color(slot)).map(|c| u16::from(c) * 0x101);
+            let end = if bell { "\x07" } else { "\x1b\\" };
+            format!("\x1b]{};rgb:{r:04x}/{g:04x}/{b:04x}{end}", color_name(slot))
+        }
+        Query::Setting => "\x1bP0$r\x1b\\".into(),
+        Query::Capability => "\x1bP0+r\x1b\\".into(),
+        Query::ForTerminal(_) => String::new(),
+    }
+}
+
+/// Reads `#rrggbb` and `rgb:r/g/b`. A reply is input, so the program's own text is never echoed.
+fn parse_color(spec: &str) -> Option<[u8; 3]> {
+    let parts: Vec<&str> = match (spec.strip_prefix('#'), spec.strip_prefix("rgb:")) {
+        (Some(hex), _) => {
+            let width = hex.len() / 3;
+            (0..3).map(|at| hex.get(at * width..(at + 1) * width)).collect::<Option<_>>()?
+        }
+        (_, parts) => parts?.split('/').collect(),
+    };
+    let channel = |digits: &&str| u8::from_str_radix(digits.repeat(2).get(..2)?, 16).ok();
+    parts.iter().map(channel).collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+/// Light on dark, with the usual 256-colour palette.
+fn default_color(slot: u16) -> [u8; 3] {
+    let basic = |bits: u16, level| [1, 2, 4].map(|bit| if bits & bit != 0 { level } else { 0 });
+    let cube = |step: u16| if step == 0 { 0 } else { (55 + 40 * step) as u8 };
+    match slot {
+        0..8 => basic(slot, 0xcd),
+        8 => [0x7f; 3],
+        9..16 => basic(slot, 0xff),
+        16..232 => [36, 6, 1].map(|place| cube((slot - 16) / place % 6)),
+        232..=255 => [(8 + 10 * (slot - 232)) as u8; 3],
+        BACKGROUND_SLOT => [0; 3],
+        _ => [0xe5; 3],
     }
 }

@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::marks::Marks;
-use super::{Announced, Models, Output, SLACK};
+use super::{Announced, Marks, Models, Output, SLACK};
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Ring, Slot, damaged};
 use crate::protocol::Size;
 use crate::server::stored::{StoredSize, json_line};

@@ -2,10 +2,20 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::retention::{self, Bound, Candidate};
-use crate::protocol::{Close, Instance, KeptOutput, SessionInfo, Target, Timestamp};
+use crate::keeper::KEEP_OUTPUT_FOR;
+use crate::protocol::{Close, Instance, KeptOutput, Reason, SessionInfo, Target, Timestamp};
 use crate::server::journal::history::MAX_REMEMBERED;
 use crate::server::session::Handle;
+
+/// This many of the last to end keep it for [`KEEP_OUTPUT_FOR`], whatever else is kept.
+const RECENT: usize = 64;
+/// Beside those. Each holds a descriptor.
+pub const MAX_UNSEEN: usize = 256;
+/// A session that ran this long is worth more than one that did not.
+const LONG_SECS: u64 = 60;
+/// What a session takes beside its buffer and its screen.
+const OVERHEAD: usize = 100 << 10;
+const BYTES_PER_CELL: usize = 24;
 
 /// A session that has ended, with its handle if its output is still kept.
 pub struct Ended {
@@ -60,8 +70,7 @@ impl Index {
             .zip(&self.ended)
             .filter(|(_, ended)| ended.handle.is_some());
         let kept = kept.map(|(later, ended)| Candidate { info: ended.describe(), later });
-        for Candidate { info, later } in retention::surplus(kept.collect(), bound, Timestamp::now())
-        {
+        for Candidate { info, later } in surplus(kept.collect(), bound, Timestamp::now()) {
             if info.kept_output == Some(KeptOutput::Unseen) {
                 tracing::info!(parent: None, session = info.id, instance = %info.instance, "no room to keep an output that nobody has seen");
             }
@@ -108,5 +117,117 @@ impl Index {
             self.live.values().map(Handle::info).filter(|info| with_ended || info.close.is_none());
         let ended = self.ended.iter().rev().filter(|_| with_ended).map(Ended::describe);
         live.chain(ended).collect()
+    }
+}
+
+/// A limit on the output that ended sessions keep.
+#[derive(Clone, Copy)]
+pub struct Bound {
+    pub sessions: usize,
+    pub bytes: usize,
+}
+
+/// An ended session that has its output.
+pub struct Candidate {
+    pub info: SessionInfo,
+    /// How many have ended since.
+    pub later: usize,
+}
+
+/// Those of `kept`, which has the oldest first, that are to give it up.
+pub fn surplus(mut kept: Vec<Candidate>, bound: Bound, now: Timestamp) -> Vec<Candidate> {
+    kept.retain(|one| {
+        let age = one.info.close.as_ref().map_or(0, |close| now.secs_since(close.at));
+        one.later >= RECENT || (was_left(&one.info) && age >= KEEP_OUTPUT_FOR.as_secs())
+    });
+    let mut surplus = Vec::from_iter(kept.extract_if(.., |one| !was_left(&one.info)));
+    kept.sort_by_key(|one| worth(&one.info));
+    let (mut sessions, mut bytes) = (0, 0);
+    for one in kept.into_iter().rev() {
+        let with_it = (sessions + 1, bytes + cost(&one.info));
+        match with_it.0 <= bound.sessions && with_it.1 <= bound.bytes {
+            true => (sessions, bytes) = with_it,
+            false => surplus.push(one),
+        }
+    }
+    surplus
+}
+
+/// It ended with nobody there, though someone may have seen it since.
+fn was_left(info: &SessionInfo) -> bool {
+    info.bytes_out > 0 && info.close.as_ref().is_some_and(|close| close.unattended)
+}
+
+/// Among equals, the latest is kept.
+fn worth(info: &SessionInfo) -> (bool, u8) {
+    let has_failed = info.close.as_ref().is_some_and(|close| {
+        close.status() != 0 && !matches!(close.reason, Reason::Killed | Reason::BoxReleased)
+    });
+    let is_unseen = info.kept_output == Some(KeptOutput::Unseen);
+    (is_unseen, 2 * u8::from(has_failed) + u8::from(info.age_secs >= LONG_SECS))
+}
+
+/// A buffer that has overflowed has a screen beside it, and may have as much again in kept lines.
+fn cost(info: &SessionInfo) -> usize {
+    let more = info.buffer_bytes + 2 * BYTES_PER_CELL * info.size().cells();
+    OVERHEAD + info.buffer_bytes + if info.bytes_out > info.buffer_bytes as u64 { more } else { 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Close;
+
+    /// Each is a name, a status, how long it ran, and its bytes. They ended in this order, an hour ago.
+    fn given_up(ended: &[(&str, u8, u64, usize)], bound: Bound) -> Vec<String> {
+        let one = |&(name, code, age_secs, bytes): &(&str, u8, u64, usize)| {
+            let close =
+                Close { code: Some(code), unattended: true, ..Close::new(Reason::Exited, "") };
+            let info = SessionInfo {
+                id: name.into(),
+                age_secs,
+                buffer_bytes: bytes,
+                bytes_out: bytes as u64,
+                close: Some(close),
+                kept_output: Some(if name == "seen" {
+                    KeptOutput::Seen
+                } else {
+                    KeptOutput::Unseen
+                }),
+                ..crate::testing::session_info()
+            };
+            Candidate { info, later: 0 }
+        };
+        let now = Timestamp(Timestamp::now().0 + 6 * KEEP_OUTPUT_FOR);
+        surplus(ended.iter().map(one).collect(), bound, now)
+            .into_iter()
+            .map(|one| one.info.id)
+            .collect()
+    }
+
+    #[test]
+    fn seen_ones_go_first_then_short_and_successful_ones_then_the_oldest() {
+        let ended = [
+            ("old failure", 2, 600, 1),
+            ("failure", 2, 60, 1),
+            ("slip", 1, 0, 1),
+            ("build", 0, 600, 1),
+            ("ls", 0, 0, 1),
+            ("seen", 2, 600, 1),
+        ];
+        let order = ["old failure", "slip", "build", "ls", "seen"];
+        for sessions in 1..=6 {
+            assert_eq!(
+                given_up(&ended, Bound { sessions, bytes: usize::MAX }),
+                order[sessions - 1..]
+            );
+        }
+    }
+
+    #[test]
+    fn one_that_is_too_large_does_not_take_the_others_with_it() {
+        let ended = [("small", 0, 0, 1000), ("huge", 1, 600, 9 << 20), ("large", 1, 0, 800 << 10)];
+        assert_eq!(given_up(&ended, Bound { sessions: 9, bytes: 1 << 20 }), ["huge"]);
+        assert_eq!(given_up(&ended, Bound { sessions: 9, bytes: 950 << 10 }), ["huge", "small"]);
     }
 }

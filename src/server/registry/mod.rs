@@ -2,9 +2,7 @@
 
 mod durable;
 mod index;
-mod options;
 mod recover;
-mod retention;
 mod start;
 
 use std::collections::BTreeSet;
@@ -18,9 +16,8 @@ use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
 use durable::Durables;
-use index::{Ended, Index};
+use index::{Bound, Ended, Index, MAX_UNSEEN};
 pub use recover::Past;
-use retention::{Bound, MAX_UNSEEN};
 pub use start::{StartRequest, Started};
 
 use super::agents::Agents;
@@ -29,15 +26,15 @@ use super::environment::Environment;
 use super::journal::history::Record;
 use super::journal::{Full, Journal};
 use super::keeper_client::KeeperClient;
+use super::lock::lock;
 use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
 use crate::keeper::KEEP_OUTPUT_FOR;
-use crate::os::open_files;
+use crate::os::limits;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{
     ApiError, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings, Target,
     restarting,
 };
-use crate::server::lock::lock;
 
 /// How long a stop or a restart waits for a fork.
 const STARTS_DONE_WITHIN: Duration = Duration::from_secs(1);
@@ -149,7 +146,7 @@ impl Registry {
 
     fn trim_outputs(self: &Arc<Self>) {
         // They must leave the descriptors that new sessions need.
-        let sessions = MAX_UNSEEN.min((open_files::limit() / 16).try_into().unwrap_or(usize::MAX));
+        let sessions = MAX_UNSEEN.min((limits::limit() / 16).try_into().unwrap_or(usize::MAX));
         let (bound, registry) = (Bound { sessions, bytes: self.settings.max_unseen }, self.clone());
         self.index().trim(bound);
         let later =

@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use tokio::sync::watch;
 
 use super::Registry;
-use super::options::check_options;
-use crate::os::{open_files, random_hex};
+use crate::os::{limits, random_hex};
 use crate::protocol::{
     Activity, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, KeepRule, Labels,
     LinkState, Pixels, Reason, SessionChange, SessionInfo, ShellOptions, Size, State, Surroundings,
-    Target, Timestamp, bad_request,
+    Target, Timestamp, bad_request, check_env_name, check_labels,
 };
 use crate::server::blocking::{FILES, FORKS};
 use crate::server::environment::Environment;
@@ -32,6 +32,9 @@ const DESCRIPTORS_PER_SESSION: usize = 3;
 const SPARE_DESCRIPTORS: usize = 32;
 /// How long a start waits for the history. One that is not there is not known if the keeper dies too.
 const START_RECORDED_WITHIN: Duration = Duration::from_millis(250);
+
+/// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
+const MAX_OPTIONS_BYTES: usize = 16 * 1024;
 
 /// All that a caller has said of the session that it wants.
 pub struct StartRequest {
@@ -286,7 +289,7 @@ impl Registry {
             + self.durables.len()
             + self.clients()
             + SPARE_DESCRIPTORS;
-        match open_files::limit() {
+        match limits::limit() {
             limit if needed as u64 > limit => Err(out_of_resources(&format!(
                 "the server is near its limit of {limit} open files"
             ))),
@@ -340,4 +343,31 @@ impl Registry {
 
 fn out_of_resources(why: &str) -> ApiError {
     ErrorCode::OutOfResources.because(why).hint("end a session, or raise the system's limit")
+}
+
+pub fn check_options(shell: &ShellOptions, max_buffer: usize) -> Result<(), ApiError> {
+    check_labels(&shell.labels)?;
+    if let Some(size) = shell.buffer.filter(|size| size.0 > max_buffer) {
+        let [size, most] = [size.0, max_buffer].map(|bytes| ByteSize(bytes as u64));
+        let why = format!("a buffer of {size} is over the server's limit of {most}");
+        return Err(bad_request(why).hint("choose a smaller one, or raise --max-buffer"));
+    }
+    shell.env.keys().try_for_each(|name| check_env_name(name))?;
+    let variables = shell.env.iter().flat_map(|(name, value)| [name, value]);
+    let texts: Vec<&String> =
+        shell.cwd.iter().chain(&shell.term).chain(&shell.cmd).chain(variables).collect();
+    if texts.iter().any(|text| text.contains('\0')) {
+        return Err(bad_request("a directory, variable or command cannot hold a NUL character"));
+    }
+    if texts.iter().map(|text| text.len() + 1).sum::<usize>() > MAX_OPTIONS_BYTES {
+        return Err(bad_request(
+            "the directory, variables and command are longer than 16 KiB in all",
+        ));
+    }
+    match shell.cmd.first() {
+        Some(program) if program.is_empty() || program.starts_with('-') => {
+            Err(bad_request(format!("{program:?} is not the name of a program")))
+        }
+        _ => Ok(()),
+    }
 }

@@ -9,7 +9,7 @@ use std::os::fd::RawFd;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::info::{StoredInfo, StoredTime};
+use super::{StoredInfo, StoredTime};
 use crate::keeper::Hold;
 use crate::os::paths::ServerPaths;
 use crate::server::sockets::StoredSockets;

@@ -1,19 +1,24 @@
 //! The transport of a durable session: a bridge on its PTY, and a holder in its box.
 
+use std::io;
 use std::path::{Path, PathBuf};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-use super::bridge_line::BridgeLine;
 use super::helper;
 use super::launch::Launch;
 use super::route::{DurableRequest, words};
-use crate::durable::{self, Dialer, HANG_UP_WITHIN, Holder, Outcome, PLAN_VARIABLE, Plan, Task};
-use crate::keeper::Command;
+use crate::durable::{
+    self, Dialer, FromBridge, HANG_UP_WITHIN, Holder, Outcome, PLAN_VARIABLE, Plan, Task, ToBridge,
+};
+use crate::keeper::{Command, Wire};
+use crate::os::descriptor::Descriptor;
 use crate::os::process::{ExitStatus, signal_name};
-use crate::os::random_hex;
+use crate::os::{random_hex, socket};
 use crate::protocol::{Close, Reason, short_duration};
 use crate::server::blocking::DIRECTORIES;
 use crate::server::environment::{Environment, own_program};
@@ -110,5 +115,46 @@ impl Durable {
     pub fn forget(&self) {
         let files = [Outcome::path(&self.socket), self.socket.clone()];
         tokio::spawn(DIRECTORIES.run(|| files.map(std::fs::remove_file)));
+    }
+}
+
+/// The server's end of that connection.
+pub struct BridgeLine {
+    wire: Wire,
+    socket: Descriptor,
+}
+
+impl BridgeLine {
+    pub async fn connect(path: PathBuf) -> io::Result<Self> {
+        let stream = DIRECTORIES.run(move || socket::connect(&path)).await;
+        let wire = Wire::new(stream.map_err(io::Error::other)??)?;
+        Ok(Self { socket: Descriptor::shared(wire.socket.clone())?, wire })
+    }
+
+    /// It is dropped if the bridge has stopped reading.
+    pub fn send(&mut self, message: &ToBridge) {
+        self.wire.flush();
+        if self.wire.is_flushed() {
+            self.wire.send(message, Vec::new());
+        }
+    }
+
+    pub fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<FromBridge>> {
+        self.socket.poll_read_with(cx, |_| match self.wire.receive() {
+            Ok(Some((message, _))) => Ok((message, false)),
+            Ok(None) => Err(Errno::AGAIN),
+            Err(_) => Err(Errno::CONNRESET),
+        })
+    }
+
+    pub async fn hang_up(mut self) -> io::Result<Result<(), String>> {
+        self.send(&ToBridge::HangUp);
+        loop {
+            if let FromBridge::HungUp(result) =
+                std::future::poll_fn(|cx| self.poll_receive(cx)).await?
+            {
+                return Ok(result);
+            }
+        }
     }
 }

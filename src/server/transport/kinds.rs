@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::exec::Exec;
-use super::greeting::Arrival;
+use super::handshake::Arrival;
 use super::launch::{Launch, SpawnError};
 use super::route::{Kind, Route, ShellRequest, Start, TransportExit};
 use super::{docker, kube, local, podman, ssh};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::launch::{Launch, SpawnError};
 use super::route::{Kind, Route, ShellRequest, TransportExit};
-use super::terminfo;
+use super::script;
 use crate::os::process::ExitStatus;
 use crate::protocol::Close;
 use crate::server::blocking::DIRECTORIES;
@@ -56,7 +56,7 @@ async fn aside(
 fn shell(request: &ShellRequest) -> Result<Launch, SpawnError> {
     let mut starts = [request.caller_dir.clone(), request.env.home()].into_iter().flatten();
     let start = starts.find(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
-    let term = terminfo::installed_here(request.shell.term.as_deref(), &request.env);
+    let term = script::installed_here(request.shell.term.as_deref(), &request.env);
     let mut default = portable_pty::CommandBuilder::new_default_prog();
     default.env("SHELL", request.env.get("SHELL").unwrap_or_default());
     let (user_shell, is_login_shell) = (default.get_shell(), request.shell.cmd.is_empty());
@@ -68,7 +68,7 @@ fn shell(request: &ShellRequest) -> Result<Launch, SpawnError> {
 fn command(request: &ShellRequest) -> Result<Launch, SpawnError> {
     let argv =
         [&request.definition.command[..], &request.definition.args, &request.shell.cmd].concat();
-    let term = terminfo::known_everywhere(request.shell.term.as_deref());
+    let term = script::known_everywhere(request.shell.term.as_deref());
     launch(argv, &request.dir, request.env.clone().with([("TERM", term)]), request)
 }
 

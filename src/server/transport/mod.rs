@@ -1,13 +1,12 @@
 //! How a shell gets into a box. Each kind of box is a [`route::Route`], listed in [`kinds`]; a
 //! [`Transport`] is one of them, with how far its start has got.
 
-mod bridge_line;
 mod docker;
 mod durable;
 mod exec;
 mod farewell;
 mod foreground;
-mod greeting;
+mod handshake;
 mod helper;
 mod kinds;
 mod kube;
@@ -17,8 +16,6 @@ mod podman;
 mod route;
 mod script;
 mod ssh;
-mod terminfo;
-mod variables;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -28,12 +25,11 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-pub use bridge_line::BridgeLine;
-pub use durable::Durable;
+pub use durable::{BridgeLine, Durable};
 pub use farewell::farewell_start;
 use foreground::switches_user;
 pub use foreground::{Foreground, Machine, is_interactive_shell, program};
-use greeting::{Arrival, Greeted, Greeting};
+use handshake::{Arrival, Greeted, Greeting};
 use kinds::AnyRoute;
 pub use kinds::{COMMAND, KINDS, LOCAL, kind_at};
 pub use launch::{Launch, SpawnError, spawn_aside};
@@ -103,13 +99,13 @@ pub async fn prepare(mut request: ShellRequest) -> Result<(Launch, Transport), S
         request.dir = DIRECTORIES.read("the config's directory", usable).await?;
     }
     let (mut launch, route) = AnyRoute::prepare(&request).await?;
-    let lines = || variables::lines(&request.instance, &request.shell.env);
+    let lines = || handshake::lines(&request.instance, &request.shell.env);
     let greeting = (launch.script.as_ref())
         .map(|_| Greeting::new(&request.instance, request.types_variables().then(lines)));
     let mut durable = None;
     if let Some(wanted) = &request.durable {
         let no_sh = || SpawnError::Command("a durable shell needs sh and Python in its box".into());
-        let term = terminfo::known_everywhere(request.shell.term.as_deref()).into();
+        let term = script::known_everywhere(request.shell.term.as_deref()).into();
         let task = Task::Start { script: launch.script.ok_or_else(no_sh)?, term };
         let bridged = Durable::new(route.dialer(BOOTSTRAP, &request.env).await?, wanted);
         launch = Launch { shown: launch.shown, ..bridged.launch(task, &request.env) };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::greeting::Arrival;
+use super::handshake::Arrival;
 use super::launch::{Launch, SpawnError};
 use crate::durable::Dialer;
 use crate::keeper::Command;

@@ -2,10 +2,12 @@
 //!
 //! It is one line, since csh, which may read it first, allows no line break in quotes.
 
-use super::greeting::GREETING_OSC;
+use std::path::PathBuf;
+
+use super::handshake::{self, GREETING_OSC};
 use super::route::ShellRequest;
-use super::variables;
 use crate::protocol::quote;
+use crate::server::environment::Environment;
 
 /// `started PID` sets `$started` to a process's start time, which tells it from any later one with
 /// that pid, or to 0 if it is gone or a zombie.
@@ -31,6 +33,13 @@ const CHECK_COMMAND: &str = concat!(
 pub const SET_NEWLINE: &str =
     r#"boxterm_newline=$(printf '\nx'); boxterm_newline=${boxterm_newline%x}"#;
 
+const FALLBACK: &str = "xterm-256color";
+/// In the smallest terminfo package of every current system.
+const EVERYWHERE: [&str; 8] =
+    ["xterm", "screen", "screen-256color", "vt100", "vt220", "linux", "ansi", "dumb"];
+const SYSTEM_DIRS: [&str; 4] =
+    ["/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo", "/usr/lib/terminfo"];
+
 /// Quotes any text, for use inside the script.
 pub fn word(text: &str) -> String {
     text.split('\n').map(quote).collect::<Vec<_>>().join(r#""$boxterm_newline""#)
@@ -54,9 +63,9 @@ pub fn start_script(request: &ShellRequest, setup: &str, default_shell: &str) ->
         steps.push(format!("cd {dir} 2>/dev/null || refuse 126 {why}"));
     }
     if request.types_variables() {
-        steps.push(variables::reader(&request.instance, &opener));
+        steps.push(handshake::reader(&request.instance, &opener));
     } else {
-        steps.push(variables::exports(&shell.env));
+        steps.push(handshake::exports(&shell.env));
     }
     steps.push(match shell.cmd.as_slice() {
         [] => default_shell.to_owned(),
@@ -72,10 +81,33 @@ pub fn start_script(request: &ShellRequest, setup: &str, default_shell: &str) ->
     steps.join("; ")
 }
 
+/// For a box that we cannot look into.
+pub fn known_everywhere(term: Option<&str>) -> &str {
+    term.filter(|term| EVERYWHERE.contains(term)).unwrap_or(FALLBACK)
+}
+
+pub fn installed_here<'a>(term: Option<&'a str>, env: &Environment) -> &'a str {
+    term.filter(|term| is_installed(term, env)).unwrap_or(FALLBACK)
+}
+
+fn is_installed(term: &str, env: &Environment) -> bool {
+    let Some(first) = term.chars().next().filter(|_| !term.contains('/')) else { return false };
+    let variables = ["TERMINFO", "TERMINFO_DIRS"].into_iter().filter_map(|name| env.get(name));
+    let from_variables =
+        variables.flat_map(|dirs| std::env::split_paths(&dirs).collect::<Vec<_>>());
+    let own = env.home().map(|home| home.join(".terminfo"));
+    from_variables.chain(own).chain(SYSTEM_DIRS.map(PathBuf::from)).any(|dir| {
+        // macOS names the folder by the letter's code.
+        let folders = [first.to_string(), format!("{:x}", u32::from(first))];
+        folders.iter().any(|folder| dir.join(folder).join(term).is_file())
+    })
+}
+
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded(100))]

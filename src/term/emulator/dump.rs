@@ -5,8 +5,7 @@ use alacritty_terminal::index::Line;
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{CharsetIndex, StandardCharset};
 
-use super::paint::{Detail, Painter, last_used_row, without_wrap_gap, wraps};
-use super::prompt_mark;
+use super::paint::{self, Detail, Painter, last_used_row, without_wrap_gap, wraps};
 use super::screen::{Screen, default_tabs};
 use crate::term::{Modes, put};
 
@@ -37,7 +36,7 @@ pub fn dump(screen: &Screen, modes: &Modes, with_history: bool) -> Vec<u8> {
     }
     let drawn_to = draw_rows(grid, first_row.max(grid.topmost_line().0), &mut painter);
     place_cursor(screen, modes, drawn_to, &mut painter);
-    screen.prompt_marks.iter().for_each(|&mark| prompt_mark::write(mark, &mut painter.out));
+    screen.prompt_marks.iter().for_each(|&mark| paint::write(mark, &mut painter.out));
     modes.write(&mut painter.out);
     painter.out
 }

@@ -5,7 +5,6 @@ mod dump;
 mod model;
 mod overdraw;
 mod paint;
-mod prompt_mark;
 mod screen;
 mod scrollback;
 mod skip;

@@ -1,6 +1,5 @@
 //! Recordings of sessions' output. One thread writes them all, and no session ever waits for it.
 
-mod cast;
 mod file;
 mod store;
 mod tape;

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::cast::Header;
+use super::file::Header;
 use crate::protocol::{Instance, RecordingInfo, Timestamp};
 use crate::server::config::RecordingLimits;
 

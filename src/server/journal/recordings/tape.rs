@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
-use super::cast::Header;
-use super::file::{Failure, Piece, RecordingFile};
+use super::file::{Failure, Header, Piece, RecordingFile};
 use super::store::Store;
 use crate::os::memory::Memory;
 use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};

@@ -8,7 +8,7 @@ use crate::protocol::{
     ApiError, ClientInfo, Close, EventKind, Exit, LinkReport, Pixels, ServerMessage, ShellOptions,
     Size, TerminalRequest,
 };
-use crate::server::session::client_identity::ClientIdentity;
+use crate::server::session::ClientIdentity;
 use crate::server::session::job::Done;
 use crate::server::session::request::{Request, Response};
 use crate::server::transport::Foreground;

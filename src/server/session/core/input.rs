@@ -2,6 +2,12 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::Offset;
+use crate::server::output::Output;
+use crate::term::{CTRL_BACKSLASH, CTRL_C, CTRL_D, CTRL_Z, InputKind, InputPieces};
+
 /// After a paste, the queue gives back all its memory but this much.
 const IDLE_CAPACITY: usize = 1024;
 
@@ -78,5 +84,90 @@ impl Input {
     pub fn close(&mut self) {
         self.discard();
         self.is_closed = true;
+    }
+}
+
+/// The state of the shell's command line, as far as the keys tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Line {
+    /// Nothing has ever been typed.
+    #[default]
+    New,
+    /// A run has typed, and nobody since.
+    ByRun,
+    /// That run has ended.
+    AfterRun,
+    HalfTyped,
+    Entered,
+    EnteredEmpty,
+}
+
+/// That state, with the output's offsets at which it changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Typing {
+    pub line: Line,
+    /// The end of the output when `line` was last set.
+    pub at: Offset,
+    /// The last key was one that a shell always echoes.
+    pub awaits_echo: bool,
+    /// The same offset when the shell was last known to be at its prompt.
+    pub prompt_at: Option<Offset>,
+    /// And when the last line was begun, with whether a line editor took that.
+    pub line_at: Option<Offset>,
+    pub was_editing: bool,
+}
+
+impl Typing {
+    /// For a session from a server that did not follow this.
+    pub fn unknown(typed: u64) -> Self {
+        Self { line: if typed == 0 { Line::New } else { Line::Entered }, ..Self::default() }
+    }
+
+    pub fn note_keys(&mut self, bytes: &[u8], output: &Output) {
+        for (input, keys) in InputPieces(bytes) {
+            let is_half_typed = self.line == Line::HalfTyped;
+            let line = match (input, keys) {
+                (InputKind::Reply(_) | InputKind::Report, _) => continue,
+                (_, [CTRL_D | CTRL_Z | CTRL_BACKSLASH]) if !is_half_typed => Line::Entered,
+                (_, [b'\r' | b'\n']) if !is_half_typed => Line::EnteredEmpty,
+                (_, [.., b'\r' | b'\n' | CTRL_C | CTRL_Z | CTRL_BACKSLASH])
+                | (_, [.., b'\r' | b'\n', CTRL_D]) => Line::Entered,
+                _ => Line::HalfTyped,
+            };
+            self.set(line, output);
+            self.awaits_echo = matches!(keys, [.., b'\r' | b'\n'] | [b' '..=b'~' | 0x80.., ..]);
+        }
+    }
+
+    pub fn begin_run(&mut self, output: &Output) {
+        self.line = Line::AfterRun;
+        self.set(Line::ByRun, output);
+    }
+
+    pub fn end_run(&mut self, at: Offset) {
+        if self.line == Line::ByRun {
+            (self.line, self.at) = (Line::AfterRun, at);
+        }
+    }
+
+    /// A run has ended with no word, so some other shell may be at the prompt.
+    pub fn lose_track(&mut self, output: &Output) {
+        if self.line == Line::ByRun {
+            (self.line, self.prompt_at) = (Line::Entered, Some(output.end()));
+        }
+    }
+
+    fn set(&mut self, line: Line, output: &Output) {
+        let (modes, end) = (output.modes(), output.end());
+        if matches!(self.line, Line::New | Line::AfterRun) {
+            self.prompt_at = Some(end);
+        }
+        // Keys for a pager or the like begin no line.
+        let is_for_job = modes.alternate.is_some() || (self.was_editing && !modes.is_editing());
+        if self.line != Line::HalfTyped && (!is_for_job || line == Line::ByRun) {
+            (self.line_at, self.was_editing) = (Some(end), modes.brackets_pastes());
+        }
+        (self.line, self.at, self.awaits_echo) = (line, end, false);
     }
 }

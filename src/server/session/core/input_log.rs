@@ -8,10 +8,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::clients::InputCount;
-use super::input::Input;
+use super::input::{Input, Typing};
 use super::outage::SavedOutage;
 use super::runs::SavedRuns;
-use super::typing::Typing;
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Slot, Word, damaged};
 use crate::protocol::Offset;
 use crate::server::output::{AskedQuery, Output};

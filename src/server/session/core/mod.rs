@@ -19,57 +19,71 @@ mod clients;
 mod event;
 mod input;
 mod input_log;
-mod jobs;
-mod kept_output;
 mod life;
 mod orphan;
 mod outage;
-mod reading;
-mod requests;
-mod restart;
 mod runs;
-mod saving;
 mod shared;
-mod sizing;
 #[cfg(test)]
 mod tests;
 mod timers;
-mod typing;
 mod waits;
 mod work;
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use clients::Clients;
+use clients::{Clients, Joining};
 pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId, Transmit};
-use input::Input;
-use input_log::InputLog;
+use input::{Input, Typing};
 pub use input_log::SavedInput;
+use input_log::{InputContext, InputLog, OpenQueries};
 use life::Life;
 pub use life::{Stage, StartSign};
 use orphan::Orphan;
 pub use orphan::TimeLeft;
 use outage::Outage;
-use restart::Restart;
 use runs::Runs;
-pub use saving::Saved;
 use shared::Shared;
 use timers::{Timer, Timers};
-use typing::Typing;
 use waits::Waits;
 use work::{Task, Work};
 
+use super::job::{Done, Job, JobKind};
+use super::request::{CaptureRequest, Extent, Request, Response, RunRequest, SendRequest};
 use super::status::Status;
-use crate::keeper::KEEP_OUTPUT_FOR;
-use crate::protocol::{Close, KeepRule, Offset, Pixels, SessionInfo, Timestamp};
+use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
+use crate::os::memory::{Memory, Ring, Word};
+use crate::protocol::{
+    ApiError, Close, ErrorCode, EventKind, Hello, Instance, Keep, KeepRule, KeptOutput, Offset,
+    PROTOCOL_VERSION, Pixels, Sent, SessionChange, SessionInfo, Size, Timestamp, bad_request,
+    internal_error, restarting,
+};
 use crate::server::config::Limits;
 use crate::server::output::Output;
-use crate::term::CTRL_C;
+use crate::term::{CTRL_C, SIZE_REPORT};
+
+/// Terminals, waits and runs on one session. Each adds to the cost of every batch of its output.
+const MAX_CLIENTS: usize = 256;
+/// Captures of one session that may wait for their turn.
+const MAX_CAPTURES: usize = 256;
+
+/// A program must learn of its new size before it gets the key that brought that about, or it draws the
+/// key for the old one. It shows that it has by printing, and otherwise gets this long.
+const HOLD_KEYS_FOR: Duration = Duration::from_millis(40);
+
+/// A screen model that was built for a query or a capture is dropped after this long.
+const KEEP_SCREEN_FOR: Duration = Duration::from_secs(3);
+
+/// How long a restart waits for a query to be answered, or a shell that is ending to be gone.
+const FREEZE_WITHIN: Duration = Duration::from_millis(500);
+/// How long a shell's output waits for the clients that it had before the restart.
+const RETURN_WITHIN: Duration = Duration::from_secs(3);
 
 /// The state machine of one session.
 pub struct Core {
-    identity: requests::Identity,
+    identity: Identity,
     orphan: Orphan,
     /// As the shell was last told.
     pixels: Pixels,
@@ -123,7 +137,7 @@ impl Core {
             shared.work.answer(runs.hold_queries(queries.all(&shared.output)));
         }
         Self {
-            identity: requests::Identity::new(info),
+            identity: Identity::new(info),
             orphan,
             pixels: Pixels::default(),
             life,
@@ -319,5 +333,546 @@ impl Core {
         self.keep_output_after(&close, now.instant);
         self.life.end(close, &mut self.shared);
         self.shared.work.cancel(|task| task.is_answer() || *task == Task::Evict);
+    }
+
+    fn join(&mut self, id: ClientId, mut join: Join, now: Instant) {
+        let replaced = self
+            .check_open()
+            .and_then(|()| self.clients.check_welcome(&join))
+            .and_then(|()| self.clients.replace(id, &join.request, &mut self.shared, now));
+        if let Err(error) = replaced.and_then(|()| self.check_room()) {
+            return self.shared.emit(Effect::Disconnect(id, Goodbye::Error(error)));
+        }
+        self.note_output_seen(now);
+        let request = &join.request;
+        if self.orphan.rule.with(request.shell.change()) != self.orphan.rule {
+            self.set_keep(request.shell.change());
+        }
+        let state = match self.restart {
+            _ if self.life.close().is_some() => Joining::Ended,
+            Restart::Returning(_) => Joining::AfterRestart,
+            _ => Joining::Usual,
+        };
+        if request.resume.is_some() && !request.read_only {
+            self.restart.note_arrival();
+        }
+        if self.identity.is_durable {
+            // A client that only reconnects is not someone coming back.
+            let is_person = request.tty && !request.read_only && request.resume.is_none();
+            self.shared.emit(Effect::WakeLink { is_person });
+            if let Some(outage) = self.shared.outage.as_mut().filter(|_| is_person) {
+                outage.note_newcomer();
+            }
+        }
+        // The count of its input is filled in next; the size, `resumed` and `offset` once its replay is built.
+        let forgotten = if self.has_output() { Offset(0) } else { self.identity.printed };
+        let size = self.shared.output.size();
+        let hello = Hello {
+            protocol: PROTOCOL_VERSION,
+            id: self.identity.id.clone(),
+            instance: self.identity.instance.clone(),
+            cols: size.cols,
+            rows: size.rows,
+            created: join.created,
+            resumed: false,
+            offset: (!request.tty && !request.whole).then_some(forgotten),
+            previous: join.previous.take(),
+            read_only: request.read_only,
+            orphan_timeout_secs: self.orphan.rule.keep.0.map(|keep| keep.as_secs()),
+            input: None,
+            durable: self.identity.is_durable,
+            recorded: self.identity.is_recorded,
+            pings: request.heartbeat,
+            fits: request.fit.is_some() && request.tty,
+            warning: join.warning.take(),
+            setup: join.setup.take(),
+            previous_screen: join.previous_screen.take(),
+        };
+        self.clients.join(id, join, hello, state, &mut self.shared, now);
+    }
+
+    fn ask(&mut self, id: RequestId, request: Request, now: Now) {
+        if let Some(result) = self.begin(id, request, now).transpose() {
+            self.shared.reply(id, result);
+        }
+    }
+
+    fn abandon(&mut self, id: RequestId, now: Instant) {
+        self.runs.forget(id, now);
+        self.shared.work.cancel(|task| task.is_for(id));
+        self.waits.forget(id);
+        self.life.forget(id);
+    }
+
+    /// `None` if the response comes later.
+    fn begin(
+        &mut self,
+        id: RequestId,
+        request: Request,
+        now: Now,
+    ) -> Result<Option<Response>, ApiError> {
+        self.check_open()?;
+        match request {
+            Request::Send(request) => return self.send(&request).map(Some),
+            Request::Keep(change) => {
+                self.life.check_running(&self.identity.id)?;
+                self.set_keep(change);
+                return Ok(Some(Response::Done));
+            }
+            Request::Capture(request) => self.capture(id, request, now.instant)?,
+            Request::Wait(request) => {
+                self.check_room()?;
+                self.check_offset(request.since.unwrap_or_default())?;
+                self.waits.add(id, request, &self.shared.output, now.instant);
+                self.restart.note_arrival();
+            }
+            Request::Run(request) => self.run(id, *request, now)?,
+            Request::ReadRun(run, told) => self.runs.read(id, run, told),
+            Request::SteerRun(run, steering) => {
+                self.runs.steer(&run, steering, &mut self.shared, now)?;
+                return Ok(Some(Response::Done));
+            }
+            Request::ListClients => return Ok(Some(Response::Clients(self.clients.list()))),
+            Request::Detach { client, by } => {
+                let sent = self.clients.send_away(
+                    client.as_deref(),
+                    &by,
+                    &mut self.shared,
+                    now.instant,
+                )?;
+                return Ok(Some(Response::Clients(sent)));
+            }
+            Request::AwaitStart => self.life.await_start(id),
+            Request::End(close) => {
+                self.life.await_end(id);
+                self.life.begin_ending(Some(close), &mut self.shared);
+            }
+        }
+        Ok(None)
+    }
+
+    fn run(&mut self, id: RequestId, request: RunRequest, now: Now) -> Result<(), ApiError> {
+        if request.script.is_some() && !self.runs.knows(&request.id) {
+            // One that is only ending lets it in, to be told why.
+            self.life.close().map_or(Ok(()), |close| Err(close.refusal(&self.identity.id)))?;
+            self.check_room()?;
+        }
+        if self.identity.is_durable {
+            self.shared.emit(Effect::WakeLink { is_person: false });
+        }
+        self.runs.attend(id, request, &mut self.shared, now)
+    }
+
+    fn send(&mut self, request: &SendRequest) -> Result<Response, ApiError> {
+        self.life.check_running(&self.identity.id)?;
+        if let Some(offset) = request.if_offset {
+            self.check_offset(offset)?;
+            if offset < self.shared.output.end() || request.has_unread {
+                let why = format!(
+                    "{} has printed more since offset {offset}, so nothing was typed",
+                    self.identity.id
+                );
+                return Err(ErrorCode::OffsetPassed.because(why));
+            }
+        }
+        if self.shared.has_outage() {
+            self.shared.emit(Effect::WakeLink { is_person: false });
+            let why = self.shared.link.as_ref().map(|link| link.explain()).unwrap_or_default();
+            let why =
+                format!("the link of {} is down, so nothing was typed: {why}", self.identity.id);
+            return Err(ErrorCode::LinkDown.because(why));
+        }
+        if self.shared.input.is_full() {
+            let why = "the shell is not reading, and as much input waits as the server's --max-input allows";
+            return Err(ErrorCode::InputFull.because(why));
+        }
+        if self.shared.input.is_reserved {
+            return Err(ErrorCode::InputFull.because("a run is giving the shell its script"));
+        }
+        self.shared.type_in(&request.encode(self.shared.output.modes()));
+        self.reset_orphan_timer();
+        Ok(Response::Sent(Sent { offset: self.shared.output.end() }))
+    }
+
+    fn capture(
+        &mut self,
+        id: RequestId,
+        request: CaptureRequest,
+        now: Instant,
+    ) -> Result<(), ApiError> {
+        if let (false, Some(close)) = (self.has_output(), self.life.close()) {
+            let why = format!("{}; its output is no longer kept", close.refusal(&self.identity.id));
+            return Err(ErrorCode::OutputGone.because(why));
+        }
+        if let Extent::Since(offset) = request.extent {
+            self.check_offset(offset)?;
+        }
+        let captures = self.shared.work.tasks().filter(|task| matches!(task, Task::Capture(..)));
+        if captures.count() >= MAX_CAPTURES {
+            let why =
+                format!("{MAX_CAPTURES} captures of this session are waiting, the most that can");
+            return Err(ErrorCode::LimitReached.because(why));
+        }
+        if !request.peek {
+            self.note_output_seen(now);
+            self.reset_orphan_timer();
+        }
+        self.shared.work.push(Task::Capture(id, request));
+        Ok(())
+    }
+
+    fn set_keep(&mut self, change: SessionChange) {
+        self.orphan.rule = self.orphan.rule.with(change);
+        self.shared.announce(EventKind::Keep);
+        self.reset_orphan_timer();
+    }
+
+    /// If nobody attends to the session, it is started afresh when this event has been handled.
+    fn reset_orphan_timer(&mut self) {
+        self.orphan.reset(&mut self.timers);
+    }
+
+    fn has_output(&self) -> bool {
+        self.shared.output.end() >= self.identity.printed
+    }
+
+    fn check_open(&self) -> Result<(), ApiError> {
+        if self.restart.is_under_way() { Err(restarting()) } else { Ok(()) }
+    }
+
+    fn check_room(&self) -> Result<(), ApiError> {
+        if self.clients.len() + self.waits.len() + self.runs.attended() < MAX_CLIENTS {
+            return Ok(());
+        }
+        let why = format!("this session has {MAX_CLIENTS} clients, the most that one can");
+        Err(ErrorCode::LimitReached.because(why))
+    }
+
+    fn check_offset(&self, offset: Offset) -> Result<(), ApiError> {
+        match self.shared.output.end() {
+            end if offset <= end || !self.has_output() => Ok(()),
+            end => {
+                Err(bad_request(format!("offset {offset} is past the end of the output, at {end}")))
+            }
+        }
+    }
+
+    /// How many bytes may be read from the shell now.
+    pub fn output_room(&self) -> usize {
+        let Shared { output, work, .. } = &self.shared;
+        // Whoever came before the first byte must miss none. And a query is answered for the moment
+        // that it was asked, so what led up to it must stay in the buffer.
+        let is_first = output.end() == Offset(0);
+        let waits_for_work = work.tasks().any(|task| is_first || task.is_answer());
+        let may_read = self.life.has_shell() && self.restart == Restart::None && !waits_for_work;
+        if may_read { self.room_for_all() } else { 0 }
+    }
+
+    /// For reading the shell into. [`Event::Printed`] must follow.
+    pub fn ring_mut(&mut self) -> &mut Ring {
+        self.shared.output.ring_mut()
+    }
+
+    fn take_output(&mut self, now: Instant) {
+        self.timers.set(Timer::HoldKeys, None);
+        self.orphan.note_output(&mut self.timers, now);
+        let queries = self.shared.output.catch_up();
+        if !queries.is_empty() {
+            let is_taken = self.clients.pose(&queries, !self.runs.has_turn(), &self.shared, now);
+            if !is_taken {
+                self.shared.work.answer(self.runs.hold_queries(queries));
+            }
+        }
+        self.report_size(false);
+    }
+
+    fn room_for_all(&self) -> usize {
+        let Self { clients, runs, shared, .. } = self;
+        shared.output.room().min(clients.output_room(shared)).min(runs.output_room(shared))
+    }
+
+    fn take_leaders_size(&mut self, now: Instant) {
+        let is_new = |wanted: &_| {
+            *wanted != (self.shared.output.size(), self.pixels) && self.life.has_shell()
+        };
+        if let Some((size, pixels)) = self.clients.take_wanted_size().filter(is_new) {
+            self.pixels = pixels;
+            self.life.resized(&mut self.timers, now);
+            self.shared.emit(Effect::Resize(size, pixels));
+            if size != self.shared.output.size() {
+                self.shared.output.resize(size);
+                self.shared.announce(EventKind::Resized);
+                if !self.shared.input.queued().is_empty() {
+                    self.timers.start(Timer::HoldKeys, now + HOLD_KEYS_FOR);
+                }
+            }
+            self.report_size(true);
+        }
+    }
+
+    /// The server does this itself, since the terminal that leads may not know how.
+    fn report_size(&mut self, has_changed: bool) {
+        let Shared { output, input, .. } = &mut self.shared;
+        if output.take_size_report(has_changed) && input.takes_answers() {
+            let (Size { cols, rows }, Pixels { width, height }) = (output.size(), self.pixels);
+            input.answer(&format!("{SIZE_REPORT}{rows};{cols};{height};{width}t"));
+        }
+    }
+
+    /// The next job, unless one is running. Drop it once [`Self::wants_job`] is false.
+    pub fn poll_job(&mut self, now: Instant) -> Option<Job> {
+        let Self { life, clients, waits, shared, .. } = self;
+        let kind = match shared.work.start()? {
+            Task::Replay(id) => clients.start_replay(id).map(JobKind::Replay),
+            Task::Capture(_, request) => Some(JobKind::Capture(request)),
+            Task::Search(id) => waits.start_search(id, shared.output.end(), life.close(), now),
+            Task::Answer(queries) if shared.input.takes_answers() => Some(JobKind::Answer(queries)),
+            Task::Answer(_) => None,
+            Task::Evict => Some(JobKind::Evict),
+            Task::ForgetScreen => Some(JobKind::ForgetScreen),
+        };
+        // A task that has come to nothing still passes through the driver, which so learns of the change.
+        let kind = kind.unwrap_or(JobKind::Answer(Vec::new()));
+        let output = &mut shared.output;
+        Some(Job {
+            output: if kind.needs_kept_lines() { output.with_kept_lines() } else { output.clone() },
+            kind,
+        })
+    }
+
+    pub fn wants_job(&self) -> bool {
+        self.shared.work.is_running()
+    }
+
+    fn finish_job(&mut self, done: Option<Done>, now: Instant) {
+        let Self { clients, waits, runs, timers, shared, .. } = self;
+        let Some(task) = shared.work.finish() else { return };
+        match (task, done) {
+            (Task::Replay(id), Some(Done::Replay { replay, size, resumed })) => {
+                clients.finish_replay(id, replay, size, resumed, now)
+            }
+            (Task::Capture(id, _), Some(Done::Captured(capture))) => {
+                shared.reply(id, Ok(Response::Captured(capture)))
+            }
+            (Task::Search(id), Some(Done::Searched(search, found))) => {
+                waits.finish_search(id, search, found, shared)
+            }
+            (_, Some(Done::Answers(answers))) => {
+                runs.note_answer(&answers, shared);
+                shared.input.answer(&answers)
+            }
+            (_, Some(Done::Evicted(eviction))) => shared.output.evict(eviction),
+            (_, Some(_)) => {}
+            (task, None) => return self.do_without(task, now),
+        }
+        if shared.output.holds_screen() {
+            timers.start(Timer::ForgetScreen, now + KEEP_SCREEN_FOR);
+        }
+    }
+
+    /// For a task that failed, or that a restart cannot wait for. It never costs the shell.
+    fn do_without(&mut self, task: Task, now: Instant) {
+        let Self { clients, waits, shared, restart, .. } = self;
+        let error = if restart.is_under_way() { restarting() } else { internal_error() };
+        match task {
+            Task::Replay(id) => clients.remove(id, Goodbye::Error(error), shared, now),
+            Task::Capture(id, _) | Task::Search(id) => {
+                waits.forget(id);
+                shared.reply(id, Err(error));
+            }
+            Task::Answer(queries) => queries
+                .iter()
+                .for_each(|asked| shared.input.answer(&shared.output.guess_answer(asked.query))),
+            Task::Evict => shared.output.evict_unread(),
+            Task::ForgetScreen => {}
+        }
+    }
+
+    fn keep_output_after(&mut self, close: &Close, now: Instant) {
+        let is_unseen = close.unattended && self.shared.output.end() > Offset(0);
+        let keep = if is_unseen { KEEP_UNSEEN_FOR } else { KEEP_OUTPUT_FOR };
+        self.timers.set(Timer::ForgetOutput, now + keep);
+    }
+
+    fn note_output_seen(&mut self, now: Instant) {
+        let until = self.timers.get(Timer::ForgetOutput);
+        self.timers.set(Timer::ForgetOutput, until.map(|at| at.min(now + KEEP_OUTPUT_FOR)));
+    }
+
+    fn kept_output(&self, now: Instant) -> Option<KeptOutput> {
+        let until = self.timers.get(Timer::ForgetOutput).filter(|_| self.has_output())?;
+        Some(if until > now + KEEP_OUTPUT_FOR { KeptOutput::Unseen } else { KeptOutput::Seen })
+    }
+
+    fn begin_restart(&mut self, now: Instant) {
+        self.restart.begin(self.expected_back(), &mut self.timers, now);
+        self.clients.dismiss(now);
+        self.waits.refuse_all(&restarting(), &mut self.shared);
+        self.runs.refuse_all(&restarting(), &mut self.shared, now);
+        self.shared.work.cancel(|task| *task == Task::Evict);
+        let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
+        captures.into_iter().for_each(|task| self.do_without(task, now));
+    }
+
+    fn freeze_if_ready(&mut self, now: Instant) {
+        let Restart::Leaving(expected_back) = self.restart else { return };
+        self.timers.fire(Timer::Freeze, now);
+        let is_late = self.timers.get(Timer::Freeze).is_none();
+        let is_busy =
+            *self.life.stage() == Stage::Ending || self.shared.work.tasks().any(Task::is_answer);
+        if self.clients.len() > 0 || (is_busy && !is_late) {
+            return;
+        }
+        self.shared.work.cancel(|_| true).into_iter().for_each(|task| self.do_without(task, now));
+        self.life.interrupt(&mut self.shared);
+        self.restart = Restart::Frozen(expected_back);
+        self.shared.emit(Effect::Frozen);
+    }
+
+    /// Makes all that has changed safe from a crash. Call it before anyone can learn of a change: before
+    /// a frame is sent, an effect applied, or the shell written to. `writing` is how many bytes of
+    /// [`Self::input`] are about to be written.
+    pub fn save(&mut self, writing: usize) {
+        let Self { clients, runs, shared, log, .. } = self;
+        let mut open: Vec<_> = clients
+            .awaited_queries()
+            .chain(shared.work.queries())
+            .chain(runs.held_queries())
+            .copied()
+            .collect();
+        open.sort_by_key(|asked| asked.end);
+        let queries = OpenQueries { open, seen_to: shared.output.last_query() };
+        let outage = shared.outage.as_ref().map(|outage| outage.to_saved()).unwrap_or_default();
+        let context =
+            InputContext { queries, typing: shared.typing, runs: runs.to_saved(), outage };
+        log.save(&shared.input, context, clients.take_unsaved_counts(), || clients.counts());
+        log.mark_written(&shared.input, writing);
+    }
+
+    /// How many clients and waits the next server should expect.
+    pub fn expected_back(&self) -> usize {
+        let present = self.clients.worth_waiting_for() + self.waits.len();
+        self.restart.expected_back() + if self.restart.is_under_way() { 0 } else { present }
+    }
+
+    /// When it is to be ended as an orphan or, if it has ended, its output forgotten.
+    pub fn lasts_until(&self) -> TimeLeft<Instant> {
+        match self.timers.get(Timer::ForgetOutput) {
+            longest @ Some(_) => TimeLeft { longest, idle: None },
+            // While its clients are expected back, it counts as having them.
+            None if self.restart.expected_back() > 0 => TimeLeft { longest: None, idle: None },
+            None => self.orphan.deadlines(&self.timers),
+        }
+    }
+
+    pub fn keep_rule(&self) -> KeepRule {
+        self.orphan.rule
+    }
+}
+
+/// What never changes about a session.
+pub struct Identity {
+    id: String,
+    instance: Instance,
+    is_durable: bool,
+    is_recorded: bool,
+    /// How much it had printed when this server took it on. For one that is known only from the
+    /// close history, that is more than there is.
+    printed: Offset,
+}
+
+impl Identity {
+    pub fn new(info: &SessionInfo) -> Self {
+        Self {
+            id: info.id.clone(),
+            instance: info.instance.clone(),
+            is_durable: info.link.is_some(),
+            is_recorded: info.recorded,
+            printed: Offset(info.bytes_out),
+        }
+    }
+}
+
+// How long a session's output is kept once it has ended. The timer is all the state that this has,
+// so the next server needs no more.
+
+/// Each count is of the clients and waits that were sent away, and are expected back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Restart {
+    None,
+    /// Clients are leaving, and the shell's output is left for the next server to read.
+    Leaving(usize),
+    Frozen(usize),
+    /// The shell's output waits, since a flood would outrun those who are coming back.
+    Returning(usize),
+}
+
+impl Restart {
+    pub fn expected_back(self) -> usize {
+        match self {
+            Self::None => 0,
+            Self::Leaving(count) | Self::Frozen(count) | Self::Returning(count) => count,
+        }
+    }
+
+    /// True while all that is new must be refused.
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::Leaving(_) | Self::Frozen(_))
+    }
+
+    pub fn begin(&mut self, expected_back: usize, timers: &mut Timers, now: Instant) {
+        *self = Self::Leaving(expected_back);
+        timers.set(Timer::Return, None);
+        timers.set(Timer::Freeze, now + FREEZE_WITHIN);
+    }
+
+    pub fn thaw(&mut self, timers: &mut Timers, now: Instant) {
+        *self = Self::Returning(self.expected_back());
+        timers.set(Timer::Freeze, None);
+        timers.set(Timer::Return, now + RETURN_WITHIN);
+    }
+
+    pub fn note_arrival(&mut self) {
+        if let Self::Returning(missing) = self {
+            *missing = missing.saturating_sub(1);
+        }
+    }
+
+    pub fn update(&mut self, timers: &mut Timers, now: Instant) {
+        if timers.fire(Timer::Return, now) || *self == Self::Returning(0) {
+            *self = Self::None;
+            timers.set(Timer::Return, None);
+        }
+    }
+}
+
+/// A session's state as it was read from shared memory, or as a new session has it.
+pub struct Saved {
+    /// Where `output` is, and where the rest is to be saved.
+    pub memory: Arc<Memory>,
+    pub output: Output,
+    pub input: SavedInput,
+    pub keep: Keep,
+    pub time_left: TimeLeft<Duration>,
+    pub expected_back: usize,
+}
+
+impl Saved {
+    pub fn new(memory: Arc<Memory>, output: Output, keep: Keep) -> Self {
+        Self {
+            memory,
+            output,
+            input: SavedInput::default(),
+            keep,
+            time_left: TimeLeft::default(),
+            expected_back: 0,
+        }
+    }
+
+    /// From what the last server left in `memory`. The caller adds `time_left`, which takes a clock.
+    pub fn recover(memory: Arc<Memory>, capacity: usize, keep: Keep) -> std::io::Result<Self> {
+        let (output, input) = (Output::recover(&memory, capacity)?, SavedInput::recover(&memory)?);
+        let expected_back = memory.get(Word::ExpectedBack) as u16 as usize;
+        Ok(Self { input, expected_back, ..Self::new(memory, output, keep) })
     }
 }

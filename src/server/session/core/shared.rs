@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::time::SystemTime;
 
 use super::event::{Effect, RequestId};
-use super::input::Input;
+use super::input::{Input, Typing};
 use super::outage::Outage;
-use super::typing::Typing;
 use super::work::Work;
 use crate::protocol::{ApiError, EventKind, LinkReport, LinkState, Offset};
 use crate::server::output::Output;

@@ -7,9 +7,8 @@ use super::shared::Shared;
 use super::work::Task;
 use crate::protocol::{ApiError, Close, Offset, WaitReport, Waited};
 use crate::server::output::Output;
-use crate::server::session::job::JobKind;
+use crate::server::session::job::{JobKind, Search};
 use crate::server::session::request::{Response, WaitRequest};
-use crate::server::session::search::Search;
 
 /// A full-screen program draws out of order, so the screen is searched too, at most this often.
 const SCREEN_EVERY: Duration = Duration::from_millis(100);

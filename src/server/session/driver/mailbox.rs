@@ -8,8 +8,8 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::protocol::ApiError;
 use crate::server::session::core::RequestId;
-use crate::server::session::handle::{Command, Freeze, Reply};
 use crate::server::session::request::Response;
+use crate::server::session::{Command, Freeze, Reply};
 
 /// The receiving end of a session's handle.
 pub struct Mailbox {

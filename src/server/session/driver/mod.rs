@@ -3,47 +3,65 @@
 //! It polls them all itself, so a key goes from socket to PTY, and its echo back, with no channel or
 //! thread in between. It decides nothing but how long its turn is.
 
-mod client_io;
-mod ending;
 mod fault;
 mod health_check;
 mod link_watch;
 mod mailbox;
 mod pace;
 mod publisher;
-mod revive;
 mod runner;
 mod saver;
 mod setup;
 mod shell;
-mod shell_io;
-mod task;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
 use std::task::{Context, Poll};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use ending::ShellState;
+use futures_util::FutureExt;
+use tokio::sync::{Semaphore, oneshot};
+use tokio_tungstenite::tungstenite::Message;
+use tracing::Instrument;
+
 use mailbox::Mailbox;
 use pace::Pace;
 use publisher::Publisher;
-pub use revive::Recovered;
 use runner::Runner;
 use saver::Saver;
-pub use setup::Host;
+use setup::new_core;
+pub use setup::{Host, Recovered};
+use shell::{Cause, Read, Shell, ShellState};
 
-use super::core::{ClientId, Core, Effect, Event, Goodbye, Now, RequestId, Stage};
-use super::events::SessionEvent;
-use super::handle::{Command, MAX_COMMANDS};
+use super::core::{ClientId, Core, Effect, Event, Goodbye, Incoming, Now, RequestId, Stage};
 use super::request::Request;
-use super::socket::Socket;
+use super::socket::{Flushed, Socket};
+use super::{Command, MAX_COMMANDS, SessionEvent};
 use crate::durable::ToBridge;
 use crate::os::alarm::Alarm;
-use crate::protocol::internal_error;
+use crate::protocol::{Close, EventKind, LinkState, MAX_FRAME, Reason, internal_error};
 use crate::server::config::Limits;
+use crate::server::transport::Progress;
 
 const MAX_ROUNDS_PER_TURN: usize = 4;
+
+/// Further floods stay on the worker.
+static FLOOD_THREADS: Semaphore = Semaphore::const_new(64);
+
+/// A session that panics more often than this is ended, as recovering it does not help.
+const MAX_PANICS: usize = 5;
+const PANICS_COUNT_FOR: Duration = Duration::from_secs(60);
+
+/// One client's frames, each way, in one round, so that it cannot keep the others waiting.
+const MAX_FRAMES_PER_ROUND: usize = 32;
+const MAX_INPUT_PER_ROUND: usize = 4 * MAX_FRAME;
+
+/// The most that one write gives the shell, and so that a crash can leave in doubt. Linux writes this
+/// much to a terminal in one piece.
+const MAX_WRITE: usize = 2048;
+/// How much of its last output a transport gets to explain an end by.
+const TAIL_BYTES: u64 = 4096;
 
 /// How much was done in a round. The greatest of its steps counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -300,4 +318,304 @@ impl Session {
         self.job = None;
         activity.max(self.handle(Event::Finished(done), now))
     }
+
+    pub fn spawn(self) {
+        let info = self.publisher.status.info();
+        let span =
+            tracing::error_span!(parent: None, "session", id = info.id, instance = %info.instance);
+        tokio::spawn(Box::new(self).live().instrument(span));
+    }
+
+    async fn live(mut self: Box<Self>) {
+        let mut panics = Vec::<Instant>::new();
+        let mut leaving = self.take_turns(false, Some(Event::Thaw)).await;
+        loop {
+            match leaving {
+                Leaving::Over => break,
+                Leaving::ToOtherThread => {
+                    (self, leaving) = self.take_turns_away().await;
+                    if let Leaving::ToOtherThread = leaving {
+                        leaving = self.take_turns(false, None).await;
+                    }
+                }
+                Leaving::Panicked => {
+                    panics.retain(|at| at.elapsed() < PANICS_COUNT_FOR);
+                    panics.push(Instant::now());
+                    if panics.len() > MAX_PANICS
+                        || !matches!(catch_unwind(AssertUnwindSafe(|| self.recover())), Ok(Ok(())))
+                    {
+                        break self.abandon().await;
+                    }
+                    leaving = self.take_turns(false, None).await;
+                }
+            }
+        }
+        // Or a crash could leave a start in the history with no end anywhere.
+        self.publisher.observer.recorded().await;
+        self.saver.release();
+    }
+
+    async fn take_turns(&mut self, is_away: bool, first: Option<Event<'static>>) -> Leaving {
+        let turns = async {
+            if let Some(event) = first {
+                self.handle(event, now());
+            }
+            let mut pace = Pace::new(now().instant, self.core.output().end(), is_away);
+            loop {
+                match std::future::poll_fn(|cx| self.turn(cx, &mut pace)).await {
+                    Turn::More => {
+                        // Or a key that waits for this core would wait out the kernel's whole slice.
+                        if is_away {
+                            std::thread::yield_now();
+                        }
+                        tokio::task::yield_now().await
+                    }
+                    Turn::Elsewhere => return Leaving::ToOtherThread,
+                    Turn::Last => return Leaving::Over,
+                }
+            }
+        };
+        AssertUnwindSafe(turns).catch_unwind().await.unwrap_or(Leaving::Panicked)
+    }
+
+    /// Comes straight back if there is no thread to be had.
+    async fn take_turns_away(self: Box<Self>) -> (Box<Self>, Leaving) {
+        let Ok(_thread) = FLOOD_THREADS.try_acquire() else {
+            return (self, Leaving::ToOtherThread);
+        };
+        // The session is sent once the thread exists, so that a failure to start one cannot drop it.
+        let ((send, arrival), (send_back, back)) =
+            (mpsc::channel::<Box<Self>>(), oneshot::channel());
+        let (runtime, span) = (tokio::runtime::Handle::current(), tracing::Span::current());
+        let started = std::thread::Builder::new().name("flood".into()).spawn(move || {
+            let Ok(mut session) = arrival.recv() else { return };
+            let leaving = runtime.block_on(session.take_turns(true, None).instrument(span));
+            let _ = send_back.send((session, leaving));
+        });
+        if started.is_err() {
+            return (self, Leaving::ToOtherThread);
+        }
+        send.send(self).expect("the thread waits for it");
+        back.await.expect("the thread catches its panics")
+    }
+
+    /// After a panic: starts again from the shared memory, as the next server would after a crash.
+    /// Its clients come back by themselves.
+    fn recover(&mut self) -> std::io::Result<()> {
+        self.job = None;
+        self.sockets.clear();
+        self.mailbox.fail_all(internal_error());
+        let (info, now) = (self.publisher.status.info(), now());
+        let mut saved = self.saver.load(info.buffer_capacity)?;
+        if let Some(shell) = self.shell.running() {
+            shell.catch_up(&mut saved.output);
+        }
+        self.core = new_core(&info, &self.shell, saved, &self.limits, now);
+        self.handle(Event::Thaw, now);
+        if self.mailbox.is_freezing() {
+            self.handle(Event::Freeze, now);
+        }
+        tracing::warn!("recovered from a panic");
+        Ok(())
+    }
+
+    /// When it cannot be recovered: leaves no shell behind and no name taken.
+    async fn abandon(&mut self) {
+        let close =
+            Close::new(Reason::ServerCrashed, "the server failed in this session; see its log");
+        self.saver.edit(|record| record.ending = Some(close.clone().into()));
+        self.shell.end(Cause::HangUp(close.clone()));
+        if !matches!(self.shell, ShellState::Gone) {
+            std::future::poll_fn(|cx| self.shell.poll_end(cx)).await;
+        }
+        if !self.publisher.has_closed() {
+            self.publisher.status.lock().close(close);
+            self.announce_close();
+        }
+        self.publisher.emit(SessionEvent::OutputExpired);
+    }
+
+    fn each_client(&mut self, mut act: impl FnMut(&mut Self, ClientId) -> Activity) -> Activity {
+        let (mut activity, mut next) = (Activity::None, ClientId(0));
+        while let Some((&id, _)) = self.sockets.range(next..).next() {
+            (activity, next) = (activity.max(act(self, id)), ClientId(id.0 + 1));
+        }
+        activity
+    }
+
+    fn receive(&mut self, id: ClientId, cx: &mut Context<'_>, now: Now) -> Activity {
+        if let Some(Poll::Ready(why)) =
+            self.sockets.get_mut(&id).map(|socket| socket.poll_access_end(cx))
+        {
+            return self.handle(Event::Expelled(id, why), now);
+        }
+        let (mut activity, mut received) = (Activity::None, 0);
+        for _ in 0..MAX_FRAMES_PER_ROUND {
+            let socket = self.sockets.get_mut(&id).filter(|_| self.core.hears(id));
+            let Some(Poll::Ready(message)) = socket.map(|socket| socket.poll_message(cx)) else {
+                return activity;
+            };
+            let incoming = match &message {
+                None => return self.handle(Event::Lost(id), now),
+                Some(Message::Binary(bytes)) => Incoming::Input(bytes),
+                Some(Message::Text(text)) => Incoming::Text(text),
+                Some(Message::Close(_)) => Incoming::Close,
+                Some(_) => Incoming::Heartbeat,
+            };
+            activity = self.handle_from(Sender::Client(id), Event::Heard(id, incoming), now);
+            received += message.map_or(0, |message| message.len());
+            if received >= MAX_INPUT_PER_ROUND {
+                break;
+            }
+        }
+        Activity::Much
+    }
+
+    fn transmit(&mut self, id: ClientId, cx: &mut Context<'_>, now: Now) -> Activity {
+        let mut activity = Activity::None;
+        for _ in 0..MAX_FRAMES_PER_ROUND {
+            let Some(socket) = self.sockets.get_mut(&id) else { return activity };
+            activity = match socket.poll_flush(cx, now.instant) {
+                Poll::Pending => return activity,
+                Poll::Ready(Flushed::Failed) => self.handle(Event::Lost(id), now),
+                Poll::Ready(Flushed::Frame { had_blocked }) => {
+                    if had_blocked {
+                        self.handle(Event::Draining(id), now);
+                    }
+                    self.handle(Event::Sent(id), now)
+                }
+                Poll::Ready(Flushed::Nothing) => {
+                    match self.core.poll_transmit(id, now).map(|next| socket.send(next)) {
+                        None => return activity,
+                        Some(true) => Activity::Some,
+                        Some(false) => self.handle(Event::Lost(id), now),
+                    }
+                }
+            };
+        }
+        Activity::Much
+    }
+
+    fn disconnect(&mut self, id: ClientId, goodbye: Goodbye) {
+        if let Some(socket) = self.sockets.remove(&id) {
+            tokio::spawn(socket.close(goodbye));
+        }
+    }
+
+    fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        let mut activity = Activity::None;
+        if let Some(shell) = self.shell.running()
+            && (shell.poll_type_variables(cx).is_pending() || shell.transport.holds_keys())
+        {
+            return activity;
+        }
+        while let (Some(shell), len @ 1..) =
+            (self.shell.running(), self.core.input().len().min(MAX_WRITE))
+        {
+            self.core.save(len);
+            let Poll::Ready(len) = shell.poll_write(cx, &self.core.input()[..len]) else {
+                self.core.save(0);
+                break;
+            };
+            self.core.handle(Event::Written(len), now);
+            self.core.save(0);
+            self.apply_effects(now);
+            activity = Activity::Some;
+        }
+        activity
+    }
+
+    fn watch_link(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        let mut activity = Activity::None;
+        while let Some(Poll::Ready(report)) =
+            self.shell.running().map(|shell| shell.poll_link(cx, now.instant))
+        {
+            let (before, state) = (self.publisher.status.lock().info.link, report.state);
+            activity = self.handle(Event::Link(report), now);
+            self.publish(now);
+            if before != Some(state) {
+                self.saver.edit(|record| record.info.is_link_up = Some(state == LinkState::Up));
+                self.publisher.emit(SessionEvent::Changed(EventKind::Link));
+            }
+        }
+        activity
+    }
+
+    fn watch_foreground(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        match self.shell.running().map(|shell| shell.poll_look(cx)) {
+            Some(Poll::Ready(answer)) => self.handle(answer, now),
+            _ => Activity::None,
+        }
+    }
+
+    fn read_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+        let Some(shell) = self.shell.running() else {
+            let ended = if self.core.is_frozen() { Poll::Pending } else { self.shell.poll_end(cx) };
+            let Poll::Ready(close) = ended else { return Activity::None };
+            return self.handle(Event::Ended(close), now);
+        };
+        // An exit during a restart is left for the next server to explain.
+        if self.core.is_restarting() {
+            shell.stop_looking();
+        } else {
+            shell.watch_for_exit(cx);
+            shell.keep_link_alive(cx);
+            if let Poll::Ready(close) = shell.poll_box_gone(cx, self.core.traffic(), now.instant) {
+                return self.handle(Event::BoxGone(close), now);
+            }
+        }
+        let (room, awaited_pid) = (self.core.output_room(), shell.transport.awaits_pid());
+        let read =
+            if room > 0 { shell.poll_read(cx, self.core.ring_mut(), room) } else { Poll::Pending };
+        if awaited_pid && !shell.transport.awaits_pid() {
+            self.publisher.emit(SessionEvent::Located(&shell.transport));
+        }
+        let activity = match read {
+            Poll::Ready(Read::Bytes { drained }) => {
+                self.handle(Event::Printed, now);
+                if drained { Activity::Some } else { Activity::Much }
+            }
+            Poll::Ready(Read::Finished) => {
+                self.end_shell(None);
+                self.handle(Event::Exited, now)
+            }
+            Poll::Pending => Activity::None,
+        };
+        activity.max(self.follow_start(now))
+    }
+
+    fn follow_start(&mut self, now: Now) -> Activity {
+        let is_wanted = |shell: &&mut Shell| self.core.is_connecting() || !shell.transport.is_up();
+        let Some(shell) = self.shell.running().filter(is_wanted) else { return Activity::None };
+        match shell.follow_start(self.core.output().last_byte(), now.instant) {
+            Progress::Up if self.core.is_connecting() => self.handle(Event::Connected, now),
+            Progress::Asking { is_hidden } if matches!(self.core.stage(), Stage::Starting(_)) => {
+                self.handle(Event::Prompted { is_hidden }, now)
+            }
+            _ => Activity::None,
+        }
+    }
+
+    /// If the process has exited, that came first, and is the reason.
+    fn end_shell(&mut self, reason: Option<Close>) {
+        let exit = self.shell.running().and_then(|shell| shell.exit_status());
+        let exit = exit.map(|status| Cause::Exit {
+            status,
+            tail: self.core.output().last_text(TAIL_BYTES).text
+                + &String::from_utf8_lossy(&self.core.ring_mut().uncommitted()),
+        });
+        if let Some(cause) = exit.or(reason.map(Cause::HangUp)) {
+            if let Cause::HangUp(close) = &cause {
+                self.saver.edit(|record| record.ending = Some(close.clone().into()));
+            }
+            self.shell.end(cause);
+        }
+    }
+}
+
+/// Why a session has stopped taking turns where it was.
+enum Leaving {
+    ToOtherThread,
+    Over,
+    Panicked,
 }

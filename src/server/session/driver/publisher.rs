@@ -6,8 +6,8 @@ use crate::os::memory::Memory;
 use crate::protocol::{EventKind, Offset, Size, Timestamp};
 use crate::server::output::Output;
 use crate::server::session::core::{Core, Now};
-use crate::server::session::events::{Observer, SessionEvent};
 use crate::server::session::status::SharedStatus;
+use crate::server::session::{Observer, SessionEvent};
 
 /// The writing end of a session's status.
 pub struct Publisher {

@@ -1,28 +1,29 @@
-//! Makes a session, with a new shell or with none.
+//! Makes a session: with a new shell, with none, or from what the last server left.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
 use super::Session;
-use super::ending::ShellState;
 use super::mailbox::Mailbox;
 use super::publisher::Publisher;
-use super::saver::Saver;
-use super::shell::Shell;
+use super::saver::{self, Saver};
+use super::shell::{Cause, Shell, ShellState};
+use crate::keeper::{self, Held};
 use crate::os::alarm::Alarm;
 use crate::os::memory::Memory;
-use crate::protocol::{Close, Keep, SessionInfo};
+use crate::protocol::{Close, Keep, Reason, SessionInfo};
 use crate::server::config::Limits;
 use crate::server::keeper_client::{KeeperClient, Kept};
 use crate::server::output::Output;
-use crate::server::pty::NewTerminal;
+use crate::server::pty::{NewTerminal, Pty};
 use crate::server::session::core::{Core, Event, Now, Saved, Stage};
-use crate::server::session::events::Observer;
-use crate::server::session::handle::Handle;
 use crate::server::session::status::{SharedStatus, Status};
+use crate::server::session::{Handle, Observer};
 use crate::server::stored::{SessionRecord, StoredKeep};
 use crate::server::transport::{Launch, SpawnError, Transport};
+
+const OUTPUT_LOST: &[u8] = b"[boxterm: the output before this could not be recovered]\r\n";
 
 /// What the server gives each of its sessions.
 pub struct Host {
@@ -97,6 +98,57 @@ impl Host {
         session.publish(now);
         (session, handle)
     }
+
+    /// If its memory cannot be read, it goes on without its output.
+    pub fn revive(self, record: SessionRecord, held: Held, kept: Kept) -> Recovered {
+        let (mut info, keep) = (SessionInfo::from(record.info), Keep(record.keep.0));
+        let pty = adopt_pty(&held, &info);
+        let saved = saver::load(held.memory.clone(), info.buffer_capacity, keep);
+        let mut saved = saved.unwrap_or_else(|error| {
+            tracing::error!(session = info.id, %error, "a session's output is lost");
+            if let Some(size) = pty.as_ref().and_then(Pty::size) {
+                (info.cols, info.rows) = (size.cols, size.rows);
+            }
+            let mut saved =
+                blank(memory_at_any_cost(Output::ring_len(info.buffer_capacity)), &info, keep);
+            saved.output.append(if info.close.is_none() { OUTPUT_LOST } else { b"" });
+            kept.update(|held| held.memory = saved.memory.fd());
+            saved
+        });
+        if let bytes @ 1.. = saved.input.in_doubt {
+            tracing::warn!(
+                session = info.id,
+                bytes,
+                "the last server died as it typed, so input may be missing"
+            );
+        }
+        if info.close.is_none() {
+            info.idle_secs = saver::idle_secs(&saved.memory).unwrap_or(0);
+        }
+        let lost = || Close::new(Reason::ServerCrashed, "the shell was lost with the last server");
+        let ending = record.ending.map(Close::from).or_else(|| match held.hold.stage {
+            keeper::Stage::TimedOut => Some(keeper::timed_out()),
+            _ => pty.is_none().then(lost),
+        });
+        let mut shell = record.transport.map(|transport| Shell::new(pty, kept.clone(), transport));
+        if let Some(shell) = &mut shell {
+            shell.catch_up(&mut saved.output);
+        }
+        if info.close.is_none() {
+            info.pid = info.pid.or(held.hold.pid);
+            (info.bytes_in, info.bytes_out) = (saved.input.typed, saved.output.end().0);
+        }
+        let transport = shell.as_ref().map(|shell| shell.transport.clone());
+        let shell = match (shell, ending) {
+            _ if info.close.is_some() => ShellState::Gone,
+            (Some(shell), Some(close)) => ShellState::ToEnd(shell.into(), Cause::HangUp(close)),
+            // One that has exited is found to have, once its last output is read.
+            (Some(shell), None) => ShellState::Running(shell.into()),
+            (None, close) => ShellState::Missing(close.unwrap_or_else(lost)),
+        };
+        let (session, handle) = self.assemble(info, saved, shell, Some(kept.clone()));
+        Recovered { session, handle, kept, transport }
+    }
 }
 
 pub(super) fn new_core(
@@ -136,4 +188,22 @@ fn new_memory(ring_len: usize) -> io::Result<Arc<Memory>> {
 pub(super) fn private_memory(ring_len: usize, error: &io::Error) -> Arc<Memory> {
     tracing::warn!(%error, "no shared memory, so a session's output will not outlive this server");
     Memory::private(ring_len)
+}
+
+/// A recovered session whose task has yet to be started.
+pub struct Recovered {
+    pub session: Session,
+    pub handle: Handle,
+    pub kept: Kept,
+    pub transport: Option<Transport>,
+}
+
+fn adopt_pty(held: &Held, info: &SessionInfo) -> Option<Pty> {
+    let lost = |error: &_| tracing::error!(session = info.id, %error, "cannot take over a shell");
+    Pty::adopt(held.pty.clone()?).inspect_err(lost).ok()
+}
+
+/// For a shell that is running already, and cannot be refused.
+fn memory_at_any_cost(ring_len: usize) -> Arc<Memory> {
+    Memory::shared(ring_len).unwrap_or_else(|error| private_memory(ring_len, &error))
 }

@@ -1,21 +1,19 @@
 //! `ssh -tt`. Ending the ssh process hangs up the remote shell.
 
 mod config;
-mod dialer;
 mod sharing;
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use config::{SshSettings, parse_options};
+use config::{SshSettings, parse_options, without_options};
 pub use sharing::{SHIELD_FLAG, shield};
 
 use super::helper;
 use super::launch::{Launch, SpawnError};
 use super::route::{Kind, Route, ShellRequest, Start, TransportExit, failed_start, words};
-use super::script::{start_script, word};
-use super::terminfo;
+use super::script::{self, start_script, word};
 use crate::durable::Dialer;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
@@ -30,6 +28,15 @@ const LOGIN_SHELL: &str = r#"set -- "${SHELL:-sh}" -l"#;
 /// How the lines begin that a verbose ssh adds to its last words.
 const VERBOSE_LINES: [&str; 4] =
     ["debug", "Transferred: ", "Bytes per second: ", "Killed by signal"];
+
+/// Those that ask for a terminal, or hide why ssh failed.
+const UNWANTED_OPTIONS: &str = "tqEy";
+const REFUSALS: [&str; 4] = [
+    "Permission denied (",
+    "Too many authentication failures",
+    "Host key verification failed",
+    "Authentication failed",
+];
 
 /// The route to a shell on one host.
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,7 +84,7 @@ impl Route for Ssh {
             .then(|| start_script(request, ":", configured.as_deref().unwrap_or(LOGIN_SHELL)));
         argv.extend(script.as_deref().map(remote_command));
         let env =
-            request.env.clone().with([("TERM", terminfo::known_everywhere(shell.term.as_deref()))]);
+            request.env.clone().with([("TERM", script::known_everywhere(shell.term.as_deref()))]);
         Ok((Launch { shown, script, ..Launch::new(argv, ssh.dir.clone(), env) }, ssh))
     }
 
@@ -119,7 +126,7 @@ impl Route for Ssh {
     }
 
     async fn dialer(&self, script: &str, env: &Environment) -> Result<Dialer, SpawnError> {
-        Ok(dialer::for_host(self, script, env).await)
+        Ok(for_host(self, script, env).await)
     }
 
     async fn discover(_: &Path, env: &Environment) -> Vec<BoxInfo> {
@@ -194,4 +201,34 @@ fn complaint(line: &str) -> Option<&str> {
     ];
     let closed = line.rfind("Connection to ").filter(|_| line.ends_with("closed by remote host."));
     closed.or_else(|| OPENINGS.iter().find_map(|opening| line.rfind(opening))).map(|at| &line[at..])
+}
+
+pub async fn for_host(ssh: &Ssh, script: &str, env: &Environment) -> Dialer {
+    let ssh = Ssh { options: without_options(&ssh.options, UNWANTED_OPTIONS), ..ssh.clone() };
+    let settings = ssh.settings(env).await;
+    // A master that it started would outlive the link, and go on forwarding the session's agent.
+    let own = words(["-T", "-o", "RemoteCommand=none", "-o", "ControlMaster=no"]);
+    let mut first =
+        sharing::safe_argv(&ssh, &settings, [own, usual_options(&settings)].concat(), env).await;
+    first.push(remote_command(script));
+    let with =
+        |argv: &[String], option: &str| [&argv[..1], &words(["-o", option]), &argv[1..]].concat();
+    let mut later = vec![match settings.is("connecttimeout", &["none"]) {
+        true => with(&first, "ConnectTimeout=10"),
+        false => first.clone(),
+    }];
+    // A master saves a login, unless its own link is the dead one. Then it answers, and does nothing.
+    if settings.get("controlpath").is_some() {
+        later.push(with(&later[0], "ControlPath=none"));
+    }
+    Dialer {
+        first,
+        later,
+        dir: ssh.dir,
+        refusals: words(REFUSALS),
+        is_exclusive: ["localforward", "dynamicforward"]
+            .iter()
+            .any(|name| settings.get(name).is_some()),
+        ..Dialer::default()
+    }
 }

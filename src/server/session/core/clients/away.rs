@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::counts::InputCount;
+use super::client::InputCount;
 use crate::protocol::{ApiError, ClientName, Offset};
 
 /// Counts that are remembered for clients that are away. Past this, the longest away is forgotten.

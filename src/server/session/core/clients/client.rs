@@ -1,22 +1,28 @@
 //! One client of a session.
 
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use super::counts::{Counter, InputCount};
-use super::feed::Feed;
-use super::fit::Window;
-use super::link::Link;
+use super::feed::{Feed, Window};
 use super::queries::PendingQueries;
 use crate::protocol::{
-    ApiError, ClientInfo, ClientName, Close, Hello, InputOffset, Instance, LinkReport, LinkState,
-    Offset, Pixels, ServerMessage, Size,
+    ApiError, ClientInfo, ClientName, Close, DEAD_LINK_AFTER, HEARTBEAT_INTERVAL, Hello,
+    InputOffset, Instance, LinkReport, LinkState, Offset, Pixels, ServerMessage, Size,
 };
 use crate::server::output::Output;
-use crate::server::session::client_identity::ClientIdentity;
+use crate::server::session::ClientIdentity;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
 use crate::server::session::core::shared::Shared;
 use crate::server::session::core::work::Task;
+use crate::server::stored::StoredCount;
 use crate::term::LineNotice;
+
+/// How long a client gets, at a restart, to take its last output and return the close.
+const LEAVE_WITHIN: Duration = Duration::from_secs(2);
+/// One that can lose no input is not waited for once it has been silent this long.
+const SILENT_LEAVE_WITHIN: Duration = Duration::from_millis(500);
+
+/// Input is acknowledged after this many bytes, or with the next heartbeat: not once per key.
+const ACK_EVERY: u64 = 16 * 1024;
 
 /// Whether a client is a terminal, a pipe, or read-only.
 #[derive(Clone, Copy, PartialEq)]
@@ -283,5 +289,132 @@ impl Client {
             .into_iter()
             .flatten()
             .fold(self.ends_at().min(self.link.heartbeat_at()), Instant::min)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Open,
+    /// A restart began at this time. The client is being sent the rest of the output.
+    Dismissed(Instant),
+    /// And it has been sent the close, so it is sent nothing more.
+    Closing(Instant),
+}
+
+/// The pings and timeouts of one client's connection.
+pub struct Link {
+    state: State,
+    heard_at: Instant,
+    pinged_at: Instant,
+}
+
+impl Link {
+    pub fn new(now: Instant) -> Self {
+        Self { state: State::Open, heard_at: now, pinged_at: now }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == State::Open
+    }
+
+    pub fn is_closing(&self) -> bool {
+        matches!(self.state, State::Closing(_))
+    }
+
+    pub fn dismiss(&mut self, now: Instant) {
+        if self.is_open() {
+            (self.state, self.heard_at) = (State::Dismissed(now), now);
+        }
+    }
+
+    pub fn close(&mut self) {
+        if let State::Dismissed(since) = self.state {
+            self.state = State::Closing(since);
+        }
+    }
+
+    /// The client has been heard from, or its silence is our own doing.
+    pub fn mark_alive(&mut self, now: Instant) {
+        self.heard_at = now;
+    }
+
+    /// True once for each heartbeat that is due.
+    pub fn take_heartbeat(&mut self, now: Instant) -> bool {
+        let is_due = now >= self.heartbeat_at();
+        if is_due {
+            self.pinged_at = now;
+        }
+        is_due
+    }
+
+    pub fn heartbeat_at(&self) -> Instant {
+        self.pinged_at + HEARTBEAT_INTERVAL
+    }
+
+    /// When to give the client up. `may_lose_input` if what it has sent would go with its socket.
+    pub fn ends_at(&self, may_lose_input: bool) -> Instant {
+        match self.state {
+            State::Open => self.heard_at + DEAD_LINK_AFTER,
+            State::Dismissed(since) | State::Closing(since) if may_lose_input => {
+                since + LEAVE_WITHIN
+            }
+            State::Dismissed(since) | State::Closing(since) => {
+                (since + LEAVE_WITHIN).min(self.heard_at + SILENT_LEAVE_WITHIN)
+            }
+        }
+    }
+}
+
+/// What is kept of a client between its connections.
+#[derive(Clone, Debug, PartialEq)]
+pub struct InputCount {
+    pub name: ClientName,
+    pub received: InputOffset,
+    /// It left with queries that the server then answered, so what it resends may repeat an answer.
+    pub owes_replies: bool,
+}
+
+impl From<InputCount> for StoredCount {
+    fn from(InputCount { name, received, owes_replies }: InputCount) -> Self {
+        Self { client: name.0, received: received.0, owes_replies }
+    }
+}
+
+impl From<StoredCount> for InputCount {
+    fn from(StoredCount { client, received, owes_replies }: StoredCount) -> Self {
+        Self { name: ClientName(client), received: InputOffset(received), owes_replies }
+    }
+}
+
+/// Counts the input of one connection.
+pub struct Counter {
+    pub count: InputCount,
+    /// The offset of the next byte on this connection. Those before `count.received` are repeats.
+    next: InputOffset,
+    acked: InputOffset,
+    /// What the next server would go on from.
+    pub saved: Option<InputOffset>,
+}
+
+impl Counter {
+    pub fn new(count: InputCount, next: InputOffset) -> Self {
+        Self { acked: count.received, saved: None, count, next }
+    }
+
+    /// Returns the part of `bytes` that is new.
+    pub fn accept<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let repeats = (self.count.received - self.next).min(bytes.len() as u64);
+        self.next = self.next + bytes.len() as u64;
+        self.count.received = self.count.received.max(self.next);
+        &bytes[repeats as usize..]
+    }
+
+    /// The offset to acknowledge, if enough has come since the last time. With `is_due`, any is enough.
+    pub fn take_ack(&mut self, is_due: bool) -> Option<InputOffset> {
+        let least = if is_due { 1 } else { ACK_EVERY };
+        (self.count.received - self.acked >= least).then(|| {
+            self.acked = self.count.received;
+            self.acked
+        })
     }
 }

@@ -2,31 +2,28 @@
 
 mod away;
 mod client;
-mod counts;
 mod feed;
-mod fit;
 mod flow;
-mod hearing;
-mod joining;
-mod lead;
-mod link;
 mod queries;
-mod roster;
 
 use std::time::Instant;
 
 use away::Away;
-use client::{Client, Role};
-pub use counts::InputCount;
-pub use joining::Joining;
-use lead::Lead;
+pub use client::InputCount;
+use client::{Client, Counter, Role};
 
-use super::event::{ClientId, Effect, Goodbye, Now, Transmit};
+use super::event::{ClientId, Effect, Goodbye, Incoming, Join, Now, Transmit};
 use super::shared::Shared;
 use super::work::Task;
-use crate::protocol::{Close, EventKind, Instance, Pixels, Size};
+use crate::protocol::{
+    ApiError, ClientInfo, ClientMessage, Close, ErrorCode, EventKind, Hello, InputOffset,
+    InputState, Instance, MAX_ANSWER, Pixels, ServerMessage, Size, TerminalRequest, bad_request,
+};
 use crate::server::output::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
+
+/// Control messages are tiny, and a huge one would hold up the thread.
+const MAX_TEXT_MESSAGE: usize = 64 * 1024;
 
 /// All clients of one session.
 pub struct Clients {
@@ -232,5 +229,278 @@ impl Clients {
 
     pub fn deadline(&self, now: Now) -> Option<Instant> {
         self.all.iter().map(|client| client.deadline(now)).chain(self.away.deadline()).min()
+    }
+
+    /// Closes the last connection of a client that has come again as `id`, if that is still open.
+    pub fn replace(
+        &mut self,
+        id: ClientId,
+        request: &TerminalRequest,
+        shared: &mut Shared,
+        now: Instant,
+    ) -> Result<(), ApiError> {
+        let Some(name) = request.client.as_ref().filter(|_| !request.read_only) else {
+            return Ok(());
+        };
+        let stale = self.all.iter().find(|client| client.name() == Some(name));
+        let count =
+            stale.and_then(|client| Some(&client.counter.as_ref()?.count)).or(self.away.get(name));
+        let received = count.map_or(InputOffset(0), |count| count.received);
+        if let Some(offset) = request.input.filter(|&offset| offset > received) {
+            return Err(bad_request(format!(
+                "input from {offset} would leave a gap: the server has {received} bytes"
+            )));
+        }
+        if let Some(stale) = stale.map(|client| client.id) {
+            if request.tty {
+                self.lead.replace(stale, id);
+            }
+            let replaced = ErrorCode::Replaced.because("this client has connected again");
+            self.remove(stale, Goodbye::Error(replaced), shared, now);
+        }
+        Ok(())
+    }
+
+    pub fn join(
+        &mut self,
+        id: ClientId,
+        mut join: Join,
+        mut hello: Hello,
+        state: Joining,
+        shared: &mut Shared,
+        now: Instant,
+    ) {
+        join.request.size = join.request.size.map(|size| size.within(self.max_size));
+        let resumes = join.request.resume.is_some();
+        let counter = self.count_for(&join.request);
+        let has_typed = counter.as_ref().is_some_and(|(_, state)| state.received > InputOffset(0));
+        let was_leading =
+            self.lead.has(id) || (has_typed && join.request.size == Some(shared.output.size()));
+        // One that cannot fit the shell to its window would see nothing true without leading.
+        let is_onlooker = join.is_guest && join.request.fit.is_some() && !was_leading;
+        hello.input = counter.as_ref().map(|&(_, state)| state);
+        if !self.trusts_offsets && !hello.input.is_some_and(|input| input.resumed) {
+            join.request.resume.iter_mut().for_each(|resume| resume.offset = None);
+        }
+        let mut client = Client::new(id, join, hello, state == Joining::Ended, &shared.output, now);
+        client.counter = counter.map(|(counter, _)| counter);
+        client.is_onlooker = is_onlooker;
+        if client.counter.as_ref().is_some_and(|counter| counter.count.owes_replies) {
+            client.queries.expect_stale();
+        }
+        if client.role == Role::Terminal && !is_onlooker {
+            self.place_in_lead(&client, resumes, state, shared.output.size());
+        }
+        self.announce(EventKind::Attached, &client, shared);
+        self.all.push(client);
+        shared.work.push(Task::Replay(id));
+        if !(resumes && state == Joining::AfterRestart) && self.lead.leader() == Some(id) {
+            self.follow_leader();
+        }
+    }
+
+    fn place_in_lead(&mut self, client: &Client, resumes: bool, state: Joining, size: Size) {
+        // After a restart, whoever has the shell's size led before it, and the size must not jump
+        // just because another client came back first.
+        if !resumes || (state == Joining::AfterRestart && client.size == Some(size)) {
+            self.lead.take(client.id);
+        } else if !self.lead.has(client.id) {
+            self.lead.queue(client.id);
+        }
+    }
+
+    fn count_for(&mut self, request: &TerminalRequest) -> Option<(Counter, InputState)> {
+        let name = request.client.clone().filter(|_| !request.read_only)?;
+        let known = self.away.take(&name);
+        let resumed = known.is_some();
+        let count =
+            known.unwrap_or(InputCount { name, received: InputOffset(0), owes_replies: false });
+        let received = count.received;
+        Some((
+            Counter::new(count, request.input.unwrap_or(received)),
+            InputState { received, resumed },
+        ))
+    }
+
+    pub fn hear(&mut self, id: ClientId, incoming: Incoming<'_>, shared: &mut Shared, now: Now) {
+        let Some(client) = self.get_mut(id) else { return };
+        if let Some(goodbye) = client.expiry(now) {
+            return self.remove(id, goodbye, shared, now.instant);
+        }
+        client.link.mark_alive(now.instant);
+        match incoming {
+            Incoming::Input(bytes) => self.hear_input(id, bytes, shared, now.instant),
+            Incoming::Text(text) => self.hear_text(id, text, shared, now.instant),
+            Incoming::Heartbeat => {}
+            Incoming::Close => self.remove(id, Goodbye::Nothing, shared, now.instant),
+        }
+    }
+
+    fn hear_input(&mut self, id: ClientId, bytes: &[u8], shared: &mut Shared, now: Instant) {
+        let is_leader = self.lead.leader() == Some(id);
+        let Some(client) = self.get_mut(id) else { return };
+        let bytes = client.counter.as_mut().map_or(bytes, |counter| counter.accept(bytes));
+        match client.role {
+            Role::Watcher => {}
+            Role::Pipe => shared.type_in(bytes),
+            Role::Terminal => {
+                let sifted = client.queries.sift(bytes, is_leader, now);
+                shared.press(&sifted.for_shell);
+                if sifted.typed {
+                    client.is_onlooker = false;
+                    if let Some(link) = shared.link.as_ref().filter(|_| shared.has_outage()) {
+                        shared.emit(Effect::WakeLink { is_person: link.needs_person });
+                    }
+                    self.lead.take(id);
+                    self.follow_leader();
+                }
+            }
+        }
+    }
+
+    fn hear_text(&mut self, id: ClientId, text: &str, shared: &mut Shared, now: Instant) {
+        let max_size = self.max_size;
+        let Some(client) = self.get_mut(id) else { return };
+        let mut complain = |why: &dyn std::fmt::Display| {
+            // A client that isn't reading must not be able to pile these up.
+            if client.feed.is_idle() {
+                let error = bad_request(format!("a text frame must be a JSON message: {why}"));
+                client.feed.say(ServerMessage::Error(error));
+            }
+        };
+        if text.len() > MAX_TEXT_MESSAGE {
+            return complain(&"it is longer than 64 KiB");
+        }
+        match serde_json::from_str(text) {
+            Err(error) => complain(&error),
+            Ok(ClientMessage::Ack { offset }) => client.feed.flow.ack(offset, now),
+            Ok(ClientMessage::Resize { cols, rows, pixels }) => {
+                let Some(size) = Size::reported(cols, rows) else { return };
+                let size = size.within(max_size);
+                client.pixels = pixels;
+                let before = client.size.replace(size).unwrap_or(shared.output.size());
+                if size != before && client.role == Role::Terminal && !client.is_onlooker {
+                    self.lead.take(id);
+                }
+                self.follow_leader();
+            }
+            // Whatever else is on its way to the client will do as an answer.
+            Ok(ClientMessage::Ping) => {
+                if client.feed.is_live() && client.feed.is_idle() {
+                    client.feed.say(ServerMessage::Heartbeat);
+                }
+            }
+            Ok(ClientMessage::Repaint) => client.feed.ask_for_repaint(),
+            Ok(ClientMessage::Answer { text }) if text.len() > MAX_ANSWER => {
+                complain(&format!("an answer is at most {MAX_ANSWER} bytes"))
+            }
+            Ok(ClientMessage::Answer { text }) if client.can_type() => {
+                shared.emit(Effect::Answer(text))
+            }
+            Ok(ClientMessage::Answer { .. } | ClientMessage::Unknown) => {}
+        }
+    }
+
+    /// The longest there first.
+    pub fn list(&self) -> Vec<ClientInfo> {
+        self.all.iter().map(|client| self.describe(client)).collect()
+    }
+
+    fn describe(&self, client: &Client) -> ClientInfo {
+        client.describe(self.lead.leader() == Some(client.id))
+    }
+
+    fn announce(&self, kind: EventKind, client: &Client, shared: &mut Shared) {
+        shared.emit(Effect::AnnounceClient(kind, self.describe(client).into()));
+    }
+
+    /// Sends away the client with this `id`, or else all, and returns them. `by` is who asked.
+    pub fn send_away(
+        &mut self,
+        id: Option<&str>,
+        by: &str,
+        shared: &mut Shared,
+        now: Instant,
+    ) -> Result<Vec<ClientInfo>, ApiError> {
+        let chosen =
+            self.all.iter().filter(|client| id.is_none_or(|id| client.client_identity.id == id));
+        let (ids, sent): (Vec<_>, Vec<_>) =
+            chosen.map(|client| (client.id, self.describe(client))).unzip();
+        if let (Some(id), []) = (id, &ids[..]) {
+            let why = format!("this session has no client {id:?}");
+            return Err(ErrorCode::UnknownClient.because(why).hint("`boxterm clients` lists them"));
+        }
+        let error = ErrorCode::Detached.because(format!("this client was detached by {by}"));
+        sent.iter().for_each(|client| self.away.bar(client.id.clone(), error.clone()));
+        ids.into_iter().for_each(|id| self.remove(id, Goodbye::Error(error.clone()), shared, now));
+        Ok(sent)
+    }
+
+    /// One whose link was silent has not heard that it was sent away, and is told when it resumes.
+    pub fn check_welcome(&self, join: &Join) -> Result<(), ApiError> {
+        let barred =
+            self.away.barred(&join.client_identity.id).filter(|_| join.request.resume.is_some());
+        barred.cloned().map_or(Ok(()), Err)
+    }
+}
+
+/// What a client finds when it joins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Joining {
+    Usual,
+    /// The clients that a restart sent away are still coming back.
+    AfterRestart,
+    Ended,
+}
+
+/// The clients that can lead, the leader last.
+#[derive(Default)]
+pub struct Lead(Vec<ClientId>);
+
+impl Lead {
+    pub fn leader(&self) -> Option<ClientId> {
+        self.0.last().copied()
+    }
+
+    /// The client attached, changed its size or really typed.
+    pub fn take(&mut self, client: ClientId) {
+        self.leave(client);
+        self.0.push(client);
+    }
+
+    /// The client resumed, which takes the lead from nobody.
+    pub fn queue(&mut self, client: ClientId) {
+        self.0.insert(0, client);
+    }
+
+    /// The client has a new connection, which keeps the place of its old one.
+    pub fn replace(&mut self, old: ClientId, new: ClientId) {
+        self.0.iter_mut().filter(|client| **client == old).for_each(|client| *client = new);
+    }
+
+    pub fn has(&self, client: ClientId) -> bool {
+        self.0.contains(&client)
+    }
+
+    pub fn leave(&mut self, client: ClientId) {
+        self.0.retain(|&other| other != client);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn when_the_leader_leaves_the_one_before_it_leads() {
+        let mut lead = Lead::default();
+        [1, 2, 3, 1].into_iter().for_each(|client| lead.take(ClientId(client)));
+        lead.queue(ClientId(4));
+        let mut order = Vec::new();
+        while let Some(leader) = lead.leader() {
+            order.push(leader.0);
+            lead.leave(leader);
+        }
+        assert_eq!(order, [1, 3, 2, 4]);
     }
 }

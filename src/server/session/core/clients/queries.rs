@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::protocol::Offset;
 use crate::server::output::AskedQuery;
-use crate::term::{Input, InputPieces, Query, Reply, ReplyKind, SIZE_REPORT};
+use crate::term::{InputKind, InputPieces, Query, Reply, ReplyKind, SIZE_REPORT};
 
 /// How long a leader has before the server answers for it.
 const ANSWER_WITHIN: Duration = Duration::from_secs(2);
@@ -47,7 +47,7 @@ enum StaleReplies {
 #[derive(Default)]
 pub struct PendingQueries {
     pending: VecDeque<Pending>,
-    /// Input that ended inside what may be a reply, and when to stop waiting.
+    /// InputKind that ended inside what may be a reply, and when to stop waiting.
     partial: Option<(Vec<u8>, Instant)>,
     stale: StaleReplies,
 }
@@ -92,16 +92,16 @@ impl PendingQueries {
         for (input, bytes) in InputPieces(joined.as_deref().unwrap_or(input)) {
             let expects_reply = self.pending.back().is_some_and(|pending| now < pending.due);
             let (passes, typed) = match input {
-                Input::Unfinished if expects_reply => {
+                InputKind::Unfinished if expects_reply => {
                     self.partial = Some((bytes.into(), now + JOIN_WITHIN));
                     (false, false)
                 }
-                Input::Typed(_) | Input::Unfinished => (true, true),
+                InputKind::Typed(_) | InputKind::Unfinished => (true, true),
                 // If it took the lead, the program would have another size by the time it got the click.
-                Input::Click => (true, false),
+                InputKind::Click => (true, false),
                 // The server reports the shell's size, which may not be this terminal's.
-                Input::Report => (!bytes.starts_with(SIZE_REPORT.as_bytes()), false),
-                Input::Reply(reply) => match self.settle(reply) {
+                InputKind::Report => (!bytes.starts_with(SIZE_REPORT.as_bytes()), false),
+                InputKind::Reply(reply) => match self.settle(reply) {
                     Some(duty) => (duty != Duty::Surplus, false),
                     None if self.expects_stale(now) => (false, false),
                     // Shift-F3 and its kin look like a cursor report.
@@ -190,7 +190,7 @@ impl PendingQueries {
         ours
     }
 
-    /// Input that was held as the start of a reply, and has turned out to be keys.
+    /// InputKind that was held as the start of a reply, and has turned out to be keys.
     pub fn overdue_input(&mut self, now: Instant) -> Option<Vec<u8>> {
         self.partial.take_if(|(_, until)| now >= *until).map(|(bytes, _)| bytes)
     }

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::protocol::{LinkState, Offset, printable};
 use crate::server::session::core::event::Effect;
+use crate::server::session::core::input::{Line, Typing};
 use crate::server::session::core::shared::Shared;
-use crate::server::session::core::typing::{Line, Typing};
 use crate::server::session::run::{PromptEvidence, Row};
 use crate::server::transport::{Foreground, Machine};
 

@@ -10,8 +10,8 @@ use super::run::{Ending, Run};
 use crate::protocol::{Offset, RunId, STATUS_FAILURE};
 use crate::server::output::AskedQuery;
 use crate::server::session::core::event::Now;
+use crate::server::session::core::input::Line;
 use crate::server::session::core::shared::Shared;
-use crate::server::session::core::typing::Line;
 use crate::server::session::run::{
     Dialect, FirstLine, Found, Loader, Markers, NO_LOADER, Report, Row, Script, refusal,
 };

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use fastrand::Rng;
 
-use super::harness::{Frame, Harness, request};
+use super::{Frame, Harness, request};
 use crate::protocol::*;
 use crate::server::session::core::{ClientId, Event, Goodbye, Transmit};
 use crate::term::{Query, Scanner, Token};

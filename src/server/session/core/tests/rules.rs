@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::harness::{Frame, Harness, MS, SECOND, SIZE, request, running};
+use super::{Frame, Harness, MS, SECOND, SIZE, request, running};
 use crate::protocol::*;
 use crate::server::session::core::{
-    Event, Goodbye, Incoming, RequestId, Stage, StartSign, Transmit,
+    ClientId, Event, Goodbye, Incoming, RequestId, Stage, StartSign, Transmit,
 };
-use crate::server::session::request::*;
+use crate::server::session::request::{Request, WaitRequest, *};
 use crate::testing::session_info;
 
 const SCREEN: CaptureRequest =
     CaptureRequest { extent: Extent::Screen, styled: false, peek: false };
+
+const BUFFER: usize = 4096;
 
 impl Harness {
     fn wait_for(
@@ -350,4 +352,152 @@ fn a_client_that_fits_gets_each_size_in_its_place_however_far_behind_it_is() {
     });
     let told: String = told.collect();
     assert!(told.ends_with("AB<view><30>CC<40>DD<20>EE<raw>"), "{told:?}");
+}
+
+fn wait_for_quiet(session: &mut Harness, pattern: Option<&str>) -> RequestId {
+    let pattern = pattern.map(|pattern| Regex::new(pattern).unwrap());
+    session.ask(Request::Wait(WaitRequest {
+        pattern,
+        idle: Some(2 * SECOND),
+        ..WaitRequest::default()
+    }))
+}
+
+#[test]
+fn quiet_counts_from_the_start_of_the_wait_and_from_each_output() {
+    let mut session = running();
+    session.advance(10 * SECOND);
+    let wait = wait_for_quiet(&mut session, None);
+    session.advance(SECOND);
+    session.print("more");
+    session.happens_after(2 * SECOND, |session| session.waited(wait).is_some());
+    assert_eq!(session.waited(wait), Some(&Waited::Idle { offset: Offset(4) }));
+}
+
+#[test]
+fn with_a_pattern_the_quiet_must_follow_the_match_unless_the_shell_ends() {
+    let mut session = running();
+    let wait = wait_for_quiet(&mut session, Some("one"));
+    session.advance(10 * SECOND);
+    session.print("one");
+    session.happens_after(2 * SECOND, |session| session.waited(wait).is_some());
+    assert_eq!(
+        session.waited(wait),
+        Some(&Waited::Matched { text: "one".into(), offset: Offset(3) })
+    );
+
+    let wait = wait_for_quiet(&mut session, Some("two"));
+    session.print("two");
+    session.handle(Event::Ended(Close::new(Reason::Exited, "")));
+    session.settle();
+    assert!(matches!(session.waited(wait), Some(Waited::Matched { .. })));
+}
+
+#[test]
+fn a_shell_that_waits_for_a_client_is_not_quiet() {
+    let mut session = running();
+    let stalled = session.attach(TerminalRequest { lossless: true, tty: false, ..request() });
+    let wait = wait_for_quiet(&mut session, None);
+    session.print(&"x".repeat(20_000));
+    session.advance(10 * SECOND);
+    assert_eq!(session.waited(wait), None);
+    session.handle(Event::Lost(stalled));
+    session.happens_after(2 * SECOND, |session| session.waited(wait).is_some());
+}
+
+fn pipe() -> TerminalRequest {
+    let client = Some(ClientName("pipe".into()));
+    TerminalRequest { lossless: true, tty: false, client, ..request() }
+}
+
+fn flood(session: &mut Harness) {
+    session.print(&"x".repeat(5 * BUFFER));
+}
+
+#[test]
+fn what_it_lacks_is_kept_if_it_is_cut_before_its_replay_is_built_or_acknowledged() {
+    let printed = [false, true].map(|is_built| {
+        let mut session = running();
+        session.print(&"x".repeat(BUFFER - 100));
+        session.holds_jobs = !is_built;
+        let resume = Some(Resume { instance: Instance(String::new()), offset: Some(Offset(0)) });
+        let id = session.attach(TerminalRequest { resume, ..pipe() });
+        session.handle(Event::Lost(id));
+        (session.job, session.holds_jobs) = (None, false);
+        flood(&mut session);
+        session.shell.printed.len()
+    });
+    assert_eq!(printed, [BUFFER; 2]);
+}
+
+#[test]
+fn the_next_server_waits_for_one_that_had_just_been_cut() {
+    for is_restart in [false, true] {
+        let mut session = running();
+        let id = session.attach(pipe());
+        session.handle(Event::Lost(id));
+        if is_restart {
+            session.handle(Event::Freeze);
+            session.settle();
+        }
+        session.hand_over();
+        flood(&mut session);
+        session.happens_after(3 * SECOND, |session| !session.shell.printed.is_empty());
+    }
+}
+
+fn report(session: &mut Harness, state: LinkState) {
+    session.handle(Event::Link(LinkReport { state, message: "why".into(), ..Default::default() }));
+    session.settle();
+}
+
+/// A client has typed `rm a`, and then `away` with the link down.
+fn typed_into_outage(away: &str) -> (Harness, ClientId) {
+    let mut session = Harness::durable();
+    session.socket_room = 100;
+    let id = session.attach(request());
+    report(&mut session, LinkState::Up);
+    session.press(id, "rm a");
+    report(&mut session, LinkState::Down);
+    session.press(id, away);
+    (session, id)
+}
+
+fn was_told(session: &mut Harness, id: ClientId) -> bool {
+    let is_notice =
+        |frame: &_| matches!(frame, Transmit::Message(ServerMessage::KeysDropped { .. }));
+    session.socket(id).to_client.iter().any(is_notice)
+}
+
+#[test]
+fn keys_are_kept_through_a_short_outage_and_dropped_with_their_line_after_a_long_one() {
+    for (length, received) in
+        [(5 * SECOND - MS, "rm a/b/c\rls\r"), (5 * SECOND, "rm a\x05\x15ls\r")]
+    {
+        let (mut session, id) = typed_into_outage("/b");
+        session.advance(length);
+        report(&mut session, LinkState::Up);
+        session.press(id, "/c\rls\r");
+        assert_eq!(session.shell.received, received.as_bytes());
+        assert_eq!(was_told(&mut session, id), length == 5 * SECOND);
+    }
+}
+
+#[test]
+fn the_time_that_this_machine_sleeps_counts() {
+    let (mut session, _) = typed_into_outage("/b\r");
+    session.now.wall += Duration::from_hours(8);
+    report(&mut session, LinkState::Up);
+    assert_eq!(session.shell.received, b"rm a\x05\x15");
+}
+
+#[test]
+fn a_crash_drops_the_held_keys_with_their_line_and_the_next_client_is_told() {
+    let (mut session, _) = typed_into_outage("/b\r");
+    session.crash();
+    report(&mut session, LinkState::Up);
+    let id = session.attach(request());
+    session.press(id, "ls\r");
+    assert_eq!(session.shell.received, b"rm a\x05\x15ls\r");
+    assert!(was_told(&mut session, id));
 }

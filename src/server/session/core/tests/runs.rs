@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::harness::{Harness, MS, SECOND, request, running};
+use super::{Harness, MS, SECOND, request, running};
 use crate::protocol::*;
 use crate::server::session::core::{Event, RequestId};
 use crate::server::session::request::{Request, Response, RunRequest, Steering, Told};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use regex::Regex;
 
-use super::harness::Harness;
+use super::Harness;
 use super::peer::{Kind, Peer, key};
 use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 use crate::protocol::{ClientMessage, Close, Keep, Offset, Reason};

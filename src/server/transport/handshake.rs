@@ -1,0 +1,185 @@
+//! The line by which our script in a box says that the shell has started, or will not.
+
+use std::collections::BTreeMap;
+
+use memchr::{memchr, memmem};
+use serde::{Deserialize, Serialize};
+
+use super::script::word;
+use crate::protocol::Instance;
+use crate::term::{BEL, ESC};
+
+/// An OSC that no terminal uses, should one ever see it.
+pub const GREETING_OSC: u16 = 7770;
+/// The opener and three numbers.
+const MAX_GREETING: usize = 128;
+
+/// What the script puts in place of a greeting's numbers, to ask.
+pub const REQUEST: &str = "variables";
+/// A terminal may take no more than 255 bytes in a line.
+const MAX_LINE: usize = 200;
+
+/// What that line said.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Greeted {
+    Arrived(Arrival),
+    /// It has no numbers.
+    Refused,
+}
+
+/// Which process in the box is the shell.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrival {
+    pub pid: u64,
+    pub started: u64,
+    /// The start time of the box's first process, which changes when the box restarts.
+    pub box_started: u64,
+}
+
+/// Looks for that line in a transport's first output.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Greeting {
+    opener: String,
+    /// The end of the last read, if the greeting may begin there.
+    held: Vec<u8>,
+    /// What to type when the script asks for its variables, until that has been taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<String>,
+    /// The script has asked, so all that comes before the greeting is their echo.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_asked: bool,
+}
+
+impl Greeting {
+    pub fn new(instance: &Instance, variables: Option<String>) -> Self {
+        let opener = format!("\x1b]{GREETING_OSC};{instance};");
+        Self { opener, held: Vec::new(), variables, has_asked: false }
+    }
+
+    pub fn forget_secrets(&mut self) {
+        self.variables = None;
+    }
+
+    /// Returns the output that is not the greeting, and the greeting's content once it is whole.
+    pub fn receive(&mut self, bytes: &[u8]) -> (Vec<u8>, Option<Greeted>) {
+        let mut output = std::mem::take(&mut self.held);
+        output.extend(bytes);
+        let opener = self.opener.as_bytes();
+        let found = memmem::find(&output, opener);
+        let cut = || memchr::memrchr(ESC, &output).filter(|&at| opener.starts_with(&output[at..]));
+        let mut rest = output.split_off(found.or_else(cut).unwrap_or(output.len()));
+        if self.has_asked {
+            output.clear();
+        }
+        let Some(end) = found.and_then(|_| memchr(BEL, &rest)) else {
+            if rest.len() < MAX_GREETING {
+                self.held = rest
+            } else {
+                output.extend(rest)
+            }
+            return (output, None);
+        };
+        let after = rest.split_off(end + 1);
+        let text = String::from_utf8_lossy(&rest[opener.len()..end]);
+        if text == REQUEST && !std::mem::replace(&mut self.has_asked, true) {
+            let (more, greeted) = self.receive(&after);
+            return ([output, more].concat(), greeted);
+        }
+        let mut numbers = text.split(';').map(|number| number.parse().unwrap_or(0));
+        let [pid, started, box_started] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+        output.extend(after);
+        (
+            output,
+            Some(if pid == 0 {
+                Greeted::Refused
+            } else {
+                Greeted::Arrived(Arrival { pid, started, box_started })
+            }),
+        )
+    }
+}
+
+// How a shell's variables get into its box. A command line shows in every user's process list, and
+// not every transport has another way, so our script asks for them and reads them from its terminal.
+
+/// The commands that set them, with no control character for a terminal to act on.
+pub fn exports(env: &BTreeMap<String, String>) -> String {
+    let mut exports = String::new();
+    for (name, value) in env {
+        exports += &format!("export {name}=");
+        for piece in value.split_inclusive(|c: char| c.is_ascii_control() && c != '\n') {
+            exports += &match piece.bytes().last().filter(|&c| c.is_ascii_control() && c != b'\n') {
+                Some(control) => {
+                    format!(r#"{}"$(printf '\{control:03o}')""#, word(&piece[..piece.len() - 1]))
+                }
+                None => word(piece),
+            };
+        }
+        exports += "; ";
+    }
+    exports + ":"
+}
+
+/// What to type once the script has asked. Each line is marked, so that no other input is taken for one.
+pub fn lines(instance: &Instance, env: &BTreeMap<String, String>) -> String {
+    let (exports, mut lines) = (exports(env), String::new());
+    let mut rest = exports.as_str();
+    while !rest.is_empty() {
+        let line;
+        (line, rest) = rest.split_at(rest.floor_char_boundary(MAX_LINE));
+        lines += &format!("{instance}+{line}\n");
+    }
+    format!("{lines}{instance}.\n")
+}
+
+/// The part of the script that asks for them and sets them. `opener` begins a greeting.
+pub fn reader(instance: &Instance, opener: &str) -> String {
+    format!(
+        "stty -echo 2>/dev/null; printf '{opener}{REQUEST}\\007'; boxterm_all=; \
+         while IFS= read -r boxterm_line || exit; do case $boxterm_line in \
+         {instance}+*) boxterm_all=$boxterm_all${{boxterm_line#*+}};; {instance}.) break;; '') ;; \
+         *) refuse 126 'keys were typed before the shell had its variables; start it again';; \
+         esac; done; stty echo 2>/dev/null; eval \"$boxterm_all\""
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::server::transport::script::SET_NEWLINE;
+
+    #[test]
+    fn the_greeting_is_found_and_removed_however_it_is_split() {
+        let bytes = b"motd\x1b]7770;abc;variables\x07their echo\x1b]7770;abc;12;34;56\x07";
+        for step in 1..=bytes.len() {
+            let mut greeting = Greeting::new(&Instance("abc".into()), None);
+            let (output, arrivals): (Vec<_>, Vec<_>) =
+                bytes.chunks(step).map(|chunk| greeting.receive(chunk)).unzip();
+            assert_eq!(output.concat(), b"motd");
+            assert_eq!(
+                arrivals.last(),
+                Some(&Some(Greeted::Arrived(Arrival { pid: 12, started: 34, box_started: 56 })))
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(60))]
+        #[test]
+        fn any_value_reaches_a_real_shell_in_short_plain_lines(value in "[\\x01-\\x7f界]{0,300}") {
+            let instance = Instance("abc".into());
+            let lines = lines(&instance, &[("V".into(), value.clone())].into());
+            prop_assert!(lines.split('\n').all(|line| line.len() < 255 && !line.contains(char::is_control)));
+            let script = format!("{SET_NEWLINE}; {}; printf %s \"$V\"", reader(&instance, ""));
+            let mut sh = Command::new("sh");
+            let mut sh = sh.args(["-c", &script]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            sh.stdin.take().unwrap().write_all(lines.as_bytes()).unwrap();
+            prop_assert_eq!(sh.wait_with_output().unwrap().stdout, format!("{REQUEST}\x07{value}").into_bytes());
+        }
+    }
+}
