@@ -160,6 +160,32 @@ fn is_word(text: &str, also: &str) -> bool {
         && text.chars().all(|c| plain(c) || ".-".contains(c) || also.contains(c))
 }
 
+/// `[CONTAINER@][NAMESPACE:]POD`.
+pub struct PodAddress<'a> {
+    pub container: Option<&'a str>,
+    pub namespace: Option<&'a str>,
+    /// In the config it may be `TYPE/NAME`.
+    pub pod: &'a str,
+}
+
+impl<'a> PodAddress<'a> {
+    pub fn split(text: &'a str) -> Self {
+        let split = |text: &'a str, at| {
+            text.split_once(at).map_or((None, text), |(first, rest)| (Some(first), rest))
+        };
+        let (container, rest) = split(text, '@');
+        let (namespace, pod) = split(rest, ':');
+        Self { container, namespace, pod }
+    }
+
+    pub fn check(text: &str, is_configured: bool) -> Result<(), Invalid> {
+        let PodAddress { container, namespace, pod } = PodAddress::split(text);
+        let pod = pod.splitn(if is_configured { 2 } else { 1 }, '/');
+        let mut parts = container.into_iter().chain(namespace).chain(pod);
+        parts.try_for_each(check_container).map_err(|_| Invalid::Pod(text.into()))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -9,7 +9,7 @@ use super::lifetime::Lifetime;
 use super::links::Grant;
 use super::tokens::NamedToken;
 use crate::protocol::{Actor, ApiError, BoxName, ErrorCode, LOCAL_BOX, bad_request};
-use crate::server::transport::{KINDS, LOCAL};
+use crate::server::config::{KINDS, LOCAL};
 
 const MAX_GLOB_LEN: usize = 320;
 

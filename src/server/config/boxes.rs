@@ -9,11 +9,11 @@ use serde::{Deserialize, Deserializer};
 
 use super::Config;
 use super::file::{Scalar, TomlFile, Version, closest, parsed};
+use super::kinds::{COMMAND, KINDS, Kind, LOCAL, kind_at};
 use crate::protocol::{
     ApiError, BoxName, ErrorCode, Hinted, Invalid, Keep, LOCAL_BOX, check_env_name, check_name,
     hinted,
 };
-use crate::server::transport::{BoxDefinition, COMMAND, KINDS, Kind, LOCAL, kind_at};
 
 /// An error lists the known boxes up to this many.
 const MAX_LISTED: usize = 20;
@@ -94,6 +94,47 @@ impl Config {
 }
 
 // The keys of one box. Each kind of box is a key, so they are read one by one and not derived.
+
+/// A box, as the config or its name describes it.
+#[derive(Clone, Debug)]
+pub struct BoxDefinition {
+    pub kind: Kind,
+    pub address: String,
+    /// For the kind `command`.
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    pub user: Option<String>,
+    pub context: Option<String>,
+    pub cwd: Option<String>,
+    pub env: BTreeMap<String, String>,
+    /// What a session runs when it is given no command.
+    pub shell: Vec<String>,
+    pub keep: Option<Keep>,
+    pub keep_while_busy: Option<bool>,
+    pub record: Option<bool>,
+    pub durable: Option<bool>,
+}
+
+impl BoxDefinition {
+    pub fn new(kind: Kind, address: &str) -> Self {
+        let (command, args, user, context, cwd, env, shell, keep, durable) = Default::default();
+        Self {
+            kind,
+            address: address.into(),
+            command,
+            args,
+            user,
+            context,
+            cwd,
+            env,
+            shell,
+            keep,
+            keep_while_busy: None,
+            record: None,
+            durable,
+        }
+    }
+}
 
 /// One box's TOML table, before it is checked.
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 mod boxes;
 mod file;
+mod kinds;
 mod options;
 mod settings;
 mod values;
@@ -10,7 +11,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use boxes::BoxDefinition;
 use file::TomlFile;
+pub use kinds::{COMMAND, DOCKER, KINDS, KUBE, Kind, LOCAL, PODMAN, SSH, kind_at};
 pub use options::Options;
 pub use settings::{Limits, RecordingLimits, Settings};
 pub use values::{LogFormat, WebUrl};

@@ -15,8 +15,8 @@ use crate::protocol::{
     self, API_LEVEL, ApiError, ErrorCode, LinkState, Reason, ServerInfo, Timestamp,
 };
 use crate::server::auth::{Action, Rights};
+use crate::server::config::{KINDS, Kind};
 use crate::server::registry::Phase;
-use crate::server::transport::{KINDS, Kind};
 
 pub async fn health() -> &'static str {
     "ok\n"

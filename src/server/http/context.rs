@@ -10,9 +10,9 @@ use crate::protocol::{
     ShellOptions, Surroundings, Target,
 };
 use crate::server::auth::{Action, Place, Rights, decide};
+use crate::server::config::{COMMAND, LOCAL};
 use crate::server::registry::{StartRequest, Started};
 use crate::server::session::Handle;
-use crate::server::transport::{COMMAND, LOCAL};
 
 /// A request's caller and action, with its line for the audit log.
 #[derive(Clone)]

@@ -12,9 +12,9 @@ use crate::protocol::{
 };
 use crate::server::auth::{Action, Place, Rights};
 use crate::server::boxes::list_boxes;
+use crate::server::config::kind_at;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Request, Response};
-use crate::server::transport::kind_at;
 
 pub async fn list(context: RequestContext, query: QueryString) -> Answer<Vec<SessionInfo>> {
     let mut sessions = context.sessions(query.is_on("all")?);

@@ -17,12 +17,11 @@ use crate::protocol::{
     Target, Timestamp, bad_request, check_env_name, check_labels,
 };
 use crate::server::blocking::{FILES, FORKS};
+use crate::server::config::{BoxDefinition, KINDS};
 use crate::server::environment::Environment;
 use crate::server::pty::NewTerminal;
 use crate::server::session::{Handle, Session, SessionEvent};
-use crate::server::transport::{
-    self, BoxDefinition, DurableRequest, KINDS, Launch, ShellRequest, SpawnError, Transport,
-};
+use crate::server::transport::{self, DurableRequest, Launch, ShellRequest, SpawnError, Transport};
 
 const AGENT_VARIABLE: &str = "SSH_AUTH_SOCK";
 /// A live session holds its PTY, its memory and its process. One that has ended holds its memory,
@@ -123,7 +122,7 @@ impl Registry {
         info.link = durable.as_ref().map(|_| LinkState::Down);
 
         let (instance, dir) = (info.instance.clone(), self.settings.config.dir().into());
-        let follows_agent = definition.kind.follows_agent || durable.is_some();
+        let follows_agent = !transport::keeps_agent(definition.kind) || durable.is_some();
         let env = self
             .shell_environment(
                 &info,

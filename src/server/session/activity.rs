@@ -6,8 +6,9 @@ use std::time::Duration;
 use crate::os::process;
 use crate::protocol::{Activity, Offset, SessionInfo, ShellOptions, printable};
 use crate::server::blocking::PROCESSES;
+use crate::server::config::{COMMAND, LOCAL};
 use crate::server::output::{Announced, Output, ShellStage};
-use crate::server::transport::{COMMAND, Foreground, LOCAL, program};
+use crate::server::transport::{Foreground, program};
 use crate::term::{PlainText, Scanner};
 
 /// The last line is looked for in this many bytes.

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
-use super::route::{Kind, ShellRequest, words};
-use crate::protocol::check_container;
+use super::route::{ShellRequest, words};
+use crate::server::config::{DOCKER, Kind};
 use crate::server::environment::Environment;
 
 /// Docker's detach keys cannot be turned off, and it holds back their first key until the next
@@ -35,7 +35,7 @@ const ENGINE_CHOICES: [&str; 6] =
 pub struct Docker {}
 
 impl Engine for Docker {
-    const KIND: Kind = container_kind("docker");
+    const KIND: Kind = DOCKER;
     const PROGRAM: &str = "docker";
     const VARIABLES: &[&str] = &[
         "DOCKER_HOST",
@@ -71,11 +71,6 @@ impl Engine for Docker {
     async fn list(tool: &Tool, env: &Environment) -> Result<Vec<(String, String)>, HelperError> {
         list_containers::<Self>(tool, env).await
     }
-}
-
-pub const fn container_kind(name: &'static str) -> Kind {
-    let check = |address: &str, _| check_container(address);
-    Kind { form: Some("CONTAINER"), check, keys: &["args", "user"], ..Kind::named(name) }
 }
 
 pub fn exec_in_container<E: Engine>(

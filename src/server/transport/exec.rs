@@ -13,13 +13,14 @@ use super::handshake::Arrival;
 use super::helper::{self, HelperError};
 use super::launch::{Launch, SpawnError};
 use super::route::{
-    Kind, Route, ShellRequest, Start, TransportExit, failed_start, left_running, words,
+    Quirks, Route, ShellRequest, Start, TransportExit, failed_start, left_running, words,
 };
 use super::script::{self, STARTED_FUNCTION, start_script, word};
 use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, ShellOptions};
+use crate::server::config::Kind;
 use crate::server::environment::Environment;
 
 /// How long a container may be shown as running though it cannot be entered.
@@ -38,6 +39,7 @@ const DEFAULT_SHELL: &str =
 /// What differs between the tools.
 pub trait Engine: Sized + Sync {
     const KIND: Kind;
+    const QUIRKS: Quirks = Quirks::NONE;
     const PROGRAM: &str;
     /// The variables that choose the engine or cluster.
     const VARIABLES: &[&str];
@@ -90,6 +92,7 @@ pub struct Exec<E> {
 
 impl<E: Engine> Route for Exec<E> {
     const KIND: Kind = E::KIND;
+    const QUIRKS: Quirks = E::QUIRKS;
 
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
         let mut exec = E::find(Tool::new::<E>(&request.dir, &request.env), request).await?;

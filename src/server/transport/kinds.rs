@@ -1,4 +1,4 @@
-//! The kinds of box that there are.
+//! One type for the routes of all kinds of box, so that a route can be stored.
 
 use std::path::Path;
 
@@ -9,18 +9,18 @@ use serde::{Deserialize, Serialize};
 use super::exec::Exec;
 use super::handshake::Arrival;
 use super::launch::{Launch, SpawnError};
-use super::route::{Kind, Route, ShellRequest, Start, TransportExit};
+use super::route::{Quirks, Route, ShellRequest, Start, TransportExit};
 use super::{docker, kube, local, podman, ssh};
 use crate::durable::Dialer;
 use crate::keeper::Command;
-use crate::protocol::{BoxInfo, Close, Invalid};
+use crate::protocol::{BoxInfo, Close};
+use crate::server::config::Kind;
 use crate::server::environment::Environment;
 
 /// Makes one type of all the routes, which can be stored, and passes each call on.
 macro_rules! kinds {
     ($($(#[$stored:meta])* $variant:ident($route:ty)),* $(,)?) => {
-        pub const KINDS: &[Kind] = &[$(<$route>::KIND),*];
-
+        /// The route to a shell in any kind of box.
         #[derive(Clone, Serialize, Deserialize)]
         #[serde(tag = "kind", rename_all = "snake_case")]
         pub enum AnyRoute {
@@ -41,6 +41,13 @@ macro_rules! kinds {
 
             pub fn kind(&self) -> Kind {
                 match self { $(Self::$variant(_) => <$route>::KIND),* }
+            }
+
+            pub fn quirks(kind: Kind) -> Quirks {
+                $(if kind.name == <$route>::KIND.name {
+                    return <$route>::QUIRKS;
+                })*
+                unreachable!("every kind is one of these")
             }
 
             pub fn start(&self) -> Start {
@@ -77,17 +84,4 @@ kinds! {
     Podman(Exec<podman::Podman>),
     Kube(Exec<kube::Kube>),
     Command(local::Configured),
-}
-
-pub const LOCAL: Kind = local::Local::KIND;
-pub const COMMAND: Kind = local::Configured::KIND;
-
-/// The kind of a box whose name is `KIND:ADDRESS`.
-pub fn kind_at(name: &str, address: &str) -> Result<Kind, Invalid> {
-    let mut addressed = KINDS.iter().filter_map(|kind| Some((kind, kind.form?)));
-    let forms = addressed.clone().map(|(kind, form)| format!("{}:{form}", kind.name));
-    let unknown =
-        || Invalid::BoxKind { kind: name.into(), forms: forms.collect::<Vec<_>>().join(" or ") };
-    let (kind, _) = addressed.find(|(kind, _)| kind.name == name).ok_or_else(unknown)?;
-    (kind.check)(address, false).map(|()| *kind)
 }

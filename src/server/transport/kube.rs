@@ -6,8 +6,9 @@ use serde_json::Value;
 use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
-use super::route::{Kind, ShellRequest, words};
-use crate::protocol::{Invalid, check_container};
+use super::route::{Quirks, ShellRequest, words};
+use crate::protocol::{PodAddress, check_container};
+use crate::server::config::{KUBE, Kind};
 use crate::server::environment::Environment;
 
 const CONTAINER_OPTIONS: [&str; 2] = ["-c", "--container"];
@@ -27,41 +28,9 @@ pub struct Kube {
     container_id: String,
 }
 
-/// `[CONTAINER@][NAMESPACE:]POD`.
-struct Address<'a> {
-    container: Option<&'a str>,
-    namespace: Option<&'a str>,
-    /// In the config it may be `TYPE/NAME`.
-    pod: &'a str,
-}
-
-impl<'a> Address<'a> {
-    fn split(text: &'a str) -> Self {
-        let split = |text: &'a str, at| {
-            text.split_once(at).map_or((None, text), |(first, rest)| (Some(first), rest))
-        };
-        let (container, rest) = split(text, '@');
-        let (namespace, pod) = split(rest, ':');
-        Self { container, namespace, pod }
-    }
-
-    fn check(text: &str, is_configured: bool) -> Result<(), Invalid> {
-        let Address { container, namespace, pod } = Address::split(text);
-        let pod = pod.splitn(if is_configured { 2 } else { 1 }, '/');
-        let mut parts = container.into_iter().chain(namespace).chain(pod);
-        parts.try_for_each(check_container).map_err(|_| Invalid::Pod(text.into()))
-    }
-}
-
 impl Engine for Kube {
-    const KIND: Kind = Kind {
-        form: Some("[CONTAINER@][NAMESPACE:]POD"),
-        check: Address::check,
-        keys: &["args", "context", "durable"],
-        may_freeze: true,
-        needs_keepalive: true,
-        ..Kind::named("kube")
-    };
+    const KIND: Kind = KUBE;
+    const QUIRKS: Quirks = Quirks { may_freeze: true, needs_keepalive: true, ..Quirks::NONE };
     const PROGRAM: &str = "kubectl";
     const VARIABLES: &[&str] = &["KUBECONFIG", USE_WEBSOCKET];
     const NOUN: &str = "pod";
@@ -69,7 +38,7 @@ impl Engine for Kube {
 
     async fn find(mut tool: Tool, request: &ShellRequest) -> Result<Exec<Self>, SpawnError> {
         let (definition, env) = (&request.definition, &request.env);
-        let Address { container, namespace, pod } = Address::split(&definition.address);
+        let PodAddress { container, namespace, pod } = PodAddress::split(&definition.address);
         let (chosen, args) = split_options(&definition.args, &CONTAINER_OPTIONS, &[]);
         let mut options;
         (options, tool.global_options) = split_options(&args, &EXEC_OPTIONS, &EXEC_FLAGS);

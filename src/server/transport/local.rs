@@ -6,11 +6,12 @@ use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use super::launch::{Launch, SpawnError};
-use super::route::{Kind, Route, ShellRequest, TransportExit};
+use super::route::{Route, ShellRequest, TransportExit};
 use super::script;
 use crate::os::process::ExitStatus;
 use crate::protocol::Close;
 use crate::server::blocking::DIRECTORIES;
+use crate::server::config::{COMMAND, Kind, LOCAL};
 use crate::server::environment::Environment;
 
 /// The route to a local shell.
@@ -22,7 +23,7 @@ pub struct Local {}
 pub struct Configured {}
 
 impl Route for Local {
-    const KIND: Kind = Kind::named("local");
+    const KIND: Kind = LOCAL;
 
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
         Ok((aside(shell, request).await?, Self {}))
@@ -34,7 +35,7 @@ impl Route for Local {
 }
 
 impl Route for Configured {
-    const KIND: Kind = Kind { keys: &["args"], ..Kind::named("command") };
+    const KIND: Kind = COMMAND;
 
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
         Ok((aside(command, request).await?, Self {}))

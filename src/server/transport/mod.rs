@@ -31,13 +31,13 @@ use foreground::switches_user;
 pub use foreground::{Foreground, Machine, is_interactive_shell, program};
 use handshake::{Arrival, Greeted, Greeting};
 use kinds::AnyRoute;
-pub use kinds::{COMMAND, KINDS, LOCAL, kind_at};
 pub use launch::{Launch, SpawnError, spawn_aside};
-pub use route::{BoxDefinition, DurableRequest, Kind, ShellRequest};
-use route::{Start, TransportExit, failed_start};
+pub use route::{DurableRequest, ShellRequest};
+use route::{Quirks, Start, TransportExit, failed_start};
 pub use ssh::{SHIELD_FLAG, shield};
 
 use super::blocking::{DIRECTORIES, PROCESSES};
+use super::config::{Kind, LOCAL};
 use super::environment::Environment;
 use super::pty::LineMode;
 use crate::durable::{BOOTSTRAP, Task};
@@ -136,7 +136,16 @@ pub async fn discover(dir: &Path, env: &Environment) -> Vec<BoxInfo> {
     AnyRoute::discover(dir, env).await
 }
 
+/// See [`Quirks::keeps_agent`].
+pub fn keeps_agent(kind: Kind) -> bool {
+    AnyRoute::quirks(kind).keeps_agent
+}
+
 impl Transport {
+    fn quirks(&self) -> Quirks {
+        AnyRoute::quirks(self.route.kind())
+    }
+
     fn start(&self) -> Start {
         if self.durable.is_some() { Start::RawMode { may_ask: true } } else { self.route.start() }
     }
@@ -353,21 +362,21 @@ impl Transport {
 
     /// True if its command may go on when its box has gone, so that [`Self::look_for_box`] is needed.
     pub fn may_freeze(&self) -> bool {
-        self.up && self.route.kind().may_freeze
+        self.up && self.quirks().may_freeze
     }
 
     /// True if its output may end in what [`farewell_start`] finds, once its terminal is no longer raw.
     pub fn says_farewell(&self) -> bool {
-        self.up && self.durable.is_none() && self.route.kind().says_farewell
+        self.up && self.durable.is_none() && self.quirks().prints_close_line
     }
 
     /// A durable session's bridge keeps its own link alive.
     pub fn needs_keepalive(&self) -> bool {
-        self.up && self.durable.is_none() && self.route.kind().needs_keepalive
+        self.up && self.durable.is_none() && self.quirks().needs_keepalive
     }
 
     pub fn needs_slow_input(&self) -> bool {
-        self.route.kind().needs_slow_input
+        self.quirks().needs_slow_input
     }
 
     /// The close, if the box has gone.

@@ -6,7 +6,8 @@ use super::docker;
 use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
-use super::route::{Kind, ShellRequest, words};
+use super::route::{Quirks, ShellRequest, words};
+use crate::server::config::{Kind, PODMAN};
 use crate::server::environment::Environment;
 
 /// The options of `exec`. All others go before it.
@@ -24,10 +25,10 @@ pub struct Podman {
 }
 
 impl Engine for Podman {
+    const KIND: Kind = PODMAN;
     // Its exec often misses a restart of the container, and waits for ever. And conmon reads no
     // output while it waits to write input, so a paste that is echoed must not get ahead of its echo.
-    const KIND: Kind =
-        Kind { may_freeze: true, needs_slow_input: true, ..docker::container_kind("podman") };
+    const QUIRKS: Quirks = Quirks { may_freeze: true, needs_slow_input: true, ..Quirks::NONE };
     const PROGRAM: &str = "podman";
     const VARIABLES: &[&str] = &[
         "CONTAINER_HOST",

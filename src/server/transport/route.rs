@@ -1,6 +1,5 @@
 //! What a kind of box must say and do.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,7 +7,8 @@ use super::handshake::Arrival;
 use super::launch::{Launch, SpawnError};
 use crate::durable::Dialer;
 use crate::keeper::Command;
-use crate::protocol::{BoxInfo, Close, Instance, Invalid, Keep, Reason, ShellOptions, Size};
+use crate::protocol::{BoxInfo, Close, Instance, Reason, ShellOptions, Size};
+use crate::server::config::{BoxDefinition, Kind};
 use crate::server::environment::Environment;
 
 /// How many lines of a transport's last output go into a close message.
@@ -18,6 +18,7 @@ const MESSAGE_LINES: usize = 4;
 /// hold no secret.
 pub trait Route: Sized {
     const KIND: Kind;
+    const QUIRKS: Quirks = Quirks::NONE;
 
     /// Builds the command for a new shell. The error says why no shell can come up.
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError>;
@@ -40,7 +41,7 @@ pub trait Route: Sized {
         None
     }
 
-    /// The close, if the box has gone. It is asked now and then, if [`Kind::may_freeze`].
+    /// The close, if the box has gone. It is asked now and then, if [`Quirks::may_freeze`].
     async fn look_for_box(&self, _: &Environment) -> Option<Close> {
         None
     }
@@ -56,47 +57,30 @@ pub trait Route: Sized {
     }
 }
 
-/// What there is to know of a kind before any of its shells starts.
-#[derive(Clone, Copy, Debug)]
-pub struct Kind {
-    /// Its key in the config, the start of a box's name, and its `transport`.
-    pub name: &'static str,
-    /// How its address is written. `None` if it has none.
-    pub form: Option<&'static str>,
-    /// Checks an address, which may be freer in the config.
-    pub check: fn(address: &str, is_configured: bool) -> Result<(), Invalid>,
-    /// Which of `args`, `user`, `context` and `durable` it takes.
-    pub keys: &'static [&'static str],
-    /// Its command may go on when its box has gone.
+/// The ways in which a transport's command differs from a shell on the PTY.
+#[derive(Clone, Copy)]
+pub struct Quirks {
+    /// It may keep running after its box has gone, so the box needs health checks.
     pub may_freeze: bool,
-    /// Its command leaves nothing behind that needs the ssh agent, so it can be given a link to that.
-    pub follows_agent: bool,
+    /// It may leave behind a process that uses the ssh agent, so it cannot be given the session's
+    /// link to the agent, which is removed when the session ends.
+    pub keeps_agent: bool,
     /// It can deadlock on a flood of input, which must come in small pieces.
     pub needs_slow_input: bool,
-    /// Its link is cut when nothing crosses it, and a SIGWINCH makes its command send something.
+    /// Its connection is cut when idle, and a SIGWINCH makes it send something.
     pub needs_keepalive: bool,
-    /// Its command prints a line of its own after the shell's last.
-    pub says_farewell: bool,
+    /// It prints "Connection to HOST closed." after the shell's last output.
+    pub prints_close_line: bool,
 }
 
-impl Kind {
-    pub fn can_be_durable(&self) -> bool {
-        self.keys.contains(&"durable")
-    }
-
-    pub const fn named(name: &'static str) -> Self {
-        Self {
-            name,
-            form: None,
-            check: |_, _| Ok(()),
-            keys: &[],
-            may_freeze: false,
-            follows_agent: true,
-            needs_slow_input: false,
-            needs_keepalive: false,
-            says_farewell: false,
-        }
-    }
+impl Quirks {
+    pub const NONE: Self = Self {
+        may_freeze: false,
+        keeps_agent: false,
+        needs_slow_input: false,
+        needs_keepalive: false,
+        prints_close_line: false,
+    };
 }
 
 /// How a transport shows that it has reached the box. Our script's greeting always does.
@@ -109,47 +93,6 @@ pub enum Start {
     RawMode {
         may_ask: bool,
     },
-}
-
-/// A box, as the config or its name describes it.
-#[derive(Clone, Debug)]
-pub struct BoxDefinition {
-    pub kind: Kind,
-    pub address: String,
-    /// For the kind `command`.
-    pub command: Vec<String>,
-    pub args: Vec<String>,
-    pub user: Option<String>,
-    pub context: Option<String>,
-    pub cwd: Option<String>,
-    pub env: BTreeMap<String, String>,
-    /// What a session runs when it is given no command.
-    pub shell: Vec<String>,
-    pub keep: Option<Keep>,
-    pub keep_while_busy: Option<bool>,
-    pub record: Option<bool>,
-    pub durable: Option<bool>,
-}
-
-impl BoxDefinition {
-    pub fn new(kind: Kind, address: &str) -> Self {
-        let (command, args, user, context, cwd, env, shell, keep, durable) = Default::default();
-        Self {
-            kind,
-            address: address.into(),
-            command,
-            args,
-            user,
-            context,
-            cwd,
-            env,
-            shell,
-            keep,
-            keep_while_busy: None,
-            record: None,
-            durable,
-        }
-    }
 }
 
 /// What a session asks for.

@@ -12,12 +12,13 @@ pub use sharing::{SHIELD_FLAG, shield};
 
 use super::helper;
 use super::launch::{Launch, SpawnError};
-use super::route::{Kind, Route, ShellRequest, Start, TransportExit, failed_start, words};
+use super::route::{Quirks, Route, ShellRequest, Start, TransportExit, failed_start, words};
 use super::script::{self, start_script, word};
 use crate::durable::Dialer;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
 use crate::server::blocking::FILES;
+use crate::server::config::{Kind, SSH};
 use crate::server::environment::Environment;
 
 /// ssh's status for its own failures, which a shell can exit with too.
@@ -49,15 +50,9 @@ pub struct Ssh {
 }
 
 impl Route for Ssh {
-    const KIND: Kind = Kind {
-        form: Some("[USER@]HOST[:PORT]"),
-        check: |address, _| address.parse::<SshAddress>().map(drop),
-        keys: &["args", "user", "durable"],
-        // A master that it starts outlives the session, and goes on forwarding the agent.
-        follows_agent: false,
-        says_farewell: true,
-        ..Kind::named("ssh")
-    };
+    const KIND: Kind = SSH;
+    // A master that it starts outlives the session, and goes on forwarding the agent.
+    const QUIRKS: Quirks = Quirks { keeps_agent: true, prints_close_line: true, ..Quirks::NONE };
 
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
         let (definition, shell) = (&request.definition, &request.shell);
