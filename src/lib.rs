@@ -5,6 +5,7 @@
 mod backoff;
 mod cli;
 mod client;
+mod config;
 mod durable;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

@@ -8,8 +8,8 @@ use anyhow::{Context as _, Result, bail};
 use super::common_args::Global;
 use super::output::say;
 use crate::client::{Client, Endpoint};
+use crate::config::Config;
 use crate::os::paths::{ServerPaths, clean_token, read_token};
-use crate::server::config::Config;
 
 /// What every command is given.
 pub struct Context {

@@ -3,6 +3,7 @@
 //!
 //! It does one thing at a time, so that it can fork, and it knows nothing of sessions but their time limits.
 
+pub mod client;
 mod command;
 mod forker;
 mod helpers;

@@ -1,6 +1,7 @@
 //! The system, and what differs between Linux and macOS.
 
 pub mod alarm;
+pub mod blocking;
 pub mod descriptor;
 pub mod limits;
 pub mod memory;
@@ -10,6 +11,8 @@ pub mod signals;
 pub mod socket;
 pub mod sys;
 pub mod terminal_modes;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// `N` random bytes from the system, in hex.
 pub fn random_hex<const N: usize>() -> String {
@@ -32,4 +35,9 @@ pub fn file_mask() -> u16 {
         rustix::process::umask(mask);
         mask.bits() as _
     })
+}
+
+/// A panic costs one client or request, so a lock that was held then must still work for the others.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,6 +7,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Close, Reason};
 
+/// Names the descriptor that a new server reads its state from.
+pub const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
+
+/// The server's secret, and what describes a terminal or a service that the shell is not in.
+pub const NOT_INHERITED: [&str; 14] = [
+    TAKE_OVER_VARIABLE,
+    "BOXTERM_TOKEN",
+    "BOXTERM_SERVER",
+    "BOXTERM_LINK",
+    "COLUMNS",
+    "LINES",
+    "TMUX",
+    "TMUX_PANE",
+    "STY",
+    "WINDOW",
+    "TERMCAP",
+    "SSH_TTY",
+    "NOTIFY_SOCKET",
+    "JOURNAL_STREAM",
+];
+
 /// Among the fields of `/proc/PID/stat` that follow the name.
 const GROUP: usize = 2;
 const FOREGROUND_GROUP: usize = 5;

@@ -8,7 +8,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::blocking::DIRECTORIES;
+use crate::os::blocking::DIRECTORIES;
 use crate::os::socket::{fits, is_listening};
 use crate::protocol::Instance;
 

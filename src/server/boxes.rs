@@ -1,9 +1,9 @@
 //! The boxes that a user could open.
 
-use super::blocking::{FILES, WorkError};
-use super::config::{COMMAND, Config, LOCAL};
 use super::environment::Environment;
 use super::transport;
+use crate::config::{COMMAND, Config, LOCAL};
+use crate::os::blocking::{FILES, WorkError};
 use crate::os::paths;
 use crate::protocol::{BoxInfo, BoxName, LOCAL_BOX};
 

@@ -6,31 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::keeper::Command;
+use crate::os::process::{NOT_INHERITED, TAKE_OVER_VARIABLE};
 use crate::os::{file_mask, limits};
 use crate::protocol::{
     OsText, ProcessLimits, Surroundings, describes_terminal, is_locale_variable,
 };
 
-/// Names the descriptor that a new server reads its state from.
-pub const TAKE_OVER_VARIABLE: &str = "BOXTERM_TAKE_OVER";
-
-/// The server's secret, and what describes a terminal or a service that the shell is not in.
-pub const NOT_INHERITED: [&str; 14] = [
-    TAKE_OVER_VARIABLE,
-    "BOXTERM_TOKEN",
-    "BOXTERM_SERVER",
-    "BOXTERM_LINK",
-    "COLUMNS",
-    "LINES",
-    "TMUX",
-    "TMUX_PANE",
-    "STY",
-    "WINDOW",
-    "TERMCAP",
-    "SSH_TTY",
-    "NOTIFY_SOCKET",
-    "JOURNAL_STREAM",
-];
 /// They name the terminal that the server was started from, which is no client's.
 const OWN_TERMINAL: [&str; 2] = ["TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
 

@@ -1,7 +1,7 @@
 //! Stored state from any bytes, for `crate::fuzz`. What is read must also be usable.
 
 use super::journal::history;
-use super::output::Output;
+use super::output::{Output, Snapshot};
 use super::session::SavedInput;
 use super::stored::handover::{self, Line};
 use super::stored::{SessionRecord, StoredInfo, json_line, tokens};
@@ -43,7 +43,7 @@ pub fn memory(bytes: &[u8]) {
     output.append(b"more\r\n");
     // A large screen takes too long to fuzz.
     if output.is_small() {
-        let mut snapshot = finish(output.with_kept_lines().open());
+        let mut snapshot = finish(Snapshot::open(output.with_kept_lines()));
         finish(snapshot.full_replay(Size::DEFAULT, None));
         finish(snapshot.history_text(true));
     }

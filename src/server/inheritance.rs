@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 
 use super::auth::Links;
-use super::keeper_client::{Connection, KeeperClient, Kept};
 use super::stored::handover::{self, Header, Line, StoredGrant};
 use super::stored::{SessionRecord, StoredInfo};
+use crate::keeper::client::{Connection, KeeperClient, Kept};
 use crate::keeper::{Command, Held, Stage};
 use crate::os::memory::Memory;
 use crate::os::paths::ServerPaths;

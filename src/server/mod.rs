@@ -2,17 +2,13 @@
 
 mod agents;
 mod auth;
-mod blocking;
 mod boxes;
-pub mod config;
 mod environment;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod http;
 mod inheritance;
 mod journal;
-mod keeper_client;
-mod lock;
 mod output;
 mod pty;
 mod registry;
@@ -34,9 +30,7 @@ use tokio_rustls::TlsAcceptor;
 
 use auth::{Access, Tokens};
 pub use boxes::list_boxes;
-use config::Settings;
 pub use environment::Environment;
-use environment::TAKE_OVER_VARIABLE;
 use http::App;
 pub use http::guarded_routes;
 use inheritance::{Handover, Inheritance};
@@ -48,7 +42,9 @@ use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
 use sockets::{Claim, Sockets};
 pub use transport::{SHIELD_FLAG, shield};
 
+use crate::config::Settings;
 use crate::os::paths::{self, ServerPaths};
+use crate::os::process::TAKE_OVER_VARIABLE;
 use crate::os::{limits, sys};
 use crate::protocol::{Close, Reason, Timestamp};
 
@@ -134,7 +130,7 @@ pub fn run(startup: Startup) -> Result<()> {
     // One worker, so that a key never crosses threads.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
-        .max_blocking_threads(blocking::MAX_THREADS)
+        .max_blocking_threads(crate::os::blocking::MAX_THREADS)
         .enable_all()
         .build()
         .context("cannot start the runtime")?;
@@ -179,7 +175,7 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
         }
     };
     let socket = startup.paths.socket.clone();
-    let marked = blocking::DIRECTORIES.run(move || paths::mark_machine(&socket));
+    let marked = crate::os::blocking::DIRECTORIES.run(move || paths::mark_machine(&socket));
     if let Ok(Ok(Err(error))) = timeout(DISK_WITHIN, marked).await {
         tracing::warn!(%error, "commands will not find this server if the machine is renamed");
     }
@@ -306,7 +302,7 @@ async fn stop(app: &App, durables: DurableShells) {
     registry.set_phase(Phase::Stopping);
     registry.keeper_client.cancel_revive();
     let socket = registry.paths.socket.clone();
-    let removed = blocking::DIRECTORIES.run(|| std::fs::remove_file(socket));
+    let removed = crate::os::blocking::DIRECTORIES.run(|| std::fs::remove_file(socket));
     let _ = tokio::join!(timeout(DISK_WITHIN, removed), registry.finish_starts());
     let (left, live): (Vec<_>, Vec<_>) = (registry.all_live().into_iter())
         .partition(|handle| durables == DurableShells::Leave && registry.can_leave(handle));

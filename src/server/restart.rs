@@ -17,14 +17,15 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::blocking::FORKS;
-use super::environment::{self, TAKE_OVER_VARIABLE};
+use super::environment;
 use super::http::App;
-use super::keeper_client::Handed;
 use super::registry::Phase;
 use super::sockets::StoredSockets;
 use super::stored::handover::{self, Header, Line};
 use super::transport::spawn_aside;
+use crate::keeper::client::Handed;
+use crate::os::blocking::FORKS;
+use crate::os::process::TAKE_OVER_VARIABLE;
 use crate::os::{limits, sys};
 use crate::protocol::{ApiError, ErrorCode, SessionInfo, printable_lines};
 

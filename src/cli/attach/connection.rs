@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::Ending;
+use super::display::Monitor;
 use super::keyboard::{Interrupt, Keyboard};
-use super::monitor::Monitor;
 use super::notices::{BoxLink, Welcome};
 use super::outage::Outage;
 use super::relay::{Relay, Stop};

@@ -9,8 +9,8 @@ use rustix::termios::{LocalModes, tcgetattr};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::detach_key::{DetachKey, KeyWatcher};
+use super::display::Monitor;
 use super::login::Answer;
-use super::monitor::Monitor;
 use super::outbox::Outbox;
 use super::stdio::{Port, terminal_size};
 use crate::os::signals::Endings;

@@ -2,9 +2,9 @@
 
 mod connection;
 mod detach_key;
+mod display;
 mod keyboard;
 mod login;
-mod monitor;
 mod notices;
 mod outage;
 mod outbox;
@@ -21,8 +21,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use connection::Link;
 use detach_key::DetachKey;
+use display::Monitor;
 use keyboard::{Interrupt, Keyboard};
-use monitor::Monitor;
 pub use notices::fresh_info;
 use notices::{Farewell, Welcome};
 

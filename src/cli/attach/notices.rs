@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::display::Monitor;
 use super::keyboard::Keyboard;
-use super::monitor::Monitor;
 use crate::cli::context::Context;
 use crate::cli::job_warning::job_warning;
 use crate::client::{Client, SessionRef};

@@ -10,8 +10,8 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::connection::Position;
+use super::display::Monitor;
 use super::keyboard::{Interrupt, Keyboard};
-use super::monitor::Monitor;
 use super::outage::Outage;
 use crate::client::WebSocket;
 use crate::os::alarm::Alarm;

@@ -2,8 +2,8 @@ use anyhow::{Result, ensure};
 
 use crate::cli::context::Context;
 use crate::cli::output::print;
+use crate::config::{Options, Settings};
 use crate::protocol::hinted;
-use crate::server::config::{Options, Settings};
 use crate::server::{self, Startup};
 
 #[derive(clap::Args)]

@@ -27,10 +27,9 @@ pub use links::{Grant, Links};
 pub use rights::{Action, Place, Rights, decide};
 pub use tokens::Tokens;
 
-use super::config::{Settings, WebUrl};
-use super::lock::lock;
+use crate::config::{Settings, WebUrl};
 use crate::os::paths::{self, ServerPaths, read_token};
-use crate::os::random_hex;
+use crate::os::{lock, random_hex};
 use crate::protocol::{Actor, ApiError, ErrorCode, QueryString, TokenInfo, printable};
 
 /// Every credential that the server accepts.

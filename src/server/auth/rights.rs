@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::lifetime::Lifetime;
 use super::links::Grant;
 use super::tokens::NamedToken;
+use crate::config::{KINDS, LOCAL};
 use crate::protocol::{Actor, ApiError, BoxName, ErrorCode, LOCAL_BOX, bad_request};
-use crate::server::config::{KINDS, LOCAL};
 
 const MAX_GLOB_LEN: usize = 320;
 

@@ -10,12 +10,11 @@ use tokio::sync::OnceCell;
 use super::lifetime::{Issuer, Lifetime};
 use super::rights::{BoxGlob, Place};
 use super::sha256;
-use crate::os::random_hex;
+use crate::os::blocking::FILES;
+use crate::os::{lock, random_hex};
 use crate::protocol::{
     ApiError, ErrorCode, NewToken, Timestamp, TokenInfo, bad_request, check_name,
 };
-use crate::server::blocking::FILES;
-use crate::server::lock::lock;
 use crate::server::stored::tokens::{self, StoredToken};
 
 const MAX_TOKENS: usize = 1000;

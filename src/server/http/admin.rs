@@ -11,11 +11,11 @@ use tokio::sync::oneshot;
 
 use super::App;
 use super::context::RequestContext;
+use crate::config::{KINDS, Kind};
 use crate::protocol::{
     self, API_LEVEL, ApiError, ErrorCode, LinkState, Reason, ServerInfo, Timestamp,
 };
 use crate::server::auth::{Action, Rights};
-use crate::server::config::{KINDS, Kind};
 use crate::server::registry::Phase;
 
 pub async fn health() -> &'static str {

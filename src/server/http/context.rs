@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::App;
+use super::audit_line::Trace;
 use super::listen::Peer;
-use super::trace::Trace;
+use crate::config::{COMMAND, LOCAL};
 use crate::protocol::{
     Actor, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Reason, SessionInfo,
     ShellOptions, Surroundings, Target,
 };
 use crate::server::auth::{Action, Place, Rights, decide};
-use crate::server::config::{COMMAND, LOCAL};
 use crate::server::registry::{StartRequest, Started};
 use crate::server::session::Handle;
 

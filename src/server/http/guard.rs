@@ -15,12 +15,12 @@ use futures_util::{StreamExt, stream};
 use hyper::body::Body as _;
 
 use super::App;
+use super::audit_line::Trace;
 use super::context::RequestContext;
 use super::listen::Peer;
-use super::trace::Trace;
+use crate::os::lock;
 use crate::protocol::{ApiError, BoxName, QueryString, Target, check_name, cut_end};
 use crate::server::auth::{self, Action, Rights};
-use crate::server::lock::lock;
 
 const LOG_ORIGIN_EVERY: Duration = Duration::from_secs(10);
 const MAX_LOGGED_CHARS: usize = 300;

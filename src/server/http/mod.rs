@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod audit_line;
 mod context;
 mod extract;
 mod guard;
@@ -12,7 +13,6 @@ mod run;
 mod scripting;
 mod sessions;
 mod terminal;
-mod trace;
 
 use std::sync::{Arc, OnceLock};
 

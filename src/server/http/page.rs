@@ -12,8 +12,8 @@ use axum::{Json, Router};
 use serde_json::json;
 
 use super::App;
+use crate::os::blocking::ASSET_FILES;
 use crate::protocol::{ApiError, ErrorCode, hinted};
-use crate::server::blocking::ASSET_FILES;
 
 const CDN: &str = "https://cdn.jsdelivr.net/npm";
 

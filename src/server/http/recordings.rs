@@ -15,9 +15,9 @@ use futures_util::{StreamExt, stream};
 
 use super::context::RequestContext;
 use super::extract::Answer;
+use crate::os::blocking::RECORDINGS;
 use crate::protocol::{ApiError, ErrorCode, Instance, RecordingInfo};
 use crate::server::auth::Place;
-use crate::server::blocking::RECORDINGS;
 
 /// How long a request waits for output that has yet to be written.
 const WRITTEN_WITHIN: Duration = Duration::from_millis(500);

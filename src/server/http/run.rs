@@ -13,12 +13,12 @@ use super::App;
 use super::context::RequestContext;
 use super::extract::{Named, RawBody, json_lines};
 use super::terminal::{enter, warning_for};
+use crate::os::blocking::NEW_JOBS;
 use crate::os::random_hex;
 use crate::protocol::{
     ApiError, HEARTBEAT_INTERVAL, QueryString, RunId, RunMessage, SessionChange, Surroundings,
     Target, TerminalRequest, bad_request, check_script, internal_error, parse_duration,
 };
-use crate::server::blocking::NEW_JOBS;
 use crate::server::registry::Started;
 use crate::server::session::{Handle, Request, Response, RunRequest, Script, Steering, Told};
 

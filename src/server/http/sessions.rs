@@ -6,13 +6,13 @@ use axum::http::StatusCode;
 
 use super::context::RequestContext;
 use super::extract::{Answer, JsonBody, Named};
+use crate::config::kind_at;
 use crate::protocol::{
     ApiError, BoxInfo, BoxName, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession, Pixels,
     QueryString, Reason, SessionChange, SessionInfo, Surroundings, Target, bad_request, size_from,
 };
 use crate::server::auth::{Action, Place, Rights};
 use crate::server::boxes::list_boxes;
-use crate::server::config::kind_at;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Request, Response};
 

@@ -15,8 +15,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::queue::Queue;
+use crate::os::lock;
 use crate::protocol::{Actor, Instance, SessionInfo, Timestamp};
-use crate::server::lock::lock;
 use crate::server::stored::json_line;
 
 const VERSION: u32 = 1;

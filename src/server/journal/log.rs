@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
 use super::queue::Queue;
-use crate::server::config::{LogFormat, Settings};
+use crate::config::{LogFormat, Settings};
 
 /// Lines that may wait for standard error. Stopping 2,000 sessions logs 2,000 at once.
 const MAX_QUEUED_LINES: usize = 4096;

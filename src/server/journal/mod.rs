@@ -26,11 +26,11 @@ use queue::Queue;
 pub use recordings::Full;
 use recordings::{Recordings, Store};
 
-use super::config::Settings;
-use super::lock::lock;
 use super::session::{SessionEvent, SharedStatus};
 use super::stored::handover::StoredCounters;
 use super::stored::reason_named;
+use crate::config::Settings;
+use crate::os::lock;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{ClientInfo, Event, EventKind, LinkState, Reason, SessionInfo};
 

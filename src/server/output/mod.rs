@@ -7,30 +7,38 @@
 //! All that [`Output`] does is quick. What needs the emulator or a scan of the buffer is done by a
 //! [`snapshot::Snapshot`], in steps.
 
-mod announced;
+mod shell_integration;
 mod snapshot;
-mod stored;
 #[cfg(test)]
 mod tests;
 
 use std::collections::VecDeque;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use futures_util::lock::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use announced::{Announced, ShellStage};
-pub use snapshot::Replay;
-use stored::{Checkpoint, OutputStore};
+pub use shell_integration::{Announced, ShellStage};
+pub use snapshot::{Replay, Snapshot, guess_answer};
 
-use crate::os::memory::{MAX_OFFSET, Memory, Ring, damaged};
+use super::stored::{StoredSize, json_line};
+use crate::os::memory::{Cell, MAX_OFFSET, Memory, Ring, Slot, damaged};
 use crate::protocol::{MAX_FRAME, Offset, Size};
-use crate::term::emulator::{Model, Scrollback, pause};
+use crate::term::emulator::{Detail, Model, Scrollback, pause};
 use crate::term::{
     HOMES, MAX_SEQUENCE, Modes, PlainText, Query, Scanner, Sequence, Token, cut_character_len,
 };
 
+/// Rows of scrollback that a change of size may draw on.
+const MAX_REFLOW_HISTORY: usize = 2000;
+/// The base is always in memory, so it keeps little of a line that has begun to scroll off.
+const MAX_UNFINISHED_ROWS_IN_BASE: usize = 64;
+/// How far ahead lines are counted, to see if those before them will scroll off.
+const LOOK_AHEAD: u64 = 1 << 20;
+/// Lines that cannot be skipped cost up to a row each, so a step has only so many bytes.
+const SCROLLED_CELLS_PER_STEP: usize = 1 << 23;
 /// Dragging a window's corner makes hundreds. Beyond this the oldest are forgotten.
 const MAX_RESIZES: usize = 256;
 /// Up to this many cells, drawing the whole model takes well under a millisecond.
@@ -43,6 +51,9 @@ const MAX_LEN: usize = 4 << 20;
 
 /// How far back the start of a line or a sequence is looked for.
 const MAX_LINE: u64 = 4096;
+
+/// The next server has about this much to scan, so taking up a session does not read its buffer.
+const SAVE_SCAN_EVERY: u64 = 4096;
 
 /// A query, and the offset at which it ends.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -390,6 +401,136 @@ impl Output {
         }
         plain
     }
+
+    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
+    fn history_needed(&self) -> usize {
+        let sizes = || self.resizes.iter().map(|&(_, size)| size);
+        let narrowest = sizes().map(|size| size.cols).fold(self.first_size.cols, u16::min);
+        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
+        // The first line that comes down must be whole, to be wrapped at the right places.
+        sizes()
+            .map(rows)
+            .max()
+            .map_or(0, |rows| rows.min(MAX_REFLOW_HISTORY) + MAX_UNFINISHED_ROWS_IN_BASE)
+    }
+
+    /// Takes `scanner` one step towards the end. True if there is more.
+    fn scan_some(&self, scanner: &mut Scanner, mut emit: impl FnMut(Token<'_>, u64)) -> bool {
+        let step = scanner.offset()..scanner.offset() + batch_size(self.capacity) as u64;
+        self.ring.slices(step).into_iter().for_each(|bytes| scanner.scan(bytes, &mut emit));
+        scanner.offset() < self.ring.end()
+    }
+
+    /// Feeds `model` the bytes and resizes up to `to`. With a `horizon`, it skips the lines that
+    /// will have scrolled off by that offset.
+    async fn advance(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
+        let from = model.offset();
+        for &(at, size) in self.resizes.iter().filter(|(at, _)| (from..=to).contains(at)) {
+            self.feed(model, at, horizon.map(|_| at)).await;
+            if size != model.screen.size {
+                model.resize(size);
+                pause().await;
+            }
+        }
+        self.feed(model, to, horizon).await;
+    }
+
+    async fn feed(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
+        if let Some(horizon) = horizon {
+            self.feed_all(model, self.marks.scrolling_since.min(to)).await;
+            let whole = self.scanner.boundary();
+            if !model.screen.is_recording() {
+                self.feed_scrolling(model, whole.min(to), whole.min(horizon)).await;
+            }
+        }
+        self.feed_all(model, to).await;
+    }
+
+    async fn feed_all(&self, model: &mut Model, to: u64) {
+        for bytes in self.ring.slices(model.offset()..to) {
+            model.feed_redraws(bytes).await;
+        }
+    }
+
+    async fn feed_scrolling(&self, model: &mut Model, to: u64, horizon: u64) {
+        let Size { cols, rows } = model.screen.size;
+        let step = SCROLLED_CELLS_PER_STEP / (usize::from(cols) + usize::from(rows));
+        while model.offset() < to {
+            let end = to.min(model.offset() + step.min(batch_size(self.capacity)) as u64);
+            let following = self.ring.slices(end..horizon.min(end + LOOK_AHEAD));
+            let mut line_ends =
+                following.iter().flat_map(|bytes| memchr::memchr_iter(b'\n', bytes));
+            let is_passing = line_ends.nth(model.lines_to_scroll_off()).is_some();
+            for bytes in self.ring.slices(model.offset()..end) {
+                if is_passing { model.feed_passing(bytes) } else { model.feed_scrolling(bytes) }
+            }
+            pause().await;
+        }
+    }
+
+    /// Takes up what the last server left in `memory`.
+    pub fn recover(memory: &Arc<Memory>, capacity: usize) -> io::Result<Self> {
+        let sizes: Sizes =
+            Cell::new(memory, Slot::Sizes).read_json()?.ok_or_else(|| damaged("its size"))?;
+        let checkpoint = Checkpoint::parse(&Cell::new(memory, Slot::Checkpoint).read()?)?;
+        let checkpoint = checkpoint.unwrap_or_else(|| Checkpoint::blank(0, sizes.first.into()));
+        if checkpoint.lines_end >= MAX_OFFSET {
+            return Err(damaged("its checkpoint"));
+        }
+        let mut ring = Ring::open(memory, checkpoint.start)?;
+        let cut_off = ring.uncommitted().len();
+        if ring.len() + ring.room() < Self::ring_len(capacity)
+            || (cut_off > 0 && cut_off + SLACK > ring.room())
+        {
+            return Err(damaged("its buffer"));
+        }
+        let mut output = Self::around(ring, memory, capacity, sizes.first.into());
+        let scan = output.store.cells().scan.read_json().ok().flatten();
+        output.go_on_from(checkpoint, sizes.later, scan);
+        Ok(output)
+    }
+
+    fn go_on_from(
+        &mut self,
+        checkpoint: Checkpoint,
+        resizes: Vec<(u64, StoredSize)>,
+        scan: Option<Scan<Modes, Announced>>,
+    ) {
+        self.resizes = VecDeque::from_iter(resizes.into_iter().map(|(at, size)| (at, size.into())));
+        self.first_size = checkpoint.size.into();
+        self.resizes.retain(|&(at, _)| at >= checkpoint.start);
+        self.resizes.pop_front_if(|first| *first == (checkpoint.start, self.first_size));
+        self.size = self.resizes.back().map_or(self.first_size, |&(_, size)| size);
+        match scan.filter(|scan| (self.ring.start()..=self.ring.end()).contains(&scan.offset)) {
+            Some(Scan { offset, modes, marks, announced }) => {
+                (self.scanner, self.modes) = (Scanner::restore(offset, &[]), modes);
+                (self.marks, self.announced) = (marks, announced);
+                self.store.cells().scan_saved_at = offset;
+            }
+            None => {
+                self.scanner = Scanner::restore(checkpoint.start, &checkpoint.unfinished);
+                self.modes = checkpoint.modes();
+            }
+        }
+        self.catch_up();
+        (self.awaits_size, self.lines_end) = (false, checkpoint.lines_end);
+        let unbuilt = (checkpoint.start > 0).then_some(checkpoint);
+        self.models = Arc::new(Models { unbuilt, ..Models::default() }.into());
+    }
+
+    fn save_sizes(&mut self) {
+        let later = self.resizes.iter().map(|&(at, size)| (at, size.into())).collect();
+        self.store.cells().sizes.replace_json(&Sizes { first: self.first_size.into(), later });
+    }
+
+    fn save_scan(&mut self) {
+        let Self { scanner, modes, marks, announced, .. } = self;
+        let (cells, offset) = (self.store.cells(), scanner.offset());
+        if offset >= cells.scan_saved_at + SAVE_SCAN_EVERY && scanner.is_between_tokens() {
+            cells.scan.replace_json(&Scan { offset, modes, marks: *marks, announced });
+            cells.scan_saved_at = offset;
+        }
+    }
 }
 
 /// Old bytes leave in batches, which is what lets the model skip most of a flood.
@@ -446,7 +587,7 @@ impl TextReader {
         let scanner =
             match self.scanner.take().filter(|scanner| scanner.offset() >= output.ring.start()) {
                 Some(scanner) => scanner,
-                None => output.clone().open().await.first_scanner(),
+                None => Snapshot::open(output.clone()).await.first_scanner(),
             };
         let scanner = self.scanner.insert(scanner);
         output.scan_some(scanner, |token, end| push_after(self.since, token, end, &mut self.plain))
@@ -463,5 +604,111 @@ fn push_after(since: u64, token: Token<'_>, end: u64, plain: &mut PlainText) {
             plain.push(&Token::Text(&text[before - cut_character_len(&text[..before])..]))
         }
         Token::Sequence(_) => plain.push(&token),
+    }
+}
+
+/// The terminal at `start`. It is stored as a line of JSON, and then `dump`.
+#[derive(Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub start: u64,
+    pub size: StoredSize,
+    /// The beginning of any sequence that the ring's first bytes complete.
+    unfinished: Vec<u8>,
+    /// Where the lines that had scrolled off it end, among those that are kept.
+    #[serde(default)]
+    pub lines_end: u64,
+    /// The sequences that draw it.
+    #[serde(skip)]
+    dump: Vec<u8>,
+}
+
+impl Checkpoint {
+    pub fn of(model: &Model, lines_end: u64) -> Self {
+        let (unfinished, dump) = (model.scanner.unfinished(), model.dump_with_history());
+        Self { unfinished, dump, lines_end, ..Self::blank(model.offset(), model.screen.size) }
+    }
+
+    pub fn blank(start: u64, size: Size) -> Self {
+        Self { start, size: size.into(), unfinished: Vec::new(), lines_end: 0, dump: Vec::new() }
+    }
+
+    fn parse(bytes: &[u8]) -> io::Result<Option<Self>> {
+        let Some(end) = memchr::memchr(b'\n', bytes) else { return Ok(None) };
+        Ok(Some(Self { dump: bytes[end + 1..].into(), ..serde_json::from_slice(&bytes[..end])? }))
+    }
+
+    pub async fn build(&self) -> Model {
+        let mut model = Model::new(self.size.into(), 0);
+        model.screen.record(Detail::All, 0, self.lines_end);
+        model.feed_in_steps(&self.dump).await;
+        model.screen.shrink_to_fit();
+        model.scanner = Scanner::restore(self.start, &self.unfinished);
+        model
+    }
+
+    fn modes(&self) -> Modes {
+        let mut modes = Modes::default();
+        Scanner::default().scan(&self.dump, |token, _| {
+            if let Token::Sequence(sequence) = token {
+                modes.apply(&sequence);
+            }
+        });
+        modes
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sizes {
+    first: StoredSize,
+    later: Vec<(u64, StoredSize)>,
+}
+
+/// What a scan of the output had found by `offset`, which is between two tokens. It only saves time:
+/// a release that cannot read it scans the whole buffer.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Scan<M, A> {
+    offset: u64,
+    modes: M,
+    marks: Marks,
+    #[serde(default)]
+    announced: A,
+}
+
+/// Writes to the memory. A clone has nothing to write to.
+pub struct OutputStore(Option<Box<Cells>>);
+
+struct Cells {
+    checkpoint: Cell,
+    sizes: Cell,
+    scan: Cell,
+    lines: Cell,
+    scan_saved_at: u64,
+}
+
+impl Clone for OutputStore {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
+}
+
+impl OutputStore {
+    pub fn new(memory: &Arc<Memory>) -> Self {
+        let [checkpoint, sizes, scan, lines] =
+            [Slot::Checkpoint, Slot::Sizes, Slot::Scan, Slot::Lines]
+                .map(|slot| Cell::new(memory, slot));
+        Self(Some(Cells { checkpoint, sizes, scan, lines, scan_saved_at: 0 }.into()))
+    }
+
+    fn cells(&mut self) -> &mut Cells {
+        self.0.as_mut().expect("a clone is not written to")
+    }
+
+    pub fn lines(&mut self) -> &mut Cell {
+        &mut self.cells().lines
+    }
+
+    pub fn save_checkpoint(&mut self, checkpoint: &Checkpoint) {
+        self.cells().checkpoint.replace(&[&json_line(checkpoint), &checkpoint.dump]);
     }
 }

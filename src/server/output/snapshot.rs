@@ -2,8 +2,9 @@
 
 use futures_util::lock::OwnedMutexGuard;
 
-use super::stored::Checkpoint;
-use super::{AskedQuery, Eviction, Models, Output, batch_size};
+use super::{
+    AskedQuery, Checkpoint, Eviction, MAX_UNFINISHED_ROWS_IN_BASE, Models, Output, batch_size,
+};
 use crate::protocol::{Cursor, Offset, ScreenState, Size};
 use crate::term::emulator::{
     BLANK_SCREEN, Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, pause, write_default_tabs,
@@ -12,15 +13,6 @@ use crate::term::{
     CANCEL, FOREGROUND_SLOT, Kind, Modes, Query, RESET_MODES, Scanner, Sequence, Token, color_name,
     is_one_off, push_without_bells, put,
 };
-
-/// Rows of scrollback that a change of size may draw on.
-const MAX_REFLOW_HISTORY: usize = 2000;
-/// The base is always in memory, so it keeps little of a line that has begun to scroll off.
-const MAX_UNFINISHED_ROWS_IN_BASE: usize = 64;
-/// How far ahead lines are counted, to see if those before them will scroll off.
-const LOOK_AHEAD: u64 = 1 << 20;
-/// Lines that cannot be skipped cost up to a row each, so a step has only so many bytes.
-const SCROLLED_CELLS_PER_STEP: usize = 1 << 23;
 
 /// Leaves the alternate screen and drops the margins without moving the cursor, whether or not
 /// the terminal had either. Keyboard flags are per screen, so they go first. Some terminals take that
@@ -39,100 +31,23 @@ pub struct Snapshot {
     models: OwnedMutexGuard<Models>,
 }
 
-impl Output {
+impl Snapshot {
     /// Waits for any earlier snapshot to be dropped, which takes at most one of its steps.
-    pub async fn open(mut self) -> Snapshot {
-        let mut models = self.models.clone().lock_owned().await;
+    pub async fn open(mut output: Output) -> Self {
+        let mut models = output.models.clone().lock_owned().await;
         if let Some(checkpoint) = &models.unbuilt {
             models.base = Some(checkpoint.build().await.into());
             models.unbuilt = None;
         }
         // An eviction that was abandoned leaves the base ahead of the ring's start.
         if let Some(base) = &mut models.base {
-            base.screen.forget_recorded_before(self.lines_end);
-            self.resizes.retain(|&(at, _)| at >= base.offset());
-            self.first_size = base.screen.size;
+            base.screen.forget_recorded_before(output.lines_end);
+            output.resizes.retain(|&(at, _)| at >= base.offset());
+            output.first_size = base.screen.size;
         }
-        Snapshot { output: self, models }
+        Self { output, models }
     }
 
-    /// A terminal that grows, or joins wrapped lines, fills the room from its scrollback.
-    fn history_needed(&self) -> usize {
-        let sizes = || self.resizes.iter().map(|&(_, size)| size);
-        let narrowest = sizes().map(|size| size.cols).fold(self.first_size.cols, u16::min);
-        let rows = |size: Size| usize::from(size.rows) * usize::from(size.cols.div_ceil(narrowest));
-        // The first line that comes down must be whole, to be wrapped at the right places.
-        sizes()
-            .map(rows)
-            .max()
-            .map_or(0, |rows| rows.min(MAX_REFLOW_HISTORY) + MAX_UNFINISHED_ROWS_IN_BASE)
-    }
-
-    /// Takes `scanner` one step towards the end. True if there is more.
-    pub(super) fn scan_some(
-        &self,
-        scanner: &mut Scanner,
-        mut emit: impl FnMut(Token<'_>, u64),
-    ) -> bool {
-        let step = scanner.offset()..scanner.offset() + batch_size(self.capacity) as u64;
-        self.ring.slices(step).into_iter().for_each(|bytes| scanner.scan(bytes, &mut emit));
-        scanner.offset() < self.ring.end()
-    }
-
-    /// Feeds `model` the bytes and resizes up to `to`. With a `horizon`, it skips the lines that
-    /// will have scrolled off by that offset.
-    pub(super) async fn advance(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
-        let from = model.offset();
-        for &(at, size) in self.resizes.iter().filter(|(at, _)| (from..=to).contains(at)) {
-            self.feed(model, at, horizon.map(|_| at)).await;
-            if size != model.screen.size {
-                model.resize(size);
-                pause().await;
-            }
-        }
-        self.feed(model, to, horizon).await;
-    }
-
-    async fn feed(&self, model: &mut Model, to: u64, horizon: Option<u64>) {
-        if let Some(horizon) = horizon {
-            self.feed_all(model, self.marks.scrolling_since.min(to)).await;
-            let whole = self.scanner.boundary();
-            if !model.screen.is_recording() {
-                self.feed_scrolling(model, whole.min(to), whole.min(horizon)).await;
-            }
-        }
-        self.feed_all(model, to).await;
-    }
-
-    async fn feed_all(&self, model: &mut Model, to: u64) {
-        for bytes in self.ring.slices(model.offset()..to) {
-            model.feed_redraws(bytes).await;
-        }
-    }
-
-    async fn feed_scrolling(&self, model: &mut Model, to: u64, horizon: u64) {
-        let Size { cols, rows } = model.screen.size;
-        let step = SCROLLED_CELLS_PER_STEP / (usize::from(cols) + usize::from(rows));
-        while model.offset() < to {
-            let end = to.min(model.offset() + step.min(batch_size(self.capacity)) as u64);
-            let following = self.ring.slices(end..horizon.min(end + LOOK_AHEAD));
-            let mut line_ends =
-                following.iter().flat_map(|bytes| memchr::memchr_iter(b'\n', bytes));
-            let is_passing = line_ends.nth(model.lines_to_scroll_off()).is_some();
-            for bytes in self.ring.slices(model.offset()..end) {
-                if is_passing { model.feed_passing(bytes) } else { model.feed_scrolling(bytes) }
-            }
-            pause().await;
-        }
-    }
-
-    /// The reply without the emulator: from the latest modes, with the cursor in the first cell.
-    pub fn guess_answer(&self, query: Query) -> String {
-        reply(query, &self.modes, (0, 0), self.size)
-    }
-}
-
-impl Snapshot {
     pub(super) fn base(&self) -> Option<&Model> {
         self.models.base.as_deref()
     }
@@ -507,7 +422,7 @@ impl Snapshot {
                 | Query::Color { .. }
         );
         if !depends_on_moment {
-            return self.output.guess_answer(query);
+            return guess_answer(&self.output, query);
         }
         let Model { modes, screen, .. } = self.model_at(end.0).await;
         let top = if modes.origin() { screen.margins.start } else { 0 };
@@ -580,6 +495,11 @@ fn into_text(lines: &[u8]) -> String {
         "" => String::new(),
         lines => format!("{lines}\n"),
     }
+}
+
+/// The reply without the emulator: from the latest modes, with the cursor in the first cell.
+pub fn guess_answer(output: &Output, query: Query) -> String {
+    reply(query, &output.modes, (0, 0), output.size)
 }
 
 fn reply(query: Query, modes: &Modes, (row, column): (i32, i32), size: Size) -> String {

@@ -24,7 +24,7 @@ fn print(output: &mut Output, bytes: &[u8]) {
         if output.needs_room() {
             // A restart can abandon an eviction at any step.
             let mut abandoned =
-                Box::pin(async { output.clone().open().await.prepare_eviction().await });
+                Box::pin(async { Snapshot::open(output.clone()).await.prepare_eviction().await });
             let _ = (0..rest.len() % 3).find_map(|_| step(abandoned.as_mut()));
             drop(abandoned);
             let eviction = finish(open(output).prepare_eviction());
@@ -37,7 +37,7 @@ fn print(output: &mut Output, bytes: &[u8]) {
 }
 
 fn open(output: &Output) -> snapshot::Snapshot {
-    finish(output.clone().open())
+    finish(Snapshot::open(output.clone()))
 }
 
 /// What a client ends up with: the replay, then what follows live.

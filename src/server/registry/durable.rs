@@ -10,11 +10,10 @@ use tokio::sync::oneshot;
 
 use super::{CLOSE_RECORDED_WITHIN, Phase, Registry};
 use crate::durable::{NEEDS_LOGIN, relink_delay};
-use crate::os::random_hex;
+use crate::os::blocking::FILES;
+use crate::os::{lock, random_hex};
 use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
-use crate::server::blocking::FILES;
 use crate::server::journal::history::{self, Record};
-use crate::server::lock::lock;
 use crate::server::session::Handle;
 use crate::server::transport::Transport;
 

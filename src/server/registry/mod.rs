@@ -3,7 +3,7 @@
 mod durable;
 mod index;
 mod recover;
-mod start;
+mod spawn;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -18,19 +18,18 @@ use tokio::time::sleep;
 use durable::Durables;
 use index::{Bound, Ended, Index, MAX_UNSEEN};
 pub use recover::Past;
-pub use start::{StartRequest, Started};
+pub use spawn::{StartRequest, Started};
 
 use super::agents::Agents;
-use super::config::Settings;
 use super::environment::Environment;
 use super::journal::history::Record;
 use super::journal::{Full, Journal};
-use super::keeper_client::KeeperClient;
-use super::lock::lock;
 use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
+use crate::config::Settings;
 use crate::keeper::KEEP_OUTPUT_FOR;
-use crate::os::limits;
+use crate::keeper::client::KeeperClient;
 use crate::os::paths::ServerPaths;
+use crate::os::{limits, lock};
 use crate::protocol::{
     ApiError, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings, Target,
     restarting,

@@ -7,10 +7,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::Registry;
+use crate::keeper::client::Kept;
 use crate::keeper::{Held, Stage};
 use crate::protocol::{Close, Instance, SessionInfo};
 use crate::server::journal::history::{self, Record};
-use crate::server::keeper_client::Kept;
 use crate::server::session::Recovered;
 use crate::server::stored::{SessionRecord, StoredInfo};
 use crate::server::transport::Transport;

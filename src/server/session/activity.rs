@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::config::{COMMAND, LOCAL};
+use crate::os::blocking::PROCESSES;
 use crate::os::process;
 use crate::protocol::{Activity, Offset, SessionInfo, ShellOptions, printable};
-use crate::server::blocking::PROCESSES;
-use crate::server::config::{COMMAND, LOCAL};
 use crate::server::output::{Announced, Output, ShellStage};
 use crate::server::transport::{Foreground, program};
 use crate::term::{PlainText, Scanner};

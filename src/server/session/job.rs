@@ -5,7 +5,7 @@ use regex::Regex;
 
 use super::request::{CaptureRequest, Extent};
 use crate::protocol::{Capture, Fit, Offset, Size};
-use crate::server::output::{AskedQuery, Eviction, Output, Replay, TextReader};
+use crate::server::output::{AskedQuery, Eviction, Output, Replay, Snapshot, TextReader};
 use crate::term::emulator::pause;
 
 /// A match may be spread over this much text, however many reads that took.
@@ -111,15 +111,15 @@ impl Job {
                 Done::Searched(search, found)
             }
             JobKind::Answer(queries) => {
-                let (mut snapshot, mut answers) = (output.open().await, String::new());
+                let (mut snapshot, mut answers) = (Snapshot::open(output).await, String::new());
                 for asked in queries {
                     answers += &snapshot.answer(asked).await;
                 }
                 Done::Answers(answers)
             }
-            JobKind::Evict => Done::Evicted(output.open().await.prepare_eviction().await),
+            JobKind::Evict => Done::Evicted(Snapshot::open(output).await.prepare_eviction().await),
             JobKind::ForgetScreen => {
-                output.open().await.forget_screen();
+                Snapshot::open(output).await.forget_screen();
                 Done::ScreenForgotten
             }
         }
@@ -129,7 +129,7 @@ impl Job {
 async fn replay(output: Output, request: ReplayRequest) -> Done {
     let ReplayRequest { kind, size: window, resume, repaint, whole, fit, shown_size } = request;
     let (size, kept) = (output.size(), output.start()..=output.end());
-    let mut snapshot = output.open().await;
+    let mut snapshot = Snapshot::open(output).await;
     if kind == ReplayKind::Bare {
         let resume = resume.filter(|offset| kept.contains(offset));
         let from = resume.unwrap_or(*kept.start());
@@ -162,7 +162,7 @@ async fn replay(output: Output, request: ReplayRequest) -> Done {
 async fn capture(output: Output, request: CaptureRequest) -> Capture {
     let (start, offset) = (output.start(), output.end());
     let CaptureRequest { extent, styled, .. } = request;
-    let open = || output.clone().open();
+    let open = || Snapshot::open(output.clone());
     let (text, truncated) = match extent {
         Extent::Screen => (open().await.screen_text(styled, false).await, false),
         Extent::History => {
@@ -208,7 +208,7 @@ impl Search {
         if !screen_too {
             return None;
         }
-        let screen = output.open().await.screen_text(false, true).await;
+        let screen = Snapshot::open(output).await.screen_text(false, true).await;
         self.pattern.find(&screen).map(|found| found.as_str().into())
     }
 

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::activity::{Glance, Signs};
+use crate::os::lock;
 use crate::protocol::{Close, Instance, LinkReport, SessionInfo, State, Timestamp, printable};
-use crate::server::lock::lock;
 use crate::server::output::Output;
 
 /// What the task publishes, so that `ls` never waits for a busy session.

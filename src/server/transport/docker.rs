@@ -6,7 +6,7 @@ use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
 use super::route::{ShellRequest, words};
-use crate::server::config::{DOCKER, Kind};
+use crate::config::{DOCKER, Kind};
 use crate::server::environment::Environment;
 
 /// Docker's detach keys cannot be turned off, and it holds back their first key until the next

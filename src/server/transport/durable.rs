@@ -16,11 +16,11 @@ use crate::durable::{
     self, Dialer, FromBridge, HANG_UP_WITHIN, Holder, Outcome, PLAN_VARIABLE, Plan, Task, ToBridge,
 };
 use crate::keeper::{Command, Wire};
+use crate::os::blocking::DIRECTORIES;
 use crate::os::descriptor::Descriptor;
 use crate::os::process::{ExitStatus, signal_name};
 use crate::os::{random_hex, socket};
 use crate::protocol::{Close, Reason, short_duration};
-use crate::server::blocking::DIRECTORIES;
 use crate::server::environment::{Environment, own_program};
 
 /// A bridge answers sooner, unless it is suspended.

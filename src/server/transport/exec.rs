@@ -16,11 +16,11 @@ use super::route::{
     Quirks, Route, ShellRequest, Start, TransportExit, failed_start, left_running, words,
 };
 use super::script::{self, STARTED_FUNCTION, start_script, word};
+use crate::config::Kind;
 use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, ShellOptions};
-use crate::server::config::Kind;
 use crate::server::environment::Environment;
 
 /// How long a container may be shown as running though it cannot be entered.

@@ -7,8 +7,8 @@ use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
 use super::route::{Quirks, ShellRequest, words};
+use crate::config::{KUBE, Kind};
 use crate::protocol::{PodAddress, check_container};
-use crate::server::config::{KUBE, Kind};
 use crate::server::environment::Environment;
 
 const CONTAINER_OPTIONS: [&str; 2] = ["-c", "--container"];

@@ -4,10 +4,10 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::keeper::client::{KeeperClient, Kept, SpawnFailure};
 use crate::keeper::{Command, Held};
-use crate::server::blocking::{FORKS, WorkError};
+use crate::os::blocking::{FORKS, WorkError};
 use crate::server::environment::Environment;
-use crate::server::keeper_client::{KeeperClient, Kept, SpawnFailure};
 use crate::server::pty::{NewTerminal, Pty};
 
 /// The `sysctl` setting for the number of terminals.

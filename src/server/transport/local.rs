@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::launch::{Launch, SpawnError};
 use super::route::{Route, ShellRequest, TransportExit};
 use super::script;
+use crate::config::{COMMAND, Kind, LOCAL};
+use crate::os::blocking::DIRECTORIES;
 use crate::os::process::ExitStatus;
 use crate::protocol::Close;
-use crate::server::blocking::DIRECTORIES;
-use crate::server::config::{COMMAND, Kind, LOCAL};
 use crate::server::environment::Environment;
 
 /// The route to a local shell.

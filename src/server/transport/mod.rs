@@ -1,14 +1,13 @@
 //! How a shell gets into a box. Each kind of box is a [`route::Route`], listed in [`kinds`]; a
 //! [`Transport`] is one of them, with how far its start has got.
 
+mod any_route;
 mod docker;
 mod durable;
 mod exec;
-mod farewell;
 mod foreground;
 mod handshake;
 mod helper;
-mod kinds;
 mod kube;
 mod launch;
 mod local;
@@ -25,23 +24,23 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
+use any_route::AnyRoute;
 pub use durable::{BridgeLine, Durable};
-pub use farewell::farewell_start;
 use foreground::switches_user;
 pub use foreground::{Foreground, Machine, is_interactive_shell, program};
 use handshake::{Arrival, Greeted, Greeting};
-use kinds::AnyRoute;
 pub use launch::{Launch, SpawnError, spawn_aside};
 pub use route::{DurableRequest, ShellRequest};
 use route::{Quirks, Start, TransportExit, failed_start};
+pub use ssh::close_line::farewell_start;
 pub use ssh::{SHIELD_FLAG, shield};
 
-use super::blocking::{DIRECTORIES, PROCESSES};
-use super::config::{Kind, LOCAL};
 use super::environment::Environment;
 use super::pty::LineMode;
+use crate::config::{Kind, LOCAL};
 use crate::durable::{BOOTSTRAP, Task};
 use crate::keeper::Command;
+use crate::os::blocking::{DIRECTORIES, PROCESSES};
 use crate::os::process::{self, ExitStatus, signal_name};
 use crate::protocol::{BoxInfo, Close, Reason};
 

@@ -7,7 +7,7 @@ use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
 use super::route::{Quirks, ShellRequest, words};
-use crate::server::config::{Kind, PODMAN};
+use crate::config::{Kind, PODMAN};
 use crate::server::environment::Environment;
 
 /// The options of `exec`. All others go before it.

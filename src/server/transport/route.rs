@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::handshake::Arrival;
 use super::launch::{Launch, SpawnError};
+use crate::config::{BoxDefinition, Kind};
 use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close, Instance, Reason, ShellOptions, Size};
-use crate::server::config::{BoxDefinition, Kind};
 use crate::server::environment::Environment;
 
 /// How many lines of a transport's last output go into a close message.

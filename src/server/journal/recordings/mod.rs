@@ -16,9 +16,9 @@ pub use store::Store;
 use tape::{Tape, Totals};
 
 use super::queue::Queue;
+use crate::os::lock;
 use crate::os::memory::Memory;
 use crate::protocol::Instance;
-use crate::server::lock::lock;
 use crate::server::output::Output;
 use crate::server::session::SharedStatus;
 

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::file::Header;
+use crate::config::RecordingLimits;
 use crate::protocol::{Instance, RecordingInfo, Timestamp};
-use crate::server::config::RecordingLimits;
 
 const EXTENSION: &str = ".cast";
 const INSTANCE_LEN: usize = 16;

@@ -7,9 +7,9 @@ use std::time::SystemTime;
 
 use super::file::{Failure, Header, Piece, RecordingFile};
 use super::store::Store;
+use crate::os::lock;
 use crate::os::memory::Memory;
 use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};
-use crate::server::lock::lock;
 use crate::server::output::Output;
 use crate::term::cut_character_len;
 

@@ -19,6 +19,7 @@ mod clients;
 mod event;
 mod input;
 mod input_log;
+mod job_queue;
 mod life;
 mod orphan;
 mod outage;
@@ -28,7 +29,6 @@ mod shared;
 mod tests;
 mod timers;
 mod waits;
-mod work;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -39,6 +39,7 @@ pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId
 use input::{Input, Typing};
 pub use input_log::SavedInput;
 use input_log::{InputContext, InputLog, OpenQueries};
+use job_queue::{Task, Work};
 use life::Life;
 pub use life::{Stage, StartSign};
 use orphan::Orphan;
@@ -48,11 +49,11 @@ use runs::Runs;
 use shared::Shared;
 use timers::{Timer, Timers};
 use waits::Waits;
-use work::{Task, Work};
 
 use super::job::{Done, Job, JobKind};
 use super::request::{CaptureRequest, Extent, Request, Response, RunRequest, SendRequest};
 use super::status::Status;
+use crate::config::Limits;
 use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 use crate::os::memory::{Memory, Ring, Word};
 use crate::protocol::{
@@ -60,8 +61,7 @@ use crate::protocol::{
     PROTOCOL_VERSION, Pixels, Sent, SessionChange, SessionInfo, Size, Timestamp, bad_request,
     internal_error, restarting,
 };
-use crate::server::config::Limits;
-use crate::server::output::Output;
+use crate::server::output::{Output, guess_answer};
 use crate::term::{CTRL_C, SIZE_REPORT};
 
 /// Terminals, waits and runs on one session. Each adds to the cost of every batch of its output.
@@ -682,7 +682,7 @@ impl Core {
             }
             Task::Answer(queries) => queries
                 .iter()
-                .for_each(|asked| shared.input.answer(&shared.output.guess_answer(asked.query))),
+                .for_each(|asked| shared.input.answer(&guess_answer(&shared.output, asked.query))),
             Task::Evict => shared.output.evict_unread(),
             Task::ForgetScreen => {}
         }

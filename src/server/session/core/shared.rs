@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use super::event::{Effect, RequestId};
 use super::input::{Input, Typing};
+use super::job_queue::Work;
 use super::outage::Outage;
-use super::work::Work;
 use crate::protocol::{ApiError, EventKind, LinkReport, LinkState, Offset};
 use crate::server::output::Output;
 use crate::server::session::request::Response;

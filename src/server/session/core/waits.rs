@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::event::RequestId;
+use super::job_queue::Task;
 use super::shared::Shared;
-use super::work::Task;
 use crate::protocol::{ApiError, Close, Offset, WaitReport, Waited};
 use crate::server::output::Output;
 use crate::server::session::job::{JobKind, Search};

@@ -5,11 +5,11 @@
 
 mod fault;
 mod health_check;
+mod job_runner;
 mod link_watch;
 mod mailbox;
 mod pace;
 mod publisher;
-mod runner;
 mod saver;
 mod setup;
 mod shell;
@@ -25,10 +25,10 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::Message;
 use tracing::Instrument;
 
+use job_runner::Runner;
 use mailbox::Mailbox;
 use pace::Pace;
 use publisher::Publisher;
-use runner::Runner;
 use saver::Saver;
 use setup::new_core;
 pub use setup::{Host, Recovered};
@@ -38,10 +38,10 @@ use super::core::{ClientId, Core, Effect, Event, Goodbye, Incoming, Now, Request
 use super::request::Request;
 use super::socket::{Flushed, Socket};
 use super::{Command, MAX_COMMANDS, SessionEvent};
+use crate::config::Limits;
 use crate::durable::ToBridge;
 use crate::os::alarm::Alarm;
 use crate::protocol::{Close, EventKind, LinkState, MAX_FRAME, Reason, internal_error};
-use crate::server::config::Limits;
 use crate::server::transport::Progress;
 
 const MAX_ROUNDS_PER_TURN: usize = 4;

@@ -5,10 +5,10 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::keeper::client::Kept;
 use crate::os::memory::{Memory, Word};
 use crate::os::monotonic_millis;
 use crate::protocol::{Keep, KeepRule, SessionInfo, Timestamp};
-use crate::server::keeper_client::Kept;
 use crate::server::session::core::{Core, Now, Saved, TimeLeft};
 use crate::server::stored::{SessionRecord, StoredKeep};
 

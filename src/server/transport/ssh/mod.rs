@@ -1,5 +1,6 @@
 //! `ssh -tt`. Ending the ssh process hangs up the remote shell.
 
+pub mod close_line;
 mod config;
 mod sharing;
 
@@ -14,11 +15,11 @@ use super::helper;
 use super::launch::{Launch, SpawnError};
 use super::route::{Quirks, Route, ShellRequest, Start, TransportExit, failed_start, words};
 use super::script::{self, start_script, word};
+use crate::config::{Kind, SSH};
 use crate::durable::Dialer;
+use crate::os::blocking::FILES;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
-use crate::server::blocking::FILES;
-use crate::server::config::{Kind, SSH};
 use crate::server::environment::Environment;
 
 /// ssh's status for its own failures, which a shell can exit with too.

@@ -11,8 +11,8 @@ use crate::protocol::{
 use crate::server::output::Output;
 use crate::server::session::ClientIdentity;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
+use crate::server::session::core::job_queue::Task;
 use crate::server::session::core::shared::Shared;
-use crate::server::session::core::work::Task;
 use crate::server::stored::StoredCount;
 use crate::term::LineNotice;
 

@@ -13,8 +13,8 @@ pub use client::InputCount;
 use client::{Client, Counter, Role};
 
 use super::event::{ClientId, Effect, Goodbye, Incoming, Join, Now, Transmit};
+use super::job_queue::Task;
 use super::shared::Shared;
-use super::work::Task;
 use crate::protocol::{
     ApiError, ClientInfo, ClientMessage, Close, ErrorCode, EventKind, Hello, InputOffset,
     InputState, Instance, MAX_ANSWER, Pixels, ServerMessage, Size, TerminalRequest, bad_request,

@@ -1,17 +1,17 @@
 //! Scripts that are run in the shell, one at a time, in the order in which they came.
 
+mod exchange;
+mod progress;
 mod readiness;
-mod run;
-mod turn;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use exchange::{KnownShell, SavedTurn, Turn};
+use progress::{CallerState, Ending, Run, SavedRun};
 use readiness::{Readiness, Ready, WaitReason};
-use run::{CallerState, Ending, Run, SavedRun};
-use turn::{KnownShell, SavedTurn, Turn};
 
 use super::event::{Now, RequestId};
 use super::life::Stage;

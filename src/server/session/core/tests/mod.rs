@@ -11,12 +11,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::*;
+use crate::config::Limits;
 use crate::os::memory::Memory;
 use crate::protocol::{
     Actor, ApiError, Close, ErrorCode, Keep, KeepRule, LinkState, SessionInfo, Size,
     TerminalRequest, Waited,
 };
-use crate::server::config::Limits;
 use crate::server::output::Output;
 use crate::server::session::ClientIdentity;
 use crate::server::session::job::Job;

@@ -10,14 +10,14 @@ use bytesize::ByteSize;
 use tokio::sync::watch;
 
 use super::Registry;
+use crate::config::{BoxDefinition, KINDS};
+use crate::os::blocking::{FILES, FORKS};
 use crate::os::{limits, random_hex};
 use crate::protocol::{
     Activity, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, KeepRule, Labels,
     LinkState, Pixels, Reason, SessionChange, SessionInfo, ShellOptions, Size, State, Surroundings,
     Target, Timestamp, bad_request, check_env_name, check_labels,
 };
-use crate::server::blocking::{FILES, FORKS};
-use crate::server::config::{BoxDefinition, KINDS};
 use crate::server::environment::Environment;
 use crate::server::pty::NewTerminal;
 use crate::server::session::{Handle, Session, SessionEvent};

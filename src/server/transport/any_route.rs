@@ -11,10 +11,10 @@ use super::handshake::Arrival;
 use super::launch::{Launch, SpawnError};
 use super::route::{Quirks, Route, ShellRequest, Start, TransportExit};
 use super::{docker, kube, local, podman, ssh};
+use crate::config::Kind;
 use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close};
-use crate::server::config::Kind;
 use crate::server::environment::Environment;
 
 /// Makes one type of all the routes, which can be stored, and passes each call on.

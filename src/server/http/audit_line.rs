@@ -3,10 +3,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::os::lock;
 use crate::protocol::{ErrorCode, Instance, Target};
 use crate::server::auth::Action;
 use crate::server::journal::audit::{Audit, Entry};
-use crate::server::lock::lock;
 
 /// It does nothing if there is no audit log.
 #[derive(Clone)]

@@ -22,13 +22,12 @@ use tokio::io::Interest;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
-use super::blocking::DIRECTORIES;
-use super::environment::NOT_INHERITED;
-use super::lock::lock;
-use crate::keeper::{self, Command, Held, Stage, ToKeeper, ToServer, VERSION, Wire};
+use super::{Command, Held, Stage, ToKeeper, ToServer, VERSION, Wire};
+use crate::keeper;
+use crate::os::blocking::DIRECTORIES;
 use crate::os::paths::{self, ServerPaths};
-use crate::os::process::{ExitStatus, Watch, pid_from, pid_number};
-use crate::os::{socket, sys};
+use crate::os::process::{ExitStatus, NOT_INHERITED, Watch, pid_from, pid_number};
+use crate::os::{lock, socket, sys};
 
 /// How long a stop waits for the keeper to exit.
 const QUIT_WITHIN: Duration = Duration::from_secs(1);

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::progress::{Ending, Run};
 use super::readiness::{Ready, WaitReason};
-use super::run::{Ending, Run};
 use crate::protocol::{Offset, RunId, STATUS_FAILURE};
 use crate::server::output::AskedQuery;
 use crate::server::session::core::event::Now;

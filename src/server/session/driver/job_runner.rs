@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::fault;
+use crate::os::blocking::{LONG_JOBS, NEW_JOBS};
 use crate::os::sys;
-use crate::server::blocking::{LONG_JOBS, NEW_JOBS};
 use crate::server::session::job::{Done, Job};
 use crate::term::emulator::step;
 
