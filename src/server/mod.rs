@@ -226,7 +226,7 @@ async fn serve(
     let journal = Journal::start(log.clone(), history, counters.into(), settings, paths, full)?;
     let registry =
         Registry::new(startup.settings, startup.paths, journal, keeper_client, startup.background);
-    registry.recover(past, sessions).await;
+    registry::recover(&registry, past, sessions).await;
     registry.journal.recordings.keep_sweeping();
     tokio::spawn(registry.clone().end_when_full(full_recordings));
     let (restart, mut restarts_asked) = mpsc::channel(1);
@@ -308,7 +308,7 @@ async fn stop(app: &App, durables: DurableShells) {
         .partition(|handle| durables == DurableShells::Leave && registry.can_leave(handle));
     let close = Close::new(Reason::ServerStopped, "the server was stopped");
     let ended = Registry::end(&live, Close { actor: app.stopped_by.get().cloned(), ..close });
-    let ended = async { tokio::join!(ended, registry.leave(&left)) };
+    let ended = async { tokio::join!(ended, registry::leave(registry, &left)) };
     if timeout(SHELLS_END_WITHIN, ended).await.is_err() {
         tracing::warn!(
             sessions = registry.all_live().len().saturating_sub(left.len()),

@@ -11,7 +11,7 @@ use crate::protocol::{
     ShellOptions, Surroundings, Target,
 };
 use crate::server::auth::{Action, Place, Rights, decide};
-use crate::server::registry::{StartRequest, Started};
+use crate::server::registry::{self, StartRequest, Started};
 use crate::server::session::Handle;
 
 /// A request's caller and action, with its line for the audit log.
@@ -107,7 +107,7 @@ impl RequestContext {
         let check = |kind: &str| self.check_start(Place { name: &name, kind: Some(kind) }, &shell);
         self.trace.set_target(&request.target);
         self.trace.begin(None).await;
-        let started = self.app.registry.start(request, check).await;
+        let started = registry::start(&self.app.registry, request, check).await;
         self.trace.end(started.as_ref().err().map(|error| error.code));
         if let Ok(started) = &started {
             self.trace.edit(|entry| entry.instance = Some(started.handle.instance.clone()));

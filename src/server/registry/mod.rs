@@ -16,23 +16,25 @@ use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
 use durable::Durables;
+pub use durable::leave;
 use index::{Bound, Ended, Index, MAX_UNSEEN};
-pub use recover::Past;
-pub use spawn::{StartRequest, Started};
+pub use recover::{Past, recover};
+pub use spawn::{StartRequest, Started, start};
 
 use super::agents::Agents;
 use super::environment::Environment;
 use super::journal::history::Record;
 use super::journal::{Full, Journal};
 use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
-use crate::config::Settings;
+use crate::config::{BoxDefinition, Settings};
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::keeper::client::KeeperClient;
+use crate::os::blocking::FILES;
 use crate::os::paths::ServerPaths;
 use crate::os::{limits, lock};
 use crate::protocol::{
-    ApiError, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings, Target,
-    restarting,
+    ApiError, BoxName, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings,
+    Target, restarting,
 };
 
 /// How long a stop or a restart waits for a fork.
@@ -80,7 +82,7 @@ impl Observer for Registry {
                 self.trim_outputs();
                 if let Some(transport) = self.durables.get(&info.instance) {
                     self.journal.report_close(&info);
-                    return self.close_durable(info, transport);
+                    return durable::close_durable(&self, info, transport);
                 }
                 self.agents.forget(info.instance);
             }
@@ -152,6 +154,20 @@ impl Registry {
             tokio::spawn(sleep(KEEP_OUTPUT_FOR).map(move |()| registry.index().trim(bound)));
         let mut next_trim = lock(&self.next_trim);
         next_trim.replace(later.abort_handle()).inspect(AbortHandle::abort);
+    }
+
+    /// A box that its name describes is found whatever state the config's disk is in.
+    pub async fn find_box(&self, name: &str) -> Result<BoxDefinition, ApiError> {
+        let (config, name) = (self.settings.config.clone(), name.to_owned());
+        match BoxName::parse(&name)? {
+            BoxName::Configured => FILES.read("the config", move || config.find_box(&name)).await?,
+            _ => config.find_box(&name),
+        }
+    }
+
+    /// True if its shell can be left running in its box, and nobody has asked for it to end.
+    pub fn can_leave(&self, handle: &Handle) -> bool {
+        self.durables.get(&handle.instance).is_some() && !handle.status.lock().is_ending
     }
 
     pub fn live(&self, target: &Target) -> Option<Handle> {

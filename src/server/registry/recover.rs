@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::Registry;
+use super::{Registry, durable, spawn};
 use crate::keeper::client::Kept;
 use crate::keeper::{Held, Stage};
 use crate::protocol::{Close, Instance, SessionInfo};
@@ -25,147 +25,145 @@ pub enum Past {
     History(Vec<Record>),
 }
 
-impl Registry {
-    pub async fn recover(self: &Arc<Self>, past: Past, holds: Vec<(Held, Kept)>) {
-        let held = holds.iter().map(|(held, _)| Instance(held.hold.id.clone())).collect();
-        let recovered: Vec<_> =
-            holds.into_iter().filter_map(|(held, kept)| self.revive(held, kept)).collect();
-        for Recovered { handle, transport, .. } in &recovered {
-            self.durables.add(&handle.instance, transport.as_ref());
-        }
-        let mut to_pick_up = Vec::new();
-        let closes = match past {
-            Past::Restart(closes) => closes,
-            Past::History(mut records) => {
-                self.agents.forget_all_but(&held);
-                self.complete_history(&records, &recovered);
-                let has_no_bridge = |record: &mut Record| {
-                    record.is_durable()
-                        && !record.session.has_ended()
-                        && !held.contains(&record.session.instance())
-                };
-                to_pick_up.extend(records.extract_if(.., has_no_bridge));
-                self.closes_in(records, &held)
-            }
-        };
-        for Record { session, transport, .. } in &to_pick_up {
-            self.durables.add(&session.instance(), transport.as_ref());
-        }
-        self.list_all(closes, recovered);
-        tokio::spawn(self.clone().resume_left_shells());
-        let pick_ups = to_pick_up
-            .into_iter()
-            .map(|record| tokio::spawn(self.clone().pick_up_or_close(record)));
-        let _ = tokio::time::timeout(PICK_UPS_WITHIN, join_all(pick_ups)).await;
+pub async fn recover(registry: &Arc<Registry>, past: Past, holds: Vec<(Held, Kept)>) {
+    let held = holds.iter().map(|(held, _)| Instance(held.hold.id.clone())).collect();
+    let recovered: Vec<_> =
+        holds.into_iter().filter_map(|(held, kept)| revive(registry, held, kept)).collect();
+    for Recovered { handle, transport, .. } in &recovered {
+        registry.durables.add(&handle.instance, transport.as_ref());
     }
-
-    async fn pick_up_or_close(self: Arc<Self>, Record { session, transport, .. }: Record) {
-        let Some(transport) = transport else { return };
-        if !self.pick_up(session.clone().into(), &transport).await {
-            let mut info = history::crashed(session.into());
-            let more = "it could not be picked up again, so its shell will be hung up";
-            info.close = info.close.map(|close| Close { left_running: true, ..close.and(more) });
-            self.index().add(info.clone(), None);
-            self.journal.report_close(&info);
-            self.close_durable(info, transport);
-        }
-    }
-
-    /// A crash can cost the history a start, the pid in a container, or a close.
-    fn complete_history(&self, records: &[Record], recovered: &[Recovered]) {
-        let records: HashMap<_, _> =
-            records.iter().map(|record| (record.session.instance(), record)).collect();
-        for Recovered { handle, transport, .. } in recovered {
-            let is_complete = |record: &&Record| match &record.transport {
-                Some(_) if record.session.has_ended() => true,
-                Some(recorded) => transport.is_some() && !recorded.awaits_pid(),
-                None => true,
+    let mut to_pick_up = Vec::new();
+    let closes = match past {
+        Past::Restart(closes) => closes,
+        Past::History(mut records) => {
+            registry.agents.forget_all_but(&held);
+            complete_history(registry, &records, &recovered);
+            let has_no_bridge = |record: &mut Record| {
+                record.is_durable()
+                    && !record.session.has_ended()
+                    && !held.contains(&record.session.instance())
             };
-            let (record, info) = (records.get(&handle.instance), handle.info());
-            if !record.is_some_and(is_complete) {
-                let is_left = info.close.as_ref().is_some_and(|close| close.left_running);
-                let left = record.filter(|record| is_left && record.is_durable());
-                let transport = transport.clone().or_else(|| left?.transport.clone());
-                self.journal.store(Record::new(info, transport));
-            }
+            to_pick_up.extend(records.extract_if(.., has_no_bridge));
+            closes_in(registry, records, &held)
         }
+    };
+    for Record { session, transport, .. } in &to_pick_up {
+        registry.durables.add(&session.instance(), transport.as_ref());
     }
+    list_all(registry, closes, recovered);
+    tokio::spawn(durable::resume_left_shells(registry.clone()));
+    let pick_ups = to_pick_up
+        .into_iter()
+        .map(|record| tokio::spawn(pick_up_or_close(registry.clone(), record)));
+    let _ = tokio::time::timeout(PICK_UPS_WITHIN, join_all(pick_ups)).await;
+}
 
-    /// Oldest first. A session that has not ended, and that no keeper holds, ends now.
-    fn closes_in(
-        self: &Arc<Self>,
-        records: Vec<Record>,
-        held: &HashSet<Instance>,
-    ) -> Vec<StoredInfo> {
-        let (ended, open): (Vec<_>, Vec<_>) =
-            records.into_iter().partition(|record| record.session.has_ended());
-        let lost = open.into_iter().filter(|record| !held.contains(&record.session.instance()));
-        let crashed =
-            lost.map(|record| self.close_crashed(record.session.into(), record.transport).into());
-        ended.into_iter().map(|record| record.session).chain(crashed).collect()
+async fn pick_up_or_close(registry: Arc<Registry>, Record { session, transport, .. }: Record) {
+    let Some(transport) = transport else { return };
+    if !spawn::pick_up(&registry, session.clone().into(), &transport).await {
+        let mut info = history::crashed(session.into());
+        let more = "it could not be picked up again, so its shell will be hung up";
+        info.close = info.close.map(|close| Close { left_running: true, ..close.and(more) });
+        registry.index().add(info.clone(), None);
+        registry.journal.report_close(&info);
+        durable::close_durable(&registry, info, transport);
     }
+}
 
-    fn revive(self: &Arc<Self>, held: Held, kept: Kept) -> Option<Recovered> {
-        // A restart came before its fork.
-        if (held.hold.pid, held.hold.stage) == (None, Stage::Open) {
-            kept.release();
-            return None;
-        }
-        let unreadable = |error: &_| {
-            let (instance, pid) = (&held.hold.id, held.hold.pid);
-            tracing::error!(instance, pid, %error, "cannot read a session's record; its shell is left running");
+/// A crash can cost the history a start, the pid in a container, or a close.
+fn complete_history(registry: &Registry, records: &[Record], recovered: &[Recovered]) {
+    let records: HashMap<_, _> =
+        records.iter().map(|record| (record.session.instance(), record)).collect();
+    for Recovered { handle, transport, .. } in recovered {
+        let is_complete = |record: &&Record| match &record.transport {
+            Some(_) if record.session.has_ended() => true,
+            Some(recorded) => transport.is_some() && !recorded.awaits_pid(),
+            None => true,
         };
-        let record = SessionRecord::of(&held.hold).inspect_err(unreadable).ok()?;
-        Some(self.host().revive(record, held, kept))
+        let (record, info) = (records.get(&handle.instance), handle.info());
+        if !record.is_some_and(is_complete) {
+            let is_left = info.close.as_ref().is_some_and(|close| close.left_running);
+            let left = record.filter(|record| is_left && record.is_durable());
+            let transport = transport.clone().or_else(|| left?.transport.clone());
+            registry.journal.store(Record::new(info, transport));
+        }
     }
+}
 
-    fn close_crashed(
-        self: &Arc<Self>,
-        info: SessionInfo,
-        transport: Option<Transport>,
-    ) -> SessionInfo {
-        let (info, registry) = (history::crashed(info), self.clone());
-        self.journal.report_close(&info);
-        let mut recorded = info.clone();
-        // Stored only after the hang-up, so that another crash does not lose the shell.
-        tokio::spawn(async move {
-            if let Some((transport, close)) = transport.zip(recorded.close.clone()) {
-                recorded.close = Some(transport.hang_up(close).await);
+/// Oldest first. A session that has not ended, and that no keeper holds, ends now.
+fn closes_in(
+    registry: &Arc<Registry>,
+    records: Vec<Record>,
+    held: &HashSet<Instance>,
+) -> Vec<StoredInfo> {
+    let (ended, open): (Vec<_>, Vec<_>) =
+        records.into_iter().partition(|record| record.session.has_ended());
+    let lost = open.into_iter().filter(|record| !held.contains(&record.session.instance()));
+    let crashed =
+        lost.map(|record| close_crashed(registry, record.session.into(), record.transport).into());
+    ended.into_iter().map(|record| record.session).chain(crashed).collect()
+}
+
+fn revive(registry: &Arc<Registry>, held: Held, kept: Kept) -> Option<Recovered> {
+    // A restart came before its fork.
+    if (held.hold.pid, held.hold.stage) == (None, Stage::Open) {
+        kept.release();
+        return None;
+    }
+    let unreadable = |error: &_| {
+        let (instance, pid) = (&held.hold.id, held.hold.pid);
+        tracing::error!(instance, pid, %error, "cannot read a session's record; its shell is left running");
+    };
+    let record = SessionRecord::of(&held.hold).inspect_err(unreadable).ok()?;
+    Some(registry.host().revive(record, held, kept))
+}
+
+fn close_crashed(
+    registry: &Arc<Registry>,
+    info: SessionInfo,
+    transport: Option<Transport>,
+) -> SessionInfo {
+    let (info, registry) = (history::crashed(info), registry.clone());
+    registry.journal.report_close(&info);
+    let mut recorded = info.clone();
+    // Stored only after the hang-up, so that another crash does not lose the shell.
+    tokio::spawn(async move {
+        if let Some((transport, close)) = transport.zip(recorded.close.clone()) {
+            recorded.close = Some(transport.hang_up(close).await);
+        }
+        registry.index().amend(&recorded);
+        registry.journal.store(Record::new(recorded, None));
+    });
+    info
+}
+
+fn list_all(registry: &Arc<Registry>, closes: Vec<StoredInfo>, recovered: Vec<Recovered>) {
+    let mut recovered: HashMap<_, _> =
+        recovered.into_iter().map(|one| (one.handle.instance.clone(), one)).collect();
+    let (mut sessions, mut listed) = (Vec::new(), Vec::new());
+    let is_full = closes.len() >= history::MAX_REMEMBERED;
+    for close in closes {
+        match recovered.remove(&close.instance()) {
+            Some(Recovered { session, handle, .. }) if handle.info().close.is_some() => {
+                listed.push((handle.info(), Some(handle)));
+                sessions.push(session);
             }
-            registry.index().amend(&recorded);
-            registry.journal.store(Record::new(recorded, None));
-        });
-        info
-    }
-
-    fn list_all(self: &Arc<Self>, closes: Vec<StoredInfo>, recovered: Vec<Recovered>) {
-        let mut recovered: HashMap<_, _> =
-            recovered.into_iter().map(|one| (one.handle.instance.clone(), one)).collect();
-        let (mut sessions, mut listed) = (Vec::new(), Vec::new());
-        let is_full = closes.len() >= history::MAX_REMEMBERED;
-        for close in closes {
-            match recovered.remove(&close.instance()) {
-                Some(Recovered { session, handle, .. }) if handle.info().close.is_some() => {
-                    listed.push((handle.info(), Some(handle)));
-                    sessions.push(session);
-                }
-                // If it is held, the keeper had yet to be told of its end.
-                stale => {
-                    stale.inspect(|stale| stale.kept.release());
-                    listed.push((close.into(), None));
-                }
+            // If it is held, the keeper had yet to be told of its end.
+            stale => {
+                stale.inspect(|stale| stale.kept.release());
+                listed.push((close.into(), None));
             }
         }
-        let unlisted = recovered.len();
-        for Recovered { session, handle, .. } in recovered.into_values() {
-            listed.push((handle.info(), Some(handle)));
-            sessions.push(session);
-        }
-        // An output can be kept for longer than the history has its close.
-        listed.rotate_right(if is_full { unlisted } else { 0 });
-        listed.sort_by_key(|(info, _)| info.close.as_ref().map(|close| close.at));
-        listed.into_iter().for_each(|(info, handle)| self.index().add(info, handle));
-        self.trim_outputs();
-        sessions.into_iter().for_each(|session| session.spawn());
     }
+    let unlisted = recovered.len();
+    for Recovered { session, handle, .. } in recovered.into_values() {
+        listed.push((handle.info(), Some(handle)));
+        sessions.push(session);
+    }
+    // An output can be kept for longer than the history has its close.
+    listed.rotate_right(if is_full { unlisted } else { 0 });
+    listed.sort_by_key(|(info, _)| info.close.as_ref().map(|close| close.at));
+    listed.into_iter().for_each(|(info, handle)| registry.index().add(info, handle));
+    registry.trim_outputs();
+    sessions.into_iter().for_each(|session| session.spawn());
 }

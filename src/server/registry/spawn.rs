@@ -11,12 +11,12 @@ use tokio::sync::watch;
 
 use super::Registry;
 use crate::config::{BoxDefinition, KINDS};
-use crate::os::blocking::{FILES, FORKS};
+use crate::os::blocking::FORKS;
 use crate::os::{limits, random_hex};
 use crate::protocol::{
-    Activity, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Keep, KeepRule, Labels,
-    LinkState, Pixels, Reason, SessionChange, SessionInfo, ShellOptions, Size, State, Surroundings,
-    Target, Timestamp, bad_request, check_env_name, check_labels,
+    Activity, ApiError, Caller, Close, ErrorCode, Instance, Keep, KeepRule, Labels, LinkState,
+    Pixels, Reason, SessionChange, SessionInfo, ShellOptions, Size, State, Surroundings, Target,
+    Timestamp, bad_request, check_env_name, check_labels,
 };
 use crate::server::environment::Environment;
 use crate::server::pty::NewTerminal;
@@ -93,250 +93,239 @@ impl Drop for Reservation {
     }
 }
 
-impl Registry {
-    /// A shell that cannot come up gives a session that has already ended with `start_failed`.
-    /// `check` is given the kind of its box, and may refuse.
-    pub async fn start(
-        self: &Arc<Self>,
-        request: StartRequest,
-        check: impl Fn(&str) -> Result<(), ApiError>,
-    ) -> Result<Started, ApiError> {
-        let StartRequest { target, shell, size, pixels, caller, surroundings } = request;
-        check_options(&shell, self.settings.max_buffer)?;
-        self.check_start(&target)?;
-        let definition = self.find_box(&target.box_name).await?;
-        check(definition.kind.name)?;
-        let rule = KeepRule::new(SessionChange {
-            keep: shell.keep.or(definition.keep).or(self.settings.orphan_timeout),
-            keep_while_busy: (shell.keep_while_busy.or(definition.keep_while_busy))
-                .or(self.settings.keep_while_busy),
-        });
-        let size = size.unwrap_or(Size::DEFAULT).within(self.settings.limits.size);
-        let mut info = self.describe(&target, definition.kind.name, size, rule);
-        let durable = self.durable_request(&shell, &definition)?;
-        info.command.clone_from(&shell.cmd);
-        info.labels.clone_from(&shell.labels);
-        info.buffer_capacity = shell.buffer.map_or(self.settings.buffer, |size| size.0);
-        info.recorded = shell.record || definition.record.unwrap_or(self.settings.record);
-        info.setup = shell.clone().into();
-        info.link = durable.as_ref().map(|_| LinkState::Down);
+/// A shell that cannot come up gives a session that has already ended with `start_failed`.
+/// `check` is given the kind of its box, and may refuse.
+pub async fn start(
+    registry: &Arc<Registry>,
+    request: StartRequest,
+    check: impl Fn(&str) -> Result<(), ApiError>,
+) -> Result<Started, ApiError> {
+    let StartRequest { target, shell, size, pixels, caller, surroundings } = request;
+    check_options(&shell, registry.settings.max_buffer)?;
+    check_start(registry, &target)?;
+    let definition = registry.find_box(&target.box_name).await?;
+    check(definition.kind.name)?;
+    let rule = KeepRule::new(SessionChange {
+        keep: shell.keep.or(definition.keep).or(registry.settings.orphan_timeout),
+        keep_while_busy: (shell.keep_while_busy.or(definition.keep_while_busy))
+            .or(registry.settings.keep_while_busy),
+    });
+    let size = size.unwrap_or(Size::DEFAULT).within(registry.settings.limits.size);
+    let mut info = describe(registry, &target, definition.kind.name, size, rule);
+    let durable = durable_request(registry, &shell, &definition)?;
+    info.command.clone_from(&shell.cmd);
+    info.labels.clone_from(&shell.labels);
+    info.buffer_capacity = shell.buffer.map_or(registry.settings.buffer, |size| size.0);
+    info.recorded = shell.record || definition.record.unwrap_or(registry.settings.record);
+    info.setup = shell.clone().into();
+    info.link = durable.as_ref().map(|_| LinkState::Down);
 
-        let (instance, dir) = (info.instance.clone(), self.settings.config.dir().into());
-        let follows_agent = !transport::keeps_agent(definition.kind) || durable.is_some();
-        let env = self
-            .shell_environment(
-                &info,
-                self.environment_for(&surroundings),
-                caller.agent,
-                follows_agent,
-            )
-            .await;
-        let caller_dir = caller.dir.map(Into::into);
-        let request = ShellRequest {
-            instance: instance.clone(),
-            definition,
-            shell,
-            size,
-            env,
-            caller_dir,
-            durable,
-            dir,
-        };
-        let prepared = transport::prepare(request).await;
-        let terminal = NewTerminal { size, pixels, modes: surroundings.modes };
-        let (registry, name) = (self.clone(), Reservation::take(&self.reserved, target).await);
-        let started =
-            FORKS.run(move || registry.launch(&name, prepared, &terminal, info, rule.keep)).await?;
-        let started = started.inspect_err(|_| self.agents.forget(instance))?;
-        self.journal.await_records(START_RECORDED_WITHIN).await;
-        Ok(started)
+    let (instance, dir) = (info.instance.clone(), registry.settings.config.dir().into());
+    let follows_agent = !transport::keeps_agent(definition.kind) || durable.is_some();
+    let env = shell_environment(
+        registry,
+        &info,
+        registry.environment_for(&surroundings),
+        caller.agent,
+        follows_agent,
+    )
+    .await;
+    let caller_dir = caller.dir.map(Into::into);
+    let request = ShellRequest {
+        instance: instance.clone(),
+        definition,
+        shell,
+        size,
+        env,
+        caller_dir,
+        durable,
+        dir,
+    };
+    let prepared = transport::prepare(request).await;
+    let terminal = NewTerminal { size, pixels, modes: surroundings.modes };
+    let (owned, name) = (registry.clone(), Reservation::take(&registry.reserved, target).await);
+    let started = FORKS
+        .run(move || launch_session(&owned, &name, prepared, &terminal, info, rule.keep))
+        .await?;
+    let started = started.inspect_err(|_| registry.agents.forget(instance))?;
+    registry.journal.await_records(START_RECORDED_WITHIN).await;
+    Ok(started)
+}
+
+/// Starts a session on the holder of a durable one that has lost its bridge. False if it cannot.
+pub(super) async fn pick_up(
+    registry: &Arc<Registry>,
+    last: SessionInfo,
+    transport: &Transport,
+) -> bool {
+    let (target, rule) = (last.target(), last.keep_rule());
+    let name = Reservation::take(&registry.reserved, target.clone()).await;
+    let size = last.size().within(registry.settings.limits.size);
+    let fresh = describe(registry, &target, &last.transport, size, rule);
+    let info = SessionInfo {
+        instance: last.instance,
+        created_at: last.created_at,
+        link: Some(LinkState::Down),
+        recorded: last.recorded,
+        labels: last.labels,
+        buffer_capacity: last.buffer_capacity,
+        setup: last.setup,
+        ..fresh
+    };
+    let env = transport.env().into_owned();
+    // Even with no agent it gets a link, which whoever attaches then points at theirs.
+    let agent = env.get(AGENT_VARIABLE).is_none().then(|| "/dev/null".into());
+    let env = shell_environment(registry, &info, env, agent, true).await;
+    let Some((launch, transport)) = transport.pick_up(env) else { return false };
+    let prepared = Ok((Launch { shown: last.command, ..launch }, transport));
+    let terminal = NewTerminal { size, pixels: Pixels::default(), modes: Default::default() };
+    let owned = registry.clone();
+    matches!(
+        FORKS
+            .run(move || launch_session(&owned, &name, prepared, &terminal, info, rule.keep))
+            .await,
+        Ok(Ok(_))
+    )
+}
+
+/// The server's setting is only for the kinds of box that can be durable.
+fn durable_request(
+    registry: &Registry,
+    shell: &ShellOptions,
+    definition: &BoxDefinition,
+) -> Result<Option<DurableRequest>, ApiError> {
+    let can_be = definition.kind.can_be_durable();
+    match shell.durable.or(definition.durable).unwrap_or(registry.settings.durable && can_be) {
+        false => Ok(None),
+        true if can_be => Ok(Some(DurableRequest {
+            timeout: registry.settings.durable_timeout,
+            dir: registry.paths.bridges(),
+        })),
+        true => {
+            let kinds = KINDS.iter().filter(|kind| kind.can_be_durable()).map(|kind| kind.name);
+            let why = format!("a {} box cannot be durable", definition.kind.name);
+            Err(bad_request(why)
+                .hint(format!("these kinds can: {}", kinds.collect::<Vec<_>>().join(", "))))
+        }
     }
+}
 
-    /// Starts a session on the holder of a durable one that has lost its bridge. False if it cannot.
-    pub(super) async fn pick_up(
-        self: &Arc<Self>,
-        last: SessionInfo,
-        transport: &Transport,
-    ) -> bool {
-        let (target, rule) = (last.target(), last.keep_rule());
-        let name = Reservation::take(&self.reserved, target.clone()).await;
-        let size = last.size().within(self.settings.limits.size);
-        let fresh = self.describe(&target, &last.transport, size, rule);
-        let info = SessionInfo {
-            instance: last.instance,
-            created_at: last.created_at,
-            link: Some(LinkState::Down),
-            recorded: last.recorded,
-            labels: last.labels,
-            buffer_capacity: last.buffer_capacity,
-            setup: last.setup,
-            ..fresh
-        };
-        let env = transport.env().into_owned();
-        // Even with no agent it gets a link, which whoever attaches then points at theirs.
-        let agent = env.get(AGENT_VARIABLE).is_none().then(|| "/dev/null".into());
-        let env = self.shell_environment(&info, env, agent, true).await;
-        let Some((launch, transport)) = transport.pick_up(env) else { return false };
-        let prepared = Ok((Launch { shown: last.command, ..launch }, transport));
-        let terminal = NewTerminal { size, pixels: Pixels::default(), modes: Default::default() };
-        let registry = self.clone();
-        matches!(
-            FORKS.run(move || registry.launch(&name, prepared, &terminal, info, rule.keep)).await,
-            Ok(Ok(_))
-        )
+async fn shell_environment(
+    registry: &Registry,
+    info: &SessionInfo,
+    env: Environment,
+    agent: Option<String>,
+    follows_agent: bool,
+) -> Environment {
+    let env = env.with([
+        ("BOXTERM_SESSION", OsStr::new(&info.id)),
+        ("BOXTERM_INSTANCE", info.instance.0.as_ref()),
+        ("BOXTERM_SOCKET", registry.paths.socket.as_ref()),
+    ]);
+    let mut agent = agent.map(PathBuf::from).or_else(|| env.get(AGENT_VARIABLE).map(Into::into));
+    if let Some(agent) = agent.as_mut().filter(|_| follows_agent) {
+        registry.agents.link(&info.instance, agent).await;
     }
+    env.with(agent.map(|agent| (AGENT_VARIABLE, agent)))
+}
 
-    /// The server's setting is only for the kinds of box that can be durable.
-    fn durable_request(
-        &self,
-        shell: &ShellOptions,
-        definition: &BoxDefinition,
-    ) -> Result<Option<DurableRequest>, ApiError> {
-        let can_be = definition.kind.can_be_durable();
-        match shell.durable.or(definition.durable).unwrap_or(self.settings.durable && can_be) {
-            false => Ok(None),
-            true if can_be => Ok(Some(DurableRequest {
-                timeout: self.settings.durable_timeout,
-                dir: self.paths.bridges(),
-            })),
-            true => {
-                let kinds = KINDS.iter().filter(|kind| kind.can_be_durable()).map(|kind| kind.name);
-                let why = format!("a {} box cannot be durable", definition.kind.name);
-                Err(bad_request(why)
-                    .hint(format!("these kinds can: {}", kinds.collect::<Vec<_>>().join(", "))))
+fn launch_session(
+    registry: &Arc<Registry>,
+    name: &Reservation,
+    prepared: Result<(Launch, Transport), SpawnError>,
+    terminal: &NewTerminal,
+    mut info: SessionInfo,
+    keep: Keep,
+) -> Result<Started, ApiError> {
+    // Before the check, so that a restart either waits for this start or turns it away.
+    let starting = registry.starting.subscribe();
+    check_start(registry, &name.target)?;
+    let ready = prepared.inspect(|(launch, _)| info.command.clone_from(&launch.shown));
+    let warning = ready.as_ref().ok().and_then(|(launch, _)| launch.warning.clone());
+    let mut transport = ready.as_ref().ok().map(|(_, transport)| transport.clone());
+    let (session, handle) =
+        match ready.and_then(|ready| registry.host().start(info.clone(), keep, terminal, ready)) {
+            Ok(started) => started,
+            Err(SpawnError::Command(why)) => {
+                transport = None;
+                registry.host().fail(info, keep, Close::new(Reason::StartFailed, &why))
             }
-        }
-    }
+            Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
+        };
+    registry.index().add(handle.info(), Some(handle.clone()));
+    registry.durables.add(&handle.instance, transport.as_ref());
+    registry.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
+    Ok(Started { handle, warning, session: Some(Box::new(session)), _starting: starting })
+}
 
-    async fn shell_environment(
-        &self,
-        info: &SessionInfo,
-        env: Environment,
-        agent: Option<String>,
-        follows_agent: bool,
-    ) -> Environment {
-        let env = env.with([
-            ("BOXTERM_SESSION", OsStr::new(&info.id)),
-            ("BOXTERM_INSTANCE", info.instance.0.as_ref()),
-            ("BOXTERM_SOCKET", self.paths.socket.as_ref()),
-        ]);
-        let mut agent =
-            agent.map(PathBuf::from).or_else(|| env.get(AGENT_VARIABLE).map(Into::into));
-        if let Some(agent) = agent.as_mut().filter(|_| follows_agent) {
-            self.agents.link(&info.instance, agent).await;
-        }
-        env.with(agent.map(|agent| (AGENT_VARIABLE, agent)))
+fn check_start(registry: &Registry, target: &Target) -> Result<(), ApiError> {
+    registry.check_open()?;
+    let (index, limit) = (registry.index(), registry.settings.limits.sessions);
+    if index.live().contains_key(target) {
+        let why = format!("{target} is already running");
+        return Err(ErrorCode::SessionExists
+            .because(why)
+            .hint("attach to it, or choose another name"));
     }
-
-    /// A box that its name describes is found whatever state the config's disk is in.
-    pub async fn find_box(&self, name: &str) -> Result<BoxDefinition, ApiError> {
-        let (config, name) = (self.settings.config.clone(), name.to_owned());
-        match BoxName::parse(&name)? {
-            BoxName::Configured => FILES.read("the config", move || config.find_box(&name)).await?,
-            _ => config.find_box(&name),
-        }
+    if index.live().len() >= limit {
+        let why = format!("the server has its limit of {limit} sessions");
+        return Err(ErrorCode::LimitReached.because(why).hint("end one, or raise --max-sessions"));
     }
-
-    fn launch(
-        self: &Arc<Self>,
-        name: &Reservation,
-        prepared: Result<(Launch, Transport), SpawnError>,
-        terminal: &NewTerminal,
-        mut info: SessionInfo,
-        keep: Keep,
-    ) -> Result<Started, ApiError> {
-        // Before the check, so that a restart either waits for this start or turns it away.
-        let starting = self.starting.subscribe();
-        self.check_start(&name.target)?;
-        let ready = prepared.inspect(|(launch, _)| info.command.clone_from(&launch.shown));
-        let warning = ready.as_ref().ok().and_then(|(launch, _)| launch.warning.clone());
-        let mut transport = ready.as_ref().ok().map(|(_, transport)| transport.clone());
-        let (session, handle) =
-            match ready.and_then(|ready| self.host().start(info.clone(), keep, terminal, ready)) {
-                Ok(started) => started,
-                Err(SpawnError::Command(why)) => {
-                    transport = None;
-                    self.host().fail(info, keep, Close::new(Reason::StartFailed, &why))
-                }
-                Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
-            };
-        self.index().add(handle.info(), Some(handle.clone()));
-        self.durables.add(&handle.instance, transport.as_ref());
-        self.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
-        Ok(Started { handle, warning, session: Some(Box::new(session)), _starting: starting })
+    let (live, ended) =
+        (index.live().len(), registry.keeper_client.len().saturating_sub(index.live().len()));
+    let needed = (live + 1) * DESCRIPTORS_PER_SESSION
+        + ended
+        + registry.durables.len()
+        + registry.clients()
+        + SPARE_DESCRIPTORS;
+    match limits::limit() {
+        limit if needed as u64 > limit => {
+            Err(out_of_resources(&format!("the server is near its limit of {limit} open files")))
+        }
+        _ => Ok(()),
     }
+}
 
-    fn check_start(&self, target: &Target) -> Result<(), ApiError> {
-        self.check_open()?;
-        let (index, limit) = (self.index(), self.settings.limits.sessions);
-        if index.live().contains_key(target) {
-            let why = format!("{target} is already running");
-            return Err(ErrorCode::SessionExists
-                .because(why)
-                .hint("attach to it, or choose another name"));
-        }
-        if index.live().len() >= limit {
-            let why = format!("the server has its limit of {limit} sessions");
-            return Err(ErrorCode::LimitReached
-                .because(why)
-                .hint("end one, or raise --max-sessions"));
-        }
-        let (live, ended) =
-            (index.live().len(), self.keeper_client.len().saturating_sub(index.live().len()));
-        let needed = (live + 1) * DESCRIPTORS_PER_SESSION
-            + ended
-            + self.durables.len()
-            + self.clients()
-            + SPARE_DESCRIPTORS;
-        match limits::limit() {
-            limit if needed as u64 > limit => Err(out_of_resources(&format!(
-                "the server is near its limit of {limit} open files"
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    fn describe(
-        &self,
-        target: &Target,
-        transport: &str,
-        size: Size,
-        rule: KeepRule,
-    ) -> SessionInfo {
-        SessionInfo {
-            id: target.to_string(),
-            box_name: target.box_name.clone(),
-            session: target.session.clone(),
-            instance: Instance(random_hex::<8>()),
-            transport: transport.into(),
-            state: State::Detached,
-            pid: None,
-            command: Vec::new(),
-            title: String::new(),
-            cols: size.cols,
-            rows: size.rows,
-            clients: 0,
-            created_at: Timestamp::now(),
-            age_secs: 0,
-            idle_secs: 0,
-            orphan_timeout_secs: rule.keep.0.map(|keep| keep.as_secs()),
-            orphan_secs_left: None,
-            buffer_bytes: 0,
-            buffer_capacity: self.settings.buffer,
-            bytes_in: 0,
-            bytes_out: 0,
-            link: None,
-            link_message: String::new(),
-            close: None,
-            kept_output: None,
-            warning: None,
-            recorded: false,
-            labels: Labels::new(),
-            keep_while_busy: rule.while_busy,
-            busy_limit_secs: rule.busy_limit.map(|limit| limit.as_secs()),
-            activity: Activity::default(),
-            setup: Arc::default(),
-        }
+fn describe(
+    registry: &Registry,
+    target: &Target,
+    transport: &str,
+    size: Size,
+    rule: KeepRule,
+) -> SessionInfo {
+    SessionInfo {
+        id: target.to_string(),
+        box_name: target.box_name.clone(),
+        session: target.session.clone(),
+        instance: Instance(random_hex::<8>()),
+        transport: transport.into(),
+        state: State::Detached,
+        pid: None,
+        command: Vec::new(),
+        title: String::new(),
+        cols: size.cols,
+        rows: size.rows,
+        clients: 0,
+        created_at: Timestamp::now(),
+        age_secs: 0,
+        idle_secs: 0,
+        orphan_timeout_secs: rule.keep.0.map(|keep| keep.as_secs()),
+        orphan_secs_left: None,
+        buffer_bytes: 0,
+        buffer_capacity: registry.settings.buffer,
+        bytes_in: 0,
+        bytes_out: 0,
+        link: None,
+        link_message: String::new(),
+        close: None,
+        kept_output: None,
+        warning: None,
+        recorded: false,
+        labels: Labels::new(),
+        keep_while_busy: rule.while_busy,
+        busy_limit_secs: rule.busy_limit.map(|limit| limit.as_secs()),
+        activity: Activity::default(),
+        setup: Arc::default(),
     }
 }
 
