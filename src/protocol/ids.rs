@@ -20,7 +20,7 @@ impl fmt::Display for Instance {
 }
 
 /// What a client calls itself, so that a session knows it again on its next connection.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClientName(pub String);
 
 impl FromStr for ClientName {

@@ -113,6 +113,10 @@ impl SessionInfo {
         Target { box_name: self.box_name.clone(), session: self.session.clone() }
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.close.is_some()
+    }
+
     pub fn check_live(&self) -> Result<(), ApiError> {
         self.close.as_ref().map_or(Ok(()), |close| Err(close.refusal(&self.id)))
     }

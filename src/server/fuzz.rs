@@ -4,7 +4,7 @@ use super::journal::history;
 use super::output::{Output, Snapshot};
 use super::session::SavedInput;
 use super::stored::handover::{self, Line};
-use super::stored::{SessionRecord, StoredInfo, json_line, tokens};
+use super::stored::{SessionRecord, json_line, tokens};
 use crate::os::memory::{Cell, Memory, Slot};
 use crate::protocol::{SessionInfo, Size};
 use crate::term::emulator::finish;
@@ -13,7 +13,7 @@ const CAPACITY: usize = 4096;
 
 /// The close history, the tokens and the restart state.
 pub fn files(bytes: &[u8]) {
-    let show = |info: StoredInfo| drop(serde_json::to_vec(&SessionInfo::from(info)));
+    let show = |info: SessionInfo| drop(serde_json::to_vec(&info));
     history::latest(bytes).iter().for_each(|record| drop(json_line(record)));
     drop(tokens::parse(bytes));
     let Ok((_, lines)) = handover::read(bytes) else { return };
@@ -22,7 +22,7 @@ pub fn files(bytes: &[u8]) {
             Line::Held { hold, .. } => {
                 SessionRecord::of(&hold).into_iter().for_each(|record| show(record.info))
             }
-            Line::Closed(info) => show(*info),
+            Line::Closed(info) => show((*info).into()),
         }
     }
 }

@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 
 use super::auth::Links;
-use super::stored::handover::{self, Header, Line, StoredGrant};
-use super::stored::{SessionRecord, StoredInfo};
+use super::stored::handover::{self, Header, Line};
+use super::stored::{SessionRecord, StoredGrant};
 use crate::keeper::client::{Connection, KeeperClient, Kept};
 use crate::keeper::{Command, Held, Stage};
 use crate::os::memory::Memory;
 use crate::os::paths::ServerPaths;
 use crate::os::sys;
+use crate::protocol::SessionInfo;
 
 /// How long a server waits to learn what the keeper holds. After a restart it knows, and goes on.
 const KEEPER_WITHIN: Duration = Duration::from_secs(4);
@@ -35,7 +36,7 @@ struct ServerRecord {
 pub struct Handover {
     pub header: Header,
     holds: Vec<Held>,
-    pub closes: Vec<StoredInfo>,
+    pub closes: Vec<SessionInfo>,
 }
 
 impl Handover {
@@ -49,7 +50,7 @@ impl Handover {
                     let [pty, memory] = [pty, memory].map(|fd| Some(inherit(fd?)?.into()));
                     holds.push(Held { hold: *hold, pty, memory });
                 }
-                Ok(Line::Closed(info)) => closes.push(*info),
+                Ok(Line::Closed(info)) => closes.push((*info).into()),
                 Err(error) => tracing::error!("{error:#}"),
             }
         }

@@ -211,7 +211,7 @@ async fn serve(
     let (started_at, restarts, counters, past) = match handover {
         // It knows what the history has, and must not wait for the disk.
         Some(Handover { header, closes, .. }) => {
-            (header.started_at.into(), header.restarts, header.counters, Past::Restart(closes))
+            (header.started_at, header.restarts, header.counters, Past::Restart(closes))
         }
         None => (Timestamp::now(), 0, Default::default(), Past::History(history.compact())),
     };
@@ -223,7 +223,7 @@ async fn serve(
     }
     let (full, full_recordings) = mpsc::unbounded_channel();
     let Startup { settings, paths, .. } = &startup;
-    let journal = Journal::start(log.clone(), history, counters.into(), settings, paths, full)?;
+    let journal = Journal::start(log.clone(), history, counters, settings, paths, full)?;
     let registry =
         Registry::new(startup.settings, startup.paths, journal, keeper_client, startup.background);
     registry::recover(&registry, past, sessions).await;

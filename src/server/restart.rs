@@ -115,10 +115,10 @@ impl Restarter {
         let header = Header {
             sockets: self.sockets.clone(),
             socket_path: app.registry.paths.socket.clone(),
-            started_at: app.started_at.into(),
+            started_at: app.started_at,
             restarts: app.restarts + 1,
             descriptor_limit: limits::original_limit(),
-            counters: app.registry.journal.counters.store(),
+            counters: app.registry.journal.counters().clone(),
             keeper: handed.keeper,
         };
         let holds = handed.holds.iter().map(|held| {

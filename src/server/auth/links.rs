@@ -9,8 +9,7 @@ use super::lifetime::{Issuer, Lifetime};
 use super::sha256;
 use crate::os::memory::{Cell, Memory, Slot};
 use crate::protocol::{Actor, ApiError, ErrorCode, Instance, LinkInfo, Target, Timestamp};
-use crate::server::stored::handover::StoredGrant;
-use crate::server::stored::json_line;
+use crate::server::stored::{StoredGrant, json_line};
 
 /// Unexpired shared links.
 const MAX_GRANTS: usize = 4096;

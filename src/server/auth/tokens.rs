@@ -49,7 +49,6 @@ impl NamedToken {
     fn describe(&self) -> TokenInfo {
         let StoredToken { name, boxes, read_only, created_at, expires_at, .. } =
             self.stored.clone();
-        let (created_at, expires_at) = (created_at.into(), expires_at.map(Into::into));
         TokenInfo { name, boxes, read_only, created_at, expires_at, token: None }
     }
 }
@@ -65,7 +64,7 @@ impl TokenEntry {
         let globs =
             stored.boxes.iter().map(|glob| BoxGlob::parse(glob)).collect::<Result<_, _>>()?;
         let issuer = Issuer::default();
-        let lifetime = issuer.issue("token", stored.expires_at.map(|at| Timestamp::from(at).0));
+        let lifetime = issuer.issue("token", stored.expires_at.map(|at| at.0));
         Ok(Self { token: NamedToken { stored, globs, lifetime }.into(), issuer: Some(issuer) })
     }
 }
@@ -125,7 +124,7 @@ impl Tokens {
         }
         let boxes = if boxes.is_empty() { vec!["*".into()] } else { boxes };
         let (token, now) = (format!("{PREFIX}{}", random_hex::<24>()), Timestamp::now());
-        let (created_at, expires_at) = (now.into(), ttl.map(|ttl| Timestamp(now.0 + ttl).into()));
+        let (created_at, expires_at) = (now, ttl.map(|ttl| Timestamp(now.0 + ttl)));
         let entry = TokenEntry::new(StoredToken {
             name,
             sha256: sha256(&token),

@@ -15,7 +15,7 @@ use crate::protocol::{
     encode_query, parse_ttl,
 };
 use crate::server::auth::{Action, Rights};
-use crate::server::stored::handover::StoredGrant;
+use crate::server::stored::StoredGrant;
 
 const DEFAULT_TTL: Duration = Duration::from_secs(3600);
 

@@ -17,6 +17,7 @@ use crate::protocol::{
 };
 use crate::server::auth::{Action, Rights};
 use crate::server::registry::Phase;
+use crate::server::stored::handover::Counters;
 
 pub async fn health() -> &'static str {
     "ok\n"
@@ -51,7 +52,7 @@ pub async fn show(context: RequestContext) -> Json<ServerInfo> {
     if !context.may(Action::Inspect) {
         return Json(own);
     }
-    let (bytes_in, bytes_out) = app.registry.journal.counters.traffic();
+    let Counters { bytes_in, bytes_out, .. } = *app.registry.journal.counters();
     Json(ServerInfo {
         pid: std::process::id(),
         keeper_pid: app.registry.keeper_client.pid(),
@@ -71,7 +72,7 @@ pub async fn stop(context: RequestContext) -> Json<ServerInfo> {
     let mut phase = app.registry.phase();
     app.stop.notify_one();
     let _ = phase.wait_for(|&phase| phase == Phase::Stopped).await;
-    let stopped = app.registry.journal.counters.closes().get(&Reason::ServerStopped).copied();
+    let stopped = app.registry.journal.counters().closes.get(&Reason::ServerStopped).copied();
     Json(ServerInfo {
         stopped_sessions: Some(stopped.unwrap_or(0) as usize),
         ..show(context).await.0
@@ -91,7 +92,7 @@ pub async fn restart(context: RequestContext) -> Result<Json<ServerInfo>, ApiErr
 }
 
 pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
-    let (counters, sessions) = (&app.registry.journal.counters, app.registry.list(true));
+    let (sessions, counters) = (app.registry.list(true), app.registry.journal.counters().clone());
     let mut text = String::new();
     let mut family = |name: &str, help: &str, samples: &[(String, u64)]| {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
@@ -127,16 +128,16 @@ pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
     family(
         "link_drops_total",
         "Times that a durable session's link went down.",
-        &alone(counters.link_drops()),
+        &alone(counters.link_drops),
     );
-    let (typed, printed) = counters.traffic();
+    let (typed, printed) = (counters.bytes_in, counters.bytes_out);
     let directions = [(label("direction", "in"), typed), (label("direction", "out"), printed)];
     family("bytes_total", "Bytes typed into and printed by shells.", &directions);
-    let closes = counters.closes();
+    let closes = &counters.closes;
     let by_reason = Reason::ALL
         .map(|reason| (label("reason", &reason.to_string()), *closes.get(&reason).unwrap_or(&0)));
     family("closes_total", "Sessions ended, by reason.", &by_reason);
-    family("resyncs_total", "Times that a client fell too far behind.", &alone(counters.resyncs()));
+    family("resyncs_total", "Times that a client fell too far behind.", &alone(counters.resyncs));
     let dropped = app.registry.journal.dropped().map(|(from, count)| (label("from", from), count));
     family("dropped_lines_total", "Lines that could not be written in time.", &dropped);
     let (gaps, lost) = app.registry.journal.recordings.losses();

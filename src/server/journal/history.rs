@@ -17,7 +17,7 @@ use crate::os::process::ExitStatus;
 use crate::protocol::{
     Close, Instance, LinkState, Reason, SessionInfo, ShellOptions, State, Timestamp,
 };
-use crate::server::stored::{StoredInfo, json_line};
+use crate::server::stored::{json_line, read_info, write_info};
 use crate::server::transport::Transport;
 
 /// Closes that `ls --all` and a returning client can learn of.
@@ -29,7 +29,8 @@ const COMPACT_EVERY: usize = 3000;
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     version: u32,
-    pub session: StoredInfo,
+    #[serde(serialize_with = "write_info", deserialize_with = "read_info")]
+    pub session: SessionInfo,
     /// How to reach its shell, if the session is live, or is durable and has yet to be hung up.
     pub transport: Option<Transport>,
 }
@@ -43,7 +44,7 @@ impl Record {
         session.setup = ShellOptions { cmd, ..ShellOptions::default() }.into();
         Self {
             version: HISTORY_VERSION,
-            session: session.into(),
+            session,
             transport: transport.map(Transport::without_secrets),
         }
     }
@@ -151,7 +152,7 @@ pub fn read(path: &Path) -> Vec<Record> {
 /// first: as they were when they started if a keeper `has_them` or they are durable, and otherwise as crashed.
 pub fn stored_sessions(path: &Path, has_them: bool) -> Vec<SessionInfo> {
     let (ended, left): (Vec<_>, Vec<_>) = (read(path).into_iter().rev())
-        .map(|record| SessionInfo::from(record.session))
+        .map(|record| record.session)
         .partition(|info| info.close.is_some());
     let kept = |info: SessionInfo| SessionInfo {
         age_secs: Timestamp::now().secs_since(info.created_at),
@@ -167,7 +168,7 @@ pub fn stored_sessions(path: &Path, has_them: bool) -> Vec<SessionInfo> {
 
 /// The sessions whose shells may still be running in their boxes.
 pub fn durable_shells(path: &Path) -> Vec<SessionInfo> {
-    read(path).into_iter().filter(Record::is_durable).map(|record| record.session.into()).collect()
+    read(path).into_iter().filter(Record::is_durable).map(|record| record.session).collect()
 }
 
 fn open(path: &Path, afresh: bool) -> io::Result<File> {
@@ -203,7 +204,7 @@ pub fn latest(bytes: &[u8]) -> Vec<Record> {
             Some(Record { version, ..ended_by_keeper(started, keeper)? })
         });
         if let Some(record) = record.filter(|record: &Record| record.version == HISTORY_VERSION) {
-            by_instance.insert(record.session.instance(), (order, record));
+            by_instance.insert(record.session.instance.clone(), (order, record));
         }
     }
     let mut records: Vec<_> = by_instance.into_values().collect();
@@ -226,7 +227,7 @@ fn ended_by_keeper(started: &Record, ending: Ending) -> Option<Record> {
             + Duration::from_secs(ending.at)
                 .min(Timestamp::now().0.duration_since(UNIX_EPOCH).ok()?),
     );
-    let info = closed_unattended(started.session.clone().into(), Close { at, ..close });
+    let info = closed_unattended(started.session.clone(), Close { at, ..close });
     // The keeper does not know if its hang-up reached a durable shell.
     Some(Record::new(info, started.transport.clone().filter(|_| started.is_durable())))
 }

@@ -9,11 +9,8 @@ mod log;
 mod queue;
 mod recordings;
 
-use std::collections::BTreeMap;
 use std::io;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
@@ -27,12 +24,11 @@ pub use recordings::Full;
 use recordings::{Recordings, Store};
 
 use super::session::{SessionEvent, SharedStatus};
-use super::stored::handover::StoredCounters;
-use super::stored::reason_named;
+use super::stored::handover::Counters;
 use crate::config::Settings;
 use crate::os::lock;
 use crate::os::paths::ServerPaths;
-use crate::protocol::{ClientInfo, Event, EventKind, LinkState, Reason, SessionInfo};
+use crate::protocol::{ClientInfo, Event, EventKind, LinkState, SessionInfo};
 
 /// A reader of `/events` that falls this many behind is told so.
 const MAX_QUEUED_EVENTS: usize = 1024;
@@ -43,7 +39,7 @@ const FLUSH_WITHIN: Duration = Duration::from_millis(500);
 
 /// Receives each session's events, and passes them to all of those.
 pub struct Journal {
-    pub counters: Counters,
+    counters: Mutex<Counters>,
     pub audit: Option<Arc<Audit>>,
     pub recordings: Arc<Recordings>,
     log: Arc<Log>,
@@ -67,7 +63,7 @@ impl Journal {
         let append = move |record: Box<Record>| history.append(&record);
         let history = Queue::start("history records", MAX_QUEUED_RECORDS, append)?;
         Ok(Self {
-            counters,
+            counters: counters.into(),
             audit,
             recordings,
             log,
@@ -93,17 +89,21 @@ impl Journal {
                 let (session, link) = (&info.id, info.link.map(LinkState::name));
                 tracing::info!(parent: None, session, instance = %info.instance, link, "link changed");
                 if info.link == Some(LinkState::Down) {
-                    self.counters.add_link_drop();
+                    self.counters().link_drops += 1;
                 }
                 self.announce(EventKind::Link, || info);
             }
             SessionEvent::Changed(kind) => self.announce(kind, || status.info()),
             SessionEvent::Client(kind, client) => self.note_client(kind, client, status),
-            SessionEvent::Traffic { typed, printed } => self.counters.add_traffic(typed, printed),
+            SessionEvent::Traffic { typed, printed } => {
+                let mut counters = self.counters();
+                counters.bytes_in += typed;
+                counters.bytes_out += printed;
+            }
             SessionEvent::Recordable { output, memory } => {
                 self.recordings.follow(status, output, memory)
             }
-            SessionEvent::Resynced => self.counters.add_resync(),
+            SessionEvent::Resynced => self.counters().resyncs += 1,
             SessionEvent::Closed => {
                 let info = status.info();
                 self.report_close(&info);
@@ -141,7 +141,7 @@ impl Journal {
         let Some(close) = &info.close else { return };
         let (session, instance, reason) = (&info.id, &info.instance, close.reason);
         self.recordings.finish(instance);
-        self.counters.add_close(reason);
+        *self.counters().closes.entry(reason).or_default() += 1;
         // Not the message, which can quote the terminal.
         tracing::info!(parent: None, session, %instance, %reason, code = close.code, "session ended");
         self.audit("close", info, |entry| {
@@ -150,6 +150,10 @@ impl Journal {
             entry.add("status", close.code);
         });
         self.announce(EventKind::Closed, || info.clone());
+    }
+
+    pub fn counters(&self) -> MutexGuard<'_, Counters> {
+        lock(&self.counters)
     }
 
     pub fn store(&self, record: Record) {
@@ -199,75 +203,5 @@ impl Journal {
             }
         }
         self.log.drain(FLUSH_WITHIN).await;
-    }
-}
-
-/// The running totals.
-pub struct Counters {
-    bytes_in: AtomicU64,
-    bytes_out: AtomicU64,
-    resyncs: AtomicU64,
-    link_drops: AtomicU64,
-    closes: Mutex<BTreeMap<Reason, u64>>,
-}
-
-impl Counters {
-    pub fn add_traffic(&self, typed: u64, printed: u64) {
-        self.bytes_in.fetch_add(typed, Relaxed);
-        self.bytes_out.fetch_add(printed, Relaxed);
-    }
-
-    pub fn add_resync(&self) {
-        self.resyncs.fetch_add(1, Relaxed);
-    }
-
-    pub fn add_link_drop(&self) {
-        self.link_drops.fetch_add(1, Relaxed);
-    }
-
-    pub fn link_drops(&self) -> u64 {
-        self.link_drops.load(Relaxed)
-    }
-
-    pub fn add_close(&self, reason: Reason) {
-        *lock(&self.closes).entry(reason).or_default() += 1;
-    }
-
-    /// Bytes typed and printed.
-    pub fn traffic(&self) -> (u64, u64) {
-        (self.bytes_in.load(Relaxed), self.bytes_out.load(Relaxed))
-    }
-
-    pub fn resyncs(&self) -> u64 {
-        self.resyncs.load(Relaxed)
-    }
-
-    pub fn closes(&self) -> BTreeMap<Reason, u64> {
-        lock(&self.closes).clone()
-    }
-
-    pub fn store(&self) -> StoredCounters {
-        let (bytes_in, bytes_out) = self.traffic();
-        let closes = self.closes().into_iter().map(|(reason, count)| (reason.to_string(), count));
-        StoredCounters {
-            bytes_in,
-            bytes_out,
-            resyncs: self.resyncs(),
-            link_drops: self.link_drops(),
-            closes: closes.collect(),
-        }
-    }
-}
-
-impl From<StoredCounters> for Counters {
-    fn from(stored: StoredCounters) -> Self {
-        let closes = stored.closes.into_iter().map(|(name, count)| (reason_named(&name), count));
-        Self {
-            bytes_in: stored.bytes_in.into(),
-            bytes_out: stored.bytes_out.into(),
-            resyncs: stored.resyncs.into(),
-            link_drops: stored.link_drops.into(),
-            closes: Mutex::new(closes.collect()),
-        }
     }
 }

@@ -123,7 +123,7 @@ pub(super) async fn resume_left_shells(registry: Arc<Registry>) {
     let path = registry.paths.history();
     registry.journal.await_records(CLOSE_RECORDED_WITHIN).await;
     for record in FILES.run(move || history::read(&path)).await.unwrap_or_default() {
-        let info = SessionInfo::from(record.session);
+        let info = record.session;
         let Some(transport) = record.transport.filter(|_| info.close.is_some()) else {
             continue;
         };

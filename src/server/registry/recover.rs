@@ -12,7 +12,7 @@ use crate::keeper::{Held, Stage};
 use crate::protocol::{Close, Instance, SessionInfo};
 use crate::server::journal::history::{self, Record};
 use crate::server::session::Recovered;
-use crate::server::stored::{SessionRecord, StoredInfo};
+use crate::server::stored::SessionRecord;
 use crate::server::transport::Transport;
 
 /// How long the first request waits for durable sessions to be listed again.
@@ -21,7 +21,7 @@ const PICK_UPS_WITHIN: Duration = Duration::from_secs(3);
 /// What is known of earlier sessions, beside what the keeper holds.
 pub enum Past {
     /// The closes that a restart passed on.
-    Restart(Vec<StoredInfo>),
+    Restart(Vec<SessionInfo>),
     History(Vec<Record>),
 }
 
@@ -41,14 +41,14 @@ pub async fn recover(registry: &Arc<Registry>, past: Past, holds: Vec<(Held, Kep
             let has_no_bridge = |record: &mut Record| {
                 record.is_durable()
                     && !record.session.has_ended()
-                    && !held.contains(&record.session.instance())
+                    && !held.contains(&record.session.instance)
             };
             to_pick_up.extend(records.extract_if(.., has_no_bridge));
             closes_in(registry, records, &held)
         }
     };
     for Record { session, transport, .. } in &to_pick_up {
-        registry.durables.add(&session.instance(), transport.as_ref());
+        registry.durables.add(&session.instance, transport.as_ref());
     }
     list_all(registry, closes, recovered);
     tokio::spawn(durable::resume_left_shells(registry.clone()));
@@ -60,8 +60,8 @@ pub async fn recover(registry: &Arc<Registry>, past: Past, holds: Vec<(Held, Kep
 
 async fn pick_up_or_close(registry: Arc<Registry>, Record { session, transport, .. }: Record) {
     let Some(transport) = transport else { return };
-    if !spawn::pick_up(&registry, session.clone().into(), &transport).await {
-        let mut info = history::crashed(session.into());
+    if !spawn::pick_up(&registry, session.clone(), &transport).await {
+        let mut info = history::crashed(session);
         let more = "it could not be picked up again, so its shell will be hung up";
         info.close = info.close.map(|close| Close { left_running: true, ..close.and(more) });
         registry.index().add(info.clone(), None);
@@ -73,7 +73,7 @@ async fn pick_up_or_close(registry: Arc<Registry>, Record { session, transport, 
 /// A crash can cost the history a start, the pid in a container, or a close.
 fn complete_history(registry: &Registry, records: &[Record], recovered: &[Recovered]) {
     let records: HashMap<_, _> =
-        records.iter().map(|record| (record.session.instance(), record)).collect();
+        records.iter().map(|record| (record.session.instance.clone(), record)).collect();
     for Recovered { handle, transport, .. } in recovered {
         let is_complete = |record: &&Record| match &record.transport {
             Some(_) if record.session.has_ended() => true,
@@ -95,12 +95,11 @@ fn closes_in(
     registry: &Arc<Registry>,
     records: Vec<Record>,
     held: &HashSet<Instance>,
-) -> Vec<StoredInfo> {
+) -> Vec<SessionInfo> {
     let (ended, open): (Vec<_>, Vec<_>) =
         records.into_iter().partition(|record| record.session.has_ended());
-    let lost = open.into_iter().filter(|record| !held.contains(&record.session.instance()));
-    let crashed =
-        lost.map(|record| close_crashed(registry, record.session.into(), record.transport).into());
+    let lost = open.into_iter().filter(|record| !held.contains(&record.session.instance));
+    let crashed = lost.map(|record| close_crashed(registry, record.session, record.transport));
     ended.into_iter().map(|record| record.session).chain(crashed).collect()
 }
 
@@ -137,13 +136,13 @@ fn close_crashed(
     info
 }
 
-fn list_all(registry: &Arc<Registry>, closes: Vec<StoredInfo>, recovered: Vec<Recovered>) {
+fn list_all(registry: &Arc<Registry>, closes: Vec<SessionInfo>, recovered: Vec<Recovered>) {
     let mut recovered: HashMap<_, _> =
         recovered.into_iter().map(|one| (one.handle.instance.clone(), one)).collect();
     let (mut sessions, mut listed) = (Vec::new(), Vec::new());
     let is_full = closes.len() >= history::MAX_REMEMBERED;
     for close in closes {
-        match recovered.remove(&close.instance()) {
+        match recovered.remove(&close.instance) {
             Some(Recovered { session, handle, .. }) if handle.info().close.is_some() => {
                 listed.push((handle.info(), Some(handle)));
                 sessions.push(session);
@@ -151,7 +150,7 @@ fn list_all(registry: &Arc<Registry>, closes: Vec<StoredInfo>, recovered: Vec<Re
             // If it is held, the keeper had yet to be told of its end.
             stale => {
                 stale.inspect(|stale| stale.kept.release());
-                listed.push((close.into(), None));
+                listed.push((close, None));
             }
         }
     }

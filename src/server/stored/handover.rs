@@ -9,9 +9,10 @@ use std::os::fd::RawFd;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{StoredInfo, StoredTime};
+use super::StoredInfo;
 use crate::keeper::Hold;
 use crate::os::paths::ServerPaths;
+use crate::protocol::{Reason, Timestamp};
 use crate::server::sockets::StoredSockets;
 
 /// It must change with the keeper's protocol or the layout of shared memory, so that an older binary
@@ -26,10 +27,10 @@ pub struct Header {
     /// Kept, so that a change to the config cannot move the history away from the socket.
     #[serde(with = "crate::os::paths::stored")]
     pub socket_path: std::path::PathBuf,
-    pub started_at: StoredTime,
+    pub started_at: Timestamp,
     pub restarts: u64,
     pub descriptor_limit: Option<u64>,
-    pub counters: StoredCounters,
+    pub counters: Counters,
     /// The connection to the keeper, and its pid.
     pub keeper: Option<(RawFd, Option<u32>)>,
 }
@@ -47,31 +48,16 @@ pub enum Line {
     Closed(Box<StoredInfo>),
 }
 
-/// The totals for `/metrics`.
-#[derive(Default, Serialize, Deserialize)]
-pub struct StoredCounters {
+/// The totals for `/metrics`. A restart passes them on.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Counters {
     pub bytes_in: u64,
     pub bytes_out: u64,
+    /// How often a client fell behind, and was sent a screen in place of what it missed.
     pub resyncs: u64,
     #[serde(default)]
     pub link_drops: u64,
-    /// By the name of the reason.
-    pub closes: BTreeMap<String, u64>,
-}
-
-/// A shared link.
-#[derive(Serialize, Deserialize)]
-pub struct StoredGrant {
-    pub token: String,
-    #[serde(rename = "box")]
-    pub box_name: String,
-    pub session: String,
-    pub instance: String,
-    pub read_only: bool,
-    pub expires_at: std::time::SystemTime,
-    /// The named token that made it, unless the owner did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub made_by: Option<String>,
+    pub closes: BTreeMap<Reason, u64>,
 }
 
 #[derive(Serialize, Deserialize)]

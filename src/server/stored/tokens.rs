@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::StoredTime;
+use crate::protocol::Timestamp;
 
 const VERSION: u32 = 1;
 
@@ -21,8 +21,8 @@ pub struct StoredToken {
     pub sha256: String,
     pub boxes: Vec<String>,
     pub read_only: bool,
-    pub created_at: StoredTime,
-    pub expires_at: Option<StoredTime>,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]

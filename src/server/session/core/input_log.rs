@@ -14,7 +14,7 @@ use super::runs::SavedRuns;
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Slot, Word, damaged};
 use crate::protocol::Offset;
 use crate::server::output::{AskedQuery, Output};
-use crate::server::stored::{StoredCount, json_line};
+use crate::server::stored::json_line;
 
 /// The log is begun afresh when it is this much longer than twice what it needs to hold.
 const SLACK: usize = 2048;
@@ -27,7 +27,7 @@ struct InputEntry {
     len: usize,
     typed: u64,
     /// Those that have changed.
-    counts: Vec<StoredCount>,
+    counts: Vec<InputCount>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     queries: Option<OpenQueries>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -109,7 +109,7 @@ impl SavedInput {
         }
         self.queued.extend(bytes);
         self.typed = entry.typed;
-        for count in entry.counts.into_iter().map(InputCount::from) {
+        for count in entry.counts {
             self.counts.retain(|other| other.name != count.name);
             self.counts.push(count);
         }
@@ -192,7 +192,7 @@ fn encode<'a>(
     let at = from.max(input.start());
     let (skip, (front, back)) = ((at - input.start()) as usize, input.queued().as_slices());
     let bytes = [&front[skip.min(front.len())..], &back[skip.saturating_sub(front.len())..]];
-    let (len, counts) = ((input.end() - at) as usize, counts.into_iter().map(Into::into).collect());
+    let len = (input.end() - at) as usize;
     let entry = InputEntry { at, len, typed: input.typed(), counts, queries, typing, runs, outage };
     (json_line(&entry), bytes)
 }

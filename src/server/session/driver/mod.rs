@@ -41,7 +41,7 @@ use super::{Command, MAX_COMMANDS, SessionEvent};
 use crate::config::Limits;
 use crate::durable::ToBridge;
 use crate::os::alarm::Alarm;
-use crate::protocol::{Close, EventKind, LinkState, MAX_FRAME, Reason, internal_error};
+use crate::protocol::{Close, EventKind, MAX_FRAME, Reason, internal_error};
 use crate::server::transport::Progress;
 
 const MAX_ROUNDS_PER_TURN: usize = 4;
@@ -186,7 +186,7 @@ impl Session {
 
     /// The keeper learns of it first, so that it never has two live sessions of one name.
     fn announce_close(&self) {
-        let info = self.publisher.status.info().into();
+        let info = self.publisher.status.info();
         self.saver
             .edit(|record| (record.info, record.transport, record.ending) = (info, None, None));
         self.publisher.emit(SessionEvent::Closed);
@@ -423,7 +423,7 @@ impl Session {
     async fn abandon(&mut self) {
         let close =
             Close::new(Reason::ServerCrashed, "the server failed in this session; see its log");
-        self.saver.edit(|record| record.ending = Some(close.clone().into()));
+        self.saver.edit(|record| record.ending = Some(close.clone()));
         self.shell.end(Cause::HangUp(close.clone()));
         if !matches!(self.shell, ShellState::Gone) {
             std::future::poll_fn(|cx| self.shell.poll_end(cx)).await;
@@ -534,7 +534,7 @@ impl Session {
             activity = self.handle(Event::Link(report), now);
             self.publish(now);
             if before != Some(state) {
-                self.saver.edit(|record| record.info.is_link_up = Some(state == LinkState::Up));
+                self.saver.edit(|record| record.info.link = Some(state));
                 self.publisher.emit(SessionEvent::Changed(EventKind::Link));
             }
         }
@@ -606,7 +606,7 @@ impl Session {
         });
         if let Some(cause) = exit.or(reason.map(Cause::HangUp)) {
             if let Cause::HangUp(close) = &cause {
-                self.saver.edit(|record| record.ending = Some(close.clone().into()));
+                self.saver.edit(|record| record.ending = Some(close.clone()));
             }
             self.shell.end(cause);
         }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::keeper::client::Kept;
 use crate::os::memory::{Memory, Word};
 use crate::os::monotonic_millis;
-use crate::protocol::{Keep, KeepRule, SessionInfo, Timestamp};
+use crate::protocol::{Keep, KeepRule, Timestamp};
 use crate::server::session::core::{Core, Now, Saved, TimeLeft};
-use crate::server::stored::{SessionRecord, StoredKeep};
+use crate::server::stored::SessionRecord;
 
 /// What was last stored, so that only changes are.
 pub struct Saver {
@@ -39,9 +39,8 @@ impl Saver {
         }
         if std::mem::replace(&mut self.keep, core.keep_rule()) != self.keep {
             self.edit(|record| {
-                let mut info = SessionInfo::from(record.info.clone());
-                info.set_keep_rule(self.keep);
-                (record.keep, record.info) = (StoredKeep(self.keep.keep.0), info.into());
+                record.info.set_keep_rule(self.keep);
+                record.keep = self.keep.keep;
             });
         }
     }

@@ -20,7 +20,7 @@ use crate::server::pty::{NewTerminal, Pty};
 use crate::server::session::core::{Core, Event, Now, Saved, Stage};
 use crate::server::session::status::{SharedStatus, Status};
 use crate::server::session::{Handle, Observer};
-use crate::server::stored::{SessionRecord, StoredKeep};
+use crate::server::stored::SessionRecord;
 use crate::server::transport::{Launch, SpawnError, Transport};
 
 const OUTPUT_LOST: &[u8] = b"[boxterm: the output before this could not be recovered]\r\n";
@@ -46,8 +46,8 @@ impl Host {
         })?;
         let saved = blank(memory, &info, keep);
         let record = SessionRecord {
-            info: info.clone().into(),
-            keep: StoredKeep(keep.0),
+            info: info.clone(),
+            keep,
             transport: Some(transport.clone()),
             ending: None,
         };
@@ -101,7 +101,7 @@ impl Host {
 
     /// If its memory cannot be read, it goes on without its output.
     pub fn revive(self, record: SessionRecord, held: Held, kept: Kept) -> Recovered {
-        let (mut info, keep) = (SessionInfo::from(record.info), Keep(record.keep.0));
+        let (mut info, keep) = (record.info, record.keep);
         let pty = adopt_pty(&held, &info);
         let saved = saver::load(held.memory.clone(), info.buffer_capacity, keep);
         let mut saved = saved.unwrap_or_else(|error| {
@@ -126,7 +126,7 @@ impl Host {
             info.idle_secs = saver::idle_secs(&saved.memory).unwrap_or(0);
         }
         let lost = || Close::new(Reason::ServerCrashed, "the shell was lost with the last server");
-        let ending = record.ending.map(Close::from).or_else(|| match held.hold.stage {
+        let ending = record.ending.or_else(|| match held.hold.stage {
             keeper::Stage::TimedOut => Some(keeper::timed_out()),
             _ => pty.is_none().then(lost),
         });

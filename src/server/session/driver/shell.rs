@@ -325,7 +325,7 @@ impl Shell {
         if self.pty.is_some() && timeout(PID_WITHIN, self.learn_pid()).await != Ok(false) {
             close = self.transport.hang_up(close).await;
             // A restart may come before the end, and would not try again.
-            saver::edit(&self.kept, |record| record.ending = Some(close.clone().into()));
+            saver::edit(&self.kept, |record| record.ending = Some(close.clone()));
         }
         self.pty = None;
         self.kept.hang_up();

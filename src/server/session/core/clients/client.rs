@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use super::feed::{Feed, Window};
 use super::queries::PendingQueries;
 use crate::protocol::{
@@ -13,7 +15,6 @@ use crate::server::session::ClientIdentity;
 use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
 use crate::server::session::core::job_queue::Task;
 use crate::server::session::core::shared::Shared;
-use crate::server::stored::StoredCount;
 use crate::term::LineNotice;
 
 /// How long a client gets, at a restart, to take its last output and return the close.
@@ -366,24 +367,13 @@ impl Link {
 }
 
 /// What is kept of a client between its connections.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InputCount {
+    #[serde(rename = "client")]
     pub name: ClientName,
     pub received: InputOffset,
     /// It left with queries that the server then answered, so what it resends may repeat an answer.
     pub owes_replies: bool,
-}
-
-impl From<InputCount> for StoredCount {
-    fn from(InputCount { name, received, owes_replies }: InputCount) -> Self {
-        Self { client: name.0, received: received.0, owes_replies }
-    }
-}
-
-impl From<StoredCount> for InputCount {
-    fn from(StoredCount { client, received, owes_replies }: StoredCount) -> Self {
-        Self { name: ClientName(client), received: InputOffset(received), owes_replies }
-    }
 }
 
 /// Counts the input of one connection.
