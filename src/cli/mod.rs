@@ -3,7 +3,6 @@
 mod args;
 mod attach;
 mod autostart;
-mod away;
 mod caller;
 mod commands;
 mod common_args;
@@ -11,7 +10,6 @@ mod context;
 mod job_warning;
 mod man;
 mod output;
-mod retry;
 mod secret_args;
 mod suggest;
 

@@ -1,6 +1,7 @@
 //! Talks to a server, over its Unix socket or TCP.
 
 mod connect;
+mod reconnect;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,6 +22,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 pub use connect::Endpoint;
 use connect::Stream;
+pub use reconnect::{Outage, Reconnect};
 
 use crate::protocol::{
     ApiError, BoxInfo, Capture, ClientInfo, ErrorCode, Hinted, Instance, LinkInfo, MAX_FRAME,

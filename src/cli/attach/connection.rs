@@ -8,17 +8,14 @@ use super::Ending;
 use super::display::Monitor;
 use super::keyboard::{Interrupt, Keyboard};
 use super::notices::{BoxLink, Welcome};
-use super::outage::Outage;
 use super::relay::{Relay, Stop};
 use crate::cli::output::ClosedPipe;
-use crate::client::{Client, ClientError};
+use crate::client::{Client, ClientError, Outage, Reconnect};
 use crate::os::random_hex;
 use crate::protocol::{ClientName, ErrorCode, Hello, Offset, Resume, TerminalRequest, restarting};
 
 /// How long a notice waits, if it would have to break into a sequence.
 const NOTICE_WITHIN: Duration = Duration::from_secs(3);
-/// A local socket that refuses, and has no keeper beside it, has lost its shells.
-const LOCAL_SERVER_BACK_WITHIN: Duration = Duration::from_secs(2);
 /// Without a terminal there is nobody to press the detach key.
 const UNATTENDED_BACK_WITHIN: Duration = Duration::from_secs(60);
 
@@ -49,19 +46,17 @@ impl Link<'_> {
         welcome: Welcome,
     ) -> Result<Ending> {
         let mut position = Position::new(welcome);
-        let mut outage: Option<Outage> = None;
+        let limit = (!self.keyboard.is_terminal()).then_some(UNATTENDED_BACK_WITHIN);
+        let mut reconnect = Reconnect::new(self.client, limit);
         loop {
             (self.keyboard.is_cut_off, self.keyboard.is_connecting) =
                 (true, position.hello.is_none());
-            let delay = outage.as_mut().map(Outage::next_delay);
-            if let Some(outage) = &mut outage {
+            if let Some(outage) = &mut reconnect.outage {
                 self.announce(outage);
             }
             let request = self.request(first, &position);
             let connecting = async {
-                if let Some(delay) = delay.filter(|delay| !delay.is_zero()) {
-                    tokio::time::sleep(delay).await;
-                }
+                reconnect.wait().await;
                 self.client.terminal(&request).await
             };
             let connected = self.keyboard.during(connecting).await;
@@ -80,8 +75,10 @@ impl Link<'_> {
                         &mut position,
                         (request.size, request.pixels),
                     );
-                    let stop = relay.run(outage.as_ref()).await;
-                    outage.take_if(|_| relay.greeted);
+                    let stop = relay.run(reconnect.outage.as_ref()).await;
+                    if relay.greeted {
+                        reconnect.note_connected();
+                    }
                     match stop {
                         Stop::Interrupted(interrupt) => match self.heed(interrupt, &mut position) {
                             Some(ending) => return Ok(ending),
@@ -105,12 +102,14 @@ impl Link<'_> {
                     }
                 }
             };
-            let outage = outage.get_or_insert_with(|| Outage::new(&failure));
-            outage.note(&failure);
-            if position.hello.is_some() {
-                self.keyboard.typed.begin_outage();
+            match &position.hello {
+                Some(_) => self.keyboard.typed.begin_outage(),
+                None if failure.is(ErrorCode::Restarting) => {}
+                // Trying a first connection again could run its command twice.
+                None => bail!(failure),
             }
-            self.should_retry(failure, outage, position.hello.as_ref())?;
+            let is_durable = position.hello.as_ref().is_some_and(|hello| hello.durable);
+            reconnect.note_failure(failure).map_err(|failure| self.explain(failure, is_durable))?;
         }
     }
 
@@ -127,54 +126,23 @@ impl Link<'_> {
         }
     }
 
-    /// Fails unless another try might work.
-    fn should_retry(
-        &self,
-        failure: ClientError,
-        outage: &Outage,
-        hello: Option<&Hello>,
-    ) -> Result<()> {
-        let away = outage.elapsed();
-        let may_pass = match &failure {
-            _ if failure.is(ErrorCode::Restarting) => true,
-            // Trying a first connection again could run its command twice.
-            _ if hello.is_none() => false,
-            ClientError::NoServer { .. } if away > LOCAL_SERVER_BACK_WITHIN => {
-                let shell = match hello.is_some_and(|hello| hello.durable) {
-                    true => "; attach again, and a new one picks up this durable shell",
-                    false => ", and its shells with it",
-                };
-                bail!("the server on {} is gone{shell}", self.client.endpoint)
-            }
-            ClientError::NoServer { .. }
-            | ClientError::Away(_)
-            | ClientError::Link(_)
-            | ClientError::Silent(_)
-            | ClientError::Cut(_) => true,
-            ClientError::Refused(error) => {
-                matches!(
-                    error.code,
-                    ErrorCode::Stopping | ErrorCode::Replaced | ErrorCode::LimitReached
-                )
-            }
-            ClientError::Untrusted(_) => false,
+    /// The error for a failure that will not pass.
+    fn explain(&self, failure: ClientError, is_durable: bool) -> anyhow::Error {
+        let ClientError::NoServer { .. } = failure else { return failure.into() };
+        let shell = match is_durable {
+            true => "; attach again, and a new one picks up this durable shell",
+            false => ", and its shells with it",
         };
-        if may_pass
-            && (self.keyboard.is_terminal() || outage.is_restart() || away < UNATTENDED_BACK_WITHIN)
-        {
-            Ok(())
-        } else {
-            Err(failure.into())
-        }
+        anyhow::anyhow!("the server on {} is gone{shell}", self.client.endpoint)
     }
 
     fn announce(&mut self, outage: &mut Outage) {
         let may_interrupt =
             self.monitor.terminal.is_between_tokens() || outage.elapsed() > NOTICE_WITHIN;
-        if outage.is_announced || (outage.is_restart() && !outage.is_long()) || !may_interrupt {
+        if outage.is_announced || (outage.is_restart && !outage.is_long()) || !may_interrupt {
             return;
         }
-        let what = match outage.is_restart() {
+        let what = match outage.is_restart {
             true => "the server is restarting",
             false if self.client.endpoint.has_keeper() => "the server is away",
             false => "connection lost",

@@ -6,7 +6,6 @@ mod display;
 mod keyboard;
 mod login;
 mod notices;
-mod outage;
 mod outbox;
 mod relay;
 mod stdio;

@@ -12,8 +12,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use super::connection::Position;
 use super::display::Monitor;
 use super::keyboard::{Interrupt, Keyboard};
-use super::outage::Outage;
-use crate::client::WebSocket;
+use crate::client::{Outage, WebSocket};
 use crate::os::alarm::Alarm;
 use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Offset, Pixels,
@@ -223,7 +222,7 @@ impl<'a> Relay<'a> {
         match message {
             ServerMessage::Hello(hello) => {
                 let typed = &mut self.keyboard.typed;
-                let is_stale = |outage: &Outage| !outage.is_restart() && outage.is_long();
+                let is_stale = |outage: &Outage| !outage.is_restart && outage.is_long();
                 let is_stale = outage.is_some_and(is_stale) && !hello.read_only;
                 if typed.resume(hello.input, is_stale).is_err() {
                     return Some(Stop::InputUnknown);

@@ -1,10 +1,8 @@
 //! `boxterm capture`: prints a session's screen or output, once or as it comes.
 
-use std::time::SystemTime;
-
 use anyhow::{Result, bail};
 use futures_util::{SinkExt, StreamExt};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message;
 use unicode_width::UnicodeWidthStr;
 
@@ -12,8 +10,7 @@ use crate::cli::caller::caller_for_output;
 use crate::cli::common_args::ShellChoice;
 use crate::cli::context::Context;
 use crate::cli::output::{print, print_json, say};
-use crate::cli::retry::Retry;
-use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
+use crate::client::{CaptureOptions, Client, ClientError, Reconnect, SessionRef};
 use crate::protocol::{
     Capture, ClientMessage, DEAD_LINK_AFTER, Offset, Resume, ServerMessage, SessionInfo,
     TerminalRequest,
@@ -68,7 +65,7 @@ struct Follower<'a, Show> {
     plain: PlainText,
     /// All before this has been shown.
     offset: Offset,
-    outage: Option<Retry>,
+    reconnect: Reconnect<'a>,
 }
 
 pub async fn follow(
@@ -92,16 +89,17 @@ pub async fn follow(
         offset = first.offset;
         show(Capture { text, ..first })?;
     }
-    let mut follower =
-        Follower { client, info, show, scanner: Scanner::default(), plain, offset, outage: None };
+    let mut follower = Follower {
+        client,
+        info,
+        show,
+        scanner: Scanner::default(),
+        plain,
+        offset,
+        reconnect: Reconnect::new(client, None),
+    };
     while let Err(error) = follower.follow().await {
-        match error.downcast::<ClientError>()? {
-            failure if failure.may_pass() => {
-                sleep(follower.outage.get_or_insert(Retry::since(SystemTime::now())).next_delay())
-                    .await
-            }
-            failure => bail!(failure),
-        }
+        follower.reconnect.retry(error.downcast()?).await?;
     }
     Ok(())
 }
@@ -146,7 +144,10 @@ impl<Show: Fn(Capture) -> Result<()>> Follower<'_, Show> {
                     self.take(&bytes, self.offset + bytes.len() as u64, false)?
                 }
                 (Message::Text(text), _) => match serde_json::from_str(&text)? {
-                    ServerMessage::Hello(hello) => (has_gap, self.outage) = (!hello.resumed, None),
+                    ServerMessage::Hello(hello) => {
+                        has_gap = !hello.resumed;
+                        self.reconnect.note_connected();
+                    }
                     ServerMessage::Resync { resumed } => {
                         (replay, has_gap) = (Some(Vec::new()), !resumed)
                     }

@@ -1,9 +1,8 @@
 use anyhow::Result;
 
-use crate::cli::away::outlast_crash;
 use crate::cli::context::Context;
 use crate::cli::output::{print, say};
-use crate::client::ClientError;
+use crate::client::{ClientError, Reconnect};
 use crate::protocol::{Event, EventKind};
 
 pub async fn run(context: &Context) -> Result<()> {
@@ -24,6 +23,6 @@ pub async fn run(context: &Context) -> Result<()> {
             }
             Err(error) => return Err(error.into()),
         }
-        events = outlast_crash(&client, async || client.events().await).await?;
+        events = Reconnect::repeat(&client, async || client.events().await).await?;
     }
 }

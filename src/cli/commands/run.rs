@@ -8,15 +8,14 @@ use anyhow::{Context as _, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::cli::autostart::ensure_server;
 use crate::cli::caller::{caller, with_surroundings};
 use crate::cli::common_args::ShellArgs;
 use crate::cli::context::Context;
 use crate::cli::output::{print, print_json, say};
-use crate::cli::retry::Retry;
-use crate::client::{Client, ClientError, Lines, SessionRef};
+use crate::client::{Client, ClientError, Lines, Outage, Reconnect, SessionRef};
 use crate::os::random_hex;
 use crate::protocol::{
     API_LEVEL_WITH_RUN_INPUT, DEAD_LINK_AFTER, ErrorCode, Instance, MAX_RUN_INPUT, MAX_SCRIPT,
@@ -26,6 +25,7 @@ use crate::protocol::{
 
 /// Well within the time that the server remembers a run, so that asking again cannot run it twice.
 const BACK_WITHIN: Duration = Duration::from_secs(300);
+const GAVE_UP: &str = "gave up after 5 minutes; the command may still be running";
 /// After the timeout, the server takes this long at most to stop the command.
 const SERVER_SLACK: Duration = Duration::from_secs(6);
 /// For a request that we can do without, and for any once that slack is over.
@@ -221,7 +221,14 @@ struct Progress {
     is_in_doubt: bool,
     /// By the wall clock, which goes on while this machine sleeps.
     heard_at: Option<SystemTime>,
-    outage: Option<Retry>,
+}
+
+impl Progress {
+    /// True if to send the script again might run it twice, as after this machine has slept.
+    fn may_be_forgotten(&self) -> bool {
+        let silence = self.heard_at.and_then(|at| at.elapsed().ok());
+        self.offset.is_none() && silence.is_some_and(|silence| silence > BACK_WITHIN)
+    }
 }
 
 impl Call {
@@ -243,8 +250,9 @@ impl Call {
     /// Gives the output to `take`, each byte once.
     pub async fn follow(&self, mut take: impl AsyncFnMut(Vec<u8>) -> Result<()>) -> Result<RunEnd> {
         let mut progress = Progress::default();
+        let mut reconnect = Reconnect::new(&self.client, Some(BACK_WITHIN));
         loop {
-            let failure = match self.follow_once(&mut progress, &mut take).await {
+            let failure = match self.follow_once(&mut progress, &mut reconnect, &mut take).await {
                 Ok(end) => return Ok(end),
                 Err(error) => error.downcast::<ClientError>()?,
             };
@@ -261,42 +269,33 @@ impl Call {
                     message,
                 });
             }
-            sleep(self.delay_after(failure, &mut progress)?).await;
-        }
-    }
-
-    /// Fails unless another try might work.
-    fn delay_after(&self, failure: ClientError, progress: &mut Progress) -> Result<Duration> {
-        let is_accepted = self.instance.get().is_some();
-        match &failure {
-            _ if failure.is(ErrorCode::UnknownSession) && progress.is_in_doubt => {
-                progress.is_in_doubt = false
+            let is_accepted = self.instance.get().is_some();
+            match &failure {
+                // The request that was cut off started nothing, so the next may start a shell.
+                _ if failure.is(ErrorCode::UnknownSession) && progress.is_in_doubt => {
+                    progress.is_in_doubt = false;
+                    continue;
+                }
+                _ if failure.is(ErrorCode::Restarting) => {}
+                // With no sign of a server, it is more likely a wrong address than a broken link.
+                _ if !is_accepted && reconnect.outage.as_ref().is_some_and(Outage::is_long) => {
+                    bail!(failure)
+                }
+                ClientError::Cut(_) => progress.is_in_doubt = true,
+                _ if failure.may_pass() && (is_accepted || progress.is_in_doubt) => {}
+                _ => bail!(failure),
             }
-            _ if failure.is(ErrorCode::Restarting) => {}
-            // With no sign of a server, it is more likely a wrong address than a broken link.
-            _ if !is_accepted
-                && progress.outage.as_ref().is_some_and(|outage| outage.is_long()) =>
-            {
-                bail!(failure)
+            if progress.may_be_forgotten() {
+                return Err(failure).context(GAVE_UP);
             }
-            ClientError::Cut(_) => progress.is_in_doubt = true,
-            _ if failure.may_pass() && (is_accepted || progress.is_in_doubt) => {}
-            _ => bail!(failure),
+            reconnect.retry(failure).await.context(GAVE_UP)?;
         }
-        // Until the command has begun, nothing but a lost link keeps us from hearing the server.
-        let since =
-            progress.heard_at.filter(|_| progress.offset.is_none()).unwrap_or_else(SystemTime::now);
-        let outage = progress.outage.get_or_insert(Retry::since(since));
-        if outage.elapsed() > BACK_WITHIN {
-            return Err(anyhow::Error::new(failure)
-                .context("gave up after 5 minutes; the command may still be running"));
-        }
-        Ok(outage.next_delay())
     }
 
     async fn follow_once(
         &self,
         progress: &mut Progress,
+        reconnect: &mut Reconnect<'_>,
         take: &mut impl AsyncFnMut(Vec<u8>) -> Result<()>,
     ) -> Result<RunEnd> {
         let mut lines = self.patiently(2 * DEAD_LINK_AFTER, self.connect(progress)).await?;
@@ -305,7 +304,8 @@ impl Call {
             let Some(line) = self.patiently(DEAD_LINK_AFTER, lines.next_line()).await? else {
                 bail!(ClientError::Cut("the server went away".to_owned().into()))
             };
-            (progress.heard_at, progress.outage) = (Some(SystemTime::now()), None);
+            progress.heard_at = Some(SystemTime::now());
+            reconnect.note_connected();
             match serde_json::from_slice(&line)? {
                 RunMessage::Accepted { instance, created, ack_every, warning, .. } => {
                     window = ack_every;

@@ -2,11 +2,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::cli::away::outlast_crash;
 use crate::cli::common_args::ShellChoice;
 use crate::cli::context::Context;
 use crate::cli::output::{print_json, say};
-use crate::client::{Client, SessionRef, WaitOptions};
+use crate::client::{Client, Reconnect, SessionRef, WaitOptions};
 use crate::protocol::{
     Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport, Waited, parse_duration,
 };
@@ -94,7 +93,7 @@ async fn wait(args: &Args, context: &Context) -> Result<WaitReport> {
             }
         }
         // A restart, a crash or a proxy cut the request. This fails if the session is really gone.
-        outlast_crash(&client, async || client.session(&session).await).await?;
+        Reconnect::repeat(&client, async || client.session(&session).await).await?;
         if options.since.is_none() && options.pattern.is_some() {
             let look = WaitOptions { idle: None, timeout: Some(Duration::ZERO), ..options.clone() };
             match client.wait(&session, look).await {
