@@ -1,40 +1,35 @@
-//! Threads for work that is slow or may block, away from the one that all sessions share.
-//!
-//! Each kind of work has a lane of its own, so that a hung disk cannot use up the threads that
-//! replays need.
+//! Slow or blocking work, on tokio's blocking threads and away from the one that all sessions share.
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::timeout;
 
 use crate::protocol::{ApiError, ErrorCode, internal_error};
 
-/// Threads of one lane, counting those that are stuck. They exit when idle.
-const THREADS_PER_LANE: usize = 64;
-pub const MAX_THREADS: usize = 8 * THREADS_PER_LANE;
-/// Work that takes longer than this goes on, but the next in its lane no longer waits for it.
-const TURN: Duration = Duration::from_millis(250);
 /// How long a request waits for files to be read.
 const FILES_WITHIN: Duration = Duration::from_secs(10);
+/// After this long a start is past its fork, and waits only for the keeper, `chdir` or `exec`.
+const FORK_WITHIN: Duration = Duration::from_millis(250);
 
-/// The config and the ssh config.
-pub static FILES: Lane = Lane::new(8);
-/// The page's assets, which anyone may ask for.
-pub static ASSET_FILES: Lane = Lane::new(2);
-/// Reading recordings.
-pub static RECORDINGS: Lane = Lane::new(2);
-/// A new shell's directory and terminfo, which are often on another disk than the config.
-pub static DIRECTORIES: Lane = Lane::new(8);
-/// Looks at what shells are running, which a process that is stuck in the kernel can hold up.
-pub static PROCESSES: Lane = Lane::new(2);
-/// One at a time: portable-pty sets close-on-exec late, so nothing may fork while a pair is being
-/// opened. One that outstays its turn is past that, and waits for the keeper, `chdir` or `exec`.
-pub static FORKS: Lane = Lane::new(1);
-/// The first slice of a session's job, so that a quick one never queues behind long ones.
-pub static NEW_JOBS: LazyLock<Lane> = LazyLock::new(Lane::for_half_the_cores);
-pub static LONG_JOBS: LazyLock<Lane> = LazyLock::new(Lane::for_half_the_cores);
+// Each disk that may hang has a limit of its own, so that it cannot use up the threads of the rest.
+
+/// The config, the ssh config and the tokens.
+pub static CONFIG_FILES: Pool = Pool::new(64);
+/// A shell's directory, terminfo and sockets.
+pub static DIRECTORIES: Pool = Pool::new(64);
+/// Recordings, and the page's assets.
+pub static DOWNLOADS: Pool = Pool::new(16);
+/// What shells are running, which a process that is stuck in the kernel can hold up.
+pub static PROCESSES: Pool = Pool::new(16);
+/// Replays, searches and other computation. The other cores are left for keys and output.
+pub static CPU: LazyLock<Pool> = LazyLock::new(|| {
+    Pool::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)))
+});
+static FORKS: Pool = Pool::new(64);
+static FORK_LOCK: Semaphore = Semaphore::const_new(1);
 
 /// Why blocking work gave no result.
 #[derive(Debug, thiserror::Error)]
@@ -56,26 +51,12 @@ impl From<WorkError> for ApiError {
     }
 }
 
-/// A limit on how much of one kind of work runs at once, on tokio's blocking threads.
-pub struct Lane {
-    turns: Semaphore,
-    threads: Semaphore,
-}
+/// A limit on how many threads one kind of work may have at once.
+pub struct Pool(Semaphore);
 
-impl Lane {
-    const fn new(at_once: usize) -> Self {
-        Self {
-            turns: Semaphore::const_new(at_once),
-            threads: Semaphore::const_new(THREADS_PER_LANE),
-        }
-    }
-
-    fn for_half_the_cores() -> Self {
-        Self::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)))
-    }
-
-    pub async fn turn(&'static self) -> SemaphorePermit<'static> {
-        self.turns.acquire().await.expect("a lane is never closed")
+impl Pool {
+    const fn new(threads: usize) -> Self {
+        Self(Semaphore::const_new(threads))
     }
 
     /// If the future is dropped, work that has begun goes on, and its result is dropped.
@@ -83,15 +64,9 @@ impl Lane {
         &'static self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, WorkError> {
-        let (thread, turn) = (self.threads.acquire().await, self.turn().await);
-        let (running, finished) = oneshot::channel::<()>();
-        tokio::spawn(async move {
-            let _ = timeout(TURN, finished).await;
-            drop(turn);
-        });
-        let span = tracing::Span::current();
+        let (permit, span) = (self.0.acquire().await, tracing::Span::current());
         let work = tokio::task::spawn_blocking(move || {
-            let _until_done = (thread, running);
+            let _until_done = permit;
             span.in_scope(work)
         });
         work.await.map_err(|_| WorkError::Panicked)
@@ -105,4 +80,20 @@ impl Lane {
     ) -> Result<T, WorkError> {
         timeout(FILES_WITHIN, self.run(work)).await.unwrap_or(Err(WorkError::TimedOut(what)))
     }
+}
+
+/// Runs `work`, which opens a PTY or forks, while no other such work does. portable-pty sets
+/// close-on-exec late, so a fork at that moment would leak the PTY.
+pub async fn forking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, WorkError> {
+    let (lock, (running, finished)) = (lock_forks().await, oneshot::channel::<()>());
+    // In a task, since the caller may go before the work is done.
+    tokio::spawn(timeout(FORK_WITHIN, finished).map(|_| drop(lock)));
+    FORKS.run(move || (work(), running).0).await
+}
+
+/// No such work begins for as long as this is held.
+pub async fn lock_forks() -> SemaphorePermit<'static> {
+    FORK_LOCK.acquire().await.expect("it is never closed")
 }

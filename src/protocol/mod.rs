@@ -17,7 +17,7 @@ mod units;
 pub use access::*;
 pub use api::*;
 pub use caller::*;
-pub use error::{Invalid, *};
+pub use error::*;
 pub use ids::*;
 pub use options::*;
 pub use query::*;

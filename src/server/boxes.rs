@@ -3,14 +3,14 @@
 use super::environment::Environment;
 use super::transport;
 use crate::config::{COMMAND, Config, LOCAL};
-use crate::os::blocking::{FILES, WorkError};
+use crate::os::blocking::{CONFIG_FILES, WorkError};
 use crate::os::paths;
 use crate::protocol::{BoxInfo, BoxName, LOCAL_BOX};
 
 /// Configured boxes, and those that each kind finds with `env`. `sessions` is left at 0.
 pub async fn list_boxes(config: &Config, env: &Environment) -> Result<Vec<BoxInfo>, WorkError> {
     let own_config = config.clone();
-    let configured = FILES.read("the config", move || {
+    let configured = CONFIG_FILES.read("the config", move || {
         own_config.box_names().into_iter().map(|name| configured(&own_config, name)).collect()
     });
     let (configured, found) = tokio::join!(configured, transport::discover(config.dir(), env));

@@ -130,7 +130,6 @@ pub fn run(startup: Startup) -> Result<()> {
     // One worker, so that a key never crosses threads.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
-        .max_blocking_threads(crate::os::blocking::MAX_THREADS)
         .enable_all()
         .build()
         .context("cannot start the runtime")?;

@@ -24,7 +24,7 @@ use super::sockets::StoredSockets;
 use super::stored::handover::{self, Header, Line};
 use super::transport::spawn_aside;
 use crate::keeper::client::Handed;
-use crate::os::blocking::FORKS;
+use crate::os::blocking::lock_forks;
 use crate::os::process::TAKE_OVER_VARIABLE;
 use crate::os::{limits, sys};
 use crate::protocol::{ApiError, ErrorCode, SessionInfo, printable_lines};
@@ -97,7 +97,7 @@ impl Restarter {
         let _ = timeout_at(requests_done_by, app.connections.closed()).await;
         self.check(&mut self.state(app, &keeper_client.handed(), app.registry.closes())?).await?;
         app.registry.journal.flush().await;
-        let _no_forks = FORKS.turn().await;
+        let _no_forks = lock_forks().await;
         let give_up_at = Instant::now() + KEEPER_WITHIN;
         loop {
             let closes = app.registry.closes();

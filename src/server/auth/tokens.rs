@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use super::lifetime::{Issuer, Lifetime};
 use super::rights::{BoxGlob, Place};
 use super::sha256;
-use crate::os::blocking::FILES;
+use crate::os::blocking::CONFIG_FILES;
 use crate::os::{lock, random_hex};
 use crate::protocol::{
     ApiError, ErrorCode, NewToken, Timestamp, TokenInfo, bad_request, check_name,
@@ -87,7 +87,7 @@ impl Tokens {
     async fn entries(&self) -> Result<MutexGuard<'_, Vec<TokenEntry>>, ApiError> {
         let load = async || {
             let path = self.path.clone();
-            let stored = FILES.read("the tokens", move || tokens::read(&path)).await?;
+            let stored = CONFIG_FILES.read("the tokens", move || tokens::read(&path)).await?;
             let stored = stored.map_err(|error| self.failure("read", &error))?;
             Ok::<_, ApiError>(Mutex::new(
                 stored.into_iter().map(TokenEntry::new).collect::<Result<_, _>>()?,
@@ -194,8 +194,9 @@ impl Tokens {
         turn: T,
     ) -> Result<T, ApiError> {
         let path = self.path.clone();
-        let written =
-            FILES.read("the tokens", move || tokens::write(&path, &stored).map(|()| turn)).await?;
+        let written = CONFIG_FILES
+            .read("the tokens", move || tokens::write(&path, &stored).map(|()| turn))
+            .await?;
         written.map_err(|error| self.failure("write", &error))
     }
 

@@ -12,7 +12,7 @@ use axum::{Json, Router};
 use serde_json::json;
 
 use super::App;
-use crate::os::blocking::ASSET_FILES;
+use crate::os::blocking::DOWNLOADS;
 use crate::protocol::{ApiError, ErrorCode, hinted};
 
 const CDN: &str = "https://cdn.jsdelivr.net/npm";
@@ -115,7 +115,7 @@ async fn serve_asset(
 ) -> Result<impl IntoResponse, ApiError> {
     let read =
         move || std::fs::read(asset.find_in(app.registry.settings.web_assets.as_ref()?)?).ok();
-    let content = ASSET_FILES.read("--web-assets", read).await?;
+    let content = DOWNLOADS.read("--web-assets", read).await?;
     let content = content.ok_or_else(|| ErrorCode::NotFound.because("not in --web-assets"))?;
     Ok(([(CONTENT_TYPE, media_type(asset.file))], content))
 }

@@ -15,7 +15,7 @@ use futures_util::{StreamExt, stream};
 
 use super::context::RequestContext;
 use super::extract::Answer;
-use crate::os::blocking::RECORDINGS;
+use crate::os::blocking::DOWNLOADS;
 use crate::protocol::{ApiError, ErrorCode, Instance, RecordingInfo};
 use crate::server::auth::Place;
 
@@ -28,7 +28,7 @@ pub async fn list(context: RequestContext) -> Answer<Vec<RecordingInfo>> {
     recordings.flush(WRITTEN_WITHIN).await;
     let store = recordings.store.clone();
     let mut all =
-        RECORDINGS.read("the recordings", move || store.list()).await?.map_err(unreadable)?;
+        DOWNLOADS.read("the recordings", move || store.list()).await?.map_err(unreadable)?;
     all.retain(|info| context.sees(place_of(info)));
     all.iter_mut().for_each(|info| info.live = recordings.is_live(&info.instance));
     Ok(Json(all))
@@ -47,7 +47,7 @@ pub async fn read(
             .hint("`boxterm recordings` lists them")
     };
     let (file, info) =
-        match RECORDINGS.read("the recording", move || store.open(&Instance(instance))).await? {
+        match DOWNLOADS.read("the recording", move || store.open(&Instance(instance))).await? {
             Err(error) if error.kind() == ErrorKind::NotFound => return Err(unknown()),
             opened => opened.map_err(unreadable)?,
         };
@@ -60,7 +60,7 @@ pub async fn read(
         let file = file.clone();
         async move {
             let chunk =
-                RECORDINGS.read("the recording", move || read_at(&file.0, at, CHUNK.min(len - at)));
+                DOWNLOADS.read("the recording", move || read_at(&file.0, at, CHUNK.min(len - at)));
             chunk.await.map_err(io::Error::other)?
         }
     });

@@ -13,7 +13,7 @@ use super::App;
 use super::context::RequestContext;
 use super::extract::{Named, RawBody, json_lines};
 use super::terminal::{enter, warning_for};
-use crate::os::blocking::NEW_JOBS;
+use crate::os::blocking::CPU;
 use crate::os::random_hex;
 use crate::protocol::{
     ApiError, HEARTBEAT_INTERVAL, QueryString, RunId, RunMessage, SessionChange, Surroundings,
@@ -47,7 +47,7 @@ pub async fn start(
         check_script(text)?;
         Script::new(text, input_len.map(|_| input))
     };
-    let script = Some(if is_short { encode()? } else { NEW_JOBS.run(encode).await?? });
+    let script = Some(if is_short { encode()? } else { CPU.run(encode).await?? });
     let permit = context.app.registry.admit_client()?;
     let (handle, started) = enter(&context, &mut request, &surroundings).await?;
     if started.is_none() && request.shell.change() != SessionChange::default() {

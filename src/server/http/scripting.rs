@@ -14,7 +14,7 @@ use tokio::sync::broadcast::error::RecvError;
 use super::App;
 use super::context::{RequestContext, place_of};
 use super::extract::{Named, RawBody, json_lines};
-use crate::os::blocking::NEW_JOBS;
+use crate::os::blocking::CPU;
 use crate::protocol::{ApiError, Event, EventKind, QueryString, bad_request, parse_duration};
 use crate::server::auth::Action;
 use crate::server::registry::Phase;
@@ -34,7 +34,7 @@ pub async fn send(
     let (keys, is_paste, enter) =
         (query.all_parsed("key")?, query.is_on("paste")?, query.is_on("enter")?);
     if is_paste {
-        let pasted = NEW_JOBS.run(move || as_pasted(&text)).await?;
+        let pasted = CPU.run(move || as_pasted(&text)).await?;
         text = pasted
             .ok_or_else(|| bad_request("the text has the sequence that ends a paste, ESC [201~"))?
             .into();
@@ -64,7 +64,7 @@ pub async fn capture(
     let request = CaptureRequest { extent, styled: query.is_on("ansi")?, peek };
     let captured = handle.ask(Request::Capture(request)).await?;
     // It can be as large as the buffer.
-    Ok(NEW_JOBS.run(|| Json(captured).into_response()).await?)
+    Ok(CPU.run(|| Json(captured).into_response()).await?)
 }
 
 pub async fn wait(
@@ -78,7 +78,7 @@ pub async fn wait(
     })?;
     let until = query.parsed_with("timeout", parse_duration)?.map(|left| Instant::now() + left);
     let pattern = match pattern {
-        Some(pattern) => Some(NEW_JOBS.run(move || compile(&pattern)).await??),
+        Some(pattern) => Some(CPU.run(move || compile(&pattern)).await??),
         None => None,
     };
     let idle = query.parsed_with("idle", parse_duration)?;

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::{CLOSE_RECORDED_WITHIN, Phase, Registry, spawn};
 use crate::durable::{NEEDS_LOGIN, relink_delay};
-use crate::os::blocking::FILES;
+use crate::os::blocking::CONFIG_FILES;
 use crate::os::{lock, random_hex};
 use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
 use crate::server::journal::history::{self, Record};
@@ -122,7 +122,7 @@ async fn replace_bridge(
 pub(super) async fn resume_left_shells(registry: Arc<Registry>) {
     let path = registry.paths.history();
     registry.journal.await_records(CLOSE_RECORDED_WITHIN).await;
-    for record in FILES.run(move || history::read(&path)).await.unwrap_or_default() {
+    for record in CONFIG_FILES.run(move || history::read(&path)).await.unwrap_or_default() {
         let info = record.session;
         let Some(transport) = record.transport.filter(|_| info.close.is_some()) else {
             continue;

@@ -29,7 +29,7 @@ use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, Shar
 use crate::config::{BoxDefinition, Settings};
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::keeper::client::KeeperClient;
-use crate::os::blocking::FILES;
+use crate::os::blocking::CONFIG_FILES;
 use crate::os::paths::ServerPaths;
 use crate::os::{limits, lock};
 use crate::protocol::{
@@ -160,7 +160,9 @@ impl Registry {
     pub async fn find_box(&self, name: &str) -> Result<BoxDefinition, ApiError> {
         let (config, name) = (self.settings.config.clone(), name.to_owned());
         match BoxName::parse(&name)? {
-            BoxName::Configured => FILES.read("the config", move || config.find_box(&name)).await?,
+            BoxName::Configured => {
+                CONFIG_FILES.read("the config", move || config.find_box(&name)).await?
+            }
             _ => config.find_box(&name),
         }
     }

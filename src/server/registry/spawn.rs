@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use super::Registry;
 use crate::config::{BoxDefinition, KINDS};
-use crate::os::blocking::FORKS;
+use crate::os::blocking::forking;
 use crate::os::{limits, random_hex};
 use crate::protocol::{
     Activity, ApiError, Caller, Close, ErrorCode, Instance, Keep, KeepRule, Labels, LinkState,
@@ -144,9 +144,9 @@ pub async fn start(
     let prepared = transport::prepare(request).await;
     let terminal = NewTerminal { size, pixels, modes: surroundings.modes };
     let (owned, name) = (registry.clone(), Reservation::take(&registry.reserved, target).await);
-    let started = FORKS
-        .run(move || launch_session(&owned, &name, prepared, &terminal, info, rule.keep))
-        .await?;
+    let started =
+        forking(move || launch_session(&owned, &name, prepared, &terminal, info, rule.keep))
+            .await?;
     let started = started.inspect_err(|_| registry.agents.forget(instance))?;
     registry.journal.await_records(START_RECORDED_WITHIN).await;
     Ok(started)
@@ -181,9 +181,7 @@ pub(super) async fn pick_up(
     let terminal = NewTerminal { size, pixels: Pixels::default(), modes: Default::default() };
     let owned = registry.clone();
     matches!(
-        FORKS
-            .run(move || launch_session(&owned, &name, prepared, &terminal, info, rule.keep))
-            .await,
+        forking(move || launch_session(&owned, &name, prepared, &terminal, info, rule.keep)).await,
         Ok(Ok(_))
     )
 }

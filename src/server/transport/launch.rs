@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::keeper::client::{KeeperClient, Kept, SpawnFailure};
 use crate::keeper::{Command, Held};
-use crate::os::blocking::{FORKS, WorkError};
+use crate::os::blocking::{WorkError, forking};
 use crate::server::environment::Environment;
 use crate::server::pty::{NewTerminal, Pty};
 
@@ -25,7 +25,7 @@ pub async fn spawn_aside(
         }
         command.spawn()
     };
-    FORKS.run(spawn).await.map_err(io::Error::other)?
+    forking(spawn).await.map_err(io::Error::other)?
 }
 
 /// The command to start, with its directory and variables.
@@ -63,8 +63,8 @@ impl Launch {
         Self { shown: argv.clone(), argv, is_login_shell, dir, env, script, is_quiet, warning }
     }
 
-    /// Gives `held` a PTY, and has the keeper start this on it. Returns the pid too. Call it in the
-    /// lane [`FORKS`].
+    /// Gives `held` a PTY, and has the keeper start this on it. Returns the pid too. Call it in
+    /// [`forking`].
     pub fn spawn(
         &self,
         terminal: &NewTerminal,

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::fault;
-use crate::os::blocking::{LONG_JOBS, NEW_JOBS};
+use crate::os::blocking::CPU;
 use crate::os::sys;
 use crate::server::session::job::{Done, Job};
 use crate::term::emulator::step;
@@ -72,11 +72,10 @@ impl Runner {
 }
 
 async fn run_in_pool(mut steps: Steps) -> Option<Done> {
-    let mut lane = &*NEW_JOBS;
     loop {
-        match lane.run(move || run_slice(&mut steps, SLICE_IN_POOL).ok_or(steps)).await.ok()? {
+        match CPU.run(move || run_slice(&mut steps, SLICE_IN_POOL).ok_or(steps)).await.ok()? {
             Ok(done) => return Some(done),
-            Err(rest) => (steps, lane) = (rest, &*LONG_JOBS),
+            Err(rest) => steps = rest,
         }
     }
 }

@@ -17,7 +17,7 @@ use super::route::{Quirks, Route, ShellRequest, Start, TransportExit, failed_sta
 use super::script::{self, start_script, word};
 use crate::config::{Kind, SSH};
 use crate::durable::Dialer;
-use crate::os::blocking::FILES;
+use crate::os::blocking::CONFIG_FILES;
 use crate::os::process::ExitStatus;
 use crate::protocol::{BoxInfo, Close, Reason, SshAddress};
 use crate::server::environment::Environment;
@@ -127,7 +127,7 @@ impl Route for Ssh {
 
     async fn discover(_: &Path, env: &Environment) -> Vec<BoxInfo> {
         let Some(home) = env.home() else { return Vec::new() };
-        let hosts = match FILES.read("the ssh config", move || config::hosts(&home)).await {
+        let hosts = match CONFIG_FILES.read("the ssh config", move || config::hosts(&home)).await {
             Ok(hosts) => hosts,
             Err(why) => return vec![BoxInfo::unlisted("ssh", &why.to_string())],
         };
