@@ -1,5 +1,6 @@
 //! What goes into the core, and what comes out of it.
 
+use std::collections::VecDeque;
 use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
@@ -138,6 +139,24 @@ pub enum Effect {
     OutputExpired,
     /// Nothing changes from now until [`Event::Thaw`], so the next server can take over.
     Frozen,
+}
+
+/// The effects that the driver has yet to take, oldest first.
+#[derive(Default)]
+pub struct Effects(VecDeque<Effect>);
+
+impl Effects {
+    pub fn push(&mut self, effect: Effect) {
+        self.0.push_back(effect);
+    }
+
+    pub fn reply(&mut self, id: RequestId, result: Result<Response, ApiError>) {
+        self.push(Effect::Reply(id, result));
+    }
+
+    pub fn pop(&mut self) -> Option<Effect> {
+        self.0.pop_front()
+    }
 }
 
 /// The last thing that a client is told.

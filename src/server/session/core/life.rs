@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::event::{Effect, RequestId};
-use super::shared::Shared;
+use super::event::{Effect, Effects, RequestId};
 use super::timers::{Timer, Timers};
 use crate::protocol::{ApiError, Close, ErrorCode, restarting};
 use crate::server::session::request::Response;
@@ -80,14 +79,9 @@ impl Life {
         self.finish_starting();
     }
 
-    /// What was typed ahead is no password. ssh drops it too, but can only drop what it was given.
-    pub fn note_prompt(&mut self, is_hidden: bool, shared: &mut Shared) {
-        if self.is_starting() {
-            if is_hidden {
-                shared.input.discard();
-            }
-            (self.is_asking, self.stage) = (true, Stage::Running);
-        }
+    /// The transport has asked something, so input is no longer held.
+    pub fn note_prompt(&mut self) {
+        (self.is_asking, self.stage) = (true, Stage::Running);
     }
 
     pub fn has_shell(&self) -> bool {
@@ -130,19 +124,12 @@ impl Life {
         }
     }
 
-    /// The first reason wins. With none, the shell has exited by itself.
-    pub fn begin_ending(&mut self, reason: Option<Close>, shared: &mut Shared) {
-        if self.has_shell() {
-            self.stage = Stage::Ending;
-            shared.input.close();
-            shared.effects.extend(reason.map(Effect::HangUp));
-        }
+    pub fn begin_ending(&mut self) {
+        self.stage = Stage::Ending;
     }
 
-    pub fn end(&mut self, close: Close, shared: &mut Shared) {
+    pub fn end(&mut self, close: Close) {
         self.stage = Stage::Ended(close);
-        shared.input.close();
-        shared.emit(Effect::Closed);
     }
 
     pub fn resized(&mut self, timers: &mut Timers, now: Instant) {
@@ -155,7 +142,7 @@ impl Life {
         timers.set(Timer::RepeatSize, until.map(|_| now + gap));
     }
 
-    pub fn update(&mut self, timers: &mut Timers, shared: &mut Shared, now: Instant) {
+    pub fn update(&mut self, timers: &mut Timers, effects: &mut Effects, now: Instant) {
         if timers.fire(Timer::Start, now) {
             self.finish_starting();
         }
@@ -172,22 +159,22 @@ impl Life {
             look_in.map(|gap| timers.get(Timer::LookAtStart).unwrap_or(now + gap)),
         );
         if let (true, Some((_, gap))) = (timers.fire(Timer::RepeatSize, now), self.size_repeats) {
-            shared.emit(Effect::RepeatSize);
+            effects.push(Effect::RepeatSize);
             self.plan_size_repeat(gap * 2, timers, now);
         }
         // One who awaits a start that fails is answered at the end, when the reason is known.
         if matches!(self.stage, Stage::Running | Stage::Ended(_)) {
-            self.awaiting_start.drain(..).for_each(|id| shared.reply(id, Ok(Response::Done)));
+            self.awaiting_start.drain(..).for_each(|id| effects.reply(id, Ok(Response::Done)));
         }
         if self.close().is_some() {
-            self.awaiting_end.drain(..).for_each(|id| shared.reply(id, Ok(Response::Done)));
+            self.awaiting_end.drain(..).for_each(|id| effects.reply(id, Ok(Response::Done)));
         }
     }
 
     /// The server is restarting. The next one goes on with the start or the end, and those who
     /// await the end can ask it. To ask for the start again would run the command again.
-    pub fn interrupt(&mut self, shared: &mut Shared) {
-        self.awaiting_start.drain(..).for_each(|id| shared.reply(id, Ok(Response::Done)));
-        self.awaiting_end.drain(..).for_each(|id| shared.reply(id, Err(restarting())));
+    pub fn interrupt(&mut self, effects: &mut Effects) {
+        self.awaiting_start.drain(..).for_each(|id| effects.reply(id, Ok(Response::Done)));
+        self.awaiting_end.drain(..).for_each(|id| effects.reply(id, Err(restarting())));
     }
 }

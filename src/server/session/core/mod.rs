@@ -30,11 +30,11 @@ mod tests;
 mod timers;
 mod waits;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clients::{Clients, Joining};
+use event::Effects;
 pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId, Transmit};
 use input::{Input, Typing};
 pub use input_log::SavedInput;
@@ -130,7 +130,7 @@ impl Core {
             has_clients: false,
             link: None,
             outage: info.link.map(|_| Outage::new(outage).into()),
-            effects: VecDeque::new(),
+            effects: Effects::default(),
         };
         let mut runs = Runs::new(runs, in_doubt > 0, &mut shared, now);
         if life.has_shell() {
@@ -154,21 +154,30 @@ impl Core {
     pub fn handle(&mut self, event: Event<'_>, now: Now) {
         let Self { life, clients, shared, .. } = self;
         match event {
-            Event::Prompted { is_hidden } => life.note_prompt(is_hidden, shared),
+            Event::Prompted { is_hidden } if life.is_starting() => {
+                // What was typed ahead is no password. ssh drops only what it has been given.
+                if is_hidden {
+                    shared.input.discard();
+                }
+                life.note_prompt();
+            }
+            Event::Prompted { .. } => {}
             Event::Connected => life.note_connected(),
             Event::Link(report) => shared.note_link(report, now.wall),
             Event::PickedUp => clients.distrust_offsets(),
             Event::Printed => self.take_output(now.instant),
             Event::Foreground(foreground) => self.runs.note_foreground(foreground),
             Event::Job { is_running } => {
-                let close = self.orphan.note_job(is_running, &mut self.timers, shared, now.instant);
+                let is_link_down = shared.is_link_down();
+                let close =
+                    self.orphan.note_job(is_running, &mut self.timers, is_link_down, now.instant);
                 if close.is_some() && self.restart == Restart::None {
-                    life.begin_ending(close, shared);
+                    self.begin_ending(close);
                 }
             }
             Event::Written(len) => shared.input.consume(len),
-            Event::Exited => life.begin_ending(None, shared),
-            Event::BoxGone(close) => life.begin_ending(Some(close), shared),
+            Event::Exited => self.begin_ending(None),
+            Event::BoxGone(close) => self.begin_ending(Some(close)),
             Event::Ended(close) => self.end(close, now),
             Event::Joined(id, join) => self.join(id, *join, now.instant),
             Event::Heard(id, incoming) => clients.hear(id, incoming, shared, now),
@@ -201,15 +210,22 @@ impl Core {
         let Self { life, restart, clients, waits, timers, shared, .. } = self;
         clients.update(shared, life.close(), now);
         let now = now.instant;
-        life.update(timers, shared, now);
-        waits.update(shared, life.close(), is_heard, now);
+        life.update(timers, &mut shared.effects, now);
+        waits.update(
+            shared.output.end(),
+            &mut shared.work,
+            &mut shared.effects,
+            life.close(),
+            is_heard,
+            now,
+        );
         restart.update(timers, now);
         timers.fire(Timer::HoldKeys, now);
         if timers.fire(Timer::ForgetScreen, now) {
             shared.work.ensure(Task::ForgetScreen);
         }
         if timers.fire(Timer::ForgetOutput, now) {
-            shared.emit(Effect::OutputExpired);
+            shared.effects.push(Effect::OutputExpired);
         }
         if shared.output.needs_room() && life.has_shell() && !restart.is_under_way() {
             shared.work.ensure(Task::Evict);
@@ -232,7 +248,7 @@ impl Core {
     }
 
     pub fn poll_effect(&mut self) -> Option<Effect> {
-        self.shared.effects.pop_front()
+        self.shared.effects.pop()
     }
 
     /// After a frame, call it again only once [`Event::Sent`] has been given.
@@ -322,16 +338,27 @@ impl Core {
     /// Not during a restart: that sent its clients away, so their absence must not end it.
     fn end_if_orphaned(&mut self, now: Instant) {
         if self.restart == Restart::None
-            && let Some(close) = self.orphan.update(&mut self.timers, &mut self.shared, now)
+            && let Some(close) = self.orphan.update(&mut self.timers, &mut self.shared.effects, now)
         {
-            self.life.begin_ending(Some(close), &mut self.shared);
+            self.begin_ending(Some(close));
+        }
+    }
+
+    /// The first reason wins. With none, the shell has exited by itself.
+    fn begin_ending(&mut self, reason: Option<Close>) {
+        if self.life.has_shell() {
+            self.life.begin_ending();
+            self.shared.input.close();
+            reason.into_iter().for_each(|close| self.shared.effects.push(Effect::HangUp(close)));
         }
     }
 
     fn end(&mut self, close: Close, now: Now) {
         let close = Close { at: Timestamp(now.wall), unattended: !self.is_attended(), ..close };
         self.keep_output_after(&close, now.instant);
-        self.life.end(close, &mut self.shared);
+        self.life.end(close);
+        self.shared.input.close();
+        self.shared.effects.push(Effect::Closed);
         self.shared.work.cancel(|task| task.is_answer() || *task == Task::Evict);
     }
 
@@ -341,7 +368,7 @@ impl Core {
             .and_then(|()| self.clients.check_welcome(&join))
             .and_then(|()| self.clients.replace(id, &join.request, &mut self.shared, now));
         if let Err(error) = replaced.and_then(|()| self.check_room()) {
-            return self.shared.emit(Effect::Disconnect(id, Goodbye::Error(error)));
+            return self.shared.effects.push(Effect::Disconnect(id, Goodbye::Error(error)));
         }
         self.note_output_seen(now);
         let request = &join.request;
@@ -359,7 +386,7 @@ impl Core {
         if self.identity.is_durable {
             // A client that only reconnects is not someone coming back.
             let is_person = request.tty && !request.read_only && request.resume.is_none();
-            self.shared.emit(Effect::WakeLink { is_person });
+            self.shared.effects.push(Effect::WakeLink { is_person });
             if let Some(outage) = self.shared.outage.as_mut().filter(|_| is_person) {
                 outage.note_newcomer();
             }
@@ -393,7 +420,7 @@ impl Core {
 
     fn ask(&mut self, id: RequestId, request: Request, now: Now) {
         if let Some(result) = self.begin(id, request, now).transpose() {
-            self.shared.reply(id, result);
+            self.shared.effects.reply(id, result);
         }
     }
 
@@ -445,7 +472,7 @@ impl Core {
             Request::AwaitStart => self.life.await_start(id),
             Request::End(close) => {
                 self.life.await_end(id);
-                self.life.begin_ending(Some(close), &mut self.shared);
+                self.begin_ending(Some(close));
             }
         }
         Ok(None)
@@ -458,7 +485,7 @@ impl Core {
             self.check_room()?;
         }
         if self.identity.is_durable {
-            self.shared.emit(Effect::WakeLink { is_person: false });
+            self.shared.effects.push(Effect::WakeLink { is_person: false });
         }
         self.runs.attend(id, request, &mut self.shared, now)
     }
@@ -476,7 +503,7 @@ impl Core {
             }
         }
         if self.shared.has_outage() {
-            self.shared.emit(Effect::WakeLink { is_person: false });
+            self.shared.effects.push(Effect::WakeLink { is_person: false });
             let why = self.shared.link.as_ref().map(|link| link.explain()).unwrap_or_default();
             let why =
                 format!("the link of {} is down, so nothing was typed: {why}", self.identity.id);
@@ -523,7 +550,7 @@ impl Core {
 
     fn set_keep(&mut self, change: SessionChange) {
         self.orphan.rule = self.orphan.rule.with(change);
-        self.shared.announce(EventKind::Keep);
+        self.shared.effects.push(Effect::Announce(EventKind::Keep));
         self.reset_orphan_timer();
     }
 
@@ -598,10 +625,10 @@ impl Core {
         if let Some((size, pixels)) = self.clients.take_wanted_size().filter(is_new) {
             self.pixels = pixels;
             self.life.resized(&mut self.timers, now);
-            self.shared.emit(Effect::Resize(size, pixels));
+            self.shared.effects.push(Effect::Resize(size, pixels));
             if size != self.shared.output.size() {
                 self.shared.output.resize(size);
-                self.shared.announce(EventKind::Resized);
+                self.shared.effects.push(Effect::Announce(EventKind::Resized));
                 if !self.shared.input.queued().is_empty() {
                     self.timers.start(Timer::HoldKeys, now + HOLD_KEYS_FOR);
                 }
@@ -652,10 +679,10 @@ impl Core {
                 clients.finish_replay(id, replay, size, resumed, now)
             }
             (Task::Capture(id, _), Some(Done::Captured(capture))) => {
-                shared.reply(id, Ok(Response::Captured(capture)))
+                shared.effects.reply(id, Ok(Response::Captured(capture)))
             }
             (Task::Search(id), Some(Done::Searched(search, found))) => {
-                waits.finish_search(id, search, found, shared)
+                waits.finish_search(id, search, found, &mut shared.effects)
             }
             (_, Some(Done::Answers(answers))) => {
                 runs.note_answer(&answers, shared);
@@ -678,7 +705,7 @@ impl Core {
             Task::Replay(id) => clients.remove(id, Goodbye::Error(error), shared, now),
             Task::Capture(id, _) | Task::Search(id) => {
                 waits.forget(id);
-                shared.reply(id, Err(error));
+                shared.effects.reply(id, Err(error));
             }
             Task::Answer(queries) => queries
                 .iter()
@@ -707,7 +734,7 @@ impl Core {
     fn begin_restart(&mut self, now: Instant) {
         self.restart.begin(self.expected_back(), &mut self.timers, now);
         self.clients.dismiss(now);
-        self.waits.refuse_all(&restarting(), &mut self.shared);
+        self.waits.refuse_all(&restarting(), &mut self.shared.work, &mut self.shared.effects);
         self.runs.refuse_all(&restarting(), &mut self.shared, now);
         self.shared.work.cancel(|task| *task == Task::Evict);
         let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
@@ -724,9 +751,9 @@ impl Core {
             return;
         }
         self.shared.work.cancel(|_| true).into_iter().for_each(|task| self.do_without(task, now));
-        self.life.interrupt(&mut self.shared);
+        self.life.interrupt(&mut self.shared.effects);
         self.restart = Restart::Frozen(expected_back);
-        self.shared.emit(Effect::Frozen);
+        self.shared.effects.push(Effect::Frozen);
     }
 
     /// Makes all that has changed safe from a crash. Call it before anyone can learn of a change: before

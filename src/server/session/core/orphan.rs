@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::event::Effect;
-use super::shared::Shared;
+use super::event::{Effect, Effects};
 use super::timers::{Timer, Timers};
 use crate::protocol::{Close, KeepRule, Reason, short_duration};
 
@@ -86,7 +85,7 @@ impl Orphan {
     pub fn update(
         &mut self,
         timers: &mut Timers,
-        shared: &mut Shared,
+        effects: &mut Effects,
         now: Instant,
     ) -> Option<Close> {
         if timers.fire(Timer::Orphan, now) {
@@ -100,7 +99,7 @@ impl Orphan {
             timers.set(Timer::Idle, self.checking_until);
         }
         if timers.fire(Timer::CheckJob, now) || is_due {
-            shared.emit(Effect::LookForJob);
+            effects.push(Effect::LookForJob);
         }
         None
     }
@@ -110,13 +109,13 @@ impl Orphan {
         &mut self,
         is_running: Option<bool>,
         timers: &mut Timers,
-        shared: &Shared,
+        is_link_down: bool,
         now: Instant,
     ) -> Option<Close> {
         let idle_at = timers.get(Timer::Idle)?;
         let is_due = self.checking_until.take() == Some(idle_at);
         let had_job = std::mem::replace(&mut self.has_job, is_running == Some(true));
-        let may_have_printed = std::mem::take(&mut self.has_printed) || shared.is_link_down();
+        let may_have_printed = std::mem::take(&mut self.has_printed) || is_link_down;
         if had_job || is_running.unwrap_or(may_have_printed) {
             timers.set(Timer::Idle, self.renewal(now));
             return None;

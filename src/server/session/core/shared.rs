@@ -1,15 +1,13 @@
 //! The parts of the core that clients, waits and requests all act on.
 
-use std::collections::VecDeque;
 use std::time::SystemTime;
 
-use super::event::{Effect, RequestId};
+use super::event::Effects;
 use super::input::{Input, Typing};
 use super::job_queue::Work;
 use super::outage::Outage;
-use crate::protocol::{ApiError, EventKind, LinkReport, LinkState, Offset};
+use crate::protocol::{LinkReport, LinkState, Offset};
 use crate::server::output::Output;
-use crate::server::session::request::Response;
 
 /// A session's output and input, and its effects that the driver has yet to take.
 pub struct Shared {
@@ -25,8 +23,7 @@ pub struct Shared {
     pub link: Option<Box<LinkReport>>,
     /// Only for a durable session.
     pub outage: Option<Box<Outage>>,
-    /// For the driver, oldest first.
-    pub effects: VecDeque<Effect>,
+    pub effects: Effects,
 }
 
 impl Shared {
@@ -72,17 +69,5 @@ impl Shared {
 
     pub fn is_link_down(&self) -> bool {
         self.link.as_ref().is_some_and(|link| link.state == LinkState::Down)
-    }
-
-    pub fn emit(&mut self, effect: Effect) {
-        self.effects.push_back(effect);
-    }
-
-    pub fn reply(&mut self, id: RequestId, result: Result<Response, ApiError>) {
-        self.emit(Effect::Reply(id, result));
-    }
-
-    pub fn announce(&mut self, kind: EventKind) {
-        self.emit(Effect::Announce(kind));
     }
 }

@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::event::RequestId;
-use super::job_queue::Task;
-use super::shared::Shared;
+use super::event::{Effects, RequestId};
+use super::job_queue::{Task, Work};
 use crate::protocol::{ApiError, Close, Offset, WaitReport, Waited};
 use crate::server::output::Output;
 use crate::server::session::job::{JobKind, Search};
@@ -80,16 +79,17 @@ impl Waiter {
     /// Asks for a search if one is due. Returns the result once there is no more to look at.
     fn update(
         &mut self,
-        shared: &mut Shared,
+        end: Offset,
+        work: &mut Work,
         close: Option<&Close>,
         now: Instant,
     ) -> Option<Waited> {
-        let (end, last_word) = (shared.output.end(), self.last_word(close, now));
+        let last_word = self.last_word(close, now);
         let is_due =
             self.searched_to != Some(end) || self.wants_screen(end, last_word.is_some(), now);
         self.searching = match std::mem::replace(&mut self.searching, Searching::Never) {
             Searching::Resting(search) if is_due => {
-                shared.work.push(Task::Search(self.id));
+                work.push(Task::Search(self.id));
                 Searching::Queued(search)
             }
             other => other,
@@ -148,16 +148,18 @@ impl Waits {
     /// `is_heard` is false while reads are paused or the link is down. That time does not count as idle.
     pub fn update(
         &mut self,
-        shared: &mut Shared,
+        end: Offset,
+        work: &mut Work,
+        effects: &mut Effects,
         close: Option<&Close>,
         is_heard: bool,
         now: Instant,
     ) {
         self.0.retain_mut(|waiter| {
-            waiter.note_output(shared.output.end(), is_heard, now);
-            let Some(result) = waiter.update(shared, close, now) else { return true };
-            shared.work.cancel(|task| task.is_for(waiter.id));
-            shared.reply(waiter.id, Ok(waiter.report(result)));
+            waiter.note_output(end, is_heard, now);
+            let Some(result) = waiter.update(end, work, close, now) else { return true };
+            work.cancel(|task| task.is_for(waiter.id));
+            effects.reply(waiter.id, Ok(waiter.report(result)));
             false
         });
     }
@@ -192,7 +194,7 @@ impl Waits {
         id: RequestId,
         search: Box<Search>,
         found: Option<String>,
-        shared: &mut Shared,
+        effects: &mut Effects,
     ) {
         let Some(waiter) = self.0.iter_mut().find(|waiter| waiter.id == id) else { return };
         let offset = waiter.searched_to.unwrap_or_default();
@@ -205,12 +207,12 @@ impl Waits {
         if waiter.quiet.is_some() && matches!(result, Waited::Matched { .. }) {
             return waiter.searching = Searching::Found(result);
         }
-        shared.reply(id, Ok(waiter.report(result)));
+        effects.reply(id, Ok(waiter.report(result)));
         self.forget(id);
     }
 
-    pub fn refuse_all(&mut self, error: &ApiError, shared: &mut Shared) {
-        shared.work.cancel(|task| matches!(task, Task::Search(_)));
-        self.0.drain(..).for_each(|waiter| shared.reply(waiter.id, Err(error.clone())));
+    pub fn refuse_all(&mut self, error: &ApiError, work: &mut Work, effects: &mut Effects) {
+        work.cancel(|task| matches!(task, Task::Search(_)));
+        self.0.drain(..).for_each(|waiter| effects.reply(waiter.id, Err(error.clone())));
     }
 }

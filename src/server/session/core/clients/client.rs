@@ -208,9 +208,9 @@ impl Client {
         if self.link.is_open() && self.feed.begin_resync(window, &shared.output, ignore_window) {
             shared.work.answer(self.queries.forget_after(self.feed.flow.sent()));
             shared.work.push(Task::Replay(self.id));
-            shared
-                .effects
-                .extend(self.feed.has_missed_some(&shared.output).then_some(Effect::Resynced));
+            if self.feed.has_missed_some(&shared.output) {
+                shared.effects.push(Effect::Resynced);
+            }
         }
         let has_all = self.feed.is_live() && !is_behind && !self.link.is_closing();
         close.filter(|_| has_all).map(|close| Goodbye::Exit(close.into()))

@@ -125,7 +125,7 @@ impl Clients {
                 .put(InputCount { owes_replies: client.queries.expects_any(now), ..counter.count });
         }
         self.announce(EventKind::Detached, &client, shared);
-        shared.emit(Effect::Disconnect(id, goodbye));
+        shared.effects.push(Effect::Disconnect(id, goodbye));
         self.lead.leave(id);
         // One that a restart sent away is coming back, so the shell keeps its size.
         if client.link.is_open() {
@@ -349,7 +349,7 @@ impl Clients {
                 if sifted.typed {
                     client.is_onlooker = false;
                     if let Some(link) = shared.link.as_ref().filter(|_| shared.has_outage()) {
-                        shared.emit(Effect::WakeLink { is_person: link.needs_person });
+                        shared.effects.push(Effect::WakeLink { is_person: link.needs_person });
                     }
                     self.lead.take(id);
                     self.follow_leader();
@@ -395,7 +395,7 @@ impl Clients {
                 complain(&format!("an answer is at most {MAX_ANSWER} bytes"))
             }
             Ok(ClientMessage::Answer { text }) if client.can_type() => {
-                shared.emit(Effect::Answer(text))
+                shared.effects.push(Effect::Answer(text))
             }
             Ok(ClientMessage::Answer { .. } | ClientMessage::Unknown) => {}
         }
@@ -411,7 +411,7 @@ impl Clients {
     }
 
     fn announce(&self, kind: EventKind, client: &Client, shared: &mut Shared) {
-        shared.emit(Effect::AnnounceClient(kind, self.describe(client).into()));
+        shared.effects.push(Effect::AnnounceClient(kind, self.describe(client).into()));
     }
 
     /// Sends away the client with this `id`, or else all, and returns them. `by` is who asked.

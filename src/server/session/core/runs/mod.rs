@@ -115,7 +115,7 @@ impl Runs {
         if let CallerState::Present(last) =
             std::mem::replace(&mut run.caller, CallerState::Present(caller))
         {
-            shared.reply(
+            shared.effects.reply(
                 last,
                 Err(ErrorCode::Replaced.because("this run's caller has connected again")),
             );
@@ -148,7 +148,7 @@ impl Runs {
                 if let CallerState::Present(caller) =
                     std::mem::replace(&mut run.caller, CallerState::Gone)
                 {
-                    shared.reply(caller, Err(unknown(id)));
+                    shared.effects.reply(caller, Err(unknown(id)));
                 }
             }
         }
@@ -168,7 +168,7 @@ impl Runs {
         });
         for id in Vec::from_iter(callers.chain(self.readers.iter().map(|(reader, ..)| *reader))) {
             self.forget(id, now);
-            shared.reply(id, Err(error.clone()));
+            shared.effects.reply(id, Err(error.clone()));
         }
     }
 
@@ -347,7 +347,7 @@ impl Runs {
         self.readers.retain(|(reader, id, told)| {
             let message = find(&mut self.all, id).map(|run| run.next_message(told, end, shared));
             let Some(message) = message.transpose() else { return true };
-            shared.reply(*reader, message.map(Response::Ran));
+            shared.effects.reply(*reader, message.map(Response::Ran));
             false
         });
     }

@@ -127,7 +127,7 @@ impl Readiness {
             Look::Answered(foreground) => foreground.clone(),
             Look::Due(at) if now >= *at => {
                 self.look = Look::Asked;
-                shared.emit(Effect::LookAtForeground);
+                shared.effects.push(Effect::LookAtForeground);
                 return None;
             }
             _ => return None,
