@@ -32,7 +32,7 @@ use handshake::{Arrival, Greeted, Greeting};
 pub use launch::{Launch, SpawnError, spawn_aside};
 pub use route::{DurableRequest, ShellRequest};
 use route::{Quirks, Start, TransportExit, failed_start};
-pub use ssh::close_line::farewell_start;
+use ssh::close_line::close_line_start;
 pub use ssh::{SHIELD_FLAG, shield};
 
 use super::environment::Environment;
@@ -71,6 +71,18 @@ pub struct Transport {
     durable: Option<Box<Durable>>,
     #[serde(skip)]
     raw_since: Option<Instant>,
+    /// What is left to type of the variables that its script has asked for.
+    #[serde(skip)]
+    pub to_type: Vec<u8>,
+}
+
+/// What a transport's command wrote, once the transport has taken out its own part.
+pub struct Filtered {
+    pub output: Vec<u8>,
+    /// It follows `output`, and is to be filtered again with what comes next.
+    pub held: Vec<u8>,
+    /// The transport must be stored again.
+    pub has_changed: bool,
 }
 
 /// How far a transport has got.
@@ -113,7 +125,7 @@ pub async fn prepare(mut request: ShellRequest) -> Result<(Launch, Transport), S
     let up = route.start() == Start::AtOnce;
     let runs_program = !request.shell.cmd.is_empty() && !is_interactive_shell(&request.shell.cmd);
     let env = (!up).then(|| request.env.into());
-    let (arrival, is_refused, raw_since) = Default::default();
+    let (arrival, is_refused, raw_since, to_type) = Default::default();
     Ok((
         launch,
         Transport {
@@ -126,6 +138,7 @@ pub async fn prepare(mut request: ShellRequest) -> Result<(Launch, Transport), S
             env,
             durable,
             raw_since,
+            to_type,
         },
     ))
 }
@@ -250,23 +263,39 @@ impl Transport {
         !self.up && self.raw_since.is_some() && self.owes_variables()
     }
 
-    /// What to type, once its script has asked for that. It is given only once.
-    pub fn take_variables(&mut self) -> Option<String> {
-        self.greeting.as_mut().filter(|greeting| greeting.has_asked)?.variables.take()
+    /// True while what its command writes may hold more than the shell's output: until the greeting,
+    /// and once ssh has left raw mode to exit. At all other times the session reads the PTY untouched.
+    pub fn must_filter(&self, mode: impl FnOnce() -> LineMode) -> bool {
+        self.awaits_greeting() || (self.prints_close_line() && mode() != LineMode::Raw)
     }
 
-    /// Takes the greeting out of the first output.
-    pub fn receive<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        let Some(greeting) = &mut self.greeting else { return bytes.into() };
-        let (rest, word) = greeting.receive(bytes);
-        match word {
-            Some(Greeted::Arrived(arrival)) => {
-                (self.greeting, self.arrival, self.up) = (None, Some(arrival), true)
-            }
-            Some(Greeted::Refused) => (self.greeting, self.is_refused) = (None, true),
-            None => {}
+    /// Takes the transport's own part out of what its command wrote.
+    pub fn filter(&mut self, bytes: &[u8], mode: LineMode) -> Filtered {
+        let (mut output, has_changed) = self.receive_greeting(bytes);
+        let is_closing = self.prints_close_line() && mode != LineMode::Raw;
+        let held =
+            output.split_off(if is_closing { close_line_start(&output) } else { output.len() });
+        Filtered { output, held, has_changed }
+    }
+
+    /// True if `held`, which nothing has followed, is the command's own and no output.
+    pub fn is_own_last_line(&self, held: &[u8]) -> bool {
+        self.prints_close_line() && held.ends_with(b"\n")
+    }
+
+    /// Returns the rest of `bytes`, and whether the handshake has moved on.
+    fn receive_greeting(&mut self, bytes: &[u8]) -> (Vec<u8>, bool) {
+        let Some(greeting) = &mut self.greeting else { return (bytes.into(), false) };
+        let (rest, greeted) = greeting.receive(bytes);
+        let variables = greeting.variables.take_if(|_| greeting.has_asked);
+        self.to_type.extend(variables.iter().flat_map(|lines| lines.bytes()));
+        match greeted {
+            Some(Greeted::Arrived(arrival)) => (self.arrival, self.up) = (Some(arrival), true),
+            Some(Greeted::Refused) => self.is_refused = true,
+            None => return (rest, variables.is_some()),
         }
-        rest.into()
+        (self.greeting, self.to_type) = (None, Vec::new());
+        (rest, true)
     }
 
     /// Why the command ended by itself. `tail` is its last output, as text.
@@ -364,8 +393,7 @@ impl Transport {
         self.up && self.quirks().may_freeze
     }
 
-    /// True if its output may end in what [`farewell_start`] finds, once its terminal is no longer raw.
-    pub fn says_farewell(&self) -> bool {
+    fn prints_close_line(&self) -> bool {
         self.up && self.durable.is_none() && self.quirks().prints_close_line
     }
 

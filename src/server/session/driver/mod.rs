@@ -505,7 +505,7 @@ impl Session {
     fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
         let mut activity = Activity::None;
         if let Some(shell) = self.shell.running()
-            && (shell.poll_type_variables(cx).is_pending() || shell.transport.holds_keys())
+            && shell.poll_handshake(cx).is_pending()
         {
             return activity;
         }

@@ -1,6 +1,5 @@
 //! The PTY, the process on it, and the transport that the process is.
 
-use std::borrow::Cow;
 use std::os::fd::BorrowedFd;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -24,7 +23,7 @@ use crate::server::output::Output;
 use crate::server::pty::{LineMode, Pty, unread_len};
 use crate::server::session::activity::Glance;
 use crate::server::session::core::{Event, Stage, StartSign};
-use crate::server::transport::{Progress, Transport, farewell_start};
+use crate::server::transport::{Filtered, Progress, Transport};
 
 /// How long a hang-up waits for a shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
@@ -60,8 +59,6 @@ pub struct Shell {
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
     keepalive: Option<Pin<Box<Sleep>>>,
-    /// What is left to type of the variables that its script has asked for.
-    variables: Vec<u8>,
 }
 
 /// The result of a read from the PTY.
@@ -85,7 +82,6 @@ impl Shell {
             looks: Vec::new(),
             pause: None,
             keepalive: None,
-            variables: Vec::new(),
         }
     }
 
@@ -146,15 +142,15 @@ impl Shell {
         Poll::Ready(written.ok().filter(|&len| len > 0).unwrap_or(bytes.len()))
     }
 
-    /// Ready once they are typed. They go before any other input.
-    pub(super) fn poll_type_variables(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        while !self.variables.is_empty() {
-            let mut variables = std::mem::take(&mut self.variables);
-            let written = self.poll_write(cx, &variables).map(|len| drop(variables.drain(..len)));
-            self.variables = variables;
+    /// Types what the transport's handshake has to send. Ready once other input may follow.
+    pub(super) fn poll_handshake(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        while !self.transport.to_type.is_empty() {
+            let mut bytes = std::mem::take(&mut self.transport.to_type);
+            let written = self.poll_write(cx, &bytes).map(|len| drop(bytes.drain(..len)));
+            self.transport.to_type = bytes;
             ready!(written);
         }
-        Poll::Ready(())
+        if self.transport.holds_keys() { Poll::Pending } else { Poll::Ready(()) }
     }
 
     /// Ready if the box has gone though the transport goes on. `traffic` is what has been printed and typed.
@@ -225,20 +221,17 @@ impl Shell {
         ring: &mut Ring,
         room: usize,
     ) -> Poll<Read> {
-        // What may have the greeting in it is not output yet, so it stays in the ring's window.
-        let is_output = !self.transport.awaits_greeting();
-        let most = if is_output { room } else { room.min(MAX_READ) };
-        let says_farewell = self.transport.says_farewell();
+        // What the transport must filter is not output yet, so it stays in the ring's window.
+        let most = if self.transport.awaits_greeting() { room.min(MAX_READ) } else { room };
         let mut read = |fd: BorrowedFd<'_>, most: usize| {
-            let read = match unread_len(fd)? {
+            let len = match unread_len(fd)? {
                 Some(len) => ring.read_known(fd, len.min(most)),
                 None => ring.read(fd, most),
-            };
-            read.inspect(|_| {
-                if is_output && !(says_farewell && LineMode::of(fd) != LineMode::Raw) {
-                    ring.commit()
-                }
-            })
+            }?;
+            if !self.transport.must_filter(|| LineMode::of(fd)) {
+                ring.commit();
+            }
+            Ok(len)
         };
         let drained = match (&mut self.reading, &self.pty) {
             (Reading::Draining(_, left @ 1..), Some(pty))
@@ -249,7 +242,7 @@ impl Shell {
             }
             (Reading::Draining(..), _) => {
                 let held = ring.uncommitted();
-                if held.is_empty() || (says_farewell && held.ends_with(b"\n")) {
+                if held.is_empty() || self.transport.is_own_last_line(&held) {
                     return Poll::Ready(Read::Finished);
                 }
                 ring.commit();
@@ -270,32 +263,24 @@ impl Shell {
 
     /// Adds to `ring` what is in its window, which after a crash is the read that was cut off.
     fn finish_read(&mut self, ring: &mut Ring) {
-        if !self.transport.awaits_greeting() && !self.transport.says_farewell() {
-            return ring.commit();
-        }
         let bytes = ring.uncommitted();
-        let bytes = self.receive(&bytes);
-        let is_leaving = || self.pty.as_ref().is_some_and(|pty| pty.line_mode() != LineMode::Raw);
-        let may_be_farewell = !bytes.is_empty() && self.transport.says_farewell() && is_leaving();
-        let (output, farewell) =
-            bytes.split_at(if may_be_farewell { farewell_start(&bytes) } else { bytes.len() });
-        ring.push(output);
-        // There it is no output, and a crash cannot lose it.
-        ring.put_in_window(farewell);
+        if !bytes.is_empty() {
+            let (output, held) = self.filter(&bytes);
+            ring.push(&output);
+            // There it is no output, and a crash cannot lose it.
+            ring.put_in_window(&held);
+        }
     }
 
-    /// Takes the greeting out of what the transport wrote.
-    fn receive<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        let awaited_greeting = self.transport.awaits_greeting();
-        let rest = self.transport.receive(bytes);
-        let variables = self.transport.take_variables();
-        // Before they are typed: if the next server typed them again, the shell would run them.
-        if variables.is_some() || (awaited_greeting && !self.transport.awaits_greeting()) {
+    /// Returns the shell's output in `bytes`, and the end of them that may not be.
+    fn filter(&mut self, bytes: &[u8]) -> (Vec<u8>, Vec<u8>) {
+        let mode = self.pty.as_ref().map_or(LineMode::Raw, Pty::line_mode);
+        let Filtered { output, held, has_changed } = self.transport.filter(bytes, mode);
+        // Before any variables are typed: if the next server typed them again, the shell would run them.
+        if has_changed {
             self.record_transport();
         }
-        self.variables.extend(variables.unwrap_or_default().bytes());
-        self.variables.retain(|_| self.transport.awaits_greeting());
-        rest
+        (output, held)
     }
 
     fn record_transport(&self) {
@@ -344,13 +329,13 @@ impl Shell {
                 rustix::io::read(fd, &mut buffer[len..][..most]).inspect(|more| len += more)
             };
             let exchange = std::future::poll_fn(|cx| {
-                let _ = self.poll_type_variables(cx);
+                let _ = self.poll_handshake(cx);
                 let pty = self.pty.as_ref();
                 pty.map_or(Poll::Ready((0, false)), |pty| pty.poll_read(cx, MOST, &mut read))
             });
             match exchange.await {
                 (0, _) => return false,
-                (len, _) => drop(self.receive(&buffer[..len])),
+                (len, _) => drop(self.filter(&buffer[..len])),
             }
         }
         true

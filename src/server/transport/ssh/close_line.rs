@@ -7,7 +7,7 @@ const CLOSERS: [&[u8]; 2] = [b" closed.\r\n", b" closed.\r\r\n"];
 const MAX_LEN: usize = 128;
 
 /// Where the end of `bytes` begins that is that line, or may yet become it.
-pub fn farewell_start(bytes: &[u8]) -> usize {
+pub fn close_line_start(bytes: &[u8]) -> usize {
     let may_be = |line: &[u8]| {
         OPENERS.iter().any(|opener| match line.strip_prefix(*opener) {
             Some(rest) => {
@@ -30,12 +30,12 @@ mod tests {
     fn only_a_plain_farewell_is_held_however_much_of_it_has_come() {
         for line in ["Connection to web-1 closed.\r\r\n", "Shared connection to ::1 closed.\r\n"] {
             (0..=line.len()).for_each(|len| {
-                assert_eq!(farewell_start(format!("out{}", &line[..len]).as_bytes()), 3)
+                assert_eq!(close_line_start(format!("out{}", &line[..len]).as_bytes()), 3)
             });
         }
         for other in ["Connection to h closed by remote host.\r\n", "Connection to h closed.\r\n$ "]
         {
-            assert_eq!(farewell_start(other.as_bytes()), other.len());
+            assert_eq!(close_line_start(other.as_bytes()), other.len());
         }
     }
 }
