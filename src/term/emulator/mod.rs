@@ -3,7 +3,6 @@
 
 mod dump;
 mod model;
-mod overdraw;
 mod paint;
 mod screen;
 mod scrollback;
