@@ -18,7 +18,7 @@ mod term;
 mod testing;
 mod tui;
 
-pub use cli::{generated_files, main};
+pub use cli::main;
 pub use server::guarded_routes;
 
 /// Property tests run the same cases every time; `PROPTEST_RNG_SEED` picks others.

@@ -1,11 +1,16 @@
-//! A man page for each command.
+//! Writes `man/` and `completions/`, which are checked in. Only the tests build this.
+
+use std::path::Path;
 
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
 use super::args::Cli;
-use super::common_args::EXAMPLES_HEADING;
+use super::commands::completions::script;
+use super::common_args::{EXAMPLES_HEADING, Shell};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 type Entries = &'static [(&'static str, &'static str)];
 
@@ -44,7 +49,7 @@ const FILES: Entries = &[
     ),
 ];
 
-pub fn pages() -> Vec<(String, String)> {
+fn pages() -> Vec<(String, String)> {
     let mut cli = Cli::command().disable_help_subcommand(true);
     cli.build();
     let commands = cli
@@ -90,4 +95,26 @@ fn page(command: &Command) -> (String, String) {
         format!("man/{}", man.get_filename()),
         String::from_utf8_lossy(&bytes).into_owned() + &roff.to_roff(),
     )
+}
+
+#[test]
+fn the_checked_in_files_match_the_command_line() {
+    let scripts =
+        [("boxterm.bash", Shell::Bash), ("_boxterm", Shell::Zsh), ("boxterm.fish", Shell::Fish)];
+    let scripts = scripts.map(|(name, shell)| (format!("completions/{name}"), script(shell)));
+    let files = Vec::from_iter(scripts.into_iter().chain(pages()));
+    for (name, content) in &files {
+        let path = Path::new(ROOT).join(name);
+        if std::env::var_os("BOXTERM_REGENERATE").is_some() {
+            std::fs::write(&path, content).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).is_ok_and(|stored| stored == *content);
+        assert!(
+            is_current,
+            "{name} has drifted; run: BOXTERM_REGENERATE=1 cargo test --lib checked_in"
+        );
+    }
+    let on_disk = ["completions", "man"]
+        .map(|dir| std::fs::read_dir(Path::new(ROOT).join(dir)).unwrap().count());
+    assert_eq!(on_disk.iter().sum::<usize>(), files.len(), "a file is left over");
 }

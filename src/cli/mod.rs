@@ -8,6 +8,7 @@ mod commands;
 mod common_args;
 mod context;
 mod job_warning;
+#[cfg(test)]
 mod man;
 mod output;
 mod secret_args;
@@ -19,7 +20,6 @@ use anyhow::{Error, Result};
 use clap::{ArgMatches, FromArgMatches};
 
 use args::{Cli, Command};
-pub use commands::completions::generated_files;
 use commands::*;
 use context::Context;
 use suggest::{Names, corrected, with_suggestions};

@@ -6,29 +6,18 @@ use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-#[test]
-fn the_checked_in_files_match_the_command_line() {
-    let files = boxterm::generated_files();
-    for (name, content) in &files {
-        let path = Path::new(ROOT).join(name);
-        if std::env::var_os("BOXTERM_REGENERATE").is_some() {
-            std::fs::write(&path, content).unwrap();
-        }
-        let is_current = std::fs::read_to_string(path).is_ok_and(|stored| stored == *content);
-        assert!(is_current, "{name} has drifted; run: BOXTERM_REGENERATE=1 cargo test checked_in");
-    }
-    let on_disk = ["completions", "man"]
-        .map(|dir| std::fs::read_dir(Path::new(ROOT).join(dir)).unwrap().count());
-    assert_eq!(on_disk.iter().sum::<usize>(), files.len(), "a file is left over");
+fn man_pages() -> Vec<String> {
+    let files = std::fs::read_dir(Path::new(ROOT).join("man")).unwrap();
+    let names = Vec::from_iter(files.map(|file| file.unwrap().file_name().into_string().unwrap()));
+    assert!(names.len() > 20, "{names:?}");
+    names
 }
 
 #[test]
 fn every_command_has_examples_in_its_help() {
     let home = Home::new();
-    let pages = boxterm::generated_files().into_iter().filter_map(|(name, _)| {
-        Some(name.strip_prefix("man/boxterm")?.strip_suffix(".1")?.replace('-', " "))
-    });
-    for command in pages {
+    for name in man_pages() {
+        let command = name["boxterm".len()..name.len() - ".1".len()].replace('-', " ");
         assert_has(&home.ok(&format!("{command} --help")), "Examples:\n  # ");
     }
 }
@@ -37,9 +26,8 @@ fn every_command_has_examples_in_its_help() {
 #[ignore = "needs man: run scripts/test"]
 fn man_renders_every_page_without_a_warning() {
     let home = Home::new();
-    for (name, _) in boxterm::generated_files().iter().filter(|(name, _)| name.starts_with("man/"))
-    {
-        let page = home.sh(&format!("man --warnings -l {ROOT}/{name}"));
+    for name in man_pages() {
+        let page = home.sh(&format!("man --warnings -l {ROOT}/man/{name}"));
         assert_eq!(page.err, "", "{name}");
         ["\nEXIT STATUS\n", "\nFILES\n", "\nEXAMPLES\n"]
             .iter()

@@ -58,14 +58,6 @@ fn list(names: NameKind, word: &str, context: &Context) -> Vec<String> {
     listed
 }
 
-/// Each checked-in file's path and content.
-pub fn generated_files() -> Vec<(String, String)> {
-    let scripts =
-        [("boxterm.bash", Shell::Bash), ("_boxterm", Shell::Zsh), ("boxterm.fish", Shell::Fish)];
-    let scripts = scripts.map(|(name, shell)| (format!("completions/{name}"), script(shell)));
-    scripts.into_iter().chain(crate::cli::man::pages()).collect()
-}
-
 /// Bash splits words at `:` and `@`, which names have, so the line is split again at spaces alone.
 const BASH: &str = r#"
 _boxterm_names() {
