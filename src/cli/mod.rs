@@ -10,6 +10,7 @@ mod context;
 mod job_warning;
 #[cfg(test)]
 mod man;
+mod offline;
 mod output;
 mod secret_args;
 mod suggest;

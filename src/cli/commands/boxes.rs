@@ -2,10 +2,10 @@ use anyhow::Result;
 
 use crate::cli::caller::with_surroundings;
 use crate::cli::context::Context;
+use crate::cli::offline;
 use crate::cli::output::{print, print_json, say, table};
 use crate::client::{Client, ClientError};
 use crate::protocol::BoxInfo;
-use crate::server::{Environment, list_boxes};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,11 +32,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
 /// The server's boxes, or with no server those that one would have.
 pub async fn list(client: Client, context: &Context) -> Result<Vec<BoxInfo>> {
     match with_surroundings(client).boxes().await {
-        Err(ClientError::NoServer { .. } | ClientError::Away(_)) => {
-            let config = context.config()?;
-            config.read()?;
-            Ok(list_boxes(&config, &Environment::own()).await?)
-        }
+        Err(ClientError::NoServer { .. } | ClientError::Away(_)) => offline::boxes(context).await,
         listed => Ok(listed?),
     }
 }

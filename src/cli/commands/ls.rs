@@ -3,13 +3,13 @@ use rustix::termios::tcgetwinsize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::context::Context;
+use crate::cli::offline;
 use crate::cli::output::{print, print_json, say, table};
 use crate::cli::suggest::{corrected, other_boxes, sessions_in};
 use crate::client::ClientError;
 use crate::protocol::{
     KeptOutput, LabelFilter, LinkState, SessionInfo, Timestamp, cut_end, cut_start, short_duration,
 };
-use crate::server::stored_sessions;
 
 const MAX_CELL_CHARS: usize = 40;
 /// The columns that give way, in this order, until the table fits a terminal.
@@ -40,7 +40,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
             if !matches!(error, ClientError::NoServer { stale: false, .. }) {
                 say(&error.to_string());
             }
-            let mut stored = stored_sessions(&context.paths()?.history(), is_away);
+            let mut stored = offline::sessions(context, is_away)?;
             if is_away {
                 say("sessions are listed as they were when they started");
             } else if stored.iter().any(|info| info.close.is_none()) {

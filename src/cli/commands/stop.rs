@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use crate::cli::autostart::start_server;
 use crate::cli::context::Context;
+use crate::cli::offline;
 use crate::cli::output::say;
 use crate::client::{Client, ClientError};
 use crate::protocol::{LinkState, SessionInfo, counted};
-use crate::server::durable_shells;
 
 /// How long a server that is started only to end durable shells gets to reach their boxes.
 const LINKS_WITHIN: Duration = Duration::from_secs(10);
@@ -15,8 +15,10 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub async fn run(context: &Context) -> Result<()> {
     let client = context.client()?;
-    let history = client.is_local().then(|| context.paths()).transpose()?.map(|it| it.history());
-    let in_boxes = || history.as_deref().map(durable_shells).unwrap_or_default();
+    let in_boxes = || match client.is_local() {
+        true => offline::durable_shells(context).unwrap_or_default(),
+        false => Vec::new(),
+    };
     let server = match client.stop().await {
         Err(ClientError::NoServer { socket, .. }) if in_boxes().is_empty() => {
             say(&format!("no server is running on {}", socket.display()));

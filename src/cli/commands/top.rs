@@ -8,8 +8,8 @@ use super::boxes;
 use crate::cli::attach::{self, Ending, fresh_info};
 use crate::cli::context::Context;
 use crate::cli::job_warning::job_warning;
+use crate::cli::offline;
 use crate::protocol::hinted;
-use crate::server::stored_sessions;
 use crate::tui::{Outcome, Top};
 
 pub async fn run(context: &Context) -> Result<()> {
@@ -26,8 +26,8 @@ pub async fn run(context: &Context) -> Result<()> {
         let Some(paths) = context.paths().ok().filter(|_| client.is_local()) else {
             return Vec::new();
         };
-        let stored = stored_sessions(&paths.history(), paths.is_locked() || paths.has_keeper());
-        stored.into_iter().filter(|info| info.close.is_some()).collect()
+        let stored = offline::sessions(context, paths.is_locked() || paths.has_keeper());
+        stored.unwrap_or_default().into_iter().filter(|info| info.close.is_some()).collect()
     };
     let mut top = Top::new(&client, &list_boxes, &stored_closes);
     loop {
