@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::unix::net::UnixStream;
 
 use crate::durable::{Decoder, FromHolder};
-use crate::keeper::{ToKeeper, ToServer, Wire};
+use crate::keeper::{FramedSocket, ToKeeper, ToServer};
 use crate::protocol::Size;
 use crate::server;
 use crate::term::emulator::Model;
@@ -71,7 +71,7 @@ fn keeper(bytes: &[u8]) {
 fn receive_all<T: serde::de::DeserializeOwned + serde::Serialize>(sent: &[u8]) {
     let (mut theirs, ours) = UnixStream::pair().expect("there are descriptors");
     theirs.write_all(sent).expect("it fits in the socket");
-    let mut wire = Wire::new(ours).expect("it is a socket");
+    let mut wire = FramedSocket::new(ours).expect("it is a socket");
     while let Ok(Some((message, _))) = wire.receive::<T>() {
         serde_json::to_vec(&message).expect("what is received can be passed on");
     }

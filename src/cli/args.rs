@@ -160,7 +160,7 @@ pub enum Command {
     Recordings(recordings::Args),
     /// Add, list and revoke named tokens, each for some boxes
     #[command(subcommand, after_help = examples(&[("For the web boxes", "boxterm token add oncall --box 'web-*'")]))]
-    Token(token::Command),
+    Token(token::TokenCommand),
     /// Run the server in the foreground
     ///
     /// Each option is also a key of the config file, with _ for -; a flag wins. SIGTERM and SIGINT

@@ -14,7 +14,7 @@ use crate::os::paths::ServerPaths;
 use crate::protocol::{Hinted, hinted};
 
 const START_WITHIN: Duration = Duration::from_secs(10);
-const LOOK_EVERY: Duration = Duration::from_millis(5);
+const POLL_EVERY: Duration = Duration::from_millis(5);
 /// A longer log is moved aside when a server starts.
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
@@ -56,7 +56,7 @@ pub async fn start_server(context: &Context, client: &Client) -> Result<()> {
     while is_missing(client).await {
         let why = match server.try_wait()? {
             Some(status) if is_missing(client).await => {
-                Some(last_words(&mut server).unwrap_or(status.to_string()))
+                Some(start_error(&mut server).unwrap_or(status.to_string()))
             }
             _ => (Instant::now() > give_up_at)
                 .then(|| format!("it is not listening after {} s", START_WITHIN.as_secs())),
@@ -65,7 +65,7 @@ pub async fn start_server(context: &Context, client: &Client) -> Result<()> {
             let message = format!("the server did not start: {why}");
             bail!(Hinted { message, hints: log_hint.into_iter().collect() });
         }
-        tokio::time::sleep(LOOK_EVERY).await;
+        tokio::time::sleep(POLL_EVERY).await;
     }
     // It is our child for as long as we run, and must not linger as a zombie.
     std::thread::spawn(move || server.wait());
@@ -95,7 +95,7 @@ fn open_log(path: &Path) -> Option<File> {
 }
 
 /// A server in the background gives its error on standard output too, since it may have no log.
-fn last_words(server: &mut Child) -> Option<String> {
+fn start_error(server: &mut Child) -> Option<String> {
     let said = std::io::read_to_string(server.stdout.take()?).ok()?;
     Some(said.trim().to_owned()).filter(|said| !said.is_empty())
 }

@@ -5,10 +5,10 @@ use std::io::IsTerminal;
 use hyper::header::HeaderValue;
 
 use super::context::variable;
-use super::output::say;
+use super::output::print_message;
 use crate::client::Client;
 use crate::os::{file_mask, limits, terminal_modes};
-use crate::protocol::{Caller, Instance, OsText, Surroundings, describes_terminal, printable};
+use crate::protocol::{Caller, CallerEnvironment, Instance, OsText, describes_terminal, printable};
 
 /// The variables, as they are sent. A request's head may be 128 KiB.
 const MAX_ENV_BYTES: usize = 60 * 1024;
@@ -23,7 +23,7 @@ pub fn caller(client: &Client) -> Caller {
 }
 
 /// Has `client` tell what a child of ours would inherit. Call it before the terminal is made raw.
-pub fn with_surroundings(client: Client) -> Client {
+pub fn with_caller_env(client: Client) -> Client {
     let is_whole = client.is_local();
     let env = std::env::vars_os().map(|(name, value)| (name.into(), value.into()));
     let mut env: Vec<(OsText, OsText)> =
@@ -33,22 +33,22 @@ pub fn with_surroundings(client: Client) -> Client {
     let mut total: usize = env.iter().map(len).sum();
     while let Some(longest) = env.pop_if(|_| total > MAX_ENV_BYTES) {
         total -= len(&longest);
-        say(&format!(
+        print_message(&format!(
             "warning: the variables are over 60 KiB, so a new shell will lack {}",
             printable(longest.0.encoded())
         ));
     }
     let termios = rustix::termios::tcgetattr(std::io::stdin());
-    let surroundings = Surroundings {
+    let caller_env = CallerEnvironment {
         env,
         is_whole,
         umask: Some(file_mask()),
         limits: limits::read(),
         modes: termios.as_ref().map(terminal_modes::read).unwrap_or_default(),
     };
-    let json = serde_json::to_string(&surroundings).expect("it is plain data");
+    let json = serde_json::to_string(&caller_env).expect("it is plain data");
     Client {
-        surroundings: Some(HeaderValue::try_from(json).expect("its text is percent-encoded")),
+        caller_env: Some(HeaderValue::try_from(json).expect("its text is percent-encoded")),
         ..client
     }
 }

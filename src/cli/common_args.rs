@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{ValueEnum, ValueHint};
 
-use super::output::say;
+use super::output::print_message;
 use crate::client::{Client, SessionRef};
 use crate::protocol::{
     BoxName, BufferSize, Instance, Invalid, Keep, ShellOptions, Target, check_env_name, hinted,
@@ -74,7 +74,9 @@ impl From<ShellArgs> for ShellOptions {
     fn from(args: ShellArgs) -> Self {
         let if_set = |(name, value): (String, Option<String>)| {
             if value.is_none() {
-                say(&format!("warning: {name} is not set here, so -e does not pass it on"));
+                print_message(&format!(
+                    "warning: {name} is not set here, so -e does not pass it on"
+                ));
             }
             Some((name, value?))
         };
@@ -114,7 +116,7 @@ pub fn box_name(text: &str) -> Result<String, Invalid> {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Shell {
+pub enum CompletionShell {
     Bash,
     Zsh,
     Fish,
@@ -133,7 +135,7 @@ pub enum NameKind {
 #[derive(clap::Args)]
 pub struct CompletionsArgs {
     #[arg(required_unless_present = "names")]
-    pub shell: Option<Shell>,
+    pub shell: Option<CompletionShell>,
     /// List names, as the scripts do when Tab is pressed
     #[arg(long, hide = true)]
     pub names: Option<NameKind>,

@@ -6,7 +6,7 @@ use std::sync::Once;
 use anyhow::{Context as _, Result, bail};
 
 use super::common_args::Global;
-use super::output::say;
+use super::output::print_message;
 use crate::client::{Client, Endpoint};
 use crate::config::Config;
 use crate::os::paths::{ServerPaths, clean_token, read_token};
@@ -56,7 +56,7 @@ impl Context {
         let Some(Err(fault)) = config.map(|config| config.read()) else { return };
         let place = fault.to_string().split(": ").next().unwrap_or_default().to_owned();
         if !failure.is_some_and(|failure| format!("{failure:#}").contains(&place)) {
-            say(&format!("warning: {fault:#}"));
+            print_message(&format!("warning: {fault:#}"));
         }
     }
 
@@ -65,7 +65,7 @@ impl Context {
         let socket = match self.given_socket() {
             None => {
                 if let Some(path) = self.given_config().filter(|path| !path.exists()) {
-                    WARNED.call_once(|| say(&format!("warning: BOXTERM_CONFIG {} does not exist, so the default socket is used", path.display())));
+                    WARNED.call_once(|| print_message(&format!("warning: BOXTERM_CONFIG {} does not exist, so the default socket is used", path.display())));
                 }
                 self.config()?.lone_path("socket")?
             }
@@ -104,13 +104,13 @@ impl Context {
             return client.with_context(|| format!("{}: server", config.path.display()));
         }
         let endpoint = Endpoint::Local(self.paths()?.socket);
-        Ok(Client { endpoint, token: None, surroundings: None, warn: Some(say) })
+        Ok(Client { endpoint, token: None, caller_env: None, warn: Some(print_message) })
     }
 
     pub fn remote_client(&self, url: &str, token: Option<String>) -> Result<Client> {
         let ca_file = path_from(&self.flags.ca_file, "BOXTERM_CA_FILE");
         let endpoint = Endpoint::remote(url, ca_file.as_deref())?;
-        Ok(Client { endpoint, token, surroundings: None, warn: Some(say) })
+        Ok(Client { endpoint, token, caller_env: None, warn: Some(print_message) })
     }
 
     /// The flags that another command needs to reach the same server.

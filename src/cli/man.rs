@@ -8,7 +8,7 @@ use clap_mangen::roff::{Roff, bold, roman};
 
 use super::args::Cli;
 use super::commands::completions::script;
-use super::common_args::{EXAMPLES_HEADING, Shell};
+use super::common_args::{CompletionShell, EXAMPLES_HEADING};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -99,8 +99,11 @@ fn page(command: &Command) -> (String, String) {
 
 #[test]
 fn the_checked_in_files_match_the_command_line() {
-    let scripts =
-        [("boxterm.bash", Shell::Bash), ("_boxterm", Shell::Zsh), ("boxterm.fish", Shell::Fish)];
+    let scripts = [
+        ("boxterm.bash", CompletionShell::Bash),
+        ("_boxterm", CompletionShell::Zsh),
+        ("boxterm.fish", CompletionShell::Fish),
+    ];
     let scripts = scripts.map(|(name, shell)| (format!("completions/{name}"), script(shell)));
     let files = Vec::from_iter(scripts.into_iter().chain(pages()));
     for (name, content) in &files {

@@ -64,7 +64,7 @@ pub fn main() -> ExitCode {
         Ok(status) => status.into(),
         Err(error) if error.is::<output::ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
-            output::complain(&error);
+            output::print_error(&error);
             failure.into()
         }
     }
@@ -77,13 +77,13 @@ fn run_as_helper() -> Option<ExitCode> {
             let ran = keeper::run(ServerPaths { socket: socket.into() });
             if ran.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
         }
-        [_, flag, program, args @ ..] if flag == server::SHIELD_FLAG => {
-            let error = anyhow::Error::new(server::shield(program, args));
-            output::complain(&error.context(format!("cannot run {}", program.display())));
+        [_, flag, program, args @ ..] if flag == server::NO_HANGUP_FLAG => {
+            let error = anyhow::Error::new(server::exec_without_hangup(program, args));
+            output::print_error(&error.context(format!("cannot run {}", program.display())));
             ExitCode::FAILURE
         }
         [_, flag] if flag == durable::FLAG => {
-            durable::run().inspect_err(output::complain).unwrap_or(ExitCode::FAILURE)
+            durable::run().inspect_err(output::print_error).unwrap_or(ExitCode::FAILURE)
         }
         [_, prompt] if let Some(socket) = std::env::var_os(durable::ASK_VARIABLE) => {
             durable::ask(socket.as_ref(), prompt).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -26,12 +26,12 @@ pub fn print_json(data: &impl Serialize) -> Result<()> {
 }
 
 /// Unlike `eprintln!`, it does not panic when there is nowhere to write.
-pub fn say(message: &str) {
+pub fn print_message(message: &str) {
     let _ = writeln!(io::stderr(), "{}", printable_lines(message));
 }
 
-pub fn complain(error: &anyhow::Error) {
-    say(&format!("error: {error:#}"));
+pub fn print_error(error: &anyhow::Error) {
+    print_message(&format!("error: {error:#}"));
 }
 
 /// For a table: `in 59m`.

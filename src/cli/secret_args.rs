@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use clap::ArgMatches;
 
-use super::output::say;
+use super::output::print_message;
 use crate::os::sys;
 use crate::protocol::OsText;
 
@@ -60,5 +60,5 @@ pub fn hide(matches: &ArgMatches) {
     let mut again = std::process::Command::new(crate::os::paths::own_program());
     again.env(HIDDEN_VARIABLE, serde_json::to_string(&hidden).expect("it is plain data"));
     let error = again.arg0(&shown[0]).args(&shown[1..]).exec();
-    say(&format!("warning: other users can see this command's arguments: {error}"));
+    print_message(&format!("warning: other users can see this command's arguments: {error}"));
 }

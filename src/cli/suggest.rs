@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Error;
 
-use super::caller::with_surroundings;
-use super::output::say;
+use super::caller::with_caller_env;
+use super::output::print_message;
 use super::secret_args::arguments;
 use crate::client::{Client, ClientError};
 use crate::protocol::{
@@ -40,7 +40,7 @@ impl Names {
 
     /// With the boxes that could be opened, which can take a moment to find.
     pub async fn all(client: &Client) -> Self {
-        let client = with_surroundings(client.clone());
+        let client = with_caller_env(client.clone());
         let (mut names, found) = tokio::join!(Self::live(&client), client.boxes());
         names.boxes.extend(found.into_iter().flatten().map(|found| found.name));
         names
@@ -136,7 +136,7 @@ async fn take_for(client: &Client, name: &str, meant: &str) -> bool {
     let is_free = BoxName::parse(name) == Ok(BoxName::Configured)
         && !Names::all(client).await.boxes.contains(name);
     if is_free {
-        say(&format!("{name} is taken for {meant}"));
+        print_message(&format!("{name} is taken for {meant}"));
     }
     is_free
 }

@@ -25,8 +25,8 @@ use connect::Stream;
 pub use reconnect::{Outage, Reconnect};
 
 use crate::protocol::{
-    ApiError, BoxInfo, Capture, ClientInfo, ErrorCode, Hinted, Instance, LinkInfo, MAX_FRAME,
-    NewSession, NewToken, Offset, RecordingInfo, RunBody, RunId, SURROUNDINGS_HEADER, Sent,
+    ApiError, BoxInfo, CALLER_ENV_HEADER, Capture, ClientInfo, ErrorCode, Hinted, Instance,
+    LinkInfo, MAX_FRAME, NewSession, NewToken, Offset, RecordingInfo, RunBody, RunId, Sent,
     ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest,
     TokenInfo, WaitReport, encode_query, hinted,
 };
@@ -54,7 +54,7 @@ pub struct Client {
     pub endpoint: Endpoint,
     pub token: Option<String>,
     /// Sent with each request, by the commands that start shells or look for boxes.
-    pub surroundings: Option<HeaderValue>,
+    pub caller_env: Option<HeaderValue>,
     /// Given a line for the user when the server has stopped answering.
     pub warn: Option<fn(&str)>,
 }
@@ -162,8 +162,8 @@ impl Client {
             .as_ref()
             .and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
         headers.extend(bearer.map(|bearer| (AUTHORIZATION, bearer)));
-        if let Some(surroundings) = &self.surroundings {
-            headers.insert(SURROUNDINGS_HEADER, surroundings.clone());
+        if let Some(caller_env) = &self.caller_env {
+            headers.insert(CALLER_ENV_HEADER, caller_env.clone());
         }
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::Config;
 use super::file::{Scalar, TomlFile, Version, closest, parsed};
-use super::kinds::{COMMAND, KINDS, Kind, LOCAL, kind_at};
+use super::kinds::{BoxKind, COMMAND, KINDS, LOCAL, kind_at};
 use crate::protocol::{
     ApiError, BoxName, ErrorCode, Hinted, Invalid, Keep, LOCAL_BOX, check_env_name, check_name,
     hinted,
@@ -98,7 +98,7 @@ impl Config {
 /// A box, as the config or its name describes it.
 #[derive(Clone, Debug)]
 pub struct BoxDefinition {
-    pub kind: Kind,
+    pub kind: BoxKind,
     pub address: String,
     /// For the kind `command`.
     pub command: Vec<String>,
@@ -116,7 +116,7 @@ pub struct BoxDefinition {
 }
 
 impl BoxDefinition {
-    pub fn new(kind: Kind, address: &str) -> Self {
+    pub fn new(kind: BoxKind, address: &str) -> Self {
         let (command, args, user, context, cwd, env, shell, keep, durable) = Default::default();
         Self {
             kind,
@@ -140,7 +140,7 @@ impl BoxDefinition {
 #[derive(Clone, Debug)]
 pub struct BoxTable {
     /// Where it says that it is, with the address. There must be one.
-    places: Vec<(Kind, String)>,
+    places: Vec<(BoxKind, String)>,
     /// All but its kind and address.
     rest: BoxDefinition,
 }
@@ -160,7 +160,7 @@ impl BoxTable {
         let wrong = |what: &str, fix: &str| {
             Err(BoxError::Keys(hinted(format!("box {name:?} {what}"), fix)))
         };
-        let kinds_that = |is_wanted: &dyn Fn(&Kind) -> bool| {
+        let kinds_that = |is_wanted: &dyn Fn(&BoxKind) -> bool| {
             KINDS
                 .iter()
                 .filter(|kind| is_wanted(kind))
@@ -204,15 +204,15 @@ impl BoxTable {
 }
 
 // An error inside any of these three gets the line of the key or value that it is about.
-struct Key(&'static str);
+struct BoxKey(&'static str);
 struct Variables(BTreeMap<String, String>);
-struct AddressOf(Kind);
+struct AddressOf(BoxKind);
 
 #[derive(Deserialize)]
 #[serde(transparent, bound = "T: std::str::FromStr<Err: std::fmt::Display>")]
 struct Parsed<T>(#[serde(deserialize_with = "parsed")] Option<T>);
 
-impl<'de> Deserialize<'de> for Key {
+impl<'de> Deserialize<'de> for BoxKey {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let key = String::deserialize(input)?;
         KEYS.iter()
@@ -231,7 +231,7 @@ impl<'de> Deserialize<'de> for Variables {
 }
 
 impl<'de> DeserializeSeed<'de> for AddressOf {
-    type Value = (Kind, String);
+    type Value = (BoxKind, String);
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
         let address: String = parsed(input)?.unwrap_or_default();
@@ -254,7 +254,7 @@ impl<'de> Visitor<'de> for BoxTable {
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
         let Self { places, rest } = &mut self;
-        while let Some(Key(key)) = map.next_key()? {
+        while let Some(BoxKey(key)) = map.next_key()? {
             match (key, KINDS.iter().find(|kind| kind.name == key)) {
                 ("local", _) => {
                     places.extend(map.next_value::<bool>()?.then(|| (LOCAL, String::new())))

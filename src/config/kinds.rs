@@ -2,33 +2,33 @@
 
 use crate::protocol::{Invalid, PodAddress, SshAddress, check_container};
 
-pub const KINDS: [Kind; 6] = [LOCAL, SSH, DOCKER, PODMAN, KUBE, COMMAND];
+pub const KINDS: [BoxKind; 6] = [LOCAL, SSH, DOCKER, PODMAN, KUBE, COMMAND];
 
-pub const LOCAL: Kind = Kind { name: "local", form: None, check: |_, _| Ok(()), keys: &[] };
-pub const SSH: Kind = Kind {
+pub const LOCAL: BoxKind = BoxKind { name: "local", form: None, check: |_, _| Ok(()), keys: &[] };
+pub const SSH: BoxKind = BoxKind {
     name: "ssh",
     form: Some("[USER@]HOST[:PORT]"),
     check: |address, _| address.parse::<SshAddress>().map(drop),
     keys: &["args", "user", "durable"],
 };
-pub const DOCKER: Kind = Kind {
+pub const DOCKER: BoxKind = BoxKind {
     name: "docker",
     form: Some("CONTAINER"),
     check: |address, _| check_container(address),
     keys: &["args", "user"],
 };
-pub const PODMAN: Kind = Kind { name: "podman", ..DOCKER };
-pub const KUBE: Kind = Kind {
+pub const PODMAN: BoxKind = BoxKind { name: "podman", ..DOCKER };
+pub const KUBE: BoxKind = BoxKind {
     name: "kube",
     form: Some("[CONTAINER@][NAMESPACE:]POD"),
     check: PodAddress::check,
     keys: &["args", "context", "durable"],
 };
-pub const COMMAND: Kind = Kind { name: "command", keys: &["args"], ..LOCAL };
+pub const COMMAND: BoxKind = BoxKind { name: "command", keys: &["args"], ..LOCAL };
 
 /// One kind of box.
 #[derive(Clone, Copy, Debug)]
-pub struct Kind {
+pub struct BoxKind {
     /// Its key in the config, the start of a box's name, and its `transport`.
     pub name: &'static str,
     /// How its address is written. `None` if it has none.
@@ -39,14 +39,14 @@ pub struct Kind {
     pub keys: &'static [&'static str],
 }
 
-impl Kind {
+impl BoxKind {
     pub fn can_be_durable(&self) -> bool {
         self.keys.contains(&"durable")
     }
 }
 
 /// The kind of a box whose name is `KIND:ADDRESS`.
-pub fn kind_at(name: &str, address: &str) -> Result<Kind, Invalid> {
+pub fn kind_at(name: &str, address: &str) -> Result<BoxKind, Invalid> {
     let mut addressed = KINDS.iter().filter_map(|kind| Some((kind, kind.form?)));
     let forms = addressed.clone().map(|(kind, form)| format!("{}:{form}", kind.name));
     let unknown =

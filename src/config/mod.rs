@@ -13,7 +13,7 @@ use anyhow::Result;
 
 pub use boxes::BoxDefinition;
 use file::TomlFile;
-pub use kinds::{COMMAND, DOCKER, KINDS, KUBE, Kind, LOCAL, PODMAN, SSH, kind_at};
+pub use kinds::{BoxKind, COMMAND, DOCKER, KINDS, KUBE, LOCAL, PODMAN, SSH, kind_at};
 pub use options::Options;
 pub use settings::{Limits, RecordingLimits, Settings};
 pub use values::{LogFormat, WebUrl};

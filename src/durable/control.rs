@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::protocol::{FromBridge, ToBridge};
 use super::relay::{Poller, Readable};
-use crate::keeper::Wire;
+use crate::keeper::FramedSocket;
 use crate::os::socket::{self, Listener};
 use crate::protocol::{LinkReport, Prompt, printable_lines};
 
@@ -19,7 +19,7 @@ const MAX_PROMPT_CHARS: usize = 1024;
 
 /// What a caller waits for.
 #[derive(PartialEq)]
-enum Wish {
+enum ControlRequest {
     Nothing,
     /// With the last that it was sent.
     Reports(Option<LinkReport>),
@@ -31,7 +31,7 @@ enum Wish {
 pub struct Control {
     path: PathBuf,
     listener: Listener,
-    callers: Vec<(Wire, Wish)>,
+    callers: Vec<(FramedSocket, ControlRequest)>,
 }
 
 impl Control {
@@ -62,14 +62,14 @@ impl Control {
 
     pub fn receive(&mut self, ready: &Readable) -> Vec<ToBridge> {
         let mut messages = Vec::new();
-        self.callers.retain_mut(|(wire, wish)| {
+        self.callers.retain_mut(|(wire, wanted)| {
             while ready.has(&wire.socket) {
                 let Ok(received) = wire.receive() else { return false };
                 let Some((message, _)) = received else { break };
                 match message {
-                    ToBridge::Watch => *wish = Wish::Reports(None),
-                    ToBridge::Ask(_) => *wish = Wish::Answer,
-                    ToBridge::HangUp => *wish = Wish::HangUp,
+                    ToBridge::Watch => *wanted = ControlRequest::Reports(None),
+                    ToBridge::Ask(_) => *wanted = ControlRequest::Answer,
+                    ToBridge::HangUp => *wanted = ControlRequest::HangUp,
                     ToBridge::Wake { .. } | ToBridge::Answer(_) => {}
                 }
                 messages.push(message);
@@ -77,8 +77,8 @@ impl Control {
             true
         });
         if ready.has(self.listener.fd()) {
-            let wire = self.listener.accept().and_then(|stream| Wire::new(stream).ok());
-            self.callers.extend(wire.map(|wire| (wire, Wish::Nothing)));
+            let wire = self.listener.accept().and_then(|stream| FramedSocket::new(stream).ok());
+            self.callers.extend(wire.map(|wire| (wire, ControlRequest::Nothing)));
             self.callers.drain(..self.callers.len().saturating_sub(MAX_CALLERS));
         }
         messages
@@ -86,9 +86,9 @@ impl Control {
 
     /// A caller that is not reading gets only the latest.
     pub fn report(&mut self, report: &LinkReport) {
-        for (wire, wish) in &mut self.callers {
+        for (wire, wanted) in &mut self.callers {
             wire.flush();
-            if let Wish::Reports(last) = wish
+            if let ControlRequest::Reports(last) = wanted
                 && last.as_ref() != Some(report)
                 && wire.is_flushed()
             {
@@ -99,23 +99,25 @@ impl Control {
 
     /// To the last that asked. Any before it belong to tries that have ended.
     pub fn answer(&mut self, answer: String) {
-        if let Some((wire, wish)) = self.callers.iter_mut().rfind(|(_, wish)| *wish == Wish::Answer)
+        if let Some((wire, wanted)) =
+            self.callers.iter_mut().rfind(|(_, wanted)| *wanted == ControlRequest::Answer)
         {
             wire.send(&FromBridge::Answer(answer), Vec::new());
-            *wish = Wish::Nothing;
+            *wanted = ControlRequest::Nothing;
         }
     }
 
-    pub fn tell_hung_up(&mut self, result: Result<(), String>) {
+    pub fn report_hung_up(&mut self, result: Result<(), String>) {
         let told = FromBridge::HungUp(result);
-        let callers = self.callers.iter_mut().filter(|(_, wish)| *wish == Wish::HangUp);
+        let callers =
+            self.callers.iter_mut().filter(|(_, wanted)| *wanted == ControlRequest::HangUp);
         callers.for_each(|(wire, _)| wire.send(&told, Vec::new()));
     }
 }
 
 /// Sends a bridge one message, and waits for its reply.
 pub fn request(socket: &Path, message: &ToBridge) -> io::Result<FromBridge> {
-    let mut wire = Wire::new(socket::connect(socket)?)?;
+    let mut wire = FramedSocket::new(socket::connect(socket)?)?;
     wire.send(message, Vec::new());
     loop {
         if let Some((reply, _)) = wire.receive()? {

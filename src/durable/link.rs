@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
 use super::frames::{Decoder, FromHolder, ToHolder};
-use super::protocol::{Dialer, PLAN_VARIABLE, Plan};
+use super::protocol::{BridgePlan, Dialer, PLAN_VARIABLE};
 use super::relay::{Poller, Readable};
 use crate::durable;
 use crate::os::sys;
@@ -42,7 +42,7 @@ const IDLE_GAP: Duration = Duration::from_secs(10);
 const BUSY_GAP: Duration = Duration::from_millis(500);
 
 /// What a link has printed: text from ssh or kubectl itself, or a frame from the holder.
-pub enum Heard<'a> {
+pub enum LinkEvent<'a> {
     /// What a login script or ssh itself printed.
     Text { bytes: &'a [u8], is_stderr: bool },
     /// With how much input the shell has had.
@@ -72,14 +72,14 @@ pub struct Link {
 
 impl Link {
     /// The link that starts the holder. It has the session's terminal, for its questions.
-    pub fn first(plan: &Plan, start: Value, terminal: BorrowedFd<'_>) -> io::Result<Self> {
+    pub fn first(plan: &BridgePlan, start: Value, terminal: BorrowedFd<'_>) -> io::Result<Self> {
         let mut command = command(&plan.holder.dialer, &plan.holder.dialer.first);
         sys::spawn_in_foreground(&mut command, terminal.try_clone_to_owned()?);
         Self::spawn(command, json!({"id": plan.holder.id, "start": start}))
     }
 
     /// A link to a holder that is running, after `failures` that failed.
-    pub fn again(plan: &Plan, failures: usize) -> io::Result<Self> {
+    pub fn again(plan: &BridgePlan, failures: usize) -> io::Result<Self> {
         let dialer = &plan.holder.dialer;
         let mut command = command(
             dialer,
@@ -143,16 +143,16 @@ impl Link {
         &mut self,
         ready: &Readable,
         buffer: &mut [u8],
-        mut hear: impl FnMut(Heard<'_>),
+        mut receive: impl FnMut(LinkEvent<'_>),
     ) -> Result<(), String> {
         if self.stderr.as_ref().is_some_and(|stderr| ready.has(stderr)) {
-            hear(Heard::Text { bytes: self.read_stderr(buffer), is_stderr: true });
+            receive(LinkEvent::Text { bytes: self.read_stderr(buffer), is_stderr: true });
         }
         if !ready.has(&self.stdout) {
             return Ok(());
         }
         let mut bytes = match self.stdout.read(buffer) {
-            Ok(0) => return Err(self.last_words(buffer, hear)),
+            Ok(0) => return Err(self.last_words(buffer, receive)),
             Ok(len) => &buffer[..len],
             Err(_) => return Ok(()),
         };
@@ -161,7 +161,7 @@ impl Link {
                 while let Some((frame, typed)) =
                     decoder.next(&mut bytes).map_err(|error| error.to_string())?
                 {
-                    hear(Heard::Frame(frame, typed));
+                    receive(LinkEvent::Frame(frame, typed));
                 }
             }
             LinkStage::LoggingIn { line, request } => {
@@ -169,7 +169,7 @@ impl Link {
                 let ready_at = memmem::find(line, READY);
                 let whole_lines = memchr::memrchr(b'\n', line).map_or(0, |at| at + 1);
                 let len = ready_at.unwrap_or(whole_lines.max(line.len().saturating_sub(MAX_SAID)));
-                hear(Heard::Text { bytes: line.drain(..len).as_slice(), is_stderr: false });
+                receive(LinkEvent::Text { bytes: line.drain(..len).as_slice(), is_stderr: false });
                 if ready_at.is_some() {
                     self.unsent = format!("{}\n{request}\n", json!(HOLDER)).into();
                     (self.stage, self.said) = (LinkStage::Framed(Decoder::default()), Vec::new());
@@ -188,14 +188,14 @@ impl Link {
         bytes
     }
 
-    fn last_words(&mut self, buffer: &mut [u8], mut hear: impl FnMut(Heard<'_>)) -> String {
+    fn last_words(&mut self, buffer: &mut [u8], mut receive: impl FnMut(LinkEvent<'_>)) -> String {
         // They may follow the end of its output. A process that it left behind may hold the pipe.
         let until = Instant::now() + LAST_WORDS_WITHIN;
         while let Some(stderr) = self.stderr.as_ref().filter(|_| Instant::now() < until) {
             let mut poller = Poller::default();
             poller.read(stderr.as_fd());
             poller.wait(Some(until));
-            hear(Heard::Text { bytes: self.read_stderr(buffer), is_stderr: true });
+            receive(LinkEvent::Text { bytes: self.read_stderr(buffer), is_stderr: true });
         }
         let said = String::from_utf8_lossy(&self.said);
         let lines = said
@@ -209,7 +209,7 @@ impl Link {
         }
     }
 
-    pub fn was_refused(&self, plan: &Plan) -> bool {
+    pub fn was_refused(&self, plan: &BridgePlan) -> bool {
         let says = |words: &String| memmem::find(&self.said, words.as_bytes()).is_some();
         matches!(self.stage, LinkStage::LoggingIn { .. })
             && plan.holder.dialer.refusals.iter().any(says)
@@ -276,7 +276,7 @@ impl Keepalive {
         self.unanswered_since.get_or_insert(now);
     }
 
-    pub fn note_heard(&mut self) {
+    pub fn note_received(&mut self) {
         (self.unanswered_since, self.is_silent, self.patience) = (None, false, FIRST_PATIENCE);
     }
 
@@ -340,7 +340,7 @@ mod tests {
         let now = Instant::now();
         let mut keepalive = Keepalive::new(DAY, now);
         assert_eq!([(); 6].map(|()| secs_to_silence(&mut keepalive, now)), [3, 6, 12, 24, 48, 48]);
-        keepalive.note_heard();
+        keepalive.note_received();
         assert!(!keepalive.is_silent());
         assert_eq!(secs_to_silence(&mut keepalive, now), 3);
     }

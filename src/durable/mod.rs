@@ -22,13 +22,13 @@ pub use frames::Decoder;
 pub use frames::FromHolder;
 use frames::ToHolder;
 pub use link::BOOTSTRAP;
-use link::{Heard, Link};
+use link::{Link, LinkEvent};
 pub use protocol::{
-    Dialer, FLAG, FromBridge, Holder, NEEDS_LOGIN, Outcome, PLAN_VARIABLE, Plan, Task, ToBridge,
-    VERSION,
+    BridgePlan, BridgeTask, Dialer, FLAG, FromBridge, Holder, NEEDS_LOGIN, Outcome, PLAN_VARIABLE,
+    ToBridge, VERSION,
 };
 pub use redial::relink_delay;
-use relay::{Poller, Relay};
+use relay::{Bridge, Poller};
 
 use crate::os::paths::own_program;
 use crate::os::process::ExitStatus;
@@ -40,8 +40,8 @@ pub const ASK_VARIABLE: &str = "BOXTERM_ASK";
 pub const HANG_UP_WITHIN: Duration = Duration::from_secs(30);
 
 pub fn run() -> anyhow::Result<ExitCode> {
-    let plan: Plan = serde_json::from_str(&std::env::var(PLAN_VARIABLE)?)?;
-    if plan.task == Task::HangUp {
+    let plan: BridgePlan = serde_json::from_str(&std::env::var(PLAN_VARIABLE)?)?;
+    if plan.task == BridgeTask::HangUp {
         let Err(why) = hang_up(&plan) else { return Ok(ExitCode::SUCCESS) };
         write!(std::io::stdout(), "{why}")?;
         return Ok(ExitCode::FAILURE);
@@ -49,9 +49,9 @@ pub fn run() -> anyhow::Result<ExitCode> {
     // The server picks up the shell of a bridge that a signal has killed.
     std::panic::set_hook(Box::new(|_| std::process::abort()));
     // The last bridge may have seen the end, with no server there to learn of it.
-    let outcome = Outcome::read(&plan.socket).or_else(|| match Relay::start(&plan) {
+    let outcome = Outcome::read(&plan.socket).or_else(|| match Bridge::start(&plan) {
         Ok(relay) => relay.run(),
-        Err(_) if plan.task == Task::PickUp => None,
+        Err(_) if plan.task == BridgeTask::PickUp => None,
         Err(error) => Some(Outcome::NotStarted(error.to_string())),
     });
     let Some(outcome) = outcome else {
@@ -70,13 +70,16 @@ pub fn run() -> anyhow::Result<ExitCode> {
 // The binary as ssh's askpass program. It takes each question to the bridge, so that neither that nor
 // the answer passes through the shell's terminal.
 
-pub fn offer(command: &mut Command, plan: &Plan) {
+pub fn offer(command: &mut Command, plan: &BridgePlan) {
     // The user has a program of their own that always answers.
     if std::env::var_os("SSH_ASKPASS_REQUIRE").is_some_and(|when| when == "force") {
         return;
     }
     command.env("SSH_ASKPASS", own_program()).env("SSH_ASKPASS_REQUIRE", "force");
-    command.env(ASK_VARIABLE, if plan.task == Task::HangUp { Path::new("") } else { &plan.socket });
+    command.env(
+        ASK_VARIABLE,
+        if plan.task == BridgeTask::HangUp { Path::new("") } else { &plan.socket },
+    );
     // Without one, ssh tells nobody to touch a key, and before 8.4 it asks nothing.
     if std::env::var_os("DISPLAY").is_none_or(|display| display.is_empty()) {
         command.env("DISPLAY", "none");
@@ -95,7 +98,7 @@ pub fn ask(socket: &Path, prompt: &OsStr) -> io::Result<()> {
 }
 
 /// The error says why the holder may still be there.
-pub fn hang_up(plan: &Plan) -> Result<(), String> {
+pub fn hang_up(plan: &BridgePlan) -> Result<(), String> {
     // A bridge that is still there has a link that needs no login.
     if let Ok(FromBridge::HungUp(Ok(()))) = request(&plan.socket, &ToBridge::HangUp) {
         return Ok(());
@@ -108,9 +111,9 @@ pub fn hang_up(plan: &Plan) -> Result<(), String> {
         let mut poller = Poller::default();
         link.watch(&mut poller);
         let (ready, mut is_greeted, mut is_gone) = (poller.wait(Some(until)), false, false);
-        let received = link.receive(&ready, &mut buffer, |heard| {
-            is_greeted |= matches!(heard, Heard::Frame(FromHolder::Hello { .. }, _));
-            is_gone |= matches!(heard, Heard::Frame(FromHolder::Gone, _));
+        let received = link.receive(&ready, &mut buffer, |event| {
+            is_greeted |= matches!(event, LinkEvent::Frame(FromHolder::Hello { .. }, _));
+            is_gone |= matches!(event, LinkEvent::Frame(FromHolder::Gone, _));
         });
         match received {
             _ if is_gone => return Ok(()),

@@ -15,19 +15,19 @@ use crate::protocol::{LinkReport, Prompt};
 pub const VERSION: u32 = 1;
 /// With this as its only argument, the binary is a bridge.
 pub const FLAG: &str = "--bridge";
-/// Holds the [`Plan`]. Unlike an argument, it is hidden from other users.
+/// Holds the [`BridgePlan`]. Unlike an argument, it is hidden from other users.
 pub const PLAN_VARIABLE: &str = "BOXTERM_BRIDGE";
 /// Begins what a hang-up prints if trying again would only add failed logins.
 pub const NEEDS_LOGIN: &str = "it needs a person to log in";
 
 /// What a bridge is started with.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Plan {
+pub struct BridgePlan {
     pub holder: Holder,
     /// Where the bridge listens.
-    #[serde(with = "crate::os::paths::stored")]
+    #[serde(with = "crate::os::paths::json")]
     pub socket: PathBuf,
-    pub task: Task,
+    pub task: BridgeTask,
 }
 
 /// How to reach one holder. It is stored in the history too, so it must hold no secret.
@@ -56,7 +56,7 @@ pub struct Dialer {
     /// Tried in turn. With none, the first is used again.
     pub later: Vec<Vec<String>>,
     /// Where they run, if it is still there.
-    #[serde(with = "crate::os::paths::stored")]
+    #[serde(with = "crate::os::paths::json")]
     pub dir: PathBuf,
     /// What they must have, and must not have, whoever runs them.
     pub variables: BTreeMap<String, Option<String>>,
@@ -71,7 +71,7 @@ pub struct Dialer {
 /// What a bridge is started for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Task {
+pub enum BridgeTask {
     /// Start a holder, which runs `script` with `sh`.
     Start { script: String, term: String },
     /// Go on with a holder whose last bridge has died.
@@ -154,6 +154,6 @@ mod tests {
         ));
         check_released::<OutcomeFile>(include_str!("../../tests/formats/bridge-1-outcomes.jsonl"));
         // A keeper runs a stored plan with whichever binary is installed by then.
-        check_released::<Plan>(include_str!("../../tests/formats/bridge-1-plans.jsonl"));
+        check_released::<BridgePlan>(include_str!("../../tests/formats/bridge-1-plans.jsonl"));
     }
 }

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::control::Login;
 use super::frames::{FromHolder, ToHolder};
-use super::link::{Heard, Keepalive, Link};
-use super::protocol::Plan;
+use super::link::{Keepalive, Link, LinkEvent};
+use super::protocol::BridgePlan;
 use super::relay::{Poller, Readable};
 use crate::backoff::backoff;
 use crate::protocol::{LinkReport, LinkState, Prompt};
 
 /// The monotonic clock stops while the machine sleeps, so the holder's timeout is looked at this often.
-const LOOK_EVERY: Duration = Duration::from_secs(10);
+const POLL_EVERY: Duration = Duration::from_secs(10);
 
 const MAX_DELAY: Duration = Duration::from_secs(15);
 /// However fast someone types, tries are this far apart, and further if they are refused.
@@ -26,8 +26,8 @@ const FIRST_LIMIT: Duration = Duration::from_secs(15);
 const MAX_LIMIT: Duration = Duration::from_secs(100);
 
 /// The bridge's connections to the holder, with the rules for replacing one.
-pub struct Links {
-    plan: Plan,
+pub struct Redialer {
+    plan: BridgePlan,
     current: Option<Link>,
     next: Option<Link>,
     keepalive: Keepalive,
@@ -36,12 +36,12 @@ pub struct Links {
     /// Why it is down.
     why: String,
     /// When the holder was last heard, by a clock that goes on while the machine sleeps.
-    heard_at: SystemTime,
+    received_at: SystemTime,
 }
 
-impl Links {
+impl Redialer {
     /// `first` has no time limit, since a person may be answering it.
-    pub fn new(plan: Plan, first: Option<Link>, now: Instant) -> Self {
+    pub fn new(plan: BridgePlan, first: Option<Link>, now: Instant) -> Self {
         let (keepalive, mut retries) =
             (Keepalive::new(plan.holder.timeout(), now), Retries::new(now));
         let mut why = String::new();
@@ -57,7 +57,7 @@ impl Links {
             retries,
             login: Login::default(),
             why,
-            heard_at: SystemTime::now(),
+            received_at: SystemTime::now(),
         }
     }
 
@@ -71,7 +71,7 @@ impl Links {
 
     /// True if the holder must have given up by now.
     pub fn is_overdue(&self) -> bool {
-        self.heard_at.elapsed().is_ok_and(|silence| silence >= self.plan.holder.timeout())
+        self.received_at.elapsed().is_ok_and(|silence| silence >= self.plan.holder.timeout())
     }
 
     pub fn has_failed(&self) -> bool {
@@ -92,7 +92,7 @@ impl Links {
 
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let keepalive = self.current.as_ref().map(|_| self.keepalive.deadline());
-        [keepalive, self.retries.deadline(), Some(now + LOOK_EVERY)].into_iter().flatten().min()
+        [keepalive, self.retries.deadline(), Some(now + POLL_EVERY)].into_iter().flatten().min()
     }
 
     /// After a `Hello`, all is from that link.
@@ -101,16 +101,16 @@ impl Links {
         ready: &Readable,
         buffer: &mut [u8],
         now: Instant,
-        mut hear: impl FnMut(Heard<'_>),
+        mut receive: impl FnMut(LinkEvent<'_>),
     ) {
         if let Some(link) = &mut self.current {
-            let received = link.receive(ready, buffer, |heard| {
-                if let Heard::Frame(frame, _) = &heard {
-                    self.keepalive.note_heard();
+            let received = link.receive(ready, buffer, |event| {
+                if let LinkEvent::Frame(frame, _) = &event {
+                    self.keepalive.note_received();
                     if *frame != FromHolder::Gone {
-                        self.heard_at = SystemTime::now();
+                        self.received_at = SystemTime::now();
                     }
-                    hear(heard);
+                    receive(event);
                 }
             });
             if let Err(why) = received {
@@ -120,12 +120,12 @@ impl Links {
         }
         let Some(link) = &mut self.next else { return };
         let mut is_greeted = false;
-        let received = link.receive(ready, buffer, |heard| {
-            is_greeted |= matches!(heard, Heard::Frame(FromHolder::Hello { .. }, _));
-            hear(heard);
+        let received = link.receive(ready, buffer, |event| {
+            is_greeted |= matches!(event, LinkEvent::Frame(FromHolder::Hello { .. }, _));
+            receive(event);
         });
         if is_greeted {
-            (self.current, self.heard_at) = (self.next.take(), SystemTime::now());
+            (self.current, self.received_at) = (self.next.take(), SystemTime::now());
             self.keepalive.begin_link();
             self.stop_trying();
         }
@@ -162,11 +162,11 @@ impl Links {
             return self.stop_trying();
         }
         match self.retries.step(now) {
-            Some(Step::Start(failures)) => match Link::again(&self.plan, failures) {
+            Some(RetryStep::Start(failures)) => match Link::again(&self.plan, failures) {
                 Ok(link) => self.next = Some(link),
                 Err(error) => self.fail(error.to_string(), now),
             },
-            Some(Step::GiveUp) => self.fail("the login took too long".into(), now),
+            Some(RetryStep::GiveUp) => self.fail("the login took too long".into(), now),
             None => {}
         }
     }
@@ -228,7 +228,7 @@ impl Links {
 // When to try for a new link, and when to give a try up. It reads no clock.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum State {
+enum RetryState {
     Unwanted,
     DueAt(Instant),
     Running {
@@ -243,7 +243,7 @@ enum State {
 
 /// What is due for an attempt to connect.
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum RetryStep {
     /// With how many have failed since the link was last up.
     Start(usize),
     GiveUp,
@@ -251,7 +251,7 @@ pub enum Step {
 
 /// The backoff between attempts to connect, and the timeout of each.
 pub struct Retries {
-    state: State,
+    state: RetryState,
     began_at: Instant,
     failures: usize,
     limit: Duration,
@@ -263,12 +263,12 @@ pub fn relink_delay(failures: usize) -> Duration {
 
 impl Retries {
     pub fn new(now: Instant) -> Self {
-        Self { state: State::Unwanted, began_at: now, failures: 0, limit: FIRST_LIMIT }
+        Self { state: RetryState::Unwanted, began_at: now, failures: 0, limit: FIRST_LIMIT }
     }
 
     pub fn want(&mut self, now: Instant) {
-        if self.state == State::Unwanted {
-            self.state = State::DueAt(now + relink_delay(0));
+        if self.state == RetryState::Unwanted {
+            self.state = RetryState::DueAt(now + relink_delay(0));
         }
     }
 
@@ -280,54 +280,56 @@ impl Retries {
     pub fn fail(&mut self, needs_person: bool, now: Instant) {
         self.failures += 1;
         self.state = match self.state {
-            _ if needs_person => State::Refused { is_woken: false },
-            State::Running { is_woken: true, .. } => State::DueAt(self.began_at + WAKE_GAP),
-            _ => State::DueAt(now + relink_delay(self.failures)),
+            _ if needs_person => RetryState::Refused { is_woken: false },
+            RetryState::Running { is_woken: true, .. } => {
+                RetryState::DueAt(self.began_at + WAKE_GAP)
+            }
+            _ => RetryState::DueAt(now + relink_delay(self.failures)),
         };
     }
 
     /// ssh has asked something, or has been answered.
     pub fn extend(&mut self, now: Instant) {
-        if let State::Running { until, .. } = &mut self.state {
+        if let RetryState::Running { until, .. } = &mut self.state {
             *until = now + MAX_LIMIT;
         }
     }
 
     pub fn wake(&mut self, is_person: bool) {
         match &mut self.state {
-            State::DueAt(at) => *at = (self.began_at + WAKE_GAP).min(*at),
-            State::Running { is_woken, .. } => *is_woken = true,
-            State::Refused { is_woken } => *is_woken |= is_person,
-            State::Unwanted => {}
+            RetryState::DueAt(at) => *at = (self.began_at + WAKE_GAP).min(*at),
+            RetryState::Running { is_woken, .. } => *is_woken = true,
+            RetryState::Refused { is_woken } => *is_woken |= is_person,
+            RetryState::Unwanted => {}
         }
     }
 
     pub fn needs_person(&self) -> bool {
-        self.state == State::Refused { is_woken: false }
+        self.state == RetryState::Refused { is_woken: false }
     }
 
     /// True if the last try failed, and no other is running.
     pub fn has_failed(&self) -> bool {
-        self.failures > 0 && !matches!(self.state, State::Running { .. })
+        self.failures > 0 && !matches!(self.state, RetryState::Running { .. })
     }
 
     /// After `GiveUp`, call [`Self::fail`].
-    pub fn step(&mut self, now: Instant) -> Option<Step> {
+    pub fn step(&mut self, now: Instant) -> Option<RetryStep> {
         self.deadline().filter(|&at| now >= at)?;
-        if let State::Running { .. } = self.state {
+        if let RetryState::Running { .. } = self.state {
             self.limit = (self.limit * 2).min(MAX_LIMIT);
-            return Some(Step::GiveUp);
+            return Some(RetryStep::GiveUp);
         }
         (self.state, self.began_at) =
-            (State::Running { until: now + self.limit, is_woken: false }, now);
-        Some(Step::Start(self.failures))
+            (RetryState::Running { until: now + self.limit, is_woken: false }, now);
+        Some(RetryStep::Start(self.failures))
     }
 
     pub fn deadline(&self) -> Option<Instant> {
         match self.state {
-            State::DueAt(at) | State::Running { until: at, .. } => Some(at),
-            State::Refused { is_woken } => is_woken.then(|| self.began_at + REFUSED_GAP),
-            State::Unwanted => None,
+            RetryState::DueAt(at) | RetryState::Running { until: at, .. } => Some(at),
+            RetryState::Refused { is_woken } => is_woken.then(|| self.began_at + REFUSED_GAP),
+            RetryState::Unwanted => None,
         }
     }
 }
@@ -340,7 +342,7 @@ mod tests {
     fn start(retries: &mut Retries) -> Instant {
         let now = retries.deadline().unwrap();
         assert_eq!(retries.step(now - Duration::from_millis(1)), None);
-        assert!(matches!(retries.step(now), Some(Step::Start(_))));
+        assert!(matches!(retries.step(now), Some(RetryStep::Start(_))));
         now
     }
 
@@ -388,7 +390,7 @@ mod tests {
         let mut retries = wanted();
         let limits = [(); 5].map(|()| {
             let (began_at, until) = (start(&mut retries), retries.deadline().unwrap());
-            assert_eq!(retries.step(until), Some(Step::GiveUp));
+            assert_eq!(retries.step(until), Some(RetryStep::GiveUp));
             retries.fail(false, until);
             (until - began_at).as_secs()
         });

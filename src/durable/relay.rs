@@ -9,11 +9,11 @@ use serde_json::json;
 
 use super::control::Control;
 use super::frames::{FromHolder, ToHolder, WindowSize};
-use super::link::{Heard, Link};
-use super::protocol::{Outcome, Plan, Task, ToBridge};
-use super::redial::Links;
-use super::streams::{Input, Output};
-use super::terminal::Terminal;
+use super::link::{Link, LinkEvent};
+use super::protocol::{BridgePlan, BridgeTask, Outcome, ToBridge};
+use super::redial::Redialer;
+use super::streams::{InputStream, OutputStream};
+use super::terminal::BridgeTerminal;
 use crate::os::process::ExitStatus;
 use crate::protocol::LinkReport;
 
@@ -26,7 +26,7 @@ const LINGER_FOR: Duration = Duration::from_millis(1500);
 const CHECK_SOCKET_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(PartialEq)]
-enum RelayStage {
+enum BridgeStage {
     /// No holder has answered yet.
     Starting,
     PickingUp,
@@ -46,40 +46,40 @@ enum RelayStage {
 }
 
 /// The state of the bridge's main loop.
-pub struct Relay {
-    stage: RelayStage,
-    terminal: Terminal,
-    links: Links,
+pub struct Bridge {
+    stage: BridgeStage,
+    terminal: BridgeTerminal,
+    redialer: Redialer,
     control: Control,
-    input: Input,
-    output: Output,
+    input: InputStream,
+    output: OutputStream,
     /// `None` until the link that is up has been told where to resume.
     told_size: Option<WindowSize>,
     is_quiet: bool,
     check_socket_at: Instant,
 }
 
-impl Relay {
-    pub fn start(plan: &Plan) -> io::Result<Self> {
-        let (mut terminal, now) = (Terminal::open()?, Instant::now());
+impl Bridge {
+    pub fn start(plan: &BridgePlan) -> io::Result<Self> {
+        let (mut terminal, now) = (BridgeTerminal::open()?, Instant::now());
         let control = Control::open(&plan.socket).map_err(|error| {
             io::Error::other(format!("cannot listen on {}: {error}", plan.socket.display()))
         })?;
-        let (stage, first) = if let Task::Start { script, term } = &plan.task {
-            let (modes, timeout) = (Terminal::modes(), plan.holder.timeout_secs);
+        let (stage, first) = if let BridgeTask::Start { script, term } = &plan.task {
+            let (modes, timeout) = (BridgeTerminal::modes(), plan.holder.timeout_secs);
             let start = json!({"script": script, "term": term, "modes": modes, "timeout": timeout});
-            (RelayStage::Starting, Some(Link::first(plan, start, Terminal::fd())?))
+            (BridgeStage::Starting, Some(Link::first(plan, start, BridgeTerminal::fd())?))
         } else {
             terminal.take();
-            (RelayStage::PickingUp, None)
+            (BridgeStage::PickingUp, None)
         };
         Ok(Self {
             stage,
             terminal,
-            links: Links::new(plan.clone(), first, now),
+            redialer: Redialer::new(plan.clone(), first, now),
             control,
-            input: Input::default(),
-            output: Output::default(),
+            input: InputStream::default(),
+            output: OutputStream::default(),
             told_size: None,
             is_quiet: plan.holder.dialer.is_quiet,
             check_socket_at: now + CHECK_SOCKET_EVERY,
@@ -93,16 +93,16 @@ impl Relay {
             let ready = self.wait();
             let now = Instant::now();
             if self.terminal.read(&ready, &mut buffer, &mut self.input, now) {
-                self.links.wake(false);
+                self.redialer.wake(false);
             }
-            self.hear_holder(&ready, &mut buffer, now);
+            self.receive_from_holder(&ready, &mut buffer, now);
             self.terminal.write(&mut self.output);
-            self.hear_control(&ready, now);
+            self.receive_control(&ready, now);
             self.update(now);
             self.transmit(now);
             self.control
-                .report(&LinkReport { skipped: self.output.skipped(), ..self.links.report() });
-            if let RelayStage::Done(outcome) = &self.stage
+                .report(&LinkReport { skipped: self.output.skipped(), ..self.redialer.report() });
+            if let BridgeStage::Done(outcome) = &self.stage
                 && (outcome.is_none()
                     || self.output.unwritten().is_empty()
                     || self.terminal.is_hung_up())
@@ -115,51 +115,51 @@ impl Relay {
     fn wait(&self) -> Readable {
         let mut poller = Poller::default();
         self.terminal.watch(&mut poller, &self.input, &self.output);
-        self.links.watch(&mut poller);
+        self.redialer.watch(&mut poller);
         self.control.watch(&mut poller);
         let own = match self.stage {
-            RelayStage::Ending { until, .. } | RelayStage::Leaving { until } => Some(until),
+            BridgeStage::Ending { until, .. } | BridgeStage::Leaving { until } => Some(until),
             _ => None,
         };
-        let deadlines = [own, self.terminal.deadline(), self.links.deadline(Instant::now())];
+        let deadlines = [own, self.terminal.deadline(), self.redialer.deadline(Instant::now())];
         poller.wait(deadlines.into_iter().flatten().min())
     }
 
-    fn hear_holder(&mut self, ready: &Readable, buffer: &mut [u8], now: Instant) {
+    fn receive_from_holder(&mut self, ready: &Readable, buffer: &mut [u8], now: Instant) {
         let Self { stage, terminal, input, output, told_size, is_quiet, .. } = self;
         let (received, mut is_gone) = (output.received(), false);
-        self.links.receive(ready, buffer, now, |heard| match heard {
-            Heard::Text { bytes, is_stderr }
-                if *stage == RelayStage::Starting && !(is_stderr && *is_quiet) =>
+        self.redialer.receive(ready, buffer, now, |event| match event {
+            LinkEvent::Text { bytes, is_stderr }
+                if *stage == BridgeStage::Starting && !(is_stderr && *is_quiet) =>
             {
                 output.show(bytes);
                 // Now, while the terminal still turns line feeds into line breaks.
                 terminal.write(output);
             }
-            Heard::Text { .. } => {}
-            Heard::Frame(FromHolder::Hello { end }, typed) => {
+            LinkEvent::Text { .. } => {}
+            LinkEvent::Frame(FromHolder::Hello { end }, typed) => {
                 match stage {
-                    RelayStage::Starting => *stage = RelayStage::Running,
-                    RelayStage::PickingUp => {
+                    BridgeStage::Starting => *stage = BridgeStage::Running,
+                    BridgeStage::PickingUp => {
                         output.mark_as_past(end);
-                        terminal.jolt(now);
-                        *stage = RelayStage::Running;
+                        terminal.force_redraw(now);
+                        *stage = BridgeStage::Running;
                     }
-                    RelayStage::Ending { is_sent, .. } => *is_sent = false,
+                    BridgeStage::Ending { is_sent, .. } => *is_sent = false,
                     _ => {}
                 }
                 terminal.take();
                 input.resume(typed);
                 *told_size = None;
             }
-            Heard::Frame(FromHolder::Gone, _) => is_gone = true,
-            Heard::Frame(frame, typed) => {
+            LinkEvent::Frame(FromHolder::Gone, _) => is_gone = true,
+            LinkEvent::Frame(frame, typed) => {
                 input.ack(typed);
                 match frame {
                     FromHolder::Output(bytes) => output.receive(bytes),
                     FromHolder::Skip { offset, modes } => {
                         output.skip(offset, &modes);
-                        terminal.jolt(now);
+                        terminal.force_redraw(now);
                     }
                     FromHolder::Exit { status } => {
                         stage.end(Some(Outcome::Exited(exit_status(status))), now + END_WITHIN)
@@ -172,37 +172,39 @@ impl Relay {
             }
         });
         if self.output.received() != received || !self.output.unwritten().is_empty() {
-            self.links.note_output();
+            self.redialer.note_output();
         }
         if is_gone {
             self.finish(
-                if self.links.is_overdue() { Outcome::TimedOut } else { Outcome::Gone },
+                if self.redialer.is_overdue() { Outcome::TimedOut } else { Outcome::Gone },
                 Ok(()),
             );
         }
     }
 
-    fn hear_control(&mut self, ready: &Readable, now: Instant) {
+    fn receive_control(&mut self, ready: &Readable, now: Instant) {
         for message in self.control.receive(ready) {
             match message {
                 ToBridge::Watch => {}
-                ToBridge::Wake { is_person } => self.links.wake(is_person),
-                ToBridge::Ask(prompt) => self.links.ask(prompt, now),
-                ToBridge::Answer(answer) => self.links.answer(answer, now),
+                ToBridge::Wake { is_person } => self.redialer.wake(is_person),
+                ToBridge::Ask(prompt) => self.redialer.ask(prompt, now),
+                ToBridge::Answer(answer) => self.redialer.answer(answer, now),
                 ToBridge::HangUp
-                    if matches!(self.stage, RelayStage::Starting | RelayStage::Done(_)) =>
+                    if matches!(self.stage, BridgeStage::Starting | BridgeStage::Done(_)) =>
                 {
-                    self.control.tell_hung_up(Ok(()));
-                    self.stage = RelayStage::Done(None);
+                    self.control.report_hung_up(Ok(()));
+                    self.stage = BridgeStage::Done(None);
                 }
                 ToBridge::HangUp => {
-                    self.links.wake(false);
-                    self.stage
-                        .end(None, now + if self.links.is_up() { END_WITHIN } else { LINGER_FOR });
+                    self.redialer.wake(false);
+                    self.stage.end(
+                        None,
+                        now + if self.redialer.is_up() { END_WITHIN } else { LINGER_FOR },
+                    );
                 }
             }
         }
-        if let Some(answer) = self.links.take_answer() {
+        if let Some(answer) = self.redialer.take_answer() {
             self.control.answer(answer);
         }
         if now >= self.check_socket_at && !self.terminal.is_hung_up() {
@@ -212,69 +214,71 @@ impl Relay {
     }
 
     fn update(&mut self, now: Instant) {
-        let why = || self.links.report().message;
+        let why = || self.redialer.report().message;
         match self.stage {
-            RelayStage::Starting if self.terminal.is_hung_up() => {
-                self.stage = RelayStage::Done(None)
+            BridgeStage::Starting if self.terminal.is_hung_up() => {
+                self.stage = BridgeStage::Done(None)
             }
-            RelayStage::Starting if !self.links.has_any() => {
+            BridgeStage::Starting if !self.redialer.has_any() => {
                 self.finish(Outcome::NotStarted(why()), Ok(()))
             }
-            RelayStage::Running | RelayStage::PickingUp if self.terminal.is_hung_up() => {
-                self.stage = RelayStage::Leaving { until: now + LINGER_FOR }
+            BridgeStage::Running | BridgeStage::PickingUp if self.terminal.is_hung_up() => {
+                self.stage = BridgeStage::Leaving { until: now + LINGER_FOR }
             }
-            RelayStage::Running | RelayStage::PickingUp
-                if self.links.has_failed() && self.links.is_overdue() =>
+            BridgeStage::Running | BridgeStage::PickingUp
+                if self.redialer.has_failed() && self.redialer.is_overdue() =>
             {
                 self.finish(Outcome::TimedOut, Ok(()))
             }
-            RelayStage::Leaving { until } if now >= until => self.stage = RelayStage::Done(None),
-            RelayStage::Ending { until, .. } if now >= until => {
+            BridgeStage::Leaving { until } if now >= until => self.stage = BridgeStage::Done(None),
+            BridgeStage::Ending { until, .. } if now >= until => {
                 let why =
-                    if self.links.is_up() { "the box did not confirm it".into() } else { why() };
+                    if self.redialer.is_up() { "the box did not confirm it".into() } else { why() };
                 self.finish(Outcome::Gone, Err(why))
             }
             _ => {}
         }
-        self.links
-            .update(!matches!(self.stage, RelayStage::Leaving { .. } | RelayStage::Done(_)), now);
+        self.redialer
+            .update(!matches!(self.stage, BridgeStage::Leaving { .. } | BridgeStage::Done(_)), now);
     }
 
     /// `outcome` counts only if nothing else had begun to end it.
     fn finish(&mut self, outcome: Outcome, hung_up: Result<(), String>) {
-        self.control.tell_hung_up(hung_up);
+        self.control.report_hung_up(hung_up);
         self.stage =
-            RelayStage::Done(match std::mem::replace(&mut self.stage, RelayStage::Running) {
-                RelayStage::Ending { outcome, .. } | RelayStage::Done(outcome) => outcome,
+            BridgeStage::Done(match std::mem::replace(&mut self.stage, BridgeStage::Running) {
+                BridgeStage::Ending { outcome, .. } | BridgeStage::Done(outcome) => outcome,
                 _ => Some(outcome),
             });
     }
 
     fn transmit(&mut self, now: Instant) {
-        let Self { stage, links, input, output, .. } = self;
-        links.flush();
+        let Self { stage, redialer, input, output, .. } = self;
+        redialer.flush();
         let size = self.terminal.size();
-        while links.can_send() {
+        while redialer.can_send() {
             let frame = match (&mut *stage, self.told_size.replace(size)) {
-                (RelayStage::Ending { is_sent: is_sent @ false, .. }, _) => {
+                (BridgeStage::Ending { is_sent: is_sent @ false, .. }, _) => {
                     *is_sent = true;
                     ToHolder::HangUp
                 }
-                (RelayStage::Running, None) => ToHolder::Resume { offset: output.received(), size },
-                (RelayStage::Running, Some(told)) if told != size => ToHolder::Resize(size),
-                (RelayStage::Running, _) if let Some(bytes) = input.next_frame() => {
+                (BridgeStage::Running, None) => {
+                    ToHolder::Resume { offset: output.received(), size }
+                }
+                (BridgeStage::Running, Some(told)) if told != size => ToHolder::Resize(size),
+                (BridgeStage::Running, _) if let Some(bytes) = input.next_frame() => {
                     ToHolder::Input(bytes)
                 }
                 _ if output.needs_ack() => ToHolder::Ack,
                 _ => break,
             };
-            links.send(&frame, output.take_ack(), now);
+            redialer.send(&frame, output.take_ack(), now);
         }
-        links.ping_if_due(|| output.take_ack(), now);
+        redialer.ping_if_due(|| output.take_ack(), now);
     }
 }
 
-impl RelayStage {
+impl BridgeStage {
     /// The first reason wins.
     fn end(&mut self, outcome: Option<Outcome>, until: Instant) {
         if !matches!(self, Self::Ending { .. } | Self::Done(_)) {

@@ -14,7 +14,7 @@ const ACK_EVERY: u64 = 128 * 1024;
 
 /// Input that the holder has yet to acknowledge.
 #[derive(Default)]
-pub struct Input {
+pub struct InputStream {
     unacked: VecDeque<u8>,
     /// The offset of the first of them. A bridge that picks a holder up learns it from that.
     start: Option<u64>,
@@ -22,7 +22,7 @@ pub struct Input {
     sent: usize,
 }
 
-impl Input {
+impl InputStream {
     pub fn room(&self) -> usize {
         MAX_UNACKED.saturating_sub(self.unacked.len())
     }
@@ -54,7 +54,7 @@ impl Input {
 
 /// Output from the holder that has yet to be written to the session's PTY, with the counts.
 #[derive(Default)]
-pub struct Output {
+pub struct OutputStream {
     unwritten: VecDeque<u8>,
     received: u64,
     acked: u64,
@@ -64,7 +64,7 @@ pub struct Output {
     past: Option<(u64, Scanner)>,
 }
 
-impl Output {
+impl OutputStream {
     pub fn received(&self) -> u64 {
         self.received
     }
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn what_an_earlier_bridge_showed_asks_and_rings_no_more() {
-        let mut output = Output::default();
+        let mut output = OutputStream::default();
         let past = "a\x1b[6n\x07\x1b[31mb\x1b[3";
         output.mark_as_past(past.len() as u64);
         format!("{past}2m\x1b[6n\x07").as_bytes().chunks(3).for_each(|piece| output.receive(piece));
@@ -163,7 +163,7 @@ mod tests {
         #![proptest_config(crate::seeded(500))]
         #[test]
         fn input_arrives_once_wherever_links_are_cut(steps: Vec<(Vec<u8>, u8, bool, bool)>) {
-            let (mut input, mut typed, mut shell) = (Input::default(), Vec::<u8>::new(), Vec::new());
+            let (mut input, mut typed, mut shell) = (InputStream::default(), Vec::<u8>::new(), Vec::new());
             let mut on_its_way = VecDeque::<u8>::new();
             input.resume(0);
             for (keys, taken, is_acked, is_cut) in steps {

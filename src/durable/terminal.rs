@@ -11,15 +11,15 @@ use signal_hook::low_level::pipe;
 
 use super::frames::WindowSize;
 use super::relay::{Poller, Readable};
-use super::streams::{Input, Output};
+use super::streams::{InputStream, OutputStream};
 use crate::os::{sys, terminal_modes};
 use crate::protocol::TerminalModes;
 
 /// To make a program redraw, its terminal is a column wider for this long. Many ignore a signal alone.
-const JOLT_FOR: Duration = Duration::from_millis(150);
+const WRONG_SIZE_FOR: Duration = Duration::from_millis(150);
 
 /// The bridge's own standard input and output.
-pub struct Terminal {
+pub struct BridgeTerminal {
     /// Each is readable after its signal.
     resizes: UnixStream,
     hang_ups: UnixStream,
@@ -27,10 +27,10 @@ pub struct Terminal {
     is_taken: bool,
     is_hung_up: bool,
     size: WindowSize,
-    jolt_until: Option<Instant>,
+    redraw_until: Option<Instant>,
 }
 
-impl Terminal {
+impl BridgeTerminal {
     pub fn open() -> io::Result<Self> {
         let catch = |signal| -> io::Result<UnixStream> {
             let (caught, on_signal) = UnixStream::pair()?;
@@ -48,7 +48,7 @@ impl Terminal {
             is_taken: false,
             is_hung_up: false,
             size: [0; 4],
-            jolt_until: None,
+            redraw_until: None,
         })
     }
 
@@ -83,11 +83,11 @@ impl Terminal {
     /// What the shell's is to be.
     pub fn size(&self) -> WindowSize {
         let [rows, cols, width, height] = self.size;
-        [rows, cols.saturating_add(self.jolt_until.is_some().into()), width, height]
+        [rows, cols.saturating_add(self.redraw_until.is_some().into()), width, height]
     }
 
-    pub fn jolt(&mut self, now: Instant) {
-        self.jolt_until = Some(now + JOLT_FOR);
+    pub fn force_redraw(&mut self, now: Instant) {
+        self.redraw_until = Some(now + WRONG_SIZE_FOR);
     }
 
     pub fn is_hung_up(&self) -> bool {
@@ -95,10 +95,15 @@ impl Terminal {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.jolt_until
+        self.redraw_until
     }
 
-    pub fn watch<'a>(&'a self, poller: &mut Poller<'a>, input: &Input, output: &Output) {
+    pub fn watch<'a>(
+        &'a self,
+        poller: &mut Poller<'a>,
+        input: &InputStream,
+        output: &OutputStream,
+    ) {
         if self.is_hung_up {
             return;
         }
@@ -117,10 +122,10 @@ impl Terminal {
         &mut self,
         ready: &Readable,
         buffer: &mut [u8],
-        input: &mut Input,
+        input: &mut InputStream,
         now: Instant,
     ) -> bool {
-        self.jolt_until.take_if(|until| now >= *until);
+        self.redraw_until.take_if(|until| now >= *until);
         self.is_hung_up |= ready.has(&self.hang_ups);
         if ready.has(&self.resizes) && self.resizes.read(buffer).is_ok() {
             self.measure();
@@ -137,7 +142,7 @@ impl Terminal {
         true
     }
 
-    pub fn write(&mut self, output: &mut Output) {
+    pub fn write(&mut self, output: &mut OutputStream) {
         while let bytes @ [_, ..] = output.unwritten() {
             match rustix::io::write(Self::fd(), bytes) {
                 Ok(len) if len < bytes.len() => return output.consume(len),

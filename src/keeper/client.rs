@@ -22,11 +22,11 @@ use tokio::io::Interest;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
-use super::{Command, Held, Stage, ToKeeper, ToServer, VERSION, Wire};
+use super::{Command, FramedSocket, KeptShell, RecordStage, ToKeeper, ToServer, VERSION};
 use crate::keeper;
 use crate::os::blocking::DIRECTORIES;
 use crate::os::paths::{self, ServerPaths};
-use crate::os::process::{ExitStatus, NOT_INHERITED, Watch, pid_from, pid_number};
+use crate::os::process::{ExitStatus, ExitWatch, NOT_INHERITED, pid_from, pid_number};
 use crate::os::{lock, socket, sys};
 
 /// How long a stop waits for the keeper to exit.
@@ -45,19 +45,19 @@ const FLUSH_EVERY: Duration = Duration::from_millis(50);
 
 /// How long a start waits for a keeper to fork.
 const FORK_WITHIN: Duration = Duration::from_secs(10);
-const LOOK_EVERY: Duration = Duration::from_millis(5);
+const POLL_EVERY: Duration = Duration::from_millis(5);
 
 /// The server's copy of all that the keeper holds, which it sends to any new keeper.
 pub struct KeeperClient {
     paths: ServerPaths,
     table: Mutex<Table>,
-    state: watch::Sender<KeeperState>,
+    state: watch::Sender<ConnectionState>,
     /// Wakes the link's task, for messages that the socket had no room for.
     has_backlog: Notify,
 }
 
 #[derive(Clone, PartialEq)]
-enum KeeperState {
+enum ConnectionState {
     /// With why the last try failed.
     Connecting(Option<String>),
     /// Each side has all that the other has.
@@ -67,48 +67,48 @@ enum KeeperState {
 
 #[derive(Default)]
 struct Table {
-    entries: BTreeMap<String, HoldEntry>,
-    connection: Option<Connection>,
+    entries: BTreeMap<String, LocalCopy>,
+    connection: Option<KeeperConnection>,
     /// How to bring this server back.
-    revive: Option<Command>,
+    respawn: Option<Command>,
     /// Once the server has taken up what there was, a hold that it does not know is a leftover.
     has_recovered: bool,
     is_quitting: bool,
 }
 
 /// A connection to a keeper.
-pub struct Connection {
-    wire: Wire,
+pub struct KeeperConnection {
+    wire: FramedSocket,
     pid: Option<Pid>,
     /// The keeper has listed its holds, and been sent ours.
     is_synced: bool,
 }
 
-struct HoldEntry {
-    held: Held,
+struct LocalCopy {
+    kept: KeptShell,
     /// For the status of a shell whose parent cannot tell it: a keeper that has died, or this process.
-    watch: Option<Watch>,
+    watch: Option<ExitWatch>,
     exit: Arc<ExitSlot>,
 }
 
 /// What a restart passes on. The descriptors must stay open in the next program.
 #[derive(Default)]
-pub struct Handed {
+pub struct KeeperState {
     /// The connection, and the keeper's pid.
     pub keeper: Option<(RawFd, Option<u32>)>,
-    pub holds: Vec<Held>,
+    pub kept_shells: Vec<KeptShell>,
 }
 
-impl Handed {
+impl KeeperState {
     pub fn fds(&self) -> impl Iterator<Item = RawFd> {
-        let held = self.holds.iter().flat_map(|held| held.pty.iter().chain(&held.memory));
-        held.map(|fd| fd.as_raw_fd()).chain(self.keeper.map(|(fd, _)| fd))
+        let kept = self.kept_shells.iter().flat_map(|kept| kept.pty.iter().chain(&kept.memory));
+        kept.map(|fd| fd.as_raw_fd()).chain(self.keeper.map(|(fd, _)| fd))
     }
 }
 
-impl Connection {
+impl KeeperConnection {
     pub fn new(socket: impl Into<OwnedFd>, pid: Option<u32>) -> std::io::Result<Self> {
-        Ok(Self { wire: Wire::new(socket)?, pid: pid.and_then(pid_from), is_synced: false })
+        Ok(Self { wire: FramedSocket::new(socket)?, pid: pid.and_then(pid_from), is_synced: false })
     }
 }
 
@@ -117,13 +117,13 @@ impl KeeperClient {
     /// `revive` is what the keeper is to run if this server dies.
     pub fn start(
         paths: ServerPaths,
-        revive: Option<Command>,
-        connection: Option<Connection>,
-        holds: Vec<Held>,
+        respawn: Option<Command>,
+        connection: Option<KeeperConnection>,
+        kept_shells: Vec<KeptShell>,
     ) -> Arc<Self> {
-        let mut table = Table { revive, ..Table::default() };
-        holds.into_iter().for_each(|held| _ = table.insert(held));
-        let state = watch::Sender::new(KeeperState::Connecting(None));
+        let mut table = Table { respawn, ..Table::default() };
+        kept_shells.into_iter().for_each(|kept| _ = table.insert(kept));
+        let state = watch::Sender::new(ConnectionState::Connecting(None));
         let keeper_client =
             Arc::new(Self { paths, table: table.into(), state, has_backlog: Notify::new() });
         tokio::spawn(keeper_client.clone().stay_connected(connection));
@@ -132,15 +132,16 @@ impl KeeperClient {
 
     pub async fn ready(&self, limit: Duration) -> Result<()> {
         let mut state = self.state.subscribe();
-        match timeout(limit, state.wait_for(|state| *state == KeeperState::Ready)).await.is_ok() {
+        match timeout(limit, state.wait_for(|state| *state == ConnectionState::Ready)).await.is_ok()
+        {
             true => Ok(()),
-            false => Err(anyhow!(self.trouble())),
+            false => Err(anyhow!(self.last_error())),
         }
     }
 
-    fn trouble(&self) -> String {
+    fn last_error(&self) -> String {
         match &*self.state.borrow() {
-            KeeperState::Connecting(Some(why)) => why.clone(),
+            ConnectionState::Connecting(Some(why)) => why.clone(),
             _ => format!(
                 "the keeper on {} is not answering; it may be suspended",
                 self.paths.keeper().display()
@@ -149,18 +150,18 @@ impl KeeperClient {
     }
 
     /// All that the last server left. Call it once.
-    pub fn recover(self: &Arc<Self>) -> Vec<(Held, Kept)> {
+    pub fn recover(self: &Arc<Self>) -> Vec<(KeptShell, KeeperHandle)> {
         let mut table = self.table();
         table.has_recovered = true;
         let entries = table.entries.values();
-        entries.map(|entry| (entry.held.clone(), Kept::new(self, entry))).collect()
+        entries.map(|entry| (entry.kept.clone(), KeeperHandle::new(self, entry))).collect()
     }
 
     /// Has the keeper hold something that it did not start.
-    pub fn hold(self: &Arc<Self>, held: Held) -> Kept {
-        let kept = Kept::new(self, self.table().insert(held));
-        kept.update(|_| {});
-        kept
+    pub fn add(self: &Arc<Self>, kept: KeptShell) -> KeeperHandle {
+        let handle = KeeperHandle::new(self, self.table().insert(kept));
+        handle.update(|_| {});
+        handle
     }
 
     pub fn len(&self) -> usize {
@@ -169,15 +170,15 @@ impl KeeperClient {
 
     /// `None` until a keeper holds everything.
     pub fn pid(&self) -> Option<u32> {
-        let is_ready = *self.state.borrow() == KeeperState::Ready;
+        let is_ready = *self.state.borrow() == ConnectionState::Ready;
         self.table().connection.as_ref()?.pid.filter(|_| is_ready).map(pid_number)
     }
 
     /// A server that dies while it stops is not brought back.
-    pub fn cancel_revive(&self) {
+    pub fn cancel_respawn(&self) {
         self.change(|table| {
-            table.revive = None;
-            table.send_revive();
+            table.respawn = None;
+            table.send_respawn();
         });
     }
 
@@ -188,22 +189,24 @@ impl KeeperClient {
             table.send(&ToKeeper::Quit, Vec::new());
         });
         let mut state = self.state.subscribe();
-        if timeout(QUIT_WITHIN, state.wait_for(|state| *state == KeeperState::Quit)).await.is_err()
+        if timeout(QUIT_WITHIN, state.wait_for(|state| *state == ConnectionState::Quit))
+            .await
+            .is_err()
         {
             tracing::warn!("the keeper has not exited; it will when it runs again");
         }
     }
 
-    pub fn handed(&self) -> Handed {
-        self.table().handed()
+    pub fn keeper_state(&self) -> KeeperState {
+        self.table().keeper_state()
     }
 
     /// Calls `exec` while nothing passes to or from the keeper. `None` if something is on its way.
-    pub fn hand_over<T>(&self, exec: impl FnOnce(Handed) -> T) -> Option<T> {
+    pub fn hand_over<T>(&self, exec: impl FnOnce(KeeperState) -> T) -> Option<T> {
         let table = self.table();
         let connection = table.connection.as_ref()?;
         (connection.is_synced && connection.wire.is_between_messages())
-            .then(|| exec(table.handed()))
+            .then(|| exec(table.keeper_state()))
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
@@ -220,15 +223,16 @@ impl KeeperClient {
         result
     }
 
-    async fn stay_connected(self: Arc<Self>, mut inherited: Option<Connection>) {
+    async fn stay_connected(self: Arc<Self>, mut inherited: Option<KeeperConnection>) {
         let mut delay = Duration::ZERO;
         loop {
-            let Err(error) = self.connect_and_converse(inherited.take()).await;
+            let Err(error) = self.connect_and_serve(inherited.take()).await;
             let (lost, is_quitting) =
                 self.change(|table| (table.connection.take(), table.is_quitting));
             let was_synced = lost.as_ref().is_some_and(|lost| lost.is_synced);
-            self.state
-                .send_replace(KeeperState::Connecting((!was_synced).then(|| format!("{error:#}"))));
+            self.state.send_replace(ConnectionState::Connecting(
+                (!was_synced).then(|| format!("{error:#}")),
+            ));
             match (was_synced, is_quitting) {
                 (true, true) => {}
                 (true, false) => tracing::warn!("the keeper has gone; starting another"),
@@ -240,7 +244,7 @@ impl KeeperClient {
                 reap(pid).await;
             }
             if was_synced && is_quitting {
-                return drop(self.state.send_replace(KeeperState::Quit));
+                return drop(self.state.send_replace(ConnectionState::Quit));
             }
             delay = match was_synced {
                 true => Duration::ZERO,
@@ -250,9 +254,9 @@ impl KeeperClient {
         }
     }
 
-    async fn connect_and_converse(
+    async fn connect_and_serve(
         self: &Arc<Self>,
-        inherited: Option<Connection>,
+        inherited: Option<KeeperConnection>,
     ) -> Result<std::convert::Infallible> {
         let paths = self.paths.clone();
         let mut connection = match inherited {
@@ -289,10 +293,12 @@ impl KeeperClient {
     /// True if nothing is left to send.
     fn flush(self: &Arc<Self>) -> bool {
         let mut table = self.table();
-        let Some(Connection { wire, is_synced, .. }) = &mut table.connection else { return true };
+        let Some(KeeperConnection { wire, is_synced, .. }) = &mut table.connection else {
+            return true;
+        };
         wire.flush();
-        let is_news = |state: &mut KeeperState| {
-            std::mem::replace(state, KeeperState::Ready) != KeeperState::Ready
+        let is_news = |state: &mut ConnectionState| {
+            std::mem::replace(state, ConnectionState::Ready) != ConnectionState::Ready
         };
         if *is_synced && wire.is_flushed() && self.state.send_if_modified(is_news) {
             tokio::spawn(self.clone().check_socket());
@@ -315,17 +321,17 @@ impl KeeperClient {
     /// itself, so whenever the keeper dies, the command is run once and is not lost.
     pub fn spawn(
         self: &Arc<Self>,
-        held: Held,
+        kept: KeptShell,
         command: &Command,
         terminal: OwnedFd,
-    ) -> Result<(Kept, u32), SpawnFailure> {
-        let kept = Kept::new(self, self.table().insert(held.clone()));
-        let started = self.fork(&held, command, terminal.into()).and_then(|(pid, mut report)| {
+    ) -> Result<(KeeperHandle, u32), SpawnFailure> {
+        let handle = KeeperHandle::new(self, self.table().insert(kept.clone()));
+        let started = self.fork(&kept, command, terminal.into()).and_then(|(pid, mut report)| {
             self.change(|table| {
-                if let Some(entry) = table.entries.get_mut(&held.hold.id).filter(|_| pid > 0) {
-                    entry.held.hold.pid = Some(pid);
+                if let Some(entry) = table.entries.get_mut(&kept.record.id).filter(|_| pid > 0) {
+                    entry.kept.record.pid = Some(pid);
                     entry.watch();
-                    table.send_hold(&held.hold.id);
+                    table.send_record(&kept.record.id);
                 }
             });
             match read_number(&mut report) {
@@ -333,37 +339,37 @@ impl KeeperClient {
                 None => Ok(pid),
             }
         });
-        started.inspect_err(|_| kept.release()).map(|pid| (kept, pid))
+        started.inspect_err(|_| handle.release()).map(|pid| (handle, pid))
     }
 
     fn fork(
         &self,
-        held: &Held,
+        kept: &KeptShell,
         command: &Command,
         terminal: Arc<OwnedFd>,
     ) -> Result<(u32, PipeReader), SpawnFailure> {
         let give_up_at = Instant::now() + FORK_WITHIN;
         while let Some(left) = give_up_at.checked_duration_since(Instant::now()) {
-            let ((mut report, writer), (hold, mut fds)) = (io::pipe()?, held.to_send());
+            let ((mut report, writer), (record, mut fds)) = (io::pipe()?, kept.to_send());
             fds.extend([terminal.clone(), Arc::new(writer.into())]);
-            self.change(|table| table.send(&ToKeeper::Spawn(hold, command.clone()), fds));
+            self.change(|table| table.send(&ToKeeper::Spawn(record, command.clone()), fds));
             let is_readable = rustix::io::retry_on_intr(|| {
                 poll(&mut [PollFd::new(&report, PollFlags::IN)], left.try_into().ok().as_ref())
             });
             // An empty pipe means that there was no keeper, or that it died before the fork.
             match is_readable.is_ok_and(|count| count > 0).then(|| read_number(&mut report)) {
                 Some(Some(pid)) => return Ok((pid, report)),
-                _ => std::thread::sleep(LOOK_EVERY),
+                _ => std::thread::sleep(POLL_EVERY),
             }
         }
-        Err(SpawnFailure::NoKeeper(self.trouble()))
+        Err(SpawnFailure::NoKeeper(self.last_error()))
     }
 }
 
 impl Table {
-    fn insert(&mut self, mut held: Held) -> &HoldEntry {
-        let (id, exit) = (held.hold.id.clone(), held.hold.exit.take());
-        let mut entry = HoldEntry { held, watch: None, exit: Arc::default() };
+    fn insert(&mut self, mut kept: KeptShell) -> &LocalCopy {
+        let (id, exit) = (kept.record.id.clone(), kept.record.exit.take());
+        let mut entry = LocalCopy { kept, watch: None, exit: Arc::default() };
         match exit {
             Some(status) => entry.note_exit(status),
             None => entry.watch(),
@@ -379,27 +385,31 @@ impl Table {
         }
     }
 
-    fn send_hold(&mut self, id: &str) {
+    fn send_record(&mut self, id: &str) {
         // One that is being spawned follows when it has a pid.
-        let is_started = |held: &&Held| held.hold.pid.is_some() || held.hold.stage > Stage::Open;
-        let held = self.entries.get(id).map(|entry| &entry.held).filter(is_started);
-        if let Some((hold, fds)) = held.map(Held::to_send) {
-            self.send(&ToKeeper::Hold(hold), fds);
+        let is_started =
+            |kept: &&KeptShell| kept.record.pid.is_some() || kept.record.stage > RecordStage::Open;
+        let kept = self.entries.get(id).map(|entry| &entry.kept).filter(is_started);
+        if let Some((record, fds)) = kept.map(KeptShell::to_send) {
+            self.send(&ToKeeper::Record(record), fds);
         }
     }
 
-    fn send_revive(&mut self) {
+    fn send_respawn(&mut self) {
         let log =
-            self.revive.as_ref().and_then(|_| rustix::stdio::stderr().try_clone_to_owned().ok());
-        self.send(&ToKeeper::Revive(self.revive.clone()), log.into_iter().map(Arc::new).collect());
+            self.respawn.as_ref().and_then(|_| rustix::stdio::stderr().try_clone_to_owned().ok());
+        self.send(
+            &ToKeeper::Respawn(self.respawn.clone()),
+            log.into_iter().map(Arc::new).collect(),
+        );
     }
 
-    fn handed(&self) -> Handed {
+    fn keeper_state(&self) -> KeeperState {
         let keeper = self.connection.as_ref();
-        Handed {
+        KeeperState {
             keeper: keeper
                 .map(|keeper| (keeper.wire.socket.as_raw_fd(), keeper.pid.map(pid_number))),
-            holds: self.entries.values().map(|entry| entry.held.clone()).collect(),
+            kept_shells: self.entries.values().map(|entry| entry.kept.clone()).collect(),
         }
     }
 
@@ -419,7 +429,9 @@ impl Table {
                 ToServer::Busy => bail!(
                     "a server is running with it; if that has lost its socket, send it SIGHUP"
                 ),
-                ToServer::Hold(hold) => self.merge(Held::received(hold, &mut fds.into_iter())),
+                ToServer::Record(record) => {
+                    self.merge(KeptShell::received(record, &mut fds.into_iter()))
+                }
                 ToServer::End => {
                     connection.is_synced = true;
                     self.send_all();
@@ -432,44 +444,45 @@ impl Table {
         Ok(true)
     }
 
-    fn merge(&mut self, mut theirs: Held) {
-        match (self.entries.get_mut(&theirs.hold.id), &mut self.connection) {
+    fn merge(&mut self, mut theirs: KeptShell) {
+        match (self.entries.get_mut(&theirs.record.id), &mut self.connection) {
             (Some(entry), _) => {
-                let exit = theirs.hold.exit.take();
-                entry.held.hold.learn(&theirs.hold);
+                let exit = theirs.record.exit.take();
+                entry.kept.record.learn(&theirs.record);
                 exit.into_iter().for_each(|status| entry.note_exit(status));
             }
             (None, Some(connection)) if self.has_recovered => {
-                connection.wire.send(&ToKeeper::Release(theirs.hold.id), Vec::new())
+                connection.wire.send(&ToKeeper::Release(theirs.record.id), Vec::new())
             }
             (None, _) => _ = self.insert(theirs),
         }
     }
 
     fn send_all(&mut self) {
-        self.send_revive();
-        Vec::from_iter(self.entries.keys().cloned()).iter().for_each(|id| self.send_hold(id));
+        self.send_respawn();
+        Vec::from_iter(self.entries.keys().cloned()).iter().for_each(|id| self.send_record(id));
         if self.is_quitting {
             self.send(&ToKeeper::Quit, Vec::new());
         }
     }
 }
 
-impl HoldEntry {
+impl LocalCopy {
     fn watch(&mut self) {
-        let hold = &self.held.hold;
-        self.watch = hold.pid.filter(|_| hold.exit.is_none()).and_then(pid_from).map(Watch::new);
+        let record = &self.kept.record;
+        self.watch =
+            record.pid.filter(|_| record.exit.is_none()).and_then(pid_from).map(ExitWatch::new);
     }
 
-    fn note_exit(&mut self, told: ExitStatus) {
+    fn note_exit(&mut self, reported: ExitStatus) {
         // It is asked in any case, since that reaps a shell from a release that had no keeper.
         let seen = self.watch.take().map(|watch| watch.status());
-        let status = seen.filter(|_| told == ExitStatus::Unknown).unwrap_or(told);
-        self.exit.set(*self.held.hold.exit.get_or_insert(status));
+        let status = seen.filter(|_| reported == ExitStatus::Unknown).unwrap_or(reported);
+        self.exit.set(*self.kept.record.exit.get_or_insert(status));
     }
 }
 
-fn find_or_start(paths: &ServerPaths) -> Result<Connection> {
+fn find_or_start(paths: &ServerPaths) -> Result<KeeperConnection> {
     use io::ErrorKind::{ConnectionRefused, NotFound};
     let path = paths.keeper();
     let stream = match socket::connect(&path) {
@@ -482,10 +495,10 @@ fn find_or_start(paths: &ServerPaths) -> Result<Connection> {
     // It is about to be given every terminal.
     let is_ours = stream.peer_cred()?.uid() == rustix::process::geteuid().as_raw();
     ensure!(is_ours, "another user is listening on {}", path.display());
-    Ok(Connection::new(stream.into_std()?, None)?)
+    Ok(KeeperConnection::new(stream.into_std()?, None)?)
 }
 
-fn start(paths: &ServerPaths) -> io::Result<Connection> {
+fn start(paths: &ServerPaths) -> io::Result<KeeperConnection> {
     let (ours, theirs) = UnixStream::pair()?;
     // This very binary, whatever has been installed since.
     let program =
@@ -496,12 +509,12 @@ fn start(paths: &ServerPaths) -> io::Result<Connection> {
     for name in NOT_INHERITED {
         command.env_remove(name);
     }
-    Connection::new(ours, Some(command.spawn()?.id()))
+    KeeperConnection::new(ours, Some(command.spawn()?.id()))
 }
 
 /// Waits for a keeper to have exited, and reaps it if it is our child.
 async fn reap(pid: Pid) {
-    let (watch, give_up_at) = (Watch::new(pid), Instant::now() + GONE_WITHIN);
+    let (watch, give_up_at) = (ExitWatch::new(pid), Instant::now() + GONE_WITHIN);
     let has_exited = || {
         waitpid(Some(pid), WaitOptions::NOHANG)
             .map_or_else(|_| watch.is_gone(), |reaped| reaped.is_some())
@@ -545,34 +558,34 @@ impl ExitSlot {
 
 /// Dropping it leaves the hold as it is, for the next server.
 #[derive(Clone)]
-pub struct Kept {
+pub struct KeeperHandle {
     keeper_client: Arc<KeeperClient>,
     id: String,
     exit: Arc<ExitSlot>,
 }
 
-impl Kept {
-    fn new(keeper_client: &Arc<KeeperClient>, entry: &HoldEntry) -> Self {
+impl KeeperHandle {
+    fn new(keeper_client: &Arc<KeeperClient>, entry: &LocalCopy) -> Self {
         Self {
             keeper_client: keeper_client.clone(),
-            id: entry.held.hold.id.clone(),
+            id: entry.kept.record.id.clone(),
             exit: entry.exit.clone(),
         }
     }
 
-    pub fn update(&self, change: impl FnOnce(&mut Held)) {
+    pub fn update(&self, change: impl FnOnce(&mut KeptShell)) {
         self.keeper_client.change(|table| {
             if let Some(entry) = table.entries.get_mut(&self.id) {
-                change(&mut entry.held);
+                change(&mut entry.kept);
             }
-            table.send_hold(&self.id);
+            table.send_record(&self.id);
         });
     }
 
     /// Closes the PTY and signals the shell, which is killed if it does not exit.
     pub fn hang_up(&self) {
-        self.update(|held| {
-            (held.pty, held.hold.stage) = (None, held.hold.stage.max(Stage::HungUp))
+        self.update(|kept| {
+            (kept.pty, kept.record.stage) = (None, kept.record.stage.max(RecordStage::HungUp))
         });
     }
 

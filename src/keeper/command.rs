@@ -43,9 +43,9 @@ impl Command {
         report: OwnedFd,
         unwanted: &[RawFd],
     ) -> Option<Pid> {
-        let tell = |number: u32| rustix::io::write(&report, &number.to_le_bytes()).is_ok();
-        let tell_error =
-            |error: io::Error| tell(error.raw_os_error().unwrap_or(libc::EINVAL) as u32);
+        let report_number = |number: u32| rustix::io::write(&report, &number.to_le_bytes()).is_ok();
+        let report_error =
+            |error: io::Error| report_number(error.raw_os_error().unwrap_or(libc::EINVAL) as u32);
         let run = || -> io::Result<()> {
             let mut command = self.prepare()?;
             ioctl_tiocsctty(&terminal)?;
@@ -54,13 +54,19 @@ impl Command {
             Err(command.stderr(stderr).exec())
         };
         // If nobody reads the pipe, the server has given up or died, and the command is not run.
-        let child =
-            || _ = tell(pid_number(rustix::process::getpid())) && run().is_err_and(tell_error);
-        sys::fork(unwanted, child).map_err(|error| tell(0) && tell_error(error)).ok()
+        let child = || {
+            _ = report_number(pid_number(rustix::process::getpid()))
+                && run().is_err_and(report_error)
+        };
+        sys::fork(unwanted, child).map_err(|error| report_number(0) && report_error(error)).ok()
     }
 
     /// Starts it with no terminal.
-    pub fn start_aside(&self, stderr: Option<&OwnedFd>, unwanted: &[RawFd]) -> Option<Pid> {
+    pub fn start_without_terminal(
+        &self,
+        stderr: Option<&OwnedFd>,
+        unwanted: &[RawFd],
+    ) -> Option<Pid> {
         let run = || -> io::Result<()> {
             let stderr = stderr.map(OwnedFd::try_clone).transpose()?;
             Err(self.prepare()?.stderr(stderr.map_or_else(Stdio::null, Stdio::from)).exec())

@@ -13,7 +13,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use rustix::process::Pid;
 
 use super::command::Command;
-use super::wire::Wire;
+use super::framed_socket::FramedSocket;
 use crate::os::sys;
 
 /// The keeper's end of the channels to that thread.
@@ -21,7 +21,7 @@ pub struct Forker {
     /// With the descriptors that the child must close, if the table is shared.
     commands: Sender<(Command, Vec<RawFd>)>,
     /// Carries each command's terminal and pipe into the thread's table.
-    descriptors: Wire,
+    descriptors: FramedSocket,
     forked: Receiver<Option<Pid>>,
 }
 
@@ -29,7 +29,7 @@ impl Forker {
     /// The thread keeps a copy of every descriptor that is open now, but for `unwanted`.
     pub fn start(unwanted: Vec<RawFd>) -> io::Result<Self> {
         let (near, far) = UnixStream::pair()?;
-        let (descriptors, mut far) = (Wire::new(near)?, Wire::new(far)?);
+        let (descriptors, mut far) = (FramedSocket::new(near)?, FramedSocket::new(far)?);
         let ((commands, to_run), (reply, forked)) = (channel::<(Command, Vec<RawFd>)>(), channel());
         std::thread::Builder::new().spawn(move || {
             let is_shared = !sys::unshare_descriptors(&unwanted);

@@ -39,8 +39,9 @@ impl HangUps {
         while self.running.len() < MAX_HANG_UPS
             && let Some(command) = self.queued.pop_front()
         {
-            self.running
-                .extend(command.start_aside(None, unwanted).zip(Some(now + HANG_UP_WITHIN)));
+            self.running.extend(
+                command.start_without_terminal(None, unwanted).zip(Some(now + HANG_UP_WITHIN)),
+            );
         }
     }
 
@@ -52,7 +53,7 @@ impl HangUps {
 
 /// Brings back a server that was started on demand.
 #[derive(Default)]
-pub struct Revival {
+pub struct ServerRespawn {
     /// With its standard error.
     command: Option<(Command, Option<OwnedFd>)>,
     /// The last that was started, until it exits.
@@ -61,7 +62,7 @@ pub struct Revival {
     gap: Duration,
 }
 
-impl Revival {
+impl ServerRespawn {
     /// A server has come up, and says how to bring it back.
     pub fn set(&mut self, command: Option<Command>, stderr: Option<OwnedFd>) {
         (self.command, self.gap) = (command.map(|command| (command, stderr)), Duration::ZERO);
@@ -77,7 +78,7 @@ impl Revival {
         if let Some((command, stderr)) = &self.command
             && self.deadline(now).is_some_and(|at| at <= now)
         {
-            self.started = command.start_aside(stderr.as_ref(), unwanted);
+            self.started = command.start_without_terminal(stderr.as_ref(), unwanted);
             self.gap = (self.gap * 2).clamp(FIRST_GAP, MAX_GAP);
             self.not_before = Some(now + self.gap);
         }

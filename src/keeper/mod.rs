@@ -6,11 +6,11 @@
 pub mod client;
 mod command;
 mod forker;
+mod framed_socket;
 mod helpers;
-mod holds;
+mod processes;
 mod protocol;
-mod shells;
-mod wire;
+mod table;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -25,14 +25,15 @@ use rustix::process::{Pid, WaitOptions};
 
 pub use command::Command;
 use forker::Forker;
-use helpers::{HangUps, Revival};
-use holds::Holds;
-pub use holds::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
+pub use framed_socket::FramedSocket;
+use helpers::{HangUps, ServerRespawn};
+pub use processes::EXIT_WITHIN;
 pub use protocol::{
-    Ending, Held, HistoryLine, Hold, Stage, ToKeeper, ToServer, VERSION, timed_out,
+    HistoryLine, KeptShell, RecordStage, ShellRecord, ToKeeper, ToServer, UnattendedClose, VERSION,
+    timed_out,
 };
-pub use shells::EXIT_WITHIN;
-pub use wire::Wire;
+use table::ShellTable;
+pub use table::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 
 use crate::os::paths::ServerPaths;
 use crate::os::process::ExitStatus;
@@ -43,7 +44,7 @@ use crate::os::{limits, sys};
 /// standard input a connection to that server.
 pub const NAME: &str = "boxterm-keeper";
 /// Connections that have yet to say `Hello`. One more closes the oldest.
-const MAX_VISITORS: usize = 16;
+const MAX_ACCEPTED: usize = 16;
 
 /// Of the whole history, which the server writes too.
 pub const HISTORY_VERSION: u32 = 1;
@@ -51,14 +52,14 @@ pub const HISTORY_VERSION: u32 = 1;
 struct Keeper {
     paths: ServerPaths,
     listener: Option<Listener>,
-    server: Option<Wire>,
-    visitors: Vec<Wire>,
+    server: Option<FramedSocket>,
+    accepted: Vec<FramedSocket>,
     /// Readable after SIGCHLD.
     child_signals: UnixStream,
     forker: Forker,
-    holds: Holds,
+    kept_shells: ShellTable,
     hang_ups: HangUps,
-    revival: Revival,
+    respawn: ServerRespawn,
     has_quit: bool,
 }
 
@@ -67,8 +68,8 @@ pub fn run(paths: ServerPaths) -> io::Result<()> {
     loop {
         let exited = keeper.wait()?;
         let now = Instant::now();
-        keeper.hear_server(now);
-        keeper.hear_visitors(now);
+        keeper.receive_from_server(now);
+        keeper.accept_server(now);
         keeper.reap(exited, now);
         keeper.update(now);
         if keeper.is_done() {
@@ -87,25 +88,25 @@ impl Keeper {
         rustix::process::umask(Mode::from_raw_mode(0o077));
         [libc::SIGHUP, libc::SIGINT, libc::SIGXFSZ].into_iter().for_each(sys::ignore_signal);
         limits::raise_limit(None);
-        let server = Wire::new(rustix::stdio::stdin().try_clone_to_owned()?)?;
+        let server = FramedSocket::new(rustix::stdio::stdin().try_clone_to_owned()?)?;
         rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
         let (child_signals, on_signal) = UnixStream::pair()?;
         child_signals.set_nonblocking(true)?;
         signal_hook::low_level::pipe::register(libc::SIGCHLD, on_signal)?;
         // After the handler has its pipe, since it may run on that thread.
         let forker = Forker::start(vec![server.socket.as_raw_fd()])?;
-        let (holds, hang_ups, revival) = Default::default();
-        let (listener, server, visitors) = (None, Some(server), Vec::new());
+        let (kept_shells, hang_ups, respawn) = Default::default();
+        let (listener, server, accepted) = (None, Some(server), Vec::new());
         Ok(Self {
             paths,
             listener,
             server,
-            visitors,
+            accepted,
             child_signals,
             forker,
-            holds,
+            kept_shells,
             hang_ups,
-            revival,
+            respawn,
             has_quit: false,
         })
     }
@@ -113,17 +114,17 @@ impl Keeper {
     /// Sleeps until there is something to do. Returns the adopted shells that have exited.
     fn wait(&self) -> io::Result<Vec<Pid>> {
         let now = Instant::now();
-        let revival = self.revival.deadline(now).filter(|_| self.needs_server());
-        let deadline = [self.holds.deadline(now), self.hang_ups.deadline(), revival];
+        let respawn = self.respawn.deadline(now).filter(|_| self.needs_server());
+        let deadline = [self.kept_shells.deadline(now), self.hang_ups.deadline(), respawn];
         let timeout =
             deadline.into_iter().flatten().min().map(|at| at.saturating_duration_since(now));
 
-        let (pids, watched): (Vec<_>, Vec<_>) = self.holds.shells.watched().unzip();
+        let (pids, watched): (Vec<_>, Vec<_>) = self.kept_shells.shells.watched().unzip();
         let readable = watched.into_iter().chain(self.listener.as_ref().map(Listener::fd));
         let mut fds: Vec<_> =
             readable.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         fds.push(PollFd::new(&self.child_signals, PollFlags::IN));
-        for wire in self.server.iter().chain(&self.visitors) {
+        for wire in self.server.iter().chain(&self.accepted) {
             let room = if wire.is_flushed() { PollFlags::empty() } else { PollFlags::OUT };
             fds.push(PollFd::new(&wire.socket, PollFlags::IN | room));
         }
@@ -135,15 +136,15 @@ impl Keeper {
         Ok(exited.map(|(pid, _)| pid).collect())
     }
 
-    fn hear_server(&mut self, now: Instant) {
+    fn receive_from_server(&mut self, now: Instant) {
         while let Some(server) = &mut self.server {
             server.flush();
             match server.receive() {
                 Ok(None) => return,
-                Ok(Some((message, fds))) => self.obey(message, fds, now),
+                Ok(Some((message, fds))) => self.handle(message, fds, now),
                 Err(_) => {
                     self.server = None;
-                    self.holds.set_has_server(false, now);
+                    self.kept_shells.set_has_server(false, now);
                     if self.needs_server() {
                         self.listen();
                     }
@@ -153,55 +154,57 @@ impl Keeper {
     }
 
     /// Most only look whether there is a keeper.
-    fn hear_visitors(&mut self, now: Instant) {
+    fn accept_server(&mut self, now: Instant) {
         while let Some(stream) = self.listener.as_ref().and_then(Listener::accept) {
-            self.visitors.extend(Wire::new(stream));
+            self.accepted.extend(FramedSocket::new(stream));
         }
-        for mut visitor in std::mem::take(&mut self.visitors) {
-            match visitor.receive() {
-                Ok(None) => self.visitors.push(visitor),
+        for mut connection in std::mem::take(&mut self.accepted) {
+            match connection.receive() {
+                Ok(None) => self.accepted.push(connection),
                 Ok(Some((hello @ ToKeeper::Hello { .. }, fds))) => {
-                    self.hear_server(now);
+                    self.receive_from_server(now);
                     if self.server.is_some() {
-                        visitor.send(&ToServer::Busy, Vec::new());
+                        connection.send(&ToServer::Busy, Vec::new());
                         continue;
                     }
-                    self.server = Some(visitor);
-                    self.obey(hello, fds, now);
+                    self.server = Some(connection);
+                    self.handle(hello, fds, now);
                 }
                 _ => {}
             }
         }
-        self.visitors.drain(..self.visitors.len().saturating_sub(MAX_VISITORS));
+        self.accepted.drain(..self.accepted.len().saturating_sub(MAX_ACCEPTED));
     }
 
-    fn obey(&mut self, message: ToKeeper, fds: Vec<OwnedFd>, now: Instant) {
+    fn handle(&mut self, message: ToKeeper, fds: Vec<OwnedFd>, now: Instant) {
         let mut fds = fds.into_iter();
         match message {
-            ToKeeper::Hello { .. } => self.greet(now),
-            ToKeeper::Revive(command) => self.revival.set(command, fds.next()),
-            ToKeeper::Hold(hold) => self.holds.put(Held::received(hold, &mut fds), None, now),
-            ToKeeper::Spawn(hold, command) => {
-                let (held, sockets) = (Held::received(hold, &mut fds), self.sockets());
+            ToKeeper::Hello { .. } => self.send_all_records(now),
+            ToKeeper::Respawn(command) => self.respawn.set(command, fds.next()),
+            ToKeeper::Record(record) => {
+                self.kept_shells.put(KeptShell::received(record, &mut fds), None, now)
+            }
+            ToKeeper::Spawn(record, command) => {
+                let (kept, sockets) = (KeptShell::received(record, &mut fds), self.sockets());
                 if let Some((terminal, report)) = fds.next().zip(fds.next())
                     && !sys::is_hung_up(report.as_raw_fd())
                     && let Some(pid) = self.forker.start_shell(command, terminal, report, sockets)
                 {
-                    self.holds.put(held, Some(pid), now);
+                    self.kept_shells.put(kept, Some(pid), now);
                 }
             }
-            ToKeeper::Release(id) => self.holds.release(&id, now),
+            ToKeeper::Release(id) => self.kept_shells.release(&id, now),
             ToKeeper::Quit => self.has_quit = true,
         }
     }
 
-    fn greet(&mut self, now: Instant) {
+    fn send_all_records(&mut self, now: Instant) {
         self.listen();
-        self.holds.set_has_server(true, now);
+        self.kept_shells.set_has_server(true, now);
         let Some(server) = &mut self.server else { return };
         server.send(&ToServer::Hello { version: VERSION, pid: std::process::id() }, Vec::new());
-        for (hold, fds) in self.holds.all().map(Held::to_send) {
-            server.send(&ToServer::Hold(hold), fds);
+        for (record, fds) in self.kept_shells.all().map(KeptShell::to_send) {
+            server.send(&ToServer::Record(record), fds);
         }
         server.send(&ToServer::End, Vec::new());
     }
@@ -214,7 +217,7 @@ impl Keeper {
     }
 
     fn reap(&mut self, adopted: Vec<Pid>, now: Instant) {
-        let mut exits = self.holds.shells.adopted_exits(adopted);
+        let mut exits = self.kept_shells.shells.adopted_exits(adopted);
         // To wait looks at every child, so it takes a signal first.
         let has_signal = matches!((&self.child_signals).read(&mut [0; 4096]), Ok(1..));
         while has_signal && let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG)
@@ -223,8 +226,8 @@ impl Keeper {
         }
         for (pid, status) in exits {
             self.hang_ups.note_exit(pid);
-            self.revival.note_exit(pid);
-            let id = self.holds.note_exit(pid, status, now);
+            self.respawn.note_exit(pid);
+            let id = self.kept_shells.note_exit(pid, status, now);
             if let Some((server, id)) = self.server.as_mut().zip(id) {
                 server.send(&ToServer::Exited { id, status }, Vec::new());
             }
@@ -232,9 +235,9 @@ impl Keeper {
     }
 
     fn update(&mut self, now: Instant) {
-        self.holds.shells.kill_overdue(now);
+        self.kept_shells.shells.kill_overdue(now);
         if self.server.is_none() {
-            let expired = self.holds.expire(now);
+            let expired = self.kept_shells.expire(now);
             self.hang_ups.add(expired.to_run);
             if !expired.to_record.is_empty() {
                 let _ = record(&self.paths, expired.to_record);
@@ -242,16 +245,16 @@ impl Keeper {
         }
         self.hang_ups.update(&self.sockets(), now);
         if self.needs_server() {
-            self.revival.update(&self.sockets(), now);
+            self.respawn.update(&self.sockets(), now);
         }
     }
 
     fn needs_server(&self) -> bool {
-        self.server.is_none() && !self.has_quit && !self.holds.is_empty()
+        self.server.is_none() && !self.has_quit && !self.kept_shells.is_empty()
     }
 
     fn is_done(&self) -> bool {
-        let is_idle = self.holds.is_empty() && self.hang_ups.deadline().is_none();
+        let is_idle = self.kept_shells.is_empty() && self.hang_ups.deadline().is_none();
         self.has_quit || (self.server.is_none() && is_idle)
     }
 
@@ -263,7 +266,7 @@ impl Keeper {
 }
 
 /// If it fails, the next server records those sessions as `server_crashed`.
-pub fn record(paths: &ServerPaths, endings: Vec<Ending>) -> io::Result<()> {
+pub fn record(paths: &ServerPaths, endings: Vec<UnattendedClose>) -> io::Result<()> {
     // The server may have died in the middle of a line.
     let mut lines = vec![b'\n'];
     for keeper in endings {

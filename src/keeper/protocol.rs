@@ -24,13 +24,15 @@ pub enum ToKeeper {
         version: u32,
     },
     /// What to run if the server goes away. Its standard error comes with it.
-    Revive(Option<Command>),
+    #[serde(rename = "revive")]
+    Respawn(Option<Command>),
     /// Adds a hold, or replaces the one with its id. Its PTY and its memory come with it.
-    Hold(Hold),
-    /// Like `Hold`, and starts its shell. After its own descriptors come the shell's terminal and a
+    #[serde(rename = "hold")]
+    Record(ShellRecord),
+    /// Like `ShellRecord`, and starts its shell. After its own descriptors come the shell's terminal and a
     /// pipe, to which the new process writes its pid, and then an errno if it cannot run the command.
     /// Each is four bytes, little-endian. If the fork fails, the pid is 0.
-    Spawn(Hold, Command),
+    Spawn(ShellRecord, Command),
     /// Forgets a hold, and hangs up its shell.
     Release(String),
     Quit,
@@ -44,7 +46,8 @@ pub enum ToServer {
         version: u32,
         pid: u32,
     },
-    Hold(Hold),
+    #[serde(rename = "hold")]
+    Record(ShellRecord),
     End,
     /// Instead of all that, if it has a server. Someone has removed that one's lock.
     Busy,
@@ -56,9 +59,9 @@ pub enum ToServer {
 
 /// One thing that is kept: a session, or some memory of the server's own.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Hold {
+pub struct ShellRecord {
     pub id: String,
-    pub stage: Stage,
+    pub stage: RecordStage,
     /// The process on its PTY, and how that ended. Either side may know them first.
     pub pid: Option<u32>,
     pub exit: Option<ExitStatus>,
@@ -67,7 +70,8 @@ pub struct Hold {
     /// What else it takes to hang up the shell, if the keeper has to.
     pub hang_up: Option<Command>,
     /// For the next server. The keeper does not look inside.
-    pub record: Box<RawValue>,
+    #[serde(rename = "record")]
+    pub session: Box<RawValue>,
     /// Which descriptors come with it, in this order.
     pub has_pty: bool,
     pub has_memory: bool,
@@ -76,7 +80,7 @@ pub struct Hold {
 /// A hold only moves forward through these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum RecordStage {
     Open,
     /// The server has asked for the shell to be hung up.
     HungUp,
@@ -88,36 +92,37 @@ pub enum Stage {
 
 /// A hold with its descriptors.
 #[derive(Clone)]
-pub struct Held {
-    pub hold: Hold,
+pub struct KeptShell {
+    pub record: ShellRecord,
     /// The master side.
     pub pty: Option<Arc<OwnedFd>>,
     pub memory: Option<Arc<OwnedFd>>,
 }
 
-impl Held {
+impl KeptShell {
     /// With no shell, record or time limit.
-    pub fn new(id: String, stage: Stage, memory: Option<Arc<OwnedFd>>) -> Self {
-        let (pid, exit, timeout_ms, hang_up, record, has_pty, has_memory) = Default::default();
-        let hold = Hold { id, stage, pid, exit, timeout_ms, hang_up, record, has_pty, has_memory };
-        Self { hold, pty: None, memory }
+    pub fn new(id: String, stage: RecordStage, memory: Option<Arc<OwnedFd>>) -> Self {
+        let (pid, exit, timeout_ms, hang_up, session, has_pty, has_memory) = Default::default();
+        let record =
+            ShellRecord { id, stage, pid, exit, timeout_ms, hang_up, session, has_pty, has_memory };
+        Self { record, pty: None, memory }
     }
 
     /// Takes its own from the front of `fds`.
-    pub fn received(hold: Hold, fds: &mut impl Iterator<Item = OwnedFd>) -> Self {
+    pub fn received(record: ShellRecord, fds: &mut impl Iterator<Item = OwnedFd>) -> Self {
         let [pty, memory] =
-            [hold.has_pty, hold.has_memory].map(|has| has.then(|| fds.next().map(Arc::new))?);
-        Self { hold, pty, memory }
+            [record.has_pty, record.has_memory].map(|has| has.then(|| fds.next().map(Arc::new))?);
+        Self { record, pty, memory }
     }
 
-    pub fn to_send(&self) -> (Hold, Vec<Arc<OwnedFd>>) {
+    pub fn to_send(&self) -> (ShellRecord, Vec<Arc<OwnedFd>>) {
         let (has_pty, has_memory) = (self.pty.is_some(), self.memory.is_some());
         let fds = self.pty.iter().chain(&self.memory).cloned().collect();
-        (Hold { has_pty, has_memory, ..self.hold.clone() }, fds)
+        (ShellRecord { has_pty, has_memory, ..self.record.clone() }, fds)
     }
 }
 
-impl Hold {
+impl ShellRecord {
     /// Takes in what the other side has found out.
     pub fn learn(&mut self, other: &Self) {
         (self.pid, self.exit) = (self.pid.or(other.pid), self.exit.or(other.exit));
@@ -125,7 +130,7 @@ impl Hold {
     }
 }
 
-/// The close of a session that reached [`Stage::TimedOut`].
+/// The close of a session that reached [`RecordStage::TimedOut`].
 pub fn timed_out() -> Close {
     Close::new(Reason::Orphaned, "its time with no client ran out while the server was away")
 }
@@ -135,12 +140,12 @@ pub fn timed_out() -> Close {
 pub struct HistoryLine {
     /// That of the history.
     pub version: u32,
-    pub keeper: Ending,
+    pub keeper: UnattendedClose,
 }
 
 /// A session that ended while there was no server.
 #[derive(Serialize, Deserialize)]
-pub struct Ending {
+pub struct UnattendedClose {
     pub id: String,
     /// In seconds since 1970.
     pub at: u64,

@@ -131,13 +131,13 @@ pub fn pid_number(pid: Pid) -> u32 {
 }
 
 /// Follows a process that leads its session, whoever its parent is.
-pub struct Watch {
+pub struct ExitWatch {
     pid: Pid,
     /// Only Linux has them.
     pidfd: Option<OwnedFd>,
 }
 
-impl Watch {
+impl ExitWatch {
     pub fn new(pid: Pid) -> Self {
         #[cfg(target_os = "linux")]
         let pidfd = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok();

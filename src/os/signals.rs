@@ -6,9 +6,9 @@ use std::task::{Context, Poll};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Listeners for those signals.
-pub struct Endings(Vec<Signal>);
+pub struct TerminationSignals(Vec<Signal>);
 
-impl Endings {
+impl TerminationSignals {
     pub fn catch() -> io::Result<Self> {
         let kinds = [
             SignalKind::terminate(),

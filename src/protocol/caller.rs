@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Instance;
 
-/// Has [`Surroundings`] as JSON. They can be too long for a query string.
-pub const SURROUNDINGS_HEADER: &str = "boxterm-surroundings";
+/// Has [`CallerEnvironment`] as JSON. They can be too long for a query string.
+pub const CALLER_ENV_HEADER: &str = "boxterm-surroundings";
 
 /// Where a command line is, which a long-running server cannot tell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct Caller {
 /// What a child of the caller would inherit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Surroundings {
+pub struct CallerEnvironment {
     pub env: Vec<(OsText, OsText)>,
     /// True if `env` is all that it has, and not only what describes its terminal.
     pub is_whole: bool,

@@ -9,7 +9,7 @@ use crate::keeper::Command;
 use crate::os::process::{NOT_INHERITED, TAKE_OVER_VARIABLE};
 use crate::os::{file_mask, limits};
 use crate::protocol::{
-    OsText, ProcessLimits, Surroundings, describes_terminal, is_locale_variable,
+    CallerEnvironment, OsText, ProcessLimits, describes_terminal, is_locale_variable,
 };
 
 /// They name the terminal that the server was started from, which is no client's.
@@ -38,7 +38,7 @@ impl Environment {
 
     /// The caller's own, if it sent all of it and the server `is_on_demand`. Otherwise the server's, with
     /// what describes the caller's terminal.
-    pub fn for_caller(caller: &Surroundings, is_on_demand: bool) -> Self {
+    pub fn for_caller(caller: &CallerEnvironment, is_on_demand: bool) -> Self {
         let mut own = Self::own();
         if caller.is_whole && is_on_demand {
             let umask = caller.umask.map_or(own.umask, |umask| umask & 0o777);

@@ -3,8 +3,8 @@
 use super::journal::history;
 use super::output::{Output, Snapshot};
 use super::session::SavedInput;
-use super::stored::handover::{self, Line};
-use super::stored::{SessionRecord, json_line, tokens};
+use super::stored::handover::{self, HandoverLine};
+use super::stored::{StoredSession, json_line, tokens};
 use crate::os::memory::{Cell, Memory, Slot};
 use crate::protocol::{SessionInfo, Size};
 use crate::term::emulator::finish;
@@ -19,10 +19,10 @@ pub fn files(bytes: &[u8]) {
     let Ok((_, lines)) = handover::read(bytes) else { return };
     for line in lines.flatten() {
         match line {
-            Line::Held { hold, .. } => {
-                SessionRecord::of(&hold).into_iter().for_each(|record| show(record.info))
+            HandoverLine::Kept { record, .. } => {
+                StoredSession::of(&record).into_iter().for_each(|record| show(record.info))
             }
-            Line::Closed(info) => show((*info).into()),
+            HandoverLine::Closed(info) => show((*info).into()),
         }
     }
 }

@@ -7,14 +7,14 @@ mod environment;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod http;
-mod inheritance;
 mod journal;
+mod listeners;
 mod output;
 mod pty;
+mod recovered_state;
 mod registry;
 mod restart;
 mod session;
-mod sockets;
 mod stored;
 mod transport;
 
@@ -28,19 +28,19 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use auth::{Access, Tokens};
+use auth::{Access, TokenStore};
 pub use boxes::list_boxes;
 pub use environment::Environment;
 use http::App;
 pub use http::guarded_routes;
-use inheritance::{Handover, Inheritance};
 use journal::history::History;
 pub use journal::history::{durable_shells, stored_sessions};
 use journal::{Journal, Log};
-use registry::{Past, Phase, Registry};
+use listeners::{Listeners, ServerLock};
+use recovered_state::{Handover, RecoveredState};
+use registry::{PastSessions, Phase, Registry};
 use restart::{CHECK_PASSED, CHECK_VARIABLE, Restarter};
-use sockets::{Claim, Sockets};
-pub use transport::{SHIELD_FLAG, shield};
+pub use transport::{NO_HANGUP_FLAG, exec_without_hangup};
 
 use crate::config::Settings;
 use crate::os::paths::{self, ServerPaths};
@@ -80,12 +80,12 @@ impl Startup {
 
 /// What guards the TCP listener, if there is one.
 #[derive(Default)]
-struct Guard {
+struct TcpSecurity {
     token: Option<String>,
     tls: Option<TlsAcceptor>,
 }
 
-impl Guard {
+impl TcpSecurity {
     fn load(startup: &Startup) -> Result<Self> {
         let Startup { settings, paths, token, .. } = startup;
         if settings.listen.is_none() {
@@ -151,16 +151,16 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
     let mut handover = taking_over.map(|fd| Handover::inherit(fd.parse()?)).transpose()?;
     limits::raise_limit(handover.as_ref().and_then(|handover| handover.header.descriptor_limit));
 
-    let revive = startup.background.then(environment::own_command);
-    let (guard, sockets, inheritance) = match &mut handover {
+    let respawn = startup.background.then(environment::own_command);
+    let (guard, sockets, recovered) = match &mut handover {
         Some(handover) => {
             startup.paths.socket.clone_from(&handover.header.socket_path);
-            let guard = Guard::load(&startup)
+            let guard = TcpSecurity::load(&startup)
                 .inspect_err(|error| tracing::error!("not listening on TCP: {error:#}"));
             let listen = listen.filter(|_| guard.is_ok());
-            let sockets = Sockets::inherit(&handover.header.sockets, &startup.paths, listen)?;
-            let inheritance = Inheritance::from_restart(&startup.paths, revive, handover).await;
-            (guard.unwrap_or_default(), sockets, inheritance)
+            let sockets = Listeners::inherit(&handover.header.sockets, &startup.paths, listen)?;
+            let recovered = RecoveredState::from_restart(&startup.paths, respawn, handover).await;
+            (guard.unwrap_or_default(), sockets, recovered)
         }
         None => {
             startup.paths.create_dir()?;
@@ -168,9 +168,10 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
             if !startup.paths.has_keeper() {
                 startup.check_files()?;
             }
-            let (guard, claim) = (Guard::load(&startup)?, Claim::take(&startup.paths, listen)?);
-            let inheritance = Inheritance::from_keeper(&startup.paths, revive).await?;
-            (guard, claim.listen(&startup.paths, inheritance.last_port())?, inheritance)
+            let (guard, claim) =
+                (TcpSecurity::load(&startup)?, ServerLock::take(&startup.paths, listen)?);
+            let recovered = RecoveredState::from_keeper(&startup.paths, respawn).await?;
+            (guard, claim.listen(&startup.paths, recovered.last_port())?, recovered)
         }
     };
     let socket = startup.paths.socket.clone();
@@ -178,14 +179,14 @@ async fn set_up(mut startup: Startup, log: &Arc<Log>, taking_over: Option<String
     if let Ok(Ok(Err(error))) = timeout(DISK_WITHIN, marked).await {
         tracing::warn!(%error, "commands will not find this server if the machine is renamed");
     }
-    serve(startup, log, signals, guard, &sockets, handover, inheritance).await
+    serve(startup, log, signals, guard, &sockets, handover, recovered).await
 }
 
 /// Fails if this binary, with these settings, could not replace the server whose state is on
 /// standard input.
 fn check_take_over(startup: &Startup) -> Result<()> {
     let header = Handover::check(std::io::stdin().lock())?;
-    Guard::load(startup)?;
+    TcpSecurity::load(startup)?;
     startup.check_files()?;
     startup.listen().map(|address| header.sockets.check_listen(address)).transpose()?;
     println!("{CHECK_PASSED}");
@@ -196,23 +197,23 @@ async fn serve(
     startup: Startup,
     log: &Arc<Log>,
     mut signals: Signals,
-    guard: Guard,
-    sockets: &Sockets,
+    guard: TcpSecurity,
+    sockets: &Listeners,
     handover: Option<Handover>,
-    mut inheritance: Inheritance,
+    mut recovered: RecoveredState,
 ) -> Result<()> {
     let address = sockets.address();
-    let links = inheritance.take_links(address.map(|address| address.port()));
-    let Inheritance { keeper_client, sessions, .. } = inheritance;
+    let links = recovered.take_links(address.map(|address| address.port()));
+    let RecoveredState { keeper_client, sessions, .. } = recovered;
     let url = address.map(|address| page_url(address, &startup.settings));
     let token_file = startup.settings.token_file.clone().unwrap_or_else(|| startup.paths.token());
     let mut history = History::new(startup.paths.history());
     let (started_at, restarts, counters, past) = match handover {
         // It knows what the history has, and must not wait for the disk.
         Some(Handover { header, closes, .. }) => {
-            (header.started_at, header.restarts, header.counters, Past::Restart(closes))
+            (header.started_at, header.restarts, header.counters, PastSessions::Restart(closes))
         }
-        None => (Timestamp::now(), 0, Default::default(), Past::History(history.compact())),
+        None => (Timestamp::now(), 0, Default::default(), PastSessions::History(history.compact())),
     };
     if restarts == 0 && !sessions.is_empty() {
         tracing::warn!(
@@ -229,7 +230,7 @@ async fn serve(
     registry.journal.recordings.keep_sweeping();
     tokio::spawn(registry.clone().end_when_full(full_recordings));
     let (restart, mut restarts_asked) = mpsc::channel(1);
-    let access = Access::new(guard.token, Tokens::new(registry.paths.tokens()), links);
+    let access = Access::new(guard.token, TokenStore::new(registry.paths.tokens()), links);
     let app = Arc::new(App {
         registry,
         access,
@@ -299,7 +300,7 @@ async fn stop(app: &App, durables: DurableShells) {
     tracing::info!("stopping");
     let registry = &app.registry;
     registry.set_phase(Phase::Stopping);
-    registry.keeper_client.cancel_revive();
+    registry.keeper_client.cancel_respawn();
     let socket = registry.paths.socket.clone();
     let removed = crate::os::blocking::DIRECTORIES.run(|| std::fs::remove_file(socket));
     let _ = tokio::join!(timeout(DISK_WITHIN, removed), registry.finish_starts());

@@ -19,11 +19,11 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::environment;
 use super::http::App;
+use super::listeners::StoredListeners;
 use super::registry::Phase;
-use super::sockets::StoredSockets;
-use super::stored::handover::{self, Header, Line};
-use super::transport::spawn_aside;
-use crate::keeper::client::Handed;
+use super::stored::handover::{self, HandoverHeader, HandoverLine};
+use super::transport::spawn_without_terminal;
+use crate::keeper::client::KeeperState;
 use crate::os::blocking::lock_forks;
 use crate::os::process::TAKE_OVER_VARIABLE;
 use crate::os::{limits, sys};
@@ -39,18 +39,18 @@ const REQUESTS_DONE_WITHIN: Duration = Duration::from_secs(1);
 const REFUSALS_SENT_WITHIN: Duration = Duration::from_millis(100);
 /// How long the keeper gets to take all that it has been sent.
 const KEEPER_WITHIN: Duration = Duration::from_secs(5);
-const LOOK_EVERY: Duration = Duration::from_millis(5);
+const POLL_EVERY: Duration = Duration::from_millis(5);
 
 /// What a restart needs of the running server.
 pub struct Restarter {
     program: PathBuf,
-    sockets: StoredSockets,
+    sockets: StoredListeners,
     /// Set by SIGTERM and SIGINT, which must not be lost in the last instant before the exec.
     is_stopping: Arc<AtomicBool>,
 }
 
 impl Restarter {
-    pub fn new(sockets: StoredSockets) -> Result<Self> {
+    pub fn new(sockets: StoredListeners) -> Result<Self> {
         let is_stopping = Arc::<AtomicBool>::default();
         for signal in [libc::SIGTERM, libc::SIGINT] {
             signal_hook::flag::register(signal, is_stopping.clone())?;
@@ -86,7 +86,7 @@ impl Restarter {
         // First with no sessions, so that the usual mistakes disturb no client.
         let keeper_client = &app.registry.keeper_client;
         keeper_client.ready(KEEPER_WITHIN).await?;
-        self.check(&mut self.state(app, &Handed::default(), Vec::new())?).await?;
+        self.check(&mut self.state(app, &KeeperState::default(), Vec::new())?).await?;
         app.registry.set_phase(Phase::Restarting);
         if let Some(reply) = reply.take() {
             let _ = reply.send(Ok(()));
@@ -95,38 +95,45 @@ impl Restarter {
         let _thaw_on_drop = app.registry.freeze().await;
         let requests_done_by = requests_done_by.max(Instant::now() + REFUSALS_SENT_WITHIN);
         let _ = timeout_at(requests_done_by, app.connections.closed()).await;
-        self.check(&mut self.state(app, &keeper_client.handed(), app.registry.closes())?).await?;
+        self.check(&mut self.state(app, &keeper_client.keeper_state(), app.registry.closes())?)
+            .await?;
         app.registry.journal.flush().await;
         let _no_forks = lock_forks().await;
         let give_up_at = Instant::now() + KEEPER_WITHIN;
         loop {
             let closes = app.registry.closes();
-            let exec =
-                |handed| Ok::<_, Error>(self.exec(&self.state(app, &handed, closes)?, &handed));
+            let exec = |keeper_state| {
+                Ok::<_, Error>(self.exec(&self.state(app, &keeper_state, closes)?, &keeper_state))
+            };
             if let Some(failure) = keeper_client.hand_over(exec) {
                 return Err(failure?);
             }
             ensure!(Instant::now() < give_up_at, "the keeper is not answering");
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_EVERY).await;
         }
     }
 
-    fn state(&self, app: &App, handed: &Handed, closes: Vec<SessionInfo>) -> Result<File> {
-        let header = Header {
+    fn state(
+        &self,
+        app: &App,
+        keeper_state: &KeeperState,
+        closes: Vec<SessionInfo>,
+    ) -> Result<File> {
+        let header = HandoverHeader {
             sockets: self.sockets.clone(),
             socket_path: app.registry.paths.socket.clone(),
             started_at: app.started_at,
             restarts: app.restarts + 1,
             descriptor_limit: limits::original_limit(),
             counters: app.registry.journal.counters().clone(),
-            keeper: handed.keeper,
+            keeper: keeper_state.keeper,
         };
-        let holds = handed.holds.iter().map(|held| {
-            let [pty, memory] = [&held.pty, &held.memory].map(|fd| Some(fd.as_ref()?.as_raw_fd()));
-            Line::Held { hold: held.hold.clone().into(), pty, memory }
+        let kept_shells = keeper_state.kept_shells.iter().map(|kept| {
+            let [pty, memory] = [&kept.pty, &kept.memory].map(|fd| Some(fd.as_ref()?.as_raw_fd()));
+            HandoverLine::Kept { record: kept.record.clone().into(), pty, memory }
         });
-        let closes = closes.into_iter().map(|info| Line::Closed(Box::new(info.into())));
-        handover::write(&header, holds.chain(closes), &app.registry.paths)
+        let closes = closes.into_iter().map(|info| HandoverLine::Closed(Box::new(info.into())));
+        handover::write(&header, kept_shells.chain(closes), &app.registry.paths)
             .context("cannot store the state")
     }
 
@@ -142,8 +149,9 @@ impl Restarter {
         let mut command = tokio::process::Command::from(self.command());
         command.env(CHECK_VARIABLE, "1").stdin(state.try_clone()?).kill_on_drop(true);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child =
-            spawn_aside(command, None).await.with_context(|| format!("cannot run {program}"))?;
+        let child = spawn_without_terminal(command, None)
+            .await
+            .with_context(|| format!("cannot run {program}"))?;
         let output = timeout(CHECK_WITHIN, child.wait_with_output()).await;
         let output = output.map_err(|_| anyhow!("{program} did not finish its check"))??;
         let said = String::from_utf8_lossy(&output.stderr);
@@ -157,9 +165,9 @@ impl Restarter {
         Ok(state.rewind()?)
     }
 
-    fn exec(&self, state: &File, handed: &Handed) -> Error {
+    fn exec(&self, state: &File, keeper_state: &KeeperState) -> Error {
         let fds: Vec<RawFd> =
-            self.sockets.fds().chain(handed.fds()).chain([state.as_raw_fd()]).collect();
+            self.sockets.fds().chain(keeper_state.fds()).chain([state.as_raw_fd()]).collect();
         let mut command = self.command();
         command.env(TAKE_OVER_VARIABLE, state.as_raw_fd().to_string());
         let error = match fds.iter().try_for_each(|&fd| sys::set_inheritable(fd, true)) {

@@ -3,7 +3,7 @@
 use memchr::memchr3;
 
 use super::modes::is_remembered;
-use super::{BEL, Kind, Sequence};
+use super::{BEL, Sequence, SequenceKind};
 
 const ENQUIRY: u8 = 0x05;
 /// The first byte of a C1 control in UTF-8.
@@ -12,9 +12,9 @@ const C1_LEAD: u8 = 0xc2;
 /// True for a query, a clipboard write, a notification, a window operation and the like.
 pub fn is_one_off(sequence: &Sequence<'_>) -> bool {
     match sequence.kind {
-        Kind::Shift => false,
-        Kind::Escape => sequence.bytes.ends_with(b"Z"),
-        Kind::Csi => sequence.csi().is_none_or(|csi| match csi.name() {
+        SequenceKind::Shift => false,
+        SequenceKind::Escape => sequence.bytes.ends_with(b"Z"),
+        SequenceKind::Csi => sequence.csi().is_none_or(|csi| match csi.name() {
             (_, 0, b'c' | b'n' | b'i' | b'x') => csi.name() != (b'>', 0, b'n'),
             (0, 0, b't') => !matches!(csi.param(0, 0), 22 | 23),
             (b'?', 0, b'u' | b'm' | b'S' | b'g') | (b'>', 0, b'q') => true,
@@ -23,19 +23,19 @@ pub fn is_one_off(sequence: &Sequence<'_>) -> bool {
             _ => false,
         }),
         // Terminals keep inventing strings, so only those known to draw are let through.
-        Kind::Osc if is_remembered(sequence) => false,
-        Kind::Osc => sequence.osc().is_none_or(|(number, text)| match number {
+        SequenceKind::Osc if is_remembered(sequence) => false,
+        SequenceKind::Osc => sequence.osc().is_none_or(|(number, text)| match number {
             0..=2 | 7 | 8 | 104 | 110..=119 | 133 => false,
             4 | 10..=19 | 22 => text.contains(&b'?'),
             _ => true,
         }),
-        Kind::Dcs => {
+        SequenceKind::Dcs => {
             let mut after_params =
                 sequence.payload().iter().skip_while(|b| matches!(b, b'0'..=b';'));
             let is_sixel = after_params.next() == Some(&b'q');
             !is_sixel
         }
-        Kind::Private | Kind::Broken | Kind::Cancelled => true,
+        SequenceKind::Private | SequenceKind::Broken | SequenceKind::Cancelled => true,
     }
 }
 

@@ -5,7 +5,7 @@
 use memchr::memchr;
 
 use super::scanner::{MAX_SEQUENCE, whole_csi_len};
-use super::{BEL, Csi, ESC, Kind, Reply, Sequence};
+use super::{BEL, Csi, ESC, Reply, Sequence, SequenceKind};
 
 const MOUSE_MOTION_BIT: u16 = 32;
 const KEY_RELEASE: u16 = 3;
@@ -43,12 +43,12 @@ impl<'a> Iterator for InputPieces<'a> {
             [] => return None,
             [ESC, b'[', b'M', button, _, _, ..] => (mouse(u16::from(button.wrapping_sub(32))), 6),
             [ESC, b'[', body @ ..] => match whole_csi_len(bytes) {
-                Some(len) => (classify(Kind::Csi, &bytes[..len]), len),
+                Some(len) => (classify(SequenceKind::Csi, &bytes[..len]), len),
                 None if body.iter().all(|b| (0x20..=0x3f).contains(b)) => unfinished(bytes),
                 None => typed(bytes),
             },
-            [ESC, b']', ..] => string(Kind::Osc, bytes),
-            [ESC, b'P', ..] => string(Kind::Dcs, bytes),
+            [ESC, b']', ..] => string(SequenceKind::Osc, bytes),
+            [ESC, b'P', ..] => string(SequenceKind::Dcs, bytes),
             [ESC] => unfinished(bytes),
             _ => typed(bytes),
         };
@@ -91,7 +91,7 @@ fn unfinished(bytes: &[u8]) -> (InputKind<'_>, usize) {
     if bytes.len() < MAX_SEQUENCE { (InputKind::Unfinished, bytes.len()) } else { typed(bytes) }
 }
 
-fn string(kind: Kind, bytes: &[u8]) -> (InputKind<'_>, usize) {
+fn string(kind: SequenceKind, bytes: &[u8]) -> (InputKind<'_>, usize) {
     let Some(at) = bytes[2..].iter().position(u8::is_ascii_control).map(|at| at + 2) else {
         return unfinished(bytes);
     };
@@ -105,7 +105,7 @@ fn string(kind: Kind, bytes: &[u8]) -> (InputKind<'_>, usize) {
     (classify(kind, &bytes[..len]), len)
 }
 
-fn classify(kind: Kind, bytes: &[u8]) -> InputKind<'_> {
+fn classify(kind: SequenceKind, bytes: &[u8]) -> InputKind<'_> {
     let sequence = Sequence { kind, bytes, len: bytes.len() as u64 };
     if let Some(reply) = Reply::of(&sequence) {
         return InputKind::Reply(reply);

@@ -14,7 +14,7 @@ const REPORT_ALL: u16 = 8;
 const REPORT_TEXT: u16 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Base {
+enum BaseKey {
     Char(char),
     /// An arrow, Home or End, by the letter that ends its sequence.
     Cursor(char),
@@ -26,23 +26,23 @@ enum Base {
     Keypad(char, char),
 }
 
-const NAMES: &[(&[&str], Base)] = &[
-    (&["Enter"], Base::Char('\r')),
-    (&["Tab", "BTab"], Base::Char('\t')),
-    (&["Escape"], Base::Char('\x1b')),
-    (&["Space"], Base::Char(' ')),
-    (&["BSpace"], Base::Char('\x7f')),
-    (&["Up"], Base::Cursor('A')),
-    (&["Down"], Base::Cursor('B')),
-    (&["Right"], Base::Cursor('C')),
-    (&["Left"], Base::Cursor('D')),
-    (&["End"], Base::Cursor('F')),
-    (&["Home"], Base::Cursor('H')),
-    (&["IC", "Insert"], Base::Numbered(2)),
-    (&["DC", "Delete"], Base::Numbered(3)),
-    (&["PPage", "PageUp", "PgUp"], Base::Numbered(5)),
-    (&["NPage", "PageDown", "PgDn"], Base::Numbered(6)),
-    (&["KPEnter"], Base::Keypad('\r', 'M')),
+const NAMES: &[(&[&str], BaseKey)] = &[
+    (&["Enter"], BaseKey::Char('\r')),
+    (&["Tab", "BTab"], BaseKey::Char('\t')),
+    (&["Escape"], BaseKey::Char('\x1b')),
+    (&["Space"], BaseKey::Char(' ')),
+    (&["BSpace"], BaseKey::Char('\x7f')),
+    (&["Up"], BaseKey::Cursor('A')),
+    (&["Down"], BaseKey::Cursor('B')),
+    (&["Right"], BaseKey::Cursor('C')),
+    (&["Left"], BaseKey::Cursor('D')),
+    (&["End"], BaseKey::Cursor('F')),
+    (&["Home"], BaseKey::Cursor('H')),
+    (&["IC", "Insert"], BaseKey::Numbered(2)),
+    (&["DC", "Delete"], BaseKey::Numbered(3)),
+    (&["PPage", "PageUp", "PgUp"], BaseKey::Numbered(5)),
+    (&["NPage", "PageDown", "PgDn"], BaseKey::Numbered(6)),
+    (&["KPEnter"], BaseKey::Keypad('\r', 'M')),
 ];
 /// F5 to F12.
 const FUNCTION_NUMBERS: [u8; 8] = [15, 17, 18, 19, 20, 21, 23, 24];
@@ -51,7 +51,7 @@ const FUNCTION_NUMBERS: [u8; 8] = [15, 17, 18, 19, 20, 21, 23, 24];
 #[derive(Clone, Debug, PartialEq)]
 pub struct Key {
     name: String,
-    base: Base,
+    base: BaseKey,
     modifiers: u8,
 }
 
@@ -83,9 +83,9 @@ impl FromStr for Key {
         }
         let base = match base_named(rest).ok_or_else(|| UnknownKey(name.into()))? {
             // A capital is a letter with Shift, but C-C is how people write C-c.
-            Base::Char(letter @ 'A'..='Z') => {
+            BaseKey::Char(letter @ 'A'..='Z') => {
                 modifiers |= if modifiers & CTRL == 0 { SHIFT } else { 0 };
-                Base::Char(letter.to_ascii_lowercase())
+                BaseKey::Char(letter.to_ascii_lowercase())
             }
             base => base,
         };
@@ -93,17 +93,17 @@ impl FromStr for Key {
     }
 }
 
-fn base_named(name: &str) -> Option<Base> {
+fn base_named(name: &str) -> Option<BaseKey> {
     if let Ok(character) = name.parse() {
-        return Some(Base::Char(character));
+        return Some(BaseKey::Char(character));
     }
     let lower = name.to_ascii_lowercase();
     if let [b'k', b'p', key @ b'*'..=b'9'] = *lower.as_bytes() {
-        return Some(Base::Keypad(key.into(), (key + 0x40).into()));
+        return Some(BaseKey::Keypad(key.into(), (key + 0x40).into()));
     }
     match lower.strip_prefix('f').and_then(|number| number.parse().ok()) {
-        Some(number @ 1..=4) => Some(Base::Function((b'O' + number).into())),
-        Some(number @ 5..=12) => Some(Base::Numbered(FUNCTION_NUMBERS[usize::from(number) - 5])),
+        Some(number @ 1..=4) => Some(BaseKey::Function((b'O' + number).into())),
+        Some(number @ 5..=12) => Some(BaseKey::Numbered(FUNCTION_NUMBERS[usize::from(number) - 5])),
         _ => {
             let is_it = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
             NAMES.iter().find(|(names, _)| is_it(names)).map(|&(_, base)| base)
@@ -123,22 +123,22 @@ impl Key {
         let (is_legacy, held) = (self.modifiers == 0 && !is_kitty, self.held());
         let is_application = modes.has_application_cursor_keys();
         match self.base {
-            Base::Cursor(letter) if is_legacy && is_application => format!("\x1bO{letter}"),
-            Base::Function(letter) if is_legacy => format!("\x1bO{letter}"),
-            Base::Keypad(_, letter) if is_legacy && modes.has_application_keypad() => {
+            BaseKey::Cursor(letter) if is_legacy && is_application => format!("\x1bO{letter}"),
+            BaseKey::Function(letter) if is_legacy => format!("\x1bO{letter}"),
+            BaseKey::Keypad(_, letter) if is_legacy && modes.has_application_keypad() => {
                 format!("\x1bO{letter}")
             }
             // `CSI R` is also the report of the cursor's position.
-            Base::Function('R') if is_kitty => format!("\x1b[13{held}~"),
-            Base::Cursor(letter) | Base::Function(letter) if held.is_empty() => {
+            BaseKey::Function('R') if is_kitty => format!("\x1b[13{held}~"),
+            BaseKey::Cursor(letter) | BaseKey::Function(letter) if held.is_empty() => {
                 format!("\x1b[{letter}")
             }
-            Base::Cursor(letter) | Base::Function(letter) => format!("\x1b[1{held}{letter}"),
-            Base::Numbered(number) => format!("\x1b[{number}{held}~"),
-            Base::Char(key) | Base::Keypad(key, _) if is_kitty => {
+            BaseKey::Cursor(letter) | BaseKey::Function(letter) => format!("\x1b[1{held}{letter}"),
+            BaseKey::Numbered(number) => format!("\x1b[{number}{held}~"),
+            BaseKey::Char(key) | BaseKey::Keypad(key, _) if is_kitty => {
                 self.as_kitty(key, modes.kitty_flags())
             }
-            Base::Char(key) | Base::Keypad(key, _) => self.as_xterm(key, modes),
+            BaseKey::Char(key) | BaseKey::Keypad(key, _) => self.as_xterm(key, modes),
         }
     }
 

@@ -75,7 +75,7 @@ pub enum LineState {
 
 /// The keys that end a line.
 #[derive(Clone, Copy, PartialEq)]
-enum End {
+enum LineEnd {
     Enter,
     /// Ctrl-C or Ctrl-U.
     Cancel,
@@ -83,7 +83,7 @@ enum End {
 
 /// The line that is being typed.
 #[derive(Clone, Copy, Default)]
-pub struct Line {
+pub struct LineGuard {
     pub state: LineState,
     pub reader: KeyReader,
     pub notice: Option<LineNotice>,
@@ -91,7 +91,7 @@ pub struct Line {
     pub has_moved_on: bool,
 }
 
-impl Line {
+impl LineGuard {
     pub fn begun() -> Self {
         Self { state: LineState::Begun, ..Self::default() }
     }
@@ -115,11 +115,11 @@ impl Line {
             while let (LineState::Broken { has_head }, [_, ..]) = (self.state, bytes) {
                 let (len, end) = first_line(piece, bytes);
                 match end {
-                    Some((End::Cancel, key_len)) => {
+                    Some((LineEnd::Cancel, key_len)) => {
                         out.extend(&bytes[len - key_len..len]);
                         (self.state, self.has_moved_on) = (LineState::Empty, true);
                     }
-                    Some((End::Enter, _)) => self.break_line(has_head, true, out),
+                    Some((LineEnd::Enter, _)) => self.break_line(has_head, true, out),
                     None => {}
                 }
                 bytes = &bytes[len..];
@@ -166,16 +166,16 @@ pub fn is_keys(piece: InputKind<'_>) -> bool {
 }
 
 /// How many of `bytes` there are up to the end of a line, and the key that ends it, with its length.
-fn first_line(piece: InputKind<'_>, bytes: &[u8]) -> (usize, Option<(End, usize)>) {
+fn first_line(piece: InputKind<'_>, bytes: &[u8]) -> (usize, Option<(LineEnd, usize)>) {
     if let InputKind::Typed(Some(csi)) = piece {
         let is_cancel = [b'c', b'u'].into_iter().any(|letter| is_ctrl_key(letter, &csi));
         let is_enter = csi.name() == (0, 0, b'u') && csi.param(0, 0) == u16::from(b'\r');
-        let end = is_cancel.then_some(End::Cancel).or(is_enter.then_some(End::Enter));
+        let end = is_cancel.then_some(LineEnd::Cancel).or(is_enter.then_some(LineEnd::Enter));
         return (bytes.len(), end.map(|end| (end, bytes.len())));
     }
     let end_of = |(at, byte): (usize, &u8)| match *byte {
-        b'\r' | b'\n' => Some((at + 1, Some((End::Enter, 1)))),
-        CTRL_C | CTRL_U => Some((at + 1, Some((End::Cancel, 1)))),
+        b'\r' | b'\n' => Some((at + 1, Some((LineEnd::Enter, 1)))),
+        CTRL_C | CTRL_U => Some((at + 1, Some((LineEnd::Cancel, 1)))),
         _ => None,
     };
     bytes.iter().enumerate().find_map(end_of).unwrap_or((bytes.len(), None))
@@ -194,7 +194,7 @@ mod tests {
         reader: KeyReader,
         [before, lost, after]: [&str; 3],
     ) -> (String, Option<LineNotice>) {
-        let (mut line, mut out) = (Line { reader, ..Line::default() }, VecDeque::new());
+        let (mut line, mut out) = (LineGuard { reader, ..LineGuard::default() }, VecDeque::new());
         line.pass(before.as_bytes(), &mut out);
         line.lose(lost.as_bytes(), &mut out);
         line.pass(after.as_bytes(), &mut out);

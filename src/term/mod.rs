@@ -15,11 +15,11 @@ mod text;
 pub use effects::{is_one_off, push_without_bells};
 pub use input::{CTRL, InputKind, InputPieces, SHIFT, is_ctrl_key};
 pub use keys::{Key, as_pasted, paste_brackets};
-pub use line::{KeyReader, Line, LineNotice, LineState, STALE_AFTER, is_keys};
+pub use line::{KeyReader, LineGuard, LineNotice, LineState, STALE_AFTER, is_keys};
 pub use modes::{Modes, RESET_MODES};
 pub use query::{FOREGROUND_SLOT, Query, Reply, ReplyKind, color_name};
 pub use scanner::{MAX_SEQUENCE, Scanner, Token, cut_character_len};
-pub use sequence::{Csi, Kind, Sequence};
+pub use sequence::{Csi, Sequence, SequenceKind};
 pub use skim::HOMES;
 pub use text::PlainText;
 

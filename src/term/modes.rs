@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::query::{color_specs, palette_slot};
-use super::{Csi, FOREGROUND_SLOT, Kind, SHIFT_OUT, Sequence, color_name, put};
+use super::{Csi, FOREGROUND_SLOT, SHIFT_OUT, Sequence, SequenceKind, color_name, put};
 
 /// Deeper pushes drop the oldest entry, as in kitty.
 const MAX_KITTY_DEPTH: usize = 16;
@@ -243,7 +243,7 @@ impl Modes {
             }
         } else if let Some((number, text)) = sequence.osc().filter(|_| sequence.is_whole()) {
             self.apply_osc(number, text);
-        } else if sequence.kind == Kind::Shift {
+        } else if sequence.kind == SequenceKind::Shift {
             self.shifted = sequence.bytes == [SHIFT_OUT];
         }
         self.others.apply(sequence);
@@ -534,7 +534,7 @@ fn write_color_reset(out: &mut Vec<u8>, slot: u16) {
 // directory, the pointer's shape and so on. Each is kept as the sequence that set it.
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Setting {
+struct TerminalSetting {
     set: String,
     undo: String,
 }
@@ -542,7 +542,7 @@ struct Setting {
 /// Those that are not as a terminal starts. A name begins with `OSC` for a string, and with `ESC` for
 /// what changes how characters are drawn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct OtherSettings(BTreeMap<String, Setting>);
+pub struct OtherSettings(BTreeMap<String, TerminalSetting>);
 
 impl OtherSettings {
     /// `mark` is `?` for a private mode, and otherwise empty.
@@ -587,7 +587,7 @@ impl OtherSettings {
             }
             (_, Some(b"<")) => self.set_mode("?", 2, true),
             (_, Some(b"c")) => self.0.retain(|name, _| name.starts_with("OSC")),
-            _ if sequence.kind == Kind::Shift => drop(self.0.remove(SHIFT)),
+            _ if sequence.kind == SequenceKind::Shift => drop(self.0.remove(SHIFT)),
             _ => {
                 let Some((start, undo)) = string_of(sequence) else { return };
                 let osc = |payload: &str| format!("\x1b]{payload}\x1b\\");
@@ -600,7 +600,7 @@ impl OtherSettings {
     fn put(&mut self, name: &str, set: String, undo: String) {
         self.0.remove(name);
         if set != undo && self.0.len() < MAX_SETTINGS {
-            self.0.insert(name.into(), Setting { set, undo });
+            self.0.insert(name.into(), TerminalSetting { set, undo });
         }
     }
 
@@ -629,7 +629,7 @@ pub fn is_remembered(sequence: &Sequence<'_>) -> bool {
 fn string_of(sequence: &Sequence<'_>) -> Option<(&'static str, Option<&'static str>)> {
     let payload = sequence.payload();
     let is_query = payload.windows(2).any(|pair| pair == b";?");
-    if sequence.kind != Kind::Osc || !sequence.is_whole() || is_query {
+    if sequence.kind != SequenceKind::Osc || !sequence.is_whole() || is_query {
         return None;
     }
     STRINGS.into_iter().find(|(start, undo)| {

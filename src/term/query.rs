@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Sequence};
+use super::{Sequence, SequenceKind};
 
 /// The colours that OSC 10, 11 and 12 name come after the 256 of the palette.
 pub const FOREGROUND_SLOT: u16 = 256;
@@ -81,9 +81,11 @@ impl Query {
 
     fn single(sequence: &Sequence<'_>) -> Option<Self> {
         match (sequence.kind, sequence.payload()) {
-            (Kind::Escape, _) if sequence.bytes == b"\x1bZ" => return Some(Self::Attributes),
-            (Kind::Dcs, [b'$', b'q', ..]) => return Some(Self::Setting),
-            (Kind::Dcs, [b'+', b'q', ..]) => return Some(Self::Capability),
+            (SequenceKind::Escape, _) if sequence.bytes == b"\x1bZ" => {
+                return Some(Self::Attributes);
+            }
+            (SequenceKind::Dcs, [b'$', b'q', ..]) => return Some(Self::Setting),
+            (SequenceKind::Dcs, [b'+', b'q', ..]) => return Some(Self::Capability),
             _ => {}
         }
         let csi = sequence.csi()?;
@@ -166,9 +168,9 @@ impl ReplyKind {
             };
         }
         match (sequence.kind, sequence.payload()) {
-            (Kind::Dcs, [b'>', b'|', ..]) => return Some(Self::Version),
-            (Kind::Dcs, [_, b'$', b'r', ..]) => return Some(Self::Setting),
-            (Kind::Dcs, [_, b'+', b'r', ..]) => return Some(Self::Capability),
+            (SequenceKind::Dcs, [b'>', b'|', ..]) => return Some(Self::Version),
+            (SequenceKind::Dcs, [_, b'$', b'r', ..]) => return Some(Self::Setting),
+            (SequenceKind::Dcs, [_, b'+', b'r', ..]) => return Some(Self::Capability),
             _ => {}
         }
         let csi = sequence.csi()?;

@@ -2,7 +2,7 @@
 
 use memchr::memchr3;
 
-use super::{BEL, CANCEL, ESC, Kind, SHIFT_IN, SHIFT_OUT, Sequence};
+use super::{BEL, CANCEL, ESC, SHIFT_IN, SHIFT_OUT, Sequence, SequenceKind};
 
 /// Of a longer sequence only the start is kept. Titles and links fit; images need not.
 pub const MAX_SEQUENCE: usize = 4096;
@@ -27,22 +27,22 @@ impl Token<'_> {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum State {
+enum ScanState {
     #[default]
     Ground,
     Character,
     Escape,
     Intermediate,
     Csi,
-    String(Kind),
+    String(SequenceKind),
     /// After an ESC in a string, which ends it whatever follows.
-    StringEnd(Kind),
+    StringEnd(SequenceKind),
 }
 
 /// The parser's state between two reads.
 #[derive(Clone, Debug, Default)]
 pub struct Scanner {
-    state: State,
+    state: ScanState,
     /// The start of the unfinished token.
     held: Vec<u8>,
     held_len: u64,
@@ -69,13 +69,13 @@ impl Scanner {
     }
 
     pub fn is_between_tokens(&self) -> bool {
-        self.state == State::Ground
+        self.state == ScanState::Ground
     }
 
     /// Bytes that put a parser where this one is.
     pub fn unfinished(&self) -> Vec<u8> {
         let mut bytes = self.held.clone();
-        if matches!(self.state, State::StringEnd(_)) && bytes.last() != Some(&ESC) {
+        if matches!(self.state, ScanState::StringEnd(_)) && bytes.last() != Some(&ESC) {
             bytes.push(ESC);
         }
         bytes
@@ -84,12 +84,12 @@ impl Scanner {
     /// Bytes that make a terminal swallow the rest of the unfinished sequence.
     pub fn inert_opener(&self) -> &'static [u8] {
         match self.state {
-            State::Ground | State::Character => b"",
-            State::Escape | State::StringEnd(_) => b"\x1b",
-            State::Intermediate => b"\x1b   ",
-            State::Csi => b"\x1b[0?",
-            State::String(Kind::Osc) => b"\x1b]99999;",
-            State::String(_) => b"\x1bP0?",
+            ScanState::Ground | ScanState::Character => b"",
+            ScanState::Escape | ScanState::StringEnd(_) => b"\x1b",
+            ScanState::Intermediate => b"\x1b   ",
+            ScanState::Csi => b"\x1b[0?",
+            ScanState::String(SequenceKind::Osc) => b"\x1b]99999;",
+            ScanState::String(_) => b"\x1bP0?",
         }
     }
 
@@ -102,11 +102,13 @@ impl Scanner {
     pub fn scan(&mut self, mut bytes: &[u8], mut emit: impl FnMut(Token<'_>, u64)) {
         while let Some(&byte) = bytes.first() {
             let used = match self.state {
-                State::Ground => self.ground(bytes, &mut emit),
-                State::Character => self.character(byte, &mut emit),
-                State::String(kind) => self.string(kind, bytes, &mut emit),
-                State::StringEnd(kind) => self.string_end(kind, byte, &mut emit),
-                State::Escape | State::Intermediate | State::Csi => self.control(byte, &mut emit),
+                ScanState::Ground => self.ground(bytes, &mut emit),
+                ScanState::Character => self.character(byte, &mut emit),
+                ScanState::String(kind) => self.string(kind, bytes, &mut emit),
+                ScanState::StringEnd(kind) => self.string_end(kind, byte, &mut emit),
+                ScanState::Escape | ScanState::Intermediate | ScanState::Csi => {
+                    self.control(byte, &mut emit)
+                }
             };
             bytes = &bytes[used..];
         }
@@ -128,16 +130,16 @@ impl Scanner {
             }
             let (kind, len) = match rest {
                 [] => return bytes.len(),
-                [SHIFT_OUT | SHIFT_IN, ..] => (Kind::Shift, 1),
+                [SHIFT_OUT | SHIFT_IN, ..] => (SequenceKind::Shift, 1),
                 [ESC, ..] => match whole_csi_len(rest) {
-                    Some(len) => (Kind::Csi, len),
+                    Some(len) => (SequenceKind::Csi, len),
                     None => {
-                        self.enter(State::Escape, &[ESC]);
+                        self.enter(ScanState::Escape, &[ESC]);
                         return bytes.len() - rest.len() + 1;
                     }
                 },
                 _ => {
-                    self.enter(State::Character, rest);
+                    self.enter(ScanState::Character, rest);
                     return bytes.len();
                 }
             };
@@ -162,26 +164,35 @@ impl Scanner {
 
     fn control(&mut self, byte: u8, emit: &mut impl FnMut(Token<'_>, u64)) -> usize {
         if matches!(byte, ESC | CANCEL | SUBSTITUTE | 0x80..) {
-            self.finish(Kind::Broken, emit);
+            self.finish(SequenceKind::Broken, emit);
             return 0;
         }
         self.hold(&[byte]);
         match (self.state, byte) {
-            (State::Escape, b'[') => self.state = State::Csi,
-            (State::Escape, b']') => self.state = State::String(Kind::Osc),
-            (State::Escape, b'P') => self.state = State::String(Kind::Dcs),
-            (State::Escape, b'X' | b'^' | b'_') => self.state = State::String(Kind::Private),
-            (State::Escape, 0x20..=0x2f) => self.state = State::Intermediate,
-            (State::Csi, 0x40..=0x7e) => self.finish(Kind::Csi, emit),
-            (State::Escape | State::Intermediate, 0x30..=0x7e) => self.finish(Kind::Escape, emit),
+            (ScanState::Escape, b'[') => self.state = ScanState::Csi,
+            (ScanState::Escape, b']') => self.state = ScanState::String(SequenceKind::Osc),
+            (ScanState::Escape, b'P') => self.state = ScanState::String(SequenceKind::Dcs),
+            (ScanState::Escape, b'X' | b'^' | b'_') => {
+                self.state = ScanState::String(SequenceKind::Private)
+            }
+            (ScanState::Escape, 0x20..=0x2f) => self.state = ScanState::Intermediate,
+            (ScanState::Csi, 0x40..=0x7e) => self.finish(SequenceKind::Csi, emit),
+            (ScanState::Escape | ScanState::Intermediate, 0x30..=0x7e) => {
+                self.finish(SequenceKind::Escape, emit)
+            }
             _ => {}
         }
         1
     }
 
-    fn string(&mut self, kind: Kind, bytes: &[u8], emit: &mut impl FnMut(Token<'_>, u64)) -> usize {
+    fn string(
+        &mut self,
+        kind: SequenceKind,
+        bytes: &[u8],
+        emit: &mut impl FnMut(Token<'_>, u64),
+    ) -> usize {
         let ends = |&byte: &u8| {
-            matches!(byte, ESC | CANCEL | SUBSTITUTE) || (byte == BEL && kind == Kind::Osc)
+            matches!(byte, ESC | CANCEL | SUBSTITUTE) || (byte == BEL && kind == SequenceKind::Osc)
         };
         let Some(at) = bytes.iter().position(ends) else {
             self.hold(bytes);
@@ -189,14 +200,19 @@ impl Scanner {
         };
         self.hold(&bytes[..=at]);
         match bytes[at] {
-            ESC => self.state = State::StringEnd(kind),
+            ESC => self.state = ScanState::StringEnd(kind),
             BEL => self.finish(kind, emit),
-            _ => self.finish(Kind::Cancelled, emit),
+            _ => self.finish(SequenceKind::Cancelled, emit),
         }
         at + 1
     }
 
-    fn string_end(&mut self, kind: Kind, byte: u8, emit: &mut impl FnMut(Token<'_>, u64)) -> usize {
+    fn string_end(
+        &mut self,
+        kind: SequenceKind,
+        byte: u8,
+        emit: &mut impl FnMut(Token<'_>, u64),
+    ) -> usize {
         if byte == b'\\' {
             self.hold(&[byte]);
             self.finish(kind, emit);
@@ -207,11 +223,11 @@ impl Scanner {
         self.held_len -= 1;
         self.held.truncate(usize::try_from(self.held_len).unwrap_or(usize::MAX));
         self.finish(kind, emit);
-        self.enter(State::Escape, &[ESC]);
+        self.enter(ScanState::Escape, &[ESC]);
         0
     }
 
-    fn enter(&mut self, state: State, bytes: &[u8]) {
+    fn enter(&mut self, state: ScanState, bytes: &[u8]) {
         self.state = state;
         self.hold(bytes);
     }
@@ -224,14 +240,14 @@ impl Scanner {
         self.offset += bytes.len() as u64;
     }
 
-    fn finish(&mut self, kind: Kind, emit: &mut impl FnMut(Token<'_>, u64)) {
+    fn finish(&mut self, kind: SequenceKind, emit: &mut impl FnMut(Token<'_>, u64)) {
         let bytes = &self.held[..self.held.len().min(MAX_SEQUENCE)];
         emit(Token::Sequence(Sequence { kind, bytes, len: self.held_len }), self.offset);
         self.reset();
     }
 
     fn reset(&mut self) {
-        self.state = State::Ground;
+        self.state = ScanState::Ground;
         self.held.clear();
         self.held_len = 0;
     }
@@ -305,8 +321,10 @@ pub(crate) mod tests {
     }
 
     /// Tokens as (kind, bytes, end), with neighbouring text joined.
-    fn tokens<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> Vec<(Option<Kind>, Vec<u8>, u64)> {
-        let mut found: Vec<(Option<Kind>, Vec<u8>, u64)> = Vec::new();
+    fn tokens<'a>(
+        chunks: impl Iterator<Item = &'a [u8]>,
+    ) -> Vec<(Option<SequenceKind>, Vec<u8>, u64)> {
+        let mut found: Vec<(Option<SequenceKind>, Vec<u8>, u64)> = Vec::new();
         let mut scanner = Scanner::default();
         for chunk in chunks {
             scanner.scan(chunk, |token, end| {
@@ -329,7 +347,7 @@ pub(crate) mod tests {
     fn each_kind_of_sequence_is_told_apart() {
         let bytes = b"a\x1b[1m\x1b(0\x1b]0;t\x07\x1bP$qm\x1b\\\x0e\x1b[1\x1b]2;x\x1b7\xe7\x95";
         let kinds: Vec<_> = tokens([&bytes[..]].into_iter()).iter().map(|token| token.0).collect();
-        use Kind::*;
+        use SequenceKind::*;
         assert_eq!(kinds[0], None);
         assert_eq!(kinds[1..], [Csi, Escape, Osc, Dcs, Shift, Broken, Osc, Escape].map(Some));
     }

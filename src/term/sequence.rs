@@ -4,7 +4,7 @@ use super::{BEL, ESC};
 
 /// The family that an escape sequence belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum SequenceKind {
     /// ESC, intermediates and a final byte.
     Escape,
     Csi,
@@ -23,7 +23,7 @@ pub enum Kind {
 /// One escape sequence, as the scanner found it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sequence<'a> {
-    pub kind: Kind,
+    pub kind: SequenceKind,
     /// All of it, or the start of one that is too long to keep.
     pub bytes: &'a [u8],
     pub len: u64,
@@ -31,7 +31,7 @@ pub struct Sequence<'a> {
 
 impl<'a> Sequence<'a> {
     pub fn whole_csi(bytes: &'a [u8]) -> Self {
-        Self { kind: Kind::Csi, bytes, len: bytes.len() as u64 }
+        Self { kind: SequenceKind::Csi, bytes, len: bytes.len() as u64 }
     }
 
     pub fn is_whole(&self) -> bool {
@@ -42,7 +42,7 @@ impl<'a> Sequence<'a> {
     #[inline]
     pub fn is_line_styling(&self) -> bool {
         match (self.kind, self.bytes) {
-            (Kind::Csi, [ESC, b'[', params @ .., b'm' | b'K']) => {
+            (SequenceKind::Csi, [ESC, b'[', params @ .., b'm' | b'K']) => {
                 params.iter().all(|byte| (b'0'..=b';').contains(byte))
             }
             _ => false,
@@ -56,7 +56,7 @@ impl<'a> Sequence<'a> {
     }
 
     pub fn csi(&self) -> Option<Csi<'a>> {
-        if self.kind != Kind::Csi || !self.is_whole() {
+        if self.kind != SequenceKind::Csi || !self.is_whole() {
             return None;
         }
         let (&action, body) = self.bytes.split_last()?;
@@ -75,7 +75,7 @@ impl<'a> Sequence<'a> {
 
     /// What follows ESC in an escape sequence.
     pub fn escape(&self) -> Option<&'a [u8]> {
-        (self.kind == Kind::Escape).then(|| &self.bytes[1..])
+        (self.kind == SequenceKind::Escape).then(|| &self.bytes[1..])
     }
 
     /// A string's content, without its opener and terminator.
@@ -87,7 +87,7 @@ impl<'a> Sequence<'a> {
 
     /// An OSC's number and the text after it.
     pub fn osc(&self) -> Option<(u16, &'a [u8])> {
-        if self.kind != Kind::Osc {
+        if self.kind != SequenceKind::Osc {
             return None;
         }
         let mut parts = self.payload().splitn(2, |&byte| byte == b';');
@@ -97,7 +97,8 @@ impl<'a> Sequence<'a> {
 
     /// Controls inside an escape or CSI sequence, which a terminal acts on as they come.
     pub fn embedded_controls(&self) -> impl Iterator<Item = u8> + 'a {
-        let acts = matches!(self.kind, Kind::Escape | Kind::Csi | Kind::Broken);
+        let acts =
+            matches!(self.kind, SequenceKind::Escape | SequenceKind::Csi | SequenceKind::Broken);
         let inside = if acts { self.bytes } else { &[] };
         inside.iter().copied().filter(|byte| (0x08..=0x0d).contains(byte))
     }

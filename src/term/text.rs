@@ -1,6 +1,6 @@
 //! Output as lines of text, for scripts.
 
-use super::{Kind, Token};
+use super::{SequenceKind, Token};
 
 /// A move to the right stands for spaces, up to this many.
 const MAX_GAP: u16 = 256;
@@ -38,7 +38,7 @@ impl PlainText {
                 let characters = text.utf8_chunks().flat_map(|chunk| chunk.valid().chars());
                 return characters.for_each(|c| self.push_char(c));
             }
-            Token::Sequence(sequence) if sequence.kind == Kind::Csi => sequence,
+            Token::Sequence(sequence) if sequence.kind == SequenceKind::Csi => sequence,
             Token::Sequence(_) => return,
         };
         let Some(csi) = sequence.csi() else { return };

@@ -7,7 +7,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::{sleep, timeout};
 
-use super::state::{Preview, Snapshot};
+use super::state::{Listing, Preview};
 use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
 use crate::protocol::{BoxInfo, Capture, ErrorCode, SessionInfo, Timestamp};
 
@@ -18,7 +18,7 @@ type Result<T> = std::result::Result<T, ClientError>;
 
 /// The result of one request.
 pub enum Update {
-    Snapshot(Result<Snapshot>),
+    Snapshot(Result<Listing>),
     Preview(Option<Preview>),
     History(SessionRef, Result<Capture>),
     Boxes(anyhow::Result<Vec<BoxInfo>>),
@@ -49,7 +49,7 @@ impl<'a> Fetcher<'a> {
         let fetch = async move {
             let (server, sessions) =
                 (client.server().await?, client.sessions(None, CLOSES_SHOWN).await?);
-            Ok(Snapshot { server, sessions, at: Timestamp::now() })
+            Ok(Listing { server, sessions, at: Timestamp::now() })
         };
         self.add(answer(after, fetch).map(Update::Snapshot));
     }

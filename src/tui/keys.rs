@@ -3,14 +3,14 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::reader::Reader;
-use super::state::{Mode, Picker, State, edit};
+use super::state::{Mode, Picker, TopState, edit};
 use crate::client::SessionRef;
 use crate::protocol::{Keep, Size, Target};
 
 const PAGE_ROWS: isize = 10;
 
 #[derive(Clone, Copy)]
-enum Action {
+enum KeyAction {
     Move(isize),
     Attach { read_only: bool },
     New,
@@ -28,7 +28,7 @@ enum Action {
 
 /// One row of that table.
 pub struct Binding {
-    keys: &'static [(KeyCode, Action)],
+    keys: &'static [(KeyCode, KeyAction)],
     pub label: &'static str,
     /// For the footer.
     pub brief: &'static str,
@@ -36,7 +36,7 @@ pub struct Binding {
 }
 
 const fn bind(
-    keys: &'static [(KeyCode, Action)],
+    keys: &'static [(KeyCode, KeyAction)],
     label: &'static str,
     brief: &'static str,
     help: &'static str,
@@ -46,7 +46,7 @@ const fn bind(
 
 /// In the order in which the footer gives them room.
 pub const BINDINGS: [Binding; 12] = {
-    use Action::*;
+    use KeyAction::*;
     use KeyCode::{Char, Enter, Esc};
     [
         bind(&[(Char('?'), Help)], "?", "help", "show these keys"),
@@ -79,22 +79,22 @@ pub const BINDINGS: [Binding; 12] = {
     ]
 };
 
-const MOVES: [(KeyCode, Action); 10] = [
-    (KeyCode::Up, Action::Move(-1)),
-    (KeyCode::Char('k'), Action::Move(-1)),
-    (KeyCode::Down, Action::Move(1)),
-    (KeyCode::Char('j'), Action::Move(1)),
-    (KeyCode::PageUp, Action::Move(-PAGE_ROWS)),
-    (KeyCode::PageDown, Action::Move(PAGE_ROWS)),
-    (KeyCode::Home, Action::Move(isize::MIN)),
-    (KeyCode::Char('g'), Action::Move(isize::MIN)),
-    (KeyCode::End, Action::Move(isize::MAX)),
-    (KeyCode::Char('G'), Action::Move(isize::MAX)),
+const MOVES: [(KeyCode, KeyAction); 10] = [
+    (KeyCode::Up, KeyAction::Move(-1)),
+    (KeyCode::Char('k'), KeyAction::Move(-1)),
+    (KeyCode::Down, KeyAction::Move(1)),
+    (KeyCode::Char('j'), KeyAction::Move(1)),
+    (KeyCode::PageUp, KeyAction::Move(-PAGE_ROWS)),
+    (KeyCode::PageDown, KeyAction::Move(PAGE_ROWS)),
+    (KeyCode::Home, KeyAction::Move(isize::MIN)),
+    (KeyCode::Char('g'), KeyAction::Move(isize::MIN)),
+    (KeyCode::End, KeyAction::Move(isize::MAX)),
+    (KeyCode::Char('G'), KeyAction::Move(isize::MAX)),
 ];
 
 /// What a key asks for beyond a change of state.
 #[derive(Debug, PartialEq)]
-pub enum Request {
+pub enum TopRequest {
     Attach { session: SessionRef, read_only: bool },
     Start(Target),
     ListBoxes,
@@ -105,10 +105,10 @@ pub enum Request {
     Quit,
 }
 
-pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
+pub fn press(state: &mut TopState, key: KeyEvent) -> Option<TopRequest> {
     state.notice = None;
     if key.modifiers.contains(KeyModifiers::CONTROL) {
-        return (key.code == KeyCode::Char('c')).then_some(Request::Quit);
+        return (key.code == KeyCode::Char('c')).then_some(TopRequest::Quit);
     }
     match (std::mem::take(&mut state.mode), key.code) {
         (Mode::Browse, code) => {
@@ -116,16 +116,16 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
             return act(state, keys.find(|(bound, _)| *bound == code)?.1);
         }
         (Mode::ConfirmKill(session), KeyCode::Char('y' | 'Y')) => {
-            return Some(Request::Kill(session));
+            return Some(TopRequest::Kill(session));
         }
         (Mode::ConfirmDetach(session), KeyCode::Char('y' | 'Y')) => {
-            return Some(Request::Detach(session));
+            return Some(TopRequest::Detach(session));
         }
         (Mode::Help | Mode::ConfirmKill(_) | Mode::ConfirmDetach(_), _)
         | (Mode::Timeout { .. } | Mode::Pick(_), KeyCode::Esc)
         | (Mode::Filter, KeyCode::Enter) => {}
         (Mode::Timeout { session, typed }, KeyCode::Enter) => match typed.parse::<Keep>() {
-            Ok(keep) => return Some(Request::Keep(session, keep)),
+            Ok(keep) => return Some(TopRequest::Keep(session, keep)),
             Err(why) => {
                 (state.notice, state.mode) =
                     (Some(why.to_string()), Mode::Timeout { session, typed })
@@ -136,7 +136,7 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
             state.mode = Mode::Timeout { session, typed };
         }
         (Mode::Pick(picker), KeyCode::Enter) => match picker.chosen(&state.live) {
-            Ok(target) => return Some(Request::Start(target)),
+            Ok(target) => return Some(TopRequest::Start(target)),
             Err(why) => (state.notice, state.mode) = (Some(why), Mode::Pick(picker)),
         },
         (Mode::Pick(mut picker), code) => {
@@ -148,7 +148,7 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
                 state.mode = Mode::Read(reader);
             }
         }
-        (Mode::Filter, KeyCode::Esc) => return act(state, Action::ClearFilter),
+        (Mode::Filter, KeyCode::Esc) => return act(state, KeyAction::ClearFilter),
         (Mode::Filter, code) => {
             edit(&mut state.filter, code);
             state.mode = Mode::Filter;
@@ -158,34 +158,36 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Request> {
     None
 }
 
-fn act(state: &mut State, action: Action) -> Option<Request> {
+fn act(state: &mut TopState, action: KeyAction) -> Option<TopRequest> {
     let selected = state.selected().map(SessionRef::from);
     let has_ended = state.selected().is_some_and(|info| info.close.is_some());
     match action {
-        Action::Quit => return Some(Request::Quit),
-        Action::Attach { read_only } if !has_ended => {
-            return Some(Request::Attach { session: selected?, read_only });
+        KeyAction::Quit => return Some(TopRequest::Quit),
+        KeyAction::Attach { read_only } if !has_ended => {
+            return Some(TopRequest::Attach { session: selected?, read_only });
         }
-        Action::Attach { .. } | Action::Read => {
+        KeyAction::Attach { .. } | KeyAction::Read => {
             state.mode = Mode::Read(Reader::new(selected?, Size::DEFAULT).into());
-            return Some(Request::Read);
+            return Some(TopRequest::Read);
         }
-        Action::New => {
+        KeyAction::New => {
             state.mode = Mode::Pick(Picker::default());
-            return Some(Request::ListBoxes);
+            return Some(TopRequest::ListBoxes);
         }
-        Action::Move(by) => state.move_cursor(by),
-        Action::Timeout | Action::Kill | Action::Detach if has_ended => {
+        KeyAction::Move(by) => state.move_cursor(by),
+        KeyAction::Timeout | KeyAction::Kill | KeyAction::Detach if has_ended => {
             state.notice = Some(format!("{} has ended", selected?.target))
         }
-        Action::Detach => state.mode = Mode::ConfirmDetach(selected?),
-        Action::Timeout => state.mode = Mode::Timeout { session: selected?, typed: String::new() },
-        Action::Kill => state.mode = Mode::ConfirmKill(selected?),
-        Action::Filter => (state.mode, state.filter) = (Mode::Filter, String::new()),
-        Action::Help => state.mode = Mode::Help,
-        Action::Sort => (state.sort, state.reversed) = (state.sort.next(), false),
-        Action::Reverse => state.reversed = !state.reversed,
-        Action::ClearFilter => state.filter.clear(),
+        KeyAction::Detach => state.mode = Mode::ConfirmDetach(selected?),
+        KeyAction::Timeout => {
+            state.mode = Mode::Timeout { session: selected?, typed: String::new() }
+        }
+        KeyAction::Kill => state.mode = Mode::ConfirmKill(selected?),
+        KeyAction::Filter => (state.mode, state.filter) = (Mode::Filter, String::new()),
+        KeyAction::Help => state.mode = Mode::Help,
+        KeyAction::Sort => (state.sort, state.reversed) = (state.sort.next(), false),
+        KeyAction::Reverse => state.reversed = !state.reversed,
+        KeyAction::ClearFilter => state.filter.clear(),
     }
     state.rearrange();
     None

@@ -17,11 +17,11 @@ use futures_util::{FutureExt, StreamExt};
 use ratatui::DefaultTerminal;
 
 use fetch::{Fetcher, Update};
-use keys::Request;
-use state::{Mode, State};
+use keys::TopRequest;
+use state::{Mode, TopState};
 
 use crate::client::{Client, ClientError, SessionRef};
-use crate::os::signals::Endings;
+use crate::os::signals::TerminationSignals;
 use crate::protocol::{
     BoxInfo, Capture, Instance, SessionChange, SessionInfo, Size, Target, counted,
 };
@@ -31,7 +31,7 @@ const REFRESH_EVERY: Duration = Duration::from_secs(1);
 const PREVIEW_EVERY: Duration = Duration::from_millis(200);
 
 /// What the user left `top` for.
-pub enum Outcome {
+pub enum TopResult {
     Attach { session: SessionRef, read_only: bool },
     Start(Target),
     Quit,
@@ -57,7 +57,7 @@ pub struct Top<'a> {
     client: &'a Client,
     list_boxes: ListBoxes<'a>,
     stored_closes: StoredCloses<'a>,
-    state: State,
+    state: TopState,
     fetcher: Fetcher<'a>,
     /// The instance, offset and size that the preview was last asked for.
     previewed: Option<(Instance, u64, Size)>,
@@ -72,7 +72,7 @@ impl<'a> Top<'a> {
         list_boxes: ListBoxes<'a>,
         stored_closes: StoredCloses<'a>,
     ) -> Self {
-        let (state, fetcher) = (State::new(client.endpoint.to_string()), Fetcher::new(client));
+        let (state, fetcher) = (TopState::new(client.endpoint.to_string()), Fetcher::new(client));
         Self {
             client,
             list_boxes,
@@ -90,8 +90,8 @@ impl<'a> Top<'a> {
     }
 
     /// Gives the terminal back on return, and may be called again.
-    pub async fn run(&mut self) -> Result<Outcome> {
-        let mut endings = Endings::catch()?;
+    pub async fn run(&mut self) -> Result<TopResult> {
+        let mut endings = TerminationSignals::catch()?;
         let mut screen = FullScreen(ratatui::try_init().context("cannot take over the terminal")?);
         let colored = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let mut events = EventStream::new();
@@ -102,7 +102,7 @@ impl<'a> Top<'a> {
             self.follow_selection();
             screen.0.draw(|frame| panels::draw(frame, &mut self.state, colored))?;
             let request = tokio::select! {
-                () = std::future::poll_fn(|cx| endings.poll(cx)) => Some(Request::Quit),
+                () = std::future::poll_fn(|cx| endings.poll(cx)) => Some(TopRequest::Quit),
                 Some(update) = self.fetcher.next() => {
                     self.apply(update);
                     None
@@ -110,7 +110,7 @@ impl<'a> Top<'a> {
                 event = events.next() => match event {
                     Some(Ok(Event::Key(key))) if key.kind != KeyEventKind::Release => keys::press(&mut self.state, key),
                     Some(Ok(_)) => None,
-                    Some(Err(_)) | None => Some(Request::Quit),
+                    Some(Err(_)) | None => Some(TopRequest::Quit),
                 },
             };
             if let Some(outcome) = request.and_then(|request| self.act(request)) {
@@ -119,26 +119,26 @@ impl<'a> Top<'a> {
         }
     }
 
-    fn act(&mut self, request: Request) -> Option<Outcome> {
+    fn act(&mut self, request: TopRequest) -> Option<TopResult> {
         let (client, fetcher) = (self.client, &self.fetcher);
         match request {
-            Request::Quit => return Some(Outcome::Quit),
-            Request::Attach { session, read_only } => {
-                return Some(Outcome::Attach { session, read_only });
+            TopRequest::Quit => return Some(TopResult::Quit),
+            TopRequest::Attach { session, read_only } => {
+                return Some(TopResult::Attach { session, read_only });
             }
-            Request::Start(target) => return Some(Outcome::Start(target)),
-            Request::ListBoxes => fetcher.add((self.list_boxes)().map(Update::Boxes)),
-            Request::Read => {
+            TopRequest::Start(target) => return Some(TopResult::Start(target)),
+            TopRequest::ListBoxes => fetcher.add((self.list_boxes)().map(Update::Boxes)),
+            TopRequest::Read => {
                 self.read_to = None;
                 self.renew_reader();
             }
-            Request::Kill(session) => fetcher
+            TopRequest::Kill(session) => fetcher
                 .report(async move { Ok(format!("killed {}", client.kill(&session).await?.id)) }),
-            Request::Detach(session) => fetcher.report(async move {
+            TopRequest::Detach(session) => fetcher.report(async move {
                 let sent = client.detach(&session, None).await?;
                 Ok(format!("detached {} from {}", counted(sent.len(), "client"), session.target))
             }),
-            Request::Keep(session, keep) => fetcher.report(async move {
+            TopRequest::Keep(session, keep) => fetcher.report(async move {
                 let change = SessionChange { keep: Some(keep), keep_while_busy: None };
                 Ok(format!(
                     "the timeout of {} is now {keep}",
@@ -153,7 +153,7 @@ impl<'a> Top<'a> {
         match update {
             Update::Snapshot(snapshot) => {
                 let has_clients =
-                    |state: &State| state.selected().is_some_and(|info| info.clients > 0);
+                    |state: &TopState| state.selected().is_some_and(|info| info.clients > 0);
                 let had_clients = has_clients(&self.state);
                 match snapshot {
                     Ok(snapshot) => self.state.update(snapshot),

@@ -13,8 +13,8 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders, Clear, Padding, Paragraph, Row, Table, TableState, Wrap};
 
 use super::keys::BINDINGS;
-use super::reader::{Piece, Reader};
-use super::state::{Mode, Picker, RATE_SAMPLES, Sort, State};
+use super::reader::{Reader, StyledPiece};
+use super::state::{Mode, Picker, RATE_SAMPLES, Sort, TopState};
 use crate::client::SessionRef;
 use crate::protocol::{
     ClientInfo, KeptOutput, LinkState, Reason, SessionInfo, Size, Timestamp, counted, cut_start,
@@ -42,7 +42,7 @@ const MAX_CLIENT_LINES: usize = 3;
 const QUESTION_WIDTH: u16 = 40;
 
 /// It tells the reader, if that is open, how much room there is.
-pub fn draw(frame: &mut Frame<'_>, state: &mut State, colored: bool) {
+pub fn draw(frame: &mut Frame<'_>, state: &mut TopState, colored: bool) {
     let [header, body, footer] =
         Layout::vertical([Length(2), Fill(1), Length(1)]).areas(frame.area());
     draw_header(frame, header, state);
@@ -68,7 +68,7 @@ pub fn draw(frame: &mut Frame<'_>, state: &mut State, colored: bool) {
 }
 
 /// The lists take what they need, up to their share, and the preview the rest.
-fn arrange(body: Rect, state: &State) -> [Rect; 3] {
+fn arrange(body: Rect, state: &TopState) -> [Rect; 3] {
     let needs = |rows: usize, most: u16| u16::try_from(rows).unwrap_or(u16::MAX).min(most);
     let closes = Length(needs(state.closed_rows.len().max(1) + 1, (body.height / 4).max(2)));
     if body.width >= SIDE_BY_SIDE_FROM {
@@ -114,7 +114,7 @@ fn draw_list(
     frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(selected));
 }
 
-pub fn draw_header(frame: &mut Frame<'_>, area: Rect, state: &State) {
+pub fn draw_header(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     let (version, uptime) = match &state.server {
         Some(server) => (
             format!(" {}", printable(&server.version)),
@@ -205,7 +205,7 @@ const COLUMNS: [Spec; 12] = [
     spec(Column::Size, "SIZE", 7, None),
 ];
 
-pub fn draw_sessions(frame: &mut Frame<'_>, area: Rect, state: &State) {
+pub fn draw_sessions(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     let filter = if state.filter.is_empty() {
         String::new()
     } else {
@@ -258,7 +258,7 @@ fn fit(width: u16, name_width: u16, sort: Sort, has_links: bool) -> Vec<Spec> {
     columns
 }
 
-fn cell(column: Column, info: &SessionInfo, state: &State, name_width: usize) -> Line<'static> {
+fn cell(column: Column, info: &SessionInfo, state: &TopState, name_width: usize) -> Line<'static> {
     let span: Span<'static> = match column {
         Column::Session => cut_start(&printable(&info.id), name_width).into(),
         Column::State if info.clients > 0 => info.state.name().green(),
@@ -305,7 +305,7 @@ fn bar(rate: u64) -> char {
     rate.checked_ilog2().map_or(' ', |bits| BARS[(bits as usize / 3).min(BARS.len() - 1)])
 }
 
-pub fn draw_preview(frame: &mut Frame<'_>, area: Rect, state: &State) {
+pub fn draw_preview(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     let selected = state.selected();
     let about = selected.map(|info| match &info.close {
         Some(close) => format!("{}  {}", info.id, close.message),
@@ -357,7 +357,7 @@ fn client_lines(clients: &[ClientInfo], now: Timestamp) -> Text<'static> {
         .collect()
 }
 
-pub fn draw_closes(frame: &mut Frame<'_>, area: Rect, state: &State) {
+pub fn draw_closes(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     let area = titled(frame, area, "Recent closes", String::new());
     let cursor = state.cursor.checked_sub(state.rows.len());
     let shown = visible(state.closed_rows.len(), cursor, area.height);
@@ -393,7 +393,7 @@ pub fn draw_closes(frame: &mut Frame<'_>, area: Rect, state: &State) {
     draw_list(frame, area, Table::new(rows, widths), &shown, cursor);
 }
 
-pub fn draw_footer(frame: &mut Frame<'_>, area: Rect, state: &State) {
+pub fn draw_footer(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     let name = |session: &SessionRef| {
         cut_start(
             &printable(&session.target.to_string()),
@@ -525,11 +525,11 @@ pub fn draw_reader(frame: &mut Frame<'_>, area: Rect, reader: &mut Reader) {
         let why = if reader.is_loaded() { "It has printed nothing." } else { "Loading…" };
         return frame.render_widget(why.dim(), area);
     }
-    let line = |pieces: Vec<(&str, Piece)>| {
+    let line = |pieces: Vec<(&str, StyledPiece)>| {
         Line::from_iter(pieces.into_iter().map(|(text, piece)| match piece {
-            Piece::Plain => text.to_owned().into(),
-            Piece::Match => text.to_owned().bold().underlined(),
-            Piece::CurrentMatch => text.to_owned().bold().reversed(),
+            StyledPiece::Plain => text.to_owned().into(),
+            StyledPiece::Match => text.to_owned().bold().underlined(),
+            StyledPiece::CurrentMatch => text.to_owned().bold().reversed(),
         }))
     };
     frame.render_widget(Text::from_iter(reader.visible().map(line)), area);

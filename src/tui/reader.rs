@@ -154,7 +154,7 @@ impl Reader {
     }
 
     /// Each row that shows, in pieces.
-    pub fn visible(&self) -> impl Iterator<Item = Vec<(&str, Piece)>> {
+    pub fn visible(&self) -> impl Iterator<Item = Vec<(&str, StyledPiece)>> {
         let text = self.text.as_deref().unwrap_or_default();
         self.rows[self.top..self.position().0].iter().map(move |row| {
             let (mut pieces, mut at) = (Vec::new(), row.start);
@@ -163,11 +163,15 @@ impl Reader {
                 (first..).zip(&self.matches[first..]).take_while(|(_, found)| found.start < row.end)
             {
                 let (start, end) = (found.start.max(at), found.end.min(row.end));
-                let kind = if index == self.current { Piece::CurrentMatch } else { Piece::Match };
-                pieces.extend([(&text[at..start], Piece::Plain), (&text[start..end], kind)]);
+                let kind = if index == self.current {
+                    StyledPiece::CurrentMatch
+                } else {
+                    StyledPiece::Match
+                };
+                pieces.extend([(&text[at..start], StyledPiece::Plain), (&text[start..end], kind)]);
                 at = end;
             }
-            pieces.push((&text[at..row.end], Piece::Plain));
+            pieces.push((&text[at..row.end], StyledPiece::Plain));
             pieces
         })
     }
@@ -175,7 +179,7 @@ impl Reader {
 
 /// How a part of a row is highlighted.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Piece {
+pub enum StyledPiece {
     Plain,
     Match,
     CurrentMatch,

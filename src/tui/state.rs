@@ -58,7 +58,7 @@ pub enum Mode {
 }
 
 /// The server and its sessions at one moment.
-pub struct Snapshot {
+pub struct Listing {
     pub server: ServerInfo,
     pub sessions: Vec<SessionInfo>,
     pub at: Timestamp,
@@ -75,7 +75,7 @@ pub struct Preview {
 
 /// All that the panels are drawn from.
 #[derive(Default)]
-pub struct State {
+pub struct TopState {
     pub address: String,
     pub server: Option<ServerInfo>,
     /// Why there is no server to show.
@@ -100,7 +100,7 @@ pub struct State {
     pub notice: Option<String>,
 }
 
-impl State {
+impl TopState {
     pub fn new(address: String) -> Self {
         Self { address, ..Self::default() }
     }
@@ -124,7 +124,7 @@ impl State {
         self.rates.get(&info.instance).into_iter().flatten().copied()
     }
 
-    pub fn update(&mut self, snapshot: Snapshot) {
+    pub fn update(&mut self, snapshot: Listing) {
         let elapsed = self.at.and_then(|before| snapshot.at.0.duration_since(before.0).ok());
         let elapsed = elapsed.unwrap_or_default().max(Duration::from_millis(100));
         let per_second = |now: u64, before: u64| {

@@ -4,7 +4,7 @@ use ratatui::backend::TestBackend;
 use ratatui::style::Color;
 use serde_json::json;
 
-use super::state::{Preview, Snapshot};
+use super::state::{Listing, Preview};
 use super::*;
 use crate::protocol::SessionInfo;
 
@@ -21,23 +21,23 @@ fn session(id: &str, changes: serde_json::Value) -> SessionInfo {
     serde_json::from_value(info).unwrap()
 }
 
-fn snapshot(second: u64, sessions: Vec<SessionInfo>) -> Snapshot {
+fn snapshot(second: u64, sessions: Vec<SessionInfo>) -> Listing {
     let server = json!({
         "version": "1.2.3", "pid": 1, "socket": "", "url": null, "started_at": "2026-10-01T08:00:00Z",
         "uptime_secs": 6240, "restarts": 0, "restart_error": null, "sessions": 3, "clients": 2,
         "bytes_in": 5 * second, "bytes_out": 30_000 * second,
     });
     let at = format!("2026-10-01T09:44:{second:02}Z").parse().unwrap();
-    Snapshot { server: serde_json::from_value(server).unwrap(), sessions, at }
+    Listing { server: serde_json::from_value(server).unwrap(), sessions, at }
 }
 
-fn state_of(sessions: impl Fn(u64) -> Vec<SessionInfo>) -> State {
-    let mut state = State::new("/home/op/.local/state/boxterm/relay.sock".into());
+fn state_of(sessions: impl Fn(u64) -> Vec<SessionInfo>) -> TopState {
+    let mut state = TopState::new("/home/op/.local/state/boxterm/relay.sock".into());
     (0..8).for_each(|second| state.update(snapshot(second, sessions(second))));
     state
 }
 
-fn busy() -> State {
+fn busy() -> TopState {
     let closed = |reason: &str, code: Option<u8>, message: &str| json!({"state": "closed", "kept_output": code.map(|_| "unseen"), "close": {"reason": reason, "code": code, "signal": null, "message": message, "at": "2026-10-01T09:40:00Z"}});
     let mut state = state_of(|second| {
         vec![
@@ -66,13 +66,13 @@ fn busy() -> State {
     state
 }
 
-fn drawn(state: &mut State, cols: u16, rows: u16, colored: bool) -> TestBackend {
+fn drawn(state: &mut TopState, cols: u16, rows: u16, colored: bool) -> TestBackend {
     let mut terminal = Terminal::new(TestBackend::new(cols, rows)).unwrap();
     terminal.draw(|frame| panels::draw(frame, state, colored)).unwrap();
     terminal.backend().clone()
 }
 
-fn type_keys(state: &mut State, keys: &str) -> Option<Request> {
+fn type_keys(state: &mut TopState, keys: &str) -> Option<TopRequest> {
     let code = |key| match key {
         '\r' => KeyCode::Enter,
         '\x1b' => KeyCode::Esc,
@@ -155,10 +155,10 @@ fn a_kill_needs_a_yes_and_is_for_the_session_that_was_asked_about() {
     let asked = SessionRef::from(state.selected().unwrap());
     type_keys(&mut state, "x");
     state.update(snapshot(9, vec![session("other/main", json!({}))]));
-    assert_eq!(type_keys(&mut state, "y"), Some(Request::Kill(asked)));
+    assert_eq!(type_keys(&mut state, "y"), Some(TopRequest::Kill(asked)));
 }
 
-fn reading(text: &str, keys: &str) -> State {
+fn reading(text: &str, keys: &str) -> TopState {
     let mut state = busy();
     type_keys(&mut state, &keys[..keys.find('o').unwrap() + 1]);
     let Mode::Read(reader) = &mut state.mode else { panic!("the reader is not open") };
@@ -168,9 +168,9 @@ fn reading(text: &str, keys: &str) -> State {
     state
 }
 
-fn picking(typed: &str) -> State {
+fn picking(typed: &str) -> TopState {
     let mut state = busy();
-    assert_eq!(type_keys(&mut state, "n"), Some(Request::ListBoxes));
+    assert_eq!(type_keys(&mut state, "n"), Some(TopRequest::ListBoxes));
     let Mode::Pick(picker) = &mut state.mode else { panic!("the picker is not open") };
     let found = |name: &str| BoxInfo::new(name.into(), None, "config", "somewhere");
     picker.boxes = Some(["local", "db", "ssh:web10"].map(found).into());
@@ -187,7 +187,7 @@ fn a_new_session_gets_a_free_name_or_the_one_that_is_typed() {
         ("ssh:other", "ssh:other/main"),
     ] {
         let request = type_keys(&mut picking(typed), "\r");
-        assert_eq!(request, Some(Request::Start(started.parse().unwrap())));
+        assert_eq!(request, Some(TopRequest::Start(started.parse().unwrap())));
     }
     for (typed, why) in [("nowhere", "no box matches"), ("db/a b", "invalid session name")] {
         let mut state = picking(typed);
@@ -215,7 +215,8 @@ fn the_reader_scrolls_and_finds_matches_across_a_wrap_the_latest_first() {
         assert!(shown(keys).contains(part), "{keys:?}: {}", shown(keys));
     }
     let Mode::Read(reader) = reading(&text, "o/error\rnn").mode else { panic!() };
-    let marked = reader.visible().flatten().filter(|piece| piece.1 == reader::Piece::CurrentMatch);
+    let marked =
+        reader.visible().flatten().filter(|piece| piece.1 == reader::StyledPiece::CurrentMatch);
     assert_eq!(Vec::from_iter(marked.map(|piece| piece.0)), ["er", "ror"]);
 }
 
@@ -224,5 +225,5 @@ fn the_cursor_goes_on_into_the_closes_which_can_only_be_read() {
     let mut state = busy();
     assert_eq!(type_keys(&mut state, "Gx"), None);
     assert_eq!(state.notice.as_deref(), Some("local/job has ended"));
-    assert_eq!(type_keys(&mut state, "\r"), Some(Request::Read));
+    assert_eq!(type_keys(&mut state, "\r"), Some(TopRequest::Read));
 }

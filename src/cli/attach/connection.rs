@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::Ending;
-use super::display::Monitor;
+use super::AttachResult;
+use super::display::Display;
 use super::keyboard::{Interrupt, Keyboard};
-use super::notices::{BoxLink, Welcome};
-use super::relay::{Relay, Stop};
+use super::notices::{AttachMessage, BoxLink};
+use super::relay::{Relay, RelayEnd};
 use crate::cli::output::ClosedPipe;
 use crate::client::{Client, ClientError, Outage, Reconnect};
 use crate::os::random_hex;
@@ -20,20 +20,25 @@ const NOTICE_WITHIN: Duration = Duration::from_secs(3);
 const UNATTENDED_BACK_WITHIN: Duration = Duration::from_secs(60);
 
 /// The loop that connects, relays, and reconnects.
-pub struct Link<'a> {
+pub struct Attachment<'a> {
     pub client: &'a Client,
     pub keyboard: &'a mut Keyboard,
-    pub monitor: &'a mut Monitor,
+    pub display: &'a mut Display,
 }
 
-impl Link<'_> {
-    pub async fn follow(&mut self, request: &TerminalRequest, welcome: Welcome) -> Result<Ending> {
+impl Attachment<'_> {
+    pub async fn follow(
+        &mut self,
+        request: &TerminalRequest,
+        attach_message: AttachMessage,
+    ) -> Result<AttachResult> {
         let client = Some(ClientName(random_hex::<16>()));
-        let ending =
-            self.stay_connected(&TerminalRequest { client, ..request.clone() }, welcome).await;
+        let ending = self
+            .stay_connected(&TerminalRequest { client, ..request.clone() }, attach_message)
+            .await;
         self.keyboard.answer = Default::default();
         if !self.keyboard.is_terminal() {
-            std::future::poll_fn(|cx| self.monitor.terminal.poll_flush(cx))
+            std::future::poll_fn(|cx| self.display.terminal.poll_flush(cx))
                 .await
                 .map_err(output_failed)?;
         }
@@ -43,9 +48,9 @@ impl Link<'_> {
     async fn stay_connected(
         &mut self,
         first: &TerminalRequest,
-        welcome: Welcome,
-    ) -> Result<Ending> {
-        let mut position = Position::new(welcome);
+        attach_message: AttachMessage,
+    ) -> Result<AttachResult> {
+        let mut position = ResumePoint::new(attach_message);
         let limit = (!self.keyboard.is_terminal()).then_some(UNATTENDED_BACK_WITHIN);
         let mut reconnect = Reconnect::new(self.client, limit);
         loop {
@@ -62,7 +67,7 @@ impl Link<'_> {
             let connected = self.keyboard.during(connecting).await;
             self.keyboard.is_connecting = false;
             let failure = match connected {
-                Err(interrupt) => match self.heed(interrupt, &mut position) {
+                Err(interrupt) => match self.handle_interrupt(interrupt, &mut position) {
                     Some(ending) => return Ok(ending),
                     None => continue,
                 },
@@ -71,32 +76,36 @@ impl Link<'_> {
                     let mut relay = Relay::new(
                         socket,
                         self.keyboard,
-                        self.monitor,
+                        self.display,
                         &mut position,
                         (request.size, request.pixels),
                     );
                     let stop = relay.run(reconnect.outage.as_ref()).await;
-                    if relay.greeted {
+                    if relay.has_hello {
                         reconnect.note_connected();
                     }
                     match stop {
-                        Stop::Interrupted(interrupt) => match self.heed(interrupt, &mut position) {
-                            Some(ending) => return Ok(ending),
-                            None => continue,
-                        },
-                        Stop::Exit(exit) => return Ok(Ending::Ended(exit, position.hello)),
-                        Stop::OutputFailed(error) => return Err(output_failed(error)),
-                        Stop::InputUnknown => {
+                        RelayEnd::Interrupted(interrupt) => {
+                            match self.handle_interrupt(interrupt, &mut position) {
+                                Some(ending) => return Ok(ending),
+                                None => continue,
+                            }
+                        }
+                        RelayEnd::Exit(exit) => {
+                            return Ok(AttachResult::Ended(exit, position.hello));
+                        }
+                        RelayEnd::OutputFailed(error) => return Err(output_failed(error)),
+                        RelayEnd::InputUnknown => {
                             bail!("the server no longer knows how much of the input it has")
                         }
-                        Stop::Refused(error)
+                        RelayEnd::Refused(error)
                             if error.code == ErrorCode::Detached && self.keyboard.is_terminal() =>
                         {
-                            return Ok(Ending::SentAway(position.hello, error.to_string()));
+                            return Ok(AttachResult::SentAway(position.hello, error.to_string()));
                         }
-                        Stop::Refused(error) => error.into(),
-                        Stop::Restarting => restarting().into(),
-                        Stop::Lost => ClientError::Cut(
+                        RelayEnd::Refused(error) => error.into(),
+                        RelayEnd::Restarting => restarting().into(),
+                        RelayEnd::Lost => ClientError::Cut(
                             format!("the connection to {} was lost", self.client.endpoint).into(),
                         ),
                     }
@@ -114,12 +123,16 @@ impl Link<'_> {
     }
 
     /// `None` if it is over, and the shell is to be resumed.
-    fn heed(&mut self, interrupt: Interrupt, position: &mut Position) -> Option<Ending> {
+    fn handle_interrupt(
+        &mut self,
+        interrupt: Interrupt,
+        position: &mut ResumePoint,
+    ) -> Option<AttachResult> {
         match interrupt {
-            Interrupt::DetachKey => Some(Ending::Detached(position.hello.take())),
-            Interrupt::Signal => Some(Ending::Signalled),
+            Interrupt::DetachKey => Some(AttachResult::Detached(position.hello.take())),
+            Interrupt::Signal => Some(AttachResult::Signalled),
             Interrupt::Paused(pause) => {
-                pause.sit_out(self.monitor);
+                pause.wait_while_stopped(self.display);
                 self.keyboard.measure();
                 None
             }
@@ -138,7 +151,7 @@ impl Link<'_> {
 
     fn announce(&mut self, outage: &mut Outage) {
         let may_interrupt =
-            self.monitor.terminal.is_between_tokens() || outage.elapsed() > NOTICE_WITHIN;
+            self.display.terminal.is_between_tokens() || outage.elapsed() > NOTICE_WITHIN;
         if outage.is_announced || (outage.is_restart && !outage.is_long()) || !may_interrupt {
             return;
         }
@@ -152,21 +165,21 @@ impl Link<'_> {
         } else {
             String::new()
         };
-        self.monitor
+        self.display
             .terminal
             .show_notice(&format!("[boxterm: {what}, reconnecting{way_out}]"), self.keyboard.size);
-        self.monitor.terminal.flush_now();
+        self.display.terminal.flush_now();
         outage.is_announced = true;
     }
 
-    fn request(&self, first: &TerminalRequest, position: &Position) -> TerminalRequest {
+    fn request(&self, first: &TerminalRequest, position: &ResumePoint) -> TerminalRequest {
         let Keyboard { size, pixels, .. } = *self.keyboard;
         let mut request = TerminalRequest { size, pixels, ..first.clone() };
         if let Some(hello) = &position.hello {
             request.shell = Default::default();
             request.resume =
                 Some(Resume { instance: hello.instance.clone(), offset: position.offset });
-            request.repaint = self.monitor.needs_repaint();
+            request.repaint = self.display.needs_repaint();
         }
         request
     }
@@ -183,16 +196,16 @@ fn output_failed(error: std::io::Error) -> anyhow::Error {
 
 /// What is needed to resume on a new connection.
 #[derive(Default)]
-pub struct Position {
+pub struct ResumePoint {
     pub hello: Option<Hello>,
     /// That of the next byte, if it is known.
     pub offset: Option<Offset>,
-    pub welcome: Welcome,
+    pub attach_message: AttachMessage,
     pub box_link: BoxLink,
 }
 
-impl Position {
-    pub fn new(welcome: Welcome) -> Self {
-        Self { welcome, ..Self::default() }
+impl ResumePoint {
+    pub fn new(attach_message: AttachMessage) -> Self {
+        Self { attach_message, ..Self::default() }
     }
 }

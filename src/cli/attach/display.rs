@@ -11,20 +11,20 @@ use crate::protocol::Size;
 use crate::term::Modes;
 
 /// What the terminal shows, on its way from the server, for a view to start from.
-struct Incoming {
+struct IncomingScreen {
     size: Size,
     screen: Vec<u8>,
     len: usize,
 }
 
 /// Where the shell's output goes.
-pub struct Monitor {
+pub struct Display {
     pub terminal: Terminal,
     view: Option<Box<View>>,
-    incoming: Option<Incoming>,
+    incoming: Option<IncomingScreen>,
 }
 
-impl Monitor {
+impl Display {
     pub fn open(is_terminal: bool) -> io::Result<Self> {
         Ok(Self { terminal: Terminal::open(is_terminal)?, view: None, incoming: None })
     }
@@ -63,7 +63,7 @@ impl Monitor {
 
     /// The next `screen_bytes` of output draw what the terminal is showing.
     pub fn begin_view(&mut self, size: Size, screen_bytes: Option<usize>) {
-        self.incoming = screen_bytes.map(|len| Incoming { size, screen: Vec::new(), len });
+        self.incoming = screen_bytes.map(|len| IncomingScreen { size, screen: Vec::new(), len });
         match screen_bytes {
             Some(_) => self.open_view_if_ready(),
             None => self.open_view(size, None),
@@ -71,8 +71,8 @@ impl Monitor {
     }
 
     fn open_view_if_ready(&mut self) {
-        let is_whole = |incoming: &mut Incoming| incoming.screen.len() >= incoming.len;
-        if let Some(Incoming { size, mut screen, .. }) = self.incoming.take_if(is_whole) {
+        let is_whole = |incoming: &mut IncomingScreen| incoming.screen.len() >= incoming.len;
+        if let Some(IncomingScreen { size, mut screen, .. }) = self.incoming.take_if(is_whole) {
             screen.extend(self.terminal.trace_of_notices());
             self.open_view(size, Some(&screen));
         }
@@ -145,7 +145,7 @@ impl Monitor {
     }
 }
 
-impl Drop for Monitor {
+impl Drop for Display {
     fn drop(&mut self) {
         self.end_view(true);
     }

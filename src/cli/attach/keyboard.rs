@@ -9,11 +9,11 @@ use rustix::termios::{LocalModes, tcgetattr};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::detach_key::{DetachKey, KeyWatcher};
-use super::display::Monitor;
-use super::login::Answer;
+use super::display::Display;
+use super::login::LoginAnswer;
 use super::outbox::Outbox;
-use super::stdio::{Port, terminal_size};
-use crate::os::signals::Endings;
+use super::stdio::{StdStream, terminal_size};
+use crate::os::signals::TerminationSignals;
 use crate::protocol::{MAX_FRAME, Pixels, Size};
 use crate::term::CTRL_C;
 
@@ -32,18 +32,18 @@ struct Interactive {
     /// For a second key, inside another session, whose own client would take the first.
     inner: Option<KeyWatcher>,
     resizes: Signal,
-    endings: Endings,
+    endings: TerminationSignals,
     pauses: Pauses,
 }
 
 /// Standard input and the terminal's size, with the input that the server has yet to acknowledge.
 pub struct Keyboard {
     /// `None` at the end of input.
-    port: Option<Port>,
+    port: Option<StdStream>,
     interactive: Option<Interactive>,
     buffer: Vec<u8>,
     pub typed: Outbox,
-    pub answer: Answer,
+    pub answer: LoginAnswer,
     pub size: Option<Size>,
     pub pixels: Pixels,
     /// Nothing typed is going anywhere, so with no detach key, Ctrl-C stands in for it.
@@ -59,12 +59,12 @@ impl Keyboard {
                 watcher: KeyWatcher::new(key),
                 inner: key.other().filter(|_| is_nested).map(KeyWatcher::new),
                 resizes: signal(SignalKind::window_change())?,
-                endings: Endings::catch()?,
+                endings: TerminationSignals::catch()?,
                 pauses: Pauses::catch()?,
             }),
             None => None,
         };
-        let port = Some(Port::open(io::stdin().as_fd(), OFlags::RDONLY)?);
+        let port = Some(StdStream::open(io::stdin().as_fd(), OFlags::RDONLY)?);
         let (buffer, typed) = (vec![0; MAX_FRAME], Outbox::new(interactive.is_some()));
         let (size, pixels) = terminal_size();
         Ok(Self {
@@ -72,7 +72,7 @@ impl Keyboard {
             interactive,
             buffer,
             typed,
-            answer: Answer::default(),
+            answer: LoginAnswer::default(),
             size,
             pixels,
             is_cut_off: false,
@@ -166,8 +166,8 @@ pub enum Pause {
 
 impl Pause {
     /// Returns when we are in the foreground again.
-    pub fn sit_out(self, monitor: &mut Monitor) {
-        monitor.lend(|| {
+    pub fn wait_while_stopped(self, display: &mut Display) {
+        display.lend(|| {
             if self == Self::Asked {
                 let _ = signal_hook::low_level::emulate_default_handler(libc::SIGTSTP);
             }

@@ -7,7 +7,7 @@ const BACKSPACE: u8 = 0x08;
 const DELETE: u8 = 0x7f;
 
 #[derive(Default, PartialEq)]
-enum State {
+enum LoginState {
     #[default]
     Unasked,
     Typing(Vec<u8>),
@@ -19,28 +19,28 @@ enum State {
 
 /// The reply that the user is typing to one of ssh's questions.
 #[derive(Default)]
-pub struct Answer {
-    state: State,
+pub struct LoginAnswer {
+    state: LoginState,
     is_asked: bool,
     finished: Option<String>,
 }
 
-impl Answer {
+impl LoginAnswer {
     pub fn follow(&mut self, prompt: Option<&Prompt>) {
         self.state =
             match (std::mem::take(&mut self.state), prompt.map(|prompt| prompt.wants_answer)) {
-                (State::Typing(typed), Some(true)) => State::Typing(typed),
-                (_, Some(true)) => State::Typing(Vec::new()),
-                (State::Typing(typed), _) if !typed.is_empty() => State::Withdrawn,
-                (State::Withdrawn, _) => State::Withdrawn,
-                (_, Some(false)) => State::Waiting,
-                (_, None) => State::Unasked,
+                (LoginState::Typing(typed), Some(true)) => LoginState::Typing(typed),
+                (_, Some(true)) => LoginState::Typing(Vec::new()),
+                (LoginState::Typing(typed), _) if !typed.is_empty() => LoginState::Withdrawn,
+                (LoginState::Withdrawn, _) => LoginState::Withdrawn,
+                (_, Some(false)) => LoginState::Waiting,
+                (_, None) => LoginState::Unasked,
             };
         self.is_asked = prompt.is_some();
     }
 
     pub fn is_withdrawn(&self) -> bool {
-        self.state == State::Withdrawn
+        self.state == LoginState::Withdrawn
     }
 
     pub fn take_finished(&mut self) -> Option<String> {
@@ -49,7 +49,7 @@ impl Answer {
 
     /// Passes on all that is for the shell.
     pub fn sift(&mut self, input: &[u8], mut pass: impl FnMut(&[u8])) {
-        if self.state == State::Unasked {
+        if self.state == LoginState::Unasked {
             return pass(input);
         }
         for (piece, bytes) in InputPieces(input) {
@@ -67,19 +67,19 @@ impl Answer {
 
     fn press(&mut self, key: u8) {
         match (&mut self.state, key) {
-            (State::Withdrawn, b'\r' | b'\n' | CTRL_C | CTRL_U) => {
-                self.state = if self.is_asked { State::Waiting } else { State::Unasked }
+            (LoginState::Withdrawn, b'\r' | b'\n' | CTRL_C | CTRL_U) => {
+                self.state = if self.is_asked { LoginState::Waiting } else { LoginState::Unasked }
             }
-            (State::Typing(typed), b'\r' | b'\n') => {
+            (LoginState::Typing(typed), b'\r' | b'\n') => {
                 self.finished = Some(String::from_utf8_lossy(typed).into());
-                self.state = State::Waiting;
+                self.state = LoginState::Waiting;
             }
-            (State::Typing(typed), CTRL_C | CTRL_U) => typed.clear(),
+            (LoginState::Typing(typed), CTRL_C | CTRL_U) => typed.clear(),
             // Back to the first byte of the character.
-            (State::Typing(typed), BACKSPACE | DELETE) => {
+            (LoginState::Typing(typed), BACKSPACE | DELETE) => {
                 while let Some(0x80..=0xbf) = typed.pop() {}
             }
-            (State::Typing(typed), _) if typed.len() < MAX_ANSWER => typed.push(key),
+            (LoginState::Typing(typed), _) if typed.len() < MAX_ANSWER => typed.push(key),
             _ => {}
         }
     }
@@ -108,14 +108,14 @@ fn character(csi: &Csi<'_>) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn follow(answer: &mut Answer, wants_answer: Option<bool>) {
+    fn follow(answer: &mut LoginAnswer, wants_answer: Option<bool>) {
         answer.follow(
             wants_answer.map(|wants_answer| Prompt { text: "?".into(), wants_answer }).as_ref(),
         );
     }
 
     /// Returns what the shell gets.
-    fn press(answer: &mut Answer, keys: &str) -> String {
+    fn press(answer: &mut LoginAnswer, keys: &str) -> String {
         let mut passed = Vec::new();
         answer.sift(keys.as_bytes(), |bytes| passed.extend(bytes));
         String::from_utf8(passed).unwrap()
@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn an_answer_can_be_edited_and_pasted_in_any_keyboard_mode() {
-        let mut answer = Answer::default();
+        let mut answer = LoginAnswer::default();
         follow(&mut answer, Some(true));
         let keys = "x\x1b[117;5uaé\x7f\x1b[A\x1b[I\x1b[200~b\x1b[201~\x1b[27;2;67~\x1b[57441;2u\x1b[49:33;2u\x1b[13uagain\r";
         assert_eq!(press(&mut answer, keys), "\x1b[I");
@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn the_rest_of_an_answer_whose_prompt_has_gone_does_not_reach_the_shell() {
-        let mut answer = Answer::default();
+        let mut answer = LoginAnswer::default();
         follow(&mut answer, Some(true));
         press(&mut answer, "sec");
         [Some(false), None].into_iter().for_each(|next| follow(&mut answer, next));

@@ -18,15 +18,15 @@ use std::task::Poll;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use connection::Link;
+use connection::Attachment;
 use detach_key::DetachKey;
-use display::Monitor;
+use display::Display;
 use keyboard::{Interrupt, Keyboard};
 pub use notices::fresh_info;
-use notices::{Farewell, Welcome};
+use notices::{AttachMessage, DetachMessage};
 
 use super::autostart::ensure_server;
-use super::caller::{caller_for_output, with_surroundings};
+use super::caller::{caller_for_output, with_caller_env};
 use super::common_args::ShellArgs;
 use super::context::{Context, variable};
 use super::suggest::{Names, is_unknown_name};
@@ -56,7 +56,7 @@ pub struct Args {
 }
 
 /// Why `attach` left a shell.
-pub enum Ending {
+pub enum AttachResult {
     /// With the session's `hello`, unless the key came first.
     Detached(Option<Hello>),
     /// With why.
@@ -69,25 +69,25 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let Destination { target, link } = args.target.map_or_else(Destination::by_default, Ok)?;
     let client = match &link {
         Some(link) => link.client(&args.shell, context)?,
-        None => with_surroundings(context.client()?.quiet()),
+        None => with_caller_env(context.client()?.quiet()),
     };
     let may_create = !args.no_create && link.is_none();
     let shell = args.shell.into();
-    let (mut keyboard, mut monitor) = open_terminal(args.detach_key, context)?;
+    let (mut keyboard, mut display) = open_terminal(args.detach_key, context)?;
     let mut request = request(target, args.read_only, &client, &keyboard);
     (request.shell, request.create) = (shell, Some(may_create));
     let may_offer = keyboard.is_terminal() && may_create && !args.read_only;
     request.wants_setup = may_offer;
-    let farewell = Farewell { client: &client, context, is_by_link: link.is_some() };
+    let farewell = DetachMessage { client: &client, context, is_by_link: link.is_some() };
     let mut notices = Vec::new();
     loop {
         if may_create {
             ensure_server(context, &client).await?;
         }
-        let mut welcome = Welcome::new(&request, &keyboard, context);
-        welcome.notices.append(&mut notices);
-        let ending = Link { client: &client, keyboard: &mut keyboard, monitor: &mut monitor }
-            .follow(&request, welcome)
+        let mut attach_message = AttachMessage::new(&request, &keyboard, context);
+        attach_message.notices.append(&mut notices);
+        let ending = Attachment { client: &client, keyboard: &mut keyboard, display: &mut display }
+            .follow(&request, attach_message)
             .await;
         let name = &mut request.target.box_name;
         if ending.as_ref().is_err_and(is_unknown_name)
@@ -99,35 +99,38 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
             continue;
         }
         let target = &request.target;
-        if !matches!(ending, Ok(Ending::Ended(Exit { reason: Reason::Exited, .. }, _))) {
-            monitor.end_line();
+        if !matches!(ending, Ok(AttachResult::Ended(Exit { reason: Reason::Exited, .. }, _))) {
+            display.end_line();
         }
         match ending? {
-            Ending::Signalled => return Ok(STATUS_FAILURE),
-            Ending::Detached(hello) => {
+            AttachResult::Signalled => return Ok(STATUS_FAILURE),
+            AttachResult::Detached(hello) => {
                 if let (unsent @ 1.., false) = (keyboard.typed.unsent(), args.read_only) {
-                    monitor.terminal.say(&format!(
+                    display.terminal.print_message(&format!(
                         "[{unsent} bytes of input had not been sent, and were dropped]"
                     ));
                 }
-                monitor.terminal.say(&farewell.words(target, hello).await);
+                display.terminal.print_message(&farewell.words(target, hello).await);
                 return Ok(0);
             }
-            Ending::SentAway(hello, why) => {
-                monitor.terminal.say(&format!("[{why}]\n{}", farewell.words(target, hello).await));
+            AttachResult::SentAway(hello, why) => {
+                display
+                    .terminal
+                    .print_message(&format!("[{why}]\n{}", farewell.words(target, hello).await));
                 return Ok(0);
             }
-            Ending::Ended(exit, _)
-                if exit.reason == Reason::Exited && monitor.terminal.has_skipped =>
+            AttachResult::Ended(exit, _)
+                if exit.reason == Reason::Exited && display.terminal.has_skipped =>
             {
                 bail!("some output was skipped; {}", exit.message)
             }
-            Ending::Ended(exit, _) if exit.reason == Reason::Exited => return Ok(exit.code),
-            Ending::Ended(exit, hello) => {
-                monitor
-                    .terminal
-                    .say(&format!("[{target} ended ({}): {}]", exit.reason, exit.message));
-                if !may_offer || !offer_new_shell(&mut keyboard, &mut monitor).await {
+            AttachResult::Ended(exit, _) if exit.reason == Reason::Exited => return Ok(exit.code),
+            AttachResult::Ended(exit, hello) => {
+                display.terminal.print_message(&format!(
+                    "[{target} ended ({}): {}]",
+                    exit.reason, exit.message
+                ));
+                if !may_offer || !offer_new_shell(&mut keyboard, &mut display).await {
                     return Ok(exit.code);
                 }
                 if let Some(hello) = hello {
@@ -140,28 +143,31 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
 }
 
 /// Attaches for `top`, with no offer or farewell. A session with no instance is started.
-pub async fn visit(session: SessionRef, read_only: bool, context: &Context) -> Result<Ending> {
-    let (client, is_new) =
-        (with_surroundings(context.client()?.quiet()), session.instance.is_none());
+pub async fn attach_from_top(
+    session: SessionRef,
+    read_only: bool,
+    context: &Context,
+) -> Result<AttachResult> {
+    let (client, is_new) = (with_caller_env(context.client()?.quiet()), session.instance.is_none());
     if is_new {
         ensure_server(context, &client).await?;
     }
-    let (mut keyboard, mut monitor) = open_terminal(None, context)?;
+    let (mut keyboard, mut display) = open_terminal(None, context)?;
     let request = TerminalRequest {
         shell: ShellArgs::default().into(),
         create: Some(is_new),
         instance: session.instance,
         ..request(session.target, read_only, &client, &keyboard)
     };
-    let welcome = Welcome::new(&request, &keyboard, context);
-    let ending = Link { client: &client, keyboard: &mut keyboard, monitor: &mut monitor }
-        .follow(&request, welcome)
+    let attach_message = AttachMessage::new(&request, &keyboard, context);
+    let ending = Attachment { client: &client, keyboard: &mut keyboard, display: &mut display }
+        .follow(&request, attach_message)
         .await;
-    monitor.end_line();
+    display.end_line();
     ending
 }
 
-fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Keyboard, Monitor)> {
+fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Keyboard, Display)> {
     let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let configured = || -> Result<DetachKey> {
         // A slip elsewhere in the config must not keep anyone from a shell that is running.
@@ -179,7 +185,7 @@ fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Ke
     // The handlers first, so that no signal finds the terminal raw and nobody to restore it.
     let keyboard =
         Keyboard::open(detach_key, is_nested).context("cannot wait for standard input")?;
-    Ok((keyboard, Monitor::open(is_terminal).context("cannot take over the terminal")?))
+    Ok((keyboard, Display::open(is_terminal).context("cannot take over the terminal")?))
 }
 
 fn request(
@@ -215,14 +221,14 @@ async fn same_setup(
     }
 }
 
-async fn offer_new_shell(keyboard: &mut Keyboard, monitor: &mut Monitor) -> bool {
-    monitor.terminal.say("[Enter: a new shell, q: quit]");
-    monitor.terminal.flush_now();
+async fn offer_new_shell(keyboard: &mut Keyboard, display: &mut Display) -> bool {
+    display.terminal.print_message("[Enter: a new shell, q: quit]");
+    display.terminal.flush_now();
     keyboard.typed.take_all();
     let accepted = std::future::poll_fn(|cx| {
         let interrupted = loop {
             match keyboard.poll(cx) {
-                Poll::Ready(Interrupt::Paused(pause)) => pause.sit_out(monitor),
+                Poll::Ready(Interrupt::Paused(pause)) => pause.wait_while_stopped(display),
                 interrupt => break interrupt.is_ready(),
             }
         };

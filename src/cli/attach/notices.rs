@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::display::Monitor;
+use super::display::Display;
 use super::keyboard::Keyboard;
 use crate::cli::context::Context;
 use crate::cli::job_warning::job_warning;
@@ -19,7 +19,7 @@ const ASKS: &str = "[boxterm: to reconnect] ";
 
 /// The notices to show after the first replay.
 #[derive(Default)]
-pub struct Welcome {
+pub struct AttachMessage {
     /// What the user asked for, and is to be told if they do not get it.
     wants_durable: bool,
     wants_to_type: bool,
@@ -29,7 +29,7 @@ pub struct Welcome {
     pub notices: Vec<String>,
 }
 
-impl Welcome {
+impl AttachMessage {
     pub fn new(request: &TerminalRequest, keyboard: &Keyboard, context: &Context) -> Self {
         let wants_durable = request.shell.durable == Some(true);
         let nested = keyboard
@@ -45,13 +45,13 @@ impl Welcome {
     }
 
     /// Only the first call says anything.
-    pub fn show(&mut self, hello: Option<&mut Hello>, keyboard: &Keyboard, monitor: &mut Monitor) {
+    pub fn show(&mut self, hello: Option<&mut Hello>, keyboard: &Keyboard, display: &mut Display) {
         let Some(hello) = hello.filter(|_| !std::mem::replace(&mut self.is_shown, true)) else {
             return;
         };
         if let Some(close) = hello.previous.take().filter(|close| close.unattended && hello.created)
         {
-            self.show_previous(hello, &close, monitor);
+            self.show_previous(hello, &close, display);
         }
         if self.wants_durable && !hello.durable {
             self.notices
@@ -66,21 +66,21 @@ impl Welcome {
         for notice in self.notices.drain(..).map(|notice| format!("[{notice}]")) {
             // A shell that was running has its cursor where it wants it.
             match hello.created || !keyboard.is_terminal() {
-                true => monitor.terminal.say(&notice),
-                false => monitor.terminal.leave_notice(&notice, keyboard.size),
+                true => display.terminal.print_message(&notice),
+                false => display.terminal.leave_notice(&notice, keyboard.size),
             }
         }
     }
 
-    fn show_previous(&self, hello: &mut Hello, close: &Close, monitor: &mut Monitor) {
+    fn show_previous(&self, hello: &mut Hello, close: &Close, display: &mut Display) {
         let (id, ago) = (&hello.id, short_duration(Timestamp::now().secs_since(close.at)));
         if let Some(text) = hello.previous_screen.take() {
-            monitor.terminal.say(&format!("[the last screen of {id}]"));
-            monitor.terminal.write_own(format!("{}\x1b[0m", text.replace('\n', "\r\n")).as_bytes());
+            display.terminal.print_message(&format!("[the last screen of {id}]"));
+            display.terminal.write_own(format!("{}\x1b[0m", text.replace('\n', "\r\n")).as_bytes());
             let all = format!("boxterm capture {id} --previous --history{}", self.flags);
-            monitor.terminal.say(&format!("[all of it, for 10 minutes: {all}]"));
+            display.terminal.print_message(&format!("[all of it, for 10 minutes: {all}]"));
         }
-        monitor.terminal.say(&format!(
+        display.terminal.print_message(&format!(
             "[the last shell of {id} ended {ago} ago ({}): {}; this is a new one]",
             close.reason, close.message
         ));
@@ -88,14 +88,14 @@ impl Welcome {
 }
 
 /// What is needed to print the message after a detach.
-pub struct Farewell<'a> {
+pub struct DetachMessage<'a> {
     pub client: &'a Client,
     pub context: &'a Context,
     /// The user came by a shared link, and has no other access.
     pub is_by_link: bool,
 }
 
-impl Farewell<'_> {
+impl DetachMessage<'_> {
     pub async fn words(&self, target: &Target, hello: Option<Hello>) -> String {
         let Some(hello) = hello else { return format!("[left before {target} answered]") };
         if self.is_by_link {
@@ -142,40 +142,41 @@ pub struct BoxLink {
 }
 
 impl BoxLink {
-    pub fn hear(&mut self, report: LinkReport, keyboard: &mut Keyboard, monitor: &mut Monitor) {
+    pub fn receive(&mut self, report: LinkReport, keyboard: &mut Keyboard, display: &mut Display) {
         keyboard.answer.follow(report.prompt.as_ref());
         if !keyboard.is_terminal() {
             let last = self.report.as_ref();
             if report.state == LinkState::Down
                 && last.is_none_or(|last| last.state == LinkState::Up)
             {
-                monitor
-                    .terminal
-                    .say(&format!("[boxterm: the link to the box is down: {}]", report.message));
+                display.terminal.print_message(&format!(
+                    "[boxterm: the link to the box is down: {}]",
+                    report.message
+                ));
             }
-            monitor.terminal.has_skipped |= report.skipped > 0;
+            display.terminal.has_skipped |= report.skipped > 0;
         }
         self.report = Some(report);
     }
 
     /// Brings the notice up to date. Call it only while output is live.
-    pub fn show(&mut self, keyboard: &Keyboard, monitor: &mut Monitor) {
+    pub fn show(&mut self, keyboard: &Keyboard, display: &mut Display) {
         let wanted = self.notice(keyboard);
         let is_new = wanted != self.shown;
         if is_new {
-            self.hide(monitor);
+            self.hide(display);
         }
         if std::mem::take(&mut self.is_covered) || is_new {
-            wanted.iter().for_each(|text| monitor.terminal.show_notice(text, keyboard.size));
+            wanted.iter().for_each(|text| display.terminal.show_notice(text, keyboard.size));
             self.shown = wanted;
         }
     }
 
     /// Call it before anything else is drawn.
-    pub fn hide(&mut self, monitor: &mut Monitor) {
+    pub fn hide(&mut self, display: &mut Display) {
         if self.shown.take().is_some() {
-            self.has_overlaid |= monitor.needs_repaint();
-            monitor.clear_notice();
+            self.has_overlaid |= display.needs_repaint();
+            display.clear_notice();
         }
     }
 

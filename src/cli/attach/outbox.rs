@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 
 use crate::protocol::{InputOffset, InputState, MAX_FRAME};
-use crate::term::{KeyReader, Line, LineNotice};
+use crate::term::{KeyReader, LineGuard, LineNotice};
 
 /// A terminal is always read, or the detach key could be stuck behind a paste. So this much can
 /// wait for the server, and the rest is dropped.
@@ -25,9 +25,9 @@ pub struct Outbox {
     /// ignores, and which forgets it once it is sent.
     start: Option<InputOffset>,
     /// `None` for a pipe, whose input is never dropped.
-    line: Option<Line>,
+    line: Option<LineGuard>,
     /// During an outage: how many bytes there were when it began, and the line as it was then.
-    before_outage: Option<(usize, Line)>,
+    before_outage: Option<(usize, LineGuard)>,
 }
 
 impl Outbox {
@@ -36,7 +36,7 @@ impl Outbox {
             bytes: VecDeque::new(),
             sent: 0,
             start: None,
-            line: is_terminal.then(Line::default),
+            line: is_terminal.then(LineGuard::default),
             before_outage: None,
         }
     }
@@ -107,7 +107,7 @@ impl Outbox {
             return if is_count_lost { Err(CountLost) } else { Ok(()) };
         };
         let (kept, before) = match before_outage {
-            _ if is_count_lost => (0, Line::begun()),
+            _ if is_count_lost => (0, LineGuard::begun()),
             Some(before) if is_stale => before,
             _ => return Ok(()),
         };

@@ -9,8 +9,8 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use super::connection::Position;
-use super::display::Monitor;
+use super::connection::ResumePoint;
+use super::display::Display;
 use super::keyboard::{Interrupt, Keyboard};
 use crate::client::{Outage, WebSocket};
 use crate::os::alarm::Alarm;
@@ -32,7 +32,7 @@ const MAX_PIPE_BACKLOG: u64 = 8 << 20;
 const CLOSE_WITHIN: Duration = Duration::from_millis(250);
 
 /// Why the relaying on one connection ended.
-pub enum Stop {
+pub enum RelayEnd {
     Interrupted(Interrupt),
     Exit(Exit),
     Refused(ApiError),
@@ -63,9 +63,9 @@ enum Drawing {
 pub struct Relay<'a> {
     socket: WebSocket,
     keyboard: &'a mut Keyboard,
-    monitor: &'a mut Monitor,
-    position: &'a mut Position,
-    pub greeted: bool,
+    display: &'a mut Display,
+    position: &'a mut ResumePoint,
+    pub has_hello: bool,
     /// A terminal's replay has no offsets to resume from, so it is drawn only once it is whole.
     replay: Option<Vec<Drawing>>,
     told_size: (Option<Size>, Pixels),
@@ -74,7 +74,7 @@ pub struct Relay<'a> {
     unflushed: bool,
     /// Writing failed; what the server sent before that is still read.
     write_failed: bool,
-    heard_at: Instant,
+    received_at: Instant,
     ping_at: Instant,
     alarm: Alarm,
 }
@@ -84,41 +84,41 @@ impl<'a> Relay<'a> {
     pub fn new(
         socket: WebSocket,
         keyboard: &'a mut Keyboard,
-        monitor: &'a mut Monitor,
-        position: &'a mut Position,
+        display: &'a mut Display,
+        position: &'a mut ResumePoint,
         told_size: (Option<Size>, Pixels),
     ) -> Self {
         let now = Instant::now();
         Self {
             socket,
             keyboard,
-            monitor,
+            display,
             position,
-            greeted: false,
+            has_hello: false,
             replay: None,
             told_size,
             acked: None,
             ack_by: None,
             unflushed: false,
             write_failed: false,
-            heard_at: now,
+            received_at: now,
             ping_at: now + HEARTBEAT_INTERVAL,
             alarm: Alarm::default(),
         }
     }
 
     /// `outage` is the one that this connection is to end.
-    pub async fn run(&mut self, outage: Option<&Outage>) -> Stop {
+    pub async fn run(&mut self, outage: Option<&Outage>) -> RelayEnd {
         let stop = std::future::poll_fn(|cx| self.poll(cx, outage)).await;
-        self.position.box_link.hide(self.monitor);
-        let (patience, sends_keys) = match stop {
-            Stop::Lost => return stop,
+        self.position.box_link.hide(self.display);
+        let (limit, sends_keys) = match stop {
+            RelayEnd::Lost => return stop,
             // Keys that are on their way are part of the handover.
-            Stop::Restarting => (Duration::from_secs(3), false),
-            Stop::Interrupted(_) => (CLOSE_WITHIN, true),
+            RelayEnd::Restarting => (Duration::from_secs(3), false),
+            RelayEnd::Interrupted(_) => (CLOSE_WITHIN, true),
             _ => (CLOSE_WITHIN, false),
         };
-        let goodbye = async {
+        let closing = async {
             if sends_keys {
                 std::future::poll_fn(|cx| self.poll_send(cx, Instant::now())).await?;
             }
@@ -126,14 +126,14 @@ impl<'a> Relay<'a> {
             while self.socket.next().await.transpose()?.is_some() {}
             Ok::<_, Error>(())
         };
-        let _ = timeout(patience, goodbye).await;
+        let _ = timeout(limit, closing).await;
         stop
     }
 
-    fn poll(&mut self, cx: &mut Context<'_>, outage: Option<&Outage>) -> Poll<Stop> {
+    fn poll(&mut self, cx: &mut Context<'_>, outage: Option<&Outage>) -> Poll<RelayEnd> {
         let now = Instant::now();
         if let Poll::Ready(interrupt) = self.keyboard.poll(cx) {
-            return Poll::Ready(Stop::Interrupted(interrupt));
+            return Poll::Ready(RelayEnd::Interrupted(interrupt));
         }
         let was_full = self.keyboard.is_full();
         // Keys go before anything is read, and acks after.
@@ -143,13 +143,13 @@ impl<'a> Relay<'a> {
         }
         self.send(cx, now);
         let draw_at = self.draw_view(cx, now);
-        if now >= self.heard_at + DEAD_LINK_AFTER {
-            return Poll::Ready(Stop::Lost);
+        if now >= self.received_at + DEAD_LINK_AFTER {
+            return Poll::Ready(RelayEnd::Lost);
         }
         // A ping or ack that is overdue is waiting for the socket, which will wake us.
         let deadlines =
             [self.ack_by, Some(self.ping_at), draw_at].into_iter().flatten().filter(|&at| at > now);
-        let next = deadlines.fold(self.heard_at + DEAD_LINK_AFTER, Instant::min);
+        let next = deadlines.fold(self.received_at + DEAD_LINK_AFTER, Instant::min);
         if self.alarm.poll_by(cx, next, now).is_ready() || (was_full && !self.keyboard.is_full()) {
             cx.waker().wake_by_ref();
         }
@@ -158,11 +158,11 @@ impl<'a> Relay<'a> {
 
     /// Not before the terminal has taken the last frame, so a slow one is sent fewer.
     fn draw_view(&mut self, cx: &mut Context<'_>, now: Instant) -> Option<Instant> {
-        if !self.monitor.is_viewing() || !self.is_live() || self.monitor.terminal.backlog() > 0 {
+        if !self.display.is_viewing() || !self.is_live() || self.display.terminal.backlog() > 0 {
             return None;
         }
-        let draw_at = self.monitor.draw_view(self.keyboard.size, now);
-        if self.monitor.terminal.backlog() > 0 {
+        let draw_at = self.display.draw_view(self.keyboard.size, now);
+        if self.display.terminal.backlog() > 0 {
             self.position.box_link.note_drawn_over();
             cx.waker().wake_by_ref();
         }
@@ -174,40 +174,40 @@ impl<'a> Relay<'a> {
         cx: &mut Context<'_>,
         outage: Option<&Outage>,
         now: Instant,
-    ) -> Poll<Stop> {
+    ) -> Poll<RelayEnd> {
         while now.elapsed() < DRAW_FOR {
-            self.tell_of_dropped_keys();
+            self.show_dropped_keys();
             if self.is_live() {
-                self.position.box_link.show(self.keyboard, self.monitor);
+                self.position.box_link.show(self.keyboard, self.display);
             }
             let may_queue =
-                !self.keyboard.is_terminal() && self.monitor.terminal.backlog() < MAX_PIPE_BACKLOG;
-            match self.monitor.terminal.poll_flush(cx) {
+                !self.keyboard.is_terminal() && self.display.terminal.backlog() < MAX_PIPE_BACKLOG;
+            match self.display.terminal.poll_flush(cx) {
                 Poll::Ready(Ok(())) => {}
                 Poll::Pending if may_queue => {}
-                Poll::Ready(Err(error)) => return Poll::Ready(Stop::OutputFailed(error)),
+                Poll::Ready(Err(error)) => return Poll::Ready(RelayEnd::OutputFailed(error)),
                 // The silence is our own doing.
                 Poll::Pending => {
-                    self.heard_at = now;
+                    self.received_at = now;
                     return Poll::Pending;
                 }
             }
             let Some(Ok(message)) = ready!(self.socket.poll_next_unpin(cx)) else {
-                return Poll::Ready(Stop::Lost);
+                return Poll::Ready(RelayEnd::Lost);
             };
-            self.heard_at = now;
+            self.received_at = now;
             let stop = match message {
                 Message::Binary(bytes) => {
                     self.draw(Drawing::Output(bytes));
                     None
                 }
-                Message::Text(text) => {
-                    serde_json::from_str(&text).ok().and_then(|message| self.obey(message, outage))
-                }
+                Message::Text(text) => serde_json::from_str(&text)
+                    .ok()
+                    .and_then(|message| self.handle_message(message, outage)),
                 Message::Close(Some(frame)) if frame.code == CloseCode::Restart => {
-                    Some(Stop::Restarting)
+                    Some(RelayEnd::Restarting)
                 }
-                Message::Close(_) => Some(Stop::Lost),
+                Message::Close(_) => Some(RelayEnd::Lost),
                 _ => None,
             };
             if let Some(stop) = stop {
@@ -218,19 +218,23 @@ impl<'a> Relay<'a> {
         Poll::Pending
     }
 
-    fn obey(&mut self, message: ServerMessage, outage: Option<&Outage>) -> Option<Stop> {
+    fn handle_message(
+        &mut self,
+        message: ServerMessage,
+        outage: Option<&Outage>,
+    ) -> Option<RelayEnd> {
         match message {
             ServerMessage::Hello(hello) => {
                 let typed = &mut self.keyboard.typed;
                 let is_stale = |outage: &Outage| !outage.is_restart && outage.is_long();
                 let is_stale = outage.is_some_and(is_stale) && !hello.read_only;
                 if typed.resume(hello.input, is_stale).is_err() {
-                    return Some(Stop::InputUnknown);
+                    return Some(RelayEnd::InputUnknown);
                 }
                 self.begin_replay(hello.resumed, hello.offset);
                 self.draw(Drawing::Hello { fits: hello.fits });
                 self.keyboard.is_cut_off = hello.read_only;
-                (self.greeted, self.position.hello) = (true, Some(*hello));
+                (self.has_hello, self.position.hello) = (true, Some(*hello));
             }
             ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
             ServerMessage::KeysDropped { is_blocked } => {
@@ -238,7 +242,7 @@ impl<'a> Relay<'a> {
                 self.keyboard.typed.tell(notice);
             }
             ServerMessage::Link(report) => {
-                self.position.box_link.hear(report, self.keyboard, self.monitor)
+                self.position.box_link.receive(report, self.keyboard, self.display)
             }
             ServerMessage::View { size, screen_bytes } => {
                 self.draw(Drawing::View { size, screen_bytes })
@@ -249,19 +253,21 @@ impl<'a> Relay<'a> {
             ServerMessage::Ready { offset } => {
                 self.end_replay();
                 (self.position.offset, self.acked) = (Some(offset), None);
-                self.position.welcome.show(
+                self.position.attach_message.show(
                     self.position.hello.as_mut(),
                     self.keyboard,
-                    self.monitor,
+                    self.display,
                 );
             }
             // The replay of a session that has ended has no `ready`.
             ServerMessage::Exit(exit) => {
                 self.end_replay();
-                return Some(Stop::Exit(exit));
+                return Some(RelayEnd::Exit(exit));
             }
-            ServerMessage::Error(error) if error.code != ErrorCode::BadRequest || !self.greeted => {
-                return Some(Stop::Refused(error));
+            ServerMessage::Error(error)
+                if error.code != ErrorCode::BadRequest || !self.has_hello =>
+            {
+                return Some(RelayEnd::Refused(error));
             }
             _ => {}
         }
@@ -283,8 +289,8 @@ impl<'a> Relay<'a> {
             (None, _) => None,
         };
         if let Some(skipped) = skipped {
-            self.monitor.terminal.say(&format!("warning: {skipped}"));
-            self.monitor.terminal.has_skipped = true;
+            self.display.terminal.print_message(&format!("warning: {skipped}"));
+            self.display.terminal.has_skipped = true;
         }
         self.position.offset = first;
     }
@@ -297,34 +303,34 @@ impl<'a> Relay<'a> {
         if let Some(replay) = &mut self.replay {
             return replay.push(drawing);
         }
-        let Self { monitor, position, .. } = self;
-        position.box_link.hide(monitor);
+        let Self { display, position, .. } = self;
+        position.box_link.hide(display);
         match drawing {
-            Drawing::Hello { fits } => monitor.begin_connection(fits),
-            Drawing::Afresh => monitor.start_afresh(),
+            Drawing::Hello { fits } => display.begin_connection(fits),
+            Drawing::Afresh => display.start_afresh(),
             Drawing::Output(bytes) => {
                 position.offset = position.offset.map(|offset| offset + bytes.len() as u64);
-                monitor.show(bytes);
+                display.show(bytes);
             }
-            Drawing::View { size, screen_bytes } => monitor.begin_view(size, screen_bytes),
-            Drawing::Resize(size) => monitor.resize_view(size),
-            Drawing::Raw => monitor.end_view(false),
+            Drawing::View { size, screen_bytes } => display.begin_view(size, screen_bytes),
+            Drawing::Resize(size) => display.resize_view(size),
+            Drawing::Raw => display.end_view(false),
         }
     }
 
     fn is_live(&self) -> bool {
-        self.greeted && self.replay.is_none()
+        self.has_hello && self.replay.is_none()
     }
 
     /// Not during a replay, which would scroll it away.
-    fn tell_of_dropped_keys(&mut self) {
-        self.keyboard.typed.set_reader(KeyReader::of(self.monitor.modes()));
+    fn show_dropped_keys(&mut self) {
+        self.keyboard.typed.set_reader(KeyReader::of(self.display.modes()));
         if self.is_live()
             && !self.position.box_link.is_shown()
-            && self.monitor.terminal.is_between_tokens()
+            && self.display.terminal.is_between_tokens()
             && let Some(notice) = self.keyboard.typed.take_notice()
         {
-            self.monitor.terminal.leave_notice(notice.text(), self.keyboard.size);
+            self.display.terminal.leave_notice(notice.text(), self.keyboard.size);
         }
     }
 
@@ -348,7 +354,7 @@ impl<'a> Relay<'a> {
     fn next_to_send(&mut self, now: Instant) -> Option<Message> {
         let json = |message: ClientMessage| serde_json::to_string(&message).ok().map(Message::text);
         // Until hello we may yet be turned away, and keys sent by then would be lost.
-        if !self.greeted {
+        if !self.has_hello {
             return None;
         }
         let present = (self.keyboard.size, self.keyboard.pixels);
@@ -364,7 +370,7 @@ impl<'a> Relay<'a> {
             .position
             .offset
             .filter(|_| self.is_live())
-            .map(|offset| Offset(offset.0.saturating_sub(self.monitor.terminal.backlog())));
+            .map(|offset| Offset(offset.0.saturating_sub(self.display.terminal.backlog())));
         if let Some(offset) = drawn.filter(|&drawn| self.acked.is_none_or(|acked| drawn > acked)) {
             let is_due = now >= *self.ack_by.get_or_insert(now + ACK_WITHIN);
             if is_due || self.acked.is_none_or(|acked| offset - acked >= ACK_EVERY) {
@@ -374,7 +380,7 @@ impl<'a> Relay<'a> {
         }
         let box_link = &mut self.position.box_link;
         let has_moved_on = self.keyboard.typed.has_moved_on() && !box_link.is_shown();
-        if (has_moved_on && self.monitor.take_overlay()) || box_link.take_repaint(self.keyboard) {
+        if (has_moved_on && self.display.take_overlay()) || box_link.take_repaint(self.keyboard) {
             return json(ClientMessage::Repaint);
         }
         if let Some(text) = self.keyboard.answer.take_finished() {

@@ -23,7 +23,7 @@ const LONE_KEY: usize = 32;
 const LINGER: Duration = Duration::from_millis(4);
 
 /// Standard input or output, by how it can be read or written without blocking.
-pub enum Port {
+pub enum StdStream {
     /// The terminal, opened again for ourselves alone.
     Own(Descriptor),
     /// A pipe, or a terminal that we may not open. It blocks, so it is asked first if it is ready.
@@ -32,7 +32,7 @@ pub enum Port {
     File(OwnedFd),
 }
 
-impl Port {
+impl StdStream {
     pub fn open(fd: BorrowedFd<'_>, access: OFlags) -> io::Result<Self> {
         let flags = access | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let own =
@@ -94,12 +94,12 @@ impl Port {
     }
 
     /// Writes without the runtime, until nothing is taken for `patience`. Returns how much was.
-    pub fn write_within(&self, bytes: &[u8], patience: Duration) -> usize {
+    pub fn write_within(&self, bytes: &[u8], limit: Duration) -> usize {
         // Only our own can be tried without the risk of blocking.
         let mut may_try = matches!(self, Self::Own(_));
         let mut done = 0;
         while done < bytes.len()
-            && (std::mem::take(&mut may_try) || is_ready(self.fd(), PollFlags::OUT, patience))
+            && (std::mem::take(&mut may_try) || is_ready(self.fd(), PollFlags::OUT, limit))
         {
             match rustix::io::write(self.fd(), &bytes[done..]) {
                 Ok(written) => done += written,

@@ -10,8 +10,8 @@ use bytes::{Buf, Bytes};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use rustix::fs::OFlags;
 
-use super::stdio::{Port, terminal_size};
-use crate::cli::output::say;
+use super::stdio::{StdStream, terminal_size};
+use crate::cli::output::print_message;
 use crate::protocol::{Size, printable};
 use crate::term::emulator::{scroll_off, write_default_tabs};
 use crate::term::{CANCEL, Modes, Scanner, Token};
@@ -33,7 +33,7 @@ enum Notice {
 
 /// Dropping it restores the terminal, so that every way out does, a panic too.
 pub struct Terminal {
-    port: Port,
+    port: StdStream,
     is_terminal: bool,
     unwritten: VecDeque<Bytes>,
     /// The length of all of those.
@@ -52,7 +52,7 @@ pub struct Terminal {
 impl Terminal {
     pub fn open(is_terminal: bool) -> io::Result<Self> {
         let mut terminal = Self {
-            port: Port::open(io::stdout().as_fd(), OFlags::WRONLY)?,
+            port: StdStream::open(io::stdout().as_fd(), OFlags::WRONLY)?,
             is_terminal,
             unwritten: VecDeque::new(),
             backlog: 0,
@@ -149,9 +149,9 @@ impl Terminal {
     }
 
     /// Says something on lines of its own. The program's modes should be undone first.
-    pub fn say(&mut self, message: &str) {
+    pub fn print_message(&mut self, message: &str) {
         if !self.is_terminal {
-            return say(message);
+            return print_message(message);
         }
         let start = if std::mem::replace(&mut self.at_line_start, true) { "" } else { "\r\n" };
         let lines: String = message.lines().map(|line| printable(line) + "\r\n").collect();
@@ -176,7 +176,7 @@ impl Terminal {
     /// Shows one line until [`Self::clear_notice`], with the program's modes left as they are.
     pub fn show_notice(&mut self, text: &str, size: Option<Size>) {
         if !self.is_terminal {
-            return say(text);
+            return print_message(text);
         }
         if self.is_overlaid_by_notices() {
             return self.overlay(text, size);

@@ -1,9 +1,9 @@
 use anyhow::Result;
 
-use crate::cli::caller::with_surroundings;
+use crate::cli::caller::with_caller_env;
 use crate::cli::context::Context;
 use crate::cli::offline;
-use crate::cli::output::{print, print_json, say, table};
+use crate::cli::output::{print, print_json, print_message, table};
 use crate::client::{Client, ClientError};
 use crate::protocol::BoxInfo;
 
@@ -17,7 +17,7 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let mut boxes = list(context.client()?, context).await?;
     for BoxInfo { source, detail, .. } in boxes.extract_if(.., |found| found.is_unlisted()) {
-        say(&format!("warning: {source} boxes are not listed: {detail}"));
+        print_message(&format!("warning: {source} boxes are not listed: {detail}"));
     }
     if args.json {
         return print_json(&boxes);
@@ -31,7 +31,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
 
 /// The server's boxes, or with no server those that one would have.
 pub async fn list(client: Client, context: &Context) -> Result<Vec<BoxInfo>> {
-    match with_surroundings(client).boxes().await {
+    match with_caller_env(client).boxes().await {
         Err(ClientError::NoServer { .. } | ClientError::Away(_)) => offline::boxes(context).await,
         listed => Ok(listed?),
     }

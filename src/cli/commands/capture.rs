@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::cli::caller::caller_for_output;
 use crate::cli::common_args::ShellChoice;
 use crate::cli::context::Context;
-use crate::cli::output::{print, print_json, say};
+use crate::cli::output::{print, print_json, print_message};
 use crate::client::{CaptureOptions, Client, ClientError, Reconnect, SessionRef};
 use crate::protocol::{
     Capture, ClientMessage, DEAD_LINK_AFTER, Offset, Resume, ServerMessage, SessionInfo,
@@ -45,7 +45,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     let session = args.shell.resolve(&client).await?;
     let show = |capture: Capture| {
         if capture.truncated {
-            say(
+            print_message(
                 "warning: some of that output has left the buffer; the server's --buffer sets its size",
             );
         }

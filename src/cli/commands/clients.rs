@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use crate::cli::context::Context;
-use crate::cli::output::{print, print_json, say, table};
+use crate::cli::output::{print, print_json, print_message, table};
 use crate::protocol::{ClientInfo, Target, Timestamp, short_duration};
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         return print_json(&clients);
     }
     if clients.is_empty() {
-        say(&format!("{} has no clients", args.target));
+        print_message(&format!("{} has no clients", args.target));
         return Ok(());
     }
     let row = |client: &ClientInfo| {

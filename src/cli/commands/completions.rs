@@ -9,7 +9,7 @@ use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 use crate::cli::args::Cli;
-use crate::cli::common_args::{CompletionsArgs, NameKind, Shell};
+use crate::cli::common_args::{CompletionShell, CompletionsArgs, NameKind};
 use crate::cli::context::Context;
 use crate::cli::output::print;
 use crate::protocol::{BoxName, Target};
@@ -123,7 +123,7 @@ fn without_files(arg: Arg) -> Arg {
     if is_free_text { arg.value_hint(ValueHint::Other) } else { arg }
 }
 
-pub fn script(shell: Shell) -> String {
+pub fn script(shell: CompletionShell) -> String {
     let mut fish = String::new();
     let mut cli = Cli::command();
     // Until then, a command has no arguments.
@@ -141,9 +141,9 @@ pub fn script(shell: Shell) -> String {
         })
     });
     let generator = match shell {
-        Shell::Bash => clap_complete::Shell::Bash,
-        Shell::Zsh => clap_complete::Shell::Zsh,
-        Shell::Fish => clap_complete::Shell::Fish,
+        CompletionShell::Bash => clap_complete::Shell::Bash,
+        CompletionShell::Zsh => clap_complete::Shell::Zsh,
+        CompletionShell::Fish => clap_complete::Shell::Fish,
     };
     let mut bytes = Vec::new();
     clap_complete::generate(generator, &mut cli, "boxterm", &mut bytes);
@@ -151,18 +151,20 @@ pub fn script(shell: Shell) -> String {
     for names in [NameKind::Live, NameKind::Known, NameKind::Boxes, NameKind::Both] {
         let (placeholder, word) = (names.placeholder(), names.word());
         script = match shell {
-            Shell::Bash => script.replace(&placeholder, &format!("$(_boxterm_names {word})")),
-            Shell::Zsh | Shell::Fish => {
+            CompletionShell::Bash => {
+                script.replace(&placeholder, &format!("$(_boxterm_names {word})"))
+            }
+            CompletionShell::Zsh | CompletionShell::Fish => {
                 script.replace(&format!("({placeholder})"), &format!("_boxterm_names {word}"))
             }
         };
     }
     match shell {
-        Shell::Bash => script + BASH,
+        CompletionShell::Bash => script + BASH,
         // An empty action shows a message, which keeps zsh from completing a flag in its place.
-        Shell::Zsh => {
+        CompletionShell::Zsh => {
             script.replacen("#compdef boxterm\n", ZSH, 1).replace(":' \\\n", ":false' \\\n")
         }
-        Shell::Fish => script + &fish,
+        CompletionShell::Fish => script + &fish,
     }
 }

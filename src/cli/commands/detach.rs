@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use crate::cli::context::Context;
 use crate::cli::job_warning::job_warning;
-use crate::cli::output::say;
+use crate::cli::output::print_message;
 use crate::protocol::{Target, counted};
 
 #[derive(clap::Args)]
@@ -17,8 +17,10 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let client = context.client()?;
     let sent = client.detach(&args.target.clone().into(), args.client).await?;
-    say(&format!("detached {} from {}", counted(sent.len(), "client"), args.target));
+    print_message(&format!("detached {} from {}", counted(sent.len(), "client"), args.target));
     let session = client.session(&args.target.into()).await?;
-    job_warning(&session, context).filter(|_| session.clients == 0).inspect(|warning| say(warning));
+    job_warning(&session, context)
+        .filter(|_| session.clients == 0)
+        .inspect(|warning| print_message(warning));
     Ok(())
 }

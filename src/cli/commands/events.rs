@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use crate::cli::context::Context;
-use crate::cli::output::{print, say};
+use crate::cli::output::{print, print_message};
 use crate::client::{ClientError, Reconnect};
 use crate::protocol::{Event, EventKind};
 
@@ -19,7 +19,7 @@ pub async fn run(context: &Context) -> Result<()> {
                 }
             }
             Err(ClientError::Cut(_)) if !client.is_local() || client.endpoint.has_keeper() => {
-                say("warning: the server went away, so events may be missing here")
+                print_message("warning: the server went away, so events may be missing here")
             }
             Err(error) => return Err(error.into()),
         }

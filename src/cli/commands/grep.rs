@@ -4,7 +4,7 @@ use regex::RegexBuilder;
 use serde::Serialize;
 
 use crate::cli::context::Context;
-use crate::cli::output::{complain, print, print_json, say};
+use crate::cli::output::{print, print_error, print_json, print_message};
 use crate::cli::suggest::sessions_in;
 use crate::client::{CaptureOptions, SessionRef};
 use crate::protocol::{ErrorCode, Instance, SessionInfo, State, counted, printable};
@@ -59,7 +59,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
             }
             captured => captured.with_context(|| format!("cannot search {}", info.id)),
         };
-        let Ok(capture) = capture.inspect_err(complain) else {
+        let Ok(capture) = capture.inspect_err(print_error) else {
             has_failed = true;
             continue;
         };
@@ -81,7 +81,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         }
     }
     if cut > 0 {
-        say(&format!(
+        print_message(&format!(
             "warning: the oldest output of {} has left its buffer, and was not searched",
             counted(cut, "session")
         ));

@@ -2,7 +2,7 @@ use anyhow::{Result, bail};
 use futures_util::StreamExt;
 
 use crate::cli::context::Context;
-use crate::cli::output::{complain, say};
+use crate::cli::output::{print_error, print_message};
 use crate::cli::suggest::{Names, is_unknown_name, with_suggestions};
 use crate::protocol::{SessionInfo, Target};
 
@@ -35,7 +35,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let mut status = 0;
     while let Some(result) = results.next().await {
         if let Err(error) = result {
-            complain(&error);
+            print_error(&error);
             status = 1;
         }
     }
@@ -46,7 +46,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
 pub fn check_hung_up(ended: &SessionInfo) -> Result<()> {
     match ended.close.as_ref().filter(|close| close.left_running) {
         Some(close) if ended.link.is_some() => {
-            say(&format!("warning: {}: {}", ended.id, close.message));
+            print_message(&format!("warning: {}: {}", ended.id, close.message));
             Ok(())
         }
         Some(close) => bail!("{}: {}", ended.id, close.message),

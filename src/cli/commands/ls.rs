@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::cli::context::Context;
 use crate::cli::offline;
-use crate::cli::output::{print, print_json, say, table};
+use crate::cli::output::{print, print_json, print_message, table};
 use crate::cli::suggest::{corrected, other_boxes, sessions_in};
 use crate::client::ClientError;
 use crate::protocol::{
@@ -38,13 +38,13 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         Err(error @ (ClientError::NoServer { .. } | ClientError::Away(_))) => {
             let is_away = matches!(error, ClientError::Away(_));
             if !matches!(error, ClientError::NoServer { stale: false, .. }) {
-                say(&error.to_string());
+                print_message(&error.to_string());
             }
             let mut stored = offline::sessions(context, is_away)?;
             if is_away {
-                say("sessions are listed as they were when they started");
+                print_message("sessions are listed as they were when they started");
             } else if stored.iter().any(|info| info.close.is_none()) {
-                say(
+                print_message(
                     "no server is running; the next picks up these durable shells, and `boxterm attach` starts one",
                 );
             }
@@ -64,7 +64,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
             Some(name) => other_boxes(&client, name, |meant| corrected("ls", name, meant)).await,
             None => String::new(),
         };
-        say(&format!("no live sessions{hints}"));
+        print_message(&format!("no live sessions{hints}"));
     }
     let tables = [
         (!live.is_empty()).then(|| live_table(&live)),
@@ -72,7 +72,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     ];
     print(tables.into_iter().flatten().collect::<Vec<_>>().join("\n"))?;
     for info in live.iter().filter(|info| !info.link_message.is_empty()) {
-        say(&format!("the link of {} is down: {}", info.id, info.link_message));
+        print_message(&format!("the link of {} is down: {}", info.id, info.link_message));
     }
     Ok(())
 }

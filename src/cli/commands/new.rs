@@ -1,10 +1,10 @@
 use anyhow::Result;
 
 use crate::cli::autostart::ensure_server;
-use crate::cli::caller::{caller, with_surroundings};
+use crate::cli::caller::{caller, with_caller_env};
 use crate::cli::common_args::ShellArgs;
 use crate::cli::context::Context;
-use crate::cli::output::{print, print_json, say};
+use crate::cli::output::{print, print_json, print_message};
 use crate::protocol::{NewSession, Size, Target, printable};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
-    let client = with_surroundings(context.client()?);
+    let client = with_caller_env(context.client()?);
     ensure_server(context, &client).await?;
     let new = NewSession {
         box_name: args.target.box_name,
@@ -33,6 +33,6 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         caller: caller(&client),
     };
     let info = client.create(&new).await?;
-    info.warning.iter().for_each(|warning| say(&format!("warning: {warning}")));
+    info.warning.iter().for_each(|warning| print_message(&format!("warning: {warning}")));
     if args.json { print_json(&info) } else { print(printable(&info.id) + "\n") }
 }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 
 use crate::cli::context::Context;
-use crate::cli::output::{print, print_json, say, table};
+use crate::cli::output::{print, print_json, print_message, table};
 use crate::protocol::{RecordingInfo, short_duration};
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         return print_json(&all);
     }
     if all.is_empty() {
-        say("no recordings; --record makes one");
+        print_message("no recordings; --record makes one");
         return Ok(());
     }
     let row = |info: &RecordingInfo| {

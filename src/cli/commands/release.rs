@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::kill::check_hung_up;
 use crate::cli::context::Context;
-use crate::cli::output::say;
+use crate::cli::output::print_message;
 use crate::cli::suggest::{corrected, other_boxes};
 use crate::client::ClientError;
 
@@ -22,14 +22,14 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         Ok(ended) if ended.is_empty() => {
             let hints = other_boxes(&client, name, |meant| corrected("release", name, meant)).await;
             if !hints.is_empty() {
-                say(&format!("{name} has no sessions{hints}"));
+                print_message(&format!("{name} has no sessions{hints}"));
             }
             Ok(())
         }
         // A wrapper goes on to stop the box, so this is no failure.
         Ok(ended) => {
             let left = ended.iter().filter_map(|session| check_hung_up(session).err());
-            left.for_each(|left| say(&format!("warning: {left}")));
+            left.for_each(|left| print_message(&format!("warning: {left}")));
             Ok(())
         }
         Err(ClientError::NoServer { .. }) => Ok(()),

@@ -1,7 +1,7 @@
 use anyhow::{Context as _, Result, bail};
 
 use crate::cli::context::Context;
-use crate::cli::output::say;
+use crate::cli::output::print_message;
 
 pub async fn run(context: &Context) -> Result<()> {
     let client = context.client()?;
@@ -11,6 +11,9 @@ pub async fn run(context: &Context) -> Result<()> {
     if after.restarts == before.restarts {
         bail!(after.restart_error.unwrap_or_else(|| "the server was not restarted".into()));
     }
-    say(&format!("restarted as boxterm {}; sessions kept: {}", after.version, after.sessions));
+    print_message(&format!(
+        "restarted as boxterm {}; sessions kept: {}",
+        after.version, after.sessions
+    ));
     Ok(())
 }

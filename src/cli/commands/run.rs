@@ -11,10 +11,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::cli::autostart::ensure_server;
-use crate::cli::caller::{caller, with_surroundings};
+use crate::cli::caller::{caller, with_caller_env};
 use crate::cli::common_args::ShellArgs;
 use crate::cli::context::Context;
-use crate::cli::output::{print, print_json, say};
+use crate::cli::output::{print, print_json, print_message};
 use crate::client::{Client, ClientError, Lines, Outage, Reconnect, SessionRef};
 use crate::os::random_hex;
 use crate::protocol::{
@@ -61,7 +61,7 @@ struct Report {
 pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let mut shell = ShellOptions::from(args.shell);
     let body = read_script(&std::mem::take(&mut shell.cmd), args.stdin)?;
-    let client = with_surroundings(context.client()?);
+    let client = with_caller_env(context.client()?);
     ensure_server(context, &client).await?;
     // It would take the input for part of the script, and run it.
     let is_too_old = args.stdin && client.server().await?.api < API_LEVEL_WITH_RUN_INPUT;
@@ -74,7 +74,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     );
     let (target, caller) = (args.target.clone(), caller(&client));
     let request = TerminalRequest { shell, caller, ack: true, ..TerminalRequest::new(target) };
-    let (call, mut output) = (Call::new(client, request, body, args.timeout), Vec::new());
+    let (call, mut output) = (RunCall::new(client, request, body, args.timeout), Vec::new());
     let take = async |bytes: Vec<u8>| match args.json {
         true => Ok(output.write_all(&bytes)?),
         // On a thread of its own, so that Ctrl-C is heard while a reader pauses.
@@ -93,12 +93,16 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         Err(status) => return Ok(status),
     };
     if let Some(message) = &end.message {
-        say(&format!("{}{}: {message}", if end.failed { "error: " } else { "" }, args.target));
+        print_message(&format!(
+            "{}{}: {message}",
+            if end.failed { "error: " } else { "" },
+            args.target
+        ));
     }
     let status = end.status;
     if args.json {
         let output = String::from_utf8(output).unwrap_or_else(|error| {
-            say("warning: some of the output is not UTF-8, and stands as U+FFFD; without --json it is exact");
+            print_message("warning: some of the output is not UTF-8, and stands as U+FFFD; without --json it is exact");
             String::from_utf8_lossy(error.as_bytes()).into()
         });
         print_json(&Report { output, end })?;
@@ -107,7 +111,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
 }
 
 /// Each interrupts the command. Returns our exit status, once we are to stop waiting for it.
-async fn pass_on_signals(call: &Call) -> Result<u8> {
+async fn pass_on_signals(call: &RunCall) -> Result<u8> {
     let [interrupt, terminate] = [SignalKind::interrupt(), SignalKind::terminate()];
     let (mut interrupts, mut terminations) = (signal(interrupt)?, signal(terminate)?);
     let mut is_first = true;
@@ -118,7 +122,7 @@ async fn pass_on_signals(call: &Call) -> Result<u8> {
         };
         let is_passed_on = call.interrupt().await;
         if !is_passed_on || kind == terminate || !std::mem::take(&mut is_first) {
-            say("the command may still be running in the shell");
+            print_message("the command may still be running in the shell");
             return Ok(128 + kind.as_raw_value() as u8);
         }
     }
@@ -161,7 +165,7 @@ fn as_word(word: &str) -> String {
 /// Reads one byte past `limit`, if there is one.
 fn read_all(what: &str, limit: usize) -> Result<Vec<u8>> {
     if stdin().is_terminal() {
-        say(&format!("reading {what} from this terminal, up to Ctrl-D"));
+        print_message(&format!("reading {what} from this terminal, up to Ctrl-D"));
     }
     let mut bytes = Vec::new();
     let read = stdin().take(limit as u64 + 1).read_to_end(&mut bytes);
@@ -189,7 +193,7 @@ fn warn_if_input_comes() {
     let warn = || {
         let has_some = rustix::io::ioctl_fionread(stdin()).is_ok_and(|len| len > 0);
         if has_some {
-            say("warning: standard input is not used; --stdin gives it to the command");
+            print_message("warning: standard input is not used; --stdin gives it to the command");
         }
         has_some
     };
@@ -201,7 +205,7 @@ fn warn_if_input_comes() {
 }
 
 /// One run, as the `run` command follows it.
-pub struct Call {
+pub struct RunCall {
     client: Client,
     request: TerminalRequest,
     id: RunId,
@@ -214,24 +218,24 @@ pub struct Call {
 
 /// How far a call has got.
 #[derive(Default)]
-struct Progress {
+struct CallProgress {
     /// `None` until the command has begun.
     offset: Option<Offset>,
     /// A request was cut off, and may have been carried out.
     is_in_doubt: bool,
     /// By the wall clock, which goes on while this machine sleeps.
-    heard_at: Option<SystemTime>,
+    received_at: Option<SystemTime>,
 }
 
-impl Progress {
+impl CallProgress {
     /// True if to send the script again might run it twice, as after this machine has slept.
     fn may_be_forgotten(&self) -> bool {
-        let silence = self.heard_at.and_then(|at| at.elapsed().ok());
+        let silence = self.received_at.and_then(|at| at.elapsed().ok());
         self.offset.is_none() && silence.is_some_and(|silence| silence > BACK_WITHIN)
     }
 }
 
-impl Call {
+impl RunCall {
     pub fn new(
         client: Client,
         request: TerminalRequest,
@@ -249,7 +253,7 @@ impl Call {
 
     /// Gives the output to `take`, each byte once.
     pub async fn follow(&self, mut take: impl AsyncFnMut(Vec<u8>) -> Result<()>) -> Result<RunEnd> {
-        let mut progress = Progress::default();
+        let mut progress = CallProgress::default();
         let mut reconnect = Reconnect::new(&self.client, Some(BACK_WITHIN));
         loop {
             let failure = match self.follow_once(&mut progress, &mut reconnect, &mut take).await {
@@ -294,34 +298,34 @@ impl Call {
 
     async fn follow_once(
         &self,
-        progress: &mut Progress,
+        progress: &mut CallProgress,
         reconnect: &mut Reconnect<'_>,
         take: &mut impl AsyncFnMut(Vec<u8>) -> Result<()>,
     ) -> Result<RunEnd> {
-        let mut lines = self.patiently(2 * DEAD_LINK_AFTER, self.connect(progress)).await?;
+        let mut lines = self.within(2 * DEAD_LINK_AFTER, self.connect(progress)).await?;
         let (mut acked, mut window) = (progress.offset.unwrap_or_default(), u64::MAX);
         loop {
-            let Some(line) = self.patiently(DEAD_LINK_AFTER, lines.next_line()).await? else {
+            let Some(line) = self.within(DEAD_LINK_AFTER, lines.next_line()).await? else {
                 bail!(ClientError::Cut("the server went away".to_owned().into()))
             };
-            progress.heard_at = Some(SystemTime::now());
+            progress.received_at = Some(SystemTime::now());
             reconnect.note_connected();
             match serde_json::from_slice(&line)? {
                 RunMessage::Accepted { instance, created, ack_every, warning, .. } => {
                     window = ack_every;
                     if self.instance.set(instance).is_ok() {
-                        self.tell_of_start(created || progress.is_in_doubt, warning);
+                        self.warn_of_start(created || progress.is_in_doubt, warning);
                     }
                 }
                 RunMessage::Waiting { message, .. } => {
-                    say(&format!("waiting for {}: {message}", self.request.target))
+                    print_message(&format!("waiting for {}: {message}", self.request.target))
                 }
                 RunMessage::Started { offset } => (progress.offset, acked) = (Some(offset), offset),
                 RunMessage::Output { data, offset } => {
                     take(data.into_bytes()?).await?;
                     progress.offset = Some(offset);
                     if offset >= acked + window {
-                        self.patiently(
+                        self.within(
                             DEAD_LINK_AFTER,
                             self.client.ack_run(&self.session(), &self.id, offset),
                         )
@@ -336,7 +340,7 @@ impl Call {
         }
     }
 
-    async fn connect(&self, progress: &Progress) -> Result<Lines, ClientError> {
+    async fn connect(&self, progress: &CallProgress) -> Result<Lines, ClientError> {
         if let Some(offset) = progress.offset {
             return self.client.follow_run(&self.session(), &self.id, offset).await;
         }
@@ -349,7 +353,7 @@ impl Call {
     }
 
     /// Waits for the server up to `limit`, and not long past the timeout.
-    async fn patiently<T>(
+    async fn within<T>(
         &self,
         limit: Duration,
         work: impl Future<Output = Result<T, ClientError>>,
@@ -363,12 +367,12 @@ impl Call {
             .map_err(|_| silent())?
     }
 
-    fn tell_of_start(&self, is_new: bool, warning: Option<String>) {
-        warning.iter().for_each(|warning| say(&format!("warning: {warning}")));
+    fn warn_of_start(&self, is_new: bool, warning: Option<String>) {
+        warning.iter().for_each(|warning| print_message(&format!("warning: {warning}")));
         let shell = &self.request.shell;
         let given = [("--cwd", shell.cwd.is_some()), ("--env", !shell.env.is_empty())];
         for (flag, _) in given.iter().filter(|(_, is_given)| *is_given && !is_new) {
-            say(&format!(
+            print_message(&format!(
                 "warning: {} was running already, so {flag} was not applied",
                 self.request.target
             ));

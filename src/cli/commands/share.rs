@@ -3,7 +3,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::cli::context::Context;
-use crate::cli::output::{expiry, print, print_json, say, table};
+use crate::cli::output::{expiry, print, print_json, print_message, table};
 use crate::client::Client;
 use crate::protocol::{LinkInfo, ShareRequest, Target, parse_ttl, printable};
 
@@ -34,7 +34,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     match (&args.revoke, &args.target) {
         (Some(id), _) => {
             let link = client.revoke_link(id).await?;
-            say(&format!("revoked the link to {}/{}", link.box_name, link.session));
+            print_message(&format!("revoked the link to {}/{}", link.box_name, link.session));
             if args.json { print_json(&link) } else { Ok(()) }
         }
         (None, Some(target)) if !args.list => add(target, &args, &client).await,
@@ -50,7 +50,7 @@ async fn add(target: &Target, args: &Args, client: &Client) -> Result<()> {
         return print_json(&share);
     }
     let may = if args.read_only { "watch" } else { "type into" };
-    say(&format!("anyone with this link can {may} {target} until {}", share.expires_at));
+    print_message(&format!("anyone with this link can {may} {target} until {}", share.expires_at));
     print(printable(&share.url) + "\n")
 }
 
@@ -64,7 +64,7 @@ async fn list(args: &Args, client: &Client) -> Result<()> {
         return print_json(&links);
     }
     if links.is_empty() {
-        say("no links are open");
+        print_message("no links are open");
         return Ok(());
     }
     let row = |link: &LinkInfo| {

@@ -5,13 +5,13 @@ use anyhow::Result;
 use crate::cli::autostart::start_server;
 use crate::cli::context::Context;
 use crate::cli::offline;
-use crate::cli::output::say;
+use crate::cli::output::print_message;
 use crate::client::{Client, ClientError};
 use crate::protocol::{LinkState, SessionInfo, counted};
 
 /// How long a server that is started only to end durable shells gets to reach their boxes.
 const LINKS_WITHIN: Duration = Duration::from_secs(10);
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_EVERY: Duration = Duration::from_millis(50);
 
 pub async fn run(context: &Context) -> Result<()> {
     let client = context.client()?;
@@ -21,7 +21,7 @@ pub async fn run(context: &Context) -> Result<()> {
     };
     let server = match client.stop().await {
         Err(ClientError::NoServer { socket, .. }) if in_boxes().is_empty() => {
-            say(&format!("no server is running on {}", socket.display()));
+            print_message(&format!("no server is running on {}", socket.display()));
             return Ok(());
         }
         // It takes a server to end each kind of shell, and to record why.
@@ -34,9 +34,11 @@ pub async fn run(context: &Context) -> Result<()> {
     };
     let ended =
         server.stopped_sessions.map(|count| format!(", and ended {}", counted(count, "shell")));
-    say(&format!("stopped the server{}", ended.unwrap_or_default()));
+    print_message(&format!("stopped the server{}", ended.unwrap_or_default()));
     for SessionInfo { id, .. } in in_boxes() {
-        say(&format!("warning: the box of {id} cannot be reached; the next server hangs it up"));
+        print_message(&format!(
+            "warning: the box of {id} cannot be reached; the next server hangs it up"
+        ));
     }
     Ok(())
 }
@@ -51,6 +53,6 @@ async fn await_links(client: &Client, in_boxes: impl Fn() -> Vec<SessionInfo>) -
         if in_boxes().iter().all(is_reached) || Instant::now() > give_up_at {
             return Ok(());
         }
-        tokio::time::sleep(LOOK_EVERY).await;
+        tokio::time::sleep(POLL_EVERY).await;
     }
 }

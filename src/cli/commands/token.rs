@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use crate::cli::common_args::examples;
 use crate::cli::context::Context;
-use crate::cli::output::{expiry, print, print_json, say, table};
+use crate::cli::output::{expiry, print, print_json, print_message, table};
 use crate::client::Client;
 use crate::protocol::{LOCAL_BOX, NewToken, TokenInfo, parse_ttl, printable};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum TokenCommand {
     /// Make a token, and print it this once
     ///
     /// In a glob, * stands for any text. A glob matches configured boxes, or with a kind, as in
@@ -53,13 +53,13 @@ pub struct AddArgs {
     json: bool,
 }
 
-pub async fn run(command: Command, context: &Context) -> Result<()> {
+pub async fn run(command: TokenCommand, context: &Context) -> Result<()> {
     let client = context.client()?;
     match command {
-        Command::Add(args) => add(args, &client).await,
-        Command::Ls { json } => list(json, &client).await,
-        Command::Revoke { name } => {
-            say(&format!(
+        TokenCommand::Add(args) => add(args, &client).await,
+        TokenCommand::Ls { json } => list(json, &client).await,
+        TokenCommand::Revoke { name } => {
+            print_message(&format!(
                 "revoked the token {}, and its links",
                 client.revoke_token(&name).await?.name
             ));
@@ -78,17 +78,21 @@ async fn add(
     );
     let info = client.add_token(&NewToken { name, boxes, read_only, ttl }).await?;
     if !read_only && info.boxes.iter().any(|glob| glob == LOCAL_BOX) {
-        say(
+        print_message(
             "warning: `local` is everything: its shell can read the server's own token, and reach every box",
         );
     }
     if !is_listening {
-        say("warning: tokens are for TCP, and this server has no --listen");
+        print_message("warning: tokens are for TCP, and this server has no --listen");
     }
     if json {
         return print_json(&info);
     }
-    say(&format!("the token {}, for {}; it is not shown again", info.name, info.boxes.join(" ")));
+    print_message(&format!(
+        "the token {}, for {}; it is not shown again",
+        info.name,
+        info.boxes.join(" ")
+    ));
     print(printable(&info.token.unwrap_or_default()) + "\n")
 }
 
@@ -98,7 +102,7 @@ async fn list(json: bool, client: &Client) -> Result<()> {
         return print_json(&tokens);
     }
     if tokens.is_empty() {
-        say("no named tokens");
+        print_message("no named tokens");
         return Ok(());
     }
     let row = |token: &TokenInfo| {

@@ -5,12 +5,12 @@ use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 
 use super::boxes;
-use crate::cli::attach::{self, Ending, fresh_info};
+use crate::cli::attach::{self, AttachResult, fresh_info};
 use crate::cli::context::Context;
 use crate::cli::job_warning::job_warning;
 use crate::cli::offline;
 use crate::protocol::hinted;
-use crate::tui::{Outcome, Top};
+use crate::tui::{Top, TopResult};
 
 pub async fn run(context: &Context) -> Result<()> {
     ensure!(
@@ -32,14 +32,14 @@ pub async fn run(context: &Context) -> Result<()> {
     let mut top = Top::new(&client, &list_boxes, &stored_closes);
     loop {
         let (session, read_only) = match top.run().await? {
-            Outcome::Attach { session, read_only } => (session, read_only),
-            Outcome::Start(target) => (target.into(), false),
-            Outcome::Quit => return Ok(()),
+            TopResult::Attach { session, read_only } => (session, read_only),
+            TopResult::Start(target) => (target.into(), false),
+            TopResult::Quit => return Ok(()),
         };
         let id = session.target.clone();
-        top.notify(match attach::visit(session, read_only, context).await {
-            Ok(Ending::Signalled) => return Ok(()),
-            Ok(Ending::Detached(hello)) => {
+        top.notify(match attach::attach_from_top(session, read_only, context).await {
+            Ok(AttachResult::Signalled) => return Ok(()),
+            Ok(AttachResult::Detached(hello)) => {
                 let info =
                     OptionFuture::from(hello.as_ref().map(|hello| fresh_info(&client, &id, hello)))
                         .await;
@@ -50,8 +50,8 @@ pub async fn run(context: &Context) -> Result<()> {
                     None => format!("detached from {id}"),
                 }
             }
-            Ok(Ending::SentAway(_, why)) => format!("{id}: {why}"),
-            Ok(Ending::Ended(exit, _)) => format!("{id} ended: {}", exit.message),
+            Ok(AttachResult::SentAway(_, why)) => format!("{id}: {why}"),
+            Ok(AttachResult::Ended(exit, _)) => format!("{id} ended: {}", exit.message),
             Err(error) => format!("{error:#}"),
         });
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::cli::common_args::ShellChoice;
 use crate::cli::context::Context;
-use crate::cli::output::{print_json, say};
+use crate::cli::output::{print_json, print_message};
 use crate::client::{Client, Reconnect, SessionRef, WaitOptions};
 use crate::protocol::{
     Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport, Waited, parse_duration,
@@ -63,7 +63,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
             (close.status(), format!("{target} ended ({}): {}", close.reason, close.message))
         }
     };
-    say(&why);
+    print_message(&why);
     Ok(status)
 }
 
@@ -87,7 +87,7 @@ async fn wait(args: &Args, context: &Context) -> Result<WaitReport> {
             waited => {
                 let waited = waited?;
                 if waited.truncated && !is_told {
-                    say(START_IS_GONE);
+                    print_message(START_IS_GONE);
                 }
                 return Ok(found.filter(|_| waited.result != Waited::Timeout).unwrap_or(waited));
             }
@@ -115,5 +115,5 @@ async fn warn_if_gone(client: &Client, info: &SessionInfo, since: Option<Offset>
     let look = WaitOptions { since, timeout: Some(Duration::ZERO), ..WaitOptions::default() };
     let is_gone = since.is_some_and(|since| since < surely_kept)
         && client.wait(&info.into(), look).await.is_ok_and(|report| report.truncated);
-    is_gone.then(|| say(START_IS_GONE)).is_some()
+    is_gone.then(|| print_message(START_IS_GONE)).is_some()
 }

@@ -33,13 +33,13 @@ pub enum Slot {
 }
 
 #[derive(Clone, Copy)]
-struct State {
+struct CellState {
     extent: usize,
     len: usize,
     checksum: u32,
 }
 
-impl State {
+impl CellState {
     fn unpack(word: u64) -> Self {
         let (extent, len) = ((word >> 63) as usize, (word >> 32) as usize & MAX_LEN);
         Self { extent, len, checksum: word as u32 }
@@ -51,7 +51,7 @@ impl State {
 }
 
 #[derive(Clone, Copy)]
-struct Extent {
+struct CellExtent {
     offset: usize,
     len: usize,
 }
@@ -74,7 +74,7 @@ impl Cell {
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {
-        let State { extent, len, checksum } = self.state();
+        let CellState { extent, len, checksum } = self.state();
         let mut bytes = Vec::new();
         if let Some(extent) = self.extent(extent).filter(|extent| len <= extent.len) {
             bytes.resize(len, 0);
@@ -100,7 +100,7 @@ impl Cell {
     /// Makes its content the `parts`, one after another.
     pub fn replace(&mut self, parts: &[&[u8]]) {
         let old = self.state();
-        let empty = State { extent: 1 - old.extent, len: 0, checksum: 0 };
+        let empty = CellState { extent: 1 - old.extent, len: 0, checksum: 0 };
         if let Err(error) = self.reserve(empty.extent, parts.iter().map(|part| part.len()).sum()) {
             return self.memory.spoil(&error);
         }
@@ -116,7 +116,7 @@ impl Cell {
         self.write(self.state(), parts)
     }
 
-    fn write(&mut self, mut state: State, parts: &[&[u8]]) -> bool {
+    fn write(&mut self, mut state: CellState, parts: &[&[u8]]) -> bool {
         let len = state.len + parts.iter().map(|part| part.len()).sum::<usize>();
         let Some(extent) = self.extent(state.extent).filter(|extent| len <= extent.len) else {
             return false;
@@ -158,7 +158,8 @@ impl Cell {
     #[cfg(target_os = "linux")]
     fn free_pages(&self, index: usize) {
         use rustix::fs::{FallocateFlags, fallocate};
-        if let (Some(fd), Some(Extent { offset, len })) = (&self.memory.fd, self.extent(index)) {
+        if let (Some(fd), Some(CellExtent { offset, len })) = (&self.memory.fd, self.extent(index))
+        {
             let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
             let _ = fallocate(fd, flags, offset as u64, len as u64);
         }
@@ -176,16 +177,16 @@ impl Cell {
         self.first_word() + 1 + 2 * index
     }
 
-    fn state(&self) -> State {
-        State::unpack(self.memory.word(self.first_word()).load(Relaxed))
+    fn state(&self) -> CellState {
+        CellState::unpack(self.memory.word(self.first_word()).load(Relaxed))
     }
 
     /// `None` if there is none yet, or it is not where a cell can be.
-    fn extent(&self, index: usize) -> Option<Extent> {
+    fn extent(&self, index: usize) -> Option<CellExtent> {
         let word = |index| self.memory.word(index).load(Relaxed) as usize;
         let (offset, len) = (word(self.extent_word(index)), word(self.extent_word(index) + 1));
         let is_inside =
             offset >= self.memory.cells_start() && offset.checked_add(len)? <= self.map.len();
-        is_inside.then_some(Extent { offset, len })
+        is_inside.then_some(CellExtent { offset, len })
     }
 }

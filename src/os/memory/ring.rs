@@ -31,10 +31,10 @@ pub struct Ring {
     /// Shared by the ring and its views that have this `start`.
     lease: Arc<()>,
     /// `None` in a view.
-    writer: Option<Writer>,
+    writer: Option<RingWriter>,
 }
 
-struct Writer {
+struct RingWriter {
     /// How many bytes have been read into the window.
     uncommitted: usize,
     /// Earlier starts that a view may still have, oldest first.
@@ -80,7 +80,7 @@ impl Ring {
 
     fn with_range(memory: &Arc<Memory>, Range { start, end }: Range<u64>) -> Self {
         assert!(!memory.is_ring_taken.swap(true, Ordering::Relaxed), "a memory has one ring");
-        let writer = Some(Writer { uncommitted: 0, leases: Vec::new() });
+        let writer = Some(RingWriter { uncommitted: 0, leases: Vec::new() });
         Self { memory: memory.clone(), start, end, lease: Arc::default(), writer }
     }
 
@@ -207,7 +207,7 @@ impl Ring {
         self.start = offset.clamp(self.start, self.end);
     }
 
-    fn writer(&mut self) -> &mut Writer {
+    fn writer(&mut self) -> &mut RingWriter {
         self.writer.as_mut().expect("a view is not written to")
     }
 

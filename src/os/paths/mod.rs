@@ -1,6 +1,6 @@
 //! Where the socket, config and state live.
 
-pub mod stored;
+pub mod json;
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::Write;

@@ -25,13 +25,13 @@ pub struct Grant {
     pub lifetime: Lifetime,
 }
 
-struct LinkEntry {
+struct ShareLink {
     stored: StoredGrant,
     grant: Arc<Grant>,
     _issuer: Issuer,
 }
 
-impl LinkEntry {
+impl ShareLink {
     fn new(stored: StoredGrant) -> Self {
         let issuer = Issuer::default();
         let grant = Grant {
@@ -60,38 +60,38 @@ impl LinkEntry {
 }
 
 /// The table of shared links.
-pub struct Links {
-    entries: Vec<LinkEntry>,
+pub struct ShareLinks {
+    entries: Vec<ShareLink>,
     cell: Cell,
 }
 
-impl Links {
+impl ShareLinks {
     pub fn read(memory: &Arc<Memory>) -> std::io::Result<Vec<StoredGrant>> {
         let lines = Cell::new(memory, Slot::Links).read()?;
         Ok(serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<_, _>>()?)
     }
 
     pub fn new(memory: &Arc<Memory>, grants: Vec<StoredGrant>) -> Self {
-        let entries = grants.into_iter().map(LinkEntry::new).collect();
+        let entries = grants.into_iter().map(ShareLink::new).collect();
         let mut links = Self { entries, cell: Cell::new(memory, Slot::Links) };
         links.save_all();
         links
     }
 
     /// Those that have not expired.
-    fn open(&mut self) -> &[LinkEntry] {
+    fn open(&mut self) -> &[ShareLink] {
         self.entries.retain(|entry| entry.stored.expires_at > SystemTime::now());
         &self.entries
     }
 
     pub fn find(&mut self, offered: &str) -> Option<Arc<Grant>> {
         let is_it =
-            |entry: &&LinkEntry| entry.stored.token.as_bytes().ct_eq(offered.as_bytes()).into();
+            |entry: &&ShareLink| entry.stored.token.as_bytes().ct_eq(offered.as_bytes()).into();
         Some(self.open().iter().find(is_it)?.grant.clone())
     }
 
     pub fn list(&mut self) -> Vec<LinkInfo> {
-        self.open().iter().map(LinkEntry::describe).collect()
+        self.open().iter().map(ShareLink::describe).collect()
     }
 
     pub fn add(&mut self, stored: StoredGrant) -> Result<LinkInfo, ApiError> {
@@ -101,7 +101,7 @@ impl Links {
             );
             return Err(ErrorCode::LimitReached.because(why));
         }
-        let (line, entry) = (json_line(&stored), LinkEntry::new(stored));
+        let (line, entry) = (json_line(&stored), ShareLink::new(stored));
         let info = entry.describe();
         self.entries.push(entry);
         if !self.cell.append(&[&line]) {
@@ -134,7 +134,7 @@ mod tests {
     fn released_memory_gives_its_links() {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(include_bytes!("../../../tests/formats/memory-1-server.bin")).unwrap();
-        let links = Links::read(&Memory::open(Arc::new(file.into())).unwrap()).unwrap();
+        let links = ShareLinks::read(&Memory::open(Arc::new(file.into())).unwrap()).unwrap();
         let [StoredGrant { token, session, read_only: false, .. }] = &links[..] else { panic!() };
         assert_eq!((&token[..8], &**session), ("611b27d5", "plain"));
     }

@@ -23,9 +23,9 @@ use subtle::ConstantTimeEq;
 use tokio_rustls::TlsAcceptor;
 
 pub use lifetime::Lifetime;
-pub use links::{Grant, Links};
-pub use rights::{Action, Place, Rights, decide};
-pub use tokens::Tokens;
+pub use links::{Grant, ShareLinks};
+pub use rights::{Action, BoxRef, Rights, decide};
+pub use tokens::TokenStore;
 
 use crate::config::{Settings, WebUrl};
 use crate::os::paths::{self, ServerPaths, read_token};
@@ -36,16 +36,16 @@ use crate::protocol::{Actor, ApiError, ErrorCode, QueryString, TokenInfo, printa
 pub struct Access {
     /// `None` when there is no TCP listener.
     token: Option<String>,
-    pub tokens: Tokens,
-    links: Mutex<Links>,
+    pub tokens: TokenStore,
+    links: Mutex<ShareLinks>,
 }
 
 impl Access {
-    pub fn new(token: Option<String>, tokens: Tokens, links: Links) -> Self {
+    pub fn new(token: Option<String>, tokens: TokenStore, links: ShareLinks) -> Self {
         Self { token, tokens, links: links.into() }
     }
 
-    pub fn links(&self) -> MutexGuard<'_, Links> {
+    pub fn links(&self) -> MutexGuard<'_, ShareLinks> {
         lock(&self.links)
     }
 

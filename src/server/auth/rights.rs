@@ -79,7 +79,7 @@ impl Action {
 }
 
 /// With no `place`, it says whether there is any box on which the action may be allowed.
-pub fn decide(rights: &Rights, action: Action, place: Option<Place<'_>>) -> Result<(), ApiError> {
+pub fn decide(rights: &Rights, action: Action, place: Option<BoxRef<'_>>) -> Result<(), ApiError> {
     use Action::*;
     let refuse = |why: String| Err(ErrorCode::Forbidden.because(why));
     if rights.lifetime().is_some_and(Lifetime::is_over) {
@@ -132,7 +132,7 @@ impl Rights {
 
 /// A box, with its kind if that is known.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct BoxRef<'a> {
     pub name: &'a str,
     pub kind: Option<&'a str>,
 }
@@ -171,7 +171,7 @@ impl BoxGlob {
     }
 
     /// A box on the server's own machine is matched only by its very name.
-    pub fn matches(&self, Place { name, kind }: Place<'_>) -> bool {
+    pub fn matches(&self, BoxRef { name, kind }: BoxRef<'_>) -> bool {
         let fits = |text| {
             let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
             self.pattern.matches_with(&in_parts(text), options)
@@ -201,7 +201,7 @@ mod tests {
     use super::*;
 
     fn matches(glob: &str, name: &str, kind: &str) -> bool {
-        BoxGlob::parse(glob).is_ok_and(|glob| glob.matches(Place { name, kind: Some(kind) }))
+        BoxGlob::parse(glob).is_ok_and(|glob| glob.matches(BoxRef { name, kind: Some(kind) }))
     }
 
     #[test]

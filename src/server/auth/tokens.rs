@@ -8,7 +8,7 @@ use subtle::ConstantTimeEq;
 use tokio::sync::OnceCell;
 
 use super::lifetime::{Issuer, Lifetime};
-use super::rights::{BoxGlob, Place};
+use super::rights::{BoxGlob, BoxRef};
 use super::sha256;
 use crate::os::blocking::CONFIG_FILES;
 use crate::os::{lock, random_hex};
@@ -38,7 +38,7 @@ impl NamedToken {
         self.stored.read_only
     }
 
-    pub fn covers(&self, place: Place<'_>) -> bool {
+    pub fn covers(&self, place: BoxRef<'_>) -> bool {
         self.globs.iter().any(|glob| glob.matches(place))
     }
 
@@ -70,7 +70,7 @@ impl TokenEntry {
 }
 
 /// The table of named tokens, and the file that stores it.
-pub struct Tokens {
+pub struct TokenStore {
     path: PathBuf,
     /// Read when first needed, so that a server which has none never waits for that disk.
     entries: OnceCell<Mutex<Vec<TokenEntry>>>,
@@ -78,7 +78,7 @@ pub struct Tokens {
     changing: Arc<tokio::sync::Mutex<()>>,
 }
 
-impl Tokens {
+impl TokenStore {
     pub fn new(path: PathBuf) -> Self {
         Self { path, entries: OnceCell::new(), changing: Arc::default() }
     }

@@ -8,7 +8,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 
 use super::context::RequestContext;
-use super::extract::{Answer, JsonBody, Named};
+use super::extract::{JsonBody, JsonResult, NamedSession};
 use crate::os::random_hex;
 use crate::protocol::{
     ApiError, ErrorCode, LinkInfo, NewToken, Share, ShareRequest, Timestamp, TokenInfo,
@@ -21,9 +21,9 @@ const DEFAULT_TTL: Duration = Duration::from_secs(3600);
 
 pub async fn add_link(
     context: RequestContext,
-    Named(handle): Named,
+    NamedSession(handle): NamedSession,
     JsonBody(request): JsonBody<ShareRequest>,
-) -> Answer<Share> {
+) -> JsonResult<Share> {
     let info = handle.info();
     info.check_live()?;
     let page = context.app.url.as_ref().ok_or_else(|| {
@@ -66,7 +66,7 @@ pub async fn list_links(context: RequestContext) -> Json<Vec<LinkInfo>> {
     Json(links)
 }
 
-pub async fn revoke_link(context: RequestContext, Path(id): Path<String>) -> Answer<LinkInfo> {
+pub async fn revoke_link(context: RequestContext, Path(id): Path<String>) -> JsonResult<LinkInfo> {
     let revoked =
         context.app.access.links().revoke(|link| link.id == id && is_theirs(&context, link)).pop();
     let unknown = || {
@@ -78,7 +78,7 @@ pub async fn revoke_link(context: RequestContext, Path(id): Path<String>) -> Ans
 }
 
 fn note(context: &RequestContext, link: &LinkInfo) {
-    context.trace.edit(|entry| {
+    context.audit_line.edit(|entry| {
         (entry.box_name, entry.session) = (Some(link.box_name.clone()), Some(link.session.clone()));
         entry.instance = Some(link.instance.clone());
         entry.add("link", &link.id);
@@ -91,7 +91,7 @@ fn is_theirs(context: &RequestContext, link: &LinkInfo) -> bool {
     context.may(Action::Inspect) || link.made_by == context.actor()
 }
 
-pub async fn list_tokens(context: RequestContext) -> Answer<Vec<TokenInfo>> {
+pub async fn list_tokens(context: RequestContext) -> JsonResult<Vec<TokenInfo>> {
     context.app.access.tokens.list().await.map(Json)
 }
 
@@ -104,13 +104,16 @@ pub async fn add_token(
     Ok((StatusCode::CREATED, noted(&context, context.app.access.tokens.add(new, ttl).await?)))
 }
 
-pub async fn revoke_token(context: RequestContext, Path(name): Path<String>) -> Answer<TokenInfo> {
+pub async fn revoke_token(
+    context: RequestContext,
+    Path(name): Path<String>,
+) -> JsonResult<TokenInfo> {
     context.app.registry.check_open()?;
     Ok(noted(&context, context.app.access.revoke_token(&name).await?))
 }
 
 fn noted(context: &RequestContext, info: TokenInfo) -> Json<TokenInfo> {
-    context.trace.edit(|entry| {
+    context.audit_line.edit(|entry| {
         entry.add("name", &info.name);
         entry.add("boxes", &info.boxes);
         entry.add("read_only", info.read_only);

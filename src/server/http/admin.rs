@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::App;
 use super::context::RequestContext;
-use crate::config::{KINDS, Kind};
+use crate::config::{BoxKind, KINDS};
 use crate::protocol::{
     self, API_LEVEL, ApiError, ErrorCode, LinkState, Reason, ServerInfo, Timestamp,
 };
@@ -25,7 +25,7 @@ pub async fn health() -> &'static str {
 
 pub async fn show(context: RequestContext) -> Json<ServerInfo> {
     let (app, sessions) = (&context.app, context.sessions(false));
-    let may_name = |kind: &&Kind| match &context.rights {
+    let may_name = |kind: &&BoxKind| match &context.rights {
         Rights::Named(token) => token.names_kind(kind.name),
         _ => kind.form.is_some(),
     };
@@ -68,7 +68,7 @@ pub async fn show(context: RequestContext) -> Json<ServerInfo> {
 pub async fn stop(context: RequestContext) -> Json<ServerInfo> {
     let app = &context.app;
     let _ = app.stopped_by.set(context.actor());
-    context.trace.write_now();
+    context.audit_line.write_now();
     let mut phase = app.registry.phase();
     app.stop.notify_one();
     let _ = phase.wait_for(|&phase| phase == Phase::Stopped).await;

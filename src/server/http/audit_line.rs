@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex};
 use crate::os::lock;
 use crate::protocol::{ErrorCode, Instance, Target};
 use crate::server::auth::Action;
-use crate::server::journal::audit::{Audit, Entry};
+use crate::server::journal::audit::{Audit, AuditEntry};
 
 /// It does nothing if there is no audit log.
 #[derive(Clone)]
-pub struct Trace(Option<Arc<Mutex<Pending>>>);
+pub struct AuditLine(Option<Arc<Mutex<PendingLine>>>);
 
-struct Pending {
+struct PendingLine {
     audit: Arc<Audit>,
     /// `None` once it has been written.
-    entry: Option<Entry>,
+    entry: Option<AuditEntry>,
     /// Only a refusal is worth a line.
     is_routine: bool,
     is_peek: bool,
@@ -24,17 +24,17 @@ struct Pending {
     id: Option<u64>,
 }
 
-impl Trace {
+impl AuditLine {
     pub fn new(audit: Option<&Arc<Audit>>, action: Action, from: &str) -> Self {
         // An attach is written down by its session, and only if it comes about.
         let is_routine =
             matches!(action, Action::List | Action::Inspect | Action::FollowRun | Action::Attach);
         Self(audit.map(|audit| {
-            let mut entry = Entry::new(action);
+            let mut entry = AuditEntry::new(action);
             entry.from = Some(from.into());
             entry.set_outcome("abandoned");
             Arc::new(
-                Pending {
+                PendingLine {
                     audit: audit.clone(),
                     entry: Some(entry),
                     is_routine,
@@ -47,13 +47,13 @@ impl Trace {
         }))
     }
 
-    fn change(&self, change: impl FnOnce(&mut Pending)) {
+    fn change(&self, change: impl FnOnce(&mut PendingLine)) {
         if let Some(pending) = &self.0 {
             change(&mut lock(pending));
         }
     }
 
-    pub fn edit(&self, edit: impl FnOnce(&mut Entry)) {
+    pub fn edit(&self, edit: impl FnOnce(&mut AuditEntry)) {
         self.change(|pending| pending.entry.as_mut().map_or((), edit));
     }
 
@@ -112,11 +112,11 @@ impl Trace {
     /// For a request that has done its work, and is answered much later or never.
     pub fn write_now(&self) {
         self.end(None);
-        self.change(Pending::write);
+        self.change(PendingLine::write);
     }
 }
 
-impl Pending {
+impl PendingLine {
     fn write(&mut self) {
         use ErrorCode::{Forbidden, ForbiddenOrigin, Unauthorized};
         let Some(entry) = self.entry.take() else { return };
@@ -131,7 +131,7 @@ impl Pending {
     }
 }
 
-impl Drop for Pending {
+impl Drop for PendingLine {
     fn drop(&mut self) {
         self.write();
     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::App;
-use super::audit_line::Trace;
+use super::audit_line::AuditLine;
 use super::listen::Peer;
 use crate::config::{COMMAND, LOCAL};
 use crate::protocol::{
-    Actor, ApiError, BoxName, Caller, Close, ErrorCode, Instance, Reason, SessionInfo,
-    ShellOptions, Surroundings, Target,
+    Actor, ApiError, BoxName, Caller, CallerEnvironment, Close, ErrorCode, Instance, Reason,
+    SessionInfo, ShellOptions, Target,
 };
-use crate::server::auth::{Action, Place, Rights, decide};
+use crate::server::auth::{Action, BoxRef, Rights, decide};
 use crate::server::registry::{self, StartRequest, Started};
 use crate::server::session::Handle;
 
@@ -22,11 +22,11 @@ pub struct RequestContext {
     pub rights: Rights,
     /// What its route does.
     pub action: Action,
-    pub trace: Trace,
+    pub audit_line: AuditLine,
 }
 
-pub fn place_of(session: &SessionInfo) -> Place<'_> {
-    Place { name: &session.box_name, kind: Some(&session.transport) }
+pub fn box_of(session: &SessionInfo) -> BoxRef<'_> {
+    BoxRef { name: &session.box_name, kind: Some(&session.transport) }
 }
 
 impl RequestContext {
@@ -36,12 +36,13 @@ impl RequestContext {
 
     /// For something that it does on the way, which gets a line of its own in the audit log.
     pub fn also(&self, action: Action) -> Self {
-        let trace = Trace::new(self.app.registry.journal.audit.as_ref(), action, &self.peer.name);
-        trace.edit(|entry| entry.actor = Some(self.actor()));
-        Self { action, trace, ..self.clone() }
+        let audit_line =
+            AuditLine::new(self.app.registry.journal.audit.as_ref(), action, &self.peer.name);
+        audit_line.edit(|entry| entry.actor = Some(self.actor()));
+        Self { action, audit_line, ..self.clone() }
     }
 
-    pub fn check(&self, action: Action, place: Option<Place<'_>>) -> Result<(), ApiError> {
+    pub fn check(&self, action: Action, place: Option<BoxRef<'_>>) -> Result<(), ApiError> {
         decide(&self.rights, action, place)
     }
 
@@ -49,13 +50,13 @@ impl RequestContext {
         self.check(action, None).is_ok()
     }
 
-    pub fn sees(&self, place: Place<'_>) -> bool {
+    pub fn sees(&self, place: BoxRef<'_>) -> bool {
         self.check(Action::List, Some(place)).is_ok()
     }
 
     /// Before anything is looked up, so that a refusal is the same whatever is in the box.
     pub async fn check_box(&self, name: &str) -> Result<(), ApiError> {
-        let check = |kind| self.check(self.action, Some(Place { name, kind }));
+        let check = |kind| self.check(self.action, Some(BoxRef { name, kind }));
         let Err(if_local) = check(Some(LOCAL.name)) else { return Ok(()) };
         check(None)?;
         // The answer depends on what kind of box this is.
@@ -77,20 +78,20 @@ impl RequestContext {
 
     fn admit(&self, handle: Handle) -> Result<Handle, ApiError> {
         let info = handle.info();
-        self.check(self.action, Some(place_of(&info)))?;
-        self.trace.edit(|entry| entry.set_session(&info));
+        self.check(self.action, Some(box_of(&info)))?;
+        self.audit_line.edit(|entry| entry.set_session(&info));
         Ok(handle)
     }
 
     pub fn sessions(&self, with_ended: bool) -> Vec<SessionInfo> {
         let mut sessions = self.app.registry.list(with_ended);
-        sessions.retain(|session| self.sees(place_of(session)));
+        sessions.retain(|session| self.sees(box_of(session)));
         sessions
     }
 
     pub fn live_in(&self, box_name: &str) -> Vec<Handle> {
         let is_wanted = |info: &SessionInfo| {
-            info.box_name == box_name && self.check(self.action, Some(place_of(info))).is_ok()
+            info.box_name == box_name && self.check(self.action, Some(box_of(info))).is_ok()
         };
         let mut handles = self.app.registry.all_live();
         handles.retain(|handle| is_wanted(&handle.status.lock().info));
@@ -102,16 +103,16 @@ impl RequestContext {
             // A remote caller's directory and agent are on another machine.
             request.caller = Caller::default();
         }
-        request.surroundings = self.allowed_of(request.surroundings);
+        request.caller_env = self.allowed_of(request.caller_env);
         let (name, shell) = (request.target.box_name.clone(), request.shell.clone());
-        let check = |kind: &str| self.check_start(Place { name: &name, kind: Some(kind) }, &shell);
-        self.trace.set_target(&request.target);
-        self.trace.begin(None).await;
+        let check = |kind: &str| self.check_start(BoxRef { name: &name, kind: Some(kind) }, &shell);
+        self.audit_line.set_target(&request.target);
+        self.audit_line.begin(None).await;
         let started = registry::start(&self.app.registry, request, check).await;
-        self.trace.end(started.as_ref().err().map(|error| error.code));
+        self.audit_line.end(started.as_ref().err().map(|error| error.code));
         if let Ok(started) = &started {
-            self.trace.edit(|entry| entry.instance = Some(started.handle.instance.clone()));
-            self.trace.write_now();
+            self.audit_line.edit(|entry| entry.instance = Some(started.handle.instance.clone()));
+            self.audit_line.write_now();
         }
         // Those two name other boxes, and files.
         started.map_err(|error| match error.code {
@@ -127,7 +128,7 @@ impl RequestContext {
         })
     }
 
-    pub fn check_start(&self, place: Place<'_>, shell: &ShellOptions) -> Result<(), ApiError> {
+    pub fn check_start(&self, place: BoxRef<'_>, shell: &ShellOptions) -> Result<(), ApiError> {
         self.check(Action::Start, Some(place))?;
         let runs_here = place.kind.is_none_or(|kind| [LOCAL.name, COMMAND.name].contains(&kind));
         let sets_up = shell.cwd.is_some() || !shell.env.is_empty() || !shell.cmd.is_empty();
@@ -135,10 +136,10 @@ impl RequestContext {
     }
 
     /// Even for another box, ssh or docker gets these variables here.
-    pub fn allowed_of(&self, surroundings: Surroundings) -> Surroundings {
+    pub fn allowed_of(&self, caller_env: CallerEnvironment) -> CallerEnvironment {
         match self.may(Action::SetUp) {
-            true => surroundings,
-            false => Surroundings { modes: surroundings.modes, ..Surroundings::default() },
+            true => caller_env,
+            false => CallerEnvironment { modes: caller_env.modes, ..CallerEnvironment::default() },
         }
     }
 

@@ -19,7 +19,7 @@ use super::App;
 use super::context::RequestContext;
 use super::listen::Peer;
 use crate::protocol::{
-    ApiError, ErrorCode, Instance, QueryString, SURROUNDINGS_HEADER, Surroundings, Target,
+    ApiError, CALLER_ENV_HEADER, CallerEnvironment, ErrorCode, Instance, QueryString, Target,
     bad_request,
 };
 use crate::server::session::Handle;
@@ -27,7 +27,7 @@ use crate::server::session::Handle;
 const BODY_WITHIN: Duration = Duration::from_secs(60);
 
 /// What a JSON route returns.
-pub type Answer<T> = Result<Json<T>, ApiError>;
+pub type JsonResult<T> = Result<Json<T>, ApiError>;
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
@@ -93,9 +93,9 @@ impl<S: Sync> FromRequestParts<S> for RequestContext {
 }
 
 /// The session that `/sessions/BOX/NAME` and an optional `?instance=` name.
-pub struct Named(pub Handle);
+pub struct NamedSession(pub Handle);
 
-impl FromRequestParts<Arc<App>> for Named {
+impl FromRequestParts<Arc<App>> for NamedSession {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
@@ -148,14 +148,14 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for JsonBody<T> {
 }
 
 /// Over TCP only what describes the caller's terminal counts, as the rest is another machine's.
-impl<S: Sync> FromRequestParts<S> for Surroundings {
+impl<S: Sync> FromRequestParts<S> for CallerEnvironment {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        let Some(header) = parts.headers.get(SURROUNDINGS_HEADER) else {
+        let Some(header) = parts.headers.get(CALLER_ENV_HEADER) else {
             return Ok(Self::default());
         };
-        let invalid = |error| bad_request(format!("invalid {SURROUNDINGS_HEADER} header: {error}"));
+        let invalid = |error| bad_request(format!("invalid {CALLER_ENV_HEADER} header: {error}"));
         let sent: Self = serde_json::from_slice(header.as_bytes()).map_err(invalid)?;
         let is_local = parts.extensions.get::<Peer>().is_some_and(|peer| peer.local.is_none());
         Ok(Self { is_whole: sent.is_whole && is_local, ..sent })

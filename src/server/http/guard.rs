@@ -15,7 +15,7 @@ use futures_util::{StreamExt, stream};
 use hyper::body::Body as _;
 
 use super::App;
-use super::audit_line::Trace;
+use super::audit_line::AuditLine;
 use super::context::RequestContext;
 use super::listen::Peer;
 use crate::os::lock;
@@ -34,10 +34,10 @@ pub async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    let trace = Trace::new(app.registry.journal.audit.as_ref(), action, &peer.name);
+    let audit_line = AuditLine::new(app.registry.journal.audit.as_ref(), action, &peer.name);
     let part = |name| path.iter().flatten().find_map(|(key, value)| (key == name).then_some(value));
     let box_name = part("box");
-    trace.edit(|entry| {
+    audit_line.edit(|entry| {
         // Only what is a name goes into the log.
         entry.box_name = box_name.filter(|name| BoxName::parse(name).is_ok()).map(Into::into);
         entry.session =
@@ -48,8 +48,8 @@ pub async fn guard(
             Some(_) => app.access.rights(request.headers(), &query).await?,
             None => Rights::Owner,
         };
-        trace.edit(|entry| entry.actor = Some(rights.actor()));
-        let context = RequestContext { app, peer, rights, action, trace: trace.clone() };
+        audit_line.edit(|entry| entry.actor = Some(rights.actor()));
+        let context = RequestContext { app, peer, rights, action, audit_line: audit_line.clone() };
         context.check(action, None)?;
         if let Some(name) = box_name {
             context.check_box(name).await?;
@@ -58,13 +58,13 @@ pub async fn guard(
             let target =
                 box_name.zip(part("session")).and_then(|(b, name)| Target::new(b, name).ok());
             let live = target.and_then(|target| context.app.registry.live(&target));
-            trace.begin(live.map(|handle| handle.instance)).await;
+            audit_line.begin(live.map(|handle| handle.instance)).await;
         }
         run_route(context, request, next).await
     };
     let response = answer.await.into_response();
-    trace.end(response.extensions().get().copied());
-    trace.finish().await;
+    audit_line.end(response.extensions().get().copied());
+    audit_line.finish().await;
     response
 }
 
@@ -114,7 +114,7 @@ pub async fn guard_origin(
         match auth::check_origin(request.headers(), peer.local, &app.registry.settings) {
             Err(error) => {
                 let action = if is_terminal { Action::Attach } else { Action::List };
-                Trace::new(app.registry.journal.audit.as_ref(), action, &peer.name)
+                AuditLine::new(app.registry.journal.audit.as_ref(), action, &peer.name)
                     .end(Some(error.code));
                 log_refused_origin(&error);
                 // The addon may read this one refusal, or it could not tell it from a lost link.

@@ -43,10 +43,10 @@ const RETRY_ACCEPT_AFTER: Duration = Duration::from_millis(50);
 /// Of `HTTP/1.1 200 OK`.
 const FIRST_BYTE: &[u8] = b"H";
 /// Nothing wakes a task for a socket whose input has ended, so it is looked at this often.
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Trust {
+enum ConnectionTrust {
     Stranger,
     Known,
     Evicted,
@@ -60,12 +60,12 @@ pub struct Peer {
     pub local: Option<SocketAddr>,
     /// Its address, or its process, for people to read.
     pub name: String,
-    trust: watch::Sender<Trust>,
+    trust: watch::Sender<ConnectionTrust>,
 }
 
 impl Peer {
     pub fn authenticated(&self) {
-        self.trust.send_replace(Trust::Known);
+        self.trust.send_replace(ConnectionTrust::Known);
     }
 }
 
@@ -81,7 +81,7 @@ pub async fn serve_unix(listener: UnixListener, app: Arc<App>, router: Router) {
                 fd: stream.fd().as_raw_fd(),
                 local: None,
                 name: caller.pid().map_or("this machine".into(), |pid| format!("pid {pid}")),
-                trust: watch::Sender::new(Trust::Known),
+                trust: watch::Sender::new(ConnectionTrust::Known),
             };
             tokio::spawn(converse(stream, peer, router.clone(), app.connections.subscribe()));
         }
@@ -94,18 +94,19 @@ pub async fn serve_tcp(
     app: Arc<App>,
     router: Router,
 ) {
-    let mut strangers: VecDeque<watch::Sender<Trust>> = VecDeque::new();
+    let mut strangers: VecDeque<watch::Sender<ConnectionTrust>> = VecDeque::new();
     while let Some((stream, remote)) = accept(&app, || listener.accept()).await {
         let (Ok(local), Ok(())) = (stream.local_addr(), stream.set_nodelay(true)) else { continue };
-        strangers.retain(|trust| !trust.is_closed() && *trust.borrow() == Trust::Stranger);
+        strangers
+            .retain(|trust| !trust.is_closed() && *trust.borrow() == ConnectionTrust::Stranger);
         if strangers.len() == MAX_STRANGERS
             && let Some(oldest) = strangers.pop_front()
         {
-            oldest.send_replace(Trust::Evicted);
+            oldest.send_replace(ConnectionTrust::Evicted);
             // Lets it close before any more are taken in.
             tokio::task::yield_now().await;
         }
-        let (trust, changes) = watch::channel(Trust::Stranger);
+        let (trust, changes) = watch::channel(ConnectionTrust::Stranger);
         strangers.push_back(trust.clone());
         let peer =
             Peer { fd: stream.as_raw_fd(), local: Some(local), name: remote.to_string(), trust };
@@ -129,9 +130,9 @@ pub async fn serve_tcp(
 }
 
 /// Never ready for a connection that authenticates in time.
-async fn outstayed(mut trust: watch::Receiver<Trust>) {
+async fn outstayed(mut trust: watch::Receiver<ConnectionTrust>) {
     let _ = timeout(STRANGER_LIFETIME, trust.changed()).await;
-    if *trust.borrow() == Trust::Known {
+    if *trust.borrow() == ConnectionTrust::Known {
         std::future::pending().await
     }
 }
@@ -228,10 +229,10 @@ impl<S: AsyncWrite + Unpin> HalfClose<S> {
             let next_look = self.next_look.get_or_insert_with(|| {
                 // For one that goes later, or when the response had begun and so could not probe.
                 sys::keep_alive(self.fd);
-                Box::pin(sleep(LOOK_EVERY))
+                Box::pin(sleep(POLL_EVERY))
             });
             ready!(next_look.as_mut().poll(cx));
-            next_look.set(sleep(LOOK_EVERY));
+            next_look.set(sleep(POLL_EVERY));
         }
         Poll::Ready(Ok(()))
     }

@@ -49,7 +49,7 @@ pub struct App {
     pub connections: watch::Sender<()>,
 }
 
-struct Route {
+struct ApiRoute {
     method: Method,
     path: String,
     action: Action,
@@ -62,13 +62,13 @@ fn route<T: 'static>(
     path: &str,
     action: Action,
     handler: impl Handler<T, Arc<App>>,
-) -> Route {
+) -> ApiRoute {
     let handler = on(method.clone().try_into().expect("it is a usual method"), handler);
-    Route { method, path: path.replace('S', "/sessions/{box}/{session}"), action, handler }
+    ApiRoute { method, path: path.replace('S', "/sessions/{box}/{session}"), action, handler }
 }
 
 #[rustfmt::skip]
-fn table() -> Vec<Route> {
+fn table() -> Vec<ApiRoute> {
     use Action::*;
     vec![
         route(Method::GET,    "/terminal",            Attach,        terminal::upgrade),
@@ -113,7 +113,7 @@ pub fn router(app: &Arc<App>) -> Router {
     let guarded = |action| from_fn_with_state((app.clone(), action), guard);
     let not_found = async || ErrorCode::NotFound.because("no such route");
     let open = page::routes().route("/healthz", get(admin::health));
-    let add = |router: Router<_>, Route { path, action, handler, .. }| {
+    let add = |router: Router<_>, ApiRoute { path, action, handler, .. }| {
         router.route(&path, handler.route_layer(guarded(action)))
     };
     (table().into_iter().fold(open, add))

@@ -14,22 +14,22 @@ use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 
 use super::context::RequestContext;
-use super::extract::Answer;
+use super::extract::JsonResult;
 use crate::os::blocking::DOWNLOADS;
 use crate::protocol::{ApiError, ErrorCode, Instance, RecordingInfo};
-use crate::server::auth::Place;
+use crate::server::auth::BoxRef;
 
 /// How long a request waits for output that has yet to be written.
 const WRITTEN_WITHIN: Duration = Duration::from_millis(500);
 const CHUNK: u64 = 256 << 10;
 
-pub async fn list(context: RequestContext) -> Answer<Vec<RecordingInfo>> {
+pub async fn list(context: RequestContext) -> JsonResult<Vec<RecordingInfo>> {
     let recordings = &context.app.registry.journal.recordings;
     recordings.flush(WRITTEN_WITHIN).await;
     let store = recordings.store.clone();
     let mut all =
         DOWNLOADS.read("the recordings", move || store.list()).await?.map_err(unreadable)?;
-    all.retain(|info| context.sees(place_of(info)));
+    all.retain(|info| context.sees(box_of(info)));
     all.iter_mut().for_each(|info| info.live = recordings.is_live(&info.instance));
     Ok(Json(all))
 }
@@ -51,9 +51,9 @@ pub async fn read(
             Err(error) if error.kind() == ErrorKind::NotFound => return Err(unknown()),
             opened => opened.map_err(unreadable)?,
         };
-    context.check(context.action, Some(place_of(&info))).map_err(|_| unknown())?;
-    info.id.parse().iter().for_each(|target| context.trace.set_target(target));
-    context.trace.edit(|entry| entry.instance = Some(info.instance));
+    context.check(context.action, Some(box_of(&info))).map_err(|_| unknown())?;
+    info.id.parse().iter().for_each(|target| context.audit_line.set_target(target));
+    context.audit_line.edit(|entry| entry.instance = Some(info.instance));
     // The file is a descriptor more, for as long as its reader takes.
     let (file, len) = (Arc::new((file, context.app.registry.admit_client()?)), info.bytes);
     let chunks = stream::iter((0..len).step_by(CHUNK as usize)).then(move |at| {
@@ -72,8 +72,8 @@ fn read_at(file: &File, at: u64, len: u64) -> io::Result<Vec<u8>> {
     file.read_exact_at(&mut chunk, at).map(|()| chunk)
 }
 
-fn place_of(info: &RecordingInfo) -> Place<'_> {
-    Place { name: &info.box_name, kind: Some(&info.transport) }
+fn box_of(info: &RecordingInfo) -> BoxRef<'_> {
+    BoxRef { name: &info.box_name, kind: Some(&info.transport) }
 }
 
 fn unreadable(error: io::Error) -> ApiError {

@@ -11,34 +11,36 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::App;
 use super::context::RequestContext;
-use super::extract::{Named, RawBody, json_lines};
+use super::extract::{NamedSession, RawBody, json_lines};
 use super::terminal::{enter, warning_for};
 use crate::os::blocking::CPU;
 use crate::os::random_hex;
 use crate::protocol::{
-    ApiError, HEARTBEAT_INTERVAL, QueryString, RunId, RunMessage, SessionChange, Surroundings,
+    ApiError, CallerEnvironment, HEARTBEAT_INTERVAL, QueryString, RunId, RunMessage, SessionChange,
     Target, TerminalRequest, bad_request, check_script, internal_error, parse_duration,
 };
 use crate::server::registry::Started;
-use crate::server::session::{Handle, Request, Response, RunRequest, Script, Steering, Told};
+use crate::server::session::{
+    CallerPosition, Handle, Request, Response, RunControl, RunRequest, Script,
+};
 
 /// Up to this many bytes, a script takes less time to encode than to hand to another thread.
 const SHORT_SCRIPT: usize = 1024;
 
-type Lines = Result<axum::response::Response, ApiError>;
+type LinesResult = Result<axum::response::Response, ApiError>;
 
 pub async fn start(
     context: RequestContext,
     target: Target,
     query: QueryString,
-    surroundings: Surroundings,
+    caller_env: CallerEnvironment,
     RawBody(text): RawBody,
-) -> Lines {
+) -> LinesResult {
     let until = query.parsed_with("timeout", parse_duration)?.map(|left| Instant::now() + left);
     let id = query.parsed("id")?.unwrap_or_else(|| RunId(random_hex::<8>()));
     let mut request =
         TerminalRequest { tty: false, ..TerminalRequest::from_query(&query, target)? };
-    context.trace.add("bytes", text.len());
+    context.audit_line.add("bytes", text.len());
     let (input_len, is_short) = (query.parsed::<usize>("stdin")?, text.len() <= SHORT_SCRIPT);
     let encode = move || {
         let too_long = || bad_request("stdin is more than the body's length");
@@ -49,7 +51,7 @@ pub async fn start(
     };
     let script = Some(if is_short { encode()? } else { CPU.run(encode).await?? });
     let permit = context.app.registry.admit_client()?;
-    let (handle, started) = enter(&context, &mut request, &surroundings).await?;
+    let (handle, started) = enter(&context, &mut request, &caller_env).await?;
     if started.is_none() && request.shell.change() != SessionChange::default() {
         // One that has ended is refused below, unless it knows this run.
         let _ = handle.ask(Request::Keep(request.shell.change())).await;
@@ -57,30 +59,36 @@ pub async fn start(
     let timeout = until.map(|until| until.saturating_duration_since(Instant::now()));
     let run = RunRequest { id, script, timeout, acks: request.ack };
     let warning = warning_for(&request, &handle, started.as_ref());
-    stream_run(handle, started, warning, run, Told::default(), permit).await
+    stream_run(handle, started, warning, run, CallerPosition::default(), permit).await
 }
 
 pub async fn follow(
     State(app): State<Arc<App>>,
-    Named(handle): Named,
+    NamedSession(handle): NamedSession,
     query: QueryString,
-) -> Lines {
+) -> LinesResult {
     let run = RunRequest { id: id_in(&query)?, script: None, timeout: None, acks: true };
-    let told = Told { offset: query.parsed("from")?, reason: None };
+    let told = CallerPosition { offset: query.parsed("from")?, reason: None };
     stream_run(handle, None, None, run, told, app.registry.admit_client()?).await
 }
 
-pub async fn steer(Named(handle): Named, query: QueryString) -> Result<Json<Response>, ApiError> {
-    let steering = match (query.parsed("ack")?, query.is_on("interrupt")?) {
-        (Some(offset), false) => Steering::Ack(offset),
-        (None, true) => Steering::Interrupt,
+pub async fn steer(
+    NamedSession(handle): NamedSession,
+    query: QueryString,
+) -> Result<Json<Response>, ApiError> {
+    let control = match (query.parsed("ack")?, query.is_on("interrupt")?) {
+        (Some(offset), false) => RunControl::Ack(offset),
+        (None, true) => RunControl::Interrupt,
         _ => return Err(bad_request("give ack or interrupt, and not both")),
     };
-    handle.ask(Request::SteerRun(id_in(&query)?, steering)).await.map(Json)
+    handle.ask(Request::SteerRun(id_in(&query)?, control)).await.map(Json)
 }
 
-pub async fn leave(Named(handle): Named, query: QueryString) -> Result<Json<Response>, ApiError> {
-    handle.ask(Request::SteerRun(id_in(&query)?, Steering::Leave)).await.map(Json)
+pub async fn leave(
+    NamedSession(handle): NamedSession,
+    query: QueryString,
+) -> Result<Json<Response>, ApiError> {
+    handle.ask(Request::SteerRun(id_in(&query)?, RunControl::Leave)).await.map(Json)
 }
 
 fn id_in(query: &QueryString) -> Result<RunId, ApiError> {
@@ -92,9 +100,9 @@ async fn stream_run(
     started: Option<Started>,
     warning: Option<String>,
     run: RunRequest,
-    told: Told,
+    told: CallerPosition,
     permit: OwnedSemaphorePermit,
-) -> Lines {
+) -> LinesResult {
     let id = run.id.clone();
     let accepted = RunMessage::Accepted {
         id: id.clone(),
@@ -106,7 +114,7 @@ async fn stream_run(
     let mut sent_away = Started::after(started, handle.queue(Request::Run(run.into()))).await;
     // Once this is answered, so is the run if it was refused.
     let acked = handle
-        .ask(Request::SteerRun(id.clone(), Steering::Ack(told.offset.unwrap_or_default())))
+        .ask(Request::SteerRun(id.clone(), RunControl::Ack(told.offset.unwrap_or_default())))
         .await;
     tokio::task::coop::unconstrained(&mut sent_away).now_or_never().unwrap_or(acked)?;
     let run = RunStream { handle, id, told, sent_away, _permit: permit };
@@ -123,7 +131,7 @@ async fn stream_run(
 struct RunStream {
     handle: Handle,
     id: RunId,
-    told: Told,
+    told: CallerPosition,
     sent_away: BoxFuture<'static, Result<Response, ApiError>>,
     _permit: OwnedSemaphorePermit,
 }

@@ -12,13 +12,15 @@ use regex::{Regex, RegexBuilder};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::App;
-use super::context::{RequestContext, place_of};
-use super::extract::{Named, RawBody, json_lines};
+use super::context::{RequestContext, box_of};
+use super::extract::{NamedSession, RawBody, json_lines};
 use crate::os::blocking::CPU;
 use crate::protocol::{ApiError, Event, EventKind, QueryString, bad_request, parse_duration};
 use crate::server::auth::Action;
 use crate::server::registry::Phase;
-use crate::server::session::{CaptureRequest, Extent, Request, Response, SendRequest, WaitRequest};
+use crate::server::session::{
+    CaptureExtent, CaptureRequest, Request, Response, SendRequest, WaitRequest,
+};
 use crate::term::as_pasted;
 
 const MAX_PATTERN_LEN: usize = 4096;
@@ -26,11 +28,11 @@ const MAX_COMPILED_PATTERN: usize = 2 << 20;
 
 pub async fn send(
     context: RequestContext,
-    Named(handle): Named,
+    NamedSession(handle): NamedSession,
     query: QueryString,
     RawBody(mut text): RawBody,
 ) -> Result<Json<Response>, ApiError> {
-    context.trace.add("bytes", text.len());
+    context.audit_line.add("bytes", text.len());
     let (keys, is_paste, enter) =
         (query.all_parsed("key")?, query.is_on("paste")?, query.is_on("enter")?);
     if is_paste {
@@ -47,17 +49,17 @@ pub async fn send(
 
 pub async fn capture(
     context: RequestContext,
-    Named(handle): Named,
+    NamedSession(handle): NamedSession,
     query: QueryString,
 ) -> Result<impl IntoResponse, ApiError> {
     let extent = match (query.is_on("history")?, query.parsed("since")?) {
-        (false, None) => Extent::Screen,
-        (true, None) => Extent::History,
-        (false, Some(offset)) => Extent::Since(offset),
+        (false, None) => CaptureExtent::Screen,
+        (true, None) => CaptureExtent::History,
+        (false, Some(offset)) => CaptureExtent::Since(offset),
         (true, Some(_)) => return Err(bad_request("give history or since, not both")),
     };
-    if query.is_on("peek")? && extent == Extent::Screen {
-        context.trace.mark_as_peek();
+    if query.is_on("peek")? && extent == CaptureExtent::Screen {
+        context.audit_line.mark_as_peek();
     }
     // One who may not change a timer must not reset it.
     let peek = query.is_on("peek")? || !context.may(Action::Keep);
@@ -69,7 +71,7 @@ pub async fn capture(
 
 pub async fn wait(
     State(app): State<Arc<App>>,
-    Named(handle): Named,
+    NamedSession(handle): NamedSession,
     query: QueryString,
 ) -> Result<Json<Response>, ApiError> {
     let pattern = query.parsed_with("for", |pattern| match pattern.len() {
@@ -116,7 +118,7 @@ pub async fn events(context: RequestContext) -> Result<impl IntoResponse, ApiErr
         Some((Arc::unwrap_or_clone(event), goes_on.then_some((events, phase, permit))))
     });
     let is_seen = move |event: &Event| {
-        ready(event.session.as_ref().is_none_or(|session| context.sees(place_of(session))))
+        ready(event.session.as_ref().is_none_or(|session| context.sees(box_of(session))))
     };
     Ok(json_lines(lines.filter(is_seen)))
 }

@@ -5,18 +5,19 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 
 use super::context::RequestContext;
-use super::extract::{Answer, JsonBody, Named};
+use super::extract::{JsonBody, JsonResult, NamedSession};
 use crate::config::kind_at;
 use crate::protocol::{
-    ApiError, BoxInfo, BoxName, DEFAULT_SESSION, ErrorCode, LabelFilter, NewSession, Pixels,
-    QueryString, Reason, SessionChange, SessionInfo, Surroundings, Target, bad_request, size_from,
+    ApiError, BoxInfo, BoxName, CallerEnvironment, DEFAULT_SESSION, ErrorCode, LabelFilter,
+    NewSession, Pixels, QueryString, Reason, SessionChange, SessionInfo, Target, bad_request,
+    size_from,
 };
-use crate::server::auth::{Action, Place, Rights};
+use crate::server::auth::{Action, BoxRef, Rights};
 use crate::server::boxes::list_boxes;
 use crate::server::registry::{Registry, StartRequest, Started};
 use crate::server::session::{Request, Response};
 
-pub async fn list(context: RequestContext, query: QueryString) -> Answer<Vec<SessionInfo>> {
+pub async fn list(context: RequestContext, query: QueryString) -> JsonResult<Vec<SessionInfo>> {
     let mut sessions = context.sessions(query.is_on("all")?);
     if let Some(box_name) = query.text("box") {
         sessions.retain(|session| session.box_name == box_name);
@@ -33,12 +34,12 @@ pub async fn list(context: RequestContext, query: QueryString) -> Answer<Vec<Ses
 
 pub async fn create(
     context: RequestContext,
-    surroundings: Surroundings,
+    caller_env: CallerEnvironment,
     JsonBody(new): JsonBody<NewSession>,
 ) -> Result<(StatusCode, Json<SessionInfo>), ApiError> {
     let session = new.session.as_deref().unwrap_or(DEFAULT_SESSION);
     let target = Target::new(&new.box_name, session)?;
-    context.trace.set_target(&target);
+    context.audit_line.set_target(&target);
     context.check_box(&target.box_name).await?;
     let (size, max) = (size_from(new.cols, new.rows)?, context.app.registry.settings.limits.size);
     // A terminal cannot help its size, so is clamped. Here it was chosen, and would be relied on.
@@ -51,7 +52,7 @@ pub async fn create(
         shell: new.shell,
         size,
         pixels: Pixels::default(),
-        surroundings,
+        caller_env,
         caller: new.caller,
     };
     let started = context.start(request).await?;
@@ -65,7 +66,10 @@ pub async fn create(
     }
 }
 
-pub async fn show(context: RequestContext, Named(handle): Named) -> Json<SessionInfo> {
+pub async fn show(
+    context: RequestContext,
+    NamedSession(handle): NamedSession,
+) -> Json<SessionInfo> {
     let mut session = handle.info();
     context.app.registry.add_activity(std::slice::from_mut(&mut session)).await;
     Json(session)
@@ -73,18 +77,21 @@ pub async fn show(context: RequestContext, Named(handle): Named) -> Json<Session
 
 pub async fn change(
     context: RequestContext,
-    Named(handle): Named,
+    NamedSession(handle): NamedSession,
     JsonBody(change): JsonBody<SessionChange>,
-) -> Answer<SessionInfo> {
+) -> JsonResult<SessionInfo> {
     if change == SessionChange::default() {
         return Err(bad_request("give keep or keep_while_busy"));
     }
-    context.trace.add("change", change);
+    context.audit_line.add("change", change);
     handle.ask(Request::Keep(change)).await?;
     Ok(Json(handle.info()))
 }
 
-pub async fn kill(context: RequestContext, Named(handle): Named) -> Answer<SessionInfo> {
+pub async fn kill(
+    context: RequestContext,
+    NamedSession(handle): NamedSession,
+) -> JsonResult<SessionInfo> {
     handle.info().check_live()?;
     Registry::end(
         std::slice::from_ref(&handle),
@@ -94,15 +101,15 @@ pub async fn kill(context: RequestContext, Named(handle): Named) -> Answer<Sessi
     Ok(Json(handle.info()))
 }
 
-pub async fn clients(Named(handle): Named) -> Answer<Response> {
+pub async fn clients(NamedSession(handle): NamedSession) -> JsonResult<Response> {
     handle.ask(Request::ListClients).await.map(Json)
 }
 
 pub async fn detach(
     context: RequestContext,
-    Named(handle): Named,
+    NamedSession(handle): NamedSession,
     query: QueryString,
-) -> Answer<Response> {
+) -> JsonResult<Response> {
     handle.info().check_live()?;
     // An empty one must not come to mean all.
     let client = query.all("client").last().map(Into::into);
@@ -112,13 +119,16 @@ pub async fn detach(
         .map(Json)
 }
 
-pub async fn boxes(context: RequestContext, surroundings: Surroundings) -> Answer<Vec<BoxInfo>> {
-    let env = context.app.registry.environment_for(&context.allowed_of(surroundings));
+pub async fn boxes(
+    context: RequestContext,
+    caller_env: CallerEnvironment,
+) -> JsonResult<Vec<BoxInfo>> {
+    let env = context.app.registry.environment_for(&context.allowed_of(caller_env));
     let mut boxes = list_boxes(&context.app.registry.settings.config, &env).await?;
     let sessions = context.sessions(false);
     boxes.retain(|found| match &context.rights {
         Rights::Named(token) if found.is_unlisted() => token.names_kind(&found.source),
-        _ => context.sees(Place { name: &found.name, kind: found.transport.as_deref() }),
+        _ => context.sees(BoxRef { name: &found.name, kind: found.transport.as_deref() }),
     });
     for found in &mut boxes {
         if found.transport.is_none() && !context.may(Action::Inspect) {
@@ -133,7 +143,7 @@ pub async fn release(
     context: RequestContext,
     Path(name): Path<String>,
     query: QueryString,
-) -> Answer<Vec<SessionInfo>> {
+) -> JsonResult<Vec<SessionInfo>> {
     if let BoxName::Address { kind, address } = BoxName::parse(&name)? {
         kind_at(kind, address)?;
     }

@@ -14,14 +14,16 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
-use super::context::{RequestContext, place_of};
+use super::context::{RequestContext, box_of};
 use crate::protocol::{
-    ApiError, Caller, ErrorCode, Instance, MAX_FRAME, QueryString, Reason, SUBPROTOCOL,
-    SessionInfo, ShellOptions, Surroundings, Target, TerminalRequest,
+    ApiError, Caller, CallerEnvironment, ErrorCode, Instance, MAX_FRAME, QueryString, Reason,
+    SUBPROTOCOL, SessionInfo, ShellOptions, Target, TerminalRequest,
 };
 use crate::server::auth::{Action, Grant, Lifetime, Rights, subprotocols};
 use crate::server::registry::{Registry, StartRequest, Started};
-use crate::server::session::{self, CaptureRequest, ClientIdentity, Extent, Handle, Join, Socket};
+use crate::server::session::{
+    self, CaptureExtent, CaptureRequest, ClientIdentity, ClientSocket, Handle, Join,
+};
 use crate::server::transport::is_interactive_shell;
 
 /// tungstenite clears this much before every read, so its default of 128 KiB slows each key.
@@ -32,7 +34,7 @@ const LAST_SCREEN_WITHIN: Duration = Duration::from_millis(500);
 pub async fn upgrade(
     context: RequestContext,
     query: QueryString,
-    surroundings: Surroundings,
+    caller_env: CallerEnvironment,
     mut request: Request,
 ) -> Result<Response, ApiError> {
     let mut response = create_response_with_body(&request, Body::empty).map_err(|_| {
@@ -60,12 +62,12 @@ pub async fn upgrade(
         let stream =
             WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
         // From here on a refusal is a message, since a browser cannot read an HTTP status.
-        let mut socket = Socket::new(stream.await, context.peer.fd);
-        match open(&context, &query, &surroundings).await {
+        let mut socket = ClientSocket::new(stream.await, context.peer.fd);
+        match open(&context, &query, &caller_env).await {
             Ok(Opened { join, handle, started, permit }) => {
                 (socket.permit, socket.access_end) =
                     (Some(permit), context.rights.lifetime().map(Lifetime::end));
-                context.trace.begin(Some(handle.instance.clone())).await;
+                context.audit_line.begin(Some(handle.instance.clone())).await;
                 Started::after(started, handle.join(join, socket)).await;
                 // The session writes the line, and has done so once it answers anything else.
                 if context.app.registry.journal.audit.is_some() {
@@ -73,7 +75,7 @@ pub async fn upgrade(
                 }
             }
             Err(error) => {
-                context.trace.end(Some(error.code));
+                context.audit_line.end(Some(error.code));
                 drop(context);
                 socket.refuse(error).await
             }
@@ -93,11 +95,11 @@ struct Opened {
 async fn open(
     context: &RequestContext,
     query: &QueryString,
-    surroundings: &Surroundings,
+    caller_env: &CallerEnvironment,
 ) -> Result<Opened, ApiError> {
     let (registry, mut request) = (&context.app.registry, allowed_request(context, query).await?);
     let permit = registry.admit_client()?;
-    let (mut handle, started) = enter(context, &mut request, surroundings).await?;
+    let (mut handle, started) = enter(context, &mut request, caller_env).await?;
     let (info, is_guest) = (handle.info(), matches!(context.rights, Rights::Shared(_)));
     // To kill a session has always been the way to end its links.
     if is_guest && info.close.as_ref().is_some_and(|close| close.reason == Reason::Killed) {
@@ -139,7 +141,7 @@ async fn allowed_request(
         Rights::Shared(grant) => shared_request(query, grant)?,
         _ => TerminalRequest::from_query(query, query.target()?)?,
     };
-    context.trace.set_target(&request.target);
+    context.audit_line.set_target(&request.target);
     context.check_box(&request.target.box_name).await?;
     request.read_only |= !context.may(Action::Type);
     if !context.may(Action::Start) {
@@ -152,12 +154,12 @@ async fn allowed_request(
 
 /// Of the shell before `new`. That then counts as seen.
 async fn last_screen(context: &RequestContext, target: &Target, new: &Instance) -> Option<String> {
-    let request = CaptureRequest { extent: Extent::Screen, styled: true, peek: false };
+    let request = CaptureRequest { extent: CaptureExtent::Screen, styled: true, peek: false };
     let last = context
         .app
         .registry
         .last_output(target, new)
-        .filter(|last| context.sees(place_of(&last.info())))?;
+        .filter(|last| context.sees(box_of(&last.info())))?;
     match timeout(LAST_SCREEN_WITHIN, last.ask(session::Request::Capture(request))).await {
         Ok(Ok(session::Response::Captured(capture))) => {
             Some(capture.text).filter(|text| !text.is_empty())
@@ -177,7 +179,7 @@ fn setup_of(context: &RequestContext, session: &SessionInfo) -> Option<Box<Shell
     if !is_interactive_shell(&setup.cmd) {
         setup.cmd.clear();
     }
-    context.check_start(place_of(session), &setup).ok().map(|()| setup.into())
+    context.check_start(box_of(session), &setup).ok().map(|()| setup.into())
 }
 
 /// A shared link opens its one instance.
@@ -199,15 +201,15 @@ fn shared_request(query: &QueryString, grant: &Grant) -> Result<TerminalRequest,
 pub async fn enter(
     context: &RequestContext,
     request: &mut TerminalRequest,
-    surroundings: &Surroundings,
+    caller_env: &CallerEnvironment,
 ) -> Result<(Handle, Option<Started>), ApiError> {
     if context.peer.local.is_some() {
         // A remote caller's agent is on another machine.
         request.caller = Caller { instance: request.caller.instance.take(), ..Caller::default() };
     }
     let registry = &context.app.registry;
-    let (handle, started) = find_or_start(context, request, surroundings).await?;
-    context.trace.edit(|entry| entry.instance = Some(handle.instance.clone()));
+    let (handle, started) = find_or_start(context, request, caller_env).await?;
+    context.audit_line.edit(|entry| entry.instance = Some(handle.instance.clone()));
     check_nesting(registry, &handle, request)?;
     // A client that only reconnects is not someone coming back.
     if let (None, None, false, Some(agent)) =
@@ -247,7 +249,7 @@ pub fn warning_for(
 async fn find_or_start(
     context: &RequestContext,
     request: &TerminalRequest,
-    surroundings: &Surroundings,
+    caller_env: &CallerEnvironment,
 ) -> Result<(Handle, Option<Started>), ApiError> {
     let (registry, target) = (&context.app.registry, &request.target);
     let instance =
@@ -271,10 +273,10 @@ async fn find_or_start(
             return Err(ErrorCode::SessionEnded.because(why));
         }
         let TerminalRequest { target, shell, size, pixels, caller, .. } = request.clone();
-        let surroundings = surroundings.clone();
+        let caller_env = caller_env.clone();
         match context
             .also(Action::Start)
-            .start(StartRequest { target, shell, size, pixels, caller, surroundings })
+            .start(StartRequest { target, shell, size, pixels, caller, caller_env })
             .await
         {
             Ok(started) => return Ok((started.handle.clone(), Some(started))),

@@ -31,7 +31,7 @@ const PEEK_EVERY: Duration = Duration::from_secs(60);
 
 /// One line. Others read these, so add to it and never change it.
 #[derive(Clone, Serialize)]
-pub struct Entry {
+pub struct AuditEntry {
     version: u32,
     at: Timestamp,
     /// `None` for a stranger, and for what nobody asked for.
@@ -48,7 +48,7 @@ pub struct Entry {
     details: Map<String, Value>,
 }
 
-impl Entry {
+impl AuditEntry {
     pub fn new(action: impl Serialize) -> Self {
         let (actor, from, box_name, session, instance, details) = Default::default();
         let (version, at, action, outcome) =
@@ -75,17 +75,17 @@ fn value(data: impl Serialize) -> Value {
 }
 
 /// Work for the thread that writes.
-enum Chore {
+enum AuditTask {
     /// Append the lines of the actions that the last server had under way.
     Recover,
-    Append(Box<Entry>),
-    Begin(u64, Box<Entry>),
+    Append(Box<AuditEntry>),
+    Begin(u64, Box<AuditEntry>),
     End(u64),
 }
 
 /// The writer of the audit log.
 pub struct Audit {
-    lines: Queue<Chore>,
+    lines: Queue<AuditTask>,
     /// How many actions have begun.
     begun: AtomicU64,
     /// Lines that the disk did not take.
@@ -106,27 +106,27 @@ fn open(path: &Path, flags: i32) -> io::Result<File> {
 impl Audit {
     pub fn start(path: PathBuf, pending_dir: PathBuf) -> io::Result<Arc<Self>> {
         let (failed, pending) = (Arc::<AtomicU64>::default(), PendingLines { dir: pending_dir });
-        let mut writer = Writer { path, pending, file: None, lost: 0, failed: failed.clone() };
-        let lines = Queue::start("audit lines", MAX_QUEUED_LINES, move |chore| writer.run(chore))?;
-        lines.push(Chore::Recover);
+        let mut writer = AuditWriter { path, pending, file: None, lost: 0, failed: failed.clone() };
+        let lines = Queue::start("audit lines", MAX_QUEUED_LINES, move |task| writer.run(task))?;
+        lines.push(AuditTask::Recover);
         Ok(Self { lines, begun: 0.into(), failed, throttle: Mutex::default() }.into())
     }
 
-    pub fn write(&self, entry: Entry) {
-        self.lines.push(Chore::Append(entry.into()));
+    pub fn write(&self, entry: AuditEntry) {
+        self.lines.push(AuditTask::Append(entry.into()));
     }
 
     /// Stores the line that an action gets if this server dies before [`Self::end`] is given the id
     /// that this returns. The action must wait for [`Self::written`].
-    pub fn begin(&self, mut entry: Entry) -> u64 {
+    pub fn begin(&self, mut entry: AuditEntry) -> u64 {
         let id = self.begun.fetch_add(1, Relaxed);
         entry.set_outcome("interrupted");
-        self.lines.push(Chore::Begin(id, entry.into()));
+        self.lines.push(AuditTask::Begin(id, entry.into()));
         id
     }
 
     pub fn end(&self, id: u64) {
-        self.lines.push(Chore::End(id));
+        self.lines.push(AuditTask::End(id));
     }
 
     /// Waits until all so far would outlast a kill of this process.
@@ -135,7 +135,7 @@ impl Audit {
     }
 
     /// For a request that did nothing. Past a rate, such lines are only counted.
-    pub fn write_failure(self: &Arc<Self>, entry: Entry) {
+    pub fn write_failure(self: &Arc<Self>, entry: AuditEntry) {
         match self.throttle().judge_failure(&entry.actor, Instant::now()) {
             Verdict::Write => self.write(entry),
             Verdict::Omit => {}
@@ -150,7 +150,7 @@ impl Audit {
     }
 
     /// For a look that `top` repeats several times a second.
-    pub fn write_peek(&self, entry: Entry) {
+    pub fn write_peek(&self, entry: AuditEntry) {
         if self.throttle().is_new_peek(&entry.actor, &entry.instance, Instant::now()) {
             self.write(entry);
         }
@@ -176,14 +176,14 @@ impl Audit {
     }
 }
 
-fn omitted(actor: Option<Actor>, count: u64, why: &str) -> Entry {
-    let mut entry = Entry { actor, ..Entry::new("omitted") };
+fn omitted(actor: Option<Actor>, count: u64, why: &str) -> AuditEntry {
+    let mut entry = AuditEntry { actor, ..AuditEntry::new("omitted") };
     entry.set_outcome(why);
     entry.add("count", count);
     entry
 }
 
-struct Writer {
+struct AuditWriter {
     path: PathBuf,
     pending: PendingLines,
     file: Option<File>,
@@ -192,22 +192,22 @@ struct Writer {
     failed: Arc<AtomicU64>,
 }
 
-impl Writer {
-    fn run(&mut self, chore: Chore) {
-        match chore {
-            Chore::Recover => {
+impl AuditWriter {
+    fn run(&mut self, task: AuditTask) {
+        match task {
+            AuditTask::Recover => {
                 for (id, line) in self.pending.left() {
                     self.append(&line);
                     self.pending.remove(id);
                 }
             }
-            Chore::Append(entry) => self.append(&json_line(&entry)),
-            Chore::Begin(id, entry) => {
+            AuditTask::Append(entry) => self.append(&json_line(&entry)),
+            AuditTask::Begin(id, entry) => {
                 if let Err(error) = self.pending.add(id, &json_line(&entry)) {
                     tracing::warn!(%error, "a crash now would cost the audit log a line");
                 }
             }
-            Chore::End(id) => self.pending.remove(id),
+            AuditTask::End(id) => self.pending.remove(id),
         }
     }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::keeper::{self, Ending, HISTORY_VERSION, HistoryLine};
+use crate::keeper::{self, HISTORY_VERSION, HistoryLine, UnattendedClose};
 use crate::os::process::ExitStatus;
 use crate::protocol::{
     Close, Instance, LinkState, Reason, SessionInfo, ShellOptions, State, Timestamp,
@@ -27,7 +27,7 @@ const COMPACT_EVERY: usize = 3000;
 
 /// One line of the history.
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct HistoryRecord {
     version: u32,
     #[serde(serialize_with = "write_info", deserialize_with = "read_info")]
     pub session: SessionInfo,
@@ -35,7 +35,7 @@ pub struct Record {
     pub transport: Option<Transport>,
 }
 
-impl Record {
+impl HistoryRecord {
     pub fn new(mut session: SessionInfo, transport: Option<Transport>) -> Self {
         // The title is the terminal's content, and the set-up has the values of variables. The command
         // tells the server that picks up a durable shell that this is running a job.
@@ -71,7 +71,7 @@ impl History {
         Self { path, file: None, appended: 0, torn: true }
     }
 
-    pub fn append(&mut self, record: &Record) {
+    pub fn append(&mut self, record: &HistoryRecord) {
         // A server that took over has not read the file, and frequent restarts must not let it grow.
         if self.appended == 0 && self.file.is_none() {
             self.compact();
@@ -100,7 +100,7 @@ impl History {
     }
 
     /// Drops the stale lines, and returns the last record of each session, oldest first.
-    pub fn compact(&mut self) -> Vec<Record> {
+    pub fn compact(&mut self) -> Vec<HistoryRecord> {
         // What cannot be read must not be replaced.
         let Ok(bytes) = std::fs::read(&self.path) else { return Vec::new() };
         let (records, unknown) = (latest(&bytes), lines_of_later_releases(&bytes));
@@ -143,7 +143,7 @@ fn closed_unattended(session: SessionInfo, close: Close) -> SessionInfo {
 }
 
 /// The last record of each session, oldest first.
-pub fn read(path: &Path) -> Vec<Record> {
+pub fn read(path: &Path) -> Vec<HistoryRecord> {
     // To open a named pipe would block.
     latest(&path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default())
 }
@@ -168,7 +168,7 @@ pub fn stored_sessions(path: &Path, has_them: bool) -> Vec<SessionInfo> {
 
 /// The sessions whose shells may still be running in their boxes.
 pub fn durable_shells(path: &Path) -> Vec<SessionInfo> {
-    read(path).into_iter().filter(Record::is_durable).map(|record| record.session).collect()
+    read(path).into_iter().filter(HistoryRecord::is_durable).map(|record| record.session).collect()
 }
 
 fn open(path: &Path, afresh: bool) -> io::Result<File> {
@@ -184,7 +184,7 @@ fn open(path: &Path, afresh: bool) -> io::Result<File> {
 /// The whole lines that this release cannot read. A torn line is no JSON, so it is not among them.
 fn lines_of_later_releases(bytes: &[u8]) -> Vec<&[u8]> {
     let is_ours = |line: &[u8]| {
-        let record = serde_json::from_slice(line).map(|record: Record| record.version);
+        let record = serde_json::from_slice(line).map(|record: HistoryRecord| record.version);
         let version =
             record.or_else(|_| serde_json::from_slice(line).map(|it: HistoryLine| it.version));
         version.is_ok_and(|version| version == HISTORY_VERSION)
@@ -195,21 +195,23 @@ fn lines_of_later_releases(bytes: &[u8]) -> Vec<&[u8]> {
     bytes.split(|&byte| byte == b'\n').filter(|line| !is_ours(line) && is_whole(line)).collect()
 }
 
-pub fn latest(bytes: &[u8]) -> Vec<Record> {
+pub fn latest(bytes: &[u8]) -> Vec<HistoryRecord> {
     let mut by_instance = HashMap::new();
     for (order, line) in bytes.split(|&byte| byte == b'\n').enumerate() {
         let record = serde_json::from_slice(line).ok().or_else(|| {
             let HistoryLine { version, keeper } = serde_json::from_slice(line).ok()?;
             let (_, started) = by_instance.get(&Instance(keeper.id.clone()))?;
-            Some(Record { version, ..ended_by_keeper(started, keeper)? })
+            Some(HistoryRecord { version, ..ended_by_keeper(started, keeper)? })
         });
-        if let Some(record) = record.filter(|record: &Record| record.version == HISTORY_VERSION) {
+        if let Some(record) =
+            record.filter(|record: &HistoryRecord| record.version == HISTORY_VERSION)
+        {
             by_instance.insert(record.session.instance.clone(), (order, record));
         }
     }
     let mut records: Vec<_> = by_instance.into_values().collect();
     records.sort_unstable_by_key(|(order, _)| *order);
-    let is_closed = |record: &Record| record.session.has_ended() && !record.is_durable();
+    let is_closed = |record: &HistoryRecord| record.session.has_ended() && !record.is_durable();
     let closed = records.iter().filter(|(_, record)| is_closed(record)).count();
     let mut surplus = 0..closed.saturating_sub(MAX_REMEMBERED);
     let records = records.into_iter().map(|(_, record)| record);
@@ -217,7 +219,7 @@ pub fn latest(bytes: &[u8]) -> Vec<Record> {
 }
 
 /// `None` if a server had recorded the end itself, or if only a bridge is known to have exited.
-fn ended_by_keeper(started: &Record, ending: Ending) -> Option<Record> {
+fn ended_by_keeper(started: &HistoryRecord, ending: UnattendedClose) -> Option<HistoryRecord> {
     if started.session.has_ended() || (started.is_durable() && ending.exit.is_some()) {
         return None;
     }
@@ -229,5 +231,5 @@ fn ended_by_keeper(started: &Record, ending: Ending) -> Option<Record> {
     );
     let info = closed_unattended(started.session.clone(), Close { at, ..close });
     // The keeper does not know if its hang-up reached a durable shell.
-    Some(Record::new(info, started.transport.clone().filter(|_| started.is_durable())))
+    Some(HistoryRecord::new(info, started.transport.clone().filter(|_| started.is_durable())))
 }

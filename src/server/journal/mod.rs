@@ -16,12 +16,12 @@ use std::time::Duration;
 use futures_util::future::OptionFuture;
 use tokio::sync::{broadcast, mpsc};
 
-use audit::{Audit, Entry};
-use history::{History, Record};
+use audit::{Audit, AuditEntry};
+use history::{History, HistoryRecord};
 pub use log::Log;
 use queue::Queue;
-pub use recordings::Full;
-use recordings::{Recordings, Store};
+pub use recordings::FullRecording;
+use recordings::{RecordingStore, Recordings};
 
 use super::session::{SessionEvent, SharedStatus};
 use super::stored::handover::Counters;
@@ -43,7 +43,7 @@ pub struct Journal {
     pub audit: Option<Arc<Audit>>,
     pub recordings: Arc<Recordings>,
     log: Arc<Log>,
-    history: Queue<Box<Record>>,
+    history: Queue<Box<HistoryRecord>>,
     events: broadcast::Sender<Arc<Event>>,
 }
 
@@ -54,13 +54,14 @@ impl Journal {
         counters: Counters,
         settings: &Settings,
         paths: &ServerPaths,
-        full: mpsc::UnboundedSender<Full>,
+        full: mpsc::UnboundedSender<FullRecording>,
     ) -> io::Result<Self> {
         let dir = settings.recordings_dir.clone().unwrap_or_else(|| paths.recordings());
-        let recordings = Recordings::start(Store { dir, limits: settings.recording_limits }, full)?;
+        let recordings =
+            Recordings::start(RecordingStore { dir, limits: settings.recording_limits }, full)?;
         let audit = settings.audit_log.clone().map(|log| Audit::start(log, paths.pending_audit()));
         let audit = audit.transpose()?;
-        let append = move |record: Box<Record>| history.append(&record);
+        let append = move |record: Box<HistoryRecord>| history.append(&record);
         let history = Queue::start("history records", MAX_QUEUED_RECORDS, append)?;
         Ok(Self {
             counters: counters.into(),
@@ -79,10 +80,10 @@ impl Journal {
                 let (session, instance, pid) = (&info.id, &info.instance, info.pid);
                 tracing::info!(parent: None, session, %instance, pid, "session started");
                 self.announce(EventKind::Created, || info.clone());
-                self.store(Record::new(info, transport.cloned()));
+                self.store(HistoryRecord::new(info, transport.cloned()));
             }
             SessionEvent::Located(transport) => {
-                self.store(Record::new(status.info(), Some(transport.clone())))
+                self.store(HistoryRecord::new(status.info(), Some(transport.clone())))
             }
             SessionEvent::Changed(EventKind::Link) => {
                 let info = status.info();
@@ -107,7 +108,7 @@ impl Journal {
             SessionEvent::Closed => {
                 let info = status.info();
                 self.report_close(&info);
-                self.store(Record::new(info, None));
+                self.store(HistoryRecord::new(info, None));
             }
             SessionEvent::OutputExpired => {}
         }
@@ -127,9 +128,9 @@ impl Journal {
         }
     }
 
-    fn audit(&self, action: &str, info: &SessionInfo, fill: impl FnOnce(&mut Entry)) {
+    fn audit(&self, action: &str, info: &SessionInfo, fill: impl FnOnce(&mut AuditEntry)) {
         if let Some(audit) = &self.audit {
-            let mut entry = Entry::new(action);
+            let mut entry = AuditEntry::new(action);
             entry.set_session(info);
             fill(&mut entry);
             audit.write(entry);
@@ -156,7 +157,7 @@ impl Journal {
         lock(&self.counters)
     }
 
-    pub fn store(&self, record: Record) {
+    pub fn store(&self, record: HistoryRecord) {
         self.history.push(record.into());
     }
 

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use futures_util::lock::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use shell_integration::{Announced, ShellStage};
+pub use shell_integration::{ShellReport, ShellStage};
 pub use snapshot::{Replay, Snapshot, guess_answer};
 
 use super::stored::{StoredSize, json_line};
@@ -70,7 +70,7 @@ pub struct Eviction {
 
 /// Only a snapshot touches these.
 #[derive(Default)]
-struct Models {
+struct ModelCache {
     /// The state at the ring's start. A shell that has printed little has none: it is blank.
     base: Option<Box<Model>>,
     /// The base has rows to spare. They are kept for a while, as a flood would need them again.
@@ -99,7 +99,7 @@ pub struct Output {
     scanner: Scanner,
     modes: Modes,
     marks: Marks,
-    announced: Announced,
+    shell_report: ShellReport,
     /// The program has turned on reports of its size, and is due the first.
     awaits_size: bool,
     /// Empty, except after [`Self::with_kept_lines`].
@@ -108,7 +108,7 @@ pub struct Output {
     lines_end: u64,
     /// Where those in the memory end, once this server has written any. A crash can leave more.
     stored_lines_end: Option<u64>,
-    models: Arc<Mutex<Models>>,
+    models: Arc<Mutex<ModelCache>>,
 }
 
 impl Output {
@@ -135,7 +135,7 @@ impl Output {
             scanner: Scanner::default(),
             modes: Modes::default(),
             marks: Marks::default(),
-            announced: Announced::default(),
+            shell_report: ShellReport::default(),
             awaits_size: false,
             kept_lines: Arc::default(),
             lines_end: 0,
@@ -177,8 +177,8 @@ impl Output {
         &self.modes
     }
 
-    pub fn announced(&self) -> &Announced {
-        &self.announced
+    pub fn shell_report(&self) -> &ShellReport {
+        &self.shell_report
     }
 
     pub fn title(&self) -> &str {
@@ -255,7 +255,7 @@ impl Output {
                 self.modes.apply(&sequence);
                 if !sequence.is_line_styling() {
                     self.marks.note(&sequence, end, was_alternate);
-                    self.announced.note(&sequence, end, was_alternate);
+                    self.shell_report.note(&sequence, end, was_alternate);
                     self.awaits_size |= Modes::asks_for_size_reports(&sequence);
                     Query::find(&sequence, |query| {
                         queries.push(AskedQuery { query, end: Offset(end) })
@@ -263,7 +263,7 @@ impl Output {
                 }
             });
         }
-        self.announced.copy_command_line(&self.ring);
+        self.shell_report.copy_command_line(&self.ring);
         self.marks.last_query = queries.last().map_or(self.last_query(), |asked| asked.end);
         queries
     }
@@ -494,7 +494,7 @@ impl Output {
         &mut self,
         checkpoint: Checkpoint,
         resizes: Vec<(u64, StoredSize)>,
-        scan: Option<Scan<Modes, Announced>>,
+        scan: Option<Scan<Modes, ShellReport>>,
     ) {
         self.resizes = VecDeque::from_iter(resizes.into_iter().map(|(at, size)| (at, size.into())));
         self.first_size = checkpoint.size.into();
@@ -502,9 +502,9 @@ impl Output {
         self.resizes.pop_front_if(|first| *first == (checkpoint.start, self.first_size));
         self.size = self.resizes.back().map_or(self.first_size, |&(_, size)| size);
         match scan.filter(|scan| (self.ring.start()..=self.ring.end()).contains(&scan.offset)) {
-            Some(Scan { offset, modes, marks, announced }) => {
+            Some(Scan { offset, modes, marks, shell_report }) => {
                 (self.scanner, self.modes) = (Scanner::restore(offset, &[]), modes);
-                (self.marks, self.announced) = (marks, announced);
+                (self.marks, self.shell_report) = (marks, shell_report);
                 self.store.cells().scan_saved_at = offset;
             }
             None => {
@@ -515,7 +515,7 @@ impl Output {
         self.catch_up();
         (self.awaits_size, self.lines_end) = (false, checkpoint.lines_end);
         let unbuilt = (checkpoint.start > 0).then_some(checkpoint);
-        self.models = Arc::new(Models { unbuilt, ..Models::default() }.into());
+        self.models = Arc::new(ModelCache { unbuilt, ..ModelCache::default() }.into());
     }
 
     fn save_sizes(&mut self) {
@@ -524,10 +524,10 @@ impl Output {
     }
 
     fn save_scan(&mut self) {
-        let Self { scanner, modes, marks, announced, .. } = self;
+        let Self { scanner, modes, marks, shell_report, .. } = self;
         let (cells, offset) = (self.store.cells(), scanner.offset());
         if offset >= cells.scan_saved_at + SAVE_SCAN_EVERY && scanner.is_between_tokens() {
-            cells.scan.replace_json(&Scan { offset, modes, marks: *marks, announced });
+            cells.scan.replace_json(&Scan { offset, modes, marks: *marks, shell_report });
             cells.scan_saved_at = offset;
         }
     }
@@ -672,7 +672,8 @@ struct Scan<M, A> {
     modes: M,
     marks: Marks,
     #[serde(default)]
-    announced: A,
+    #[serde(rename = "announced")]
+    shell_report: A,
 }
 
 /// Writes to the memory. A clone has nothing to write to.

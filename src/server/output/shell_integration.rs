@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::os::memory::Ring;
 use crate::protocol::Size;
 use crate::term::emulator::{Detail, Model};
-use crate::term::{Kind, Sequence};
+use crate::term::{Sequence, SequenceKind};
 
 /// A prompt and a command line that took more to draw are not read.
 const MAX_ECHO: u64 = 2048;
@@ -20,7 +20,7 @@ const PROMPT_ENDS: [&str; 5] = ["$ ", "# ", "% ", "> ", "❯ "];
 
 /// The shell's latest announcements.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Announced {
+pub struct ShellReport {
     pub cwd: Option<String>,
     pub stage: ShellStage,
     /// It marks where its commands begin. One that marks only its prompts seems never to leave them.
@@ -57,11 +57,11 @@ pub enum CommandLine {
     Text(String),
 }
 
-impl Announced {
+impl ShellReport {
     /// For any sequence but line styling, which stops at `end`.
     pub fn note(&mut self, sequence: &Sequence<'_>, end: u64, is_alternate: bool) {
         match (sequence.bytes, &self.stage) {
-            _ if sequence.kind == Kind::Osc => self.note_osc(sequence, end),
+            _ if sequence.kind == SequenceKind::Osc => self.note_osc(sequence, end),
             _ if is_alternate => {}
             (
                 b"\x1b[?2004h",

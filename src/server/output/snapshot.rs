@@ -3,15 +3,15 @@
 use futures_util::lock::OwnedMutexGuard;
 
 use super::{
-    AskedQuery, Checkpoint, Eviction, MAX_UNFINISHED_ROWS_IN_BASE, Models, Output, batch_size,
+    AskedQuery, Checkpoint, Eviction, MAX_UNFINISHED_ROWS_IN_BASE, ModelCache, Output, batch_size,
 };
 use crate::protocol::{Cursor, Offset, ScreenState, Size};
 use crate::term::emulator::{
     BLANK_SCREEN, Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, pause, write_default_tabs,
 };
 use crate::term::{
-    CANCEL, FOREGROUND_SLOT, Kind, Modes, Query, RESET_MODES, Scanner, Sequence, Token, color_name,
-    is_one_off, push_without_bells, put,
+    CANCEL, FOREGROUND_SLOT, Modes, Query, RESET_MODES, Scanner, Sequence, SequenceKind, Token,
+    color_name, is_one_off, push_without_bells, put,
 };
 
 /// Leaves the alternate screen and drops the margins without moving the cursor, whether or not
@@ -28,7 +28,7 @@ const UP_TO_THE_TERMINAL: [u16; 5] = [1005, 1015, 1016, 2031, 9001];
 /// A copy of the output from which screens and replays can be made.
 pub struct Snapshot {
     pub(super) output: Output,
-    models: OwnedMutexGuard<Models>,
+    models: OwnedMutexGuard<ModelCache>,
 }
 
 impl Snapshot {
@@ -331,7 +331,7 @@ impl Snapshot {
                 Some(csi) if !resuming && csi.action == b'J' && csi.param(0, 0) == 3 => {}
                 None if !resuming
                     && sequence.bytes.ends_with(b"c")
-                    && sequence.kind == Kind::Escape =>
+                    && sequence.kind == SequenceKind::Escape =>
                 {
                     out.extend([TO_PRIMARY_SCREEN, RESET_MODES.as_bytes(), BLANK_SCREEN].concat());
                     set_last.clear();
@@ -474,11 +474,13 @@ fn write_skipped(len: u64, size: Size, out: &mut Vec<u8>) {
 
 fn push_sequence(sequence: &Sequence<'_>, out: &mut Vec<u8>) {
     match (sequence.kind, sequence.bytes) {
-        (Kind::Escape | Kind::Csi, [escape, rest @ ..]) => {
+        (SequenceKind::Escape | SequenceKind::Csi, [escape, rest @ ..]) => {
             out.push(*escape);
             out.extend(rest.iter().filter(|byte| !byte.is_ascii_control()));
         }
-        (Kind::Shift, bytes) | (Kind::Osc, bytes @ [.., 0x07]) | (_, bytes @ [.., 0x1b, b'\\']) => {
+        (SequenceKind::Shift, bytes)
+        | (SequenceKind::Osc, bytes @ [.., 0x07])
+        | (_, bytes @ [.., 0x1b, b'\\']) => {
             out.extend(bytes);
         }
         // The sequence that cut this string short may be one that is dropped.

@@ -13,7 +13,7 @@ use crate::durable::{NEEDS_LOGIN, relink_delay};
 use crate::os::blocking::CONFIG_FILES;
 use crate::os::{lock, random_hex};
 use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
-use crate::server::journal::history::{self, Record};
+use crate::server::journal::history::{self, HistoryRecord};
 use crate::server::session::Handle;
 use crate::server::transport::Transport;
 
@@ -22,9 +22,9 @@ const PICK_UP_GAP: Duration = Duration::from_secs(5);
 
 /// The transports of durable sessions, until their shells are gone.
 #[derive(Default)]
-pub struct Durables(Mutex<HashMap<Instance, Transport>>);
+pub struct DurableTransports(Mutex<HashMap<Instance, Transport>>);
 
-impl Durables {
+impl DurableTransports {
     fn all(&self) -> MutexGuard<'_, HashMap<Instance, Transport>> {
         lock(&self.0)
     }
@@ -66,7 +66,7 @@ pub async fn leave(registry: &Registry, handles: &[Handle]) {
         let info = handle.info();
         if let Some(transport) = registry.durables.get(&info.instance) {
             tracing::info!(session = info.id, "a durable shell is left for the next server");
-            registry.journal.store(Record::new(info, Some(transport)));
+            registry.journal.store(HistoryRecord::new(info, Some(transport)));
         }
     };
     join_all(handles.iter().map(leave)).await;
@@ -77,7 +77,7 @@ pub(super) fn close_durable(registry: &Arc<Registry>, info: SessionInfo, transpo
     if !info.close.as_ref().is_some_and(|close| close.left_running) {
         return forget_durable(registry, info, &transport);
     }
-    registry.journal.store(Record::new(info.clone(), Some(transport.clone())));
+    registry.journal.store(HistoryRecord::new(info.clone(), Some(transport.clone())));
     tokio::spawn(pick_up_or_hang_up(registry.clone(), info, transport));
 }
 
@@ -99,7 +99,7 @@ fn forget_durable(registry: &Registry, info: SessionInfo, transport: &Transport)
 fn record_final_close(registry: &Registry, info: SessionInfo) {
     registry.durables.all().remove(&info.instance);
     registry.agents.forget(info.instance.clone());
-    registry.journal.store(Record::new(info, None));
+    registry.journal.store(HistoryRecord::new(info, None));
 }
 
 /// In a new session of the same name. False if it cannot be.
@@ -165,7 +165,7 @@ async fn hang_up_when_reached(
                     "cannot log in to hang up a shell; it ends at durable_timeout"
                 );
             }
-            Err(_) if transport.look_for_box().await.is_none() => {
+            Err(_) if transport.check_box().await.is_none() => {
                 tokio::time::sleep(relink_delay(failures)).await
             }
             _ => break,

@@ -64,7 +64,7 @@ impl Index {
     }
 
     /// Lets go of the outputs for which there is no room.
-    pub fn trim(&mut self, bound: Bound) {
+    pub fn trim(&mut self, bound: RetentionLimit) {
         let kept = (0..self.ended.len())
             .rev()
             .zip(&self.ended)
@@ -122,7 +122,7 @@ impl Index {
 
 /// A limit on the output that ended sessions keep.
 #[derive(Clone, Copy)]
-pub struct Bound {
+pub struct RetentionLimit {
     pub sessions: usize,
     pub bytes: usize,
 }
@@ -135,7 +135,7 @@ pub struct Candidate {
 }
 
 /// Those of `kept`, which has the oldest first, that are to give it up.
-pub fn surplus(mut kept: Vec<Candidate>, bound: Bound, now: Timestamp) -> Vec<Candidate> {
+pub fn surplus(mut kept: Vec<Candidate>, bound: RetentionLimit, now: Timestamp) -> Vec<Candidate> {
     kept.retain(|one| {
         let age = one.info.close.as_ref().map_or(0, |close| now.secs_since(close.at));
         one.later >= RECENT || (was_left(&one.info) && age >= KEEP_OUTPUT_FOR.as_secs())
@@ -179,7 +179,7 @@ mod tests {
     use crate::protocol::Close;
 
     /// Each is a name, a status, how long it ran, and its bytes. They ended in this order, an hour ago.
-    fn given_up(ended: &[(&str, u8, u64, usize)], bound: Bound) -> Vec<String> {
+    fn given_up(ended: &[(&str, u8, u64, usize)], bound: RetentionLimit) -> Vec<String> {
         let one = |&(name, code, age_secs, bytes): &(&str, u8, u64, usize)| {
             let close =
                 Close { code: Some(code), unattended: true, ..Close::new(Reason::Exited, "") };
@@ -218,7 +218,7 @@ mod tests {
         let order = ["old failure", "slip", "build", "ls", "seen"];
         for sessions in 1..=6 {
             assert_eq!(
-                given_up(&ended, Bound { sessions, bytes: usize::MAX }),
+                given_up(&ended, RetentionLimit { sessions, bytes: usize::MAX }),
                 order[sessions - 1..]
             );
         }
@@ -227,7 +227,10 @@ mod tests {
     #[test]
     fn one_that_is_too_large_does_not_take_the_others_with_it() {
         let ended = [("small", 0, 0, 1000), ("huge", 1, 600, 9 << 20), ("large", 1, 0, 800 << 10)];
-        assert_eq!(given_up(&ended, Bound { sessions: 9, bytes: 1 << 20 }), ["huge"]);
-        assert_eq!(given_up(&ended, Bound { sessions: 9, bytes: 950 << 10 }), ["huge", "small"]);
+        assert_eq!(given_up(&ended, RetentionLimit { sessions: 9, bytes: 1 << 20 }), ["huge"]);
+        assert_eq!(
+            given_up(&ended, RetentionLimit { sessions: 9, bytes: 950 << 10 }),
+            ["huge", "small"]
+        );
     }
 }

@@ -15,17 +15,19 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
-use durable::Durables;
+use durable::DurableTransports;
 pub use durable::leave;
-use index::{Bound, Ended, Index, MAX_UNSEEN};
-pub use recover::{Past, recover};
+use index::{Ended, Index, MAX_UNSEEN, RetentionLimit};
+pub use recover::{PastSessions, recover};
 pub use spawn::{StartRequest, Started, start};
 
 use super::agents::Agents;
 use super::environment::Environment;
-use super::journal::history::Record;
-use super::journal::{Full, Journal};
-use super::session::{Glance, Handle, Host, Observer, Request, SessionEvent, SharedStatus};
+use super::journal::history::HistoryRecord;
+use super::journal::{FullRecording, Journal};
+use super::session::{
+    ActivityProbe, Handle, Observer, Request, SessionEvent, SessionFactory, SharedStatus,
+};
 use crate::config::{BoxDefinition, Settings};
 use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::keeper::client::KeeperClient;
@@ -33,8 +35,8 @@ use crate::os::blocking::CONFIG_FILES;
 use crate::os::paths::ServerPaths;
 use crate::os::{limits, lock};
 use crate::protocol::{
-    ApiError, BoxName, Close, ErrorCode, EventKind, Instance, Reason, SessionInfo, Surroundings,
-    Target, restarting,
+    ApiError, BoxName, CallerEnvironment, Close, ErrorCode, EventKind, Instance, Reason,
+    SessionInfo, Target, restarting,
 };
 
 /// How long a stop or a restart waits for a fork.
@@ -62,7 +64,7 @@ pub struct Registry {
     /// Then shells start as their callers' own children would.
     is_on_demand: bool,
     index: Mutex<Index>,
-    durables: Durables,
+    durables: DurableTransports,
     /// Trims the outputs again, once the last to end is no longer recent.
     next_trim: Mutex<Option<AbortHandle>>,
     phase: watch::Sender<Phase>,
@@ -90,7 +92,7 @@ impl Observer for Registry {
             SessionEvent::Changed(EventKind::Keep) => {
                 let info = status.info();
                 if let Some(transport) = self.durables.get(&info.instance) {
-                    self.journal.store(Record::new(info, Some(transport)));
+                    self.journal.store(HistoryRecord::new(info, Some(transport)));
                 }
             }
             SessionEvent::OutputExpired => self.index().forget_output(&status.info().instance),
@@ -121,7 +123,7 @@ impl Registry {
             keeper_client,
             is_on_demand,
             index: Mutex::default(),
-            durables: Durables::default(),
+            durables: DurableTransports::default(),
             next_trim: Mutex::default(),
             phase: watch::Sender::new(Phase::Open),
             starting: watch::Sender::default(),
@@ -129,12 +131,12 @@ impl Registry {
         })
     }
 
-    pub fn environment_for(&self, caller: &Surroundings) -> Environment {
+    pub fn environment_for(&self, caller: &CallerEnvironment) -> Environment {
         Environment::for_caller(caller, self.is_on_demand)
     }
 
-    fn host(self: &Arc<Self>) -> Host {
-        Host {
+    fn factory(self: &Arc<Self>) -> SessionFactory {
+        SessionFactory {
             limits: self.settings.limits,
             observer: self.clone(),
             keeper_client: self.keeper_client.clone(),
@@ -148,7 +150,8 @@ impl Registry {
     fn trim_outputs(self: &Arc<Self>) {
         // They must leave the descriptors that new sessions need.
         let sessions = MAX_UNSEEN.min((limits::limit() / 16).try_into().unwrap_or(usize::MAX));
-        let (bound, registry) = (Bound { sessions, bytes: self.settings.max_unseen }, self.clone());
+        let (bound, registry) =
+            (RetentionLimit { sessions, bytes: self.settings.max_unseen }, self.clone());
         self.index().trim(bound);
         let later =
             tokio::spawn(sleep(KEEP_OUTPUT_FOR).map(move |()| registry.index().trim(bound)));
@@ -205,7 +208,7 @@ impl Registry {
 
     /// An ended session of which only the close can be had. It is a task for as long as it is asked.
     pub fn without_output(self: &Arc<Self>, ended: SessionInfo) -> Handle {
-        let (session, handle) = self.host().recall(ended);
+        let (session, handle) = self.factory().recall(ended);
         session.spawn();
         handle
     }
@@ -227,17 +230,17 @@ impl Registry {
 
     /// Fills in what the live ones are doing.
     pub async fn add_activity(&self, sessions: &mut [SessionInfo]) {
-        let (live, glances): (Vec<_>, _) = sessions
+        let (live, probes): (Vec<_>, _) = sessions
             .iter_mut()
             .filter(|info| info.close.is_none())
             .filter_map(|info| {
                 let status = self.live(&info.target())?.status;
-                let glance = status.glance();
-                Some(((info, status), glance))
+                let probe = status.probe();
+                Some(((info, status), probe))
             })
             .unzip();
         for ((info, status), activity) in
-            live.into_iter().zip(Glance::work_out(glances).await.unwrap_or_default())
+            live.into_iter().zip(ActivityProbe::run_all(probes).await.unwrap_or_default())
         {
             info.activity = activity;
             if info.is_kept_for_job() {
@@ -271,7 +274,7 @@ impl Registry {
     }
 
     /// Ends each session whose recording has reached a limit, so that nothing in it goes unrecorded.
-    pub async fn end_when_full(self: Arc<Self>, mut full: mpsc::UnboundedReceiver<Full>) {
+    pub async fn end_when_full(self: Arc<Self>, mut full: mpsc::UnboundedReceiver<FullRecording>) {
         while let Some((instance, limit)) = full.recv().await {
             let why = format!("its recording reached the server's {limit}");
             let mut live = self.all_live();

@@ -7,47 +7,53 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::{Registry, durable, spawn};
-use crate::keeper::client::Kept;
-use crate::keeper::{Held, Stage};
+use crate::keeper::client::KeeperHandle;
+use crate::keeper::{KeptShell, RecordStage};
 use crate::protocol::{Close, Instance, SessionInfo};
-use crate::server::journal::history::{self, Record};
+use crate::server::journal::history::{self, HistoryRecord};
 use crate::server::session::Recovered;
-use crate::server::stored::SessionRecord;
+use crate::server::stored::StoredSession;
 use crate::server::transport::Transport;
 
 /// How long the first request waits for durable sessions to be listed again.
 const PICK_UPS_WITHIN: Duration = Duration::from_secs(3);
 
 /// What is known of earlier sessions, beside what the keeper holds.
-pub enum Past {
+pub enum PastSessions {
     /// The closes that a restart passed on.
     Restart(Vec<SessionInfo>),
-    History(Vec<Record>),
+    History(Vec<HistoryRecord>),
 }
 
-pub async fn recover(registry: &Arc<Registry>, past: Past, holds: Vec<(Held, Kept)>) {
-    let held = holds.iter().map(|(held, _)| Instance(held.hold.id.clone())).collect();
-    let recovered: Vec<_> =
-        holds.into_iter().filter_map(|(held, kept)| revive(registry, held, kept)).collect();
+pub async fn recover(
+    registry: &Arc<Registry>,
+    past: PastSessions,
+    kept_shells: Vec<(KeptShell, KeeperHandle)>,
+) {
+    let kept = kept_shells.iter().map(|(kept, _)| Instance(kept.record.id.clone())).collect();
+    let recovered: Vec<_> = kept_shells
+        .into_iter()
+        .filter_map(|(kept, keeper)| recover_session(registry, kept, keeper))
+        .collect();
     for Recovered { handle, transport, .. } in &recovered {
         registry.durables.add(&handle.instance, transport.as_ref());
     }
     let mut to_pick_up = Vec::new();
     let closes = match past {
-        Past::Restart(closes) => closes,
-        Past::History(mut records) => {
-            registry.agents.forget_all_but(&held);
+        PastSessions::Restart(closes) => closes,
+        PastSessions::History(mut records) => {
+            registry.agents.forget_all_but(&kept);
             complete_history(registry, &records, &recovered);
-            let has_no_bridge = |record: &mut Record| {
+            let has_no_bridge = |record: &mut HistoryRecord| {
                 record.is_durable()
                     && !record.session.has_ended()
-                    && !held.contains(&record.session.instance)
+                    && !kept.contains(&record.session.instance)
             };
             to_pick_up.extend(records.extract_if(.., has_no_bridge));
-            closes_in(registry, records, &held)
+            closes_in(registry, records, &kept)
         }
     };
-    for Record { session, transport, .. } in &to_pick_up {
+    for HistoryRecord { session, transport, .. } in &to_pick_up {
         registry.durables.add(&session.instance, transport.as_ref());
     }
     list_all(registry, closes, recovered);
@@ -58,7 +64,10 @@ pub async fn recover(registry: &Arc<Registry>, past: Past, holds: Vec<(Held, Kep
     let _ = tokio::time::timeout(PICK_UPS_WITHIN, join_all(pick_ups)).await;
 }
 
-async fn pick_up_or_close(registry: Arc<Registry>, Record { session, transport, .. }: Record) {
+async fn pick_up_or_close(
+    registry: Arc<Registry>,
+    HistoryRecord { session, transport, .. }: HistoryRecord,
+) {
     let Some(transport) = transport else { return };
     if !spawn::pick_up(&registry, session.clone(), &transport).await {
         let mut info = history::crashed(session);
@@ -71,11 +80,11 @@ async fn pick_up_or_close(registry: Arc<Registry>, Record { session, transport, 
 }
 
 /// A crash can cost the history a start, the pid in a container, or a close.
-fn complete_history(registry: &Registry, records: &[Record], recovered: &[Recovered]) {
+fn complete_history(registry: &Registry, records: &[HistoryRecord], recovered: &[Recovered]) {
     let records: HashMap<_, _> =
         records.iter().map(|record| (record.session.instance.clone(), record)).collect();
     for Recovered { handle, transport, .. } in recovered {
-        let is_complete = |record: &&Record| match &record.transport {
+        let is_complete = |record: &&HistoryRecord| match &record.transport {
             Some(_) if record.session.has_ended() => true,
             Some(recorded) => transport.is_some() && !recorded.awaits_pid(),
             None => true,
@@ -85,7 +94,7 @@ fn complete_history(registry: &Registry, records: &[Record], recovered: &[Recove
             let is_left = info.close.as_ref().is_some_and(|close| close.left_running);
             let left = record.filter(|record| is_left && record.is_durable());
             let transport = transport.clone().or_else(|| left?.transport.clone());
-            registry.journal.store(Record::new(info, transport));
+            registry.journal.store(HistoryRecord::new(info, transport));
         }
     }
 }
@@ -93,28 +102,32 @@ fn complete_history(registry: &Registry, records: &[Record], recovered: &[Recove
 /// Oldest first. A session that has not ended, and that no keeper holds, ends now.
 fn closes_in(
     registry: &Arc<Registry>,
-    records: Vec<Record>,
-    held: &HashSet<Instance>,
+    records: Vec<HistoryRecord>,
+    kept: &HashSet<Instance>,
 ) -> Vec<SessionInfo> {
     let (ended, open): (Vec<_>, Vec<_>) =
         records.into_iter().partition(|record| record.session.has_ended());
-    let lost = open.into_iter().filter(|record| !held.contains(&record.session.instance));
+    let lost = open.into_iter().filter(|record| !kept.contains(&record.session.instance));
     let crashed = lost.map(|record| close_crashed(registry, record.session, record.transport));
     ended.into_iter().map(|record| record.session).chain(crashed).collect()
 }
 
-fn revive(registry: &Arc<Registry>, held: Held, kept: Kept) -> Option<Recovered> {
+fn recover_session(
+    registry: &Arc<Registry>,
+    kept: KeptShell,
+    keeper: KeeperHandle,
+) -> Option<Recovered> {
     // A restart came before its fork.
-    if (held.hold.pid, held.hold.stage) == (None, Stage::Open) {
-        kept.release();
+    if (kept.record.pid, kept.record.stage) == (None, RecordStage::Open) {
+        keeper.release();
         return None;
     }
     let unreadable = |error: &_| {
-        let (instance, pid) = (&held.hold.id, held.hold.pid);
+        let (instance, pid) = (&kept.record.id, kept.record.pid);
         tracing::error!(instance, pid, %error, "cannot read a session's record; its shell is left running");
     };
-    let record = SessionRecord::of(&held.hold).inspect_err(unreadable).ok()?;
-    Some(registry.host().revive(record, held, kept))
+    let record = StoredSession::of(&kept.record).inspect_err(unreadable).ok()?;
+    Some(registry.factory().recover_session(record, kept, keeper))
 }
 
 fn close_crashed(
@@ -131,7 +144,7 @@ fn close_crashed(
             recorded.close = Some(transport.hang_up(close).await);
         }
         registry.index().amend(&recorded);
-        registry.journal.store(Record::new(recorded, None));
+        registry.journal.store(HistoryRecord::new(recorded, None));
     });
     info
 }
@@ -149,7 +162,7 @@ fn list_all(registry: &Arc<Registry>, closes: Vec<SessionInfo>, recovered: Vec<R
             }
             // If it is held, the keeper had yet to be told of its end.
             stale => {
-                stale.inspect(|stale| stale.kept.release());
+                stale.inspect(|stale| stale.keeper.release());
                 listed.push((close, None));
             }
         }

@@ -14,9 +14,9 @@ use crate::config::{BoxDefinition, KINDS};
 use crate::os::blocking::forking;
 use crate::os::{limits, random_hex};
 use crate::protocol::{
-    Activity, ApiError, Caller, Close, ErrorCode, Instance, Keep, KeepRule, Labels, LinkState,
-    Pixels, Reason, SessionChange, SessionInfo, ShellOptions, Size, State, Surroundings, Target,
-    Timestamp, bad_request, check_env_name, check_labels,
+    Activity, ApiError, Caller, CallerEnvironment, Close, ErrorCode, Instance, Keep, KeepRule,
+    Labels, LinkState, Pixels, Reason, SessionChange, SessionInfo, ShellOptions, Size, State,
+    Target, Timestamp, bad_request, check_env_name, check_labels,
 };
 use crate::server::environment::Environment;
 use crate::server::pty::NewTerminal;
@@ -42,7 +42,7 @@ pub struct StartRequest {
     pub size: Option<Size>,
     pub pixels: Pixels,
     pub caller: Caller,
-    pub surroundings: Surroundings,
+    pub caller_env: CallerEnvironment,
 }
 
 /// A session whose task starts when this is dropped. Commands sent before that come before any
@@ -72,12 +72,12 @@ impl Drop for Started {
 }
 
 /// Keeps two starts of one name apart, for as long as it is held.
-struct Reservation {
+struct NameReservation {
     names: watch::Sender<BTreeSet<Target>>,
     target: Target,
 }
 
-impl Reservation {
+impl NameReservation {
     async fn take(names: &watch::Sender<BTreeSet<Target>>, target: Target) -> Self {
         let mut changes = names.subscribe();
         while !names.send_if_modified(|names| names.insert(target.clone())) {
@@ -87,7 +87,7 @@ impl Reservation {
     }
 }
 
-impl Drop for Reservation {
+impl Drop for NameReservation {
     fn drop(&mut self) {
         self.names.send_if_modified(|names| names.remove(&self.target));
     }
@@ -100,7 +100,7 @@ pub async fn start(
     request: StartRequest,
     check: impl Fn(&str) -> Result<(), ApiError>,
 ) -> Result<Started, ApiError> {
-    let StartRequest { target, shell, size, pixels, caller, surroundings } = request;
+    let StartRequest { target, shell, size, pixels, caller, caller_env } = request;
     check_options(&shell, registry.settings.max_buffer)?;
     check_start(registry, &target)?;
     let definition = registry.find_box(&target.box_name).await?;
@@ -125,7 +125,7 @@ pub async fn start(
     let env = shell_environment(
         registry,
         &info,
-        registry.environment_for(&surroundings),
+        registry.environment_for(&caller_env),
         caller.agent,
         follows_agent,
     )
@@ -142,8 +142,8 @@ pub async fn start(
         dir,
     };
     let prepared = transport::prepare(request).await;
-    let terminal = NewTerminal { size, pixels, modes: surroundings.modes };
-    let (owned, name) = (registry.clone(), Reservation::take(&registry.reserved, target).await);
+    let terminal = NewTerminal { size, pixels, modes: caller_env.modes };
+    let (owned, name) = (registry.clone(), NameReservation::take(&registry.reserved, target).await);
     let started =
         forking(move || launch_session(&owned, &name, prepared, &terminal, info, rule.keep))
             .await?;
@@ -159,7 +159,7 @@ pub(super) async fn pick_up(
     transport: &Transport,
 ) -> bool {
     let (target, rule) = (last.target(), last.keep_rule());
-    let name = Reservation::take(&registry.reserved, target.clone()).await;
+    let name = NameReservation::take(&registry.reserved, target.clone()).await;
     let size = last.size().within(registry.settings.limits.size);
     let fresh = describe(registry, &target, &last.transport, size, rule);
     let info = SessionInfo {
@@ -229,7 +229,7 @@ async fn shell_environment(
 
 fn launch_session(
     registry: &Arc<Registry>,
-    name: &Reservation,
+    name: &NameReservation,
     prepared: Result<(Launch, Transport), SpawnError>,
     terminal: &NewTerminal,
     mut info: SessionInfo,
@@ -241,15 +241,16 @@ fn launch_session(
     let ready = prepared.inspect(|(launch, _)| info.command.clone_from(&launch.shown));
     let warning = ready.as_ref().ok().and_then(|(launch, _)| launch.warning.clone());
     let mut transport = ready.as_ref().ok().map(|(_, transport)| transport.clone());
-    let (session, handle) =
-        match ready.and_then(|ready| registry.host().start(info.clone(), keep, terminal, ready)) {
-            Ok(started) => started,
-            Err(SpawnError::Command(why)) => {
-                transport = None;
-                registry.host().fail(info, keep, Close::new(Reason::StartFailed, &why))
-            }
-            Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
-        };
+    let (session, handle) = match ready
+        .and_then(|ready| registry.factory().start(info.clone(), keep, terminal, ready))
+    {
+        Ok(started) => started,
+        Err(SpawnError::Command(why)) => {
+            transport = None;
+            registry.factory().fail(info, keep, Close::new(Reason::StartFailed, &why))
+        }
+        Err(SpawnError::Resources(why)) => return Err(out_of_resources(&why)),
+    };
     registry.index().add(handle.info(), Some(handle.clone()));
     registry.durables.add(&handle.instance, transport.as_ref());
     registry.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);

@@ -7,7 +7,7 @@ use crate::config::{COMMAND, LOCAL};
 use crate::os::blocking::PROCESSES;
 use crate::os::process;
 use crate::protocol::{Activity, Offset, SessionInfo, ShellOptions, printable};
-use crate::server::output::{Announced, Output, ShellStage};
+use crate::server::output::{Output, ShellReport, ShellStage};
 use crate::server::transport::{Foreground, program};
 use crate::term::{PlainText, Scanner};
 
@@ -18,25 +18,25 @@ const LOOK_WITHIN: Duration = Duration::from_secs(1);
 
 /// What a session's output gives to go by.
 #[derive(Clone, Default)]
-pub struct Signs {
+pub struct ActivityHints {
     /// They are as of this offset.
     end: Offset,
     tail: Vec<u8>,
-    announced: Announced,
+    shell_report: ShellReport,
     is_editing: bool,
     is_full_screen: bool,
     /// The script of a run that is under way. It is empty after a restart.
     pub run: Option<Arc<str>>,
 }
 
-impl Signs {
+impl ActivityHints {
     pub fn follow(&mut self, output: &Output) {
         if std::mem::replace(&mut self.end, output.end()) == self.end {
             return;
         }
         output.copy_tail(TAIL, &mut self.tail);
-        if self.announced != *output.announced() {
-            self.announced = output.announced().clone();
+        if self.shell_report != *output.shell_report() {
+            self.shell_report = output.shell_report().clone();
         }
         self.is_editing = output.modes().is_editing();
         self.is_full_screen = output.modes().alternate.is_some();
@@ -53,8 +53,8 @@ impl Signs {
 }
 
 /// All that is needed of one session.
-pub struct Glance {
-    signs: Signs,
+pub struct ActivityProbe {
+    hints: ActivityHints,
     /// Its process, if that may be the shell itself.
     pid: Option<u32>,
     is_local: bool,
@@ -63,12 +63,12 @@ pub struct Glance {
     cols: u16,
 }
 
-impl Glance {
-    pub fn new(info: &SessionInfo, signs: Signs) -> Self {
+impl ActivityProbe {
+    pub fn new(info: &SessionInfo, hints: ActivityHints) -> Self {
         let is_local = info.transport == LOCAL.name;
         let pid = info.pid.filter(|_| is_local || info.transport == COMMAND.name);
         Self {
-            signs,
+            hints,
             pid,
             is_local,
             setup: info.setup.clone(),
@@ -78,8 +78,8 @@ impl Glance {
     }
 
     /// One for each, or `None` if the system is too slow to say.
-    pub async fn work_out(glances: Vec<Self>) -> Option<Vec<Activity>> {
-        let all = PROCESSES.run(move || glances.iter().map(Self::activity).collect());
+    pub async fn run_all(probes: Vec<Self>) -> Option<Vec<Activity>> {
+        let all = PROCESSES.run(move || probes.iter().map(Self::activity).collect());
         tokio::time::timeout(LOOK_WITHIN, all).await.ok()?.ok()
     }
 
@@ -92,7 +92,7 @@ impl Glance {
                 .filter(|text| !text.is_empty())
         };
         let foreground = foreground.and_then(clean);
-        let last_line = foreground.is_none().then(|| clean(self.signs.last_line()?)).flatten();
+        let last_line = foreground.is_none().then(|| clean(self.hints.last_line()?)).flatten();
         Activity { foreground, cwd: cwd.and_then(clean), busy, last_line }
     }
 
@@ -107,20 +107,20 @@ impl Glance {
         let is_job = Foreground::of(&argv, pid == own, !self.is_local)? != Foreground::Shell;
         // A builtin such as `wait` leaves the terminal with the shell.
         let runs_builtin =
-            pid == own && matches!(self.signs.announced.stage, ShellStage::Command { .. });
+            pid == own && matches!(self.hints.shell_report.stage, ShellStage::Command { .. });
         argv[0] = program(&argv[0]).into();
         Some(Activity {
             foreground: Some(argv.join(" ")),
             cwd: process::directory(pid).or_else(|| process::directory(own)),
-            busy: Some(is_job || runs_builtin || self.signs.run.is_some()),
+            busy: Some(is_job || runs_builtin || self.hints.run.is_some()),
             last_line: None,
         })
     }
 
     fn by_output(&self) -> Activity {
-        let Signs { announced, is_editing, is_full_screen, run, .. } = &self.signs;
+        let ActivityHints { shell_report, is_editing, is_full_screen, run, .. } = &self.hints;
         let started = &self.setup.cmd;
-        let (busy, foreground) = match (run, &announced.stage) {
+        let (busy, foreground) = match (run, &shell_report.stage) {
             (Some(script), _) => (Some(true), script.lines().next().map(Into::into)),
             (None, ShellStage::Command { line, .. }) => {
                 let line = Some(line.text(self.cols)).filter(|line| !line.is_empty());
@@ -131,12 +131,12 @@ impl Glance {
                 (Some(true), Some(started.join(" ")))
             }
             _ if *is_full_screen => (Some(true), None),
-            (None, ShellStage::Prompt { .. }) if *is_editing || announced.marks_commands => {
+            (None, ShellStage::Prompt { .. }) if *is_editing || shell_report.marks_commands => {
                 (Some(false), None)
             }
             _ => (None, None),
         };
-        let cwd = announced.cwd.clone().or_else(|| directory_in(&self.title));
+        let cwd = shell_report.cwd.clone().or_else(|| directory_in(&self.title));
         Activity { foreground, cwd, busy, last_line: None }
     }
 }
@@ -159,12 +159,12 @@ mod tests {
     fn after(printed: &[u8], step: usize) -> Activity {
         let capacity = 1 << 16;
         let memory = Memory::private(Output::ring_len(capacity));
-        let (mut output, mut signs) =
-            (Output::new(&memory, capacity, Size::DEFAULT), Signs::default());
+        let (mut output, mut hints) =
+            (Output::new(&memory, capacity, Size::DEFAULT), ActivityHints::default());
         printed.chunks(step).for_each(|chunk| drop(output.append(chunk)));
-        signs.follow(&output);
+        hints.follow(&output);
         let (setup, title) = (Arc::default(), output.title().into());
-        Glance { signs, pid: None, is_local: false, setup, title, cols: 80 }.activity()
+        ActivityProbe { hints, pid: None, is_local: false, setup, title, cols: 80 }.activity()
     }
 
     #[test]

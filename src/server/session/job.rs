@@ -3,7 +3,7 @@
 
 use regex::Regex;
 
-use super::request::{CaptureRequest, Extent};
+use super::request::{CaptureExtent, CaptureRequest};
 use crate::protocol::{Capture, Fit, Offset, Size};
 use crate::server::output::{AskedQuery, Eviction, Output, Replay, Snapshot, TextReader};
 use crate::term::emulator::pause;
@@ -57,7 +57,7 @@ pub enum ReplayKind {
 }
 
 /// A job's result.
-pub enum Done {
+pub enum JobResult {
     /// `size` is the shell's size that it was drawn for.
     Replay {
         replay: Replay,
@@ -78,7 +78,7 @@ impl JobKind {
         matches!(
             self,
             Self::Replay(ReplayRequest { kind: ReplayKind::Full, .. })
-                | Self::Capture(CaptureRequest { extent: Extent::History, .. })
+                | Self::Capture(CaptureRequest { extent: CaptureExtent::History, .. })
         )
     }
 }
@@ -101,32 +101,34 @@ impl Job {
         matches!(self.kind, JobKind::Answer(_) | JobKind::Evict) && self.output.is_small()
     }
 
-    pub async fn run(self) -> Done {
+    pub async fn run(self) -> JobResult {
         let Self { output, kind } = self;
         match kind {
             JobKind::Replay(request) => replay(output, request).await,
-            JobKind::Capture(request) => Done::Captured(capture(output, request).await),
+            JobKind::Capture(request) => JobResult::Captured(capture(output, request).await),
             JobKind::Search { mut search, screen_too } => {
                 let found = search.run(output, screen_too).await;
-                Done::Searched(search, found)
+                JobResult::Searched(search, found)
             }
             JobKind::Answer(queries) => {
                 let (mut snapshot, mut answers) = (Snapshot::open(output).await, String::new());
                 for asked in queries {
                     answers += &snapshot.answer(asked).await;
                 }
-                Done::Answers(answers)
+                JobResult::Answers(answers)
             }
-            JobKind::Evict => Done::Evicted(Snapshot::open(output).await.prepare_eviction().await),
+            JobKind::Evict => {
+                JobResult::Evicted(Snapshot::open(output).await.prepare_eviction().await)
+            }
             JobKind::ForgetScreen => {
                 Snapshot::open(output).await.forget_screen();
-                Done::ScreenForgotten
+                JobResult::ScreenForgotten
             }
         }
     }
 }
 
-async fn replay(output: Output, request: ReplayRequest) -> Done {
+async fn replay(output: Output, request: ReplayRequest) -> JobResult {
     let ReplayRequest { kind, size: window, resume, repaint, whole, fit, shown_size } = request;
     let (size, kept) = (output.size(), output.start()..=output.end());
     let mut snapshot = Snapshot::open(output).await;
@@ -137,7 +139,7 @@ async fn replay(output: Output, request: ReplayRequest) -> Done {
         if whole {
             replay.prepend(snapshot.unfinished_at(from).await);
         }
-        return Done::Replay { replay, size, resumed: resume.is_some() };
+        return JobResult::Replay { replay, size, resumed: resume.is_some() };
     }
     if let Some(offset) = resume
         && let Some(mut replay) = snapshot.resume_replay(offset, repaint, fit.is_some()).await
@@ -149,14 +151,14 @@ async fn replay(output: Output, request: ReplayRequest) -> Done {
             let shown = shown_size.or(window.filter(|&window| window == replay.sizes[0].1));
             replay.screen = Some(snapshot.screen_before(offset, shown).await);
         }
-        return Done::Replay { replay, size, resumed: true };
+        return JobResult::Replay { replay, size, resumed: true };
     }
     let drawn_for = window.filter(|_| fit.is_none()).unwrap_or(size);
     let replay = match kind {
         ReplayKind::Full => snapshot.full_replay(drawn_for, resume).await,
         _ => snapshot.screen_replay(drawn_for, resume).await,
     };
-    Done::Replay { replay, size, resumed: false }
+    JobResult::Replay { replay, size, resumed: false }
 }
 
 async fn capture(output: Output, request: CaptureRequest) -> Capture {
@@ -164,12 +166,12 @@ async fn capture(output: Output, request: CaptureRequest) -> Capture {
     let CaptureRequest { extent, styled, .. } = request;
     let open = || Snapshot::open(output.clone());
     let (text, truncated) = match extent {
-        Extent::Screen => (open().await.screen_text(styled, false).await, false),
-        Extent::History => {
+        CaptureExtent::Screen => (open().await.screen_text(styled, false).await, false),
+        CaptureExtent::History => {
             let mut snapshot = open().await;
             (snapshot.history_text(styled).await, !snapshot.has_whole_history())
         }
-        Extent::Since(since) => (output.text_since(since, styled).await, since < start),
+        CaptureExtent::Since(since) => (output.text_since(since, styled).await, since < start),
     };
     Capture { text, offset, truncated, screen: Some(open().await.screen_state().await) }
 }

@@ -20,13 +20,14 @@ use tokio::sync::{mpsc, oneshot};
 pub use self::core::Join;
 #[cfg(any(test, fuzzing))]
 pub use self::core::SavedInput;
-pub use activity::Glance;
-pub use driver::{Host, Recovered, Session};
+pub use activity::ActivityProbe;
+pub use driver::{Recovered, Session, SessionFactory};
 pub use request::{
-    CaptureRequest, Extent, Request, Response, RunRequest, SendRequest, Steering, Told, WaitRequest,
+    CallerPosition, CaptureExtent, CaptureRequest, Request, Response, RunControl, RunRequest,
+    SendRequest, WaitRequest,
 };
 pub use run::Script;
-pub use socket::Socket;
+pub use socket::ClientSocket;
 pub use status::SharedStatus;
 
 use super::output::Output;
@@ -41,12 +42,12 @@ use crate::protocol::{
 pub const MAX_COMMANDS: usize = 16;
 
 /// Where a session sends its answer to one request.
-pub type Reply = oneshot::Sender<Result<Response, ApiError>>;
+pub type ReplySender = oneshot::Sender<Result<Response, ApiError>>;
 
 /// A message to a session's task.
-pub enum Command {
-    Join(Box<Join>, Box<Socket>),
-    Ask(Request, Reply),
+pub enum SessionCommand {
+    Join(Box<Join>, Box<ClientSocket>),
+    Ask(Request, ReplySender),
     Freeze(Freeze),
 }
 
@@ -62,11 +63,11 @@ pub struct Freeze {
 pub struct Handle {
     pub instance: Instance,
     pub status: SharedStatus,
-    commands: mpsc::Sender<Command>,
+    commands: mpsc::Sender<SessionCommand>,
 }
 
 impl Handle {
-    fn new(status: SharedStatus) -> (Self, mpsc::Receiver<Command>) {
+    fn new(status: SharedStatus) -> (Self, mpsc::Receiver<SessionCommand>) {
         let (commands, receiver) = mpsc::channel(MAX_COMMANDS);
         let instance = status.lock().info.instance.clone();
         (Self { instance, status, commands }, receiver)
@@ -76,9 +77,9 @@ impl Handle {
         self.status.info()
     }
 
-    pub async fn join(&self, join: Join, socket: Socket) {
+    pub async fn join(&self, join: Join, socket: ClientSocket) {
         // If the task is gone, dropping the socket tells the client.
-        let _ = self.commands.send(Command::Join(join.into(), socket.into())).await;
+        let _ = self.commands.send(SessionCommand::Join(join.into(), socket.into())).await;
     }
 
     /// Dropping the future abandons the request.
@@ -89,7 +90,7 @@ impl Handle {
     /// Returns the future of the response, once the request is ahead of any later one.
     pub async fn queue(&self, request: Request) -> BoxFuture<'static, Result<Response, ApiError>> {
         let (reply, response) = oneshot::channel();
-        let _ = self.commands.send(Command::Ask(request, reply)).await;
+        let _ = self.commands.send(SessionCommand::Ask(request, reply)).await;
         let gone = |_| Err(ErrorCode::SessionEnded.because("the session is gone"));
         response.map(move |response| response.unwrap_or_else(gone)).boxed()
     }
@@ -97,7 +98,7 @@ impl Handle {
     /// Returns once the session is still, which it stays until `thaw`'s sender is dropped.
     pub async fn freeze(&self, thaw: oneshot::Receiver<()>) {
         let (reply, frozen) = oneshot::channel();
-        let _ = self.commands.send(Command::Freeze(Freeze { reply, thaw })).await;
+        let _ = self.commands.send(SessionCommand::Freeze(Freeze { reply, thaw })).await;
         let _ = frozen.await;
     }
 }

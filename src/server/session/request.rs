@@ -20,8 +20,8 @@ pub enum Request {
     /// It stands for the run's caller, and is answered only if that is sent away.
     Run(Box<RunRequest>),
     /// Answered with the next message that there is for a caller.
-    ReadRun(RunId, Told),
-    SteerRun(RunId, Steering),
+    ReadRun(RunId, CallerPosition),
+    SteerRun(RunId, RunControl),
     Keep(SessionChange),
     ListClients,
     /// With no `client`, all are sent away. They are told that it was `by` that.
@@ -74,7 +74,7 @@ impl SendRequest {
 
 /// Which part of the output a capture has.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Extent {
+pub enum CaptureExtent {
     Screen,
     History,
     Since(Offset),
@@ -83,7 +83,7 @@ pub enum Extent {
 /// A request for a session's output as text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CaptureRequest {
-    pub extent: Extent,
+    pub extent: CaptureExtent,
     pub styled: bool,
     /// Leave the orphan timer alone.
     pub peek: bool,
@@ -113,7 +113,7 @@ pub struct RunRequest {
 
 /// What a run's caller has been told.
 #[derive(Clone, Default)]
-pub struct Told {
+pub struct CallerPosition {
     /// Why it waits.
     pub reason: Option<String>,
     /// The output up to here. `None` before it has been told of the start.
@@ -122,7 +122,7 @@ pub struct Told {
 
 /// What a caller tells a run that is under way.
 #[derive(Clone, Copy)]
-pub enum Steering {
+pub enum RunControl {
     Ack(Offset),
     Interrupt,
     /// The caller will not be back. The command goes on.

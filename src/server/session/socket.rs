@@ -17,7 +17,7 @@ use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use super::core::{Goodbye, Transmit};
+use super::core::{CloseCause, Transmit};
 use crate::os::sys;
 use crate::protocol::{ApiError, ErrorCode, ServerMessage};
 
@@ -57,7 +57,7 @@ pub enum Flushed {
 }
 
 /// A WebSocket that belongs to a session's task.
-pub struct Socket {
+pub struct ClientSocket {
     stream: WebSocketStream<TokioIo<Upgraded>>,
     /// The connection under `stream`, open for as long as that is.
     fd: RawFd,
@@ -69,7 +69,7 @@ pub struct Socket {
     pub access_end: Option<BoxFuture<'static, ApiError>>,
 }
 
-impl Socket {
+impl ClientSocket {
     pub fn new(stream: WebSocketStream<TokioIo<Upgraded>>, fd: RawFd) -> Self {
         Self { stream, fd, writing: Writing::Idle, violation: None, permit: None, access_end: None }
     }
@@ -151,22 +151,22 @@ impl Socket {
 
     /// For a client that never joins a session.
     pub async fn refuse(self, error: ApiError) {
-        self.close(Goodbye::Error(error)).await;
+        self.close(CloseCause::Error(error)).await;
     }
 
     /// Whatever the client sends from now on is thrown away.
-    pub(super) async fn close(mut self, goodbye: Goodbye) {
+    pub(super) async fn close(mut self, cause: CloseCause) {
         let violation = self.violation.take();
         let is_unreadable = violation.is_some();
-        let (message, code) = match (violation, goodbye) {
+        let (message, code) = match (violation, cause) {
             (Some(Violation::TooLarge(error)), _) => {
                 (Some(ServerMessage::Error(error)), Some(CloseCode::Size))
             }
             (Some(Violation::Protocol(code)), _) => (None, Some(code)),
-            (None, Goodbye::Exit(exit)) => {
+            (None, CloseCause::Exit(exit)) => {
                 (Some(ServerMessage::Exit(exit)), Some(CloseCode::Normal))
             }
-            (None, Goodbye::Error(error)) => {
+            (None, CloseCause::Error(error)) => {
                 let code = match error.code {
                     ErrorCode::Restarting => CloseCode::Restart,
                     ErrorCode::Internal => CloseCode::Error,
@@ -174,8 +174,8 @@ impl Socket {
                 };
                 (Some(ServerMessage::Error(error)), Some(code))
             }
-            (None, Goodbye::Restarting) => (None, Some(CloseCode::Restart)),
-            (None, Goodbye::Nothing) => (None, None),
+            (None, CloseCause::Restarting) => (None, Some(CloseCode::Restart)),
+            (None, CloseCause::Nothing) => (None, None),
         };
         let farewell = async {
             for message in message.as_ref().map(text).into_iter().chain(code.map(close)) {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::activity::{Glance, Signs};
+use super::activity::{ActivityHints, ActivityProbe};
 use crate::os::lock;
 use crate::protocol::{Close, Instance, LinkReport, SessionInfo, State, Timestamp, printable};
 use crate::server::output::Output;
@@ -18,7 +18,7 @@ pub struct Status {
     pub idle_at: Option<Instant>,
     /// The sessions inside which clients of this one run.
     pub shown_in: Vec<Instance>,
-    pub signs: Signs,
+    pub hints: ActivityHints,
     /// Its shell is being hung up, or has exited.
     pub is_ending: bool,
 }
@@ -27,8 +27,8 @@ impl Status {
     pub fn new(info: SessionInfo) -> Self {
         let until = info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
         let active_at = Timestamp(until.0 - Duration::from_secs(info.idle_secs));
-        let (orphan_at, idle_at, shown_in, signs, is_ending) = Default::default();
-        Self { info, active_at, orphan_at, idle_at, shown_in, signs, is_ending }
+        let (orphan_at, idle_at, shown_in, hints, is_ending) = Default::default();
+        Self { info, active_at, orphan_at, idle_at, shown_in, hints, is_ending }
     }
 
     /// True if the title has changed.
@@ -104,9 +104,9 @@ impl SharedStatus {
         self.lock().info()
     }
 
-    pub fn glance(&self) -> Glance {
+    pub fn probe(&self) -> ActivityProbe {
         let status = self.lock();
-        Glance::new(&status.info, status.signs.clone())
+        ActivityProbe::new(&status.info, status.hints.clone())
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Status> {

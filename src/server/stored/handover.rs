@@ -10,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::StoredInfo;
-use crate::keeper::Hold;
+use crate::keeper::ShellRecord;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{Reason, Timestamp};
-use crate::server::sockets::StoredSockets;
+use crate::server::listeners::StoredListeners;
 
 /// It must change with the keeper's protocol or the layout of shared memory, so that an older binary
 /// refuses to take over.
@@ -22,10 +22,10 @@ pub const UNREADABLE: &str = "cannot read the running server's state";
 
 /// The first line, which is about the server itself.
 #[derive(Serialize, Deserialize)]
-pub struct Header {
-    pub sockets: StoredSockets,
+pub struct HandoverHeader {
+    pub sockets: StoredListeners,
     /// Kept, so that a change to the config cannot move the history away from the socket.
-    #[serde(with = "crate::os::paths::stored")]
+    #[serde(with = "crate::os::paths::json")]
     pub socket_path: std::path::PathBuf,
     pub started_at: Timestamp,
     pub restarts: u64,
@@ -38,10 +38,12 @@ pub struct Header {
 /// Any later line.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Line {
+pub enum HandoverLine {
     /// With the descriptors that the next server inherits.
-    Held {
-        hold: Box<Hold>,
+    #[serde(rename = "held")]
+    Kept {
+        #[serde(rename = "hold")]
+        record: Box<ShellRecord>,
         pty: Option<RawFd>,
         memory: Option<RawFd>,
     },
@@ -68,8 +70,8 @@ struct Versioned<T> {
 
 /// Returns a file that has no name, ready to be read.
 pub fn write(
-    header: &Header,
-    lines: impl Iterator<Item = Line>,
+    header: &HandoverHeader,
+    lines: impl Iterator<Item = HandoverLine>,
     paths: &ServerPaths,
 ) -> io::Result<File> {
     let mut out = BufWriter::new(nameless_file(paths)?);
@@ -83,7 +85,9 @@ pub fn write(
     Ok(file)
 }
 
-pub fn read(state: impl io::Read) -> Result<(Header, impl Iterator<Item = Result<Line>>)> {
+pub fn read(
+    state: impl io::Read,
+) -> Result<(HandoverHeader, impl Iterator<Item = Result<HandoverLine>>)> {
     let mut lines = BufReader::new(state).lines();
     let first: Versioned<serde_json::Value> =
         serde_json::from_str(&lines.next().context(UNREADABLE)??).context(UNREADABLE)?;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::to_raw_value;
 
 use super::transport::Transport;
-use crate::keeper::{Held, Hold, KEEP_OUTPUT_FOR, Stage};
+use crate::keeper::{KEEP_OUTPUT_FOR, KeptShell, RecordStage, ShellRecord};
 use crate::protocol::{ByteCount, Close, Keep, LinkState, SessionInfo, ShellOptions, Size, State};
 
 pub fn json_line(value: &impl serde::Serialize) -> Vec<u8> {
@@ -23,7 +23,7 @@ pub fn json_line(value: &impl serde::Serialize) -> Vec<u8> {
 
 /// A session's description, timeout and transport.
 #[derive(Serialize, Deserialize)]
-pub struct SessionRecord {
+pub struct StoredSession {
     /// As it was when the session started, or else when it ended.
     #[serde(serialize_with = "write_info", deserialize_with = "read_info")]
     pub info: SessionInfo,
@@ -35,20 +35,20 @@ pub struct SessionRecord {
     pub ending: Option<Close>,
 }
 
-impl SessionRecord {
-    pub fn of(hold: &Hold) -> serde_json::Result<Self> {
-        serde_json::from_str(hold.record.get())
+impl StoredSession {
+    pub fn of(record: &ShellRecord) -> serde_json::Result<Self> {
+        serde_json::from_str(record.session.get())
     }
 
     /// A hold with no shell yet.
-    pub fn hold(&self, memory: Option<Arc<OwnedFd>>) -> Held {
-        let mut held = Held::new(self.info.instance.0.clone(), Stage::Open, memory);
-        self.write_to(&mut held);
-        held
+    pub fn to_kept(&self, memory: Option<Arc<OwnedFd>>) -> KeptShell {
+        let mut kept = KeptShell::new(self.info.instance.0.clone(), RecordStage::Open, memory);
+        self.write_to(&mut kept);
+        kept
     }
 
     /// Also tells the keeper what to do with it if there is no server.
-    pub fn write_to(&self, held: &mut Held) {
+    pub fn write_to(&self, kept: &mut KeptShell) {
         let timeout = match &self.transport {
             _ if self.info.has_ended() => Some(KEEP_OUTPUT_FOR),
             // The keeper could not hang it up, so it is left for a server, which can.
@@ -58,11 +58,11 @@ impl SessionRecord {
             _ if self.info.keep_while_busy => self.info.busy_limit_secs.map(Duration::from_secs),
             _ => self.keep.0,
         };
-        held.hold.timeout_ms = timeout.map(|timeout| timeout.as_millis() as u64);
-        held.hold.hang_up = self.transport.as_ref().and_then(Transport::hang_up_command);
-        held.hold.record = to_raw_value(self).expect("it is plain data");
+        kept.record.timeout_ms = timeout.map(|timeout| timeout.as_millis() as u64);
+        kept.record.hang_up = self.transport.as_ref().and_then(Transport::hang_up_command);
+        kept.record.session = to_raw_value(self).expect("it is plain data");
         if self.info.has_ended() {
-            (held.hold.stage, held.pty) = (Stage::Closed, None);
+            (kept.record.stage, kept.pty) = (RecordStage::Closed, None);
         }
     }
 }

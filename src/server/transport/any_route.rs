@@ -7,11 +7,11 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::exec::Exec;
-use super::handshake::Arrival;
+use super::handshake::ShellProcess;
 use super::launch::{Launch, SpawnError};
-use super::route::{Quirks, Route, ShellRequest, Start, TransportExit};
+use super::route::{Quirks, Route, ShellRequest, StartSignal, TransportExit};
 use super::{docker, kube, local, podman, ssh};
-use crate::config::Kind;
+use crate::config::BoxKind;
 use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close};
@@ -39,18 +39,18 @@ macro_rules! kinds {
                 join_all([$(<$route>::discover(dir, env).boxed()),*]).await.concat()
             }
 
-            pub fn kind(&self) -> Kind {
+            pub fn kind(&self) -> BoxKind {
                 match self { $(Self::$variant(_) => <$route>::KIND),* }
             }
 
-            pub fn quirks(kind: Kind) -> Quirks {
+            pub fn quirks(kind: BoxKind) -> Quirks {
                 $(if kind.name == <$route>::KIND.name {
                     return <$route>::QUIRKS;
                 })*
                 unreachable!("every kind is one of these")
             }
 
-            pub fn start(&self) -> Start {
+            pub fn start(&self) -> StartSignal {
                 match self { $(Self::$variant(route) => route.start()),* }
             }
 
@@ -58,11 +58,11 @@ macro_rules! kinds {
                 match self { $(Self::$variant(route) => route.explain(exit, env).boxed().await),* }
             }
 
-            pub async fn hang_up(&self, shell: Option<&Arrival>, env: &Environment) -> Result<(), String> {
+            pub async fn hang_up(&self, shell: Option<&ShellProcess>, env: &Environment) -> Result<(), String> {
                 match self { $(Self::$variant(route) => route.hang_up(shell, env).boxed().await),* }
             }
 
-            pub fn hang_up_command(&self, shell: &Arrival, env: &Environment) -> Option<Command> {
+            pub fn hang_up_command(&self, shell: &ShellProcess, env: &Environment) -> Option<Command> {
                 match self { $(Self::$variant(route) => route.hang_up_command(shell, env)),* }
             }
 
@@ -70,8 +70,8 @@ macro_rules! kinds {
                 match self { $(Self::$variant(route) => route.dialer(script, env).boxed().await),* }
             }
 
-            pub async fn look_for_box(&self, env: &Environment) -> Option<Close> {
-                match self { $(Self::$variant(route) => route.look_for_box(env).boxed().await),* }
+            pub async fn check_box(&self, env: &Environment) -> Option<Close> {
+                match self { $(Self::$variant(route) => route.check_box(env).boxed().await),* }
             }
         }
     };

@@ -6,7 +6,7 @@ use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
 use super::route::{ShellRequest, words};
-use crate::config::{DOCKER, Kind};
+use crate::config::{BoxKind, DOCKER};
 use crate::server::environment::Environment;
 
 /// Docker's detach keys cannot be turned off, and it holds back their first key until the next
@@ -35,7 +35,7 @@ const ENGINE_CHOICES: [&str; 6] =
 pub struct Docker {}
 
 impl Engine for Docker {
-    const KIND: Kind = DOCKER;
+    const KIND: BoxKind = DOCKER;
     const PROGRAM: &str = "docker";
     const VARIABLES: &[&str] = &[
         "DOCKER_HOST",

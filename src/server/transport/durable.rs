@@ -13,9 +13,10 @@ use super::helper;
 use super::launch::Launch;
 use super::route::{DurableRequest, words};
 use crate::durable::{
-    self, Dialer, FromBridge, HANG_UP_WITHIN, Holder, Outcome, PLAN_VARIABLE, Plan, Task, ToBridge,
+    self, BridgePlan, BridgeTask, Dialer, FromBridge, HANG_UP_WITHIN, Holder, Outcome,
+    PLAN_VARIABLE, ToBridge,
 };
-use crate::keeper::{Command, Wire};
+use crate::keeper::{Command, FramedSocket};
 use crate::os::blocking::DIRECTORIES;
 use crate::os::descriptor::Descriptor;
 use crate::os::process::{ExitStatus, signal_name};
@@ -31,7 +32,7 @@ const BRIDGE_WITHIN: Duration = Duration::from_secs(5);
 pub struct Durable {
     holder: Holder,
     /// The bridge's.
-    #[serde(with = "crate::os::paths::stored")]
+    #[serde(with = "crate::os::paths::json")]
     pub socket: PathBuf,
     /// An earlier bridge started the holder, so this session's offsets are not that one's.
     pub is_picked_up: bool,
@@ -52,8 +53,8 @@ impl Durable {
         self.holder.timeout()
     }
 
-    pub fn launch(&self, task: Task, env: &Environment) -> Launch {
-        let plan = Plan { holder: self.holder.clone(), socket: self.socket.clone(), task };
+    pub fn launch(&self, task: BridgeTask, env: &Environment) -> Launch {
+        let plan = BridgePlan { holder: self.holder.clone(), socket: self.socket.clone(), task };
         let plan = serde_json::to_string(&plan).expect("it is plain data");
         let argv = words([&own_program().to_string_lossy(), durable::FLAG]);
         Launch::new(argv, "/".into(), env.clone().with([(PLAN_VARIABLE, plan)]))
@@ -91,7 +92,7 @@ impl Durable {
 
     /// Through the bridge. `None` if there is none to ask.
     pub async fn hang_up(&self) -> Option<Result<(), String>> {
-        let asked = async { BridgeLine::connect(self.socket.clone()).await?.hang_up().await };
+        let asked = async { BridgeConnection::connect(self.socket.clone()).await?.hang_up().await };
         let silent = || Some(Err("its bridge did not answer".into()));
         tokio::time::timeout(BRIDGE_WITHIN, asked).await.map_or_else(|_| silent(), Result::ok)
     }
@@ -100,13 +101,13 @@ impl Durable {
     pub async fn hang_up_afresh(&self, env: &Environment) -> Result<(), String> {
         static TRIES: Semaphore = Semaphore::const_new(8);
         let _turn = TRIES.acquire().await;
-        let Launch { argv, dir, env, .. } = self.launch(Task::HangUp, env);
+        let Launch { argv, dir, env, .. } = self.launch(BridgeTask::HangUp, env);
         let ran = helper::run_within(HANG_UP_WITHIN + BRIDGE_WITHIN, &argv, &dir, &env).await;
         ran.map(drop).map_err(|why| why.to_string())
     }
 
     pub fn hang_up_command(&self, env: &Environment) -> Command {
-        self.launch(Task::HangUp, env)
+        self.launch(BridgeTask::HangUp, env)
             .env
             .command([own_program(), Path::new(durable::FLAG)], Path::new("/"))
     }
@@ -119,15 +120,15 @@ impl Durable {
 }
 
 /// The server's end of that connection.
-pub struct BridgeLine {
-    wire: Wire,
+pub struct BridgeConnection {
+    wire: FramedSocket,
     socket: Descriptor,
 }
 
-impl BridgeLine {
+impl BridgeConnection {
     pub async fn connect(path: PathBuf) -> io::Result<Self> {
         let stream = DIRECTORIES.run(move || socket::connect(&path)).await;
-        let wire = Wire::new(stream.map_err(io::Error::other)??)?;
+        let wire = FramedSocket::new(stream.map_err(io::Error::other)??)?;
         Ok(Self { socket: Descriptor::shared(wire.socket.clone())?, wire })
     }
 

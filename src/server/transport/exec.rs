@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
-use super::handshake::Arrival;
+use super::handshake::ShellProcess;
 use super::helper::{self, HelperError};
 use super::launch::{Launch, SpawnError};
 use super::route::{
-    Quirks, Route, ShellRequest, Start, TransportExit, failed_start, left_running, words,
+    Quirks, Route, ShellRequest, StartSignal, TransportExit, failed_start, left_running, words,
 };
 use super::script::{self, STARTED_FUNCTION, start_script, word};
-use crate::config::Kind;
+use crate::config::BoxKind;
 use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::os::process::ExitStatus;
@@ -38,7 +38,7 @@ const DEFAULT_SHELL: &str =
 
 /// What differs between the tools.
 pub trait Engine: Sized + Sync {
-    const KIND: Kind;
+    const KIND: BoxKind;
     const QUIRKS: Quirks = Quirks::NONE;
     const PROGRAM: &str;
     /// The variables that choose the engine or cluster.
@@ -91,7 +91,7 @@ pub struct Exec<E> {
 }
 
 impl<E: Engine> Route for Exec<E> {
-    const KIND: Kind = E::KIND;
+    const KIND: BoxKind = E::KIND;
     const QUIRKS: Quirks = E::QUIRKS;
 
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
@@ -127,14 +127,18 @@ impl<E: Engine> Route for Exec<E> {
         Ok((launch, exec))
     }
 
-    fn start(&self) -> Start {
-        if self.has_no_sh { Start::RawMode { may_ask: false } } else { Start::Greeting }
+    fn start(&self) -> StartSignal {
+        if self.has_no_sh {
+            StartSignal::RawMode { may_ask: false }
+        } else {
+            StartSignal::Handshake
+        }
     }
 
     async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close {
         let is_refused = exit.lines.last().is_some_and(|line| line.contains("OCI runtime"));
         match (exit.code, exit.arrival) {
-            _ if exit.missed_greeting => self.explain_start(exit, env).await,
+            _ if exit.missed_handshake => self.explain_start(exit, env).await,
             (1.., None) if is_refused => failed_start("", exit.lines),
             // A shell can exit with any status, but the tools give only these for trouble of their own.
             (0 | 1 | 125.., Some(shell)) => self.explain_end(exit.code, shell, env).await,
@@ -148,7 +152,7 @@ impl<E: Engine> Route for Exec<E> {
         }
     }
 
-    async fn hang_up(&self, shell: Option<&Arrival>, env: &Environment) -> Result<(), String> {
+    async fn hang_up(&self, shell: Option<&ShellProcess>, env: &Environment) -> Result<(), String> {
         let why = match shell {
             Some(shell) => match self.end_shell(shell, env).await {
                 Ok(_) => return Ok(()),
@@ -163,7 +167,7 @@ impl<E: Engine> Route for Exec<E> {
             .ok_or(why)
     }
 
-    fn hang_up_command(&self, shell: &Arrival, env: &Environment) -> Option<Command> {
+    fn hang_up_command(&self, shell: &ShellProcess, env: &Environment) -> Option<Command> {
         let args = self.args(&[], &words(["sh", "-c", &hang_up(shell)]));
         Some(self.tool.environment::<E>(env).command(self.tool.argv::<E>(&args), &self.tool.dir))
     }
@@ -181,7 +185,7 @@ impl<E: Engine> Route for Exec<E> {
         })
     }
 
-    async fn look_for_box(&self, env: &Environment) -> Option<Close> {
+    async fn check_box(&self, env: &Environment) -> Option<Close> {
         let Ok(BoxState::Gone(how)) = E::state(self, env).await else { return None };
         Some(self.stopped(how))
     }
@@ -224,7 +228,7 @@ impl<E: Engine> Exec<E> {
     /// Returns whether the shell was still there, and the start time of the container.
     async fn end_shell(
         &self,
-        shell: &Arrival,
+        shell: &ShellProcess,
         env: &Environment,
     ) -> Result<(bool, u64), HelperError> {
         let said = self.run_script(&hang_up(shell), env).await?;
@@ -252,7 +256,7 @@ impl<E: Engine> Exec<E> {
 
     /// The container itself is asked first. Its state alone won't do: that lags a stop, and may say
     /// nothing of a restart.
-    async fn explain_end(&self, code: u8, shell: &Arrival, env: &Environment) -> Close {
+    async fn explain_end(&self, code: u8, shell: &ShellProcess, env: &Environment) -> Close {
         let exited = ExitStatus::Code(code).into_close();
         let lost = |how: &str| {
             Close::new(
@@ -294,7 +298,7 @@ fn lacks_sh(why: &str) -> bool {
 pub struct Tool {
     /// They go before the subcommand.
     pub global_options: Vec<String>,
-    #[serde(with = "crate::os::paths::stored")]
+    #[serde(with = "crate::os::paths::json")]
     pub dir: PathBuf,
     /// Those of [`Engine::VARIABLES`]. They are stored apart, since cleaning up after a crash needs them.
     pub env: Vec<(String, String)>,
@@ -426,7 +430,7 @@ pub fn start<E: Engine>(request: &ShellRequest) -> (Vec<String>, Vec<String>) {
 
 /// Hangs up the shell if that very process is still there, and kills it if it ignores that for two
 /// seconds. It prints the start time of the container, and then `alive` if the shell was there.
-pub fn hang_up(Arrival { pid, started, .. }: &Arrival) -> String {
+pub fn hang_up(ShellProcess { pid, started, .. }: &ShellProcess) -> String {
     format!(
         "{STARTED_FUNCTION}; \
          alive() {{ started {pid}; [ $started != 0 ] && [ $started = {started} ]; }}; \

@@ -10,9 +10,9 @@ use crate::protocol::Instance;
 use crate::term::{BEL, ESC};
 
 /// An OSC that no terminal uses, should one ever see it.
-pub const GREETING_OSC: u16 = 7770;
+pub const HANDSHAKE_OSC: u16 = 7770;
 /// The opener and three numbers.
-const MAX_GREETING: usize = 128;
+const MAX_HANDSHAKE: usize = 128;
 
 /// What the script puts in place of a greeting's numbers, to ask.
 pub const REQUEST: &str = "variables";
@@ -21,15 +21,15 @@ const MAX_LINE: usize = 200;
 
 /// What that line said.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Greeted {
-    Arrived(Arrival),
+pub enum HandshakeResult {
+    Arrived(ShellProcess),
     /// It has no numbers.
     Refused,
 }
 
 /// Which process in the box is the shell.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Arrival {
+pub struct ShellProcess {
     pub pid: u64,
     pub started: u64,
     /// The start time of the box's first process, which changes when the box restarts.
@@ -38,7 +38,7 @@ pub struct Arrival {
 
 /// Looks for that line in a transport's first output.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Greeting {
+pub struct Handshake {
     opener: String,
     /// The end of the last read, if the greeting may begin there.
     held: Vec<u8>,
@@ -50,9 +50,9 @@ pub struct Greeting {
     pub has_asked: bool,
 }
 
-impl Greeting {
+impl Handshake {
     pub fn new(instance: &Instance, variables: Option<String>) -> Self {
-        let opener = format!("\x1b]{GREETING_OSC};{instance};");
+        let opener = format!("\x1b]{HANDSHAKE_OSC};{instance};");
         Self { opener, held: Vec::new(), variables, has_asked: false }
     }
 
@@ -61,7 +61,7 @@ impl Greeting {
     }
 
     /// Returns the output that is not the greeting, and the greeting's content once it is whole.
-    pub fn receive(&mut self, bytes: &[u8]) -> (Vec<u8>, Option<Greeted>) {
+    pub fn receive(&mut self, bytes: &[u8]) -> (Vec<u8>, Option<HandshakeResult>) {
         let mut output = std::mem::take(&mut self.held);
         output.extend(bytes);
         let opener = self.opener.as_bytes();
@@ -72,7 +72,7 @@ impl Greeting {
             output.clear();
         }
         let Some(end) = found.and_then(|_| memchr(BEL, &rest)) else {
-            if rest.len() < MAX_GREETING {
+            if rest.len() < MAX_HANDSHAKE {
                 self.held = rest
             } else {
                 output.extend(rest)
@@ -82,8 +82,8 @@ impl Greeting {
         let after = rest.split_off(end + 1);
         let text = String::from_utf8_lossy(&rest[opener.len()..end]);
         if text == REQUEST && !std::mem::replace(&mut self.has_asked, true) {
-            let (more, greeted) = self.receive(&after);
-            return ([output, more].concat(), greeted);
+            let (more, result) = self.receive(&after);
+            return ([output, more].concat(), result);
         }
         let mut numbers = text.split(';').map(|number| number.parse().unwrap_or(0));
         let [pid, started, box_started] = [(); 3].map(|()| numbers.next().unwrap_or(0));
@@ -91,9 +91,9 @@ impl Greeting {
         (
             output,
             Some(if pid == 0 {
-                Greeted::Refused
+                HandshakeResult::Refused
             } else {
-                Greeted::Arrived(Arrival { pid, started, box_started })
+                HandshakeResult::Arrived(ShellProcess { pid, started, box_started })
             }),
         )
     }
@@ -157,13 +157,17 @@ mod tests {
     fn the_greeting_is_found_and_removed_however_it_is_split() {
         let bytes = b"motd\x1b]7770;abc;variables\x07their echo\x1b]7770;abc;12;34;56\x07";
         for step in 1..=bytes.len() {
-            let mut greeting = Greeting::new(&Instance("abc".into()), None);
+            let mut handshake = Handshake::new(&Instance("abc".into()), None);
             let (output, arrivals): (Vec<_>, Vec<_>) =
-                bytes.chunks(step).map(|chunk| greeting.receive(chunk)).unzip();
+                bytes.chunks(step).map(|chunk| handshake.receive(chunk)).unzip();
             assert_eq!(output.concat(), b"motd");
             assert_eq!(
                 arrivals.last(),
-                Some(&Some(Greeted::Arrived(Arrival { pid: 12, started: 34, box_started: 56 })))
+                Some(&Some(HandshakeResult::Arrived(ShellProcess {
+                    pid: 12,
+                    started: 34,
+                    box_started: 56
+                })))
             );
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use super::launch::{SpawnError, spawn_aside};
+use super::launch::{SpawnError, spawn_without_terminal};
 use crate::server::environment::Environment;
 
 const TIMEOUT: Duration = Duration::from_secs(6);
@@ -52,7 +52,8 @@ pub async fn run_within(
     let mut command = Command::new(program);
     command.args(&argv[1..]).env_clear().envs(env.variables()).kill_on_drop(true).process_group(0);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let output = async { spawn_aside(command, Some(dir.into())).await?.wait_with_output().await };
+    let output =
+        async { spawn_without_terminal(command, Some(dir.into())).await?.wait_with_output().await };
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     match tokio::time::timeout(limit, output).await {
         Ok(Ok(output)) if output.status.success() => Ok(text(&output.stdout)),

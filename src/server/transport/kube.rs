@@ -7,7 +7,7 @@ use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
 use super::route::{Quirks, ShellRequest, words};
-use crate::config::{KUBE, Kind};
+use crate::config::{BoxKind, KUBE};
 use crate::protocol::{PodAddress, check_container};
 use crate::server::environment::Environment;
 
@@ -29,7 +29,7 @@ pub struct Kube {
 }
 
 impl Engine for Kube {
-    const KIND: Kind = KUBE;
+    const KIND: BoxKind = KUBE;
     const QUIRKS: Quirks = Quirks { may_freeze: true, needs_keepalive: true, ..Quirks::NONE };
     const PROGRAM: &str = "kubectl";
     const VARIABLES: &[&str] = &["KUBECONFIG", USE_WEBSOCKET];

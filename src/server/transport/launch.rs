@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::keeper::client::{KeeperClient, Kept, SpawnFailure};
-use crate::keeper::{Command, Held};
+use crate::keeper::client::{KeeperClient, KeeperHandle, SpawnFailure};
+use crate::keeper::{Command, KeptShell};
 use crate::os::blocking::{WorkError, forking};
 use crate::server::environment::Environment;
 use crate::server::pty::{NewTerminal, Pty};
@@ -15,7 +15,7 @@ const PTY_LIMIT: &str =
     if cfg!(target_os = "macos") { "kern.tty.ptmx_max, 511 by default" } else { "kernel.pty.max" };
 
 /// Starts a process that has no PTY, in `dir` if there is such a directory.
-pub async fn spawn_aside(
+pub async fn spawn_without_terminal(
     mut command: tokio::process::Command,
     dir: Option<PathBuf>,
 ) -> io::Result<tokio::process::Child> {
@@ -69,15 +69,16 @@ impl Launch {
         &self,
         terminal: &NewTerminal,
         keeper_client: &Arc<KeeperClient>,
-        held: Held,
-    ) -> Result<(Pty, Kept, u32), SpawnError> {
+        kept: KeptShell,
+    ) -> Result<(Pty, KeeperHandle, u32), SpawnError> {
         let (pty, slave) = Pty::open(terminal).map_err(|error| {
             SpawnError::Resources(format!(
                 "no terminal can be opened: {error} (the limit is {PTY_LIMIT})"
             ))
         })?;
-        match keeper_client.spawn(Held { pty: Some(pty.fd()), ..held }, &self.command(), slave) {
-            Ok((kept, pid)) => Ok((pty, kept, pid)),
+        match keeper_client.spawn(KeptShell { pty: Some(pty.fd()), ..kept }, &self.command(), slave)
+        {
+            Ok((keeper, pid)) => Ok((pty, keeper, pid)),
             Err(SpawnFailure::System(error)) if is_exhaustion(&error) => {
                 Err(SpawnError::Resources(format!("cannot start a process: {error}")))
             }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::launch::{Launch, SpawnError};
 use super::route::{Route, ShellRequest, TransportExit};
 use super::script;
-use crate::config::{COMMAND, Kind, LOCAL};
+use crate::config::{BoxKind, COMMAND, LOCAL};
 use crate::os::blocking::DIRECTORIES;
 use crate::os::process::ExitStatus;
 use crate::protocol::Close;
@@ -23,10 +23,10 @@ pub struct Local {}
 pub struct Configured {}
 
 impl Route for Local {
-    const KIND: Kind = LOCAL;
+    const KIND: BoxKind = LOCAL;
 
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
-        Ok((aside(shell, request).await?, Self {}))
+        Ok((off_thread(shell, request).await?, Self {}))
     }
 
     async fn explain(&self, exit: &TransportExit<'_>, _: &Environment) -> Close {
@@ -35,10 +35,10 @@ impl Route for Local {
 }
 
 impl Route for Configured {
-    const KIND: Kind = COMMAND;
+    const KIND: BoxKind = COMMAND;
 
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError> {
-        Ok((aside(command, request).await?, Self {}))
+        Ok((off_thread(command, request).await?, Self {}))
     }
 
     async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close {
@@ -46,7 +46,7 @@ impl Route for Configured {
     }
 }
 
-async fn aside(
+async fn off_thread(
     prepare: fn(&ShellRequest) -> Result<Launch, SpawnError>,
     request: &ShellRequest,
 ) -> Result<Launch, SpawnError> {

@@ -25,27 +25,27 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 use any_route::AnyRoute;
-pub use durable::{BridgeLine, Durable};
+pub use durable::{BridgeConnection, Durable};
 use foreground::switches_user;
 pub use foreground::{Foreground, Machine, is_interactive_shell, program};
-use handshake::{Arrival, Greeted, Greeting};
-pub use launch::{Launch, SpawnError, spawn_aside};
+use handshake::{Handshake, HandshakeResult, ShellProcess};
+pub use launch::{Launch, SpawnError, spawn_without_terminal};
 pub use route::{DurableRequest, ShellRequest};
-use route::{Quirks, Start, TransportExit, failed_start};
+use route::{Quirks, StartSignal, TransportExit, failed_start};
 use ssh::close_line::close_line_start;
-pub use ssh::{SHIELD_FLAG, shield};
+pub use ssh::{NO_HANGUP_FLAG, exec_without_hangup};
 
 use super::environment::Environment;
 use super::pty::LineMode;
-use crate::config::{Kind, LOCAL};
-use crate::durable::{BOOTSTRAP, Task};
+use crate::config::{BoxKind, LOCAL};
+use crate::durable::{BOOTSTRAP, BridgeTask};
 use crate::keeper::Command;
 use crate::os::blocking::{DIRECTORIES, PROCESSES};
 use crate::os::process::{self, ExitStatus, signal_name};
 use crate::protocol::{BoxInfo, Close, Reason};
 
 /// How long a transport that has connected waits for our script, which a host may never run.
-const GREETING_WITHIN: Duration = Duration::from_secs(2);
+const HANDSHAKE_WITHIN: Duration = Duration::from_secs(2);
 /// The same if it has variables to read, since keys that came first would make it refuse.
 const VARIABLES_WITHIN: Duration = Duration::from_secs(8);
 
@@ -54,8 +54,9 @@ const VARIABLES_WITHIN: Duration = Duration::from_secs(8);
 pub struct Transport {
     route: AnyRoute,
     /// Looks out for the line that our script in the box prints.
-    greeting: Option<Greeting>,
-    arrival: Option<Arrival>,
+    #[serde(rename = "greeting")]
+    handshake: Option<Handshake>,
+    arrival: Option<ShellProcess>,
     up: bool,
     /// Our script has said that it cannot start the shell.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -87,7 +88,7 @@ pub struct Filtered {
 
 /// How far a transport has got.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Progress {
+pub enum StartProgress {
     Connecting,
     /// It waits for an answer, which for a password is hidden.
     Asking {
@@ -111,18 +112,18 @@ pub async fn prepare(mut request: ShellRequest) -> Result<(Launch, Transport), S
     }
     let (mut launch, route) = AnyRoute::prepare(&request).await?;
     let lines = || handshake::lines(&request.instance, &request.shell.env);
-    let greeting = (launch.script.as_ref())
-        .map(|_| Greeting::new(&request.instance, request.types_variables().then(lines)));
+    let handshake = (launch.script.as_ref())
+        .map(|_| Handshake::new(&request.instance, request.types_variables().then(lines)));
     let mut durable = None;
     if let Some(wanted) = &request.durable {
         let no_sh = || SpawnError::Command("a durable shell needs sh and Python in its box".into());
         let term = script::known_everywhere(request.shell.term.as_deref()).into();
-        let task = Task::Start { script: launch.script.ok_or_else(no_sh)?, term };
+        let task = BridgeTask::Start { script: launch.script.ok_or_else(no_sh)?, term };
         let bridged = Durable::new(route.dialer(BOOTSTRAP, &request.env).await?, wanted);
         launch = Launch { shown: launch.shown, ..bridged.launch(task, &request.env) };
         durable = Some(bridged.into());
     }
-    let up = route.start() == Start::AtOnce;
+    let up = route.start() == StartSignal::AtOnce;
     let runs_program = !request.shell.cmd.is_empty() && !is_interactive_shell(&request.shell.cmd);
     let env = (!up).then(|| request.env.into());
     let (arrival, is_refused, raw_since, to_type) = Default::default();
@@ -130,7 +131,7 @@ pub async fn prepare(mut request: ShellRequest) -> Result<(Launch, Transport), S
         launch,
         Transport {
             route,
-            greeting,
+            handshake,
             arrival,
             up,
             is_refused,
@@ -149,7 +150,7 @@ pub async fn discover(dir: &Path, env: &Environment) -> Vec<BoxInfo> {
 }
 
 /// See [`Quirks::keeps_agent`].
-pub fn keeps_agent(kind: Kind) -> bool {
+pub fn keeps_agent(kind: BoxKind) -> bool {
     AnyRoute::quirks(kind).keeps_agent
 }
 
@@ -158,8 +159,12 @@ impl Transport {
         AnyRoute::quirks(self.route.kind())
     }
 
-    fn start(&self) -> Start {
-        if self.durable.is_some() { Start::RawMode { may_ask: true } } else { self.route.start() }
+    fn start(&self) -> StartSignal {
+        if self.durable.is_some() {
+            StartSignal::RawMode { may_ask: true }
+        } else {
+            self.route.start()
+        }
     }
 
     pub fn durable(&self) -> Option<&Durable> {
@@ -170,11 +175,11 @@ impl Transport {
     pub fn pick_up(&self, env: Environment) -> Option<(Launch, Self)> {
         let mut durable = self.durable.clone()?;
         durable.is_picked_up = true;
-        let (launch, env) = (durable.launch(Task::PickUp, &env), Some(env.into()));
-        let (greeting, up, raw_since) = Default::default();
+        let (launch, env) = (durable.launch(BridgeTask::PickUp, &env), Some(env.into()));
+        let (handshake, up, raw_since) = Default::default();
         Some((
             launch,
-            Self { durable: Some(durable), env, greeting, up, raw_since, ..self.clone() },
+            Self { durable: Some(durable), env, handshake, up, raw_since, ..self.clone() },
         ))
     }
 
@@ -184,7 +189,7 @@ impl Transport {
         leader: Option<u32>,
         own: Option<u32>,
     ) -> BoxFuture<'static, Foreground> {
-        let (kind, is_here) = (self.route.kind(), self.start() == Start::AtOnce);
+        let (kind, is_here) = (self.route.kind(), self.start() == StartSignal::AtOnce);
         // Where a command of the user's own leads is not known.
         let machine = match is_here || self.runs_program {
             true => Machine::default(),
@@ -220,7 +225,7 @@ impl Transport {
 
     /// True if it can connect with no output, so that it must be looked at now and then.
     pub fn connects_silently(&self) -> bool {
-        matches!(self.start(), Start::RawMode { .. })
+        matches!(self.start(), StartSignal::RawMode { .. })
     }
 
     /// `last` is the last byte that it wrote.
@@ -229,33 +234,35 @@ impl Transport {
         mode: impl FnOnce() -> LineMode,
         last: Option<u8>,
         now: Instant,
-    ) -> Progress {
-        if let (false, false, Start::RawMode { may_ask }) = (self.up, self.is_refused, self.start())
+    ) -> StartProgress {
+        if let (false, false, StartSignal::RawMode { may_ask }) =
+            (self.up, self.is_refused, self.start())
         {
             let mode = mode();
             let is_hidden = mode == LineMode::Hidden;
             if mode == LineMode::Raw {
                 let waited = now - *self.raw_since.get_or_insert(now);
-                let within = if self.owes_variables() { VARIABLES_WITHIN } else { GREETING_WITHIN };
-                self.up = self.greeting.is_none() || waited >= within;
+                let within =
+                    if self.owes_variables() { VARIABLES_WITHIN } else { HANDSHAKE_WITHIN };
+                self.up = self.handshake.is_none() || waited >= within;
             } else if may_ask && (is_hidden || last.is_some_and(|last| !b"\r\n".contains(&last))) {
-                return Progress::Asking { is_hidden };
+                return StartProgress::Asking { is_hidden };
             }
         }
-        if self.up { Progress::Up } else { Progress::Connecting }
+        if self.up { StartProgress::Up } else { StartProgress::Connecting }
     }
 
     /// True while a shell may be starting that we could not yet hang up.
     pub fn awaits_pid(&self) -> bool {
-        self.start() == Start::Greeting && self.awaits_greeting()
+        self.start() == StartSignal::Handshake && self.awaits_handshake()
     }
 
-    pub fn awaits_greeting(&self) -> bool {
-        self.greeting.is_some()
+    pub fn awaits_handshake(&self) -> bool {
+        self.handshake.is_some()
     }
 
     fn owes_variables(&self) -> bool {
-        self.greeting.as_ref().is_some_and(|it| it.variables.is_some() || it.has_asked)
+        self.handshake.as_ref().is_some_and(|it| it.variables.is_some() || it.has_asked)
     }
 
     /// True from when it has logged in until its script has read its variables.
@@ -266,12 +273,12 @@ impl Transport {
     /// True while what its command writes may hold more than the shell's output: until the greeting,
     /// and once ssh has left raw mode to exit. At all other times the session reads the PTY untouched.
     pub fn must_filter(&self, mode: impl FnOnce() -> LineMode) -> bool {
-        self.awaits_greeting() || (self.prints_close_line() && mode() != LineMode::Raw)
+        self.awaits_handshake() || (self.prints_close_line() && mode() != LineMode::Raw)
     }
 
     /// Takes the transport's own part out of what its command wrote.
     pub fn filter(&mut self, bytes: &[u8], mode: LineMode) -> Filtered {
-        let (mut output, has_changed) = self.receive_greeting(bytes);
+        let (mut output, has_changed) = self.receive_handshake(bytes);
         let is_closing = self.prints_close_line() && mode != LineMode::Raw;
         let held =
             output.split_off(if is_closing { close_line_start(&output) } else { output.len() });
@@ -284,17 +291,19 @@ impl Transport {
     }
 
     /// Returns the rest of `bytes`, and whether the handshake has moved on.
-    fn receive_greeting(&mut self, bytes: &[u8]) -> (Vec<u8>, bool) {
-        let Some(greeting) = &mut self.greeting else { return (bytes.into(), false) };
-        let (rest, greeted) = greeting.receive(bytes);
-        let variables = greeting.variables.take_if(|_| greeting.has_asked);
+    fn receive_handshake(&mut self, bytes: &[u8]) -> (Vec<u8>, bool) {
+        let Some(handshake) = &mut self.handshake else { return (bytes.into(), false) };
+        let (rest, result) = handshake.receive(bytes);
+        let variables = handshake.variables.take_if(|_| handshake.has_asked);
         self.to_type.extend(variables.iter().flat_map(|lines| lines.bytes()));
-        match greeted {
-            Some(Greeted::Arrived(arrival)) => (self.arrival, self.up) = (Some(arrival), true),
-            Some(Greeted::Refused) => self.is_refused = true,
+        match result {
+            Some(HandshakeResult::Arrived(arrival)) => {
+                (self.arrival, self.up) = (Some(arrival), true)
+            }
+            Some(HandshakeResult::Refused) => self.is_refused = true,
             None => return (rest, variables.is_some()),
         }
-        (self.greeting, self.to_type) = (None, Vec::new());
+        (self.handshake, self.to_type) = (None, Vec::new());
         (rest, true)
     }
 
@@ -314,7 +323,7 @@ impl Transport {
             Ok(status) if self.is_refused => self.explain_command(status, tail).await,
             Ok(status) => status.into_close(),
             Err(close) if close.reason == Reason::BoxStopped => {
-                self.look_for_box().await.unwrap_or(close)
+                self.check_box().await.unwrap_or(close)
             }
             // There is no shell to pick up.
             Err(close) if close.left_running && !self.up && !durable.is_picked_up => {
@@ -328,7 +337,7 @@ impl Transport {
         let lines: Vec<&str> =
             tail.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         match status {
-            _ if self.start() == Start::AtOnce => status.into_close(),
+            _ if self.start() == StartSignal::AtOnce => status.into_close(),
             ExitStatus::Unknown => self.hang_up(status.into_close()).await,
             ExitStatus::Signal(number) => {
                 let reason = if self.up { Reason::ConnectionLost } else { Reason::StartFailed };
@@ -342,13 +351,13 @@ impl Transport {
                 failed_start("the shell could not be started in the box", said.as_slice())
             }
             ExitStatus::Code(code) => {
-                let (arrival, missed_greeting) = (self.arrival.as_ref(), self.awaits_greeting());
+                let (arrival, missed_handshake) = (self.arrival.as_ref(), self.awaits_handshake());
                 let exit = TransportExit {
                     code,
                     lines: &lines,
                     was_up: self.up,
                     arrival,
-                    missed_greeting,
+                    missed_handshake,
                 };
                 self.route.explain(&exit, &self.env()).await
             }
@@ -388,7 +397,7 @@ impl Transport {
         }
     }
 
-    /// True if its command may go on when its box has gone, so that [`Self::look_for_box`] is needed.
+    /// True if its command may go on when its box has gone, so that [`Self::check_box`] is needed.
     pub fn may_freeze(&self) -> bool {
         self.up && self.quirks().may_freeze
     }
@@ -407,16 +416,16 @@ impl Transport {
     }
 
     /// The close, if the box has gone.
-    pub async fn look_for_box(&self) -> Option<Close> {
+    pub async fn check_box(&self) -> Option<Close> {
         // If a cluster hangs, these must not take the turns that starts and hang-ups need.
         static LOOKS: Semaphore = Semaphore::const_new(4);
         let _turn = LOOKS.acquire().await;
-        self.route.look_for_box(&self.env()).await
+        self.route.check_box(&self.env()).await
     }
 
     /// What may be written to a disk.
     pub fn without_secrets(mut self) -> Self {
-        self.greeting.iter_mut().for_each(|greeting| greeting.forget_secrets());
+        self.handshake.iter_mut().for_each(|handshake| handshake.forget_secrets());
         Self { env: None, ..self }
     }
 

@@ -7,7 +7,7 @@ use super::exec::{BoxState, Engine, Exec, Tool, split_options};
 use super::helper::HelperError;
 use super::launch::SpawnError;
 use super::route::{Quirks, ShellRequest, words};
-use crate::config::{Kind, PODMAN};
+use crate::config::{BoxKind, PODMAN};
 use crate::server::environment::Environment;
 
 /// The options of `exec`. All others go before it.
@@ -25,7 +25,7 @@ pub struct Podman {
 }
 
 impl Engine for Podman {
-    const KIND: Kind = PODMAN;
+    const KIND: BoxKind = PODMAN;
     // Its exec often misses a restart of the container, and waits for ever. And conmon reads no
     // output while it waits to write input, so a paste that is echoed must not get ahead of its echo.
     const QUIRKS: Quirks = Quirks { may_freeze: true, needs_slow_input: true, ..Quirks::NONE };

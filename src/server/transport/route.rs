@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::handshake::Arrival;
+use super::handshake::ShellProcess;
 use super::launch::{Launch, SpawnError};
-use crate::config::{BoxDefinition, Kind};
+use crate::config::{BoxDefinition, BoxKind};
 use crate::durable::Dialer;
 use crate::keeper::Command;
 use crate::protocol::{BoxInfo, Close, Instance, Reason, ShellOptions, Size};
@@ -17,32 +17,32 @@ const MESSAGE_LINES: usize = 4;
 /// The way to one shell. It is stored, in the history too, so later releases must read it, and it must
 /// hold no secret.
 pub trait Route: Sized {
-    const KIND: Kind;
+    const KIND: BoxKind;
     const QUIRKS: Quirks = Quirks::NONE;
 
     /// Builds the command for a new shell. The error says why no shell can come up.
     async fn prepare(request: &ShellRequest) -> Result<(Launch, Self), SpawnError>;
 
     /// How to follow its start.
-    fn start(&self) -> Start {
-        Start::AtOnce
+    fn start(&self) -> StartSignal {
+        StartSignal::AtOnce
     }
 
     /// Why its command exited.
     async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close;
 
     /// Hangs up the shell in the box, where ending the command would not. The error says why it could not.
-    async fn hang_up(&self, _: Option<&Arrival>, _: &Environment) -> Result<(), String> {
+    async fn hang_up(&self, _: Option<&ShellProcess>, _: &Environment) -> Result<(), String> {
         Ok(())
     }
 
     /// The same, for the keeper to run.
-    fn hang_up_command(&self, _: &Arrival, _: &Environment) -> Option<Command> {
+    fn hang_up_command(&self, _: &ShellProcess, _: &Environment) -> Option<Command> {
         None
     }
 
     /// The close, if the box has gone. It is asked now and then, if [`Quirks::may_freeze`].
-    async fn look_for_box(&self, _: &Environment) -> Option<Close> {
+    async fn check_box(&self, _: &Environment) -> Option<Close> {
         None
     }
 
@@ -85,10 +85,10 @@ impl Quirks {
 
 /// How a transport shows that it has reached the box. Our script's greeting always does.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Start {
+pub enum StartSignal {
     AtOnce,
     /// By the greeting alone, which also says which process to hang up.
-    Greeting,
+    Handshake,
     /// It puts its terminal in raw mode, and before that may ask questions.
     RawMode {
         may_ask: bool,
@@ -132,9 +132,9 @@ pub struct TransportExit<'a> {
     /// Its last output, without blank lines.
     pub lines: &'a [&'a str],
     pub was_up: bool,
-    pub arrival: Option<&'a Arrival>,
+    pub arrival: Option<&'a ShellProcess>,
     /// Our script was sent, and never greeted.
-    pub missed_greeting: bool,
+    pub missed_handshake: bool,
 }
 
 /// A failed start that quotes what the transport last said, or else `fallback`.

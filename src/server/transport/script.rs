@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use super::handshake::{self, GREETING_OSC};
+use super::handshake::{self, HANDSHAKE_OSC};
 use super::route::ShellRequest;
 use crate::protocol::quote;
 use crate::server::environment::Environment;
@@ -47,7 +47,7 @@ pub fn word(text: &str) -> String {
 
 /// `setup` runs first, and `default_shell` sets `$@` where the session has no command.
 pub fn start_script(request: &ShellRequest, setup: &str, default_shell: &str) -> String {
-    let (shell, opener) = (&request.shell, format!("\\033]{GREETING_OSC};{};", request.instance));
+    let (shell, opener) = (&request.shell, format!("\\033]{HANDSHAKE_OSC};{};", request.instance));
     let refuse =
         format!(r#"refuse() {{ printf '{opener}\007{REFUSAL_OPENER}%s\n' "$2"; exit $1; }}"#);
     let mut steps =

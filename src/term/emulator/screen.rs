@@ -21,7 +21,7 @@ use unicode_width::UnicodeWidthChar;
 use super::paint::{self, Detail, Painter, last_used_row, wraps};
 use super::scrollback::{PAGE_BREAK, Scrollback};
 use crate::protocol::Size;
-use crate::term::{Csi, ESC, Kind, Modes, Sequence};
+use crate::term::{Csi, ESC, Modes, Sequence, SequenceKind};
 
 /// The crate has no flag for blinking, and leaves this bit free.
 pub const BLINK: Flags = Flags::from_bits_retain(1 << 15);
@@ -349,7 +349,7 @@ impl Screen {
             }
             Some(b"#8" | b"(0" | b")0") => parse(&mut self.term, sequence.bytes),
             Some([set @ (b'(' | b')'), _]) => parse(&mut self.term, &[0x1b, *set, b'B']),
-            _ if sequence.kind == Kind::Shift => self.follow(modes),
+            _ if sequence.kind == SequenceKind::Shift => self.follow(modes),
             _ => {}
         }
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use super::store::{Store, whole_len};
+use super::store::{RecordingStore, whole_len};
 use crate::os::memory::{Memory, Word};
 use crate::protocol::{Instance, Offset, SessionInfo, Size, Timestamp};
 use crate::server::stored::json_line;
@@ -22,7 +22,7 @@ const ASCIICAST_VERSION: u32 = 2;
 const VERSION: u32 = 1;
 
 /// Output that was printed for one size. One with no bytes only says how far the output has got.
-pub struct Piece {
+pub struct OutputChunk {
     pub at: SystemTime,
     pub offset: Offset,
     pub size: Size,
@@ -39,7 +39,7 @@ pub enum Failure {
 }
 
 #[derive(Clone, Copy)]
-struct Position {
+struct FilePosition {
     /// All output before this is in the file, or marked there as missing.
     offset: Offset,
     size: Option<Size>,
@@ -48,9 +48,9 @@ struct Position {
 
 /// One recording that is being written.
 pub struct RecordingFile {
-    header: Header,
+    header: CastHeader,
     memory: Arc<Memory>,
-    position: Position,
+    position: FilePosition,
     /// What the last server had written for good. `None` if there was none.
     saved_len: Option<u64>,
     /// `None` until the file has been looked at.
@@ -60,12 +60,12 @@ pub struct RecordingFile {
 
 impl RecordingFile {
     /// `end` is that of the output.
-    pub fn new(header: Header, memory: Arc<Memory>, end: Offset) -> Self {
+    pub fn new(header: CastHeader, memory: Arc<Memory>, end: Offset) -> Self {
         let saved = Some(memory.get(Word::Recorded)).filter(|&word| word > 0);
         let offset = saved.map_or(0, |word| {
             end.0.saturating_sub((end.0 as u32).wrapping_sub(word as u32).into())
         });
-        let position = Position { offset: Offset(offset), size: None, time: Duration::ZERO };
+        let position = FilePosition { offset: Offset(offset), size: None, time: Duration::ZERO };
         Self {
             header,
             memory,
@@ -87,8 +87,8 @@ impl RecordingFile {
     /// Writes all of `pieces` or none. `evict` is told how many bytes they take.
     pub fn append(
         &mut self,
-        pieces: &[Piece],
-        store: &Store,
+        pieces: &[OutputChunk],
+        store: &RecordingStore,
         evict: impl FnOnce(u64),
     ) -> Result<(), Failure> {
         let file = store.open_to_write(&self.header.boxterm.instance)?;
@@ -108,8 +108,8 @@ impl RecordingFile {
         }
         if !self.is_at_limit {
             lines.truncate(header_len);
-            Event::Marker(AT_LIMIT).write(position.time, &mut lines);
-            self.write(&file, len, &lines, Position { time: position.time, ..self.position })?;
+            CastEvent::Marker(AT_LIMIT).write(position.time, &mut lines);
+            self.write(&file, len, &lines, FilePosition { time: position.time, ..self.position })?;
             self.is_at_limit = true;
         }
         Err(Failure::Full)
@@ -128,7 +128,7 @@ impl RecordingFile {
         Ok(*self.len.insert(len))
     }
 
-    fn encode(&self, piece: &Piece, position: &mut Position, lines: &mut Vec<u8>) {
+    fn encode(&self, piece: &OutputChunk, position: &mut FilePosition, lines: &mut Vec<u8>) {
         // The clock may be set back.
         let time = piece
             .at
@@ -136,22 +136,28 @@ impl RecordingFile {
             .unwrap_or_default()
             .max(position.time);
         if let missing @ 1.. = piece.offset.0.saturating_sub(position.offset.0) {
-            Event::Marker(&format!("{missing} bytes of output are missing")).write(time, lines);
+            CastEvent::Marker(&format!("{missing} bytes of output are missing")).write(time, lines);
         }
         if position.size != Some(piece.size) {
-            Event::Resize(piece.size).write(time, lines);
+            CastEvent::Resize(piece.size).write(time, lines);
         }
         if !piece.bytes.is_empty() {
-            Event::Output(&piece.bytes).write(time, lines);
+            CastEvent::Output(&piece.bytes).write(time, lines);
         }
-        *position = Position {
+        *position = FilePosition {
             offset: piece.offset + piece.bytes.len() as u64,
             size: Some(piece.size),
             time,
         };
     }
 
-    fn write(&mut self, file: &File, at: u64, lines: &[u8], position: Position) -> io::Result<()> {
+    fn write(
+        &mut self,
+        file: &File,
+        at: u64,
+        lines: &[u8],
+        position: FilePosition,
+    ) -> io::Result<()> {
         file.write_all_at(lines, at).inspect_err(|_| drop(file.set_len(at)))?;
         let len = at + lines.len() as u64;
         // In one word, so that a crash leaves both old or both new.
@@ -163,7 +169,7 @@ impl RecordingFile {
 
 /// A recording's first line.
 #[derive(Serialize, Deserialize)]
-pub struct Header {
+pub struct CastHeader {
     version: u32,
     width: u16,
     height: u16,
@@ -183,7 +189,7 @@ pub struct Source {
     pub transport: String,
 }
 
-impl Header {
+impl CastHeader {
     pub fn new(info: SessionInfo, size: Size) -> Self {
         let timestamp = info.created_at.secs_since(Timestamp(UNIX_EPOCH));
         let SessionInfo { id, box_name, instance, transport, .. } = info;
@@ -209,14 +215,14 @@ impl Header {
 }
 
 /// Any later line of a recording.
-pub enum Event<'a> {
+pub enum CastEvent<'a> {
     /// Bytes that are not UTF-8 become U+FFFD.
     Output(&'a [u8]),
     Resize(Size),
     Marker(&'a str),
 }
 
-impl Event<'_> {
+impl CastEvent<'_> {
     pub fn write(&self, at: Duration, out: &mut Vec<u8>) {
         let (code, text) = match self {
             Self::Output(bytes) => ('o', String::from_utf8_lossy(bytes)),
@@ -239,7 +245,7 @@ mod tests {
     #[test]
     fn a_released_header_is_still_read() {
         let sample = include_str!("../../../../tests/formats/recording-1.cast");
-        crate::testing::check_released::<Header>(sample.lines().next().unwrap());
+        crate::testing::check_released::<CastHeader>(sample.lines().next().unwrap());
     }
 
     proptest! {

@@ -1,8 +1,8 @@
 //! Recordings of sessions' output. One thread writes them all, and no session ever waits for it.
 
+mod buffer;
 mod file;
 mod store;
-mod tape;
 
 use std::collections::HashMap;
 use std::io;
@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
-pub use store::Store;
-use tape::{Tape, Totals};
+use buffer::{RecordingBuffer, Totals};
+pub use store::RecordingStore;
 
 use super::queue::Queue;
 use crate::os::lock;
@@ -29,43 +29,46 @@ const SWEEP_EVERY: Duration = Duration::from_hours(1);
 const SWEEP_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// A session that must end, since it can no longer be recorded, and the setting that it has reached.
-pub type Full = (Instance, &'static str);
+pub type FullRecording = (Instance, &'static str);
 
-enum Chore {
-    Write(Arc<Tape>),
+enum RecordingTask {
+    Write(Arc<RecordingBuffer>),
     Sweep,
 }
 
 /// Those whose sessions are running.
 #[derive(Default)]
-struct Tapes(Mutex<HashMap<Instance, Arc<Tape>>>);
+struct RecordingBuffers(Mutex<HashMap<Instance, Arc<RecordingBuffer>>>);
 
-impl Tapes {
-    fn lock(&self) -> MutexGuard<'_, HashMap<Instance, Arc<Tape>>> {
+impl RecordingBuffers {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Instance, Arc<RecordingBuffer>>> {
         lock(&self.0)
     }
 }
 
 /// All recordings, live and stored.
 pub struct Recordings {
-    pub store: Store,
-    tapes: Arc<Tapes>,
+    pub store: RecordingStore,
+    buffers: Arc<RecordingBuffers>,
     totals: Arc<Totals>,
-    chores: Queue<Chore>,
+    chores: Queue<RecordingTask>,
 }
 
 impl Recordings {
-    pub fn start(store: Store, full: mpsc::UnboundedSender<Full>) -> io::Result<Arc<Self>> {
-        let tapes = Arc::<Tapes>::default();
-        let mut writer = Writer {
+    pub fn start(
+        store: RecordingStore,
+        full: mpsc::UnboundedSender<FullRecording>,
+    ) -> io::Result<Arc<Self>> {
+        let buffers = Arc::<RecordingBuffers>::default();
+        let mut writer = RecordingWriter {
             store: store.clone(),
-            tapes: tapes.clone(),
+            buffers: buffers.clone(),
             full,
             total: None,
             failed_at: None,
         };
-        let chores = Queue::start("recordings", MAX_QUEUED_TAPES, move |chore| writer.run(chore))?;
-        Ok(Self { store, tapes, totals: Arc::default(), chores }.into())
+        let chores = Queue::start("recordings", MAX_QUEUED_TAPES, move |task| writer.run(task))?;
+        Ok(Self { store, buffers, totals: Arc::default(), chores }.into())
     }
 
     /// Call it once every session has been taken up, so that no live one's recording is removed.
@@ -79,7 +82,7 @@ impl Recordings {
         let this = self.clone();
         tokio::spawn(async move {
             loop {
-                this.chores.push(Chore::Sweep);
+                this.chores.push(RecordingTask::Sweep);
                 tokio::time::sleep(every).await;
             }
         });
@@ -90,32 +93,33 @@ impl Recordings {
             let info = &status.lock().info;
             (info.instance.clone(), info.close.is_some())
         };
-        let known = self.tapes.lock().get(&instance).cloned();
-        let Some(tape) = known.or_else(|| {
-            let tape = Arc::new(Tape::new(status.info(), output, memory, self.totals.clone())?);
-            self.tapes.lock().insert(instance.clone(), tape.clone());
-            Some(tape)
+        let known = self.buffers.lock().get(&instance).cloned();
+        let Some(buffer) = known.or_else(|| {
+            let buffer =
+                Arc::new(RecordingBuffer::new(status.info(), output, memory, self.totals.clone())?);
+            self.buffers.lock().insert(instance.clone(), buffer.clone());
+            Some(buffer)
         }) else {
             return;
         };
-        tape.follow(output);
-        if has_ended { self.finish(&instance) } else { self.announce(&tape) }
+        buffer.follow(output);
+        if has_ended { self.finish(&instance) } else { self.announce(&buffer) }
     }
 
     pub fn finish(&self, instance: &Instance) {
-        let tape = self.tapes.lock().remove(instance);
-        if let Some(tape) = tape {
-            tape.finish();
-            self.announce(&tape);
+        let buffer = self.buffers.lock().remove(instance);
+        if let Some(buffer) = buffer {
+            buffer.finish();
+            self.announce(&buffer);
         }
     }
 
-    fn announce(&self, tape: &Arc<Tape>) {
-        tape.announce_with(|| self.chores.push(Chore::Write(tape.clone())));
+    fn announce(&self, buffer: &Arc<RecordingBuffer>) {
+        buffer.announce_with(|| self.chores.push(RecordingTask::Write(buffer.clone())));
     }
 
     pub fn is_live(&self, instance: &Instance) -> bool {
-        self.tapes.lock().contains_key(instance)
+        self.buffers.lock().contains_key(instance)
     }
 
     /// How many gaps there have been, and how many bytes they come to.
@@ -129,31 +133,31 @@ impl Recordings {
     }
 }
 
-struct Writer {
-    store: Store,
-    tapes: Arc<Tapes>,
-    full: mpsc::UnboundedSender<Full>,
+struct RecordingWriter {
+    store: RecordingStore,
+    buffers: Arc<RecordingBuffers>,
+    full: mpsc::UnboundedSender<FullRecording>,
     /// The size of all recordings. `None` before the first sweep.
     total: Option<u64>,
     failed_at: Option<Instant>,
 }
 
-impl Writer {
-    fn run(&mut self, chore: Chore) {
-        match chore {
-            Chore::Write(tape) => {
+impl RecordingWriter {
+    fn run(&mut self, task: RecordingTask) {
+        match task {
+            RecordingTask::Write(buffer) => {
                 let store = self.store.clone();
-                if tape.write(&store, |needed| self.evict(needed, &tape.instance)) {
-                    let _ = self.full.send((tape.instance.clone(), "max_recording"));
+                if buffer.write(&store, |needed| self.evict(needed, &buffer.instance)) {
+                    let _ = self.full.send((buffer.instance.clone(), "max_recording"));
                 }
             }
-            Chore::Sweep => self.sweep(0, None),
+            RecordingTask::Sweep => self.sweep(0, None),
         }
     }
 
     fn sweep(&mut self, needed: u64, writing: Option<&Instance>) {
         let is_live = |instance: &Instance| {
-            Some(instance) == writing || self.tapes.lock().contains_key(instance)
+            Some(instance) == writing || self.buffers.lock().contains_key(instance)
         };
         self.total = Some(self.store.sweep(is_live, needed));
     }
@@ -166,7 +170,7 @@ impl Writer {
             self.sweep(needed, Some(writing));
             self.failed_at = (!fits(self)).then(Instant::now);
             if !fits(self) {
-                let live = Vec::from_iter(self.tapes.lock().keys().chain([writing]).cloned());
+                let live = Vec::from_iter(self.buffers.lock().keys().chain([writing]).cloned());
                 let largest = live.into_iter().max_by_key(|instance| self.store.len(instance));
                 let _ = self.full.send((largest.unwrap_or(writing.clone()), "max_recordings"));
             }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::file::Header;
+use super::file::CastHeader;
 use crate::config::RecordingLimits;
 use crate::protocol::{Instance, RecordingInfo, Timestamp};
 
@@ -18,12 +18,12 @@ const MAX_LINE: u64 = 512 << 10;
 
 /// The directory, with its limits.
 #[derive(Clone)]
-pub struct Store {
+pub struct RecordingStore {
     pub dir: PathBuf,
     pub limits: RecordingLimits,
 }
 
-impl Store {
+impl RecordingStore {
     /// `None` for what is no instance, and so might name another file.
     fn path(&self, instance: &Instance) -> Option<PathBuf> {
         let is_plain = instance.0.len() == INSTANCE_LEN
@@ -52,7 +52,7 @@ impl Store {
         let file = File::open(self.path(instance).ok_or(ErrorKind::NotFound)?)?;
         let mut line = String::new();
         BufReader::new((&file).take(MAX_HEADER)).read_line(&mut line)?;
-        let (header, metadata): (Header, _) = (serde_json::from_str(&line)?, file.metadata()?);
+        let (header, metadata): (CastHeader, _) = (serde_json::from_str(&line)?, file.metadata()?);
         let info = RecordingInfo {
             started_at: header.started_at(),
             id: header.title,

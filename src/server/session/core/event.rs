@@ -10,7 +10,7 @@ use crate::protocol::{
     Size, TerminalRequest,
 };
 use crate::server::session::ClientIdentity;
-use crate::server::session::job::Done;
+use crate::server::session::job::JobResult;
 use crate::server::session::request::{Request, Response};
 use crate::server::transport::Foreground;
 
@@ -31,7 +31,7 @@ pub struct ClientId(pub u64);
 pub struct RequestId(pub u64);
 
 /// Something that the driver tells the core.
-pub enum Event<'a> {
+pub enum CoreEvent<'a> {
     /// The transport is waiting for an answer, which for a password is hidden.
     Prompted {
         is_hidden: bool,
@@ -44,9 +44,9 @@ pub enum Event<'a> {
     PickedUp,
     /// Output has been added to [`super::Core::ring_mut`].
     Printed,
-    /// The answer to [`Effect::LookAtForeground`].
+    /// The answer to [`Effect::CheckForeground`].
     Foreground(Foreground),
-    /// The answer to [`Effect::LookForJob`], which is `None` if it cannot be told.
+    /// The answer to [`Effect::CheckJob`], which is `None` if it cannot be told.
     Job {
         is_running: Option<bool>,
     },
@@ -60,7 +60,7 @@ pub enum Event<'a> {
     Ended(Close),
 
     Joined(ClientId, Box<Join>),
-    Heard(ClientId, Incoming<'a>),
+    Received(ClientId, ClientFrame<'a>),
     /// The client's last frame has been written.
     Sent(ClientId),
     /// The client's socket was full, and the client has taken some of it since.
@@ -75,7 +75,7 @@ pub enum Event<'a> {
     Abandoned(RequestId),
 
     /// The job from [`super::Core::poll_job`] is over. With `None`, it panicked.
-    Finished(Option<Done>),
+    Finished(Option<JobResult>),
 
     /// The server is about to restart. [`Effect::Frozen`] follows.
     Freeze,
@@ -101,7 +101,7 @@ pub struct Join {
 }
 
 /// A WebSocket frame from a client.
-pub enum Incoming<'a> {
+pub enum ClientFrame<'a> {
     Input(&'a [u8]),
     Text(&'a str),
     /// A ping or a pong.
@@ -122,14 +122,14 @@ pub enum Effect {
         is_person: bool,
     },
     /// Find out what has the terminal.
-    LookAtForeground,
+    CheckForeground,
     /// Find out whether a job is known to run.
-    LookForJob,
+    CheckJob,
     /// To the link's prompt.
     Answer(String),
     Reply(RequestId, Result<Response, ApiError>),
     /// The core has forgotten this client, and takes nothing more from it.
-    Disconnect(ClientId, Goodbye),
+    Disconnect(ClientId, CloseCause),
     Announce(EventKind),
     /// It has attached or detached.
     AnnounceClient(EventKind, Box<ClientInfo>),
@@ -137,7 +137,7 @@ pub enum Effect {
     /// The session has ended. It comes before the replies that say so.
     Closed,
     OutputExpired,
-    /// Nothing changes from now until [`Event::Thaw`], so the next server can take over.
+    /// Nothing changes from now until [`CoreEvent::Thaw`], so the next server can take over.
     Frozen,
 }
 
@@ -161,7 +161,7 @@ impl Effects {
 
 /// The last thing that a client is told.
 #[derive(Debug)]
-pub enum Goodbye {
+pub enum CloseCause {
     Exit(Exit),
     Error(ApiError),
     Restarting,

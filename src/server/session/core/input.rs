@@ -12,7 +12,7 @@ use crate::term::{CTRL_BACKSLASH, CTRL_C, CTRL_D, CTRL_Z, InputKind, InputPieces
 const IDLE_CAPACITY: usize = 1024;
 
 /// The queue of input for the PTY.
-pub struct Input {
+pub struct InputQueue {
     queue: VecDeque<u8>,
     /// How many bytes have left the queue.
     start: u64,
@@ -25,7 +25,7 @@ pub struct Input {
     pub is_reserved: bool,
 }
 
-impl Input {
+impl InputQueue {
     pub fn new(start: u64, queued: Vec<u8>, limit: usize, typed: u64) -> Self {
         Self { queue: queued.into(), start, limit, typed, is_closed: false, is_reserved: false }
     }
@@ -90,7 +90,7 @@ impl Input {
 /// The state of the shell's command line, as far as the keys tell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Line {
+pub enum CommandLineState {
     /// Nothing has ever been typed.
     #[default]
     New,
@@ -105,8 +105,8 @@ pub enum Line {
 
 /// That state, with the output's offsets at which it changed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Typing {
-    pub line: Line,
+pub struct TypedLine {
+    pub line: CommandLineState,
     /// The end of the output when `line` was last set.
     pub at: Offset,
     /// The last key was one that a shell always echoes.
@@ -118,22 +118,27 @@ pub struct Typing {
     pub was_editing: bool,
 }
 
-impl Typing {
+impl TypedLine {
     /// For a session from a server that did not follow this.
     pub fn unknown(typed: u64) -> Self {
-        Self { line: if typed == 0 { Line::New } else { Line::Entered }, ..Self::default() }
+        Self {
+            line: if typed == 0 { CommandLineState::New } else { CommandLineState::Entered },
+            ..Self::default()
+        }
     }
 
     pub fn note_keys(&mut self, bytes: &[u8], output: &Output) {
         for (input, keys) in InputPieces(bytes) {
-            let is_half_typed = self.line == Line::HalfTyped;
+            let is_half_typed = self.line == CommandLineState::HalfTyped;
             let line = match (input, keys) {
                 (InputKind::Reply(_) | InputKind::Report, _) => continue,
-                (_, [CTRL_D | CTRL_Z | CTRL_BACKSLASH]) if !is_half_typed => Line::Entered,
-                (_, [b'\r' | b'\n']) if !is_half_typed => Line::EnteredEmpty,
+                (_, [CTRL_D | CTRL_Z | CTRL_BACKSLASH]) if !is_half_typed => {
+                    CommandLineState::Entered
+                }
+                (_, [b'\r' | b'\n']) if !is_half_typed => CommandLineState::EnteredEmpty,
                 (_, [.., b'\r' | b'\n' | CTRL_C | CTRL_Z | CTRL_BACKSLASH])
-                | (_, [.., b'\r' | b'\n', CTRL_D]) => Line::Entered,
-                _ => Line::HalfTyped,
+                | (_, [.., b'\r' | b'\n', CTRL_D]) => CommandLineState::Entered,
+                _ => CommandLineState::HalfTyped,
             };
             self.set(line, output);
             self.awaits_echo = matches!(keys, [.., b'\r' | b'\n'] | [b' '..=b'~' | 0x80.., ..]);
@@ -141,31 +146,33 @@ impl Typing {
     }
 
     pub fn begin_run(&mut self, output: &Output) {
-        self.line = Line::AfterRun;
-        self.set(Line::ByRun, output);
+        self.line = CommandLineState::AfterRun;
+        self.set(CommandLineState::ByRun, output);
     }
 
     pub fn end_run(&mut self, at: Offset) {
-        if self.line == Line::ByRun {
-            (self.line, self.at) = (Line::AfterRun, at);
+        if self.line == CommandLineState::ByRun {
+            (self.line, self.at) = (CommandLineState::AfterRun, at);
         }
     }
 
     /// A run has ended with no word, so some other shell may be at the prompt.
     pub fn lose_track(&mut self, output: &Output) {
-        if self.line == Line::ByRun {
-            (self.line, self.prompt_at) = (Line::Entered, Some(output.end()));
+        if self.line == CommandLineState::ByRun {
+            (self.line, self.prompt_at) = (CommandLineState::Entered, Some(output.end()));
         }
     }
 
-    fn set(&mut self, line: Line, output: &Output) {
+    fn set(&mut self, line: CommandLineState, output: &Output) {
         let (modes, end) = (output.modes(), output.end());
-        if matches!(self.line, Line::New | Line::AfterRun) {
+        if matches!(self.line, CommandLineState::New | CommandLineState::AfterRun) {
             self.prompt_at = Some(end);
         }
         // Keys for a pager or the like begin no line.
         let is_for_job = modes.alternate.is_some() || (self.was_editing && !modes.is_editing());
-        if self.line != Line::HalfTyped && (!is_for_job || line == Line::ByRun) {
+        if self.line != CommandLineState::HalfTyped
+            && (!is_for_job || line == CommandLineState::ByRun)
+        {
             (self.line_at, self.was_editing) = (Some(end), modes.brackets_pastes());
         }
         (self.line, self.at, self.awaits_echo) = (line, end, false);

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::clients::InputCount;
-use super::input::{Input, Typing};
-use super::outage::SavedOutage;
+use super::input::{InputQueue, TypedLine};
+use super::outage::SavedHeldKeys;
 use super::runs::SavedRuns;
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Slot, Word, damaged};
 use crate::protocol::Offset;
@@ -31,20 +31,20 @@ struct InputEntry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     queries: Option<OpenQueries>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    typing: Option<Typing>,
+    typing: Option<TypedLine>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     runs: Option<SavedRuns>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    outage: Option<SavedOutage>,
+    outage: Option<SavedHeldKeys>,
 }
 
 /// What goes with the input. An entry has each part only if that has changed.
 #[derive(Clone, Default, PartialEq)]
 pub struct InputContext {
     pub queries: OpenQueries,
-    pub typing: Typing,
+    pub typing: TypedLine,
     pub runs: SavedRuns,
-    pub outage: SavedOutage,
+    pub outage: SavedHeldKeys,
 }
 
 /// The queries that are owed an answer.
@@ -73,9 +73,9 @@ pub struct SavedInput {
     pub counts: Vec<InputCount>,
     pub queries: OpenQueries,
     /// `None` from a release that did not follow it.
-    pub typing: Option<Typing>,
+    pub typing: Option<TypedLine>,
     pub runs: SavedRuns,
-    pub outage: SavedOutage,
+    pub outage: SavedHeldKeys,
     /// The last server died while it wrote this many bytes to the shell. They count as written, since
     /// to type them twice would be worse.
     pub in_doubt: u64,
@@ -144,7 +144,7 @@ impl InputLog {
     /// Adds what has changed. `all_counts` is for when it begins afresh.
     pub fn save(
         &mut self,
-        input: &Input,
+        input: &InputQueue,
         context: InputContext,
         changed_counts: Vec<InputCount>,
         all_counts: impl FnOnce() -> Vec<InputCount>,
@@ -168,7 +168,7 @@ impl InputLog {
     }
 
     /// The shell has had all before `input`'s queue, and is about to be given `writing` more.
-    pub fn mark_written(&self, input: &Input, writing: usize) {
+    pub fn mark_written(&self, input: &InputQueue, writing: usize) {
         self.memory.set(Word::InputWriting, input.start() + writing as u64);
         self.memory.set(Word::InputWritten, input.start());
     }
@@ -176,7 +176,7 @@ impl InputLog {
 
 /// An entry for the bytes that are queued from the position `from` on.
 fn encode<'a>(
-    input: &'a Input,
+    input: &'a InputQueue,
     from: u64,
     context: &InputContext,
     before: Option<&InputContext>,

@@ -9,7 +9,7 @@ use crate::server::session::request::CaptureRequest;
 
 /// A job that has been asked for, with who is to get its result.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Task {
+pub enum QueuedJob {
     Replay(ClientId),
     Capture(RequestId, CaptureRequest),
     Search(RequestId),
@@ -18,7 +18,7 @@ pub enum Task {
     ForgetScreen,
 }
 
-impl Task {
+impl QueuedJob {
     pub fn is_for(&self, request: RequestId) -> bool {
         matches!(self, Self::Capture(id, _) | Self::Search(id) if *id == request)
     }
@@ -30,18 +30,18 @@ impl Task {
 
 /// The queue of jobs.
 #[derive(Default)]
-pub struct Work {
-    queued: VecDeque<Task>,
-    running: Option<Task>,
+pub struct JobQueue {
+    queued: VecDeque<QueuedJob>,
+    running: Option<QueuedJob>,
 }
 
-impl Work {
-    pub fn push(&mut self, task: Task) {
+impl JobQueue {
+    pub fn push(&mut self, task: QueuedJob) {
         self.queued.push_back(task);
     }
 
     /// Does nothing if that task is queued or running already.
-    pub fn ensure(&mut self, task: Task) {
+    pub fn ensure(&mut self, task: QueuedJob) {
         if !self.tasks().any(|other| *other == task) {
             self.push(task);
         }
@@ -49,18 +49,18 @@ impl Work {
 
     pub fn answer(&mut self, queries: Vec<AskedQuery>) {
         if !queries.is_empty() {
-            self.push(Task::Answer(queries));
+            self.push(QueuedJob::Answer(queries));
         }
     }
 
-    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+    pub fn tasks(&self) -> impl Iterator<Item = &QueuedJob> {
         self.running.iter().chain(&self.queued)
     }
 
     /// The queries that the server has yet to answer.
     pub fn queries(&self) -> impl Iterator<Item = &AskedQuery> {
         self.tasks()
-            .flat_map(|task| if let Task::Answer(queries) = task { &queries[..] } else { &[] })
+            .flat_map(|task| if let QueuedJob::Answer(queries) = task { &queries[..] } else { &[] })
     }
 
     pub fn is_running(&self) -> bool {
@@ -68,7 +68,7 @@ impl Work {
     }
 
     /// The next task, unless one is running.
-    pub fn start(&mut self) -> Option<Task> {
+    pub fn start(&mut self) -> Option<QueuedJob> {
         if self.is_running() {
             return None;
         }
@@ -76,12 +76,12 @@ impl Work {
         self.running.clone()
     }
 
-    pub fn finish(&mut self) -> Option<Task> {
+    pub fn finish(&mut self) -> Option<QueuedJob> {
         self.running.take()
     }
 
     /// Drops and returns the tasks that `is_unwanted` picks, running or not.
-    pub fn cancel(&mut self, is_unwanted: impl Fn(&Task) -> bool) -> Vec<Task> {
+    pub fn cancel(&mut self, is_unwanted: impl Fn(&QueuedJob) -> bool) -> Vec<QueuedJob> {
         let running = self.running.take_if(|task| is_unwanted(task));
         let (cancelled, kept): (VecDeque<_>, _) = self.queued.drain(..).partition(is_unwanted);
         self.queued = kept;

@@ -4,7 +4,7 @@
 //! after the third, have brought nothing in or out.
 //!
 //! 1. Give it events with [`Core::handle`]. Read the shell only as far as [`Core::output_room`]
-//!    allows, and a client only while [`Core::hears`] it.
+//!    allows, and a client only while [`Core::reads_from`] it.
 //! 2. Take what it has: [`Core::input`] for the shell, [`Core::poll_transmit`] for each socket that
 //!    has written its last frame, and [`Core::poll_job`].
 //! 3. Call [`Core::update`], which acts on the time and on all that has changed.
@@ -19,12 +19,12 @@ mod clients;
 mod event;
 mod input;
 mod input_log;
+mod io;
 mod job_queue;
-mod life;
+mod lifecycle;
 mod orphan;
 mod outage;
 mod runs;
-mod shared;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -33,25 +33,27 @@ mod waits;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clients::{Clients, Joining};
+use clients::{Clients, JoinStage};
 use event::Effects;
-pub use event::{ClientId, Effect, Event, Goodbye, Incoming, Join, Now, RequestId, Transmit};
-use input::{Input, Typing};
+pub use event::{
+    ClientFrame, ClientId, CloseCause, CoreEvent, Effect, Join, Now, RequestId, Transmit,
+};
+use input::{InputQueue, TypedLine};
 pub use input_log::SavedInput;
 use input_log::{InputContext, InputLog, OpenQueries};
-use job_queue::{Task, Work};
-use life::Life;
-pub use life::{Stage, StartSign};
-use orphan::Orphan;
+use io::SessionIo;
+use job_queue::{JobQueue, QueuedJob};
+use lifecycle::Lifecycle;
+pub use lifecycle::{Stage, StartSign};
+use orphan::OrphanTimers;
 pub use orphan::TimeLeft;
-use outage::Outage;
+use outage::HeldKeys;
 use runs::Runs;
-use shared::Shared;
 use timers::{Timer, Timers};
 use waits::Waits;
 
-use super::job::{Done, Job, JobKind};
-use super::request::{CaptureRequest, Extent, Request, Response, RunRequest, SendRequest};
+use super::job::{Job, JobKind, JobResult};
+use super::request::{CaptureExtent, CaptureRequest, Request, Response, RunRequest, SendRequest};
 use super::status::Status;
 use crate::config::Limits;
 use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
@@ -83,119 +85,119 @@ const RETURN_WITHIN: Duration = Duration::from_secs(3);
 
 /// The state machine of one session.
 pub struct Core {
-    identity: Identity,
-    orphan: Orphan,
+    identity: SessionIdentity,
+    orphan: OrphanTimers,
     /// As the shell was last told.
     pixels: Pixels,
-    life: Life,
+    lifecycle: Lifecycle,
     restart: Restart,
     clients: Clients,
     waits: Waits,
     runs: Runs,
     timers: Timers,
-    shared: Shared,
+    io: SessionIo,
     log: InputLog,
 }
 
 impl Core {
-    /// It is frozen until [`Event::Thaw`].
+    /// It is frozen until [`CoreEvent::Thaw`].
     pub fn new(
         info: &SessionInfo,
         stage: Stage,
-        saved: Saved,
+        saved: SavedState,
         limits: &Limits,
         now: Instant,
     ) -> Self {
-        let Saved { memory, output, input, keep, time_left, expected_back } = saved;
+        let SavedState { memory, output, input, keep, time_left, expected_back } = saved;
         let SavedInput { start, queued, typed, counts, queries, typing, runs, outage, in_doubt } =
             input;
         let mut timers = Timers::default();
-        let life = Life::new(stage, &mut timers, now);
-        let mut input = Input::new(start, queued, limits.input, typed);
-        let orphan = Orphan::new(KeepRule { keep, ..info.keep_rule() });
-        if life.has_shell() {
+        let lifecycle = Lifecycle::new(stage, &mut timers, now);
+        let mut input = InputQueue::new(start, queued, limits.input, typed);
+        let orphan = OrphanTimers::new(KeepRule { keep, ..info.keep_rule() });
+        if lifecycle.has_shell() {
             orphan.resume(time_left, &mut timers, now);
         } else {
             input.close();
         }
-        if life.close().is_some() {
+        if lifecycle.close().is_some() {
             timers.set(Timer::ForgetOutput, now + time_left.longest.unwrap_or(KEEP_OUTPUT_FOR));
         }
-        let mut shared = Shared {
+        let mut io = SessionIo {
             output,
             input,
-            typing: typing.unwrap_or(Typing::unknown(typed)),
-            work: Work::default(),
-            is_connecting: life.is_connecting(),
+            typing: typing.unwrap_or(TypedLine::unknown(typed)),
+            jobs: JobQueue::default(),
+            is_connecting: lifecycle.is_connecting(),
             has_clients: false,
             link: None,
-            outage: info.link.map(|_| Outage::new(outage).into()),
+            outage: info.link.map(|_| HeldKeys::new(outage).into()),
             effects: Effects::default(),
         };
-        let mut runs = Runs::new(runs, in_doubt > 0, &mut shared, now);
-        if life.has_shell() {
-            shared.work.answer(runs.hold_queries(queries.all(&shared.output)));
+        let mut runs = Runs::new(runs, in_doubt > 0, &mut io, now);
+        if lifecycle.has_shell() {
+            io.jobs.answer(runs.hold_queries(queries.all(&io.output)));
         }
         Self {
-            identity: Identity::new(info),
+            identity: SessionIdentity::new(info),
             orphan,
             pixels: Pixels::default(),
-            life,
+            lifecycle,
             restart: Restart::Frozen(expected_back),
             clients: Clients::new(limits.size, counts),
             waits: Waits::default(),
             timers,
             runs,
-            shared,
+            io,
             log: InputLog::new(&memory),
         }
     }
 
-    pub fn handle(&mut self, event: Event<'_>, now: Now) {
-        let Self { life, clients, shared, .. } = self;
+    pub fn handle(&mut self, event: CoreEvent<'_>, now: Now) {
+        let Self { lifecycle, clients, io, .. } = self;
         match event {
-            Event::Prompted { is_hidden } if life.is_starting() => {
+            CoreEvent::Prompted { is_hidden } if lifecycle.is_starting() => {
                 // What was typed ahead is no password. ssh drops only what it has been given.
                 if is_hidden {
-                    shared.input.discard();
+                    io.input.discard();
                 }
-                life.note_prompt();
+                lifecycle.note_prompt();
             }
-            Event::Prompted { .. } => {}
-            Event::Connected => life.note_connected(),
-            Event::Link(report) => shared.note_link(report, now.wall),
-            Event::PickedUp => clients.distrust_offsets(),
-            Event::Printed => self.take_output(now.instant),
-            Event::Foreground(foreground) => self.runs.note_foreground(foreground),
-            Event::Job { is_running } => {
-                let is_link_down = shared.is_link_down();
+            CoreEvent::Prompted { .. } => {}
+            CoreEvent::Connected => lifecycle.note_connected(),
+            CoreEvent::Link(report) => io.note_link(report, now.wall),
+            CoreEvent::PickedUp => clients.distrust_offsets(),
+            CoreEvent::Printed => self.take_output(now.instant),
+            CoreEvent::Foreground(foreground) => self.runs.note_foreground(foreground),
+            CoreEvent::Job { is_running } => {
+                let is_link_down = io.is_link_down();
                 let close =
                     self.orphan.note_job(is_running, &mut self.timers, is_link_down, now.instant);
                 if close.is_some() && self.restart == Restart::None {
                     self.begin_ending(close);
                 }
             }
-            Event::Written(len) => shared.input.consume(len),
-            Event::Exited => self.begin_ending(None),
-            Event::BoxGone(close) => self.begin_ending(Some(close)),
-            Event::Ended(close) => self.end(close, now),
-            Event::Joined(id, join) => self.join(id, *join, now.instant),
-            Event::Heard(id, incoming) => clients.hear(id, incoming, shared, now),
-            Event::Sent(id) => clients.note_sent(id),
-            Event::Draining(id) => clients.note_draining(id, now.instant),
-            Event::Lost(id) => clients.lose(id, shared, now.instant),
-            Event::Expelled(id, why) => {
-                clients.remove(id, Goodbye::Error(why), shared, now.instant)
+            CoreEvent::Written(len) => io.input.consume(len),
+            CoreEvent::Exited => self.begin_ending(None),
+            CoreEvent::BoxGone(close) => self.begin_ending(Some(close)),
+            CoreEvent::Ended(close) => self.end(close, now),
+            CoreEvent::Joined(id, join) => self.join(id, *join, now.instant),
+            CoreEvent::Received(id, incoming) => clients.receive(id, incoming, io, now),
+            CoreEvent::Sent(id) => clients.note_sent(id),
+            CoreEvent::Draining(id) => clients.note_draining(id, now.instant),
+            CoreEvent::Lost(id) => clients.lose(id, io, now.instant),
+            CoreEvent::Expelled(id, why) => {
+                clients.remove(id, CloseCause::Error(why), io, now.instant)
             }
-            Event::Asked(id, request) => self.ask(id, request, now),
-            Event::Abandoned(id) => self.abandon(id, now.instant),
-            Event::Finished(done) => self.finish_job(done, now.instant),
-            Event::Freeze => self.begin_restart(now.instant),
-            Event::Thaw => self.restart.thaw(&mut self.timers, now.instant),
+            CoreEvent::Asked(id, request) => self.ask(id, request, now),
+            CoreEvent::Abandoned(id) => self.abandon(id, now.instant),
+            CoreEvent::Finished(done) => self.finish_job(done, now.instant),
+            CoreEvent::Freeze => self.begin_restart(now.instant),
+            CoreEvent::Thaw => self.restart.thaw(&mut self.timers, now.instant),
         }
         // Ctrl-C must be able to stop a connection that hangs.
-        if self.life.is_starting() && self.shared.input.queued().back() == Some(&CTRL_C) {
-            self.life.finish_starting();
+        if self.lifecycle.is_starting() && self.io.input.queued().back() == Some(&CTRL_C) {
+            self.lifecycle.finish_starting();
         }
         self.settle(now.instant);
     }
@@ -205,30 +207,30 @@ impl Core {
             return;
         }
         self.update_runs(now);
-        let is_heard =
-            self.waits.len() > 0 && self.output_room() > 0 && !self.shared.is_link_down();
-        let Self { life, restart, clients, waits, timers, shared, .. } = self;
-        clients.update(shared, life.close(), now);
+        let is_being_read =
+            self.waits.len() > 0 && self.output_room() > 0 && !self.io.is_link_down();
+        let Self { lifecycle, restart, clients, waits, timers, io, .. } = self;
+        clients.update(io, lifecycle.close(), now);
         let now = now.instant;
-        life.update(timers, &mut shared.effects, now);
+        lifecycle.update(timers, &mut io.effects, now);
         waits.update(
-            shared.output.end(),
-            &mut shared.work,
-            &mut shared.effects,
-            life.close(),
-            is_heard,
+            io.output.end(),
+            &mut io.jobs,
+            &mut io.effects,
+            lifecycle.close(),
+            is_being_read,
             now,
         );
         restart.update(timers, now);
         timers.fire(Timer::HoldKeys, now);
         if timers.fire(Timer::ForgetScreen, now) {
-            shared.work.ensure(Task::ForgetScreen);
+            io.jobs.ensure(QueuedJob::ForgetScreen);
         }
         if timers.fire(Timer::ForgetOutput, now) {
-            shared.effects.push(Effect::OutputExpired);
+            io.effects.push(Effect::OutputExpired);
         }
-        if shared.output.needs_room() && life.has_shell() && !restart.is_under_way() {
-            shared.work.ensure(Task::Evict);
+        if io.output.needs_room() && lifecycle.has_shell() && !restart.is_under_way() {
+            io.jobs.ensure(QueuedJob::Evict);
         }
         self.settle(now);
         self.end_if_orphaned(now);
@@ -237,52 +239,52 @@ impl Core {
 
     pub fn deadline(&self, now: Now) -> Option<Instant> {
         let excused = if self.restart == Restart::None { &[][..] } else { &Timer::WHILE_ALONE };
-        let waits = self.waits.deadline(self.shared.output.end());
+        let waits = self.waits.deadline(self.io.output.end());
         let deadlines = [
             self.timers.next(excused),
             self.clients.deadline(now),
             waits,
-            self.runs.deadline(&self.shared, now),
+            self.runs.deadline(&self.io, now),
         ];
         deadlines.into_iter().flatten().min().filter(|_| !self.is_frozen())
     }
 
     pub fn poll_effect(&mut self) -> Option<Effect> {
-        self.shared.effects.pop()
+        self.io.effects.pop()
     }
 
-    /// After a frame, call it again only once [`Event::Sent`] has been given.
+    /// After a frame, call it again only once [`CoreEvent::Sent`] has been given.
     pub fn poll_transmit(&mut self, id: ClientId, now: Now) -> Option<Transmit> {
-        self.clients.poll_transmit(id, &self.shared, self.life.close().is_some(), now)
+        self.clients.poll_transmit(id, &self.io, self.lifecycle.close().is_some(), now)
     }
 
-    pub fn hears(&self, id: ClientId) -> bool {
-        self.clients.is_heard(id, &self.shared)
+    pub fn reads_from(&self, id: ClientId) -> bool {
+        self.clients.is_being_read(id, &self.io)
     }
 
     /// What to write to the shell next.
     pub fn input(&self) -> &[u8] {
-        let may_write = *self.life.stage() == Stage::Running
+        let may_write = *self.lifecycle.stage() == Stage::Running
             && !self.is_frozen()
             && self.timers.get(Timer::HoldKeys).is_none();
-        if may_write { self.shared.input.queued().as_slices().0 } else { &[] }
+        if may_write { self.io.input.queued().as_slices().0 } else { &[] }
     }
 
     pub fn output(&self) -> &Output {
-        &self.shared.output
+        &self.io.output
     }
 
     /// How much has been printed, and how much typed.
     pub fn traffic(&self) -> (Offset, u64) {
-        self.shared.traffic()
+        self.io.traffic()
     }
 
     pub fn stage(&self) -> &Stage {
-        self.life.stage()
+        self.lifecycle.stage()
     }
 
     pub fn is_connecting(&self) -> bool {
-        self.life.is_connecting()
+        self.lifecycle.is_connecting()
     }
 
     pub fn is_restarting(&self) -> bool {
@@ -299,15 +301,15 @@ impl Core {
         if status.info.close.is_some() {
             return;
         }
-        status.set_traffic(&self.shared.output, self.shared.input.typed(), Timestamp(now.wall));
-        status.signs.follow(&self.shared.output);
-        status.signs.run = self.runs.under_way();
-        status.is_ending = !self.life.has_shell();
+        status.set_traffic(&self.io.output, self.io.input.typed(), Timestamp(now.wall));
+        status.hints.follow(&self.io.output);
+        status.hints.run = self.runs.under_way();
+        status.is_ending = !self.lifecycle.has_shell();
         status.info.set_keep_rule(self.orphan.rule);
         (status.orphan_at, status.idle_at) =
             (self.timers.get(Timer::Orphan), self.timers.get(Timer::Idle));
-        self.shared.link.iter().for_each(|link| status.set_link(link));
-        match self.life.close() {
+        self.io.link.iter().for_each(|link| status.set_link(link));
+        match self.lifecycle.close() {
             Some(close) => status.close(close.clone()),
             None => status.set_clients(self.clients.len(), self.clients.shown_in()),
         }
@@ -315,30 +317,34 @@ impl Core {
 
     fn update_runs(&mut self, now: Now) {
         let has_queries =
-            self.clients.awaited_queries().chain(self.shared.work.queries()).next().is_some();
+            self.clients.awaited_queries().chain(self.io.jobs.queries()).next().is_some();
         let may_type = !has_queries && !self.restart.is_under_way();
         let is_held_up =
-            (self.runs.has_turn() && self.output_room() == 0) || self.shared.is_link_down();
-        self.shared.has_clients = self.clients.len() > 0;
-        self.runs.update(&mut self.shared, self.life.stage(), may_type, !is_held_up, now);
+            (self.runs.has_turn() && self.output_room() == 0) || self.io.is_link_down();
+        self.io.has_clients = self.clients.len() > 0;
+        self.runs.update(&mut self.io, self.lifecycle.stage(), may_type, !is_held_up, now);
     }
 
     fn is_attended(&self) -> bool {
         self.clients.len() + self.waits.len() + self.runs.attended() > 0
-            || self.life.is_start_awaited()
+            || self.lifecycle.is_start_awaited()
     }
 
     /// What must follow any change at once, before the shell or a client can see it.
     fn settle(&mut self, now: Instant) {
-        self.shared.is_connecting = self.life.is_connecting();
+        self.io.is_connecting = self.lifecycle.is_connecting();
         self.take_leaders_size(now);
-        self.orphan.follow(self.life.has_shell() && !self.is_attended(), &mut self.timers, now);
+        self.orphan.follow(
+            self.lifecycle.has_shell() && !self.is_attended(),
+            &mut self.timers,
+            now,
+        );
     }
 
     /// Not during a restart: that sent its clients away, so their absence must not end it.
     fn end_if_orphaned(&mut self, now: Instant) {
         if self.restart == Restart::None
-            && let Some(close) = self.orphan.update(&mut self.timers, &mut self.shared.effects, now)
+            && let Some(close) = self.orphan.update(&mut self.timers, &mut self.io.effects, now)
         {
             self.begin_ending(Some(close));
         }
@@ -346,29 +352,29 @@ impl Core {
 
     /// The first reason wins. With none, the shell has exited by itself.
     fn begin_ending(&mut self, reason: Option<Close>) {
-        if self.life.has_shell() {
-            self.life.begin_ending();
-            self.shared.input.close();
-            reason.into_iter().for_each(|close| self.shared.effects.push(Effect::HangUp(close)));
+        if self.lifecycle.has_shell() {
+            self.lifecycle.begin_ending();
+            self.io.input.close();
+            reason.into_iter().for_each(|close| self.io.effects.push(Effect::HangUp(close)));
         }
     }
 
     fn end(&mut self, close: Close, now: Now) {
         let close = Close { at: Timestamp(now.wall), unattended: !self.is_attended(), ..close };
         self.keep_output_after(&close, now.instant);
-        self.life.end(close);
-        self.shared.input.close();
-        self.shared.effects.push(Effect::Closed);
-        self.shared.work.cancel(|task| task.is_answer() || *task == Task::Evict);
+        self.lifecycle.end(close);
+        self.io.input.close();
+        self.io.effects.push(Effect::Closed);
+        self.io.jobs.cancel(|task| task.is_answer() || *task == QueuedJob::Evict);
     }
 
     fn join(&mut self, id: ClientId, mut join: Join, now: Instant) {
         let replaced = self
             .check_open()
-            .and_then(|()| self.clients.check_welcome(&join))
-            .and_then(|()| self.clients.replace(id, &join.request, &mut self.shared, now));
+            .and_then(|()| self.clients.check_not_detached(&join))
+            .and_then(|()| self.clients.replace(id, &join.request, &mut self.io, now));
         if let Err(error) = replaced.and_then(|()| self.check_room()) {
-            return self.shared.effects.push(Effect::Disconnect(id, Goodbye::Error(error)));
+            return self.io.effects.push(Effect::Disconnect(id, CloseCause::Error(error)));
         }
         self.note_output_seen(now);
         let request = &join.request;
@@ -376,9 +382,9 @@ impl Core {
             self.set_keep(request.shell.change());
         }
         let state = match self.restart {
-            _ if self.life.close().is_some() => Joining::Ended,
-            Restart::Returning(_) => Joining::AfterRestart,
-            _ => Joining::Usual,
+            _ if self.lifecycle.close().is_some() => JoinStage::Ended,
+            Restart::Returning(_) => JoinStage::AfterRestart,
+            _ => JoinStage::Usual,
         };
         if request.resume.is_some() && !request.read_only {
             self.restart.note_arrival();
@@ -386,14 +392,14 @@ impl Core {
         if self.identity.is_durable {
             // A client that only reconnects is not someone coming back.
             let is_person = request.tty && !request.read_only && request.resume.is_none();
-            self.shared.effects.push(Effect::WakeLink { is_person });
-            if let Some(outage) = self.shared.outage.as_mut().filter(|_| is_person) {
+            self.io.effects.push(Effect::WakeLink { is_person });
+            if let Some(outage) = self.io.outage.as_mut().filter(|_| is_person) {
                 outage.note_newcomer();
             }
         }
         // The count of its input is filled in next; the size, `resumed` and `offset` once its replay is built.
         let forgotten = if self.has_output() { Offset(0) } else { self.identity.printed };
-        let size = self.shared.output.size();
+        let size = self.io.output.size();
         let hello = Hello {
             protocol: PROTOCOL_VERSION,
             id: self.identity.id.clone(),
@@ -415,20 +421,20 @@ impl Core {
             setup: join.setup.take(),
             previous_screen: join.previous_screen.take(),
         };
-        self.clients.join(id, join, hello, state, &mut self.shared, now);
+        self.clients.join(id, join, hello, state, &mut self.io, now);
     }
 
     fn ask(&mut self, id: RequestId, request: Request, now: Now) {
         if let Some(result) = self.begin(id, request, now).transpose() {
-            self.shared.effects.reply(id, result);
+            self.io.effects.reply(id, result);
         }
     }
 
     fn abandon(&mut self, id: RequestId, now: Instant) {
         self.runs.forget(id, now);
-        self.shared.work.cancel(|task| task.is_for(id));
+        self.io.jobs.cancel(|task| task.is_for(id));
         self.waits.forget(id);
-        self.life.forget(id);
+        self.lifecycle.forget(id);
     }
 
     /// `None` if the response comes later.
@@ -442,7 +448,7 @@ impl Core {
         match request {
             Request::Send(request) => return self.send(&request).map(Some),
             Request::Keep(change) => {
-                self.life.check_running(&self.identity.id)?;
+                self.lifecycle.check_running(&self.identity.id)?;
                 self.set_keep(change);
                 return Ok(Some(Response::Done));
             }
@@ -450,28 +456,24 @@ impl Core {
             Request::Wait(request) => {
                 self.check_room()?;
                 self.check_offset(request.since.unwrap_or_default())?;
-                self.waits.add(id, request, &self.shared.output, now.instant);
+                self.waits.add(id, request, &self.io.output, now.instant);
                 self.restart.note_arrival();
             }
             Request::Run(request) => self.run(id, *request, now)?,
             Request::ReadRun(run, told) => self.runs.read(id, run, told),
-            Request::SteerRun(run, steering) => {
-                self.runs.steer(&run, steering, &mut self.shared, now)?;
+            Request::SteerRun(run, control) => {
+                self.runs.steer(&run, control, &mut self.io, now)?;
                 return Ok(Some(Response::Done));
             }
             Request::ListClients => return Ok(Some(Response::Clients(self.clients.list()))),
             Request::Detach { client, by } => {
-                let sent = self.clients.send_away(
-                    client.as_deref(),
-                    &by,
-                    &mut self.shared,
-                    now.instant,
-                )?;
+                let sent =
+                    self.clients.send_away(client.as_deref(), &by, &mut self.io, now.instant)?;
                 return Ok(Some(Response::Clients(sent)));
             }
-            Request::AwaitStart => self.life.await_start(id),
+            Request::AwaitStart => self.lifecycle.await_start(id),
             Request::End(close) => {
-                self.life.await_end(id);
+                self.lifecycle.await_end(id);
                 self.begin_ending(Some(close));
             }
         }
@@ -481,20 +483,20 @@ impl Core {
     fn run(&mut self, id: RequestId, request: RunRequest, now: Now) -> Result<(), ApiError> {
         if request.script.is_some() && !self.runs.knows(&request.id) {
             // One that is only ending lets it in, to be told why.
-            self.life.close().map_or(Ok(()), |close| Err(close.refusal(&self.identity.id)))?;
+            self.lifecycle.close().map_or(Ok(()), |close| Err(close.refusal(&self.identity.id)))?;
             self.check_room()?;
         }
         if self.identity.is_durable {
-            self.shared.effects.push(Effect::WakeLink { is_person: false });
+            self.io.effects.push(Effect::WakeLink { is_person: false });
         }
-        self.runs.attend(id, request, &mut self.shared, now)
+        self.runs.attend(id, request, &mut self.io, now)
     }
 
     fn send(&mut self, request: &SendRequest) -> Result<Response, ApiError> {
-        self.life.check_running(&self.identity.id)?;
+        self.lifecycle.check_running(&self.identity.id)?;
         if let Some(offset) = request.if_offset {
             self.check_offset(offset)?;
-            if offset < self.shared.output.end() || request.has_unread {
+            if offset < self.io.output.end() || request.has_unread {
                 let why = format!(
                     "{} has printed more since offset {offset}, so nothing was typed",
                     self.identity.id
@@ -502,23 +504,23 @@ impl Core {
                 return Err(ErrorCode::OffsetPassed.because(why));
             }
         }
-        if self.shared.has_outage() {
-            self.shared.effects.push(Effect::WakeLink { is_person: false });
-            let why = self.shared.link.as_ref().map(|link| link.explain()).unwrap_or_default();
+        if self.io.has_outage() {
+            self.io.effects.push(Effect::WakeLink { is_person: false });
+            let why = self.io.link.as_ref().map(|link| link.explain()).unwrap_or_default();
             let why =
                 format!("the link of {} is down, so nothing was typed: {why}", self.identity.id);
             return Err(ErrorCode::LinkDown.because(why));
         }
-        if self.shared.input.is_full() {
+        if self.io.input.is_full() {
             let why = "the shell is not reading, and as much input waits as the server's --max-input allows";
             return Err(ErrorCode::InputFull.because(why));
         }
-        if self.shared.input.is_reserved {
+        if self.io.input.is_reserved {
             return Err(ErrorCode::InputFull.because("a run is giving the shell its script"));
         }
-        self.shared.type_in(&request.encode(self.shared.output.modes()));
+        self.io.type_in(&request.encode(self.io.output.modes()));
         self.reset_orphan_timer();
-        Ok(Response::Sent(Sent { offset: self.shared.output.end() }))
+        Ok(Response::Sent(Sent { offset: self.io.output.end() }))
     }
 
     fn capture(
@@ -527,14 +529,14 @@ impl Core {
         request: CaptureRequest,
         now: Instant,
     ) -> Result<(), ApiError> {
-        if let (false, Some(close)) = (self.has_output(), self.life.close()) {
+        if let (false, Some(close)) = (self.has_output(), self.lifecycle.close()) {
             let why = format!("{}; its output is no longer kept", close.refusal(&self.identity.id));
             return Err(ErrorCode::OutputGone.because(why));
         }
-        if let Extent::Since(offset) = request.extent {
+        if let CaptureExtent::Since(offset) = request.extent {
             self.check_offset(offset)?;
         }
-        let captures = self.shared.work.tasks().filter(|task| matches!(task, Task::Capture(..)));
+        let captures = self.io.jobs.tasks().filter(|task| matches!(task, QueuedJob::Capture(..)));
         if captures.count() >= MAX_CAPTURES {
             let why =
                 format!("{MAX_CAPTURES} captures of this session are waiting, the most that can");
@@ -544,13 +546,13 @@ impl Core {
             self.note_output_seen(now);
             self.reset_orphan_timer();
         }
-        self.shared.work.push(Task::Capture(id, request));
+        self.io.jobs.push(QueuedJob::Capture(id, request));
         Ok(())
     }
 
     fn set_keep(&mut self, change: SessionChange) {
         self.orphan.rule = self.orphan.rule.with(change);
-        self.shared.effects.push(Effect::Announce(EventKind::Keep));
+        self.io.effects.push(Effect::Announce(EventKind::Keep));
         self.reset_orphan_timer();
     }
 
@@ -560,7 +562,7 @@ impl Core {
     }
 
     fn has_output(&self) -> bool {
-        self.shared.output.end() >= self.identity.printed
+        self.io.output.end() >= self.identity.printed
     }
 
     fn check_open(&self) -> Result<(), ApiError> {
@@ -576,7 +578,7 @@ impl Core {
     }
 
     fn check_offset(&self, offset: Offset) -> Result<(), ApiError> {
-        match self.shared.output.end() {
+        match self.io.output.end() {
             end if offset <= end || !self.has_output() => Ok(()),
             end => {
                 Err(bad_request(format!("offset {offset} is past the end of the output, at {end}")))
@@ -586,50 +588,52 @@ impl Core {
 
     /// How many bytes may be read from the shell now.
     pub fn output_room(&self) -> usize {
-        let Shared { output, work, .. } = &self.shared;
+        let SessionIo { output, jobs, .. } = &self.io;
         // Whoever came before the first byte must miss none. And a query is answered for the moment
         // that it was asked, so what led up to it must stay in the buffer.
         let is_first = output.end() == Offset(0);
-        let waits_for_work = work.tasks().any(|task| is_first || task.is_answer());
-        let may_read = self.life.has_shell() && self.restart == Restart::None && !waits_for_work;
+        let waits_for_work = jobs.tasks().any(|task| is_first || task.is_answer());
+        let may_read =
+            self.lifecycle.has_shell() && self.restart == Restart::None && !waits_for_work;
         if may_read { self.room_for_all() } else { 0 }
     }
 
-    /// For reading the shell into. [`Event::Printed`] must follow.
+    /// For reading the shell into. [`CoreEvent::Printed`] must follow.
     pub fn ring_mut(&mut self) -> &mut Ring {
-        self.shared.output.ring_mut()
+        self.io.output.ring_mut()
     }
 
     fn take_output(&mut self, now: Instant) {
         self.timers.set(Timer::HoldKeys, None);
         self.orphan.note_output(&mut self.timers, now);
-        let queries = self.shared.output.catch_up();
+        let queries = self.io.output.catch_up();
         if !queries.is_empty() {
-            let is_taken = self.clients.pose(&queries, !self.runs.has_turn(), &self.shared, now);
+            let is_taken =
+                self.clients.assign_queries(&queries, !self.runs.has_turn(), &self.io, now);
             if !is_taken {
-                self.shared.work.answer(self.runs.hold_queries(queries));
+                self.io.jobs.answer(self.runs.hold_queries(queries));
             }
         }
         self.report_size(false);
     }
 
     fn room_for_all(&self) -> usize {
-        let Self { clients, runs, shared, .. } = self;
-        shared.output.room().min(clients.output_room(shared)).min(runs.output_room(shared))
+        let Self { clients, runs, io, .. } = self;
+        io.output.room().min(clients.output_room(io)).min(runs.output_room(io))
     }
 
     fn take_leaders_size(&mut self, now: Instant) {
         let is_new = |wanted: &_| {
-            *wanted != (self.shared.output.size(), self.pixels) && self.life.has_shell()
+            *wanted != (self.io.output.size(), self.pixels) && self.lifecycle.has_shell()
         };
         if let Some((size, pixels)) = self.clients.take_wanted_size().filter(is_new) {
             self.pixels = pixels;
-            self.life.resized(&mut self.timers, now);
-            self.shared.effects.push(Effect::Resize(size, pixels));
-            if size != self.shared.output.size() {
-                self.shared.output.resize(size);
-                self.shared.effects.push(Effect::Announce(EventKind::Resized));
-                if !self.shared.input.queued().is_empty() {
+            self.lifecycle.resized(&mut self.timers, now);
+            self.io.effects.push(Effect::Resize(size, pixels));
+            if size != self.io.output.size() {
+                self.io.output.resize(size);
+                self.io.effects.push(Effect::Announce(EventKind::Resized));
+                if !self.io.input.queued().is_empty() {
                     self.timers.start(Timer::HoldKeys, now + HOLD_KEYS_FOR);
                 }
             }
@@ -639,7 +643,7 @@ impl Core {
 
     /// The server does this itself, since the terminal that leads may not know how.
     fn report_size(&mut self, has_changed: bool) {
-        let Shared { output, input, .. } = &mut self.shared;
+        let SessionIo { output, input, .. } = &mut self.io;
         if output.take_size_report(has_changed) && input.takes_answers() {
             let (Size { cols, rows }, Pixels { width, height }) = (output.size(), self.pixels);
             input.answer(&format!("{SIZE_REPORT}{rows};{cols};{height};{width}t"));
@@ -648,19 +652,23 @@ impl Core {
 
     /// The next job, unless one is running. Drop it once [`Self::wants_job`] is false.
     pub fn poll_job(&mut self, now: Instant) -> Option<Job> {
-        let Self { life, clients, waits, shared, .. } = self;
-        let kind = match shared.work.start()? {
-            Task::Replay(id) => clients.start_replay(id).map(JobKind::Replay),
-            Task::Capture(_, request) => Some(JobKind::Capture(request)),
-            Task::Search(id) => waits.start_search(id, shared.output.end(), life.close(), now),
-            Task::Answer(queries) if shared.input.takes_answers() => Some(JobKind::Answer(queries)),
-            Task::Answer(_) => None,
-            Task::Evict => Some(JobKind::Evict),
-            Task::ForgetScreen => Some(JobKind::ForgetScreen),
+        let Self { lifecycle, clients, waits, io, .. } = self;
+        let kind = match io.jobs.start()? {
+            QueuedJob::Replay(id) => clients.start_replay(id).map(JobKind::Replay),
+            QueuedJob::Capture(_, request) => Some(JobKind::Capture(request)),
+            QueuedJob::Search(id) => {
+                waits.start_search(id, io.output.end(), lifecycle.close(), now)
+            }
+            QueuedJob::Answer(queries) if io.input.takes_answers() => {
+                Some(JobKind::Answer(queries))
+            }
+            QueuedJob::Answer(_) => None,
+            QueuedJob::Evict => Some(JobKind::Evict),
+            QueuedJob::ForgetScreen => Some(JobKind::ForgetScreen),
         };
         // A task that has come to nothing still passes through the driver, which so learns of the change.
         let kind = kind.unwrap_or(JobKind::Answer(Vec::new()));
-        let output = &mut shared.output;
+        let output = &mut io.output;
         Some(Job {
             output: if kind.needs_kept_lines() { output.with_kept_lines() } else { output.clone() },
             kind,
@@ -668,55 +676,55 @@ impl Core {
     }
 
     pub fn wants_job(&self) -> bool {
-        self.shared.work.is_running()
+        self.io.jobs.is_running()
     }
 
-    fn finish_job(&mut self, done: Option<Done>, now: Instant) {
-        let Self { clients, waits, runs, timers, shared, .. } = self;
-        let Some(task) = shared.work.finish() else { return };
+    fn finish_job(&mut self, done: Option<JobResult>, now: Instant) {
+        let Self { clients, waits, runs, timers, io, .. } = self;
+        let Some(task) = io.jobs.finish() else { return };
         match (task, done) {
-            (Task::Replay(id), Some(Done::Replay { replay, size, resumed })) => {
+            (QueuedJob::Replay(id), Some(JobResult::Replay { replay, size, resumed })) => {
                 clients.finish_replay(id, replay, size, resumed, now)
             }
-            (Task::Capture(id, _), Some(Done::Captured(capture))) => {
-                shared.effects.reply(id, Ok(Response::Captured(capture)))
+            (QueuedJob::Capture(id, _), Some(JobResult::Captured(capture))) => {
+                io.effects.reply(id, Ok(Response::Captured(capture)))
             }
-            (Task::Search(id), Some(Done::Searched(search, found))) => {
-                waits.finish_search(id, search, found, &mut shared.effects)
+            (QueuedJob::Search(id), Some(JobResult::Searched(search, found))) => {
+                waits.finish_search(id, search, found, &mut io.effects)
             }
-            (_, Some(Done::Answers(answers))) => {
-                runs.note_answer(&answers, shared);
-                shared.input.answer(&answers)
+            (_, Some(JobResult::Answers(answers))) => {
+                runs.note_answer(&answers, io);
+                io.input.answer(&answers)
             }
-            (_, Some(Done::Evicted(eviction))) => shared.output.evict(eviction),
+            (_, Some(JobResult::Evicted(eviction))) => io.output.evict(eviction),
             (_, Some(_)) => {}
             (task, None) => return self.do_without(task, now),
         }
-        if shared.output.holds_screen() {
+        if io.output.holds_screen() {
             timers.start(Timer::ForgetScreen, now + KEEP_SCREEN_FOR);
         }
     }
 
     /// For a task that failed, or that a restart cannot wait for. It never costs the shell.
-    fn do_without(&mut self, task: Task, now: Instant) {
-        let Self { clients, waits, shared, restart, .. } = self;
+    fn do_without(&mut self, task: QueuedJob, now: Instant) {
+        let Self { clients, waits, io, restart, .. } = self;
         let error = if restart.is_under_way() { restarting() } else { internal_error() };
         match task {
-            Task::Replay(id) => clients.remove(id, Goodbye::Error(error), shared, now),
-            Task::Capture(id, _) | Task::Search(id) => {
+            QueuedJob::Replay(id) => clients.remove(id, CloseCause::Error(error), io, now),
+            QueuedJob::Capture(id, _) | QueuedJob::Search(id) => {
                 waits.forget(id);
-                shared.effects.reply(id, Err(error));
+                io.effects.reply(id, Err(error));
             }
-            Task::Answer(queries) => queries
+            QueuedJob::Answer(queries) => queries
                 .iter()
-                .for_each(|asked| shared.input.answer(&guess_answer(&shared.output, asked.query))),
-            Task::Evict => shared.output.evict_unread(),
-            Task::ForgetScreen => {}
+                .for_each(|asked| io.input.answer(&guess_answer(&io.output, asked.query))),
+            QueuedJob::Evict => io.output.evict_unread(),
+            QueuedJob::ForgetScreen => {}
         }
     }
 
     fn keep_output_after(&mut self, close: &Close, now: Instant) {
-        let is_unseen = close.unattended && self.shared.output.end() > Offset(0);
+        let is_unseen = close.unattended && self.io.output.end() > Offset(0);
         let keep = if is_unseen { KEEP_UNSEEN_FOR } else { KEEP_OUTPUT_FOR };
         self.timers.set(Timer::ForgetOutput, now + keep);
     }
@@ -734,10 +742,10 @@ impl Core {
     fn begin_restart(&mut self, now: Instant) {
         self.restart.begin(self.expected_back(), &mut self.timers, now);
         self.clients.dismiss(now);
-        self.waits.refuse_all(&restarting(), &mut self.shared.work, &mut self.shared.effects);
-        self.runs.refuse_all(&restarting(), &mut self.shared, now);
-        self.shared.work.cancel(|task| *task == Task::Evict);
-        let captures = self.shared.work.cancel(|task| matches!(task, Task::Capture(..)));
+        self.waits.refuse_all(&restarting(), &mut self.io.jobs, &mut self.io.effects);
+        self.runs.refuse_all(&restarting(), &mut self.io, now);
+        self.io.jobs.cancel(|task| *task == QueuedJob::Evict);
+        let captures = self.io.jobs.cancel(|task| matches!(task, QueuedJob::Capture(..)));
         captures.into_iter().for_each(|task| self.do_without(task, now));
     }
 
@@ -745,35 +753,34 @@ impl Core {
         let Restart::Leaving(expected_back) = self.restart else { return };
         self.timers.fire(Timer::Freeze, now);
         let is_late = self.timers.get(Timer::Freeze).is_none();
-        let is_busy =
-            *self.life.stage() == Stage::Ending || self.shared.work.tasks().any(Task::is_answer);
+        let is_busy = *self.lifecycle.stage() == Stage::Ending
+            || self.io.jobs.tasks().any(QueuedJob::is_answer);
         if self.clients.len() > 0 || (is_busy && !is_late) {
             return;
         }
-        self.shared.work.cancel(|_| true).into_iter().for_each(|task| self.do_without(task, now));
-        self.life.interrupt(&mut self.shared.effects);
+        self.io.jobs.cancel(|_| true).into_iter().for_each(|task| self.do_without(task, now));
+        self.lifecycle.interrupt(&mut self.io.effects);
         self.restart = Restart::Frozen(expected_back);
-        self.shared.effects.push(Effect::Frozen);
+        self.io.effects.push(Effect::Frozen);
     }
 
     /// Makes all that has changed safe from a crash. Call it before anyone can learn of a change: before
     /// a frame is sent, an effect applied, or the shell written to. `writing` is how many bytes of
     /// [`Self::input`] are about to be written.
     pub fn save(&mut self, writing: usize) {
-        let Self { clients, runs, shared, log, .. } = self;
+        let Self { clients, runs, io, log, .. } = self;
         let mut open: Vec<_> = clients
             .awaited_queries()
-            .chain(shared.work.queries())
+            .chain(io.jobs.queries())
             .chain(runs.held_queries())
             .copied()
             .collect();
         open.sort_by_key(|asked| asked.end);
-        let queries = OpenQueries { open, seen_to: shared.output.last_query() };
-        let outage = shared.outage.as_ref().map(|outage| outage.to_saved()).unwrap_or_default();
-        let context =
-            InputContext { queries, typing: shared.typing, runs: runs.to_saved(), outage };
-        log.save(&shared.input, context, clients.take_unsaved_counts(), || clients.counts());
-        log.mark_written(&shared.input, writing);
+        let queries = OpenQueries { open, seen_to: io.output.last_query() };
+        let outage = io.outage.as_ref().map(|outage| outage.to_saved()).unwrap_or_default();
+        let context = InputContext { queries, typing: io.typing, runs: runs.to_saved(), outage };
+        log.save(&io.input, context, clients.take_unsaved_counts(), || clients.counts());
+        log.mark_written(&io.input, writing);
     }
 
     /// How many clients and waits the next server should expect.
@@ -798,7 +805,7 @@ impl Core {
 }
 
 /// What never changes about a session.
-pub struct Identity {
+pub struct SessionIdentity {
     id: String,
     instance: Instance,
     is_durable: bool,
@@ -808,7 +815,7 @@ pub struct Identity {
     printed: Offset,
 }
 
-impl Identity {
+impl SessionIdentity {
     pub fn new(info: &SessionInfo) -> Self {
         Self {
             id: info.id.clone(),
@@ -874,7 +881,7 @@ impl Restart {
 }
 
 /// A session's state as it was read from shared memory, or as a new session has it.
-pub struct Saved {
+pub struct SavedState {
     /// Where `output` is, and where the rest is to be saved.
     pub memory: Arc<Memory>,
     pub output: Output,
@@ -884,7 +891,7 @@ pub struct Saved {
     pub expected_back: usize,
 }
 
-impl Saved {
+impl SavedState {
     pub fn new(memory: Arc<Memory>, output: Output, keep: Keep) -> Self {
         Self {
             memory,

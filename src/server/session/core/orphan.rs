@@ -19,7 +19,7 @@ pub struct TimeLeft<T> {
 }
 
 /// Runs [`Timer::Orphan`], [`Timer::Idle`] and [`Timer::CheckJob`] by a session's rule.
-pub struct Orphan {
+pub struct OrphanTimers {
     pub rule: KeepRule,
     /// The last check found a job.
     has_job: bool,
@@ -29,7 +29,7 @@ pub struct Orphan {
     checking_until: Option<Instant>,
 }
 
-impl Orphan {
+impl OrphanTimers {
     pub fn new(rule: KeepRule) -> Self {
         Self { rule, has_job: false, has_printed: false, checking_until: None }
     }
@@ -99,7 +99,7 @@ impl Orphan {
             timers.set(Timer::Idle, self.checking_until);
         }
         if timers.fire(Timer::CheckJob, now) || is_due {
-            effects.push(Effect::LookForJob);
+            effects.push(Effect::CheckJob);
         }
         None
     }

@@ -1,5 +1,5 @@
 //! The keys that are typed into a durable shell while the link to its box is down. They follow the
-//! rule that `attach` has for its own link: see [`crate::term::Line`].
+//! rule that `attach` has for its own link: see [`crate::term::LineGuard`].
 
 use std::collections::VecDeque;
 use std::time::SystemTime;
@@ -7,15 +7,15 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::term::{
-    InputPieces, KeyReader, Line, LineNotice, LineState, Modes, STALE_AFTER, is_keys,
+    InputPieces, KeyReader, LineGuard, LineNotice, LineState, Modes, STALE_AFTER, is_keys,
 };
 
 /// With more than this typed during an outage, all of it is dropped.
 const MAX_HELD: usize = 1 << 20;
 
 /// Every key of a durable session passes through this.
-pub struct Outage {
-    line: Line,
+pub struct HeldKeys {
+    line: LineGuard,
     /// When the link went down, by the wall clock, which goes on while this machine sleeps.
     since: Option<SystemTime>,
     /// What has been typed since then.
@@ -26,19 +26,20 @@ pub struct Outage {
 
 /// What the next server needs to drop the keys that were held, and the rest of their line.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct SavedOutage {
+pub struct SavedHeldKeys {
     line: LineState,
     last_held: Option<u8>,
 }
 
-impl Outage {
-    pub fn new(SavedOutage { line, last_held }: SavedOutage) -> Self {
-        let (line, held) = (Line { state: line, ..Line::default() }, Vec::from_iter(last_held));
+impl HeldKeys {
+    pub fn new(SavedHeldKeys { line, last_held }: SavedHeldKeys) -> Self {
+        let (line, held) =
+            (LineGuard { state: line, ..LineGuard::default() }, Vec::from_iter(last_held));
         Self { line, since: None, is_stale: !held.is_empty(), held }
     }
 
-    pub fn to_saved(&self) -> SavedOutage {
-        SavedOutage { line: self.line.state, last_held: self.held.last().copied() }
+    pub fn to_saved(&self) -> SavedHeldKeys {
+        SavedHeldKeys { line: self.line.state, last_held: self.held.last().copied() }
     }
 
     pub fn is_under_way(&self) -> bool {
@@ -89,7 +90,7 @@ impl Outage {
     /// Someone has attached, whose first keys are not the rest of an earlier line.
     pub fn note_newcomer(&mut self) {
         if self.line.state == (LineState::Broken { has_head: false }) {
-            self.line = Line::default();
+            self.line = LineGuard::default();
         }
     }
 

@@ -8,7 +8,7 @@ pub enum Timer {
     /// Stop waiting for the transport to connect.
     Start,
     /// Wake the driver, to see if the transport has connected.
-    LookAtStart,
+    PollStart,
     RepeatSize,
     /// Stop holding back the keys that came with a change of size.
     HoldKeys,

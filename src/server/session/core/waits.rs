@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::event::{Effects, RequestId};
-use super::job_queue::{Task, Work};
+use super::job_queue::{JobQueue, QueuedJob};
 use crate::protocol::{ApiError, Close, Offset, WaitReport, Waited};
 use crate::server::output::Output;
 use crate::server::session::job::{JobKind, Search};
@@ -51,8 +51,9 @@ impl Waiter {
         self.quiet.as_ref().filter(|_| is_next).map(|quiet| quiet.since + quiet.wanted)
     }
 
-    fn note_output(&mut self, end: Offset, is_heard: bool, now: Instant) {
-        if let Some(quiet) = self.quiet.as_mut().filter(|quiet| quiet.end != end || !is_heard) {
+    fn note_output(&mut self, end: Offset, is_being_read: bool, now: Instant) {
+        if let Some(quiet) = self.quiet.as_mut().filter(|quiet| quiet.end != end || !is_being_read)
+        {
             (quiet.end, quiet.since) = (end, now);
         }
     }
@@ -62,7 +63,7 @@ impl Waiter {
     }
 
     /// The result if nothing more is found, once the wait is over.
-    fn last_word(&self, close: Option<&Close>, now: Instant) -> Option<Waited> {
+    fn final_result(&self, close: Option<&Close>, now: Instant) -> Option<Waited> {
         let timeout = self.until.filter(|&until| now >= until).map(|_| Waited::Timeout);
         close.map(|close| Waited::Ended { close: close.clone() }).or(timeout)
     }
@@ -80,16 +81,16 @@ impl Waiter {
     fn update(
         &mut self,
         end: Offset,
-        work: &mut Work,
+        jobs: &mut JobQueue,
         close: Option<&Close>,
         now: Instant,
     ) -> Option<Waited> {
-        let last_word = self.last_word(close, now);
+        let final_result = self.final_result(close, now);
         let is_due =
-            self.searched_to != Some(end) || self.wants_screen(end, last_word.is_some(), now);
+            self.searched_to != Some(end) || self.wants_screen(end, final_result.is_some(), now);
         self.searching = match std::mem::replace(&mut self.searching, Searching::Never) {
             Searching::Resting(search) if is_due => {
-                work.push(Task::Search(self.id));
+                jobs.push(QueuedJob::Search(self.id));
                 Searching::Queued(search)
             }
             other => other,
@@ -98,7 +99,7 @@ impl Waiter {
         match &self.searching {
             Searching::Found(found) if is_quiet || close.is_some() => Some(found.clone()),
             Searching::Never if is_quiet && close.is_none() => Some(Waited::Idle { offset: end }),
-            Searching::Never | Searching::Found(_) | Searching::Resting(_) => last_word,
+            Searching::Never | Searching::Found(_) | Searching::Resting(_) => final_result,
             _ => self.deadline(end).filter(|&at| now >= at).map(|_| Waited::Timeout),
         }
     }
@@ -145,20 +146,20 @@ impl Waits {
         self.0.retain(|waiter| waiter.id != id);
     }
 
-    /// `is_heard` is false while reads are paused or the link is down. That time does not count as idle.
+    /// `is_being_read` is false while reads are paused or the link is down. That time does not count as idle.
     pub fn update(
         &mut self,
         end: Offset,
-        work: &mut Work,
+        jobs: &mut JobQueue,
         effects: &mut Effects,
         close: Option<&Close>,
-        is_heard: bool,
+        is_being_read: bool,
         now: Instant,
     ) {
         self.0.retain_mut(|waiter| {
-            waiter.note_output(end, is_heard, now);
-            let Some(result) = waiter.update(end, work, close, now) else { return true };
-            work.cancel(|task| task.is_for(waiter.id));
+            waiter.note_output(end, is_being_read, now);
+            let Some(result) = waiter.update(end, jobs, close, now) else { return true };
+            jobs.cancel(|task| task.is_for(waiter.id));
             effects.reply(waiter.id, Ok(waiter.report(result)));
             false
         });
@@ -177,13 +178,13 @@ impl Waits {
         now: Instant,
     ) -> Option<JobKind> {
         let waiter = self.0.iter_mut().find(|waiter| waiter.id == id)?;
-        let last_word = waiter.last_word(close, now);
-        let screen_too = waiter.wants_screen(end, last_word.is_some(), now);
+        let final_result = waiter.final_result(close, now);
+        let screen_too = waiter.wants_screen(end, final_result.is_some(), now);
         if screen_too {
             waiter.screen = Some((Some(end), now + SCREEN_EVERY));
         }
         waiter.searched_to = Some(end);
-        match std::mem::replace(&mut waiter.searching, Searching::Running(last_word)) {
+        match std::mem::replace(&mut waiter.searching, Searching::Running(final_result)) {
             Searching::Queued(search) => Some(JobKind::Search { search, screen_too }),
             _ => None,
         }
@@ -201,7 +202,7 @@ impl Waits {
         let result =
             match (found, std::mem::replace(&mut waiter.searching, Searching::Resting(search))) {
                 (Some(text), _) => Waited::Matched { text, offset },
-                (None, Searching::Running(Some(last_word))) => last_word,
+                (None, Searching::Running(Some(final_result))) => final_result,
                 (None, _) => return,
             };
         if waiter.quiet.is_some() && matches!(result, Waited::Matched { .. }) {
@@ -211,8 +212,8 @@ impl Waits {
         self.forget(id);
     }
 
-    pub fn refuse_all(&mut self, error: &ApiError, work: &mut Work, effects: &mut Effects) {
-        work.cancel(|task| matches!(task, Task::Search(_)));
+    pub fn refuse_all(&mut self, error: &ApiError, jobs: &mut JobQueue, effects: &mut Effects) {
+        jobs.cancel(|task| matches!(task, QueuedJob::Search(_)));
         self.0.drain(..).for_each(|waiter| effects.reply(waiter.id, Err(error.clone())));
     }
 }

@@ -22,7 +22,7 @@ pub struct HealthCheck {
     gap: Duration,
     next: Instant,
     alarm: Alarm,
-    look: Option<BoxFuture<'static, Option<Close>>>,
+    check: Option<BoxFuture<'static, Option<Close>>>,
 }
 
 impl HealthCheck {
@@ -32,12 +32,12 @@ impl HealthCheck {
             gap: FIRST_GAP,
             next: now + FIRST_GAP,
             alarm: Alarm::default(),
-            look: None,
+            check: None,
         }
     }
 
     /// Something suggests that the box has gone.
-    pub fn look_soon(&mut self, now: Instant) {
+    pub fn check_soon(&mut self, now: Instant) {
         (self.gap, self.next) = (SOON, self.next.min(now + SOON));
     }
 
@@ -57,10 +57,10 @@ impl HealthCheck {
                 (gap, if is_alive { now + gap } else { self.next.min(now + gap) });
         }
         loop {
-            if let Some(look) = &mut self.look {
-                let close = ready!(look.poll_unpin(cx));
+            if let Some(check) = &mut self.check {
+                let close = ready!(check.poll_unpin(cx));
                 self.gap = (self.gap * 2).min(MAX_GAP);
-                (self.look, self.next) = (None, now + self.gap);
+                (self.check, self.next) = (None, now + self.gap);
                 if let Some(close) = close {
                     return Poll::Ready(close);
                 }
@@ -72,7 +72,7 @@ impl HealthCheck {
                 return Poll::Pending;
             }
             let transport = transport.clone();
-            self.look = Some(async move { transport.look_for_box().await }.boxed());
+            self.check = Some(async move { transport.check_box().await }.boxed());
         }
     }
 }

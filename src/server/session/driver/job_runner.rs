@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use super::fault;
 use crate::os::blocking::CPU;
 use crate::os::sys;
-use crate::server::session::job::{Done, Job};
+use crate::server::session::job::{Job, JobResult};
 use crate::term::emulator::step;
 
 /// A job that the shell waits for starts on the thread that all sessions share, in slices of this
@@ -20,22 +20,22 @@ const SLICES_IN_TURN: u8 = 12;
 /// After this long in the pool, a job goes to the back of the queue, or is dropped if abandoned.
 const SLICE_IN_POOL: Duration = Duration::from_millis(4);
 
-type Steps = BoxFuture<'static, Done>;
+type Steps = BoxFuture<'static, JobResult>;
 
 /// Dropping it abandons the job.
-pub enum Runner {
+pub enum JobRunner {
     InTurn { steps: Steps, slices_left: u8 },
-    InPool(BoxFuture<'static, Option<Done>>),
+    InPool(BoxFuture<'static, Option<JobResult>>),
 }
 
-impl Runner {
+impl JobRunner {
     pub fn new(job: Job) -> Self {
         let may_run_in_turn = job.may_run_in_turn();
         let steps = Box::pin(async {
             fault::point(job.name());
             let done = job.run().await;
             // With scrollback for a resize to draw on, it took megabytes.
-            if matches!(done, Done::ScreenForgotten) {
+            if matches!(done, JobResult::ScreenForgotten) {
                 sys::release_free_memory();
             }
             done
@@ -52,7 +52,7 @@ impl Runner {
     }
 
     /// Ready with `None` if the job panicked.
-    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Done>> {
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<JobResult>> {
         match self {
             Self::InPool(job) => job.poll_unpin(cx),
             Self::InTurn { steps, slices_left: 0 } => {
@@ -71,7 +71,7 @@ impl Runner {
     }
 }
 
-async fn run_in_pool(mut steps: Steps) -> Option<Done> {
+async fn run_in_pool(mut steps: Steps) -> Option<JobResult> {
     loop {
         match CPU.run(move || run_slice(&mut steps, SLICE_IN_POOL).ok_or(steps)).await.ok()? {
             Ok(done) => return Some(done),
@@ -80,7 +80,7 @@ async fn run_in_pool(mut steps: Steps) -> Option<Done> {
     }
 }
 
-fn run_slice(steps: &mut Steps, length: Duration) -> Option<Done> {
+fn run_slice(steps: &mut Steps, length: Duration) -> Option<JobResult> {
     let ends_at = Instant::now() + length;
     loop {
         let done = step(steps.as_mut());

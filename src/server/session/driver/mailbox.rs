@@ -9,23 +9,23 @@ use tokio::sync::{mpsc, oneshot};
 use crate::protocol::ApiError;
 use crate::server::session::core::RequestId;
 use crate::server::session::request::Response;
-use crate::server::session::{Command, Freeze, Reply};
+use crate::server::session::{Freeze, ReplySender, SessionCommand};
 
 /// The receiving end of a session's handle.
 pub struct Mailbox {
-    commands: mpsc::Receiver<Command>,
-    replies: BTreeMap<RequestId, Reply>,
+    commands: mpsc::Receiver<SessionCommand>,
+    replies: BTreeMap<RequestId, ReplySender>,
     requests_ever: u64,
     frozen: Option<oneshot::Sender<()>>,
     thaw: Option<oneshot::Receiver<()>>,
 }
 
 impl Mailbox {
-    pub fn new(commands: mpsc::Receiver<Command>) -> Self {
+    pub fn new(commands: mpsc::Receiver<SessionCommand>) -> Self {
         Self { commands, replies: BTreeMap::new(), requests_ever: 0, frozen: None, thaw: None }
     }
 
-    pub fn next_command(&mut self, cx: &mut Context<'_>) -> Option<Command> {
+    pub fn next_command(&mut self, cx: &mut Context<'_>) -> Option<SessionCommand> {
         if let Poll::Ready(command) = self.commands.poll_recv(cx) { command } else { None }
     }
 
@@ -34,7 +34,7 @@ impl Mailbox {
         self.commands.is_closed() && self.commands.is_empty() && self.replies.is_empty()
     }
 
-    pub fn owe(&mut self, reply: Reply) -> RequestId {
+    pub fn owe(&mut self, reply: ReplySender) -> RequestId {
         self.requests_ever += 1;
         self.replies.insert(RequestId(self.requests_ever), reply);
         RequestId(self.requests_ever)

@@ -4,15 +4,15 @@
 //! thread in between. It decides nothing but how long its turn is.
 
 mod fault;
+mod flood_detector;
 mod health_check;
 mod job_runner;
 mod link_watch;
 mod mailbox;
-mod pace;
 mod publisher;
-mod saver;
 mod setup;
 mod shell;
+mod state_writer;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -25,24 +25,26 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::Message;
 use tracing::Instrument;
 
-use job_runner::Runner;
+use flood_detector::FloodDetector;
+use job_runner::JobRunner;
 use mailbox::Mailbox;
-use pace::Pace;
-use publisher::Publisher;
-use saver::Saver;
+use publisher::StatusPublisher;
 use setup::new_core;
-pub use setup::{Host, Recovered};
-use shell::{Cause, Read, Shell, ShellState};
+pub use setup::{Recovered, SessionFactory};
+use shell::{EndCause, Read, Shell, ShellState};
+use state_writer::StateWriter;
 
-use super::core::{ClientId, Core, Effect, Event, Goodbye, Incoming, Now, RequestId, Stage};
+use super::core::{
+    ClientFrame, ClientId, CloseCause, Core, CoreEvent, Effect, Now, RequestId, Stage,
+};
 use super::request::Request;
-use super::socket::{Flushed, Socket};
-use super::{Command, MAX_COMMANDS, SessionEvent};
+use super::socket::{ClientSocket, Flushed};
+use super::{MAX_COMMANDS, SessionCommand, SessionEvent};
 use crate::config::Limits;
 use crate::durable::ToBridge;
 use crate::os::alarm::Alarm;
 use crate::protocol::{Close, EventKind, MAX_FRAME, Reason, internal_error};
-use crate::server::transport::Progress;
+use crate::server::transport::StartProgress;
 
 const MAX_ROUNDS_PER_TURN: usize = 4;
 
@@ -65,7 +67,7 @@ const TAIL_BYTES: u64 = 4096;
 
 /// How much was done in a round. The greatest of its steps counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Activity {
+enum RoundWork {
     /// Everything that the core wants is waiting to wake the task.
     None,
     /// That may have changed what the core wants, so another round follows at once.
@@ -75,7 +77,7 @@ enum Activity {
 }
 
 /// What is to follow a turn.
-enum Turn {
+enum TurnEnd {
     More,
     /// The next is to be on the other kind of thread.
     Elsewhere,
@@ -93,12 +95,12 @@ enum Sender {
 pub struct Session {
     core: Core,
     shell: ShellState,
-    sockets: BTreeMap<ClientId, Box<Socket>>,
+    sockets: BTreeMap<ClientId, Box<ClientSocket>>,
     clients_ever: u64,
     mailbox: Mailbox,
-    job: Option<Runner>,
-    publisher: Publisher,
-    saver: Saver,
+    job: Option<JobRunner>,
+    publisher: StatusPublisher,
+    saver: StateWriter,
     limits: Limits,
     alarm: Alarm,
 }
@@ -108,48 +110,48 @@ fn now() -> Now {
 }
 
 impl Session {
-    fn turn(&mut self, cx: &mut Context<'_>, pace: &mut Pace) -> Poll<Turn> {
+    fn turn(&mut self, cx: &mut Context<'_>, flood: &mut FloodDetector) -> Poll<TurnEnd> {
         let now = now();
-        if pace.should_move(now.instant, self.core.output().end()) {
-            return Poll::Ready(Turn::Elsewhere);
+        if flood.should_move(now.instant, self.core.output().end()) {
+            return Poll::Ready(TurnEnd::Elsewhere);
         }
         for round in 0..MAX_ROUNDS_PER_TURN {
-            if pace.is_away && !self.may_be_away() {
+            if flood.has_own_thread && !self.may_have_own_thread() {
                 self.publish(now);
-                return Poll::Ready(Turn::Elsewhere);
+                return Poll::Ready(TurnEnd::Elsewhere);
             }
             let activity = self.round(cx, now);
             // The task may have been woken by the time alone, so the first round always updates.
-            if activity == Activity::None && round > 0 {
-                return self.sleep(cx, pace, now);
+            if activity == RoundWork::None && round > 0 {
+                return self.sleep(cx, flood, now);
             }
             self.update(now);
-            if activity == Activity::Much {
+            if activity == RoundWork::Much {
                 break;
             }
         }
         self.publish(now);
-        Poll::Ready(Turn::More)
+        Poll::Ready(TurnEnd::More)
     }
 
     /// An end or a restart happens on the worker, where no request can see it half done.
-    fn may_be_away(&mut self) -> bool {
+    fn may_have_own_thread(&mut self) -> bool {
         self.shell.running().is_some() && !self.core.is_restarting() && !self.core.is_frozen()
     }
 
-    fn sleep(&mut self, cx: &mut Context<'_>, pace: &Pace, now: Now) -> Poll<Turn> {
+    fn sleep(&mut self, cx: &mut Context<'_>, flood: &FloodDetector, now: Now) -> Poll<TurnEnd> {
         self.publish(now);
         let has_ended = matches!(self.core.stage(), Stage::Ended(_));
         if has_ended && self.sockets.is_empty() && self.mailbox.is_finished() {
-            return Poll::Ready(Turn::Last);
+            return Poll::Ready(TurnEnd::Last);
         }
-        let deadline = self.core.deadline(now).into_iter().chain(pace.deadline()).min();
+        let deadline = self.core.deadline(now).into_iter().chain(flood.deadline()).min();
         let Some(deadline) = deadline else { return Poll::Pending };
-        self.alarm.poll_by(cx, deadline, now.instant).map(|()| Turn::More)
+        self.alarm.poll_by(cx, deadline, now.instant).map(|()| TurnEnd::More)
     }
 
     /// In this order, a key and its echo each pass in a single round.
-    fn round(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+    fn round(&mut self, cx: &mut Context<'_>, now: Now) -> RoundWork {
         let mut activity = self.take_commands(cx, now);
         activity = activity.max(self.each_client(|session, id| session.receive(id, cx, now)));
         activity = activity.max(self.write_shell(cx, now));
@@ -165,7 +167,7 @@ impl Session {
         // First, so that a slow reader is not taken for one that has stalled.
         for (&id, socket) in &mut self.sockets {
             if socket.is_draining(now.instant) {
-                self.core.handle(Event::Draining(id), now);
+                self.core.handle(CoreEvent::Draining(id), now);
             }
         }
         fault::now_and_then("update");
@@ -188,18 +190,18 @@ impl Session {
     fn announce_close(&self) {
         let info = self.publisher.status.info();
         self.saver
-            .edit(|record| (record.info, record.transport, record.ending) = (info, None, None));
+            .edit(|stored| (stored.info, stored.transport, stored.ending) = (info, None, None));
         self.publisher.emit(SessionEvent::Closed);
     }
 
-    fn handle(&mut self, event: Event<'_>, now: Now) -> Activity {
+    fn handle(&mut self, event: CoreEvent<'_>, now: Now) -> RoundWork {
         self.core.handle(event, now);
         self.apply_effects(now);
-        Activity::Some
+        RoundWork::Some
     }
 
     /// For what a client or a request brings. A panic costs `sender`, and not the shell.
-    fn handle_from(&mut self, sender: Sender, event: Event<'_>, now: Now) -> Activity {
+    fn handle_from(&mut self, sender: Sender, event: CoreEvent<'_>, now: Now) -> RoundWork {
         let handled = catch_unwind(AssertUnwindSafe(|| {
             fault::point(if matches!(sender, Sender::Client(_)) { "client" } else { "request" });
             self.core.handle(event, now);
@@ -207,15 +209,15 @@ impl Session {
         match (handled, sender) {
             (Ok(()), _) => self.apply_effects(now),
             (Err(_), Sender::Client(id)) => {
-                self.disconnect(id, Goodbye::Error(internal_error()));
-                self.handle(Event::Lost(id), now);
+                self.disconnect(id, CloseCause::Error(internal_error()));
+                self.handle(CoreEvent::Lost(id), now);
             }
             (Err(_), Sender::Request(id)) => {
                 self.mailbox.reply(id, Err(internal_error()));
-                self.handle(Event::Abandoned(id), now);
+                self.handle(CoreEvent::Abandoned(id), now);
             }
         }
-        Activity::Some
+        RoundWork::Some
     }
 
     fn apply_effects(&mut self, now: Now) {
@@ -235,19 +237,19 @@ impl Session {
                     self.shell.running().into_iter().for_each(|shell| shell.repeat_size())
                 }
                 Effect::HangUp(close) => self.end_shell(Some(close)),
-                Effect::WakeLink { is_person } => self.tell_bridge(ToBridge::Wake { is_person }),
-                Effect::LookAtForeground => {
+                Effect::WakeLink { is_person } => self.send_to_bridge(ToBridge::Wake { is_person }),
+                Effect::CheckForeground => {
                     let pid = self.publisher.status.lock().info.pid;
-                    self.shell.running().into_iter().for_each(|shell| shell.look_at_foreground(pid))
+                    self.shell.running().into_iter().for_each(|shell| shell.check_foreground(pid))
                 }
-                Effect::LookForJob => self
+                Effect::CheckJob => self
                     .shell
                     .running()
                     .into_iter()
-                    .for_each(|shell| shell.look_for_job(self.publisher.status.glance())),
-                Effect::Answer(text) => self.tell_bridge(ToBridge::Answer(text)),
+                    .for_each(|shell| shell.check_job(self.publisher.status.probe())),
+                Effect::Answer(text) => self.send_to_bridge(ToBridge::Answer(text)),
                 Effect::Reply(id, result) => self.mailbox.reply(id, result),
-                Effect::Disconnect(id, goodbye) => self.disconnect(id, goodbye),
+                Effect::Disconnect(id, cause) => self.disconnect(id, cause),
                 Effect::Announce(_) if was_closed => {}
                 Effect::AnnounceClient(kind, client) => {
                     self.publisher.emit(SessionEvent::Client(kind, &client))
@@ -264,59 +266,59 @@ impl Session {
         }
     }
 
-    fn tell_bridge(&mut self, message: ToBridge) {
+    fn send_to_bridge(&mut self, message: ToBridge) {
         if let Some(shell) = self.shell.running() {
-            shell.tell_bridge(message);
+            shell.send_to_bridge(message);
         }
     }
 
-    fn take_commands(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
-        let mut activity = Activity::None;
+    fn take_commands(&mut self, cx: &mut Context<'_>, now: Now) -> RoundWork {
+        let mut activity = RoundWork::None;
         for id in self.mailbox.take_abandoned(cx) {
-            activity = self.handle(Event::Abandoned(id), now);
+            activity = self.handle(CoreEvent::Abandoned(id), now);
         }
         for _ in 0..MAX_COMMANDS {
             let command = self.mailbox.next_command(cx);
             // A stop thaws the session before it sends its command, which must then not be refused.
             if self.mailbox.take_thaw(cx) {
-                activity = self.handle(Event::Thaw, now);
+                activity = self.handle(CoreEvent::Thaw, now);
             }
             activity = match command {
                 None => return activity,
-                Some(Command::Join(join, socket)) => {
+                Some(SessionCommand::Join(join, socket)) => {
                     self.clients_ever += 1;
                     let id = ClientId(self.clients_ever);
                     self.sockets.insert(id, socket);
-                    self.handle_from(Sender::Client(id), Event::Joined(id, join), now)
+                    self.handle_from(Sender::Client(id), CoreEvent::Joined(id, join), now)
                 }
-                Some(Command::Ask(mut request, reply)) => {
+                Some(SessionCommand::Ask(mut request, reply)) => {
                     if let (Request::Send(send), Some(shell)) = (&mut request, self.shell.running())
                     {
                         send.has_unread = send.if_offset.is_some() && shell.has_unread();
                     }
                     let id = self.mailbox.owe(reply);
-                    self.handle_from(Sender::Request(id), Event::Asked(id, request), now)
+                    self.handle_from(Sender::Request(id), CoreEvent::Asked(id, request), now)
                 }
-                Some(Command::Freeze(freeze)) => {
+                Some(SessionCommand::Freeze(freeze)) => {
                     self.mailbox.begin_freeze(freeze);
-                    self.handle(Event::Freeze, now)
+                    self.handle(CoreEvent::Freeze, now)
                 }
             };
         }
-        Activity::Much
+        RoundWork::Much
     }
 
-    fn run_job(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+    fn run_job(&mut self, cx: &mut Context<'_>, now: Now) -> RoundWork {
         if self.job.is_none() {
-            self.job = self.core.poll_job(now.instant).map(Runner::new);
+            self.job = self.core.poll_job(now.instant).map(JobRunner::new);
         }
-        let Some(job) = &mut self.job else { return Activity::None };
+        let Some(job) = &mut self.job else { return RoundWork::None };
         let done = job.poll(cx);
         // A slice takes as long as a batch of output, so it too ends the turn.
-        let activity = if job.is_in_turn() { Activity::Much } else { Activity::None };
+        let activity = if job.is_in_turn() { RoundWork::Much } else { RoundWork::None };
         let Poll::Ready(done) = done else { return activity };
         self.job = None;
-        activity.max(self.handle(Event::Finished(done), now))
+        activity.max(self.handle(CoreEvent::Finished(done), now))
     }
 
     pub fn spawn(self) {
@@ -328,17 +330,17 @@ impl Session {
 
     async fn live(mut self: Box<Self>) {
         let mut panics = Vec::<Instant>::new();
-        let mut leaving = self.take_turns(false, Some(Event::Thaw)).await;
+        let mut leaving = self.take_turns(false, Some(CoreEvent::Thaw)).await;
         loop {
             match leaving {
-                Leaving::Over => break,
-                Leaving::ToOtherThread => {
-                    (self, leaving) = self.take_turns_away().await;
-                    if let Leaving::ToOtherThread = leaving {
+                LoopExit::Over => break,
+                LoopExit::ToOtherThread => {
+                    (self, leaving) = self.take_turns_on_own_thread().await;
+                    if let LoopExit::ToOtherThread = leaving {
                         leaving = self.take_turns(false, None).await;
                     }
                 }
-                Leaving::Panicked => {
+                LoopExit::Panicked => {
                     panics.retain(|at| at.elapsed() < PANICS_COUNT_FOR);
                     panics.push(Instant::now());
                     if panics.len() > MAX_PANICS
@@ -355,33 +357,38 @@ impl Session {
         self.saver.release();
     }
 
-    async fn take_turns(&mut self, is_away: bool, first: Option<Event<'static>>) -> Leaving {
+    async fn take_turns(
+        &mut self,
+        has_own_thread: bool,
+        first: Option<CoreEvent<'static>>,
+    ) -> LoopExit {
         let turns = async {
             if let Some(event) = first {
                 self.handle(event, now());
             }
-            let mut pace = Pace::new(now().instant, self.core.output().end(), is_away);
+            let mut flood =
+                FloodDetector::new(now().instant, self.core.output().end(), has_own_thread);
             loop {
-                match std::future::poll_fn(|cx| self.turn(cx, &mut pace)).await {
-                    Turn::More => {
+                match std::future::poll_fn(|cx| self.turn(cx, &mut flood)).await {
+                    TurnEnd::More => {
                         // Or a key that waits for this core would wait out the kernel's whole slice.
-                        if is_away {
+                        if has_own_thread {
                             std::thread::yield_now();
                         }
                         tokio::task::yield_now().await
                     }
-                    Turn::Elsewhere => return Leaving::ToOtherThread,
-                    Turn::Last => return Leaving::Over,
+                    TurnEnd::Elsewhere => return LoopExit::ToOtherThread,
+                    TurnEnd::Last => return LoopExit::Over,
                 }
             }
         };
-        AssertUnwindSafe(turns).catch_unwind().await.unwrap_or(Leaving::Panicked)
+        AssertUnwindSafe(turns).catch_unwind().await.unwrap_or(LoopExit::Panicked)
     }
 
     /// Comes straight back if there is no thread to be had.
-    async fn take_turns_away(self: Box<Self>) -> (Box<Self>, Leaving) {
+    async fn take_turns_on_own_thread(self: Box<Self>) -> (Box<Self>, LoopExit) {
         let Ok(_thread) = FLOOD_THREADS.try_acquire() else {
-            return (self, Leaving::ToOtherThread);
+            return (self, LoopExit::ToOtherThread);
         };
         // The session is sent once the thread exists, so that a failure to start one cannot drop it.
         let ((send, arrival), (send_back, back)) =
@@ -393,7 +400,7 @@ impl Session {
             let _ = send_back.send((session, leaving));
         });
         if started.is_err() {
-            return (self, Leaving::ToOtherThread);
+            return (self, LoopExit::ToOtherThread);
         }
         send.send(self).expect("the thread waits for it");
         back.await.expect("the thread catches its panics")
@@ -411,9 +418,9 @@ impl Session {
             shell.catch_up(&mut saved.output);
         }
         self.core = new_core(&info, &self.shell, saved, &self.limits, now);
-        self.handle(Event::Thaw, now);
+        self.handle(CoreEvent::Thaw, now);
         if self.mailbox.is_freezing() {
-            self.handle(Event::Freeze, now);
+            self.handle(CoreEvent::Freeze, now);
         }
         tracing::warn!("recovered from a panic");
         Ok(())
@@ -423,8 +430,8 @@ impl Session {
     async fn abandon(&mut self) {
         let close =
             Close::new(Reason::ServerCrashed, "the server failed in this session; see its log");
-        self.saver.edit(|record| record.ending = Some(close.clone()));
-        self.shell.end(Cause::HangUp(close.clone()));
+        self.saver.edit(|stored| stored.ending = Some(close.clone()));
+        self.shell.end(EndCause::HangUp(close.clone()));
         if !matches!(self.shell, ShellState::Gone) {
             std::future::poll_fn(|cx| self.shell.poll_end(cx)).await;
         }
@@ -435,75 +442,75 @@ impl Session {
         self.publisher.emit(SessionEvent::OutputExpired);
     }
 
-    fn each_client(&mut self, mut act: impl FnMut(&mut Self, ClientId) -> Activity) -> Activity {
-        let (mut activity, mut next) = (Activity::None, ClientId(0));
+    fn each_client(&mut self, mut act: impl FnMut(&mut Self, ClientId) -> RoundWork) -> RoundWork {
+        let (mut activity, mut next) = (RoundWork::None, ClientId(0));
         while let Some((&id, _)) = self.sockets.range(next..).next() {
             (activity, next) = (activity.max(act(self, id)), ClientId(id.0 + 1));
         }
         activity
     }
 
-    fn receive(&mut self, id: ClientId, cx: &mut Context<'_>, now: Now) -> Activity {
+    fn receive(&mut self, id: ClientId, cx: &mut Context<'_>, now: Now) -> RoundWork {
         if let Some(Poll::Ready(why)) =
             self.sockets.get_mut(&id).map(|socket| socket.poll_access_end(cx))
         {
-            return self.handle(Event::Expelled(id, why), now);
+            return self.handle(CoreEvent::Expelled(id, why), now);
         }
-        let (mut activity, mut received) = (Activity::None, 0);
+        let (mut activity, mut received) = (RoundWork::None, 0);
         for _ in 0..MAX_FRAMES_PER_ROUND {
-            let socket = self.sockets.get_mut(&id).filter(|_| self.core.hears(id));
+            let socket = self.sockets.get_mut(&id).filter(|_| self.core.reads_from(id));
             let Some(Poll::Ready(message)) = socket.map(|socket| socket.poll_message(cx)) else {
                 return activity;
             };
             let incoming = match &message {
-                None => return self.handle(Event::Lost(id), now),
-                Some(Message::Binary(bytes)) => Incoming::Input(bytes),
-                Some(Message::Text(text)) => Incoming::Text(text),
-                Some(Message::Close(_)) => Incoming::Close,
-                Some(_) => Incoming::Heartbeat,
+                None => return self.handle(CoreEvent::Lost(id), now),
+                Some(Message::Binary(bytes)) => ClientFrame::Input(bytes),
+                Some(Message::Text(text)) => ClientFrame::Text(text),
+                Some(Message::Close(_)) => ClientFrame::Close,
+                Some(_) => ClientFrame::Heartbeat,
             };
-            activity = self.handle_from(Sender::Client(id), Event::Heard(id, incoming), now);
+            activity = self.handle_from(Sender::Client(id), CoreEvent::Received(id, incoming), now);
             received += message.map_or(0, |message| message.len());
             if received >= MAX_INPUT_PER_ROUND {
                 break;
             }
         }
-        Activity::Much
+        RoundWork::Much
     }
 
-    fn transmit(&mut self, id: ClientId, cx: &mut Context<'_>, now: Now) -> Activity {
-        let mut activity = Activity::None;
+    fn transmit(&mut self, id: ClientId, cx: &mut Context<'_>, now: Now) -> RoundWork {
+        let mut activity = RoundWork::None;
         for _ in 0..MAX_FRAMES_PER_ROUND {
             let Some(socket) = self.sockets.get_mut(&id) else { return activity };
             activity = match socket.poll_flush(cx, now.instant) {
                 Poll::Pending => return activity,
-                Poll::Ready(Flushed::Failed) => self.handle(Event::Lost(id), now),
+                Poll::Ready(Flushed::Failed) => self.handle(CoreEvent::Lost(id), now),
                 Poll::Ready(Flushed::Frame { had_blocked }) => {
                     if had_blocked {
-                        self.handle(Event::Draining(id), now);
+                        self.handle(CoreEvent::Draining(id), now);
                     }
-                    self.handle(Event::Sent(id), now)
+                    self.handle(CoreEvent::Sent(id), now)
                 }
                 Poll::Ready(Flushed::Nothing) => {
                     match self.core.poll_transmit(id, now).map(|next| socket.send(next)) {
                         None => return activity,
-                        Some(true) => Activity::Some,
-                        Some(false) => self.handle(Event::Lost(id), now),
+                        Some(true) => RoundWork::Some,
+                        Some(false) => self.handle(CoreEvent::Lost(id), now),
                     }
                 }
             };
         }
-        Activity::Much
+        RoundWork::Much
     }
 
-    fn disconnect(&mut self, id: ClientId, goodbye: Goodbye) {
+    fn disconnect(&mut self, id: ClientId, cause: CloseCause) {
         if let Some(socket) = self.sockets.remove(&id) {
-            tokio::spawn(socket.close(goodbye));
+            tokio::spawn(socket.close(cause));
         }
     }
 
-    fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
-        let mut activity = Activity::None;
+    fn write_shell(&mut self, cx: &mut Context<'_>, now: Now) -> RoundWork {
+        let mut activity = RoundWork::None;
         if let Some(shell) = self.shell.running()
             && shell.poll_handshake(cx).is_pending()
         {
@@ -517,51 +524,51 @@ impl Session {
                 self.core.save(0);
                 break;
             };
-            self.core.handle(Event::Written(len), now);
+            self.core.handle(CoreEvent::Written(len), now);
             self.core.save(0);
             self.apply_effects(now);
-            activity = Activity::Some;
+            activity = RoundWork::Some;
         }
         activity
     }
 
-    fn watch_link(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
-        let mut activity = Activity::None;
+    fn watch_link(&mut self, cx: &mut Context<'_>, now: Now) -> RoundWork {
+        let mut activity = RoundWork::None;
         while let Some(Poll::Ready(report)) =
             self.shell.running().map(|shell| shell.poll_link(cx, now.instant))
         {
             let (before, state) = (self.publisher.status.lock().info.link, report.state);
-            activity = self.handle(Event::Link(report), now);
+            activity = self.handle(CoreEvent::Link(report), now);
             self.publish(now);
             if before != Some(state) {
-                self.saver.edit(|record| record.info.link = Some(state));
+                self.saver.edit(|stored| stored.info.link = Some(state));
                 self.publisher.emit(SessionEvent::Changed(EventKind::Link));
             }
         }
         activity
     }
 
-    fn watch_foreground(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
-        match self.shell.running().map(|shell| shell.poll_look(cx)) {
+    fn watch_foreground(&mut self, cx: &mut Context<'_>, now: Now) -> RoundWork {
+        match self.shell.running().map(|shell| shell.poll_check(cx)) {
             Some(Poll::Ready(answer)) => self.handle(answer, now),
-            _ => Activity::None,
+            _ => RoundWork::None,
         }
     }
 
-    fn read_shell(&mut self, cx: &mut Context<'_>, now: Now) -> Activity {
+    fn read_shell(&mut self, cx: &mut Context<'_>, now: Now) -> RoundWork {
         let Some(shell) = self.shell.running() else {
             let ended = if self.core.is_frozen() { Poll::Pending } else { self.shell.poll_end(cx) };
-            let Poll::Ready(close) = ended else { return Activity::None };
-            return self.handle(Event::Ended(close), now);
+            let Poll::Ready(close) = ended else { return RoundWork::None };
+            return self.handle(CoreEvent::Ended(close), now);
         };
         // An exit during a restart is left for the next server to explain.
         if self.core.is_restarting() {
-            shell.stop_looking();
+            shell.cancel_health_check();
         } else {
             shell.watch_for_exit(cx);
             shell.keep_link_alive(cx);
             if let Poll::Ready(close) = shell.poll_box_gone(cx, self.core.traffic(), now.instant) {
-                return self.handle(Event::BoxGone(close), now);
+                return self.handle(CoreEvent::BoxGone(close), now);
             }
         }
         let (room, awaited_pid) = (self.core.output_room(), shell.transport.awaits_pid());
@@ -572,41 +579,45 @@ impl Session {
         }
         let activity = match read {
             Poll::Ready(Read::Bytes { drained }) => {
-                self.handle(Event::Printed, now);
-                if drained { Activity::Some } else { Activity::Much }
+                self.handle(CoreEvent::Printed, now);
+                if drained { RoundWork::Some } else { RoundWork::Much }
             }
             Poll::Ready(Read::Finished) => {
                 self.end_shell(None);
-                self.handle(Event::Exited, now)
+                self.handle(CoreEvent::Exited, now)
             }
-            Poll::Pending => Activity::None,
+            Poll::Pending => RoundWork::None,
         };
         activity.max(self.follow_start(now))
     }
 
-    fn follow_start(&mut self, now: Now) -> Activity {
+    fn follow_start(&mut self, now: Now) -> RoundWork {
         let is_wanted = |shell: &&mut Shell| self.core.is_connecting() || !shell.transport.is_up();
-        let Some(shell) = self.shell.running().filter(is_wanted) else { return Activity::None };
+        let Some(shell) = self.shell.running().filter(is_wanted) else { return RoundWork::None };
         match shell.follow_start(self.core.output().last_byte(), now.instant) {
-            Progress::Up if self.core.is_connecting() => self.handle(Event::Connected, now),
-            Progress::Asking { is_hidden } if matches!(self.core.stage(), Stage::Starting(_)) => {
-                self.handle(Event::Prompted { is_hidden }, now)
+            StartProgress::Up if self.core.is_connecting() => {
+                self.handle(CoreEvent::Connected, now)
             }
-            _ => Activity::None,
+            StartProgress::Asking { is_hidden }
+                if matches!(self.core.stage(), Stage::Starting(_)) =>
+            {
+                self.handle(CoreEvent::Prompted { is_hidden }, now)
+            }
+            _ => RoundWork::None,
         }
     }
 
     /// If the process has exited, that came first, and is the reason.
     fn end_shell(&mut self, reason: Option<Close>) {
         let exit = self.shell.running().and_then(|shell| shell.exit_status());
-        let exit = exit.map(|status| Cause::Exit {
+        let exit = exit.map(|status| EndCause::Exit {
             status,
             tail: self.core.output().last_text(TAIL_BYTES).text
                 + &String::from_utf8_lossy(&self.core.ring_mut().uncommitted()),
         });
-        if let Some(cause) = exit.or(reason.map(Cause::HangUp)) {
-            if let Cause::HangUp(close) = &cause {
-                self.saver.edit(|record| record.ending = Some(close.clone()));
+        if let Some(cause) = exit.or(reason.map(EndCause::HangUp)) {
+            if let EndCause::HangUp(close) = &cause {
+                self.saver.edit(|stored| stored.ending = Some(close.clone()));
             }
             self.shell.end(cause);
         }
@@ -614,7 +625,7 @@ impl Session {
 }
 
 /// Why a session has stopped taking turns where it was.
-enum Leaving {
+enum LoopExit {
     ToOtherThread,
     Over,
     Panicked,

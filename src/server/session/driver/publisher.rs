@@ -10,7 +10,7 @@ use crate::server::session::status::SharedStatus;
 use crate::server::session::{Observer, SessionEvent};
 
 /// The writing end of a session's status.
-pub struct Publisher {
+pub struct StatusPublisher {
     pub status: SharedStatus,
     pub observer: Arc<dyn Observer>,
     /// Only if the session is recorded.
@@ -23,7 +23,7 @@ struct Recorded {
     told: Option<(Offset, Size)>,
 }
 
-impl Publisher {
+impl StatusPublisher {
     pub fn new(status: SharedStatus, observer: Arc<dyn Observer>, memory: Arc<Memory>) -> Self {
         let recorded = status.lock().info.recorded.then(|| Recorded { memory, told: None }.into());
         Self { status, observer, recorded }

@@ -6,33 +6,33 @@ use std::sync::Arc;
 
 use super::Session;
 use super::mailbox::Mailbox;
-use super::publisher::Publisher;
-use super::saver::{self, Saver};
-use super::shell::{Cause, Shell, ShellState};
+use super::publisher::StatusPublisher;
+use super::shell::{EndCause, Shell, ShellState};
+use super::state_writer::{self, StateWriter};
 use crate::config::Limits;
-use crate::keeper::client::{KeeperClient, Kept};
-use crate::keeper::{self, Held};
+use crate::keeper::client::{KeeperClient, KeeperHandle};
+use crate::keeper::{self, KeptShell};
 use crate::os::alarm::Alarm;
 use crate::os::memory::Memory;
 use crate::protocol::{Close, Keep, Reason, SessionInfo};
 use crate::server::output::Output;
 use crate::server::pty::{NewTerminal, Pty};
-use crate::server::session::core::{Core, Event, Now, Saved, Stage};
+use crate::server::session::core::{Core, CoreEvent, Now, SavedState, Stage};
 use crate::server::session::status::{SharedStatus, Status};
 use crate::server::session::{Handle, Observer};
-use crate::server::stored::SessionRecord;
+use crate::server::stored::StoredSession;
 use crate::server::transport::{Launch, SpawnError, Transport};
 
 const OUTPUT_LOST: &[u8] = b"[boxterm: the output before this could not be recovered]\r\n";
 
 /// What the server gives each of its sessions.
-pub struct Host {
+pub struct SessionFactory {
     pub limits: Limits,
     pub observer: Arc<dyn Observer>,
     pub keeper_client: Arc<KeeperClient>,
 }
 
-impl Host {
+impl SessionFactory {
     /// Blocks until the shell has started. Call it as [`Launch::spawn`] says.
     pub fn start(
         self,
@@ -45,17 +45,17 @@ impl Host {
             SpawnError::Resources(format!("no shared memory can be made: {error}"))
         })?;
         let saved = blank(memory, &info, keep);
-        let record = SessionRecord {
+        let stored = StoredSession {
             info: info.clone(),
             keep,
             transport: Some(transport.clone()),
             ending: None,
         };
-        let (pty, kept, pid) =
-            launch.spawn(terminal, &self.keeper_client, record.hold(saved.memory.fd()))?;
+        let (pty, keeper, pid) =
+            launch.spawn(terminal, &self.keeper_client, stored.to_kept(saved.memory.fd()))?;
         info.pid = Some(pid);
-        let shell = ShellState::Running(Shell::new(Some(pty), kept.clone(), transport).into());
-        Ok(self.assemble(info, saved, shell, Some(kept)))
+        let shell = ShellState::Running(Shell::new(Some(pty), keeper.clone(), transport).into());
+        Ok(self.assemble(info, saved, shell, Some(keeper)))
     }
 
     /// A session whose shell could not be started ends like any other, as soon as it runs.
@@ -73,13 +73,13 @@ impl Host {
     pub(super) fn assemble(
         self,
         info: SessionInfo,
-        saved: Saved,
+        saved: SavedState,
         shell: ShellState,
-        kept: Option<Kept>,
+        keeper: Option<KeeperHandle>,
     ) -> (Session, Handle) {
         let (memory, now) = (saved.memory.clone(), super::now());
         let core = new_core(&info, &shell, saved, &self.limits, now);
-        let saver = Saver::new(memory.clone(), kept, core.keep_rule());
+        let saver = StateWriter::new(memory.clone(), keeper, core.keep_rule());
         let status = SharedStatus::new(Status::new(info));
         let (handle, commands) = Handle::new(status.clone());
         let mut session = Session {
@@ -89,7 +89,7 @@ impl Host {
             clients_ever: 0,
             mailbox: Mailbox::new(commands),
             job: None,
-            publisher: Publisher::new(status, self.observer, memory),
+            publisher: StatusPublisher::new(status, self.observer, memory),
             saver,
             limits: self.limits,
             alarm: Alarm::default(),
@@ -100,10 +100,15 @@ impl Host {
     }
 
     /// If its memory cannot be read, it goes on without its output.
-    pub fn revive(self, record: SessionRecord, held: Held, kept: Kept) -> Recovered {
-        let (mut info, keep) = (record.info, record.keep);
-        let pty = adopt_pty(&held, &info);
-        let saved = saver::load(held.memory.clone(), info.buffer_capacity, keep);
+    pub fn recover_session(
+        self,
+        stored: StoredSession,
+        kept: KeptShell,
+        keeper: KeeperHandle,
+    ) -> Recovered {
+        let (mut info, keep) = (stored.info, stored.keep);
+        let pty = adopt_pty(&kept, &info);
+        let saved = state_writer::load(kept.memory.clone(), info.buffer_capacity, keep);
         let mut saved = saved.unwrap_or_else(|error| {
             tracing::error!(session = info.id, %error, "a session's output is lost");
             if let Some(size) = pty.as_ref().and_then(Pty::size) {
@@ -112,7 +117,7 @@ impl Host {
             let mut saved =
                 blank(memory_at_any_cost(Output::ring_len(info.buffer_capacity)), &info, keep);
             saved.output.append(if info.close.is_none() { OUTPUT_LOST } else { b"" });
-            kept.update(|held| held.memory = saved.memory.fd());
+            keeper.update(|kept| kept.memory = saved.memory.fd());
             saved
         });
         if let bytes @ 1.. = saved.input.in_doubt {
@@ -123,38 +128,39 @@ impl Host {
             );
         }
         if info.close.is_none() {
-            info.idle_secs = saver::idle_secs(&saved.memory).unwrap_or(0);
+            info.idle_secs = state_writer::idle_secs(&saved.memory).unwrap_or(0);
         }
         let lost = || Close::new(Reason::ServerCrashed, "the shell was lost with the last server");
-        let ending = record.ending.or_else(|| match held.hold.stage {
-            keeper::Stage::TimedOut => Some(keeper::timed_out()),
+        let ending = stored.ending.or_else(|| match kept.record.stage {
+            keeper::RecordStage::TimedOut => Some(keeper::timed_out()),
             _ => pty.is_none().then(lost),
         });
-        let mut shell = record.transport.map(|transport| Shell::new(pty, kept.clone(), transport));
+        let mut shell =
+            stored.transport.map(|transport| Shell::new(pty, keeper.clone(), transport));
         if let Some(shell) = &mut shell {
             shell.catch_up(&mut saved.output);
         }
         if info.close.is_none() {
-            info.pid = info.pid.or(held.hold.pid);
+            info.pid = info.pid.or(kept.record.pid);
             (info.bytes_in, info.bytes_out) = (saved.input.typed, saved.output.end().0);
         }
         let transport = shell.as_ref().map(|shell| shell.transport.clone());
         let shell = match (shell, ending) {
             _ if info.close.is_some() => ShellState::Gone,
-            (Some(shell), Some(close)) => ShellState::ToEnd(shell.into(), Cause::HangUp(close)),
+            (Some(shell), Some(close)) => ShellState::ToEnd(shell.into(), EndCause::HangUp(close)),
             // One that has exited is found to have, once its last output is read.
             (Some(shell), None) => ShellState::Running(shell.into()),
             (None, close) => ShellState::Missing(close.unwrap_or_else(lost)),
         };
-        let (session, handle) = self.assemble(info, saved, shell, Some(kept.clone()));
-        Recovered { session, handle, kept, transport }
+        let (session, handle) = self.assemble(info, saved, shell, Some(keeper.clone()));
+        Recovered { session, handle, keeper, transport }
     }
 }
 
 pub(super) fn new_core(
     info: &SessionInfo,
     shell: &ShellState,
-    saved: Saved,
+    saved: SavedState,
     limits: &Limits,
     now: Now,
 ) -> Core {
@@ -167,14 +173,14 @@ pub(super) fn new_core(
     if let ShellState::Running(shell) = shell
         && shell.transport.durable().is_some_and(|durable| durable.is_picked_up)
     {
-        core.handle(Event::PickedUp, now);
+        core.handle(CoreEvent::PickedUp, now);
     }
     core
 }
 
-pub(super) fn blank(memory: Arc<Memory>, info: &SessionInfo, keep: Keep) -> Saved {
+pub(super) fn blank(memory: Arc<Memory>, info: &SessionInfo, keep: Keep) -> SavedState {
     let output = Output::new(&memory, info.buffer_capacity, info.size());
-    Saved::new(memory, output, keep)
+    SavedState::new(memory, output, keep)
 }
 
 /// Shared memory counts as a file, and `ulimit -f` is no reason to go without a shell.
@@ -194,13 +200,13 @@ pub(super) fn private_memory(ring_len: usize, error: &io::Error) -> Arc<Memory> 
 pub struct Recovered {
     pub session: Session,
     pub handle: Handle,
-    pub kept: Kept,
+    pub keeper: KeeperHandle,
     pub transport: Option<Transport>,
 }
 
-fn adopt_pty(held: &Held, info: &SessionInfo) -> Option<Pty> {
+fn adopt_pty(kept: &KeptShell, info: &SessionInfo) -> Option<Pty> {
     let lost = |error: &_| tracing::error!(session = info.id, %error, "cannot take over a shell");
-    Pty::adopt(held.pty.clone()?).inspect_err(lost).ok()
+    Pty::adopt(kept.pty.clone()?).inspect_err(lost).ok()
 }
 
 /// For a shell that is running already, and cannot be refused.

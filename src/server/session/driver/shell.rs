@@ -12,18 +12,18 @@ use tokio::time::{Sleep, sleep, timeout};
 
 use super::health_check::HealthCheck;
 use super::link_watch::LinkWatch;
-use super::saver;
+use super::state_writer;
 use crate::durable::ToBridge;
 use crate::keeper::EXIT_WITHIN;
-use crate::keeper::client::Kept;
+use crate::keeper::client::KeeperHandle;
 use crate::os::memory::{MAX_READ, Ring};
 use crate::os::process::ExitStatus;
 use crate::protocol::{Activity, Close, LinkReport, LinkState, Offset, Pixels, Size};
 use crate::server::output::Output;
 use crate::server::pty::{LineMode, Pty, unread_len};
-use crate::server::session::activity::Glance;
-use crate::server::session::core::{Event, Stage, StartSign};
-use crate::server::transport::{Filtered, Progress, Transport};
+use crate::server::session::activity::ActivityProbe;
+use crate::server::session::core::{CoreEvent, Stage, StartSign};
+use crate::server::transport::{Filtered, StartProgress, Transport};
 
 /// How long a hang-up waits for a shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
@@ -48,14 +48,14 @@ enum Reading {
 pub struct Shell {
     /// `None` once it has been hung up.
     pty: Option<Pty>,
-    kept: Kept,
+    keeper: KeeperHandle,
     pub transport: Transport,
     reading: Reading,
     health_check: Option<Box<HealthCheck>>,
     /// Only for a durable session.
     link: Option<Box<LinkWatch>>,
     /// Looks at what it is running, each with the event that answers it.
-    looks: Vec<BoxFuture<'static, Event<'static>>>,
+    checks: Vec<BoxFuture<'static, CoreEvent<'static>>>,
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
     keepalive: Option<Pin<Box<Sleep>>>,
@@ -70,16 +70,16 @@ pub enum Read {
 }
 
 impl Shell {
-    pub fn new(pty: Option<Pty>, kept: Kept, transport: Transport) -> Self {
+    pub fn new(pty: Option<Pty>, keeper: KeeperHandle, transport: Transport) -> Self {
         let link = transport.durable().map(|durable| LinkWatch::new(durable.socket.clone()).into());
         Self {
             pty,
-            kept,
+            keeper,
             transport,
             reading: Reading::Open,
             health_check: None,
             link,
-            looks: Vec::new(),
+            checks: Vec::new(),
             pause: None,
             keepalive: None,
         }
@@ -170,46 +170,46 @@ impl Shell {
     pub(super) fn poll_link(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<LinkReport> {
         let report = ready!(self.link.as_mut().map_or(Poll::Pending, |link| link.poll(cx)));
         if report.state == LinkState::Down && self.transport.may_freeze() {
-            self.health_check.get_or_insert_with(|| HealthCheck::new(now).into()).look_soon(now);
+            self.health_check.get_or_insert_with(|| HealthCheck::new(now).into()).check_soon(now);
         }
         Poll::Ready(report)
     }
 
     /// `pid` is the process that was started on the terminal.
-    pub(super) fn look_at_foreground(&mut self, pid: Option<u32>) {
-        let look = self.transport.foreground(self.pty.as_ref().and_then(Pty::foreground), pid);
-        self.looks.push(look.map(Event::Foreground).boxed());
+    pub(super) fn check_foreground(&mut self, pid: Option<u32>) {
+        let check = self.transport.foreground(self.pty.as_ref().and_then(Pty::foreground), pid);
+        self.checks.push(check.map(CoreEvent::Foreground).boxed());
     }
 
     /// If the system does not answer, a job is most likely stuck in it.
-    pub(super) fn look_for_job(&mut self, glance: Glance) {
-        let answer = |found: Option<Vec<Activity>>| Event::Job {
+    pub(super) fn check_job(&mut self, probe: ActivityProbe) {
+        let answer = |found: Option<Vec<Activity>>| CoreEvent::Job {
             is_running: found.map_or(Some(true), |found| found[0].busy),
         };
-        self.looks.push(Glance::work_out(vec![glance]).map(answer).boxed());
+        self.checks.push(ActivityProbe::run_all(vec![probe]).map(answer).boxed());
     }
 
     /// They are answered in the order in which they were asked for.
-    pub(super) fn poll_look(&mut self, cx: &mut Context<'_>) -> Poll<Event<'static>> {
+    pub(super) fn poll_check(&mut self, cx: &mut Context<'_>) -> Poll<CoreEvent<'static>> {
         let answer =
-            ready!(self.looks.first_mut().map_or(Poll::Pending, |look| look.poll_unpin(cx)));
-        drop(self.looks.remove(0));
+            ready!(self.checks.first_mut().map_or(Poll::Pending, |check| check.poll_unpin(cx)));
+        drop(self.checks.remove(0));
         Poll::Ready(answer)
     }
 
-    pub(super) fn tell_bridge(&mut self, message: ToBridge) {
+    pub(super) fn send_to_bridge(&mut self, message: ToBridge) {
         if let Some(link) = &mut self.link {
             link.send(message);
         }
     }
 
     /// For a restart, after which nobody would reap a program that it had running.
-    pub(super) fn stop_looking(&mut self) {
+    pub(super) fn cancel_health_check(&mut self) {
         self.health_check = None;
     }
 
     pub(super) fn watch_for_exit(&mut self, cx: &mut Context<'_>) {
-        if let (None, Poll::Ready(status)) = (self.exit_status(), self.kept.poll_exit(cx)) {
+        if let (None, Poll::Ready(status)) = (self.exit_status(), self.keeper.poll_exit(cx)) {
             self.reading = Reading::Draining(status, MAX_DRAIN);
         }
     }
@@ -222,7 +222,7 @@ impl Shell {
         room: usize,
     ) -> Poll<Read> {
         // What the transport must filter is not output yet, so it stays in the ring's window.
-        let most = if self.transport.awaits_greeting() { room.min(MAX_READ) } else { room };
+        let most = if self.transport.awaits_handshake() { room.min(MAX_READ) } else { room };
         let mut read = |fd: BorrowedFd<'_>, most: usize| {
             let len = match unread_len(fd)? {
                 Some(len) => ring.read_known(fd, len.min(most)),
@@ -284,11 +284,11 @@ impl Shell {
     }
 
     fn record_transport(&self) {
-        saver::edit(&self.kept, |record| record.transport = Some(self.transport.clone()));
+        state_writer::edit(&self.keeper, |stored| stored.transport = Some(self.transport.clone()));
     }
 
     /// `last` is the last byte that the transport wrote.
-    pub(super) fn follow_start(&mut self, last: Option<u8>, now: Instant) -> Progress {
+    pub(super) fn follow_start(&mut self, last: Option<u8>, now: Instant) -> StartProgress {
         let was_up = self.transport.is_up();
         let progress = self.transport.follow(
             || self.pty.as_ref().map(Pty::line_mode).unwrap_or_default(),
@@ -299,9 +299,9 @@ impl Shell {
             self.record_transport();
         }
         // Whoever waits for the start is then told of a link that is up.
-        let is_early =
-            progress == Progress::Up && self.link.as_ref().is_some_and(|link| !link.has_heard);
-        if is_early { Progress::Connecting } else { progress }
+        let is_early = progress == StartProgress::Up
+            && self.link.as_ref().is_some_and(|link| !link.has_report);
+        if is_early { StartProgress::Connecting } else { progress }
     }
 
     /// As when a terminal window closes: the foreground job dies, a `nohup` job lives, and queued
@@ -310,12 +310,13 @@ impl Shell {
         if self.pty.is_some() && timeout(PID_WITHIN, self.learn_pid()).await != Ok(false) {
             close = self.transport.hang_up(close).await;
             // A restart may come before the end, and would not try again.
-            saver::edit(&self.kept, |record| record.ending = Some(close.clone()));
+            state_writer::edit(&self.keeper, |stored| stored.ending = Some(close.clone()));
         }
         self.pty = None;
-        self.kept.hang_up();
+        self.keeper.hang_up();
         // One that is stuck in the kernel is left to the keeper.
-        let _ = timeout(2 * EXIT_WITHIN, std::future::poll_fn(|cx| self.kept.poll_exit(cx))).await;
+        let _ =
+            timeout(2 * EXIT_WITHIN, std::future::poll_fn(|cx| self.keeper.poll_exit(cx))).await;
         close
     }
 
@@ -346,7 +347,7 @@ impl Shell {
 
 /// Whether a shell is to be hung up, or has exited by itself.
 #[derive(Clone)]
-pub enum Cause {
+pub enum EndCause {
     HangUp(Close),
     /// The process exited, and its transport is to say why. `tail` is its last output, as text.
     Exit {
@@ -360,10 +361,10 @@ pub enum Cause {
 pub enum ShellState {
     Running(Box<Shell>),
     /// It is to be ended, and that has not begun, or was interrupted.
-    ToEnd(Box<Shell>, Cause),
+    ToEnd(Box<Shell>, EndCause),
     /// The future gives the shell back, with its close unless it was interrupted.
     Ending {
-        cause: Cause,
+        cause: EndCause,
         interrupt: AbortHandle,
         work: BoxFuture<'static, (Box<Shell>, Option<Close>)>,
     },
@@ -378,7 +379,7 @@ impl ShellState {
         if let Self::Running(shell) = self { Some(shell) } else { None }
     }
 
-    pub fn end(&mut self, cause: Cause) {
+    pub fn end(&mut self, cause: EndCause) {
         *self = match std::mem::take(self) {
             Self::Running(shell) => Self::ToEnd(shell, cause),
             other => other,
@@ -409,14 +410,14 @@ impl ShellState {
         };
     }
 
-    fn begin(mut shell: Box<Shell>, cause: Cause) -> Self {
+    fn begin(mut shell: Box<Shell>, cause: EndCause) -> Self {
         let (interrupt, registration) = AbortHandle::new_pair();
         let own_cause = cause.clone();
         let work = async move {
             let end = async {
                 match own_cause {
-                    Cause::HangUp(close) => shell.hang_up(close).await,
-                    Cause::Exit { status, tail } => shell.transport.explain(status, &tail).await,
+                    EndCause::HangUp(close) => shell.hang_up(close).await,
+                    EndCause::Exit { status, tail } => shell.transport.explain(status, &tail).await,
                 }
             };
             let close = Abortable::new(end, registration).await.ok();

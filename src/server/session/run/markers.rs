@@ -45,14 +45,14 @@ pub struct Marker(String);
 
 /// What a marker says.
 #[derive(Debug, PartialEq)]
-pub struct Report {
+pub struct LoaderReport {
     pub word: String,
     /// Whether the terminal puts a carriage return before each line feed. A marker shows that by a line
     /// feed after its word, or by one after its end, which `+` announces.
     pub adds_returns: Option<bool>,
 }
 
-impl Report {
+impl LoaderReport {
     /// From what is `inside` a marker and what comes `after` it, with how much of the latter belongs to it.
     /// `None` if that has yet to come.
     fn read(inside: &[u8], after: &[u8]) -> Option<(Self, usize)> {
@@ -76,7 +76,7 @@ pub enum Found<At> {
     Whole {
         start: At,
         end: At,
-        report: Report,
+        report: LoaderReport,
     },
     /// It may yet turn out to begin here.
     NotBefore(At),
@@ -102,7 +102,8 @@ impl Marker {
             let rest = &bytes[start + opener.len()..];
             match memchr(BEL, &rest[..rest.len().min(MAX_WORD + 1)]) {
                 Some(len) => {
-                    let Some((report, more)) = Report::read(&rest[..len], &rest[len + 1..]) else {
+                    let Some((report, more)) = LoaderReport::read(&rest[..len], &rest[len + 1..])
+                    else {
                         return Found::NotBefore(start);
                     };
                     return Found::Whole {

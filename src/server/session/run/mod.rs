@@ -15,8 +15,8 @@ mod script;
 mod wrapper;
 
 pub use loader::{FirstLine, Loader, NO_LOADER, refusal};
-pub use markers::{Found, Markers, Report};
-pub use output::Additions;
+pub use markers::{Found, LoaderReport, Markers};
+pub use output::TtyAdditions;
 pub use prompt::{PromptEvidence, Row};
 pub use script::Script;
 pub use wrapper::Dialect;

@@ -14,7 +14,7 @@ const MAX_ECHOES: usize = 256;
 /// What is in a run's part of the buffer, and was not printed by its command.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Additions {
+pub struct TtyAdditions {
     /// From here on, there may be [`INTERRUPT_ECHOES`].
     interrupted_at: Option<Offset>,
     /// Each is left out from its offset on. It begins with `^` or ESC.
@@ -23,7 +23,7 @@ pub struct Additions {
     line_end_changes: Vec<Offset>,
 }
 
-impl Additions {
+impl TtyAdditions {
     pub fn is_full(&self) -> bool {
         self.echoes.len() >= MAX_ECHOES
     }
@@ -96,7 +96,7 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    fn in_steps(additions: &Additions, bytes: &[u8], step: usize) -> Vec<Vec<u8>> {
+    fn in_steps(additions: &TtyAdditions, bytes: &[u8], step: usize) -> Vec<Vec<u8>> {
         let (mut pieces, mut from) = (Vec::new(), 0);
         for to in (0..bytes.len()).step_by(step).chain([bytes.len()]) {
             let (piece, len) =
@@ -115,7 +115,7 @@ mod tests {
             after in "[\r\n^Cx界\\\\\x1b]{0,20}",
             step in 1..9usize,
         ) {
-            let (mut additions, cooked) = (Additions::default(), before.replace('\n', "\r\n"));
+            let (mut additions, cooked) = (TtyAdditions::default(), before.replace('\n', "\r\n"));
             additions.set_adds_returns(Offset(cooked.len() as u64), false);
             let pieces = in_steps(&additions, (cooked + &after).as_bytes(), step);
             let pieces = pieces.into_iter().map(|piece| String::from_utf8(piece).unwrap());
@@ -125,7 +125,7 @@ mod tests {
 
     #[test]
     fn only_the_echo_of_what_was_typed_is_dropped() {
-        let mut additions = Additions::default();
+        let mut additions = TtyAdditions::default();
         additions.add_interrupt(Offset(5));
         additions.add_echo_of(Offset(5), "\x1b[1;2R");
         for step in 1..30 {

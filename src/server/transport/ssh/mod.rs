@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use config::{SshSettings, parse_options, without_options};
-pub use sharing::{SHIELD_FLAG, shield};
+pub use sharing::{NO_HANGUP_FLAG, exec_without_hangup};
 
 use super::helper;
 use super::launch::{Launch, SpawnError};
-use super::route::{Quirks, Route, ShellRequest, Start, TransportExit, failed_start, words};
+use super::route::{Quirks, Route, ShellRequest, StartSignal, TransportExit, failed_start, words};
 use super::script::{self, start_script, word};
-use crate::config::{Kind, SSH};
+use crate::config::{BoxKind, SSH};
 use crate::durable::Dialer;
 use crate::os::blocking::CONFIG_FILES;
 use crate::os::process::ExitStatus;
@@ -46,12 +46,12 @@ pub struct Ssh {
     /// The box's own options.
     options: Vec<String>,
     host: String,
-    #[serde(with = "crate::os::paths::stored")]
+    #[serde(with = "crate::os::paths::json")]
     dir: PathBuf,
 }
 
 impl Route for Ssh {
-    const KIND: Kind = SSH;
+    const KIND: BoxKind = SSH;
     // A master that it starts outlives the session, and goes on forwarding the agent.
     const QUIRKS: Quirks = Quirks { keeps_agent: true, prints_close_line: true, ..Quirks::NONE };
 
@@ -64,11 +64,11 @@ impl Route for Ssh {
 
         let mut ours = [words(["-tt"]), usual_options(&settings)].concat();
         // Without a script no remote command is sent, and any guest OS works.
-        let greets = shell.cwd.is_some()
+        let sends_script = shell.cwd.is_some()
             || !shell.env.is_empty()
             || !shell.cmd.is_empty()
             || request.durable.is_some();
-        if greets {
+        if sends_script {
             ours.extend(words(["-o", "RemoteCommand=none"]));
         }
         let mut argv = sharing::safe_argv(&ssh, &settings, ours, &request.env).await;
@@ -76,7 +76,7 @@ impl Route for Ssh {
         let configured = settings
             .get("remotecommand")
             .map(|command| format!(r#"set -- "${{SHELL:-sh}}" -c {}"#, word(command)));
-        let script = greets
+        let script = sends_script
             .then(|| start_script(request, ":", configured.as_deref().unwrap_or(LOGIN_SHELL)));
         argv.extend(script.as_deref().map(remote_command));
         let env =
@@ -84,8 +84,8 @@ impl Route for Ssh {
         Ok((Launch { shown, script, ..Launch::new(argv, ssh.dir.clone(), env) }, ssh))
     }
 
-    fn start(&self) -> Start {
-        Start::RawMode { may_ask: true }
+    fn start(&self) -> StartSignal {
+        StartSignal::RawMode { may_ask: true }
     }
 
     async fn explain(&self, exit: &TransportExit<'_>, env: &Environment) -> Close {
@@ -93,9 +93,9 @@ impl Route for Ssh {
         let mut lines: Vec<&str> =
             exit.lines.iter().copied().filter(|line| !is_verbose(line)).collect();
         // "Connection to HOST closed.", or "Shared connection to HOST closed."
-        let farewell =
+        let close_line =
             lines.pop_if(|line| line.contains("onnection to ") && line.ends_with(" closed."));
-        if !exit.was_up && exit.code == SSH_FAILURE && farewell.is_none() {
+        if !exit.was_up && exit.code == SSH_FAILURE && close_line.is_none() {
             return failed_start(&format!("ssh exited with status {SSH_FAILURE}"), &lines);
         }
         let lost =
@@ -104,17 +104,17 @@ impl Route for Ssh {
         let is_quiet =
             parse_options(&self.options).iter().any(|(letter, _)| "qEy".contains(*letter));
         let exited = ExitStatus::Code(exit.code).into_close();
-        match (exit.code, farewell, lines.last().and_then(|line| complaint(line))) {
+        match (exit.code, close_line, lines.last().and_then(|line| complaint(line))) {
             (SSH_FAILURE, _, Some(complaint)) => lost(&format!(": {complaint}")),
             (SSH_FAILURE, None, None) if !is_quiet => lost(""),
             // Through a master both ends read the same, but a master that lost its host is gone.
-            (SSH_FAILURE, Some(farewell), None)
-                if farewell.contains("Shared connection")
+            (SSH_FAILURE, Some(close_line), None)
+                if close_line.contains("Shared connection")
                     && self.run(&["-O", "check"], env).await.is_err() =>
             {
                 lost(": the shared connection closed")
             }
-            _ if exit.missed_greeting => {
+            _ if exit.missed_handshake => {
                 exited.and("the host did not use the session's directory, variables or command")
             }
             _ => exited,

@@ -20,13 +20,13 @@ use crate::server::transport::helper;
 use crate::server::transport::route::words;
 
 /// With this first, the binary only calls [`shield`].
-pub const SHIELD_FLAG: &str = "--without-hang-up";
+pub const NO_HANGUP_FLAG: &str = "--without-hang-up";
 /// A config can make a host jump through itself.
 const MAX_JUMPS: usize = 4;
 const NO_MASTER: [&str; 2] = ["-o", "ControlMaster=no"];
 
 /// Becomes `program`, which no SIGHUP then reaches. It ends when its input does.
-pub fn shield(program: &OsString, args: &[OsString]) -> std::io::Error {
+pub fn exec_without_hangup(program: &OsString, args: &[OsString]) -> std::io::Error {
     let mut command = std::process::Command::new(program);
     sys::before_exec(command.args(args), || sys::block_signal(libc::SIGHUP));
     command.exec()
@@ -102,7 +102,7 @@ async fn safe_proxy(
     };
     if settings.may_be_master() && !settings.is_foreground_master() {
         return Some(format!(
-            "{} {SHIELD_FLAG} {command}",
+            "{} {NO_HANGUP_FLAG} {command}",
             quote(&literal(own_program().to_str()?))
         ));
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::feed::{Feed, Window};
+use super::feed::{ClientTerminal, Feed};
 use super::queries::PendingQueries;
 use crate::protocol::{
     ApiError, ClientInfo, ClientName, Close, DEAD_LINK_AFTER, HEARTBEAT_INTERVAL, Hello,
@@ -12,9 +12,9 @@ use crate::protocol::{
 };
 use crate::server::output::Output;
 use crate::server::session::ClientIdentity;
-use crate::server::session::core::event::{ClientId, Effect, Goodbye, Join, Now, Transmit};
-use crate::server::session::core::job_queue::Task;
-use crate::server::session::core::shared::Shared;
+use crate::server::session::core::event::{ClientId, CloseCause, Effect, Join, Now, Transmit};
+use crate::server::session::core::io::SessionIo;
+use crate::server::session::core::job_queue::QueuedJob;
 use crate::term::LineNotice;
 
 /// How long a client gets, at a restart, to take its last output and return the close.
@@ -37,20 +37,20 @@ pub enum Role {
 }
 
 /// The state of one connection to a session.
-pub struct Client {
+pub struct AttachedClient {
     pub id: ClientId,
     pub client_identity: ClientIdentity,
     pub role: Role,
-    pub link: Link,
+    pub liveness: Liveness,
     pub feed: Feed,
     pub queries: PendingQueries,
     /// Only if it counts its input.
-    pub counter: Option<Counter>,
+    pub counter: Option<InputCounter>,
     /// Its own terminal's size.
     pub size: Option<Size>,
     pub pixels: Pixels,
     /// It came by a shared link, and does not lead until it has typed.
-    pub is_onlooker: bool,
+    pub is_waiting_guest: bool,
     /// The session that it runs in, if it is an `attach` on this machine.
     pub inside: Option<Instance>,
     /// It cannot see pings, so is sent `heartbeat` too.
@@ -62,7 +62,7 @@ pub struct Client {
     pub notice: Option<LineNotice>,
 }
 
-impl Client {
+impl AttachedClient {
     pub fn new(
         id: ClientId,
         join: Join,
@@ -81,13 +81,13 @@ impl Client {
             id,
             client_identity,
             role,
-            link: Link::new(now),
+            liveness: Liveness::new(now),
             feed: Feed::new(&request, hello, has_ended, output),
             queries: PendingQueries::default(),
             counter: None,
             size: request.size,
             pixels: request.pixels,
-            is_onlooker: false,
+            is_waiting_guest: false,
             inside: request.caller.instance,
             wants_heartbeat: request.heartbeat,
             expiry,
@@ -135,15 +135,15 @@ impl Client {
     }
 
     /// The offset from which the output must be kept, for a client that may lose none to a cut.
-    pub fn needs_from(&self, shared: &Shared) -> Option<Offset> {
+    pub fn needs_from(&self, io: &SessionIo) -> Option<Offset> {
         let flow = &self.feed.flow;
         // One that is not heard cannot acknowledge.
-        let offset = if self.is_heard(shared) { flow.resumes_from() } else { flow.sent() };
-        (flow.is_lossless() && offset >= shared.output.start()).then_some(offset)
+        let offset = if self.is_being_read(io) { flow.resumes_from() } else { flow.sent() };
+        (flow.is_lossless() && offset >= io.output.start()).then_some(offset)
     }
 
     pub fn is_responsive(&self) -> bool {
-        !self.feed.flow.is_stalled() && !self.link.is_closing()
+        !self.feed.flow.is_stalled() && !self.liveness.is_closing()
     }
 
     /// True while the shell must wait for this client.
@@ -154,71 +154,77 @@ impl Client {
 
     /// While the shell isn't reading, those who type are left to wait, as with ssh. Before a restart
     /// they are read to the end, so that nothing typed is lost with their sockets.
-    pub fn is_heard(&self, shared: &Shared) -> bool {
-        let must_wait = shared.input.is_full()
-            || shared.input.is_reserved
-            || (self.role == Role::Pipe && shared.is_connecting);
-        !self.can_type() || !self.link.is_open() || !must_wait
+    pub fn is_being_read(&self, io: &SessionIo) -> bool {
+        let must_wait = io.input.is_full()
+            || io.input.is_reserved
+            || (self.role == Role::Pipe && io.is_connecting);
+        !self.can_type() || !self.liveness.is_open() || !must_wait
     }
 
     /// The goodbye for a client whose access has run out.
-    pub fn expiry(&self, now: Now) -> Option<Goodbye> {
+    pub fn expiry(&self, now: Now) -> Option<CloseCause> {
         let (_, why) = self.expiry.as_ref().filter(|(at, _)| now.wall >= *at)?;
-        Some(Goodbye::Error(why.clone()))
+        Some(CloseCause::Error(why.clone()))
     }
 
     /// The window is ignored where acks cannot arrive, or there is no time to wait for them.
-    fn ignores_window(&self, shared: &Shared, has_ended: bool) -> bool {
-        has_ended || !self.link.is_open() || !self.is_heard(shared)
+    fn ignores_window(&self, io: &SessionIo, has_ended: bool) -> bool {
+        has_ended || !self.liveness.is_open() || !self.is_being_read(io)
     }
 
     fn ends_at(&self) -> Instant {
-        self.link.ends_at(self.can_type() && self.counter.is_none())
+        self.liveness.ends_at(self.can_type() && self.counter.is_none())
     }
 
     /// Does what is due. Returns the goodbye for a client that is to go.
     pub fn update(
         &mut self,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         close: Option<&Close>,
         leads: bool,
         now: Now,
-    ) -> Option<Goodbye> {
-        if let Some(goodbye) = self.expiry(now) {
-            return Some(goodbye);
+    ) -> Option<CloseCause> {
+        if let Some(cause) = self.expiry(now) {
+            return Some(cause);
         }
         let now = now.instant;
-        if !self.is_heard(shared) {
-            self.link.mark_alive(now);
+        if !self.is_being_read(io) {
+            self.liveness.mark_alive(now);
         }
         if now >= self.ends_at() {
-            return Some(if self.link.is_open() { Goodbye::Nothing } else { Goodbye::Restarting });
+            return Some(if self.liveness.is_open() {
+                CloseCause::Nothing
+            } else {
+                CloseCause::Restarting
+            });
         }
         self.send_heartbeat_and_ack(now);
-        self.tell_link(shared);
+        self.send_link_state(io);
         if let Some(notice) = self.notice.take_if(|_| self.feed.is_live() && self.feed.is_idle()) {
-            self.feed.say(ServerMessage::KeysDropped { is_blocked: notice == LineNotice::Blocked });
+            self.feed.send_message(ServerMessage::KeysDropped {
+                is_blocked: notice == LineNotice::Blocked,
+            });
         }
-        let is_behind = self.feed.flow.sent() < shared.output.end() || !self.feed.is_idle();
+        let is_behind = self.feed.flow.sent() < io.output.end() || !self.feed.is_idle();
         self.feed.flow.set_pending(is_behind, now);
-        self.follow_queries(shared, now);
+        self.follow_queries(io, now);
 
-        let ignore_window = self.ignores_window(shared, close.is_some());
-        let window = Window { size: self.size, leads };
-        if self.link.is_open() && self.feed.begin_resync(window, &shared.output, ignore_window) {
-            shared.work.answer(self.queries.forget_after(self.feed.flow.sent()));
-            shared.work.push(Task::Replay(self.id));
-            if self.feed.has_missed_some(&shared.output) {
-                shared.effects.push(Effect::Resynced);
+        let ignore_window = self.ignores_window(io, close.is_some());
+        let window = ClientTerminal { size: self.size, leads };
+        if self.liveness.is_open() && self.feed.begin_resync(window, &io.output, ignore_window) {
+            io.jobs.answer(self.queries.forget_after(self.feed.flow.sent()));
+            io.jobs.push(QueuedJob::Replay(self.id));
+            if self.feed.has_missed_some(&io.output) {
+                io.effects.push(Effect::Resynced);
             }
         }
-        let has_all = self.feed.is_live() && !is_behind && !self.link.is_closing();
-        close.filter(|_| has_all).map(|close| Goodbye::Exit(close.into()))
+        let has_all = self.feed.is_live() && !is_behind && !self.liveness.is_closing();
+        close.filter(|_| has_all).map(|close| CloseCause::Exit(close.into()))
     }
 
     /// Neither is queued behind anything, so a client that isn't reading cannot pile them up.
     fn send_heartbeat_and_ack(&mut self, now: Instant) {
-        let is_due = self.link.take_heartbeat(now);
+        let is_due = self.liveness.take_heartbeat(now);
         if !self.feed.is_idle() {
             return;
         }
@@ -230,51 +236,51 @@ impl Client {
             return;
         }
         if is_due && self.wants_heartbeat {
-            self.feed.say(ServerMessage::Heartbeat);
+            self.feed.send_message(ServerMessage::Heartbeat);
         }
         let counter = self.counter.as_mut().filter(|_| self.queries.held_len() == 0);
         if let Some(offset) = counter.and_then(|counter| counter.take_ack(is_due)) {
-            self.feed.say(ServerMessage::InputAck { offset });
+            self.feed.send_message(ServerMessage::InputAck { offset });
         }
     }
 
     /// Not while the first link is being made, which the session's output tells of.
-    fn tell_link(&mut self, shared: &Shared) {
+    fn send_link_state(&mut self, io: &SessionIo) {
         let is_news = |link: &&LinkReport| link.state == LinkState::Up || !link.message.is_empty();
-        let Some(link) = shared.link.as_deref().filter(is_news) else { return };
-        if self.told_link == shared.link || !self.feed.is_live() || !self.feed.is_idle() {
+        let Some(link) = io.link.as_deref().filter(is_news) else { return };
+        if self.told_link == io.link || !self.feed.is_live() || !self.feed.is_idle() {
             return;
         }
-        self.told_link.clone_from(&shared.link);
-        self.feed.say(ServerMessage::Link(match self.role {
+        self.told_link.clone_from(&io.link);
+        self.feed.send_message(ServerMessage::Link(match self.role {
             Role::Terminal => link.clone(),
             _ => LinkReport { message: link.explain(), needs_person: false, prompt: None, ..*link },
         }));
     }
 
-    fn follow_queries(&mut self, shared: &mut Shared, now: Instant) {
+    fn follow_queries(&mut self, io: &mut SessionIo, now: Instant) {
         if self.feed.flow.is_stalled() {
-            shared.work.answer(self.queries.surrender());
+            io.jobs.answer(self.queries.take_unanswered());
         }
-        shared.work.answer(self.queries.overdue(self.feed.flow.received(), now));
-        shared.press(&self.queries.overdue_input(now).unwrap_or_default());
+        io.jobs.answer(self.queries.overdue(self.feed.flow.received(), now));
+        io.press(&self.queries.overdue_input(now).unwrap_or_default());
     }
 
     pub fn poll_transmit(
         &mut self,
-        shared: &Shared,
+        io: &SessionIo,
         has_ended: bool,
         leads: bool,
         now: Now,
     ) -> Option<Transmit> {
-        if self.link.is_closing() || self.expiry(now).is_some() {
+        if self.liveness.is_closing() || self.expiry(now).is_some() {
             return None;
         }
-        let window = Window { size: self.size, leads };
-        let next = self.feed.next(window, &shared.output, self.ignores_window(shared, has_ended));
+        let window = ClientTerminal { size: self.size, leads };
+        let next = self.feed.next(window, &io.output, self.ignores_window(io, has_ended));
         // A client of a session that has ended is told that instead.
-        if next.is_none() && self.feed.is_live() && !self.link.is_open() && !has_ended {
-            self.link.close();
+        if next.is_none() && self.feed.is_live() && !self.liveness.is_open() && !has_ended {
+            self.liveness.close();
             return Some(Transmit::Restarting);
         }
         next
@@ -289,12 +295,12 @@ impl Client {
         others
             .into_iter()
             .flatten()
-            .fold(self.ends_at().min(self.link.heartbeat_at()), Instant::min)
+            .fold(self.ends_at().min(self.liveness.heartbeat_at()), Instant::min)
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum LivenessState {
     Open,
     /// A restart began at this time. The client is being sent the rest of the output.
     Dismissed(Instant),
@@ -303,40 +309,40 @@ enum State {
 }
 
 /// The pings and timeouts of one client's connection.
-pub struct Link {
-    state: State,
-    heard_at: Instant,
+pub struct Liveness {
+    state: LivenessState,
+    received_at: Instant,
     pinged_at: Instant,
 }
 
-impl Link {
+impl Liveness {
     pub fn new(now: Instant) -> Self {
-        Self { state: State::Open, heard_at: now, pinged_at: now }
+        Self { state: LivenessState::Open, received_at: now, pinged_at: now }
     }
 
     pub fn is_open(&self) -> bool {
-        self.state == State::Open
+        self.state == LivenessState::Open
     }
 
     pub fn is_closing(&self) -> bool {
-        matches!(self.state, State::Closing(_))
+        matches!(self.state, LivenessState::Closing(_))
     }
 
     pub fn dismiss(&mut self, now: Instant) {
         if self.is_open() {
-            (self.state, self.heard_at) = (State::Dismissed(now), now);
+            (self.state, self.received_at) = (LivenessState::Dismissed(now), now);
         }
     }
 
     pub fn close(&mut self) {
-        if let State::Dismissed(since) = self.state {
-            self.state = State::Closing(since);
+        if let LivenessState::Dismissed(since) = self.state {
+            self.state = LivenessState::Closing(since);
         }
     }
 
     /// The client has been heard from, or its silence is our own doing.
     pub fn mark_alive(&mut self, now: Instant) {
-        self.heard_at = now;
+        self.received_at = now;
     }
 
     /// True once for each heartbeat that is due.
@@ -355,12 +361,12 @@ impl Link {
     /// When to give the client up. `may_lose_input` if what it has sent would go with its socket.
     pub fn ends_at(&self, may_lose_input: bool) -> Instant {
         match self.state {
-            State::Open => self.heard_at + DEAD_LINK_AFTER,
-            State::Dismissed(since) | State::Closing(since) if may_lose_input => {
+            LivenessState::Open => self.received_at + DEAD_LINK_AFTER,
+            LivenessState::Dismissed(since) | LivenessState::Closing(since) if may_lose_input => {
                 since + LEAVE_WITHIN
             }
-            State::Dismissed(since) | State::Closing(since) => {
-                (since + LEAVE_WITHIN).min(self.heard_at + SILENT_LEAVE_WITHIN)
+            LivenessState::Dismissed(since) | LivenessState::Closing(since) => {
+                (since + LEAVE_WITHIN).min(self.received_at + SILENT_LEAVE_WITHIN)
             }
         }
     }
@@ -377,7 +383,7 @@ pub struct InputCount {
 }
 
 /// Counts the input of one connection.
-pub struct Counter {
+pub struct InputCounter {
     pub count: InputCount,
     /// The offset of the next byte on this connection. Those before `count.received` are repeats.
     next: InputOffset,
@@ -386,7 +392,7 @@ pub struct Counter {
     pub saved: Option<InputOffset>,
 }
 
-impl Counter {
+impl InputCounter {
     pub fn new(count: InputCount, next: InputOffset) -> Self {
         Self { acked: count.received, saved: None, count, next }
     }

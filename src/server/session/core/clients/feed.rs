@@ -11,7 +11,7 @@ use crate::server::session::core::event::Transmit;
 use crate::server::session::job::{ReplayKind, ReplayRequest};
 
 /// What a client is sent before live output: at first, and again after it has fallen behind.
-struct Opening {
+struct PendingReplay {
     request: ReplayRequest,
     /// `None` for a resync.
     hello: Option<Box<Hello>>,
@@ -21,9 +21,9 @@ struct Opening {
 
 enum FeedStage {
     /// Its replay has yet to be begun, and will cover all that is printed until then.
-    Queued(Opening),
+    Queued(PendingReplay),
     /// What is printed from now on follows the replay that is being built.
-    Building(Opening),
+    Building(PendingReplay),
     Live {
         wants_repaint: bool,
     },
@@ -41,7 +41,7 @@ pub struct Feed {
     pub is_writing: bool,
     /// The shell's size, as far as the client knows.
     told_size: Size,
-    fitting: Option<Fitting>,
+    fitting: Option<ViewState>,
     is_terminal: bool,
 }
 
@@ -51,7 +51,7 @@ impl Feed {
         let kind = if request.tty { ReplayKind::Full } else { ReplayKind::Bare };
         let TerminalRequest { size, repaint, whole, .. } = *request;
         let fit = request.fit.filter(|_| hello.fits);
-        let opening = Opening {
+        let opening = PendingReplay {
             request: ReplayRequest { kind, size, resume, repaint, whole, fit, shown_size: None },
             hello: Some(hello.into()),
             has_ready: !has_ended,
@@ -65,7 +65,7 @@ impl Feed {
             outbox: VecDeque::new(),
             is_writing: false,
             told_size: output.size(),
-            fitting: fit.map(Fitting::new),
+            fitting: fit.map(ViewState::new),
         }
     }
 
@@ -86,7 +86,7 @@ impl Feed {
         self.fitting.is_some()
     }
 
-    fn needs_view(&self, window: Window, output: &Output) -> bool {
+    fn needs_view(&self, window: ClientTerminal, output: &Output) -> bool {
         self.fitting
             .as_ref()
             .is_some_and(|fitting| fitting.needs_view(window, output, self.flow.sent()))
@@ -100,7 +100,7 @@ impl Feed {
         self.outbox.push_back(transmit);
     }
 
-    pub fn say(&mut self, message: ServerMessage) {
+    pub fn send_message(&mut self, message: ServerMessage) {
         self.push(Transmit::Message(message));
     }
 
@@ -112,7 +112,12 @@ impl Feed {
 
     /// Asks for a resync if it is time for one. For a client that fell behind, not while old output
     /// is still on its way: it would be behind again by the time that it got there.
-    pub fn begin_resync(&mut self, window: Window, output: &Output, ignore_window: bool) -> bool {
+    pub fn begin_resync(
+        &mut self,
+        window: ClientTerminal,
+        output: &Output,
+        ignore_window: bool,
+    ) -> bool {
         let FeedStage::Live { wants_repaint } = self.stage else { return false };
         let is_due = match self.has_missed_some(output) {
             true => ignore_window || self.flow.has_drained(),
@@ -130,7 +135,7 @@ impl Feed {
             fit: self.fitting.as_ref().map(|fitting| fitting.fit),
             shown_size: Some(self.told_size),
         };
-        self.stage = FeedStage::Queued(Opening { request, hello: None, has_ready: true });
+        self.stage = FeedStage::Queued(PendingReplay { request, hello: None, has_ready: true });
         true
     }
 
@@ -152,14 +157,14 @@ impl Feed {
                 let Size { cols, rows } = size;
                 let first = Offset(replay.offset.0.saturating_sub(replay.bytes.len() as u64));
                 let offset = hello.offset.map(|least| least.max(first));
-                self.say(ServerMessage::Hello(
+                self.send_message(ServerMessage::Hello(
                     Hello { cols, rows, resumed, offset, ..*hello }.into(),
                 ));
             }
-            None if self.fits() => self.say(ServerMessage::Resync { resumed }),
+            None if self.fits() => self.send_message(ServerMessage::Resync { resumed }),
             None => {
-                self.tell_size(size);
-                self.say(ServerMessage::Resync { resumed });
+                self.send_size(size);
+                self.send_message(ServerMessage::Resync { resumed });
             }
         }
         self.told_size = size;
@@ -168,13 +173,13 @@ impl Feed {
         match &mut self.fitting {
             Some(fitting) => {
                 let opening = fitting.begin_replay(&replay, opening.request.size);
-                opening.into_iter().for_each(|message| self.say(message));
+                opening.into_iter().for_each(|message| self.send_message(message));
                 self.push_with_sizes(replay);
             }
             None => self.push_bytes(replay.bytes.into()),
         }
         if opening.has_ready {
-            self.say(ServerMessage::Ready { offset });
+            self.send_message(ServerMessage::Ready { offset });
         }
     }
 
@@ -183,7 +188,7 @@ impl Feed {
         let (bytes, mut done) = (Bytes::from(bytes), 0);
         for (index, size) in sizes {
             self.push_bytes(bytes.slice(done..index));
-            self.say(ServerMessage::Resize(size));
+            self.send_message(ServerMessage::Resize(size));
             (self.told_size, done) = (size, index);
         }
         self.push_bytes(bytes.slice(done..));
@@ -195,25 +200,25 @@ impl Feed {
         }
     }
 
-    fn tell_size(&mut self, size: Size) {
+    fn send_size(&mut self, size: Size) {
         if std::mem::replace(&mut self.told_size, size) != size {
-            self.say(ServerMessage::Resize(size));
+            self.send_message(ServerMessage::Resize(size));
         }
     }
 
     /// Says what must come before the next live byte. Returns how far output may then be sent.
-    fn prepare(&mut self, window: Window, output: &Output) -> Option<Offset> {
+    fn prepare(&mut self, window: ClientTerminal, output: &Output) -> Option<Offset> {
         let is_whole = !self.has_missed_some(output);
         let may_go_on = is_whole && !self.needs_view(window, output);
         let Some(fitting) = &mut self.fitting else {
-            self.tell_size(output.size());
+            self.send_size(output.size());
             return is_whole.then(|| output.end());
         };
         let (size, until) = may_go_on.then(|| fitting.size_at(output, self.flow.sent()))?;
         let is_raw_again = fitting.take_raw(window, size);
-        self.tell_size(size);
+        self.send_size(size);
         if is_raw_again {
-            self.say(ServerMessage::Raw);
+            self.send_message(ServerMessage::Raw);
         }
         Some(until)
     }
@@ -221,7 +226,7 @@ impl Feed {
     /// The next frame, now that the last has been written.
     pub fn next(
         &mut self,
-        window: Window,
+        window: ClientTerminal,
         output: &Output,
         ignore_window: bool,
     ) -> Option<Transmit> {
@@ -238,13 +243,13 @@ impl Feed {
 
 /// A client's own terminal.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub struct ClientTerminal {
     pub size: Option<Size>,
     pub leads: bool,
 }
 
 /// Whether one client is showing the shell at a size that is not its own.
-pub struct Fitting {
+pub struct ViewState {
     pub fit: Fit,
     /// It has been sent `view`, and no `raw` since.
     is_viewing: bool,
@@ -252,13 +257,13 @@ pub struct Fitting {
     sized_to: Offset,
 }
 
-impl Fitting {
+impl ViewState {
     pub fn new(fit: Fit) -> Self {
         Self { fit, is_viewing: false, sized_to: Offset(0) }
     }
 
     /// True if it must be sent `view` before the byte at `offset`.
-    pub fn needs_view(&self, window: Window, output: &Output, offset: Offset) -> bool {
+    pub fn needs_view(&self, window: ClientTerminal, output: &Output, offset: Offset) -> bool {
         // A leader that has resized its window is sent what was printed before that, as any terminal is.
         let has_set_size = window.leads && window.size == Some(output.size());
         let differs = window.size.is_some_and(|size| size != self.size_at(output, offset).0);
@@ -272,7 +277,7 @@ impl Fitting {
     }
 
     /// True once, when the shell has come to have the window's size.
-    pub fn take_raw(&mut self, window: Window, shell: Size) -> bool {
+    pub fn take_raw(&mut self, window: ClientTerminal, shell: Size) -> bool {
         window.size == Some(shell) && std::mem::take(&mut self.is_viewing)
     }
 

@@ -26,7 +26,7 @@ pub struct Flow {
     before_replay: Option<Offset>,
     /// Bytes acknowledged as of an instant, fading by a factor of e each second.
     recent: Option<(f64, Instant)>,
-    progress: Progress,
+    progress: FlowProgress,
     /// More time before a stall, until the replay is acknowledged.
     grace: Duration,
     /// The shell never goes on without this client.
@@ -34,7 +34,7 @@ pub struct Flow {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Progress {
+enum FlowProgress {
     /// Nothing is waiting for the client, or it has just taken some.
     Idle,
     WaitingSince(Instant),
@@ -48,7 +48,7 @@ impl Flow {
             acked: acks.then_some(offset),
             before_replay: None,
             recent: None,
-            progress: Progress::Idle,
+            progress: FlowProgress::Idle,
             grace: Duration::ZERO,
             is_lossless: false,
         }
@@ -94,7 +94,7 @@ impl Flow {
     }
 
     pub fn is_stalled(&self) -> bool {
-        self.progress == Progress::Stalled
+        self.progress == FlowProgress::Stalled
     }
 
     /// Takes the next frame's worth of the output up to `end`.
@@ -123,21 +123,21 @@ impl Flow {
     }
 
     pub fn progress(&mut self) {
-        self.progress = Progress::Idle;
+        self.progress = FlowProgress::Idle;
     }
 
     /// Says whether output is waiting for this client.
     pub fn set_pending(&mut self, pending: bool, now: Instant) {
         self.progress = match self.progress {
-            _ if !pending => Progress::Idle,
-            Progress::Idle => Progress::WaitingSince(now),
-            _ if self.stalls_at().is_some_and(|at| now >= at) => Progress::Stalled,
+            _ if !pending => FlowProgress::Idle,
+            FlowProgress::Idle => FlowProgress::WaitingSince(now),
+            _ if self.stalls_at().is_some_and(|at| now >= at) => FlowProgress::Stalled,
             same => same,
         };
     }
 
     pub fn stalls_at(&self) -> Option<Instant> {
-        let Progress::WaitingSince(since) = self.progress else { return None };
+        let FlowProgress::WaitingSince(since) = self.progress else { return None };
         (!self.is_lossless).then(|| since + STALL_AFTER + self.grace)
     }
 }

@@ -1,6 +1,6 @@
 //! A session's clients together: who leads, whose reply counts, and who the shell waits for.
 
-mod away;
+mod absent;
 mod client;
 mod feed;
 mod flow;
@@ -8,13 +8,13 @@ mod queries;
 
 use std::time::Instant;
 
-use away::Away;
+use absent::AbsentClients;
 pub use client::InputCount;
-use client::{Client, Counter, Role};
+use client::{AttachedClient, InputCounter, Role};
 
-use super::event::{ClientId, Effect, Goodbye, Incoming, Join, Now, Transmit};
-use super::job_queue::Task;
-use super::shared::Shared;
+use super::event::{ClientFrame, ClientId, CloseCause, Effect, Join, Now, Transmit};
+use super::io::SessionIo;
+use super::job_queue::QueuedJob;
 use crate::protocol::{
     ApiError, ClientInfo, ClientMessage, Close, ErrorCode, EventKind, Hello, InputOffset,
     InputState, Instance, MAX_ANSWER, Pixels, ServerMessage, Size, TerminalRequest, bad_request,
@@ -27,9 +27,9 @@ const MAX_TEXT_MESSAGE: usize = 64 * 1024;
 
 /// All clients of one session.
 pub struct Clients {
-    all: Vec<Client>,
-    lead: Lead,
-    away: Away,
+    all: Vec<AttachedClient>,
+    lead: LeaderStack,
+    absent: AbsentClients,
     max_size: Size,
     /// The leader's size, if the shell is to take it.
     wanted_size: Option<(Size, Pixels)>,
@@ -41,8 +41,8 @@ impl Clients {
     pub fn new(max_size: Size, counts: Vec<InputCount>) -> Self {
         Self {
             all: Vec::new(),
-            lead: Lead::default(),
-            away: Away::new(counts),
+            lead: LeaderStack::default(),
+            absent: AbsentClients::new(counts),
             max_size,
             wanted_size: None,
             trusts_offsets: true,
@@ -59,14 +59,14 @@ impl Clients {
 
     /// All that the next server would need, the longest away first.
     pub fn counts(&self) -> Vec<InputCount> {
-        let present = self.all.iter().filter_map(Client::count_to_save);
-        self.away.counts().into_iter().chain(present).collect()
+        let present = self.all.iter().filter_map(AttachedClient::count_to_save);
+        self.absent.counts().into_iter().chain(present).collect()
     }
 
     /// Those of them that have changed since the last call.
     pub fn take_unsaved_counts(&mut self) -> Vec<InputCount> {
-        let mut counts = self.away.take_unsaved();
-        counts.extend(self.all.iter_mut().filter_map(Client::take_unsaved_count));
+        let mut counts = self.absent.take_unsaved();
+        counts.extend(self.all.iter_mut().filter_map(AttachedClient::take_unsaved_count));
         counts
     }
 
@@ -78,7 +78,7 @@ impl Clients {
     /// How many the shell should wait for, if they were all sent away.
     pub fn worth_waiting_for(&self) -> usize {
         let present = self.all.iter().filter(|client| client.can_type() && client.is_responsive());
-        present.count() + self.away.expected_back()
+        present.count() + self.absent.expected_back()
     }
 
     /// The sessions inside which these clients run.
@@ -86,11 +86,11 @@ impl Clients {
         self.all.iter().filter_map(|client| client.inside.as_ref())
     }
 
-    fn get(&self, id: ClientId) -> Option<&Client> {
+    fn get(&self, id: ClientId) -> Option<&AttachedClient> {
         self.all.iter().find(|client| client.id == id)
     }
 
-    fn get_mut(&mut self, id: ClientId) -> Option<&mut Client> {
+    fn get_mut(&mut self, id: ClientId) -> Option<&mut AttachedClient> {
         self.all.iter_mut().find(|client| client.id == id)
     }
 
@@ -104,52 +104,52 @@ impl Clients {
     }
 
     /// The client's connection broke.
-    pub fn lose(&mut self, id: ClientId, shared: &mut Shared, now: Instant) {
+    pub fn lose(&mut self, id: ClientId, io: &mut SessionIo, now: Instant) {
         if let Some(client) = self.get(id)
-            && let (Some(name), Some(from)) = (client.name(), client.needs_from(shared))
+            && let (Some(name), Some(from)) = (client.name(), client.needs_from(io))
         {
-            self.away.reserve(name.clone(), from, now);
+            self.absent.reserve(name.clone(), from, now);
         }
-        self.remove(id, Goodbye::Nothing, shared, now);
+        self.remove(id, CloseCause::Nothing, io, now);
     }
 
-    pub fn remove(&mut self, id: ClientId, goodbye: Goodbye, shared: &mut Shared, now: Instant) {
+    pub fn remove(&mut self, id: ClientId, cause: CloseCause, io: &mut SessionIo, now: Instant) {
         let Some(mut client) = self.all.extract_if(.., |client| client.id == id).next() else {
             return;
         };
-        shared.work.cancel(|task| *task == Task::Replay(id));
-        shared.work.answer(client.queries.surrender());
-        shared.press(&client.queries.take_held_input());
+        io.jobs.cancel(|task| *task == QueuedJob::Replay(id));
+        io.jobs.answer(client.queries.take_unanswered());
+        io.press(&client.queries.take_held_input());
         if let Some(counter) = client.counter.take() {
-            self.away
+            self.absent
                 .put(InputCount { owes_replies: client.queries.expects_any(now), ..counter.count });
         }
-        self.announce(EventKind::Detached, &client, shared);
-        shared.effects.push(Effect::Disconnect(id, goodbye));
+        self.announce(EventKind::Detached, &client, io);
+        io.effects.push(Effect::Disconnect(id, cause));
         self.lead.leave(id);
         // One that a restart sent away is coming back, so the shell keeps its size.
-        if client.link.is_open() {
+        if client.liveness.is_open() {
             self.follow_leader();
         }
     }
 
     /// Sends all away for a restart.
     pub fn dismiss(&mut self, now: Instant) {
-        self.all.iter_mut().for_each(|client| client.link.dismiss(now));
+        self.all.iter_mut().for_each(|client| client.liveness.dismiss(now));
     }
 
-    pub fn is_heard(&self, id: ClientId, shared: &Shared) -> bool {
-        self.get(id).is_some_and(|client| client.is_heard(shared))
+    pub fn is_being_read(&self, id: ClientId, io: &SessionIo) -> bool {
+        self.get(id).is_some_and(|client| client.is_being_read(io))
     }
 
     /// How much more output the clients let the shell print for now.
-    pub fn output_room(&self, shared: &Shared) -> usize {
-        if self.all.iter().any(|client| client.holds_back(&shared.output)) {
+    pub fn output_room(&self, io: &SessionIo) -> usize {
+        if self.all.iter().any(|client| client.holds_back(&io.output)) {
             return 0;
         }
-        let needed = self.all.iter().filter_map(|client| client.needs_from(shared));
-        let needed = needed.chain(self.away.reserved_from());
-        needed.min().map_or(usize::MAX, |offset| shared.output.room_keeping(offset))
+        let needed = self.all.iter().filter_map(|client| client.needs_from(io));
+        let needed = needed.chain(self.absent.reserved_from());
+        needed.min().map_or(usize::MAX, |offset| io.output.room_keeping(offset))
     }
 
     pub fn note_sent(&mut self, id: ClientId) {
@@ -159,24 +159,25 @@ impl Clients {
     pub fn note_draining(&mut self, id: ClientId, now: Instant) {
         if let Some(client) = self.get_mut(id) {
             client.feed.flow.progress();
-            client.link.mark_alive(now);
+            client.liveness.mark_alive(now);
         }
     }
 
     /// The clients are being sent these. True if the leader is to answer them, as it `may`.
-    pub fn pose(
+    pub fn assign_queries(
         &mut self,
         queries: &[AskedQuery],
         may: bool,
-        shared: &Shared,
+        io: &SessionIo,
         now: Instant,
     ) -> bool {
         let mut is_taken = false;
-        let is_asked =
-            |client: &&mut Client| client.role == Role::Terminal && client.feed.gets_new_output();
+        let is_asked = |client: &&mut AttachedClient| {
+            client.role == Role::Terminal && client.feed.gets_new_output()
+        };
         for client in self.all.iter_mut().filter(is_asked) {
             let answers =
-                may && self.lead.leader() == Some(client.id) && client.can_answer(&shared.output);
+                may && self.lead.leader() == Some(client.id) && client.can_answer(&io.output);
             queries.iter().for_each(|&asked| client.queries.add(asked, answers, now));
             is_taken |= answers;
         }
@@ -203,32 +204,32 @@ impl Clients {
     pub fn poll_transmit(
         &mut self,
         id: ClientId,
-        shared: &Shared,
+        io: &SessionIo,
         has_ended: bool,
         now: Now,
     ) -> Option<Transmit> {
         let leads = self.lead.leader() == Some(id);
-        self.get_mut(id)?.poll_transmit(shared, has_ended, leads, now)
+        self.get_mut(id)?.poll_transmit(io, has_ended, leads, now)
     }
 
-    pub fn update(&mut self, shared: &mut Shared, close: Option<&Close>, now: Now) {
+    pub fn update(&mut self, io: &mut SessionIo, close: Option<&Close>, now: Now) {
         let leader = self.lead.leader();
         // Whoever typed last leads. With nobody there, the next to come is told.
         if let Some((client, outage)) =
-            leader.and_then(|id| self.get_mut(id)).zip(shared.outage.as_mut())
+            leader.and_then(|id| self.get_mut(id)).zip(io.outage.as_mut())
         {
             client.notice = outage.take_notice().or(client.notice);
         }
-        let update = |client: &mut Client| {
-            Some((client.id, client.update(shared, close, leader == Some(client.id), now)?))
+        let update = |client: &mut AttachedClient| {
+            Some((client.id, client.update(io, close, leader == Some(client.id), now)?))
         };
         let leaving: Vec<_> = self.all.iter_mut().filter_map(update).collect();
-        leaving.into_iter().for_each(|(id, goodbye)| self.remove(id, goodbye, shared, now.instant));
-        self.away.update(now.instant);
+        leaving.into_iter().for_each(|(id, cause)| self.remove(id, cause, io, now.instant));
+        self.absent.update(now.instant);
     }
 
     pub fn deadline(&self, now: Now) -> Option<Instant> {
-        self.all.iter().map(|client| client.deadline(now)).chain(self.away.deadline()).min()
+        self.all.iter().map(|client| client.deadline(now)).chain(self.absent.deadline()).min()
     }
 
     /// Closes the last connection of a client that has come again as `id`, if that is still open.
@@ -236,15 +237,16 @@ impl Clients {
         &mut self,
         id: ClientId,
         request: &TerminalRequest,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         now: Instant,
     ) -> Result<(), ApiError> {
         let Some(name) = request.client.as_ref().filter(|_| !request.read_only) else {
             return Ok(());
         };
         let stale = self.all.iter().find(|client| client.name() == Some(name));
-        let count =
-            stale.and_then(|client| Some(&client.counter.as_ref()?.count)).or(self.away.get(name));
+        let count = stale
+            .and_then(|client| Some(&client.counter.as_ref()?.count))
+            .or(self.absent.get(name));
         let received = count.map_or(InputOffset(0), |count| count.received);
         if let Some(offset) = request.input.filter(|&offset| offset > received) {
             return Err(bad_request(format!(
@@ -256,7 +258,7 @@ impl Clients {
                 self.lead.replace(stale, id);
             }
             let replaced = ErrorCode::Replaced.because("this client has connected again");
-            self.remove(stale, Goodbye::Error(replaced), shared, now);
+            self.remove(stale, CloseCause::Error(replaced), io, now);
         }
         Ok(())
     }
@@ -266,8 +268,8 @@ impl Clients {
         id: ClientId,
         mut join: Join,
         mut hello: Hello,
-        state: Joining,
-        shared: &mut Shared,
+        state: JoinStage,
+        io: &mut SessionIo,
         now: Instant,
     ) {
         join.request.size = join.request.size.map(|size| size.within(self.max_size));
@@ -275,81 +277,94 @@ impl Clients {
         let counter = self.count_for(&join.request);
         let has_typed = counter.as_ref().is_some_and(|(_, state)| state.received > InputOffset(0));
         let was_leading =
-            self.lead.has(id) || (has_typed && join.request.size == Some(shared.output.size()));
+            self.lead.has(id) || (has_typed && join.request.size == Some(io.output.size()));
         // One that cannot fit the shell to its window would see nothing true without leading.
-        let is_onlooker = join.is_guest && join.request.fit.is_some() && !was_leading;
+        let is_waiting_guest = join.is_guest && join.request.fit.is_some() && !was_leading;
         hello.input = counter.as_ref().map(|&(_, state)| state);
         if !self.trusts_offsets && !hello.input.is_some_and(|input| input.resumed) {
             join.request.resume.iter_mut().for_each(|resume| resume.offset = None);
         }
-        let mut client = Client::new(id, join, hello, state == Joining::Ended, &shared.output, now);
+        let mut client =
+            AttachedClient::new(id, join, hello, state == JoinStage::Ended, &io.output, now);
         client.counter = counter.map(|(counter, _)| counter);
-        client.is_onlooker = is_onlooker;
+        client.is_waiting_guest = is_waiting_guest;
         if client.counter.as_ref().is_some_and(|counter| counter.count.owes_replies) {
             client.queries.expect_stale();
         }
-        if client.role == Role::Terminal && !is_onlooker {
-            self.place_in_lead(&client, resumes, state, shared.output.size());
+        if client.role == Role::Terminal && !is_waiting_guest {
+            self.place_in_lead(&client, resumes, state, io.output.size());
         }
-        self.announce(EventKind::Attached, &client, shared);
+        self.announce(EventKind::Attached, &client, io);
         self.all.push(client);
-        shared.work.push(Task::Replay(id));
-        if !(resumes && state == Joining::AfterRestart) && self.lead.leader() == Some(id) {
+        io.jobs.push(QueuedJob::Replay(id));
+        if !(resumes && state == JoinStage::AfterRestart) && self.lead.leader() == Some(id) {
             self.follow_leader();
         }
     }
 
-    fn place_in_lead(&mut self, client: &Client, resumes: bool, state: Joining, size: Size) {
+    fn place_in_lead(
+        &mut self,
+        client: &AttachedClient,
+        resumes: bool,
+        state: JoinStage,
+        size: Size,
+    ) {
         // After a restart, whoever has the shell's size led before it, and the size must not jump
         // just because another client came back first.
-        if !resumes || (state == Joining::AfterRestart && client.size == Some(size)) {
+        if !resumes || (state == JoinStage::AfterRestart && client.size == Some(size)) {
             self.lead.take(client.id);
         } else if !self.lead.has(client.id) {
             self.lead.queue(client.id);
         }
     }
 
-    fn count_for(&mut self, request: &TerminalRequest) -> Option<(Counter, InputState)> {
+    fn count_for(&mut self, request: &TerminalRequest) -> Option<(InputCounter, InputState)> {
         let name = request.client.clone().filter(|_| !request.read_only)?;
-        let known = self.away.take(&name);
+        let known = self.absent.take(&name);
         let resumed = known.is_some();
         let count =
             known.unwrap_or(InputCount { name, received: InputOffset(0), owes_replies: false });
         let received = count.received;
         Some((
-            Counter::new(count, request.input.unwrap_or(received)),
+            InputCounter::new(count, request.input.unwrap_or(received)),
             InputState { received, resumed },
         ))
     }
 
-    pub fn hear(&mut self, id: ClientId, incoming: Incoming<'_>, shared: &mut Shared, now: Now) {
+    pub fn receive(
+        &mut self,
+        id: ClientId,
+        incoming: ClientFrame<'_>,
+        io: &mut SessionIo,
+        now: Now,
+    ) {
         let Some(client) = self.get_mut(id) else { return };
-        if let Some(goodbye) = client.expiry(now) {
-            return self.remove(id, goodbye, shared, now.instant);
+        if let Some(cause) = client.expiry(now) {
+            return self.remove(id, cause, io, now.instant);
         }
-        client.link.mark_alive(now.instant);
+        client.liveness.mark_alive(now.instant);
         match incoming {
-            Incoming::Input(bytes) => self.hear_input(id, bytes, shared, now.instant),
-            Incoming::Text(text) => self.hear_text(id, text, shared, now.instant),
-            Incoming::Heartbeat => {}
-            Incoming::Close => self.remove(id, Goodbye::Nothing, shared, now.instant),
+            ClientFrame::Input(bytes) => self.receive_input(id, bytes, io, now.instant),
+            ClientFrame::Text(text) => self.receive_text(id, text, io, now.instant),
+            ClientFrame::Heartbeat => {}
+            ClientFrame::Close => self.remove(id, CloseCause::Nothing, io, now.instant),
         }
     }
 
-    fn hear_input(&mut self, id: ClientId, bytes: &[u8], shared: &mut Shared, now: Instant) {
+    fn receive_input(&mut self, id: ClientId, bytes: &[u8], io: &mut SessionIo, now: Instant) {
         let is_leader = self.lead.leader() == Some(id);
         let Some(client) = self.get_mut(id) else { return };
         let bytes = client.counter.as_mut().map_or(bytes, |counter| counter.accept(bytes));
         match client.role {
             Role::Watcher => {}
-            Role::Pipe => shared.type_in(bytes),
+            Role::Pipe => io.type_in(bytes),
             Role::Terminal => {
-                let sifted = client.queries.sift(bytes, is_leader, now);
-                shared.press(&sifted.for_shell);
-                if sifted.typed {
-                    client.is_onlooker = false;
-                    if let Some(link) = shared.link.as_ref().filter(|_| shared.has_outage()) {
-                        shared.effects.push(Effect::WakeLink { is_person: link.needs_person });
+                let sorted = client.queries.sort_input(bytes, is_leader, now);
+                io.press(&sorted.for_shell);
+                if sorted.typed {
+                    client.is_waiting_guest = false;
+                    if let Some(link) = io.link.as_ref().filter(|_| io.has_outage()) {
+                        io.effects.push(Effect::WakeLink { is_person: link.needs_person });
                     }
                     self.lead.take(id);
                     self.follow_leader();
@@ -358,14 +373,14 @@ impl Clients {
         }
     }
 
-    fn hear_text(&mut self, id: ClientId, text: &str, shared: &mut Shared, now: Instant) {
+    fn receive_text(&mut self, id: ClientId, text: &str, io: &mut SessionIo, now: Instant) {
         let max_size = self.max_size;
         let Some(client) = self.get_mut(id) else { return };
         let mut complain = |why: &dyn std::fmt::Display| {
             // A client that isn't reading must not be able to pile these up.
             if client.feed.is_idle() {
                 let error = bad_request(format!("a text frame must be a JSON message: {why}"));
-                client.feed.say(ServerMessage::Error(error));
+                client.feed.send_message(ServerMessage::Error(error));
             }
         };
         if text.len() > MAX_TEXT_MESSAGE {
@@ -378,8 +393,8 @@ impl Clients {
                 let Some(size) = Size::reported(cols, rows) else { return };
                 let size = size.within(max_size);
                 client.pixels = pixels;
-                let before = client.size.replace(size).unwrap_or(shared.output.size());
-                if size != before && client.role == Role::Terminal && !client.is_onlooker {
+                let before = client.size.replace(size).unwrap_or(io.output.size());
+                if size != before && client.role == Role::Terminal && !client.is_waiting_guest {
                     self.lead.take(id);
                 }
                 self.follow_leader();
@@ -387,7 +402,7 @@ impl Clients {
             // Whatever else is on its way to the client will do as an answer.
             Ok(ClientMessage::Ping) => {
                 if client.feed.is_live() && client.feed.is_idle() {
-                    client.feed.say(ServerMessage::Heartbeat);
+                    client.feed.send_message(ServerMessage::Heartbeat);
                 }
             }
             Ok(ClientMessage::Repaint) => client.feed.ask_for_repaint(),
@@ -395,7 +410,7 @@ impl Clients {
                 complain(&format!("an answer is at most {MAX_ANSWER} bytes"))
             }
             Ok(ClientMessage::Answer { text }) if client.can_type() => {
-                shared.effects.push(Effect::Answer(text))
+                io.effects.push(Effect::Answer(text))
             }
             Ok(ClientMessage::Answer { .. } | ClientMessage::Unknown) => {}
         }
@@ -406,12 +421,12 @@ impl Clients {
         self.all.iter().map(|client| self.describe(client)).collect()
     }
 
-    fn describe(&self, client: &Client) -> ClientInfo {
+    fn describe(&self, client: &AttachedClient) -> ClientInfo {
         client.describe(self.lead.leader() == Some(client.id))
     }
 
-    fn announce(&self, kind: EventKind, client: &Client, shared: &mut Shared) {
-        shared.effects.push(Effect::AnnounceClient(kind, self.describe(client).into()));
+    fn announce(&self, kind: EventKind, client: &AttachedClient, io: &mut SessionIo) {
+        io.effects.push(Effect::AnnounceClient(kind, self.describe(client).into()));
     }
 
     /// Sends away the client with this `id`, or else all, and returns them. `by` is who asked.
@@ -419,7 +434,7 @@ impl Clients {
         &mut self,
         id: Option<&str>,
         by: &str,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         now: Instant,
     ) -> Result<Vec<ClientInfo>, ApiError> {
         let chosen =
@@ -431,22 +446,24 @@ impl Clients {
             return Err(ErrorCode::UnknownClient.because(why).hint("`boxterm clients` lists them"));
         }
         let error = ErrorCode::Detached.because(format!("this client was detached by {by}"));
-        sent.iter().for_each(|client| self.away.bar(client.id.clone(), error.clone()));
-        ids.into_iter().for_each(|id| self.remove(id, Goodbye::Error(error.clone()), shared, now));
+        sent.iter().for_each(|client| self.absent.note_detached(client.id.clone(), error.clone()));
+        ids.into_iter().for_each(|id| self.remove(id, CloseCause::Error(error.clone()), io, now));
         Ok(sent)
     }
 
     /// One whose link was silent has not heard that it was sent away, and is told when it resumes.
-    pub fn check_welcome(&self, join: &Join) -> Result<(), ApiError> {
-        let barred =
-            self.away.barred(&join.client_identity.id).filter(|_| join.request.resume.is_some());
-        barred.cloned().map_or(Ok(()), Err)
+    pub fn check_not_detached(&self, join: &Join) -> Result<(), ApiError> {
+        let detached = self
+            .absent
+            .detached(&join.client_identity.id)
+            .filter(|_| join.request.resume.is_some());
+        detached.cloned().map_or(Ok(()), Err)
     }
 }
 
 /// What a client finds when it joins.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Joining {
+pub enum JoinStage {
     Usual,
     /// The clients that a restart sent away are still coming back.
     AfterRestart,
@@ -455,9 +472,9 @@ pub enum Joining {
 
 /// The clients that can lead, the leader last.
 #[derive(Default)]
-pub struct Lead(Vec<ClientId>);
+pub struct LeaderStack(Vec<ClientId>);
 
-impl Lead {
+impl LeaderStack {
     pub fn leader(&self) -> Option<ClientId> {
         self.0.last().copied()
     }
@@ -493,7 +510,7 @@ mod tests {
 
     #[test]
     fn when_the_leader_leaves_the_one_before_it_leads() {
-        let mut lead = Lead::default();
+        let mut lead = LeaderStack::default();
         [1, 2, 3, 1].into_iter().for_each(|client| lead.take(ClientId(client)));
         lead.queue(ClientId(4));
         let mut order = Vec::new();

@@ -18,7 +18,7 @@ const MAX_PENDING: usize = 4096;
 
 /// What is to become of the reply to a query.
 #[derive(Clone, Copy, PartialEq)]
-enum Duty {
+enum Responder {
     /// This client's reply is the answer; the server steps in if none comes.
     Awaited,
     /// The same, but the terminal may well not know the query, so nobody steps in.
@@ -27,10 +27,10 @@ enum Duty {
     Surplus,
 }
 
-struct Pending {
+struct PendingQuery {
     asked: AskedQuery,
     due: Instant,
-    duty: Duty,
+    duty: Responder,
 }
 
 /// Whether a reply to no pending query may be to one that the client's last connection was asked,
@@ -46,7 +46,7 @@ enum StaleReplies {
 /// The queries that one client has been sent and has not answered.
 #[derive(Default)]
 pub struct PendingQueries {
-    pending: VecDeque<Pending>,
+    pending: VecDeque<PendingQuery>,
     /// InputKind that ended inside what may be a reply, and when to stop waiting.
     partial: Option<(Vec<u8>, Instant)>,
     stale: StaleReplies,
@@ -54,7 +54,7 @@ pub struct PendingQueries {
 
 /// A client's input, less the replies that were not its to give.
 #[derive(Debug, Default, PartialEq)]
-pub struct Sifted {
+pub struct SortedInput {
     pub for_shell: Vec<u8>,
     /// A person did this, so the client takes the lead.
     pub typed: bool,
@@ -66,29 +66,29 @@ impl PendingQueries {
         if self.pending.len() >= MAX_PENDING {
             self.pending.pop_front();
         }
-        let duty = if answers { Duty::Awaited } else { Duty::Surplus };
-        self.pending.push_back(Pending { asked, due: now + ANSWER_WITHIN, duty });
+        let duty = if answers { Responder::Awaited } else { Responder::Surplus };
+        self.pending.push_back(PendingQuery { asked, due: now + ANSWER_WITHIN, duty });
     }
 
     /// The client's replay completes these, which it was in the middle of. They have been answered.
     pub fn add_completed(&mut self, queries: Vec<Query>, now: Instant) {
         for query in queries.into_iter().rev() {
             let asked = AskedQuery { query, end: Offset(0) };
-            self.pending.push_front(Pending {
+            self.pending.push_front(PendingQuery {
                 asked,
                 due: now + ANSWER_WITHIN,
-                duty: Duty::Surplus,
+                duty: Responder::Surplus,
             });
         }
     }
 
     /// Drops the replies that are not this client's to give.
-    pub fn sift(&mut self, input: &[u8], is_leader: bool, now: Instant) -> Sifted {
+    pub fn sort_input(&mut self, input: &[u8], is_leader: bool, now: Instant) -> SortedInput {
         if self.stale == StaleReplies::InFirstInput {
             self.stale = StaleReplies::Until(now + RESENT_WITHIN);
         }
         let joined = self.partial.take().map(|(first, _)| [&first, input].concat());
-        let mut sifted = Sifted::default();
+        let mut sorted = SortedInput::default();
         for (input, bytes) in InputPieces(joined.as_deref().unwrap_or(input)) {
             let expects_reply = self.pending.back().is_some_and(|pending| now < pending.due);
             let (passes, typed) = match input {
@@ -102,19 +102,19 @@ impl PendingQueries {
                 // The server reports the shell's size, which may not be this terminal's.
                 InputKind::Report => (!bytes.starts_with(SIZE_REPORT.as_bytes()), false),
                 InputKind::Reply(reply) => match self.settle(reply) {
-                    Some(duty) => (duty != Duty::Surplus, false),
+                    Some(duty) => (duty != Responder::Surplus, false),
                     None if self.expects_stale(now) => (false, false),
                     // Shift-F3 and its kin look like a cursor report.
                     None if reply.kind == ReplyKind::Cursor && bytes.starts_with(b"\x1b[1;") => {
                         (true, true)
                     }
-                    None => (is_leader || sifted.typed, false),
+                    None => (is_leader || sorted.typed, false),
                 },
             };
-            sifted.for_shell.extend(if passes { bytes } else { &[] });
-            sifted.typed |= typed;
+            sorted.for_shell.extend(if passes { bytes } else { &[] });
+            sorted.typed |= typed;
         }
-        sifted
+        sorted
     }
 
     /// The client has come back, and may resend replies that were on their way.
@@ -137,7 +137,7 @@ impl PendingQueries {
 
     /// The queries for which this client's reply is the answer.
     pub fn awaited(&self) -> impl Iterator<Item = &AskedQuery> {
-        let awaited = self.pending.iter().filter(|pending| pending.duty == Duty::Awaited);
+        let awaited = self.pending.iter().filter(|pending| pending.duty == Responder::Awaited);
         awaited.map(|pending| &pending.asked)
     }
 
@@ -146,7 +146,7 @@ impl PendingQueries {
         self.partial.as_ref().map_or(0, |(bytes, _)| bytes.len())
     }
 
-    fn settle(&mut self, reply: Reply) -> Option<Duty> {
+    fn settle(&mut self, reply: Reply) -> Option<Responder> {
         let expected = || self.pending.iter().map(|pending| pending.asked.query.reply());
         // Some terminals leave out a `?`, or put a report's number differently.
         let index = (expected().position(|expected| expected == reply))
@@ -162,11 +162,11 @@ impl PendingQueries {
     }
 
     /// The client left or stalled: returns the queries that the server must now answer.
-    pub fn surrender(&mut self) -> Vec<AskedQuery> {
-        let awaited = self.pending.iter_mut().filter(|pending| pending.duty == Duty::Awaited);
+    pub fn take_unanswered(&mut self) -> Vec<AskedQuery> {
+        let awaited = self.pending.iter_mut().filter(|pending| pending.duty == Responder::Awaited);
         awaited
             .map(|pending| {
-                pending.duty = Duty::Surplus;
+                pending.duty = Responder::Surplus;
                 pending.asked
             })
             .collect()
@@ -178,12 +178,12 @@ impl PendingQueries {
         for pending in self
             .pending
             .iter_mut()
-            .filter(|pending| pending.duty == Duty::Awaited && now >= pending.due)
+            .filter(|pending| pending.duty == Responder::Awaited && now >= pending.due)
         {
             // A late answer to an optional query would be typed at whatever runs by then.
-            pending.duty = Duty::Optional;
+            pending.duty = Responder::Optional;
             if pending.asked.query.is_universal() || received < pending.asked.end {
-                pending.duty = Duty::Surplus;
+                pending.duty = Responder::Surplus;
                 ours.push(pending.asked);
             }
         }
@@ -204,12 +204,13 @@ impl PendingQueries {
     /// which the server must now answer.
     pub fn forget_after(&mut self, offset: Offset) -> Vec<AskedQuery> {
         let seen = self.pending.iter().take_while(|pending| pending.asked.end <= offset).count();
-        let awaited = self.pending.drain(seen..).filter(|pending| pending.duty == Duty::Awaited);
+        let awaited =
+            self.pending.drain(seen..).filter(|pending| pending.duty == Responder::Awaited);
         awaited.map(|pending| pending.asked).collect()
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let awaited = self.pending.iter().find(|pending| pending.duty == Duty::Awaited);
+        let awaited = self.pending.iter().find(|pending| pending.duty == Responder::Awaited);
         awaited
             .map(|pending| pending.due)
             .into_iter()
@@ -236,24 +237,24 @@ mod tests {
     fn shift_f3_is_a_reply_only_from_a_client_that_owes_one() {
         let now = Instant::now();
         let mut queries = pending(&[CURSOR], false, now);
-        assert_eq!(queries.sift(b"\x1b[1;2R", false, now), Sifted::default());
-        let key = Sifted { for_shell: b"\x1b[1;2R".into(), typed: true };
-        assert_eq!(queries.sift(b"\x1b[1;2R", false, now), key);
+        assert_eq!(queries.sort_input(b"\x1b[1;2R", false, now), SortedInput::default());
+        let key = SortedInput { for_shell: b"\x1b[1;2R".into(), typed: true };
+        assert_eq!(queries.sort_input(b"\x1b[1;2R", false, now), key);
     }
 
     #[test]
     fn a_reply_in_two_parts_is_still_a_reply() {
         let now = Instant::now();
         let mut queries = pending(&[CURSOR], false, now);
-        assert_eq!(queries.sift(b"\x1b[5", false, now), Sifted::default());
-        assert_eq!(queries.sift(b";9R", false, now), Sifted::default());
+        assert_eq!(queries.sort_input(b"\x1b[5", false, now), SortedInput::default());
+        assert_eq!(queries.sort_input(b";9R", false, now), SortedInput::default());
     }
 
     #[test]
     fn an_escape_key_that_was_held_for_a_reply_comes_through() {
         let now = Instant::now();
         let mut queries = pending(&[CURSOR], true, now);
-        queries.sift(b"\x1b", true, now);
+        queries.sort_input(b"\x1b", true, now);
         assert_eq!(queries.overdue_input(now + JOIN_WITHIN), Some(b"\x1b".into()));
     }
 
@@ -262,14 +263,14 @@ mod tests {
         let now = Instant::now();
         let mut queries = pending(&[KITTY, CURSOR], true, now);
         assert_eq!(queries.overdue(Offset(10), now + ANSWER_WITHIN), [CURSOR]);
-        assert_eq!(queries.sift(b"\x1b[?1u\x1b[3;4R", true, now).for_shell, b"\x1b[?1u");
+        assert_eq!(queries.sort_input(b"\x1b[?1u\x1b[3;4R", true, now).for_shell, b"\x1b[?1u");
     }
 
     #[test]
     fn a_query_that_the_terminal_passed_over_is_not_answered_for_it() {
         let now = Instant::now();
         let mut queries = pending(&[KITTY, CURSOR], true, now);
-        queries.sift(b"\x1b[3;4R", true, now);
-        assert_eq!(queries.surrender(), []);
+        queries.sort_input(b"\x1b[3;4R", true, now);
+        assert_eq!(queries.take_unanswered(), []);
     }
 }

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::progress::{Ending, Run};
+use super::progress::{Run, RunEnding};
 use super::readiness::{Ready, WaitReason};
 use crate::protocol::{Offset, RunId, STATUS_FAILURE};
 use crate::server::output::AskedQuery;
 use crate::server::session::core::event::Now;
-use crate::server::session::core::input::Line;
-use crate::server::session::core::shared::Shared;
+use crate::server::session::core::input::CommandLineState;
+use crate::server::session::core::io::SessionIo;
 use crate::server::session::run::{
-    Dialect, FirstLine, Found, Loader, Markers, NO_LOADER, Report, Row, Script, refusal,
+    Dialect, FirstLine, Found, Loader, LoaderReport, Markers, NO_LOADER, Row, Script, refusal,
 };
 use crate::server::transport::Machine;
 use crate::term::CTRL_C;
@@ -45,7 +45,7 @@ pub struct KnownShell {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Step {
+enum ExchangeStep {
     /// Only the first line has been typed.
     Offered,
     Sent,
@@ -54,10 +54,10 @@ enum Step {
 
 /// What the next server needs to go on with a turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SavedTurn {
+pub struct SavedExchange {
     run: RunId,
     markers: Markers,
-    step: Step,
+    step: ExchangeStep,
     /// The marker that ends this step comes after here.
     from: Offset,
     /// The run was interrupted while its script was on the way.
@@ -70,8 +70,8 @@ pub struct SavedTurn {
 }
 
 /// The exchange that is under way.
-pub struct Turn {
-    pub saved: SavedTurn,
+pub struct Exchange {
+    pub saved: SavedExchange,
     pub caption: Arc<str>,
     /// The row at which the first line was typed, and what erases that line again.
     prompt: Row,
@@ -98,18 +98,18 @@ pub struct Turn {
     pub is_tidying: bool,
 }
 
-impl Turn {
+impl Exchange {
     pub fn begin(
         run: &mut Run,
         ready: Ready,
         known: &mut KnownShell,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         now: Instant,
     ) -> Option<Self> {
-        let (script, from) = (run.script()?, shared.output.end());
+        let (script, from) = (run.script()?, io.output.end());
         let markers = script.markers.clone();
-        let (step, owes_interrupt, exits_at, sent_to) = (Step::Offered, false, None, 0);
-        let saved = SavedTurn {
+        let (step, owes_interrupt, exits_at, sent_to) = (ExchangeStep::Offered, false, None, 0);
+        let saved = SavedExchange {
             run: run.id().clone(),
             markers,
             step,
@@ -118,10 +118,10 @@ impl Turn {
             exits_at,
             sent_to,
         };
-        let mut turn = Self::new(saved, shared, now);
-        turn.prompt = Row::at(from, &shared.output).unwrap_or_default();
+        let mut turn = Self::new(saved, io, now);
+        turn.prompt = Row::at(from, &io.output).unwrap_or_default();
         if let Ready::Seen(machine) = ready {
-            let is_new = shared.typing.line == Line::New;
+            let is_new = io.typing.line == CommandLineState::New;
             turn.machine = machine.map(|expected| {
                 known.machine.unwrap_or(if is_new { Machine::default() } else { expected })
             });
@@ -131,11 +131,11 @@ impl Turn {
         // machine, where it saves only a few milliseconds, it is done only if nobody would see that.
         let is_worth_it = |dialect: &Dialect| {
             known.is_in_box
-                || !(shared.has_clients || matches!(dialect, Dialect::Dash | Dialect::Posix))
+                || !(io.has_clients || matches!(dialect, Dialect::Dash | Dialect::Posix))
         };
         let dialect = known.dialect.filter(|it| ready == Ready::AsLeft && is_worth_it(it));
         known.dialect = None;
-        let (is_pasted, size) = (shared.output.modes().brackets_pastes(), shared.output.size());
+        let (is_pasted, size) = (io.output.modes().brackets_pastes(), io.output.size());
         let load = |line: &FirstLine, dialect| {
             Loader::new(script, dialect, &line.eraser(&turn.prompt, size), None)
         };
@@ -152,15 +152,15 @@ impl Turn {
             (line, loader)
         });
         turn.eraser = line.eraser(&turn.prompt, size);
-        shared.typing.begin_run(&shared.output);
-        shared.input.type_in(line.keys().as_bytes());
+        io.typing.begin_run(&io.output);
+        io.input.type_in(line.keys().as_bytes());
         if let Some(loader) = loader {
-            turn.send(&loader, &run.take_script()?, shared);
+            turn.send(&loader, &run.take_script()?, io);
         }
         Some(turn)
     }
 
-    fn new(saved: SavedTurn, shared: &Shared, now: Instant) -> Self {
+    fn new(saved: SavedExchange, io: &SessionIo, now: Instant) -> Self {
         Self {
             searched_to: saved.from,
             saved,
@@ -168,7 +168,7 @@ impl Turn {
             prompt: Row::default(),
             eraser: String::new(),
             machine: None,
-            progress: (now, shared.input.start()),
+            progress: (now, io.input.start()),
             is_large: true,
             is_late: false,
             is_given_up: false,
@@ -183,25 +183,25 @@ impl Turn {
     /// After a restart or a crash. `may_lack_input` if the last server died as it wrote to the shell. A run
     /// whose script cannot have reached the shell loses its turn, and its caller asks again.
     pub fn resume(
-        mut saved: SavedTurn,
+        mut saved: SavedExchange,
         may_lack_input: bool,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         now: Instant,
     ) -> Option<Self> {
-        if saved.step == Step::Sent && may_lack_input && shared.input.start() < saved.sent_to {
-            shared.input.discard();
-            shared.type_in(&[CTRL_C]);
+        if saved.step == ExchangeStep::Sent && may_lack_input && io.input.start() < saved.sent_to {
+            io.input.discard();
+            io.type_in(&[CTRL_C]);
             return None;
         }
-        if saved.step == Step::Offered {
+        if saved.step == ExchangeStep::Offered {
             saved.run.0.clear();
         }
-        Some(Self::new(saved, shared, now))
+        Some(Self::new(saved, io, now))
     }
 
-    fn send(&mut self, loader: &[u8], script: &Script, shared: &mut Shared) {
-        shared.input.type_in(loader);
-        (self.saved.step, self.saved.sent_to) = (Step::Sent, shared.input.end());
+    fn send(&mut self, loader: &[u8], script: &Script, io: &mut SessionIo) {
+        io.input.type_in(loader);
+        (self.saved.step, self.saved.sent_to) = (ExchangeStep::Sent, io.input.end());
         (self.caption, self.is_large) =
             (script.caption.as_str().into(), loader.len() as u64 > LARGE_LOADER);
     }
@@ -216,26 +216,26 @@ impl Turn {
     }
 
     /// The same, once the session has ended.
-    pub fn last_output_end(&self, shared: &Shared) -> Offset {
-        self.saved.exits_at.unwrap_or(shared.output.end())
+    pub fn last_output_end(&self, io: &SessionIo) -> Offset {
+        self.saved.exits_at.unwrap_or(io.output.end())
     }
 
     pub fn has_sent_script(&self) -> bool {
-        self.saved.step != Step::Offered
+        self.saved.step != ExchangeStep::Offered
     }
 
     /// True while `/bin/sh` may be about to take whatever is typed.
     pub fn is_talking(&self) -> bool {
-        self.saved.step != Step::Running && !self.is_given_up
+        self.saved.step != ExchangeStep::Running && !self.is_given_up
     }
 
     /// True while nobody else may type.
     pub fn reserves_input(&self) -> bool {
-        self.is_talking() && !(self.is_late && self.saved.step == Step::Offered)
+        self.is_talking() && !(self.is_late && self.saved.step == ExchangeStep::Offered)
     }
 
     pub fn wait_reason(&self) -> WaitReason {
-        if self.is_late && self.saved.step == Step::Offered {
+        if self.is_late && self.saved.step == ExchangeStep::Offered {
             WaitReason::NoAnswer
         } else {
             WaitReason::Moment
@@ -243,10 +243,10 @@ impl Turn {
     }
 
     /// Before the command has begun, a key would only break the exchange.
-    pub fn interrupt(&mut self, key: u8, shared: &mut Shared) {
+    pub fn interrupt(&mut self, key: u8, io: &mut SessionIo) {
         self.is_interrupted = true;
         match self.saved.step {
-            Step::Running => shared.input.type_in(&[key]),
+            ExchangeStep::Running => io.input.type_in(&[key]),
             _ => self.saved.owes_interrupt = true,
         }
     }
@@ -257,33 +257,32 @@ impl Turn {
         self.queries.extend(queries);
     }
 
-    pub fn note_answer(&mut self, answer: &str, run: &mut Run, shared: &Shared) {
-        let at = shared.output.end();
+    pub fn note_answer(&mut self, answer: &str, run: &mut Run, io: &SessionIo) {
+        let at = io.output.end();
         self.last_answer = Some((at, run.saved.additions.add_echo_of(at, answer)));
     }
 
     /// `quiet_since` is when anything was last printed or typed, if that is known.
-    pub fn deadline(&self, shared: &Shared, quiet_since: Option<Instant>) -> Option<Instant> {
+    pub fn deadline(&self, io: &SessionIo, quiet_since: Option<Instant>) -> Option<Instant> {
         let for_query = (!self.queries.is_empty() || self.is_tidying).then_some(WAITS_AFTER);
-        let after_quiet = for_query.or(self.prompt_check_after(shared));
+        let after_quiet = for_query.or(self.prompt_check_after(io));
         let for_quiet = quiet_since.zip(after_quiet).map(|(since, after)| since + after);
-        self.answer_deadline(shared).into_iter().chain(for_quiet).min()
+        self.answer_deadline(io).into_iter().chain(for_quiet).min()
     }
 
-    fn answer_deadline(&self, shared: &Shared) -> Option<Instant> {
+    fn answer_deadline(&self, io: &SessionIo) -> Option<Instant> {
         let within = match self.saved.step {
-            Step::Offered if !self.is_late => HELLO_USUALLY_WITHIN,
-            _ if shared.link.is_some() => SLOW_ANSWER_WITHIN,
-            Step::Sent if self.is_large => SLOW_ANSWER_WITHIN,
+            ExchangeStep::Offered if !self.is_late => HELLO_USUALLY_WITHIN,
+            _ if io.link.is_some() => SLOW_ANSWER_WITHIN,
+            ExchangeStep::Sent if self.is_large => SLOW_ANSWER_WITHIN,
             _ => ANSWER_WITHIN,
         };
-        (self.is_talking() && WaitReason::of_link(shared).is_none())
-            .then(|| self.progress.0 + within)
+        (self.is_talking() && WaitReason::of_link(io).is_none()).then(|| self.progress.0 + within)
     }
 
-    fn prompt_check_after(&self, shared: &Shared) -> Option<Duration> {
+    fn prompt_check_after(&self, io: &SessionIo) -> Option<Duration> {
         let is_due =
-            self.saved.step == Step::Running && self.no_prompt_at != Some(shared.output.end());
+            self.saved.step == ExchangeStep::Running && self.no_prompt_at != Some(io.output.end());
         is_due.then_some(if self.is_interrupted { PROMPT_AFTER_INTERRUPT } else { PROMPT_AFTER })
     }
 
@@ -294,17 +293,17 @@ impl Turn {
         mut run: Option<&mut Run>,
         known: &mut KnownShell,
         quiet: Duration,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         now: Now,
     ) -> bool {
         loop {
             let markers = &self.saved.markers;
             let marker = match self.saved.step {
-                Step::Offered => markers.hello(),
-                Step::Sent => markers.begin(),
-                Step::Running => markers.end(),
+                ExchangeStep::Offered => markers.hello(),
+                ExchangeStep::Sent => markers.begin(),
+                ExchangeStep::Running => markers.end(),
             };
-            let (start, end, report) = match marker.find_after(self.searched_to, &shared.output) {
+            let (start, end, report) = match marker.find_after(self.searched_to, &io.output) {
                 Found::Whole { start, end, report } => (start, end, report),
                 Found::NotBefore(offset) => {
                     self.searched_to = offset;
@@ -316,62 +315,66 @@ impl Turn {
             self.queries.retain(|asked| asked.end > end);
             let run = run.as_deref_mut();
             let goes_on = match self.saved.step {
-                Step::Offered => self.hear_hello(&report, run, shared),
-                Step::Sent => self.hear_begin(&report, run, known, shared, now),
-                Step::Running => self.hear_end(start, &report, run, shared, now),
+                ExchangeStep::Offered => self.receive_hello(&report, run, io),
+                ExchangeStep::Sent => self.receive_begin(&report, run, known, io, now),
+                ExchangeStep::Running => self.receive_end(start, &report, run, io, now),
             };
             if !goes_on {
-                shared.work.answer(std::mem::take(&mut self.queries));
+                io.jobs.answer(std::mem::take(&mut self.queries));
                 return false;
             }
         }
         if self.is_tidying {
             // bash's line editor is left broken by a Ctrl-C that comes while it reads a sequence.
             let is_due = quiet >= WAITS_AFTER || now.instant - self.progress.0 >= PROMPT_AFTER;
-            if is_due && shared.typing.line == Line::AfterRun {
-                shared.type_in(&[CTRL_C]);
+            if is_due && io.typing.line == CommandLineState::AfterRun {
+                io.type_in(&[CTRL_C]);
             }
-            shared.work.answer(std::mem::take(&mut self.queries));
+            io.jobs.answer(std::mem::take(&mut self.queries));
             return !is_due;
         }
-        self.answer_if_awaited(run.as_deref(), quiet, shared);
-        self.check_progress(run.as_deref_mut(), shared, now.instant);
-        if self.prompt_check_after(shared).is_none_or(|after| quiet < after)
-            || !self.shows_prompt(shared)
-        {
+        self.answer_if_awaited(run.as_deref(), quiet, io);
+        self.check_progress(run.as_deref_mut(), io, now.instant);
+        if self.prompt_check_after(io).is_none_or(|after| quiet < after) || !self.shows_prompt(io) {
             return true;
         }
         let why = "a shell's prompt came before the command's end; if the command starts a shell, type it with `boxterm send`";
-        let ending = if self.is_interrupted { Ending::Interrupted } else { Ending::Failed(why) };
+        let ending =
+            if self.is_interrupted { RunEnding::Interrupted } else { RunEnding::Failed(why) };
         run.into_iter().for_each(|run| run.end(ending, self.output_end(), now));
-        shared.typing.lose_track(&shared.output);
+        io.typing.lose_track(&io.output);
         false
     }
 
-    fn hear_hello(&mut self, report: &Report, run: Option<&mut Run>, shared: &mut Shared) -> bool {
-        if shared.typing.line != Line::ByRun {
+    fn receive_hello(
+        &mut self,
+        report: &LoaderReport,
+        run: Option<&mut Run>,
+        io: &mut SessionIo,
+    ) -> bool {
+        if io.typing.line != CommandLineState::ByRun {
             run.into_iter().for_each(|run| {
                 run.fail("someone typed before the shell had the command, which was not run")
             });
             return false;
         }
         let Some(script) = run.and_then(Run::take_script) else {
-            shared.input.type_in(NO_LOADER);
+            io.input.type_in(NO_LOADER);
             return false;
         };
         let loader =
             Loader::new(&script, Dialect::from_hello(&report.word), &self.eraser, self.machine);
         // Ctrl-U drops any late answer of the terminal's.
-        self.send(&[b"\x15", &loader.0[..]].concat(), &script, shared);
+        self.send(&[b"\x15", &loader.0[..]].concat(), &script, io);
         true
     }
 
-    fn hear_begin(
+    fn receive_begin(
         &mut self,
-        report: &Report,
+        report: &LoaderReport,
         run: Option<&mut Run>,
         known: &mut KnownShell,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         now: Now,
     ) -> bool {
         if let Some(why) = refusal(&report.word) {
@@ -385,26 +388,26 @@ impl Turn {
                 known.machine.get_or_insert(Machine { tildes, started, is_ssh: false });
             }
         }
-        self.saved.step = Step::Running;
+        self.saved.step = ExchangeStep::Running;
         if let Some(run) = run {
-            run.begin(self.saved.from, shared, now);
+            run.begin(self.saved.from, io, now);
             run.saved
                 .additions
                 .set_adds_returns(self.saved.from, report.adds_returns != Some(false));
         }
         if self.saved.owes_interrupt {
-            self.interrupt(CTRL_C, shared);
+            self.interrupt(CTRL_C, io);
         }
         true
     }
 
     /// The marker begins at `start`. Only one with a status is the last.
-    fn hear_end(
+    fn receive_end(
         &mut self,
         start: Offset,
-        report: &Report,
+        report: &LoaderReport,
         run: Option<&mut Run>,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         now: Now,
     ) -> bool {
         let end = self.saved.from;
@@ -413,7 +416,7 @@ impl Turn {
             (MODES_WORD, Some(Run { saved, .. })) => {
                 saved
                     .additions
-                    .add(start, String::from_utf8_lossy(&shared.output.bytes(start..end)).into());
+                    .add(start, String::from_utf8_lossy(&io.output.bytes(start..end)).into());
                 saved.additions.set_adds_returns(end, report.adds_returns != Some(false));
             }
             (MODES_WORD, None) => {}
@@ -424,22 +427,22 @@ impl Turn {
                         .adds_returns
                         .is_none_or(|adds| adds == run.saved.additions.adds_returns(start));
                     let ending = if is_exact || self.is_interrupted {
-                        Ending::Exited(status)
+                        RunEnding::Exited(status)
                     } else {
-                        Ending::Inexact(status)
+                        RunEnding::Inexact(status)
                     };
                     run.end(ending, self.saved.exits_at.unwrap_or(start), now);
                 }
-                shared.typing.end_run(end);
-                self.is_tidying = self.has_unread_answer(shared);
+                io.typing.end_run(end);
+                self.is_tidying = self.has_unread_answer(io);
                 return self.is_tidying;
             }
         }
         true
     }
 
-    fn answer_if_awaited(&mut self, run: Option<&Run>, quiet: Duration, shared: &mut Shared) {
-        let is_last = |asked: &AskedQuery| shared.output.end() - asked.end <= MAX_AFTER_QUERY;
+    fn answer_if_awaited(&mut self, run: Option<&Run>, quiet: Duration, io: &mut SessionIo) {
+        let is_last = |asked: &AskedQuery| io.output.end() - asked.end <= MAX_AFTER_QUERY;
         if !self.queries.last().is_some_and(is_last)
             || run.is_some_and(|run| run.saved.additions.is_full())
         {
@@ -447,44 +450,44 @@ impl Turn {
         }
         self.queries.drain(..self.queries.len().saturating_sub(MAX_QUERIES));
         if quiet >= WAITS_AFTER {
-            shared.work.answer(std::mem::take(&mut self.queries));
+            io.jobs.answer(std::mem::take(&mut self.queries));
         }
     }
 
     /// An answer that was echoed was not waited for.
-    fn has_unread_answer(&self, shared: &Shared) -> bool {
+    fn has_unread_answer(&self, io: &SessionIo) -> bool {
         self.last_answer.as_ref().is_some_and(|(at, echo)| {
-            let end = shared.output.end().min(*at + echo.len() as u64);
-            *at < shared.output.start() || shared.output.bytes(*at..end) == echo.as_bytes()
+            let end = io.output.end().min(*at + echo.len() as u64);
+            *at < io.output.start() || io.output.bytes(*at..end) == echo.as_bytes()
         })
     }
 
-    fn shows_prompt(&mut self, shared: &Shared) -> bool {
-        let (output, modes) = (&shared.output, shared.output.modes());
+    fn shows_prompt(&mut self, io: &SessionIo) -> bool {
+        let (output, modes) = (&io.output, io.output.modes());
         self.no_prompt_at = Some(output.end());
         let is_editing = modes.brackets_pastes() && modes.shows_cursor();
         let row = Row::at(output.end(), output).filter(|_| modes.alternate.is_none());
         row.is_some_and(|row| row.is_surely_prompt(&self.prompt, is_editing))
     }
 
-    fn check_progress(&mut self, run: Option<&mut Run>, shared: &mut Shared, now: Instant) {
-        if self.progress.1 != shared.input.start() || WaitReason::of_link(shared).is_some() {
-            self.progress = (now, shared.input.start());
+    fn check_progress(&mut self, run: Option<&mut Run>, io: &mut SessionIo, now: Instant) {
+        if self.progress.1 != io.input.start() || WaitReason::of_link(io).is_some() {
+            self.progress = (now, io.input.start());
         }
-        if self.answer_deadline(shared).is_none_or(|at| now < at) {
+        if self.answer_deadline(io).is_none_or(|at| now < at) {
             return;
         }
         let why = match self.saved.step {
-            Step::Offered if !std::mem::replace(&mut self.is_late, true) => {
-                return self.check_progress(run, shared, now);
+            ExchangeStep::Offered if !std::mem::replace(&mut self.is_late, true) => {
+                return self.check_progress(run, io, now);
             }
-            Step::Offered => {
+            ExchangeStep::Offered => {
                 "no shell answered, so the command was not run; it takes bash, zsh, fish, dash or ash at its prompt"
             }
             _ => {
                 // `/bin/sh` may be waiting for an end that was lost.
-                shared.input.discard();
-                shared.type_in(&[CTRL_C]);
+                io.input.discard();
+                io.type_in(&[CTRL_C]);
                 "the shell was given the command and did not begin it, so it was interrupted"
             }
         };

@@ -9,16 +9,16 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use exchange::{KnownShell, SavedTurn, Turn};
-use progress::{CallerState, Ending, Run, SavedRun};
+use exchange::{Exchange, KnownShell, SavedExchange};
+use progress::{CallerState, Run, RunEnding, SavedRun};
 use readiness::{Readiness, Ready, WaitReason};
 
 use super::event::{Now, RequestId};
-use super::life::Stage;
-use super::shared::Shared;
+use super::io::SessionIo;
+use super::lifecycle::Stage;
 use crate::protocol::{ApiError, Close, ErrorCode, Offset, RunId};
 use crate::server::output::AskedQuery;
-use crate::server::session::request::{Response, RunRequest, Steering, Told};
+use crate::server::session::request::{CallerPosition, Response, RunControl, RunRequest};
 use crate::server::transport::Foreground;
 use crate::term::CTRL_C;
 
@@ -29,7 +29,7 @@ const MAX_UNATTENDED: usize = 64;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SavedRuns {
     runs: Vec<SavedRun>,
-    turn: Option<SavedTurn>,
+    turn: Option<SavedExchange>,
     #[serde(default)]
     shell: KnownShell,
 }
@@ -37,12 +37,12 @@ pub struct SavedRuns {
 /// All of a session's runs.
 pub struct Runs {
     all: Vec<Run>,
-    turn: Option<Box<Turn>>,
+    turn: Option<Box<Exchange>>,
     shell: KnownShell,
     /// Only while a run is next.
     readiness: Option<Box<Readiness>>,
     /// Requests for the next message of a run.
-    readers: Vec<(RequestId, RunId, Told)>,
+    readers: Vec<(RequestId, RunId, CallerPosition)>,
     /// How much had been printed and typed when that last changed, or when the shell was last held up.
     traffic: ((Offset, u64), Instant),
     /// Nothing that the shell prints can reach us for now, so its silence means nothing.
@@ -51,18 +51,18 @@ pub struct Runs {
 
 impl Runs {
     /// `may_lack_input` if the last server died as it wrote to the shell.
-    pub fn new(saved: SavedRuns, may_lack_input: bool, shared: &mut Shared, now: Instant) -> Self {
+    pub fn new(saved: SavedRuns, may_lack_input: bool, io: &mut SessionIo, now: Instant) -> Self {
         Self {
             all: saved.runs.into_iter().map(|run| Run::resume(run, now)).collect(),
             turn: saved
                 .turn
-                .and_then(|turn| Turn::resume(turn, may_lack_input, shared, now))
+                .and_then(|turn| Exchange::resume(turn, may_lack_input, io, now))
                 .map(Box::new),
             shell: saved.shell,
             is_held_up: false,
             readiness: None,
             readers: Vec::new(),
-            traffic: (shared.traffic(), now),
+            traffic: (io.traffic(), now),
         }
     }
 
@@ -84,7 +84,7 @@ impl Runs {
 
     /// The script that the shell is running, as it is shown.
     pub fn under_way(&self) -> Option<Arc<str>> {
-        let is_running = |turn: &&Turn| {
+        let is_running = |turn: &&Exchange| {
             turn.has_sent_script()
                 && self.all.iter().any(|run| run.id() == turn.run() && !run.has_ended())
         };
@@ -95,7 +95,7 @@ impl Runs {
         self.all.iter().any(|run| run.id() == id)
     }
 
-    fn turn_of(&self, id: &RunId) -> Option<&Turn> {
+    fn turn_of(&self, id: &RunId) -> Option<&Exchange> {
         self.turn.as_deref().filter(|turn| turn.run() == id)
     }
 
@@ -104,7 +104,7 @@ impl Runs {
         &mut self,
         caller: RequestId,
         request: RunRequest,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         now: Now,
     ) -> Result<(), ApiError> {
         let RunRequest { id, script, timeout, acks } = request;
@@ -115,7 +115,7 @@ impl Runs {
         if let CallerState::Present(last) =
             std::mem::replace(&mut run.caller, CallerState::Present(caller))
         {
-            shared.effects.reply(
+            io.effects.reply(
                 last,
                 Err(ErrorCode::Replaced.because("this run's caller has connected again")),
             );
@@ -123,32 +123,32 @@ impl Runs {
         Ok(())
     }
 
-    pub fn read(&mut self, reader: RequestId, id: RunId, told: Told) {
+    pub fn read(&mut self, reader: RequestId, id: RunId, told: CallerPosition) {
         self.readers.push((reader, id, told));
     }
 
     pub fn steer(
         &mut self,
         id: &RunId,
-        steering: Steering,
-        shared: &mut Shared,
+        control: RunControl,
+        io: &mut SessionIo,
         now: Now,
     ) -> Result<(), ApiError> {
         let run = find(&mut self.all, id)?;
         let turn = self.turn.as_mut().filter(|turn| turn.run() == id && turn.has_sent_script());
-        match (steering, turn) {
-            (Steering::Ack(offset), _) => run.ack(offset.min(shared.output.end())),
-            (Steering::Interrupt, _) if run.has_ended() => {}
-            (Steering::Interrupt, None) => run.end(Ending::InterruptedEarly, Offset(0), now),
-            (Steering::Interrupt, Some(turn)) => {
-                run.note_interrupt(shared);
-                turn.interrupt(CTRL_C, shared);
+        match (control, turn) {
+            (RunControl::Ack(offset), _) => run.ack(offset.min(io.output.end())),
+            (RunControl::Interrupt, _) if run.has_ended() => {}
+            (RunControl::Interrupt, None) => run.end(RunEnding::InterruptedEarly, Offset(0), now),
+            (RunControl::Interrupt, Some(turn)) => {
+                run.note_interrupt(io);
+                turn.interrupt(CTRL_C, io);
             }
-            (Steering::Leave, _) => {
+            (RunControl::Leave, _) => {
                 if let CallerState::Present(caller) =
                     std::mem::replace(&mut run.caller, CallerState::Gone)
                 {
-                    shared.effects.reply(caller, Err(unknown(id)));
+                    io.effects.reply(caller, Err(unknown(id)));
                 }
             }
         }
@@ -162,13 +162,13 @@ impl Runs {
         abandoned.for_each(|run| run.lose_caller(now));
     }
 
-    pub fn refuse_all(&mut self, error: &ApiError, shared: &mut Shared, now: Instant) {
+    pub fn refuse_all(&mut self, error: &ApiError, io: &mut SessionIo, now: Instant) {
         let callers = self.all.iter().filter_map(|run| {
             if let CallerState::Present(id) = run.caller { Some(id) } else { None }
         });
         for id in Vec::from_iter(callers.chain(self.readers.iter().map(|(reader, ..)| *reader))) {
             self.forget(id, now);
-            shared.effects.reply(id, Err(error.clone()));
+            io.effects.reply(id, Err(error.clone()));
         }
     }
 
@@ -194,78 +194,78 @@ impl Runs {
     }
 
     /// The server is about to type this in answer to a query.
-    pub fn note_answer(&mut self, answer: &str, shared: &Shared) {
+    pub fn note_answer(&mut self, answer: &str, io: &SessionIo) {
         if let Some(turn) = self.turn.as_mut().filter(|_| !answer.is_empty())
             && let Ok(run) = find(&mut self.all, turn.run())
         {
-            turn.note_answer(answer, run, shared);
+            turn.note_answer(answer, run, io);
         }
     }
 
     /// How much more output the callers let the shell print for now.
-    pub fn output_room(&self, shared: &Shared) -> usize {
-        let needed = self.all.iter().filter_map(|run| run.needs_from(shared));
-        needed.min().map_or(usize::MAX, |offset| shared.output.room_keeping(offset))
+    pub fn output_room(&self, io: &SessionIo) -> usize {
+        let needed = self.all.iter().filter_map(|run| run.needs_from(io));
+        needed.min().map_or(usize::MAX, |offset| io.output.room_keeping(offset))
     }
 
     /// `may_type` is false while a reply to a query would get in a new run's way, or the server is leaving.
-    /// `is_heard` is false while the shell is not being read, or its link is down.
+    /// `is_being_read` is false while the shell is not being read, or its link is down.
     pub fn update(
         &mut self,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         stage: &Stage,
         may_type: bool,
-        is_heard: bool,
+        is_being_read: bool,
         now: Now,
     ) {
-        if std::mem::replace(&mut self.is_held_up, !is_heard)
-            || !is_heard
-            || self.traffic.0 != shared.traffic()
+        if std::mem::replace(&mut self.is_held_up, !is_being_read)
+            || !is_being_read
+            || self.traffic.0 != io.traffic()
         {
-            self.traffic = (shared.traffic(), now.instant);
+            self.traffic = (io.traffic(), now.instant);
         }
         if self.all.is_empty() && self.turn.is_none() && self.readers.is_empty() {
             return;
         }
-        self.follow_turn(shared, now);
-        self.follow_time(shared, now);
+        self.follow_turn(io, now);
+        self.follow_time(io, now);
         self.drop_unneeded();
         // Again, since its run may have gone.
-        self.follow_turn(shared, now);
+        self.follow_turn(io, now);
         match stage {
-            Stage::Ended(close) => self.end_all(close, shared, now),
-            _ => self.offer_turn(shared, stage, may_type, now),
+            Stage::Ended(close) => self.end_all(close, io, now),
+            _ => self.offer_turn(io, stage, may_type, now),
         }
         let is_reserved = self.turn.as_ref().is_some_and(|turn| turn.reserves_input());
         // Whoever must log in again has to be heard.
-        shared.input.is_reserved = is_reserved && WaitReason::of_link(shared).is_none();
-        self.answer_readers(shared);
+        io.input.is_reserved = is_reserved && WaitReason::of_link(io).is_none();
+        self.answer_readers(io);
     }
 
-    pub fn deadline(&self, shared: &Shared, now: Now) -> Option<Instant> {
+    pub fn deadline(&self, io: &SessionIo, now: Now) -> Option<Instant> {
         let turn = self
             .turn
             .as_ref()
-            .and_then(|turn| turn.deadline(shared, (!self.is_held_up).then_some(self.traffic.1)));
+            .and_then(|turn| turn.deadline(io, (!self.is_held_up).then_some(self.traffic.1)));
         let look = self.readiness.as_ref().and_then(|readiness| readiness.deadline());
         self.all.iter().filter_map(|run| run.deadline(now)).chain(turn).chain(look).min()
     }
 
-    fn follow_turn(&mut self, shared: &mut Shared, now: Now) {
+    fn follow_turn(&mut self, io: &mut SessionIo, now: Now) {
         self.turn.take_if(|turn| {
             let run = find(&mut self.all, turn.run()).ok().filter(|run| !run.has_ended());
-            !turn.update(run, &mut self.shell, now.instant - self.traffic.1, shared, now)
+            !turn.update(run, &mut self.shell, now.instant - self.traffic.1, io, now)
         });
     }
 
-    fn follow_time(&mut self, shared: &mut Shared, now: Now) {
+    fn follow_time(&mut self, io: &mut SessionIo, now: Now) {
         for run in &mut self.all {
             let turn =
                 self.turn.as_mut().filter(|turn| turn.run() == run.id() && turn.has_sent_script());
             let end = turn.as_ref().map_or(Offset(0), |turn| turn.output_end());
-            if let (Some(key), Some(turn)) = (run.update(turn.is_some(), end, shared, now), turn) {
-                run.note_interrupt(shared);
-                turn.interrupt(key, shared);
+            if let (Some(key), Some(turn)) = (run.update(turn.is_some(), end, io, now), turn) {
+                run.note_interrupt(io);
+                turn.interrupt(key, io);
             }
         }
     }
@@ -283,22 +283,22 @@ impl Runs {
         });
     }
 
-    fn end_all(&mut self, close: &Close, shared: &Shared, now: Now) {
-        let end = self.turn.as_ref().map_or(Offset(0), |turn| turn.last_output_end(shared));
+    fn end_all(&mut self, close: &Close, io: &SessionIo, now: Now) {
+        let end = self.turn.as_ref().map_or(Offset(0), |turn| turn.last_output_end(io));
         let unended = self.all.iter_mut().filter(|run| !run.has_ended());
-        unended.for_each(|run| run.end(Ending::SessionEnded(close), end, now));
+        unended.for_each(|run| run.end(RunEnding::SessionEnded(close), end, now));
         (self.turn, self.readiness) = (None, None);
     }
 
-    fn offer_turn(&mut self, shared: &mut Shared, stage: &Stage, may_type: bool, now: Now) {
+    fn offer_turn(&mut self, io: &mut SessionIo, stage: &Stage, may_type: bool, now: Now) {
         let current = self.turn.as_ref().map(|turn| turn.run().clone());
         let is_current = |run: &Run| Some(run.id()) == current.as_ref();
         // A command that nobody follows may never print its end, so then the prompt decides.
         let is_taken = self.turn.as_ref().is_some_and(|turn| turn.is_talking() || turn.is_tidying)
             || self.all.iter().any(|run| is_current(run) && !run.has_ended() && run.is_attended());
         let outside = match stage {
-            Stage::Running if shared.is_connecting => Some(WaitReason::Login),
-            Stage::Running => WaitReason::of_link(shared),
+            Stage::Running if io.is_connecting => Some(WaitReason::Login),
+            Stage::Running => WaitReason::of_link(io),
             _ => Some(WaitReason::Moment),
         };
         let next = self.all.iter().position(|run| run.is_waiting() && !is_current(run));
@@ -315,9 +315,9 @@ impl Runs {
             return self.readiness = None;
         };
         let readiness = self.readiness.get_or_insert_with(|| Readiness::new(now.instant).into());
-        match readiness.check(shared, now.instant - self.traffic.1, now.instant) {
-            Some(Ok(ready)) if may_type && shared.input.queued().is_empty() => {
-                self.give_turn(next, ready, shared, now)
+        match readiness.check(io, now.instant - self.traffic.1, now.instant) {
+            Some(Ok(ready)) if may_type && io.input.queued().is_empty() => {
+                self.give_turn(next, ready, io, now)
             }
             Some(Err(wait_reason @ WaitReason::OtherPrompt(_))) => self.all[next]
                 .fail(&format!("the command was not run: {}", wait_reason.describe().1)),
@@ -326,28 +326,28 @@ impl Runs {
         }
     }
 
-    fn give_turn(&mut self, next: usize, ready: Ready, shared: &mut Shared, now: Now) {
+    fn give_turn(&mut self, next: usize, ready: Ready, io: &mut SessionIo, now: Now) {
         if let Some(last) = self.turn.take()
             && let Some(run) = find(&mut self.all, last.run()).ok().filter(|run| !run.has_ended())
         {
             run.end(
-                Ending::Failed("the shell came back to a prompt without ending the command"),
+                RunEnding::Failed("the shell came back to a prompt without ending the command"),
                 last.output_end(),
                 now,
             );
         }
         let run = &mut self.all[next];
         run.wait_reason = WaitReason::Moment;
-        self.turn = Turn::begin(run, ready, &mut self.shell, shared, now.instant).map(Box::new);
+        self.turn = Exchange::begin(run, ready, &mut self.shell, io, now.instant).map(Box::new);
         self.readiness = None;
     }
 
-    fn answer_readers(&mut self, shared: &mut Shared) {
+    fn answer_readers(&mut self, io: &mut SessionIo) {
         let end = self.turn.as_ref().map_or(Offset(0), |turn| turn.output_end());
         self.readers.retain(|(reader, id, told)| {
-            let message = find(&mut self.all, id).map(|run| run.next_message(told, end, shared));
+            let message = find(&mut self.all, id).map(|run| run.next_message(told, end, io));
             let Some(message) = message.transpose() else { return true };
-            shared.effects.reply(*reader, message.map(Response::Ran));
+            io.effects.reply(*reader, message.map(Response::Ran));
             false
         });
     }

@@ -10,9 +10,9 @@ use crate::protocol::{
     STATUS_TIMEOUT,
 };
 use crate::server::session::core::event::{Now, RequestId};
-use crate::server::session::core::shared::Shared;
-use crate::server::session::request::Told;
-use crate::server::session::run::{Additions, Script};
+use crate::server::session::core::io::SessionIo;
+use crate::server::session::request::CallerPosition;
+use crate::server::session::run::{Script, TtyAdditions};
 use crate::term::{CTRL_BACKSLASH, CTRL_C};
 
 /// A shorter wait is not worth a word.
@@ -31,7 +31,7 @@ const STATUS_INTERRUPTED: u8 = 130;
 
 /// Why a run has ended.
 #[derive(Clone, Copy)]
-pub enum Ending<'a> {
+pub enum RunEnding<'a> {
     Exited(u8),
     /// The terminal's line ends were changed somewhere in its output.
     Inexact(u8),
@@ -64,16 +64,16 @@ pub struct SavedRun {
     /// When it times out, or after that when the next of [`STOP_KEYS`] is due.
     until: Option<SystemTime>,
     stops: usize,
-    start: Option<Start>,
+    start: Option<OutputStart>,
     #[serde(flatten)]
-    pub additions: Additions,
+    pub additions: TtyAdditions,
     /// Bytes of its output that the caller will never have.
     lost: u64,
-    end: Option<End>,
+    end: Option<OutputEnd>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Start {
+struct OutputStart {
     offset: Offset,
     at: SystemTime,
     /// What a durable shell's link had skipped before.
@@ -81,7 +81,7 @@ struct Start {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct End {
+struct OutputEnd {
     offset: Offset,
     status: u8,
     duration_ms: u64,
@@ -162,24 +162,24 @@ impl Run {
     }
 
     /// The offset from which the output must be kept for its caller.
-    pub fn needs_from(&self, shared: &Shared) -> Option<Offset> {
-        let from = self.saved.start?.offset.max(self.received).max(shared.output.start());
+    pub fn needs_from(&self, io: &SessionIo) -> Option<Offset> {
+        let from = self.saved.start?.offset.max(self.received).max(io.output.start());
         let has_all = self.saved.end.as_ref().is_some_and(|end| from >= end.offset);
         let may_read = self.saved.acks || matches!(self.caller, CallerState::Present(_));
         (self.is_attended() && may_read && !has_all).then_some(from)
     }
 
-    pub fn begin(&mut self, offset: Offset, shared: &Shared, now: Now) {
-        self.saved.start = Some(Start { offset, at: now.wall, skipped: skipped(shared) });
+    pub fn begin(&mut self, offset: Offset, io: &SessionIo, now: Now) {
+        self.saved.start = Some(OutputStart { offset, at: now.wall, skipped: skipped(io) });
     }
 
-    pub fn note_interrupt(&mut self, shared: &Shared) {
-        self.saved.additions.add_interrupt(shared.output.end());
+    pub fn note_interrupt(&mut self, io: &SessionIo) {
+        self.saved.additions.add_interrupt(io.output.end());
     }
 
     /// For one that has not begun.
     pub fn fail(&mut self, why: &str) {
-        let end = End {
+        let end = OutputEnd {
             offset: Offset(0),
             status: STATUS_FAILURE,
             duration_ms: 0,
@@ -190,58 +190,58 @@ impl Run {
     }
 
     /// Its output ends at `offset`.
-    pub fn end(&mut self, ending: Ending<'_>, offset: Offset, now: Now) {
+    pub fn end(&mut self, ending: RunEnding<'_>, offset: Offset, now: Now) {
         let (has_begun, has_timed_out) = (self.saved.start.is_some(), self.saved.stops > 0);
         let (status, message) = match ending {
-            Ending::TimedOut if !has_begun => (
+            RunEnding::TimedOut if !has_begun => (
                 STATUS_TIMEOUT,
                 format!(
                     "timed out before the command could begin: {}",
                     self.wait_reason.describe().1
                 ),
             ),
-            Ending::TimedOut => (
+            RunEnding::TimedOut => (
                 STATUS_TIMEOUT,
                 "timed out, and the command ignores Ctrl-C; it may still be running".into(),
             ),
-            Ending::Exited(_) if has_timed_out => {
+            RunEnding::Exited(_) if has_timed_out => {
                 (STATUS_TIMEOUT, "timed out, so the command was interrupted".into())
             }
-            Ending::Exited(status) => (status, String::new()),
-            Ending::Interrupted => {
-                return self.end(Ending::Exited(STATUS_INTERRUPTED), offset, now);
+            RunEnding::Exited(status) => (status, String::new()),
+            RunEnding::Interrupted => {
+                return self.end(RunEnding::Exited(STATUS_INTERRUPTED), offset, now);
             }
-            Ending::Inexact(status)
+            RunEnding::Inexact(status)
                 if self.saved.start.is_some_and(|start| start.offset == offset) =>
             {
                 (status, String::new())
             }
-            Ending::Inexact(status) => {
+            RunEnding::Inexact(status) => {
                 let why = format!(
                     "a program left the terminal's line ends changed, so those in the output may be wrong; the status was {status}"
                 );
-                return self.end(Ending::Failed(&why), offset, now);
+                return self.end(RunEnding::Failed(&why), offset, now);
             }
-            Ending::InterruptedEarly => {
+            RunEnding::InterruptedEarly => {
                 (STATUS_INTERRUPTED, "interrupted before the command began".into())
             }
-            Ending::SessionEnded(close) if has_begun && close.reason == Reason::Exited => {
+            RunEnding::SessionEnded(close) if has_begun && close.reason == Reason::Exited => {
                 (if has_timed_out { STATUS_TIMEOUT } else { close.status() }, close.message.clone())
             }
-            Ending::SessionEnded(close) => {
+            RunEnding::SessionEnded(close) => {
                 let when =
                     if has_begun { "while the command ran" } else { "before the command began" };
                 let why = format!("the session ended {when} ({}): {}", close.reason, close.message);
-                return self.end(Ending::Failed(&why), offset, now);
+                return self.end(RunEnding::Failed(&why), offset, now);
             }
-            Ending::Failed(why) => (STATUS_FAILURE, why.into()),
+            RunEnding::Failed(why) => (STATUS_FAILURE, why.into()),
         };
         let took = self.saved.start.and_then(|start| now.wall.duration_since(start.at).ok());
-        self.saved.end = Some(End {
+        self.saved.end = Some(OutputEnd {
             offset,
             status,
             duration_ms: took.unwrap_or_default().as_millis() as u64,
-            failed: matches!(ending, Ending::Failed(_)),
+            failed: matches!(ending, RunEnding::Failed(_)),
             message: Some(message).filter(|message| !message.is_empty()),
         });
         (self.script, self.saved.until) = (None, None);
@@ -252,7 +252,7 @@ impl Run {
         &mut self,
         has_script: bool,
         output_end: Offset,
-        shared: &Shared,
+        io: &SessionIo,
         now: Now,
     ) -> Option<u8> {
         self.is_quiet_until.take_if(|at| now.instant >= *at);
@@ -264,15 +264,15 @@ impl Run {
             caller => caller,
         };
         if let (Some(start), None) = (&mut self.saved.start, &self.saved.end) {
-            self.saved.lost += skipped(shared).saturating_sub(start.skipped);
-            start.skipped = start.skipped.max(skipped(shared));
+            self.saved.lost += skipped(io).saturating_sub(start.skipped);
+            start.skipped = start.skipped.max(skipped(io));
         }
         self.saved.until.filter(|&until| now.wall >= until)?;
         let next = STOP_KEYS.get(self.saved.stops).filter(|_| has_script);
         self.saved.stops += 1;
         match next {
             Some(&(_, patience)) => self.saved.until = Some(now.wall + patience),
-            None => self.end(Ending::TimedOut, output_end, now),
+            None => self.end(RunEnding::TimedOut, output_end, now),
         }
         next.map(|&(key, _)| key)
     }
@@ -292,9 +292,9 @@ impl Run {
     /// What follows on `told`, if anything does yet. While it runs, its output ends at `output_end`.
     pub fn next_message(
         &mut self,
-        told: &Told,
+        told: &CallerPosition,
         output_end: Offset,
-        shared: &Shared,
+        io: &SessionIo,
     ) -> Option<RunMessage> {
         let Some(start) = self.saved.start else {
             return self.end_message().or_else(|| self.waiting_message(told));
@@ -304,14 +304,14 @@ impl Run {
         };
         let end = self.saved.end.as_ref().map_or(output_end, |end| end.offset);
         let asked = asked.clamp(start.offset, end.max(start.offset));
-        let from = asked.max(shared.output.start().min(end));
+        let from = asked.max(io.output.start().min(end));
         self.saved.lost += from - asked.max(self.received.min(from));
         if from > asked || !self.saved.acks {
             self.ack(from);
         }
         let to = end.min(from + MAX_FRAME as u64);
         let is_last = self.has_ended() && to == end;
-        match self.saved.additions.remove_from(&shared.output.bytes(from..to), from, is_last) {
+        match self.saved.additions.remove_from(&io.output.bytes(from..to), from, is_last) {
             (_, 0) => self.end_message(),
             (bytes, len) => {
                 Some(RunMessage::Output { data: RunData::new(bytes), offset: from + len as u64 })
@@ -319,7 +319,7 @@ impl Run {
         }
     }
 
-    fn waiting_message(&self, told: &Told) -> Option<RunMessage> {
+    fn waiting_message(&self, told: &CallerPosition) -> Option<RunMessage> {
         let (reason, message) = self.wait_reason.describe();
         let is_news =
             self.wait_reason != WaitReason::Moment && told.reason.as_deref() != Some(reason);
@@ -328,7 +328,7 @@ impl Run {
     }
 
     fn end_message(&self) -> Option<RunMessage> {
-        let End { status, duration_ms, failed, message, .. } = self.saved.end.clone()?;
+        let OutputEnd { status, duration_ms, failed, message, .. } = self.saved.end.clone()?;
         let whole =
             RunEnd { status, timed_out: self.saved.stops > 0, duration_ms, failed, message };
         Some(RunMessage::End(match self.saved.lost {
@@ -343,6 +343,6 @@ impl Run {
     }
 }
 
-fn skipped(shared: &Shared) -> u64 {
-    shared.link.as_ref().map_or(0, |link| link.skipped)
+fn skipped(io: &SessionIo) -> u64 {
+    io.link.as_ref().map_or(0, |link| link.skipped)
 }

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use crate::protocol::{LinkState, Offset, printable};
 use crate::server::session::core::event::Effect;
-use crate::server::session::core::input::{Line, Typing};
-use crate::server::session::core::shared::Shared;
+use crate::server::session::core::input::{CommandLineState, TypedLine};
+use crate::server::session::core::io::SessionIo;
 use crate::server::session::run::{PromptEvidence, Row};
 use crate::server::transport::{Foreground, Machine};
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_EVERY: Duration = Duration::from_millis(50);
 /// Typing ahead of a prompt is safe and only untidy, so one that may be empty is not long waited for.
 const EMPTY_PROMPT_AFTER: Duration = Duration::from_millis(250);
 const PROMPT_WITHIN: Duration = Duration::from_secs(2);
@@ -74,13 +74,13 @@ impl WaitReason {
         }
     }
 
-    pub fn of_link(shared: &Shared) -> Option<Self> {
-        let link = shared.link.as_ref().filter(|link| link.state == LinkState::Down)?;
+    pub fn of_link(io: &SessionIo) -> Option<Self> {
+        let link = io.link.as_ref().filter(|link| link.state == LinkState::Down)?;
         Some(if link.message.is_empty() { Self::Moment } else { Self::Link(link.explain()) })
     }
 }
 
-enum Look {
+enum PromptCheck {
     Due(Instant),
     Asked,
     Answered(Foreground),
@@ -89,64 +89,64 @@ enum Look {
 /// It lasts for as long as one run is next.
 pub struct Readiness {
     since: Instant,
-    look: Look,
+    look: PromptCheck,
     /// How much had been typed when the last look found a prompt.
     found_prompt: Option<u64>,
 }
 
 impl Readiness {
     pub fn new(now: Instant) -> Self {
-        Self { since: now, look: Look::Due(now), found_prompt: None }
+        Self { since: now, look: PromptCheck::Due(now), found_prompt: None }
     }
 
     pub fn note_foreground(&mut self, foreground: Foreground) {
-        if matches!(self.look, Look::Asked) {
-            self.look = Look::Answered(foreground);
+        if matches!(self.look, PromptCheck::Asked) {
+            self.look = PromptCheck::Answered(foreground);
         }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        if let Look::Due(at) = self.look { Some(at) } else { None }
+        if let PromptCheck::Due(at) = self.look { Some(at) } else { None }
     }
 
     /// `None` if there is no news. `quiet` is how long nothing has been typed or printed.
     pub fn check(
         &mut self,
-        shared: &mut Shared,
+        io: &mut SessionIo,
         quiet: Duration,
         now: Instant,
     ) -> Option<Result<Ready, WaitReason>> {
-        let next = Look::Due(now + LOOK_EVERY);
-        if shared.typing.line == Line::AfterRun {
+        let next = PromptCheck::Due(now + POLL_EVERY);
+        if io.typing.line == CommandLineState::AfterRun {
             if self.deadline().is_none_or(|at| now >= at) {
                 self.look = next;
             }
-            return Some(judge_after_run(shared, quiet, now - self.since));
+            return Some(judge_after_run(io, quiet, now - self.since));
         }
         let foreground = match &self.look {
-            Look::Answered(foreground) => foreground.clone(),
-            Look::Due(at) if now >= *at => {
-                self.look = Look::Asked;
-                shared.effects.push(Effect::LookAtForeground);
+            PromptCheck::Answered(foreground) => foreground.clone(),
+            PromptCheck::Due(at) if now >= *at => {
+                self.look = PromptCheck::Asked;
+                io.effects.push(Effect::CheckForeground);
                 return None;
             }
             _ => return None,
         };
         self.look = next;
-        let verdict = judge(&foreground, shared, quiet);
+        let verdict = judge(&foreground, io, quiet);
         // A prompt may show for an instant between two lines that were typed ahead.
-        let typed = Some(shared.input.typed());
+        let typed = Some(io.input.typed());
         let was_found =
             std::mem::replace(&mut self.found_prompt, typed.filter(|_| verdict.is_ok())) == typed;
-        let is_steady = was_found || quiet >= LOOK_EVERY || shared.typing.line == Line::New;
+        let is_steady = was_found || quiet >= POLL_EVERY || io.typing.line == CommandLineState::New;
         let machine =
             if let Foreground::Unseen { machine, .. } = foreground { Some(machine) } else { None };
         Some(verdict.and(is_steady.then_some(Ready::Seen(machine)).ok_or(WaitReason::Moment)))
     }
 }
 
-fn row_now(shared: &Shared) -> Row {
-    Row::at(shared.output.end(), &shared.output).unwrap_or_default()
+fn row_now(io: &SessionIo) -> Row {
+    Row::at(io.output.end(), &io.output).unwrap_or_default()
 }
 
 fn question(row: &Row) -> WaitReason {
@@ -154,18 +154,14 @@ fn question(row: &Row) -> WaitReason {
 }
 
 /// Nobody has typed since the last run ended, so only the shell's own hooks can be running.
-fn judge_after_run(
-    shared: &Shared,
-    quiet: Duration,
-    waited: Duration,
-) -> Result<Ready, WaitReason> {
-    let (row, is_editing) = (row_now(shared), shared.output.modes().brackets_pastes());
-    let has_row = shared.output.end() > shared.typing.at && !row.before_cursor.is_empty();
-    let known = shared.typing.prompt_at.and_then(|at| Row::at(at, &shared.output));
+fn judge_after_run(io: &SessionIo, quiet: Duration, waited: Duration) -> Result<Ready, WaitReason> {
+    let (row, is_editing) = (row_now(io), io.output.modes().brackets_pastes());
+    let has_row = io.output.end() > io.typing.at && !row.before_cursor.is_empty();
+    let known = io.typing.prompt_at.and_then(|at| Row::at(at, &io.output));
     if has_row && row.is_question() && !is_editing && !known.is_some_and(|it| row.looks_like(&it)) {
         Err(question(&row))
-    } else if (has_row && is_editing >= shared.typing.was_editing)
-        || (is_editing && waited >= LOOK_EVERY)
+    } else if (has_row && is_editing >= io.typing.was_editing)
+        || (is_editing && waited >= POLL_EVERY)
     {
         Ok(Ready::AsLeft)
     } else if waited >= PROMPT_WITHIN || quiet >= EMPTY_PROMPT_AFTER {
@@ -176,15 +172,15 @@ fn judge_after_run(
 }
 
 /// Nothing has ever been typed, so the shell is at its first prompt or still reading its start-up files.
-fn judge_new(row: &Row, shared: &Shared, quiet: Duration) -> Result<(), WaitReason> {
-    let is_editing = shared.output.modes().brackets_pastes();
+fn judge_new(row: &Row, io: &SessionIo, quiet: Duration) -> Result<(), WaitReason> {
+    let is_editing = io.output.modes().brackets_pastes();
     let is_ready = match row.before_cursor.is_empty() {
         _ if row.is_question() || (row.may_be_question() && !is_editing) => {
             return Err(question(row));
         }
         false => is_editing || row.ends_like_prompt() || quiet >= PROMPT_WITHIN,
         true if is_editing => quiet >= EMPTY_PROMPT_AFTER,
-        true => shared.output.end() == Offset(0) && quiet >= FIRST_PROMPT_WITHIN,
+        true => io.output.end() == Offset(0) && quiet >= FIRST_PROMPT_WITHIN,
     };
     is_ready.then_some(()).ok_or(if quiet < PROMPT_WITHIN {
         WaitReason::Moment
@@ -193,14 +189,14 @@ fn judge_new(row: &Row, shared: &Shared, quiet: Duration) -> Result<(), WaitReas
     })
 }
 
-fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<(), WaitReason> {
-    let Shared { output, typing, .. } = shared;
+fn judge(foreground: &Foreground, io: &SessionIo, quiet: Duration) -> Result<(), WaitReason> {
+    let SessionIo { output, typing, .. } = io;
     let is_shell_in_front = *foreground == Foreground::Shell;
     // A program that was killed may have left the alternate screen on.
     if output.modes().alternate.is_some() && !is_shell_in_front {
         return Err(WaitReason::FullScreen);
     }
-    let (row, has_settled) = (row_now(shared), quiet >= PROMPT_WITHIN);
+    let (row, has_settled) = (row_now(io), quiet >= PROMPT_WITHIN);
     match foreground {
         Foreground::Program(line)
             if has_settled && (row.ends_like_prompt() || row.is_repl_prompt()) =>
@@ -209,13 +205,13 @@ fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<()
         }
         Foreground::Program(line) => return Err(WaitReason::Job(Some(line.clone()))),
         Foreground::Unseen { began_as_shell: false, .. } => {}
-        _ if typing.line == Line::New => return judge_new(&row, shared, quiet),
+        _ if typing.line == CommandLineState::New => return judge_new(&row, io, quiet),
         _ => {}
     }
     let row_at = |offset: Option<Offset>| Row::at(offset?, output);
     let is_as_begun = row_at(typing.line_at).is_some_and(|begun| row.looks_like(&begun));
-    let has_reacted = has_reacted(shared, quiet);
-    if typing.line == Line::HalfTyped && !(has_reacted && is_as_begun) {
+    let has_reacted = has_reacted(io, quiet);
+    if typing.line == CommandLineState::HalfTyped && !(has_reacted && is_as_begun) {
         return Err(WaitReason::HalfTyped);
     }
     let evidence = PromptEvidence {
@@ -223,7 +219,7 @@ fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<()
         is_editing: output.modes().brackets_pastes() && output.modes().shows_cursor(),
         was_editing: typing.was_editing,
         is_shell_in_front,
-        is_repeated: typing.line == Line::EnteredEmpty && is_as_begun,
+        is_repeated: typing.line == CommandLineState::EnteredEmpty && is_as_begun,
     };
     match has_reacted {
         true if row.is_prompt(&evidence) => Ok(()),
@@ -239,11 +235,11 @@ fn judge(foreground: &Foreground, shared: &Shared, quiet: Duration) -> Result<()
 }
 
 /// False while the screen may still be as it was before the last key.
-fn has_reacted(shared: &Shared, quiet: Duration) -> bool {
-    let (Typing { line, at, awaits_echo, .. }, output) = (shared.typing, &shared.output);
+fn has_reacted(io: &SessionIo, quiet: Duration) -> bool {
+    let (TypedLine { line, at, awaits_echo, .. }, output) = (io.typing, &io.output);
     match output.end() - at {
         0 => !awaits_echo && quiet >= REACTION_WITHIN,
-        _ if line == Line::HalfTyped || quiet >= REACTION_WITHIN => true,
+        _ if line == CommandLineState::HalfTyped || quiet >= REACTION_WITHIN => true,
         len => len > MAX_ECHO || output.bytes(at..output.end()).contains(&b'\n'),
     }
 }

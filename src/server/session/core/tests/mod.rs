@@ -41,7 +41,7 @@ pub struct Socket {
     pub to_server: VecDeque<Frame>,
     pub to_client: VecDeque<Transmit>,
     /// Set once the server has let go of it.
-    pub goodbye: Option<Goodbye>,
+    pub cause: Option<CloseCause>,
     /// A frame has been handed over, and whether the socket has been full since.
     writing: Option<bool>,
 }
@@ -66,7 +66,7 @@ pub struct Shell {
     pub is_opaque: bool,
     pub is_slow_to_answer: bool,
     /// To what the core has asked about that.
-    answers_due: Vec<Event<'static>>,
+    answers_due: Vec<CoreEvent<'static>>,
 }
 
 pub struct Harness {
@@ -119,11 +119,11 @@ impl Harness {
         let mut core = Core::new(
             &info,
             stage,
-            Saved::new(memory.clone(), Output::new(&memory, buffer, SIZE), rule.keep),
+            SavedState::new(memory.clone(), Output::new(&memory, buffer, SIZE), rule.keep),
             &limits,
             now.instant,
         );
-        core.handle(Event::Thaw, now);
+        core.handle(CoreEvent::Thaw, now);
         let (shell, sockets, replies) = Default::default();
         Self {
             core,
@@ -143,7 +143,7 @@ impl Harness {
         }
     }
 
-    pub fn handle(&mut self, event: Event<'_>) {
+    pub fn handle(&mut self, event: CoreEvent<'_>) {
         self.core.handle(event, self.now);
         self.take_effects();
     }
@@ -152,7 +152,7 @@ impl Harness {
         self.ids += 1;
         let id = ClientId(self.ids);
         self.sockets.insert(id, Socket::default());
-        self.handle(Event::Joined(
+        self.handle(CoreEvent::Joined(
             id,
             Join {
                 client_identity: ClientIdentity::new(
@@ -176,7 +176,7 @@ impl Harness {
 
     pub fn ask(&mut self, request: Request) -> RequestId {
         self.ids += 1;
-        self.handle(Event::Asked(RequestId(self.ids), request));
+        self.handle(CoreEvent::Asked(RequestId(self.ids), request));
         RequestId(self.ids)
     }
 
@@ -222,29 +222,29 @@ impl Harness {
         let (TimeLeft { longest, idle }, rule) = (self.core.lasts_until(), self.core.keep_rule());
         let [longest, idle] =
             [longest, idle].map(|at| Some(at?.saturating_duration_since(self.now.instant)));
-        let saved = Saved {
+        let saved = SavedState {
             time_left: TimeLeft { longest, idle },
             expected_back: self.core.expected_back(),
-            ..Saved::recover(memory, self.buffer, rule.keep).unwrap()
+            ..SavedState::recover(memory, self.buffer, rule.keep).unwrap()
         };
         self.job = None;
         self.info.set_keep_rule(rule);
         self.core =
             Core::new(&self.info, self.core.stage().clone(), saved, &self.limits, self.now.instant);
-        self.handle(Event::Thaw);
+        self.handle(CoreEvent::Thaw);
     }
 
     /// The server dies, with all that it has not saved. Its sockets close, and its requests are cut off.
     pub fn crash(&mut self) {
         for socket in self.sockets.values_mut() {
-            socket.goodbye.get_or_insert(Goodbye::Nothing);
+            socket.cause.get_or_insert(CloseCause::Nothing);
         }
         self.hand_over();
     }
 
     pub fn finish_job(&mut self, panics: bool) {
         if let Some(job) = self.job.take() {
-            self.handle(Event::Finished((!panics).then(|| finish(job.run()))));
+            self.handle(CoreEvent::Finished((!panics).then(|| finish(job.run()))));
         }
     }
 
@@ -281,7 +281,7 @@ impl Harness {
     }
 
     fn exchange(&mut self) -> bool {
-        let open = |(id, socket): (&ClientId, &Socket)| socket.goodbye.is_none().then_some(*id);
+        let open = |(id, socket): (&ClientId, &Socket)| socket.cause.is_none().then_some(*id);
         let ids: Vec<ClientId> = self.sockets.iter().filter_map(open).collect();
         let mut is_active = false;
         ids.iter().for_each(|&id| is_active |= self.receive(id));
@@ -297,15 +297,17 @@ impl Harness {
     }
 
     fn receive(&mut self, id: ClientId) -> bool {
-        let hears = self.core.hears(id);
-        let Some(frame) = self.socket(id).to_server.pop_front_if(|_| hears) else { return false };
-        let incoming = match &frame {
-            Frame::Input(bytes) => Incoming::Input(bytes),
-            Frame::Text(text) => Incoming::Text(text),
-            Frame::Pong => Incoming::Heartbeat,
-            Frame::Close => Incoming::Close,
+        let reads_from = self.core.reads_from(id);
+        let Some(frame) = self.socket(id).to_server.pop_front_if(|_| reads_from) else {
+            return false;
         };
-        self.handle(Event::Heard(id, incoming));
+        let incoming = match &frame {
+            Frame::Input(bytes) => ClientFrame::Input(bytes),
+            Frame::Text(text) => ClientFrame::Text(text),
+            Frame::Pong => ClientFrame::Heartbeat,
+            Frame::Close => ClientFrame::Close,
+        };
+        self.handle(CoreEvent::Received(id, incoming));
         true
     }
 
@@ -317,8 +319,8 @@ impl Harness {
                 return false;
             }
             Some(had_blocked) => {
-                had_blocked.then(|| self.handle(Event::Draining(id)));
-                self.handle(Event::Sent(id));
+                had_blocked.then(|| self.handle(CoreEvent::Draining(id)));
+                self.handle(CoreEvent::Sent(id));
             }
             None => {
                 let Some(frame) = self.core.poll_transmit(id, self.now) else { return false };
@@ -333,14 +335,14 @@ impl Harness {
         let input = if self.shell.is_deaf { Vec::new() } else { self.core.input().to_vec() };
         if !input.is_empty() {
             self.shell.received.extend(&input);
-            self.handle(Event::Written(input.len()));
+            self.handle(CoreEvent::Written(input.len()));
         }
         let room = self.core.output_room().min(self.shell.unread.len());
         let output: Vec<u8> = self.shell.unread.drain(..room).collect();
         if !output.is_empty() {
             self.shell.printed.extend(&output);
             self.core.ring_mut().push(&output);
-            self.handle(Event::Printed);
+            self.handle(CoreEvent::Printed);
         }
         let answers = Vec::from_iter(
             self.shell.answers_due.extract_if(.., |_| !self.shell.is_slow_to_answer),
@@ -362,15 +364,15 @@ impl Harness {
                 Effect::Reply(id, result) => {
                     assert!(self.replies.insert(id, result).is_none(), "two replies")
                 }
-                Effect::Disconnect(id, goodbye) => self.socket(id).goodbye = Some(goodbye),
-                Effect::LookAtForeground => {
+                Effect::Disconnect(id, cause) => self.socket(id).cause = Some(cause),
+                Effect::CheckForeground => {
                     let foreground =
                         self.shell.job.clone().map_or(Foreground::Shell, Foreground::Program);
-                    self.shell.answers_due.push(Event::Foreground(foreground));
+                    self.shell.answers_due.push(CoreEvent::Foreground(foreground));
                 }
-                Effect::LookForJob => {
+                Effect::CheckJob => {
                     let is_running = (!self.shell.is_opaque).then_some(self.shell.job.is_some());
-                    self.shell.answers_due.push(Event::Job { is_running })
+                    self.shell.answers_due.push(CoreEvent::Job { is_running })
                 }
                 Effect::OutputExpired => self.has_expired = true,
                 Effect::Answer(text) => self.shell.answers.push(text),

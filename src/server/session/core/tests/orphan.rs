@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Harness, MS, SECOND, request, running};
 use crate::protocol::*;
-use crate::server::session::core::{Event, Stage};
-use crate::server::session::request::{CaptureRequest, Extent, Request};
+use crate::server::session::core::{CoreEvent, Stage};
+use crate::server::session::request::{CaptureExtent, CaptureRequest, Request};
 
 fn kept_while_busy(keep: Duration) -> Harness {
     let mut session = running();
@@ -59,7 +59,7 @@ fn by_default_a_job_is_kept_for_a_day_from_its_last_client_through_a_crash() {
     let mut session = by_default(Some("make"));
     session.advance(20 * HOUR);
     let id = session.attach(request());
-    session.handle(Event::Lost(id));
+    session.handle(CoreEvent::Lost(id));
     session.advance(20 * HOUR);
     session.print("more");
     session.crash();
@@ -130,7 +130,7 @@ fn a_late_answer_that_no_job_runs_does_not_end_a_shell_that_has_been_wanted_sinc
         session.shell.is_slow_to_answer = true;
         session.advance(60 * SECOND);
         want(&mut session);
-        session.handle(Event::Job { is_running: Some(false) });
+        session.handle(CoreEvent::Job { is_running: Some(false) });
         assert!(!is_ended(&session));
     }
 }
@@ -138,7 +138,7 @@ fn a_late_answer_that_no_job_runs_does_not_end_a_shell_that_has_been_wanted_sinc
 fn ended_alone() -> Harness {
     let mut session = running();
     session.print("failed");
-    session.handle(Event::Ended(Close::new(Reason::Exited, "")));
+    session.handle(CoreEvent::Ended(Close::new(Reason::Exited, "")));
     session
 }
 
@@ -148,7 +148,7 @@ fn an_output_that_nobody_has_seen_is_kept_for_a_day_even_through_a_crash_and_a_p
     session.advance(3600 * SECOND);
     session.crash();
     session.ask(Request::Capture(CaptureRequest {
-        extent: Extent::Screen,
+        extent: CaptureExtent::Screen,
         styled: false,
         peek: true,
     }));
@@ -161,7 +161,7 @@ fn once_it_has_been_seen_it_is_kept_for_ten_minutes() {
         |session| _ = session.attach(request()),
         |session| {
             _ = session.ask(Request::Capture(CaptureRequest {
-                extent: Extent::Screen,
+                extent: CaptureExtent::Screen,
                 styled: false,
                 peek: false,
             }))

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::{Frame, Harness, request};
 use crate::protocol::*;
-use crate::server::session::core::{ClientId, Event, Goodbye, Transmit};
+use crate::server::session::core::{ClientId, CloseCause, CoreEvent, Transmit};
 use crate::term::{Query, Scanner, Token};
 
 /// Each typist has sixteen bytes of its own, and goes round them.
@@ -38,7 +38,7 @@ pub struct Peer {
     /// It has done something that excuses the server from giving it every byte of output.
     pub may_miss_output: bool,
     pub may_lose_input: bool,
-    pub last_goodbye: Option<Goodbye>,
+    pub last_goodbye: Option<CloseCause>,
     /// The offset of the next live byte; `None` during a replay.
     pub offset: Option<Offset>,
     /// Where a replay that resumes began, and what has come of it.
@@ -108,7 +108,7 @@ impl Peer {
         let Some(id) = self.connection else { return };
         harness.socket(id).to_server.clear();
         if !is_silent {
-            harness.handle(Event::Lost(id));
+            harness.handle(CoreEvent::Lost(id));
         }
         self.may_miss_output = true;
         self.leave();
@@ -158,13 +158,13 @@ impl Peer {
         let had_any = !frames.is_empty();
         frames.into_iter().for_each(|frame| self.take(frame, harness));
         self.flush(harness);
-        let goodbye = harness.socket(id).goodbye.replace(Goodbye::Nothing);
-        let Some(goodbye) = goodbye else {
-            harness.socket(id).goodbye = None;
+        let cause = harness.socket(id).cause.replace(CloseCause::Nothing);
+        let Some(cause) = cause else {
+            harness.socket(id).cause = None;
             return had_any;
         };
-        self.may_miss_output |= !matches!(goodbye, Goodbye::Exit(_));
-        self.last_goodbye = Some(goodbye);
+        self.may_miss_output |= !matches!(cause, CloseCause::Exit(_));
+        self.last_goodbye = Some(cause);
         self.leave();
         true
     }

@@ -7,13 +7,13 @@ use regex::Regex;
 use super::{Frame, Harness, MS, SECOND, SIZE, request, running};
 use crate::protocol::*;
 use crate::server::session::core::{
-    ClientId, Event, Goodbye, Incoming, RequestId, Stage, StartSign, Transmit,
+    ClientFrame, ClientId, CloseCause, CoreEvent, RequestId, Stage, StartSign, Transmit,
 };
 use crate::server::session::request::{Request, WaitRequest, *};
 use crate::testing::session_info;
 
 const SCREEN: CaptureRequest =
-    CaptureRequest { extent: Extent::Screen, styled: false, peek: false };
+    CaptureRequest { extent: CaptureExtent::Screen, styled: false, peek: false };
 
 const BUFFER: usize = 4096;
 
@@ -50,7 +50,7 @@ fn the_orphan_timer_is_held_by_a_client_and_reset_by_a_capture_but_not_by_a_peek
     session.advance(50 * SECOND);
     let client = session.attach(request());
     session.advance(20 * SECOND);
-    session.handle(Event::Lost(client));
+    session.handle(CoreEvent::Lost(client));
     session.advance(50 * SECOND);
     session.ask(Request::Capture(SCREEN));
     session.advance(50 * SECOND);
@@ -63,7 +63,7 @@ fn the_orphan_timer_is_held_by_a_client_and_reset_by_a_capture_but_not_by_a_peek
 fn a_shell_is_not_orphaned_while_a_restart_has_its_client_away() {
     let mut session = Harness::new(Stage::Running, Keep(Some(Duration::ZERO)), 4096, 4096);
     session.attach(request());
-    session.handle(Event::Freeze);
+    session.handle(CoreEvent::Freeze);
     session.advance(60 * SECOND);
     session.hand_over();
     session.happens_after(3 * SECOND, |session| session.shell.hung_up.is_some());
@@ -104,13 +104,13 @@ fn access_ends_at_the_instant_of_expiry_even_after_the_machine_has_slept() {
     session.press(typist, "in time");
     // Only the wall clock goes on, and no timer has had its chance.
     session.now.wall += MS;
-    session.handle(Event::Heard(typist, Incoming::Input(b", too late")));
+    session.handle(CoreEvent::Received(typist, ClientFrame::Input(b", too late")));
     assert!(session.core.poll_transmit(idle, session.now).is_none());
     session.settle();
     assert_eq!(session.shell.received, b"in time");
     for id in [typist, idle] {
         assert!(
-            matches!(&session.socket(id).goodbye, Some(Goodbye::Error(error)) if error.code == ErrorCode::Unauthorized)
+            matches!(&session.socket(id).cause, Some(CloseCause::Error(error)) if error.code == ErrorCode::Unauthorized)
         );
     }
 }
@@ -129,7 +129,7 @@ fn the_shell_waits_2_s_for_a_terminal_and_for_a_lossless_pipe_as_long_as_its_lin
 fn what_a_lossless_client_lacks_is_kept_for_5_s_after_a_cut() {
     let mut session = running();
     let pipe = session.attach(TerminalRequest { lossless: true, tty: false, ..named("pipe") });
-    session.handle(Event::Lost(pipe));
+    session.handle(CoreEvent::Lost(pipe));
     session.print(&"x".repeat(20_000));
     assert_eq!(session.shell.printed.len(), 4096);
     session.happens_after(5 * SECOND, |session| session.shell.unread.is_empty());
@@ -150,7 +150,7 @@ fn a_restart_waits_for_a_silent_client_only_if_its_input_would_be_lost() {
     for (request, patience) in [(request(), 2 * SECOND), (named("me"), 500 * MS)] {
         let mut session = running();
         session.attach(request);
-        session.handle(Event::Freeze);
+        session.handle(CoreEvent::Freeze);
         session.happens_after(patience, |session| session.core.is_frozen());
     }
 }
@@ -167,12 +167,12 @@ fn neither_kill_nor_restart_waits_for_a_job() {
     let mut killed = stuck();
     let kill = killed.ask(Request::End(Close::new(Reason::Killed, "")));
     let close = killed.shell.hung_up.clone().unwrap();
-    killed.handle(Event::Ended(close));
+    killed.handle(CoreEvent::Ended(close));
     killed.settle();
     assert!(killed.replies[&kill].is_ok() && killed.job.is_none());
 
     let mut restarted = stuck();
-    restarted.handle(Event::Freeze);
+    restarted.handle(CoreEvent::Freeze);
     restarted.happens_after(500 * MS, |session| session.core.is_frozen());
     restarted.hand_over();
     restarted.settle();
@@ -186,7 +186,7 @@ fn a_request_that_is_abandoned_takes_its_job_with_it() {
     let capture = session.ask(Request::Capture(SCREEN));
     session.settle();
     assert!(session.job.is_some());
-    session.handle(Event::Abandoned(capture));
+    session.handle(CoreEvent::Abandoned(capture));
     assert!(session.job.is_none());
 }
 
@@ -226,7 +226,7 @@ fn only_the_counts_of_the_last_1024_clients_are_remembered() {
     let mut session = running();
     for number in 0..=1024 {
         let id = session.join(named(&number.to_string()), None);
-        session.handle(Event::Lost(id));
+        session.handle(CoreEvent::Lost(id));
     }
     let counts = session.core.clients.counts();
     assert_eq!((counts.len(), &*counts[0].name.0), (1024, "1"));
@@ -242,11 +242,11 @@ fn keys_typed_ahead_are_dropped_only_for_a_password_and_a_pipe_waits_for_the_she
             session.socket(client).to_server.push_back(Frame::Input(keys.into()));
         }
         session.settle();
-        session.handle(Event::Prompted { is_hidden });
+        session.handle(CoreEvent::Prompted { is_hidden });
         session.socket(terminal).to_server.push_back(Frame::Input("yes".into()));
         session.advance(15 * SECOND);
         assert_eq!(session.shell.received, answer.as_bytes());
-        session.handle(Event::Connected);
+        session.handle(CoreEvent::Connected);
         session.settle();
         assert_eq!(session.shell.received, format!("{answer} piped").as_bytes());
     }
@@ -264,7 +264,7 @@ fn only_a_terminal_is_shown_a_login_prompt_and_a_watcher_cannot_answer_or_retry_
     for id in [typist, watcher] {
         harness.socket(id).to_client.clear();
     }
-    harness.handle(Event::Link(down.clone()));
+    harness.handle(CoreEvent::Link(down.clone()));
     for (id, text) in
         [(watcher, "guess"), (typist, &"x".repeat(MAX_ANSWER + 1)), (typist, "secret")]
     {
@@ -297,7 +297,7 @@ fn an_offset_from_before_a_shell_was_picked_up_gets_a_full_replay() {
         matches!(hello, Transmit::Message(ServerMessage::Hello(hello)) if hello.resumed)
     };
     assert!(resumes(&mut harness));
-    harness.handle(Event::PickedUp);
+    harness.handle(CoreEvent::PickedUp);
     assert!(!resumes(&mut harness));
 }
 
@@ -388,7 +388,7 @@ fn with_a_pattern_the_quiet_must_follow_the_match_unless_the_shell_ends() {
 
     let wait = wait_for_quiet(&mut session, Some("two"));
     session.print("two");
-    session.handle(Event::Ended(Close::new(Reason::Exited, "")));
+    session.handle(CoreEvent::Ended(Close::new(Reason::Exited, "")));
     session.settle();
     assert!(matches!(session.waited(wait), Some(Waited::Matched { .. })));
 }
@@ -401,7 +401,7 @@ fn a_shell_that_waits_for_a_client_is_not_quiet() {
     session.print(&"x".repeat(20_000));
     session.advance(10 * SECOND);
     assert_eq!(session.waited(wait), None);
-    session.handle(Event::Lost(stalled));
+    session.handle(CoreEvent::Lost(stalled));
     session.happens_after(2 * SECOND, |session| session.waited(wait).is_some());
 }
 
@@ -422,7 +422,7 @@ fn what_it_lacks_is_kept_if_it_is_cut_before_its_replay_is_built_or_acknowledged
         session.holds_jobs = !is_built;
         let resume = Some(Resume { instance: Instance(String::new()), offset: Some(Offset(0)) });
         let id = session.attach(TerminalRequest { resume, ..pipe() });
-        session.handle(Event::Lost(id));
+        session.handle(CoreEvent::Lost(id));
         (session.job, session.holds_jobs) = (None, false);
         flood(&mut session);
         session.shell.printed.len()
@@ -435,9 +435,9 @@ fn the_next_server_waits_for_one_that_had_just_been_cut() {
     for is_restart in [false, true] {
         let mut session = running();
         let id = session.attach(pipe());
-        session.handle(Event::Lost(id));
+        session.handle(CoreEvent::Lost(id));
         if is_restart {
-            session.handle(Event::Freeze);
+            session.handle(CoreEvent::Freeze);
             session.settle();
         }
         session.hand_over();
@@ -447,19 +447,23 @@ fn the_next_server_waits_for_one_that_had_just_been_cut() {
 }
 
 fn report(session: &mut Harness, state: LinkState) {
-    session.handle(Event::Link(LinkReport { state, message: "why".into(), ..Default::default() }));
+    session.handle(CoreEvent::Link(LinkReport {
+        state,
+        message: "why".into(),
+        ..Default::default()
+    }));
     session.settle();
 }
 
 /// A client has typed `rm a`, and then `away` with the link down.
-fn typed_into_outage(away: &str) -> (Harness, ClientId) {
+fn typed_into_outage(absent: &str) -> (Harness, ClientId) {
     let mut session = Harness::durable();
     session.socket_room = 100;
     let id = session.attach(request());
     report(&mut session, LinkState::Up);
     session.press(id, "rm a");
     report(&mut session, LinkState::Down);
-    session.press(id, away);
+    session.press(id, absent);
     (session, id)
 }
 

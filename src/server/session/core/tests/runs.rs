@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use super::{Harness, MS, SECOND, request, running};
 use crate::protocol::*;
-use crate::server::session::core::{Event, RequestId};
-use crate::server::session::request::{Request, Response, RunRequest, Steering, Told};
+use crate::server::session::core::{CoreEvent, RequestId};
+use crate::server::session::request::{CallerPosition, Request, Response, RunControl, RunRequest};
 use crate::server::session::run::{Markers, Script};
 
 struct Caller {
     id: RunId,
     request: RequestId,
     markers: Markers,
-    told: Told,
+    told: CallerPosition,
 }
 
 impl Caller {
@@ -22,7 +22,7 @@ impl Caller {
         let run = RunRequest { id: id.clone(), script: Some(script), timeout, acks: true };
         let request = session.ask(Request::Run(run.into()));
         session.settle();
-        Self { id, request, markers, told: Told::default() }
+        Self { id, request, markers, told: CallerPosition::default() }
     }
 
     fn come_back(&mut self, session: &mut Harness) {
@@ -53,13 +53,13 @@ impl Caller {
         let reader = session.ask(Request::ReadRun(self.id.clone(), self.told.clone()));
         session.settle();
         let Some(reply) = session.replies.remove(&reader) else {
-            session.handle(Event::Abandoned(reader));
+            session.handle(CoreEvent::Abandoned(reader));
             return None;
         };
         let Ok(Response::Ran(message)) = reply else { panic!("{reply:?}") };
         if let RunMessage::Started { offset } | RunMessage::Output { offset, .. } = message {
             self.told.offset = Some(offset);
-            session.ask(Request::SteerRun(self.id.clone(), Steering::Ack(offset)));
+            session.ask(Request::SteerRun(self.id.clone(), RunControl::Ack(offset)));
         }
         Some(message)
     }
@@ -152,7 +152,7 @@ fn a_run_whose_caller_has_gone_before_its_turn_never_begins() {
     let mut session = at_a_prompt();
     let [first, second] = ["first", "second"].map(|name| Caller::ask(&mut session, name, None));
     first.begin(&mut session);
-    session.handle(Event::Abandoned(second.request));
+    session.handle(CoreEvent::Abandoned(second.request));
     first.end(&mut session, 0);
     session.advance(30 * SECOND);
     assert!(session.shell.received.is_empty());
@@ -170,7 +170,7 @@ fn only_a_shell_that_the_last_run_left_at_its_prompt_gets_the_script_with_no_rou
             let person = session.attach(request());
             session.press(person, "ls\r");
             session.print("ls\r\n$ ");
-            session.handle(Event::Lost(person));
+            session.handle(CoreEvent::Lost(person));
         }
         let caller = Caller::ask(&mut session, &fastrand::u64(..).to_string(), None);
         session.advance(200 * MS);
@@ -224,14 +224,14 @@ fn a_shell_that_never_answers_fails_the_run() {
 #[test]
 fn the_shell_waits_a_minute_for_a_caller_that_was_cut_off_and_then_the_loss_is_said() {
     let flood = "x".repeat(50_000);
-    for (away, is_whole) in [(60 * SECOND - MS, true), (60 * SECOND, false)] {
+    for (absent, is_whole) in [(60 * SECOND - MS, true), (60 * SECOND, false)] {
         let mut session = at_a_prompt();
         let mut caller = Caller::ask(&mut session, "run", None);
         caller.begin(&mut session);
-        session.handle(Event::Abandoned(caller.request));
+        session.handle(CoreEvent::Abandoned(caller.request));
         session.print(&flood);
         caller.end(&mut session, 0);
-        session.advance(away);
+        session.advance(absent);
         caller.come_back(&mut session);
         let (output, end) = caller.read(&mut session);
         assert_eq!((output == flood, end.unwrap().failed), (is_whole, !is_whole));

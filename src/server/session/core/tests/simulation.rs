@@ -9,8 +9,10 @@ use super::Harness;
 use super::peer::{Kind, Peer, key};
 use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 use crate::protocol::{ClientMessage, Close, Keep, Offset, Reason};
-use crate::server::session::core::{Event, Goodbye, RequestId, Stage};
-use crate::server::session::request::{CaptureRequest, Extent, Request, SendRequest, WaitRequest};
+use crate::server::session::core::{CloseCause, CoreEvent, RequestId, Stage};
+use crate::server::session::request::{
+    CaptureExtent, CaptureRequest, Request, SendRequest, WaitRequest,
+};
 
 const RUNS: u64 = 3000;
 const STEPS: usize = 80;
@@ -116,13 +118,18 @@ impl World {
                 return self.sent_keys += usize::from(harness.replies[&id].is_ok());
             }
             1 => {
-                let extent =
-                    random.choice([Extent::Screen, Extent::History, Extent::Since(since)]).unwrap();
+                let extent = random
+                    .choice([
+                        CaptureExtent::Screen,
+                        CaptureExtent::History,
+                        CaptureExtent::Since(since),
+                    ])
+                    .unwrap();
                 Request::Capture(CaptureRequest { extent, styled: false, peek: random.bool() })
             }
             2 => {
                 if let Some(id) = requests.pop().filter(|id| !harness.replies.contains_key(id)) {
-                    harness.handle(Event::Abandoned(id));
+                    harness.handle(CoreEvent::Abandoned(id));
                 }
                 return;
             }
@@ -144,7 +151,7 @@ impl World {
     }
 
     fn restart(&mut self) {
-        self.harness.handle(Event::Freeze);
+        self.harness.handle(CoreEvent::Freeze);
         let gives_up_after =
             if self.random.u8(..4) == 0 { self.random.usize(..3) } else { usize::MAX };
         self.exchange();
@@ -159,7 +166,7 @@ impl World {
         self.peers.iter_mut().for_each(|peer| peer.may_miss_output = true);
         match self.harness.core.is_frozen() && self.random.bool() {
             true => self.harness.hand_over(),
-            false => self.harness.handle(Event::Thaw),
+            false => self.harness.handle(CoreEvent::Thaw),
         }
     }
 
@@ -219,10 +226,10 @@ impl World {
         self.check_input(close.is_none());
         if close.is_none() {
             assert!(self.harness.shell.unread.is_empty(), "the shell is still waiting to print");
-            self.harness.handle(Event::Exited);
+            self.harness.handle(CoreEvent::Exited);
         }
         let is_unseen = !self.harness.core.is_attended();
-        self.harness.handle(Event::Ended(close.unwrap_or(Close::new(Reason::Exited, ""))));
+        self.harness.handle(CoreEvent::Ended(close.unwrap_or(Close::new(Reason::Exited, ""))));
         self.exchange();
         assert!(
             self.requests.iter().all(|id| self.harness.replies.contains_key(id)),
@@ -230,7 +237,7 @@ impl World {
         );
         for peer in self.peers.iter().filter(|peer| peer.expires_at.is_none()) {
             assert!(
-                matches!(peer.last_goodbye, Some(Goodbye::Exit(_))),
+                matches!(peer.last_goodbye, Some(CloseCause::Exit(_))),
                 "a client is not told of the end"
             );
             assert_eq!(peer.offset, Some(self.harness.core.output().end()));

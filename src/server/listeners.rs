@@ -22,7 +22,7 @@ const BACKLOG: i32 = 4096;
 const CHOOSE_ANOTHER: &str = "choose another --socket";
 
 /// The server's lock file and listeners.
-pub struct Sockets {
+pub struct Listeners {
     lock: File,
     pub unix: UnixListener,
     /// With the address that was asked for, whose port may be 0.
@@ -31,13 +31,13 @@ pub struct Sockets {
 
 /// Their descriptors, as a restart passes them on.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct StoredSockets {
+pub struct StoredListeners {
     lock: RawFd,
     unix: RawFd,
     tcp: Option<(SocketAddr, RawFd)>,
 }
 
-impl StoredSockets {
+impl StoredListeners {
     pub fn fds(&self) -> impl Iterator<Item = RawFd> {
         [self.lock, self.unix].into_iter().chain(self.tcp.map(|(_, fd)| fd))
     }
@@ -56,12 +56,12 @@ impl StoredSockets {
 }
 
 /// The lock and the TCP listener, of a server that cannot be reached yet.
-pub struct Claim {
+pub struct ServerLock {
     lock: File,
     tcp: Option<(SocketAddr, TcpListener)>,
 }
 
-impl Claim {
+impl ServerLock {
     pub fn take(paths: &ServerPaths, listen: Option<SocketAddr>) -> Result<Self> {
         let lock = take_lock(paths)?;
         let tcp = listen
@@ -71,30 +71,30 @@ impl Claim {
     }
 
     /// If any port would do, `last_port` is taken if it is free.
-    pub fn listen(mut self, paths: &ServerPaths, last_port: Option<u16>) -> Result<Sockets> {
+    pub fn listen(mut self, paths: &ServerPaths, last_port: Option<u16>) -> Result<Listeners> {
         if let Some(((asked, listener), port)) = self.tcp.as_mut().zip(last_port)
             && asked.port() == 0
             && let Ok(same) = bind_tcp(SocketAddr::new(asked.ip(), port))
         {
             *listener = same;
         }
-        Ok(Sockets { lock: self.lock, unix: bind_unix(paths)?, tcp: self.tcp })
+        Ok(Listeners { lock: self.lock, unix: bind_unix(paths)?, tcp: self.tcp })
     }
 }
 
-impl Sockets {
+impl Listeners {
     pub fn address(&self) -> Option<SocketAddr> {
         self.tcp.as_ref()?.1.local_addr().ok()
     }
 
-    pub fn store(&self) -> StoredSockets {
+    pub fn store(&self) -> StoredListeners {
         let tcp = self.tcp.as_ref().map(|(address, listener)| (*address, listener.as_raw_fd()));
-        StoredSockets { lock: self.lock.as_raw_fd(), unix: self.unix.as_raw_fd(), tcp }
+        StoredListeners { lock: self.lock.as_raw_fd(), unix: self.unix.as_raw_fd(), tcp }
     }
 
     /// With shells to keep, failing to listen anew is no reason to stop.
     pub fn inherit(
-        stored: &StoredSockets,
+        stored: &StoredListeners,
         paths: &ServerPaths,
         listen: Option<SocketAddr>,
     ) -> Result<Self> {

@@ -10,7 +10,7 @@ use crate::server::session::request::Response;
 /// The longest that input and `new` wait for a transport to show that it has connected.
 const START_WITHIN: Duration = Duration::from_secs(10);
 /// A transport that connects without a word is looked at this often, and less so while it asks something.
-const LOOK_EVERY: Duration = Duration::from_millis(20);
+const POLL_EVERY: Duration = Duration::from_millis(20);
 const LOOK_WHILE_ASKING_EVERY: Duration = Duration::from_millis(250);
 /// A transport may read its terminal's size, and only later listen for a change. So while it is this
 /// young, a change is repeated, after gaps that double.
@@ -37,7 +37,7 @@ pub enum StartSign {
 }
 
 /// A session's stage, and the requests that wait for the next.
-pub struct Life {
+pub struct Lifecycle {
     stage: Stage,
     /// The transport has asked something, and has not connected since.
     is_asking: bool,
@@ -47,7 +47,7 @@ pub struct Life {
     size_repeats: Option<(Instant, Duration)>,
 }
 
-impl Life {
+impl Lifecycle {
     pub fn new(stage: Stage, timers: &mut Timers, now: Instant) -> Self {
         let is_starting = matches!(stage, Stage::Starting(_));
         timers.set(Timer::Start, is_starting.then(|| now + START_WITHIN));
@@ -150,13 +150,13 @@ impl Life {
             timers.set(Timer::Start, None);
         }
         let look_in = match self.stage {
-            Stage::Starting(StartSign::Silent) => Some(LOOK_EVERY),
+            Stage::Starting(StartSign::Silent) => Some(POLL_EVERY),
             _ => (self.is_asking && self.has_shell()).then_some(LOOK_WHILE_ASKING_EVERY),
         };
-        timers.fire(Timer::LookAtStart, now);
+        timers.fire(Timer::PollStart, now);
         timers.set(
-            Timer::LookAtStart,
-            look_in.map(|gap| timers.get(Timer::LookAtStart).unwrap_or(now + gap)),
+            Timer::PollStart,
+            look_in.map(|gap| timers.get(Timer::PollStart).unwrap_or(now + gap)),
         );
         if let (true, Some((_, gap))) = (timers.fire(Timer::RepeatSize, now), self.size_repeats) {
             effects.push(Effect::RepeatSize);

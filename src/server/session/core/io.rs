@@ -3,18 +3,18 @@
 use std::time::SystemTime;
 
 use super::event::Effects;
-use super::input::{Input, Typing};
-use super::job_queue::Work;
-use super::outage::Outage;
+use super::input::{InputQueue, TypedLine};
+use super::job_queue::JobQueue;
+use super::outage::HeldKeys;
 use crate::protocol::{LinkReport, LinkState, Offset};
 use crate::server::output::Output;
 
 /// A session's output and input, and its effects that the driver has yet to take.
-pub struct Shared {
+pub struct SessionIo {
     pub output: Output,
-    pub input: Input,
-    pub typing: Typing,
-    pub work: Work,
+    pub input: InputQueue,
+    pub typing: TypedLine,
+    pub jobs: JobQueue,
     /// What a pipe sends is for the shell, never for a password prompt, so meanwhile it waits.
     pub is_connecting: bool,
     /// As of the runs' last update.
@@ -22,11 +22,11 @@ pub struct Shared {
     /// Of a durable session, once its bridge has been heard.
     pub link: Option<Box<LinkReport>>,
     /// Only for a durable session.
-    pub outage: Option<Box<Outage>>,
+    pub outage: Option<Box<HeldKeys>>,
     pub effects: Effects,
 }
 
-impl Shared {
+impl SessionIo {
     /// For keys from a pipe or from `send`, which are never dropped.
     pub fn type_in(&mut self, bytes: &[u8]) {
         self.outage.iter_mut().for_each(|outage| outage.note(bytes));

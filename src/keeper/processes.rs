@@ -6,32 +6,32 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::os::process::{ExitStatus, Watch, signal_foreground};
+use crate::os::process::{ExitStatus, ExitWatch, signal_foreground};
 
 /// A process that ignores the hang-up is killed after this long.
 pub const EXIT_WITHIN: Duration = Duration::from_secs(2);
 /// How often a process is looked for, if nothing would tell of its exit.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_EVERY: Duration = Duration::from_millis(500);
 
 /// The shells that the keeper is waiting for.
 #[derive(Default)]
-pub struct Shells {
+pub struct ShellProcesses {
     /// Those that have not exited, with the ids of their holds.
     running: HashMap<Pid, String>,
     /// Those that another process started.
-    adopted: HashMap<Pid, Watch>,
+    adopted: HashMap<Pid, ExitWatch>,
     /// Those that have been hung up, by when each is to be killed.
     to_kill: BTreeMap<Instant, Vec<Pid>>,
 }
 
-impl Shells {
+impl ShellProcesses {
     pub fn add_child(&mut self, pid: Pid, id: &str) {
         self.running.insert(pid, id.into());
     }
 
     pub fn adopt(&mut self, pid: Pid, id: &str) {
         self.add_child(pid, id);
-        self.adopted.insert(pid, Watch::new(pid));
+        self.adopted.insert(pid, ExitWatch::new(pid));
     }
 
     /// As when a terminal window closes: the foreground job dies, and a `nohup` job lives.
@@ -91,7 +91,7 @@ impl Shells {
             .next()
             .copied()
             .into_iter()
-            .chain(must_look.then(|| now + LOOK_EVERY))
+            .chain(must_look.then(|| now + POLL_EVERY))
             .min()
     }
 }

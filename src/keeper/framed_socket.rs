@@ -34,7 +34,7 @@ struct Outgoing {
 }
 
 /// One connection, with its buffers each way.
-pub struct Wire {
+pub struct FramedSocket {
     pub socket: Arc<OwnedFd>,
     outgoing: VecDeque<Outgoing>,
     /// What has come of the next message.
@@ -42,7 +42,7 @@ pub struct Wire {
     incoming_fds: Vec<OwnedFd>,
 }
 
-impl Wire {
+impl FramedSocket {
     pub fn new(socket: impl Into<OwnedFd>) -> io::Result<Self> {
         let socket = Arc::new(socket.into());
         rustix::io::ioctl_fionbio(&socket, true)?;
@@ -170,7 +170,7 @@ mod tests {
             sent in proptest::collection::vec((0..19u32, 0..4usize, any::<bool>()), 0..12),
         ) {
             let (near, far) = UnixStream::pair().unwrap();
-            let [mut near, mut far] = [near, far].map(|socket| Wire::new(socket).unwrap());
+            let [mut near, mut far] = [near, far].map(|socket| FramedSocket::new(socket).unwrap());
             let fd = Arc::new(OwnedFd::from(std::fs::File::open("/dev/null").unwrap()));
             let mut expected = Vec::new();
             for (size, fds, is_known) in sent {
@@ -193,7 +193,7 @@ mod tests {
             let (mut near, far) = UnixStream::pair().unwrap();
             near.write_all(&noise).unwrap();
             near.shutdown(std::net::Shutdown::Write).unwrap();
-            prop_assert!(Wire::new(far).unwrap().receive::<crate::keeper::ToKeeper>().is_err());
+            prop_assert!(FramedSocket::new(far).unwrap().receive::<crate::keeper::ToKeeper>().is_err());
         }
     }
 }

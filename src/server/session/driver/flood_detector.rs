@@ -4,7 +4,8 @@
 //! every core. A flood that is alone stays: it is in nobody's way, and is faster beside the poller.
 //! Without these threads, a key's echo among four floods takes 7 times as long.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use crate::protocol::Offset;
@@ -13,29 +14,34 @@ use crate::protocol::Offset;
 const FLOOD_BYTES_PER_MS: u64 = 1024;
 /// How long a session is watched before it leaves the worker, and before it goes back.
 const WATCH_ON_WORKER: Duration = Duration::from_millis(20);
-const WATCH_AWAY: Duration = Duration::from_secs(1);
+const WATCH_ON_OWN_THREAD: Duration = Duration::from_secs(1);
 
 /// The turns that all sessions have had.
 static TURNS: AtomicU64 = AtomicU64::new(0);
 
 /// A session's recent rate of output.
-pub struct Pace {
+pub struct FloodDetector {
     /// When this watch began, and where the output ended then.
     since: (Instant, Offset),
     last_turn: u64,
     /// Another session has had a turn during this watch.
     has_company: bool,
-    pub is_away: bool,
+    pub has_own_thread: bool,
 }
 
-impl Pace {
-    pub fn new(now: Instant, end: Offset, is_away: bool) -> Self {
-        Self { since: (now, end), last_turn: TURNS.load(Relaxed), has_company: false, is_away }
+impl FloodDetector {
+    pub fn new(now: Instant, end: Offset, has_own_thread: bool) -> Self {
+        Self {
+            since: (now, end),
+            last_turn: TURNS.load(Relaxed),
+            has_company: false,
+            has_own_thread,
+        }
     }
 
     /// When a session that is away must have a turn, or one that fell quiet would keep its thread.
     pub fn deadline(&self) -> Option<Instant> {
-        self.is_away.then(|| self.since.0 + WATCH_AWAY)
+        self.has_own_thread.then(|| self.since.0 + WATCH_ON_OWN_THREAD)
     }
 
     /// Call it at each turn. True if the session is on the wrong thread.
@@ -43,12 +49,12 @@ impl Pace {
         let turn = TURNS.fetch_add(1, Relaxed) + 1;
         self.has_company |= std::mem::replace(&mut self.last_turn, turn) + 1 != turn;
         let watched = now.duration_since(self.since.0);
-        if watched < if self.is_away { WATCH_AWAY } else { WATCH_ON_WORKER } {
+        if watched < if self.has_own_thread { WATCH_ON_OWN_THREAD } else { WATCH_ON_WORKER } {
             return false;
         }
         let is_flood = end - self.since.1 >= watched.as_millis() as u64 * FLOOD_BYTES_PER_MS;
         self.since = (now, end);
-        (std::mem::take(&mut self.has_company) && is_flood) != self.is_away
+        (std::mem::take(&mut self.has_company) && is_flood) != self.has_own_thread
     }
 }
 
@@ -60,19 +66,19 @@ mod tests {
     fn a_flood_among_others_leaves_the_worker_until_it_falls_quiet() {
         let start = Instant::now();
         let at = |millis| start + Duration::from_millis(millis);
-        let mut other = Pace::new(start, Offset(0), false);
-        let mut moves = |pace: &mut Pace, millis, end| {
+        let mut other = FloodDetector::new(start, Offset(0), false);
+        let mut moves = |flood: &mut FloodDetector, millis, end| {
             other.should_move(start, Offset(0));
-            pace.should_move(at(millis), Offset(end))
+            flood.should_move(at(millis), Offset(end))
         };
-        let mut pace = Pace::new(start, Offset(0), false);
-        assert!(!moves(&mut pace, 5000, 1 << 20), "a megabyte in five seconds is no flood");
-        assert!(!moves(&mut pace, 5001, 2 << 20), "nor is one burst");
-        assert!(moves(&mut pace, 5020, 3 << 20));
+        let mut flood = FloodDetector::new(start, Offset(0), false);
+        assert!(!moves(&mut flood, 5000, 1 << 20), "a megabyte in five seconds is no flood");
+        assert!(!moves(&mut flood, 5001, 2 << 20), "nor is one burst");
+        assert!(moves(&mut flood, 5020, 3 << 20));
 
-        let mut pace = Pace::new(start, Offset(0), true);
-        assert!(!moves(&mut pace, 1000, 2 << 20));
-        assert_eq!(pace.deadline(), Some(at(2000)));
-        assert!(moves(&mut pace, 2000, 2 << 20));
+        let mut flood = FloodDetector::new(start, Offset(0), true);
+        assert!(!moves(&mut flood, 1000, 2 << 20));
+        assert_eq!(flood.deadline(), Some(at(2000)));
+        assert!(moves(&mut flood, 2000, 2 << 20));
     }
 }

@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 
-use super::auth::Links;
-use super::stored::handover::{self, Header, Line};
-use super::stored::{SessionRecord, StoredGrant};
-use crate::keeper::client::{Connection, KeeperClient, Kept};
-use crate::keeper::{Command, Held, Stage};
+use super::auth::ShareLinks;
+use super::stored::handover::{self, HandoverHeader, HandoverLine};
+use super::stored::{StoredGrant, StoredSession};
+use crate::keeper::client::{KeeperClient, KeeperConnection, KeeperHandle};
+use crate::keeper::{Command, KeptShell, RecordStage};
 use crate::os::memory::Memory;
 use crate::os::paths::ServerPaths;
 use crate::os::sys;
@@ -34,8 +34,8 @@ struct ServerRecord {
 
 /// What a restart passed on.
 pub struct Handover {
-    pub header: Header,
-    holds: Vec<Held>,
+    pub header: HandoverHeader,
+    kept_shells: Vec<KeptShell>,
     pub closes: Vec<SessionInfo>,
 }
 
@@ -43,28 +43,28 @@ impl Handover {
     /// A line that cannot be read costs itself alone.
     pub fn inherit(fd: RawFd) -> Result<Self> {
         let (header, lines) = handover::read(File::from(sys::inherit(fd)?))?;
-        let (mut holds, mut closes) = (Vec::new(), Vec::new());
+        let (mut kept_shells, mut closes) = (Vec::new(), Vec::new());
         for line in lines {
             match line {
-                Ok(Line::Held { hold, pty, memory }) => {
+                Ok(HandoverLine::Kept { record, pty, memory }) => {
                     let [pty, memory] = [pty, memory].map(|fd| Some(inherit(fd?)?.into()));
-                    holds.push(Held { hold: *hold, pty, memory });
+                    kept_shells.push(KeptShell { record: *record, pty, memory });
                 }
-                Ok(Line::Closed(info)) => closes.push((*info).into()),
+                Ok(HandoverLine::Closed(info)) => closes.push((*info).into()),
                 Err(error) => tracing::error!("{error:#}"),
             }
         }
-        Ok(Self { header, holds, closes })
+        Ok(Self { header, kept_shells, closes })
     }
 
     /// Fails if this binary cannot read all of the state.
-    pub fn check(state: impl std::io::Read) -> Result<Header> {
+    pub fn check(state: impl std::io::Read) -> Result<HandoverHeader> {
         let (header, lines) = handover::read(state)?;
         for line in lines {
-            if let Line::Held { hold, .. } = line?
-                && hold.id != SERVER_HOLD
+            if let HandoverLine::Kept { record, .. } = line?
+                && record.id != SERVER_HOLD
             {
-                SessionRecord::of(&hold).context(handover::UNREADABLE)?;
+                StoredSession::of(&record).context(handover::UNREADABLE)?;
             }
         }
         Ok(header)
@@ -76,17 +76,17 @@ fn inherit(fd: RawFd) -> Option<std::os::fd::OwnedFd> {
 }
 
 /// The connection to the keeper, and the sessions to recover.
-pub struct Inheritance {
+pub struct RecoveredState {
     pub keeper_client: Arc<KeeperClient>,
-    pub sessions: Vec<(Held, Kept)>,
+    pub sessions: Vec<(KeptShell, KeeperHandle)>,
     /// The last server's own hold.
-    own: Option<Held>,
+    own: Option<KeptShell>,
 }
 
-impl Inheritance {
+impl RecoveredState {
     /// Finds or starts the keeper, and learns what it holds. It is to run `revive` if this server dies.
-    pub async fn from_keeper(paths: &ServerPaths, revive: Option<Command>) -> Result<Self> {
-        let keeper_client = KeeperClient::start(paths.clone(), revive, None, Vec::new());
+    pub async fn from_keeper(paths: &ServerPaths, respawn: Option<Command>) -> Result<Self> {
+        let keeper_client = KeeperClient::start(paths.clone(), respawn, None, Vec::new());
         keeper_client.ready(KEEPER_WITHIN).await?;
         Ok(Self::new(keeper_client))
     }
@@ -94,14 +94,14 @@ impl Inheritance {
     /// With shells to keep, a keeper that does not answer is no reason to stop.
     pub async fn from_restart(
         paths: &ServerPaths,
-        revive: Option<Command>,
+        respawn: Option<Command>,
         handover: &mut Handover,
     ) -> Self {
-        let Handover { header, holds, .. } = handover;
+        let Handover { header, kept_shells, .. } = handover;
         let connection =
-            header.keeper.and_then(|(fd, pid)| Connection::new(inherit(fd)?, pid).ok());
+            header.keeper.and_then(|(fd, pid)| KeeperConnection::new(inherit(fd)?, pid).ok());
         let keeper_client =
-            KeeperClient::start(paths.clone(), revive, connection, std::mem::take(holds));
+            KeeperClient::start(paths.clone(), respawn, connection, std::mem::take(kept_shells));
         if let Err(error) = keeper_client.ready(KEEPER_AFTER_RESTART_WITHIN).await {
             tracing::error!("{error:#}");
         }
@@ -110,31 +110,32 @@ impl Inheritance {
 
     fn new(keeper_client: Arc<KeeperClient>) -> Self {
         let mut sessions = keeper_client.recover();
-        let own = sessions.extract_if(.., |(held, _)| held.hold.id == SERVER_HOLD).next();
-        Self { keeper_client, sessions, own: own.map(|(held, _)| held) }
+        let own = sessions.extract_if(.., |(kept, _)| kept.record.id == SERVER_HOLD).next();
+        Self { keeper_client, sessions, own: own.map(|(kept, _)| kept) }
     }
 
     pub fn last_port(&self) -> Option<u16> {
-        serde_json::from_str::<ServerRecord>(self.own.as_ref()?.hold.record.get()).ok()?.port
+        serde_json::from_str::<ServerRecord>(self.own.as_ref()?.record.session.get()).ok()?.port
     }
 
     /// Replaces the last server's hold with this one's, which has the same links.
-    pub fn take_links(&mut self, port: Option<u16>) -> Links {
+    pub fn take_links(&mut self, port: Option<u16>) -> ShareLinks {
         let memory = Memory::shared(0).unwrap_or_else(|error| {
             tracing::warn!(%error, "no shared memory, so shared links will not outlive this server");
             Memory::private(0)
         });
         let grants = self.own.take().as_ref().map(read_links).unwrap_or_default();
-        let links = Links::new(&memory, grants);
-        let mut held = Held::new(SERVER_HOLD.into(), Stage::Closed, memory.fd());
-        held.hold.record = to_raw_value(&ServerRecord { port }).expect("it is plain data");
-        self.keeper_client.hold(held);
+        let links = ShareLinks::new(&memory, grants);
+        let mut kept = KeptShell::new(SERVER_HOLD.into(), RecordStage::Closed, memory.fd());
+        kept.record.session = to_raw_value(&ServerRecord { port }).expect("it is plain data");
+        self.keeper_client.add(kept);
         links
     }
 }
 
-fn read_links(own: &Held) -> Vec<StoredGrant> {
-    let read = own.memory.clone().map(|memory| Links::read(&Memory::open(memory)?)).transpose();
+fn read_links(own: &KeptShell) -> Vec<StoredGrant> {
+    let read =
+        own.memory.clone().map(|memory| ShareLinks::read(&Memory::open(memory)?)).transpose();
     let lost = |error: &_| tracing::error!(%error, "the shared links are lost");
     read.inspect_err(lost).ok().flatten().unwrap_or_default()
 }

@@ -12,27 +12,27 @@ const MAX_AWAY: usize = 1024;
 const RESERVE_FOR: Duration = Duration::from_secs(5);
 
 /// Output that is kept for a client that is expected back.
-struct Reservation {
+struct OutputReservation {
     name: ClientName,
     from: Offset,
     until: Instant,
 }
 
 /// The state of the clients that are disconnected.
-pub struct Away {
+pub struct AbsentClients {
     /// The longest away first.
     counts: VecDeque<InputCount>,
     /// Those of them that have yet to be saved.
     unsaved: Vec<InputCount>,
-    reservations: Vec<Reservation>,
+    reservations: Vec<OutputReservation>,
     /// The ids of those that were sent away, and what they were told. The oldest first.
-    barred: VecDeque<(String, ApiError)>,
+    detached: VecDeque<(String, ApiError)>,
 }
 
-impl Away {
+impl AbsentClients {
     pub fn new(counts: Vec<InputCount>) -> Self {
-        let (unsaved, reservations, barred) = Default::default();
-        Self { counts: counts.into(), unsaved, reservations, barred }
+        let (unsaved, reservations, detached) = Default::default();
+        Self { counts: counts.into(), unsaved, reservations, detached }
     }
 
     pub fn counts(&self) -> Vec<InputCount> {
@@ -59,17 +59,17 @@ impl Away {
         self.counts.push_back(count);
     }
 
-    pub fn bar(&mut self, id: String, why: ApiError) {
-        self.barred.drain(..self.barred.len().saturating_sub(MAX_AWAY - 1));
-        self.barred.push_back((id, why));
+    pub fn note_detached(&mut self, id: String, why: ApiError) {
+        self.detached.drain(..self.detached.len().saturating_sub(MAX_AWAY - 1));
+        self.detached.push_back((id, why));
     }
 
-    pub fn barred(&self, id: &str) -> Option<&ApiError> {
-        self.barred.iter().rfind(|(barred, _)| barred == id).map(|(_, why)| why)
+    pub fn detached(&self, id: &str) -> Option<&ApiError> {
+        self.detached.iter().rfind(|(detached, _)| detached == id).map(|(_, why)| why)
     }
 
     pub fn reserve(&mut self, name: ClientName, from: Offset, now: Instant) {
-        self.reservations.push(Reservation { name, from, until: now + RESERVE_FOR });
+        self.reservations.push(OutputReservation { name, from, until: now + RESERVE_FOR });
     }
 
     /// The offset from which output is reserved.

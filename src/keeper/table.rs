@@ -6,8 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::process::Pid;
 
 use super::command::Command;
-use super::protocol::{Ending, Held, Stage};
-use super::shells::{EXIT_WITHIN, Shells};
+use super::processes::{EXIT_WITHIN, ShellProcesses};
+use super::protocol::{KeptShell, RecordStage, UnattendedClose};
 use crate::os::memory::{Memory, Word};
 use crate::os::monotonic_millis;
 use crate::os::process::{ExitStatus, pid_from, pid_number};
@@ -19,8 +19,8 @@ pub const KEEP_OUTPUT_FOR: Duration = Duration::from_secs(600);
 /// The same, if nobody has seen it.
 pub const KEEP_UNSEEN_FOR: Duration = Duration::from_hours(24);
 
-struct TimedHold {
-    held: Held,
+struct TimedShell {
+    kept: KeptShell,
     /// When it is to be hung up or forgotten. Only set while there is no server.
     due: Option<Instant>,
     /// When its shell exited or was hung up.
@@ -31,42 +31,44 @@ struct TimedHold {
 #[derive(Default)]
 pub struct Expired {
     pub to_run: Vec<Command>,
-    pub to_record: Vec<Ending>,
+    pub to_record: Vec<UnattendedClose>,
 }
 
 /// The keeper's table of sessions.
 #[derive(Default)]
-pub struct Holds {
-    entries: BTreeMap<String, TimedHold>,
-    pub shells: Shells,
+pub struct ShellTable {
+    entries: BTreeMap<String, TimedShell>,
+    pub shells: ShellProcesses,
     has_server: bool,
 }
 
-impl Holds {
-    pub fn all(&self) -> impl Iterator<Item = &Held> {
-        self.entries.values().map(|entry| &entry.held)
+impl ShellTable {
+    pub fn all(&self) -> impl Iterator<Item = &KeptShell> {
+        self.entries.values().map(|entry| &entry.kept)
     }
 
     /// `child` is its shell, if that has just been started.
-    pub fn put(&mut self, mut held: Held, child: Option<Pid>, now: Instant) {
-        let old = self.entries.remove(&held.hold.id);
-        let hold = &mut held.hold;
-        let known = old.as_ref().map(|old| &old.held.hold).filter(|old| old.pid.is_some());
-        known.inspect(|old| hold.learn(old));
-        hold.pid = child.map(pid_number).or(hold.pid);
-        if let Some(pid) = hold.pid.and_then(pid_from).filter(|_| hold.exit.is_none()) {
+    pub fn put(&mut self, mut kept: KeptShell, child: Option<Pid>, now: Instant) {
+        let old = self.entries.remove(&kept.record.id);
+        let record = &mut kept.record;
+        let known = old.as_ref().map(|old| &old.kept.record).filter(|old| old.pid.is_some());
+        known.inspect(|old| record.learn(old));
+        record.pid = child.map(pid_number).or(record.pid);
+        if let Some(pid) = record.pid.and_then(pid_from).filter(|_| record.exit.is_none()) {
             match (child, known) {
-                (Some(_), _) => self.shells.add_child(pid, &hold.id),
-                (None, None) => self.shells.adopt(pid, &hold.id),
+                (Some(_), _) => self.shells.add_child(pid, &record.id),
+                (None, None) => self.shells.adopt(pid, &record.id),
                 (None, Some(_)) => {}
             }
-            if hold.stage > Stage::Open && known.is_none_or(|old| old.stage == Stage::Open) {
-                let pty = old.as_ref().and_then(|old| old.held.pty.as_deref());
+            if record.stage > RecordStage::Open
+                && known.is_none_or(|old| old.stage == RecordStage::Open)
+            {
+                let pty = old.as_ref().and_then(|old| old.kept.pty.as_deref());
                 self.shells.hang_up(pid, pty, now);
             }
         }
         let ended_at = old.and_then(|old| old.ended_at);
-        self.entries.insert(hold.id.clone(), TimedHold { held, due: None, ended_at });
+        self.entries.insert(record.id.clone(), TimedShell { kept, due: None, ended_at });
     }
 
     pub fn release(&mut self, id: &str, now: Instant) {
@@ -79,7 +81,7 @@ impl Holds {
     pub fn note_exit(&mut self, pid: Pid, status: ExitStatus, now: Instant) -> Option<String> {
         let id = self.shells.note_exit(pid)?;
         let entry = self.entries.get_mut(&id)?;
-        entry.held.hold.exit = Some(status);
+        entry.kept.record.exit = Some(status);
         entry.ended_at.get_or_insert_with(SystemTime::now);
         if !self.has_server {
             entry.start_timer(now);
@@ -104,20 +106,20 @@ impl Holds {
             if entry.due.is_none_or(|due| due > now) {
                 return true;
             }
-            let hold = &mut entry.held.hold;
-            expired.to_run.extend(hold.hang_up.take());
-            if (hold.stage, hold.exit) == (Stage::Open, None) && hold.pid.is_some() {
+            let record = &mut entry.kept.record;
+            expired.to_run.extend(record.hang_up.take());
+            if (record.stage, record.exit) == (RecordStage::Open, None) && record.pid.is_some() {
                 entry.hang_up(&mut self.shells, now);
-                entry.held.hold.stage = Stage::TimedOut;
+                entry.kept.record.stage = RecordStage::TimedOut;
                 entry.ended_at = Some(SystemTime::now());
                 entry.start_timer(now);
                 return true;
             }
             let at = entry.ended_at.unwrap_or_else(SystemTime::now);
             let at = at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-            let exit = hold.exit.filter(|_| hold.stage != Stage::TimedOut);
-            let ending = || Ending { id: id.clone(), at, exit };
-            expired.to_record.extend((hold.stage != Stage::Closed).then(ending));
+            let exit = record.exit.filter(|_| record.stage != RecordStage::TimedOut);
+            let ending = || UnattendedClose { id: id.clone(), at, exit };
+            expired.to_record.extend((record.stage != RecordStage::Closed).then(ending));
             false
         });
         expired
@@ -125,7 +127,7 @@ impl Holds {
 
     /// The server's own memory is only of use beside a session.
     pub fn is_empty(&self) -> bool {
-        !self.shells.is_busy() && self.all().all(|held| held.hold.pid.is_none())
+        !self.shells.is_busy() && self.all().all(|kept| kept.record.pid.is_none())
     }
 
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
@@ -135,23 +137,24 @@ impl Holds {
     }
 }
 
-impl TimedHold {
-    fn hang_up(&mut self, shells: &mut Shells, now: Instant) {
-        let (hold, pty) = (&self.held.hold, self.held.pty.take());
-        if let (Some(pid), None, Stage::Open) = (hold.pid.and_then(pid_from), hold.exit, hold.stage)
+impl TimedShell {
+    fn hang_up(&mut self, shells: &mut ShellProcesses, now: Instant) {
+        let (record, pty) = (&self.kept.record, self.kept.pty.take());
+        if let (Some(pid), None, RecordStage::Open) =
+            (record.pid.and_then(pid_from), record.exit, record.stage)
         {
             shells.hang_up(pid, pty.as_deref(), now);
         }
     }
 
     fn start_timer(&mut self, now: Instant) {
-        let hold = &self.held.hold;
-        let left = match (hold.stage, hold.exit) {
-            (Stage::TimedOut, Some(_)) => Some(Duration::ZERO),
+        let record = &self.kept.record;
+        let left = match (record.stage, record.exit) {
+            (RecordStage::TimedOut, Some(_)) => Some(Duration::ZERO),
             // One that is stuck in the kernel is not waited for.
-            (Stage::TimedOut, None) => Some(2 * EXIT_WITHIN),
-            (Stage::Open | Stage::HungUp, Some(_)) => Some(KEEP_UNSEEN_FOR),
-            _ => hold.timeout_ms.map(|timeout| self.time_left(Duration::from_millis(timeout))),
+            (RecordStage::TimedOut, None) => Some(2 * EXIT_WITHIN),
+            (RecordStage::Open | RecordStage::HungUp, Some(_)) => Some(KEEP_UNSEEN_FOR),
+            _ => record.timeout_ms.map(|timeout| self.time_left(Duration::from_millis(timeout))),
         };
         self.due = left.and_then(|left| now.checked_add(left));
     }
@@ -159,7 +162,7 @@ impl TimedHold {
     /// If its timer was not running, starts it, for the next server too.
     fn time_left(&self, timeout: Duration) -> Duration {
         let (now, afresh) = (monotonic_millis(), timeout.max(CLIENTS_BACK_WITHIN));
-        let Some(Ok(memory)) = self.held.memory.clone().map(Memory::open) else { return afresh };
+        let Some(Ok(memory)) = self.kept.memory.clone().map(Memory::open) else { return afresh };
         if memory.get(Word::Deadline) == 0 {
             memory.set(Word::Deadline, now.saturating_add(afresh.as_millis() as u64));
         }

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
-use super::file::{Failure, Header, Piece, RecordingFile};
-use super::store::Store;
+use super::file::{CastHeader, Failure, OutputChunk, RecordingFile};
+use super::store::RecordingStore;
 use crate::os::lock;
 use crate::os::memory::Memory;
 use crate::protocol::{Instance, MAX_FRAME, Offset, SessionInfo, Size};
@@ -28,17 +28,17 @@ pub struct Totals {
 }
 
 /// The queue of one session's output that has yet to be recorded.
-pub struct Tape {
+pub struct RecordingBuffer {
     id: String,
     pub instance: Instance,
     totals: Arc<Totals>,
-    queue: Mutex<Pending>,
+    queue: Mutex<Unwritten>,
     /// Only the writing thread takes this.
     file: Mutex<RecordingFile>,
 }
 
-struct Pending {
-    pieces: Vec<Piece>,
+struct Unwritten {
+    pieces: Vec<OutputChunk>,
     cost: usize,
     /// The output has been taken up to here, and for this size.
     taken: (Offset, Option<Size>),
@@ -50,7 +50,7 @@ struct Pending {
     is_announced: bool,
 }
 
-impl Tape {
+impl RecordingBuffer {
     /// `None` for a session that has ended, and of which there is no more to write.
     pub fn new(
         info: SessionInfo,
@@ -60,11 +60,11 @@ impl Tape {
     ) -> Option<Self> {
         let (id, instance, has_ended) =
             (info.id.clone(), info.instance.clone(), info.close.is_some());
-        let header = Header::new(info, output.size_at(output.start()));
+        let header = CastHeader::new(info, output.size_at(output.start()));
         let file = RecordingFile::new(header, memory.clone(), output.end());
         let taken = (file.offset(), file.has_begun().then(|| output.size_at(file.offset())));
         let (pieces, cost, unfinished, is_in_gap, is_announced) = Default::default();
-        let queue = Pending { pieces, cost, taken, unfinished, is_in_gap, is_announced }.into();
+        let queue = Unwritten { pieces, cost, taken, unfinished, is_in_gap, is_announced }.into();
         (!has_ended || taken.0 < output.end()).then(|| Self {
             id,
             instance,
@@ -74,7 +74,7 @@ impl Tape {
         })
     }
 
-    fn queue(&self) -> MutexGuard<'_, Pending> {
+    fn queue(&self) -> MutexGuard<'_, Unwritten> {
         lock(&self.queue)
     }
 
@@ -105,7 +105,7 @@ impl Tape {
                 return;
             }
             queue.taken = (offset + bytes.len() as u64, Some(size));
-            self.push(&mut queue, Piece { at, offset, size, bytes });
+            self.push(&mut queue, OutputChunk { at, offset, size, bytes });
         }
     }
 
@@ -114,11 +114,11 @@ impl Tape {
         let mut queue = self.queue();
         if let (offset, Some(size)) = queue.taken {
             let bytes = std::mem::take(&mut queue.unfinished);
-            queue.pieces.push(Piece { at: SystemTime::now(), offset, size, bytes });
+            queue.pieces.push(OutputChunk { at: SystemTime::now(), offset, size, bytes });
         }
     }
 
-    fn push(&self, queue: &mut Pending, piece: Piece) {
+    fn push(&self, queue: &mut Unwritten, piece: OutputChunk) {
         let cost = piece.bytes.len() + PIECE_COST;
         if queue.cost + cost > MAX_QUEUED
             || self.totals.queued.load(Relaxed) + cost > MAX_QUEUED_IN_ALL
@@ -130,7 +130,7 @@ impl Tape {
         queue.pieces.push(piece);
     }
 
-    fn lose(&self, queue: &mut Pending, bytes: u64, why: &dyn std::fmt::Display) {
+    fn lose(&self, queue: &mut Unwritten, bytes: u64, why: &dyn std::fmt::Display) {
         self.totals.lost_bytes.fetch_add(bytes, Relaxed);
         if !std::mem::replace(&mut queue.is_in_gap, true) {
             self.totals.gaps.fetch_add(1, Relaxed);
@@ -145,7 +145,7 @@ impl Tape {
     }
 
     /// On the writing thread. Returns whether the recording is full.
-    pub fn write(&self, store: &Store, mut evict: impl FnMut(u64)) -> bool {
+    pub fn write(&self, store: &RecordingStore, mut evict: impl FnMut(u64)) -> bool {
         /// So that a limit or a full disk costs no more than it must, and lines take little memory.
         const PIECES_AT_ONCE: usize = 16;
         let (pieces, cost) = {
@@ -172,7 +172,7 @@ impl Tape {
     }
 }
 
-impl Drop for Tape {
+impl Drop for RecordingBuffer {
     fn drop(&mut self) {
         self.totals.queued.fetch_sub(self.queue().cost, Relaxed);
     }

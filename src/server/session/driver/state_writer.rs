@@ -5,26 +5,26 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::keeper::client::Kept;
+use crate::keeper::client::KeeperHandle;
 use crate::os::memory::{Memory, Word};
 use crate::os::monotonic_millis;
 use crate::protocol::{Keep, KeepRule, Timestamp};
-use crate::server::session::core::{Core, Now, Saved, TimeLeft};
-use crate::server::stored::SessionRecord;
+use crate::server::session::core::{Core, Now, SavedState, TimeLeft};
+use crate::server::stored::StoredSession;
 
 /// What was last stored, so that only changes are.
-pub struct Saver {
+pub struct StateWriter {
     memory: Arc<Memory>,
     /// `None` for a session that has nothing worth keeping but its close.
-    kept: Option<Kept>,
+    keeper: Option<KeeperHandle>,
     /// These are as they were last saved.
     keep: KeepRule,
     lasts_until: Option<TimeLeft<Instant>>,
 }
 
-impl Saver {
-    pub fn new(memory: Arc<Memory>, kept: Option<Kept>, keep: KeepRule) -> Self {
-        Self { memory, kept, keep, lasts_until: None }
+impl StateWriter {
+    pub fn new(memory: Arc<Memory>, keeper: Option<KeeperHandle>, keep: KeepRule) -> Self {
+        Self { memory, keeper, keep, lasts_until: None }
     }
 
     pub fn save(&mut self, core: &Core, now: Now) {
@@ -38,15 +38,15 @@ impl Saver {
             }
         }
         if std::mem::replace(&mut self.keep, core.keep_rule()) != self.keep {
-            self.edit(|record| {
-                record.info.set_keep_rule(self.keep);
-                record.keep = self.keep.keep;
+            self.edit(|stored| {
+                stored.info.set_keep_rule(self.keep);
+                stored.keep = self.keep.keep;
             });
         }
     }
 
     /// What was last saved, in a new mapping of the memory.
-    pub fn load(&self, capacity: usize) -> io::Result<Saved> {
+    pub fn load(&self, capacity: usize) -> io::Result<SavedState> {
         load(self.memory.fd(), capacity, self.keep.keep)
     }
 
@@ -54,29 +54,30 @@ impl Saver {
         self.memory.set(Word::ActiveAt, at.secs_since(Timestamp(SystemTime::UNIX_EPOCH)));
     }
 
-    pub fn edit(&self, change: impl FnOnce(&mut SessionRecord)) {
-        if let Some(kept) = &self.kept {
-            edit(kept, change);
+    pub fn edit(&self, change: impl FnOnce(&mut StoredSession)) {
+        if let Some(keeper) = &self.keeper {
+            edit(keeper, change);
         }
     }
 
     pub fn release(&mut self) {
-        self.kept.take().inspect(Kept::release);
+        self.keeper.take().inspect(KeeperHandle::release);
     }
 }
 
-pub fn edit(kept: &Kept, change: impl FnOnce(&mut SessionRecord)) {
-    kept.update(|held| {
-        let mut record = SessionRecord::of(&held.hold).expect("this server has read or written it");
-        change(&mut record);
-        record.write_to(held);
+pub fn edit(keeper: &KeeperHandle, change: impl FnOnce(&mut StoredSession)) {
+    keeper.update(|kept| {
+        let mut stored =
+            StoredSession::of(&kept.record).expect("this server has read or written it");
+        change(&mut stored);
+        stored.write_to(kept);
     });
 }
 
-pub fn load(memory: Option<Arc<OwnedFd>>, capacity: usize, keep: Keep) -> io::Result<Saved> {
+pub fn load(memory: Option<Arc<OwnedFd>>, capacity: usize, keep: Keep) -> io::Result<SavedState> {
     let memory = Memory::open(memory.ok_or_else(|| io::Error::other("it had no shared memory"))?)?;
     let time_left = time_left(&memory);
-    Ok(Saved { time_left, ..Saved::recover(memory, capacity, keep)? })
+    Ok(SavedState { time_left, ..SavedState::recover(memory, capacity, keep)? })
 }
 
 /// What is left on the timers that the last server, or the keeper, started.
