@@ -7,10 +7,13 @@ use std::time::Duration;
 use axum::http::Uri;
 
 use crate::protocol::{Invalid, Size, parse_duration};
+use crate::term::InvalidSize;
 
 /// Each holds the text that was refused.
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidSetting {
+    #[error(transparent)]
+    NotASize(#[from] InvalidSize),
     #[error("invalid count {0:?}: write 1 to 1000000")]
     Count(String),
     #[error("invalid size {0:?}: write 2x1 to 2000x2000")]

@@ -149,8 +149,6 @@ pub fn internal_error() -> ApiError {
 /// Each holds the text that was refused.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Invalid {
-    #[error("invalid size {0:?}: write COLSxROWS, such as 120x40")]
-    Size(String),
     #[error("invalid duration {0:?}: give a unit, as in 90s, 10m or 2h")]
     Duration(String),
     #[error("the duration {0:?} is longer than ten years")]

@@ -27,3 +27,5 @@ pub use target::*;
 pub use terminal::*;
 pub use text::*;
 pub use units::*;
+
+pub use crate::term::Size;

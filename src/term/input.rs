@@ -127,7 +127,7 @@ fn mouse(button: u16) -> InputKind<'static> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::term::noise;
+    use crate::testing::noise;
     use proptest::prelude::*;
 
     #[test]
@@ -146,7 +146,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(1000))]
+        #![proptest_config(crate::testing::seeded(1000))]
         #[test]
         fn the_pieces_are_the_whole_input(bytes in noise(40)) {
             let joined: Vec<u8> = InputPieces(&bytes).flat_map(|(_, piece)| piece).copied().collect();

@@ -227,7 +227,7 @@ pub fn paste_brackets(modes: &Modes) -> [&'static str; 2] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::term::{Scanner, Token};
+    use crate::{Scanner, Token};
     use proptest::prelude::*;
 
     fn modes_after(output: &str) -> Modes {
@@ -287,7 +287,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(crate::testing::seeded(2000))]
         #[test]
         fn any_name_is_refused_or_sends_something(
             name in "([CMS]-|\\^){0,3}(KP|F)?(.|[0-9]{1,3})",

@@ -640,7 +640,7 @@ fn string_of(sequence: &Sequence<'_>) -> Option<(&'static str, Option<&'static s
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::term::{Scanner, Token};
+    use crate::{Scanner, Token};
 
     const EVERYTHING: &str = "\x1b[>1u\x1b[?1;2004;1002;1006;1004;6h\x1b[?25;7l\x1b=\x1b[4h\x1b[>4;2m\
         \x1b[5 q\x1b[2;9r\x1b(0\x0e\x1b[31m\x1b]8;;http://x\x07\x1b[?1049h\x1b[>3u\x1b[?2026h";

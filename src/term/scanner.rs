@@ -273,52 +273,10 @@ pub fn cut_character_len(bytes: &[u8]) -> usize {
 }
 
 #[cfg(test)]
-pub(crate) mod tests {
+mod tests {
     use super::*;
+    use crate::testing::noise;
     use proptest::prelude::*;
-
-    /// Random bytes, rich in the ones that start, end and break sequences.
-    pub(crate) fn noise(max_pieces: usize) -> impl Strategy<Value = Vec<u8>> {
-        const PIECES: &[&[u8]] = &[
-            b"\x1b",
-            b"\x1b[",
-            b"\x1b[?",
-            b"\x1b]",
-            b"\x1bP",
-            b"\x1b\\",
-            b"\x07",
-            b"\x18",
-            b"\r\n",
-            b";",
-            b"0",
-            b"1",
-            b"6",
-            b"1049",
-            b"65535",
-            b"h",
-            b"l",
-            b"m",
-            b"n",
-            b"c",
-            b"r",
-            b"H",
-            b"L",
-            b"P",
-            b"b",
-            b"u",
-            b">",
-            b"\x0e",
-            b"\t",
-            "界".as_bytes(),
-            "\u{301}".as_bytes(),
-        ];
-        let piece = prop_oneof![
-            60 => proptest::sample::select(PIECES).prop_map(<[u8]>::to_vec),
-            20 => any::<u8>().prop_map(|byte| vec![byte]),
-            1 => (0..8usize).prop_map(|extra| vec![b'1'; MAX_SEQUENCE - 6 + extra]),
-        ];
-        proptest::collection::vec(piece, 0..max_pieces).prop_map(|pieces| pieces.concat())
-    }
 
     /// Tokens as (kind, bytes, end), with neighbouring text joined.
     fn tokens<'a>(
@@ -362,7 +320,7 @@ pub(crate) mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(crate::testing::seeded(2000))]
         #[test]
         fn any_bytes_split_anywhere_give_the_same_tokens(bytes in noise(60), step in 1..12usize) {
             prop_assert_eq!(tokens(bytes.chunks(step)), tokens([&bytes[..]].into_iter()));

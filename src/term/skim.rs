@@ -29,7 +29,12 @@ enum Common {
 impl Scanner {
     /// Like [`Self::scan`], but may leave out text, erases in a row, and a [common](Common) sequence
     /// that another of its kind follows with nothing rare in between.
-    pub fn skim(&mut self, mut bytes: &[u8], mut emit: impl FnMut(Token<'_>, u64)) {
+    pub fn skim(&mut self, bytes: &[u8], mut emit: impl FnMut(Token<'_>, u64)) {
+        self.skim_with(bytes, &mut emit);
+    }
+
+    /// Not generic, so that it is compiled with this crate's optimisation and not the caller's.
+    fn skim_with(&mut self, mut bytes: &[u8], mut emit: &mut dyn FnMut(Token<'_>, u64)) {
         while bytes.len() > WINDOW + TAIL {
             // Up to a sequence, scanning is as quick as anything.
             let Some(first) = memchr(ESC, bytes) else { break };
@@ -134,7 +139,8 @@ fn last_bit(mask: u64) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::term::{Modes, noise};
+    use crate::Modes;
+    use crate::testing::noise;
     use proptest::prelude::*;
     use regex::bytes::RegexSet;
 
@@ -151,7 +157,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(crate::seeded(1500))]
+        #![proptest_config(crate::testing::seeded(1500))]
         #[test]
         fn skimming_misses_no_mode_no_rare_sequence_and_no_last_of_a_kind(
             parts in proptest::collection::vec((noise(2), 0..90usize, prop_oneof![STYLED, DRAWN]), 0..8),

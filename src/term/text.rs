@@ -75,7 +75,7 @@ impl PlainText {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::term::Scanner;
+    use crate::Scanner;
 
     #[test]
     fn sequences_go_and_overwritten_text_stays() {

@@ -257,7 +257,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::term::noise;
+    use crate::term::testing::noise;
 
     fn size() -> impl Strategy<Value = Size> {
         (2..30u16, 1..9u16).prop_map(|(cols, rows)| Size { cols, rows })

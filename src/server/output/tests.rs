@@ -4,7 +4,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::term::emulator::{FAULT, finish, step};
-use crate::term::{PlainText, is_one_off, noise};
+use crate::term::testing::noise;
+use crate::term::{PlainText, is_one_off};
 
 const SIZE: Size = Size { cols: 20, rows: 6 };
 

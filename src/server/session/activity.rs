@@ -224,7 +224,7 @@ mod tests {
         #[test]
         fn no_output_gives_a_control_character_or_depends_on_how_it_is_split(
             parts in proptest::collection::vec(
-                (crate::term::noise(3), "\x1b\\]133;[A-D]\x07|\x1b\\[\\?2004[hl]|\x1b\\]7;file://(/|%1b|%0a)*\x07"), 0..12),
+                (crate::term::testing::noise(3), "\x1b\\]133;[A-D]\x07|\x1b\\[\\?2004[hl]|\x1b\\]7;file://(/|%1b|%0a)*\x07"), 0..12),
             step in 1..50usize,
         ) {
             let printed = Vec::from_iter(parts.iter().flat_map(|(noise, mark)| [noise, mark.as_bytes()].concat()));

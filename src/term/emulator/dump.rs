@@ -7,7 +7,7 @@ use alacritty_terminal::vte::ansi::{CharsetIndex, StandardCharset};
 
 use super::paint::{self, Detail, Painter, last_used_row, without_wrap_gap, wraps};
 use super::screen::{Screen, default_tabs};
-use crate::term::{Modes, put};
+use crate::{Modes, put};
 
 /// `with_history` puts the rows that have scrolled off before the screen's.
 pub fn dump(screen: &Screen, modes: &Modes, with_history: bool) -> Vec<u8> {

@@ -14,10 +14,10 @@ pub use model::Model;
 pub use paint::Detail;
 pub use screen::MAX_UNFINISHED_ROWS;
 pub use scrollback::{BLANK_SCREEN, Scrollback, scroll_off};
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, fuzzing, feature = "testing"))]
 pub use steps::finish;
 pub use steps::{pause, step};
 
 /// Printing this makes the emulator panic.
-#[cfg(test)]
+#[cfg(any(test, feature = "testing"))]
 pub const FAULT: char = '\u{10fffd}';

@@ -12,8 +12,8 @@ use super::paint::{Detail, Painter};
 use super::screen::Screen;
 use super::skip::{pen_after, skippable};
 use super::steps::{emulated_step, pause};
-use crate::protocol::Size;
-use crate::term::{ESC, Modes, Scanner, Token};
+use crate::Size;
+use crate::{ESC, Modes, Scanner, Token};
 
 /// The parser, the modes and the screen together.
 pub struct Model {
@@ -195,6 +195,9 @@ fn guarded(screen: &mut Screen, work: impl FnOnce(&mut Screen)) {
 
 fn report(fault: &(dyn std::any::Any + Send)) {
     // The guard must not hide from the tests any fault but the one that they cause.
-    assert!(!cfg!(any(test, fuzzing)) || fault.is::<char>(), "the emulator failed");
+    assert!(
+        !cfg!(any(test, fuzzing, feature = "testing")) || fault.is::<char>(),
+        "the emulator failed"
+    );
     tracing::error!("the terminal emulator failed; one session's saved screen starts blank");
 }

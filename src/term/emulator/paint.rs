@@ -6,7 +6,7 @@ use alacritty_terminal::term::cell::{Cell, Flags, Hyperlink};
 use alacritty_terminal::vte::ansi::Color;
 
 use super::screen::BLINK;
-use crate::term::{Sequence, put};
+use crate::{Sequence, put};
 
 const ATTRIBUTES: [(Flags, &str); 12] = [
     (Flags::BOLD, "1"),

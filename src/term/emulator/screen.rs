@@ -20,8 +20,8 @@ use unicode_width::UnicodeWidthChar;
 
 use super::paint::{self, Detail, Painter, last_used_row, wraps};
 use super::scrollback::{PAGE_BREAK, Scrollback};
-use crate::protocol::Size;
-use crate::term::{Csi, ESC, Modes, Sequence, SequenceKind};
+use crate::Size;
+use crate::{Csi, ESC, Modes, Sequence, SequenceKind};
 
 /// The crate has no flag for blinking, and leaves this bit free.
 pub const BLINK: Flags = Flags::from_bits_retain(1 << 15);
@@ -253,8 +253,8 @@ impl Screen {
                 '\n' | '\x0b' | '\x0c' => self.line_feed(modes.newline),
                 '\x08' => self.term.backspace(),
                 '\t' => self.tab(1),
-                #[cfg(test)]
-                crate::term::emulator::FAULT => std::panic::panic_any(c),
+                #[cfg(any(test, feature = "testing"))]
+                crate::emulator::FAULT => std::panic::panic_any(c),
                 _ if paint::is_mark(c) => {}
                 _ if c.width() == Some(0) => self.combine(c),
                 _ if !c.is_control() => self.print(c, modes),
@@ -1050,9 +1050,9 @@ fn take_color(params: &mut &[u16]) -> Option<Color> {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::protocol::Size;
-    use crate::term::emulator::Model;
-    use crate::term::noise;
+    use crate::Size;
+    use crate::emulator::Model;
+    use crate::testing::noise;
 
     const NUMBER: &str =
         "(|0|1|2|3|4|4:3|5|7|2[2347]|3[0-9]|4[0-9]|9[0-9]|[34]8;5|[34]8;2;9|255|256|70000)";
@@ -1060,7 +1060,7 @@ mod tests {
         "\x1b(\\([B0]|\\[4[hl]|\\[\\?(6|7|69)[hl]|\\[2;4[rs]|\\]8;;u?\x07|\\[58;5;1m|7|8|\\[3b)";
 
     proptest! {
-        #![proptest_config(crate::seeded(3000))]
+        #![proptest_config(crate::testing::seeded(3000))]
         #[test]
         fn the_short_cut_draws_what_tokens_do(
             pieces in proptest::collection::vec(prop_oneof![

@@ -4,7 +4,7 @@
 
 use memchr::{memchr_iter, memrchr, memrchr_iter};
 
-use crate::term::{ESC, Scanner, Token};
+use crate::{ESC, Scanner, Token};
 
 /// How many bytes of `text` can be skipped, leaving at least `lines` lines, and the cursor's column
 /// after them. `text` is only text and line styling, and starts a line at `column`, where that is

@@ -3,8 +3,8 @@
 
 use std::task::{Context, Poll, Waker};
 
-use crate::protocol::Size;
-use crate::term::ESC;
+use crate::ESC;
+use crate::Size;
 
 /// The most bytes that the emulator takes in one step.
 const EMULATED_STEP: usize = 1024;
@@ -29,7 +29,7 @@ pub fn step<T>(work: std::pin::Pin<&mut (impl Future<Output = T> + ?Sized)>) -> 
 }
 
 /// Runs all of `work` now.
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, fuzzing, feature = "testing"))]
 pub fn finish<T>(work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     loop {

@@ -142,9 +142,10 @@ impl Marker {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::term::noise;
     use proptest::prelude::*;
+
+    use super::*;
+    use crate::term::testing::noise;
 
     proptest! {
         #![proptest_config(crate::seeded(300))]

@@ -1,4 +1,9 @@
 //! Finds escape sequences, queries and mode changes in bytes, and encodes keys. No I/O.
+//!
+//! Every byte of output passes through this code. It is a crate so that it can be optimised for
+//! speed, while the rest of boxterm is optimised for size.
+
+#![forbid(unsafe_code)]
 
 mod effects;
 pub mod emulator;
@@ -9,7 +14,10 @@ mod modes;
 mod query;
 mod scanner;
 mod sequence;
+mod size;
 mod skim;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
 mod text;
 
 pub use effects::{is_one_off, push_without_bells};
@@ -20,11 +28,9 @@ pub use modes::{Modes, RESET_MODES};
 pub use query::{FOREGROUND_SLOT, Query, Reply, ReplyKind, color_name};
 pub use scanner::{MAX_SEQUENCE, Scanner, Token, cut_character_len};
 pub use sequence::{Csi, Sequence, SequenceKind};
+pub use size::{InvalidSize, Size};
 pub use skim::HOMES;
 pub use text::PlainText;
-
-#[cfg(test)]
-pub(crate) use scanner::tests::noise;
 
 pub const ESC: u8 = 0x1b;
 pub const CTRL_C: u8 = 0x03;
@@ -43,9 +49,9 @@ pub const SHIFT_OUT: u8 = 0x0e;
 pub const SHIFT_IN: u8 = 0x0f;
 
 /// Appends formatted text to a `Vec<u8>`, which cannot fail.
+#[macro_export]
 macro_rules! put {
     ($out:expr, $($format:tt)*) => {{
         let _ = std::io::Write::write_fmt(&mut *$out, format_args!($($format)*));
     }};
 }
-pub(crate) use put;
