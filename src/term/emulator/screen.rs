@@ -101,6 +101,8 @@ pub struct Screen {
     /// A program has erased the scrollback.
     pub was_wiped: bool,
     last_printed: Option<char>,
+    /// False until a wide character is printed. Until then no erase need look for half of one.
+    has_wide: bool,
     /// Those that wait for the next character to be printed.
     pub prompt_marks: Vec<char>,
 }
@@ -119,6 +121,7 @@ impl Screen {
             recorder: None,
             was_wiped: false,
             last_printed: None,
+            has_wide: false,
             prompt_marks: Vec::new(),
         }
     }
@@ -273,6 +276,7 @@ impl Screen {
     fn put_in_cell(&mut self, c: char, modes: &Modes) {
         self.last_printed = Some(c);
         let (row, width) = (Line(self.row()), c.width().unwrap_or(1));
+        self.has_wide |= width > 1;
         let (column, cols) = (self.column() as usize, usize::from(self.size.cols));
         let is_at_edge = column + width == cols && !self.cursor().input_needs_wrap;
         if !modes.insert && !is_at_edge {
@@ -424,6 +428,9 @@ impl Screen {
 
     /// The crate leaves half of a wide character behind, and later takes it for a whole one.
     fn blank_cut_characters(&mut self, row: i32) {
+        if !self.has_wide {
+            return;
+        }
         let line = Line(row);
         let is_half = |cell: &Cell| cell.flags.intersects(HALVES);
         let Some(first) = self.showing()[line][..].iter().position(is_half) else { return };
