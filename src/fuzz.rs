@@ -7,7 +7,7 @@ use crate::durable::{Decoder, FromHolder};
 use crate::keeper::{FramedSocket, ToKeeper, ToServer};
 use crate::protocol::Size;
 use crate::server;
-use crate::term::emulator::Model;
+use crate::term::emulator::{Model, finish};
 use crate::term::{InputPieces, Key, Modes, PlainText, Query, Scanner, Token, as_pasted};
 
 /// A function that feeds bytes to one parser.
@@ -32,10 +32,13 @@ fn reads(bytes: &[u8]) -> (&[u8], std::slice::Chunks<'_, u8>) {
 /// However it is cut, and whichever short cut is taken, it comes to the same screen and modes.
 fn output(bytes: &[u8]) {
     let (whole, reads) = reads(bytes);
-    let [mut quick, mut plain] = [(); 2].map(|()| Model::new(Size { cols: 6, rows: 3 }, 0));
+    let [mut quick, mut skipping, mut plain] =
+        [(); 3].map(|()| Model::new(Size { cols: 6, rows: 3 }, 0));
     reads.for_each(|read| quick.feed(read));
     plain.feed_tokens(whole);
+    finish(skipping.feed_redraws(whole));
     assert_eq!(quick.dump(), plain.dump());
+    assert_eq!(skipping.dump(), plain.dump());
 
     let (mut modes, mut text) = (Modes::default(), PlainText::new(true));
     Scanner::default().skim(whole, |token, _| {

@@ -448,7 +448,7 @@ impl Output {
 
     async fn feed_all(&self, model: &mut Model, to: u64) {
         for bytes in self.ring.slices(model.offset()..to) {
-            model.feed_in_steps(bytes).await;
+            model.feed_redraws(bytes).await;
         }
     }
 

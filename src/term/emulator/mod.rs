@@ -3,6 +3,7 @@
 
 mod dump;
 mod model;
+mod overdraw;
 mod paint;
 mod screen;
 mod scrollback;
