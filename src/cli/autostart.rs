@@ -23,6 +23,11 @@ pub async fn ensure_server(context: &Context, client: &Client) -> Result<()> {
     if !client.is_local() || !is_missing(client).await {
         return Ok(());
     }
+    start_on_demand(context, client).await
+}
+
+/// Fails if the config forbids it.
+pub async fn start_on_demand(context: &Context, client: &Client) -> Result<()> {
     let (config, paths) = (context.config()?, context.paths()?);
     ensure!(
         config.read()?.autostart != Some(false),

@@ -5,12 +5,12 @@ use std::io::{IsTerminal, Read, Write, stdin};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::cli::autostart::ensure_server;
+use crate::cli::autostart::{ensure_server, start_on_demand};
 use crate::cli::caller::{caller, with_caller_env};
 use crate::cli::common_args::ShellArgs;
 use crate::cli::context::Context;
@@ -62,16 +62,17 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let mut shell = ShellOptions::from(args.shell);
     let body = read_script(&std::mem::take(&mut shell.cmd), args.stdin)?;
     let client = with_caller_env(context.client()?);
-    ensure_server(context, &client).await?;
-    // It would take the input for part of the script, and run it.
-    let is_too_old = args.stdin && client.server().await?.api < API_LEVEL_WITH_RUN_INPUT;
-    ensure!(
-        !is_too_old,
-        hinted(
-            "the server is too old for --stdin",
-            "`boxterm restart` upgrades it, and keeps its shells"
-        )
-    );
+    if args.stdin {
+        ensure_server(context, &client).await?;
+        // An older server would take the input for part of the script, and run it.
+        ensure!(
+            client.server().await?.api >= API_LEVEL_WITH_RUN_INPUT,
+            hinted(
+                "the server is too old for --stdin",
+                "`boxterm restart` upgrades it, and keeps its shells"
+            )
+        );
+    }
     let (target, caller) = (args.target.clone(), caller(&client));
     let request = TerminalRequest { shell, caller, ack: true, ..TerminalRequest::new(target) };
     let (call, mut output) = (RunCall::new(client, request, body, args.timeout), Vec::new());
@@ -83,7 +84,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let ended = tokio::select! {
         biased;
         signalled = pass_on_signals(&call) => signalled.map(Err),
-        end = call.follow(take) => end.map(Ok),
+        end = call.follow(context, take) => end.map(Ok),
     };
     // It must not go on printing for a reader that has gone.
     let is_abandoned = ended.as_ref().is_err_and(|error| !error.is::<ClientError>());
@@ -191,16 +192,17 @@ fn without_editor_marks(script: Vec<u8>) -> Vec<u8> {
 /// It reads none of it, since that may be for whatever runs next, as in a `while read` loop.
 fn warn_if_input_comes() {
     let warn = || {
-        let has_some = rustix::io::ioctl_fionread(stdin()).is_ok_and(|len| len > 0);
-        if has_some {
+        if rustix::io::ioctl_fionread(stdin()).is_ok_and(|len| len > 0) {
             print_message("warning: standard input is not used; --stdin gives it to the command");
         }
-        has_some
     };
-    if !warn() {
-        std::thread::spawn(move || {
-            poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], None).map(|_| warn())
-        });
+    let is_readable = |within: Option<&Timespec>| {
+        poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], within).is_ok_and(|count| count > 0)
+    };
+    if is_readable(Some(&Timespec::default())) {
+        warn();
+    } else {
+        std::thread::spawn(move || is_readable(None).then(warn));
     }
 }
 
@@ -252,8 +254,12 @@ impl RunCall {
     }
 
     /// Gives the output to `take`, each byte once.
-    pub async fn follow(&self, mut take: impl AsyncFnMut(Vec<u8>) -> Result<()>) -> Result<RunEnd> {
-        let mut progress = CallProgress::default();
+    pub async fn follow(
+        &self,
+        context: &Context,
+        mut take: impl AsyncFnMut(Vec<u8>) -> Result<()>,
+    ) -> Result<RunEnd> {
+        let (mut progress, mut may_start_server) = (CallProgress::default(), true);
         let mut reconnect = Reconnect::new(&self.client, Some(BACK_WITHIN));
         loop {
             let failure = match self.follow_once(&mut progress, &mut reconnect, &mut take).await {
@@ -275,6 +281,15 @@ impl RunCall {
             }
             let is_accepted = self.instance.get().is_some();
             match &failure {
+                // Only now, since to ask first whether there is a server would slow every run.
+                ClientError::NoServer { .. } | ClientError::Away(_)
+                    if std::mem::take(&mut may_start_server)
+                        && !is_accepted
+                        && !progress.is_in_doubt =>
+                {
+                    start_on_demand(context, &self.client).await?;
+                    continue;
+                }
                 // The request that was cut off started nothing, so the next may start a shell.
                 _ if failure.is(ErrorCode::UnknownSession) && progress.is_in_doubt => {
                     progress.is_in_doubt = false;

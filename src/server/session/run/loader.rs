@@ -31,7 +31,7 @@ impl FirstLine {
 
     /// It turns the terminal's echo off while the loader is read, and prints `hello`.
     pub fn long(markers: &Markers, is_pasted: bool) -> Self {
-        let quiet = r#"trap "stty $(stty -g);exit" 0 2;stty -echo"#;
+        let quiet = r#"trap "exec stty $(stty -g)" 0 2;stty -echo"#;
         let hello = markers.hello().command("$0");
         Self::new(&format!(r"/bin/sh -c '{quiet};{hello};/bin/sh 2>&-' '\\'"), is_pasted)
     }
