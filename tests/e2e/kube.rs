@@ -94,7 +94,14 @@ fn a_shell_outlasts_a_reader_that_pauses_and_the_clusters_idle_timeout() {
     std::thread::sleep(std::time::Duration::from_secs(70));
     home.still_works(&silent);
     let ran = finished(reader);
-    assert!(ran.status == 0 && ran.out == numbered_lines(2_000_000), "{}", ran.err);
+    let expected = numbered_lines(2_000_000);
+    let same = ran.out.bytes().zip(expected.bytes()).take_while(|(a, b)| a == b).count();
+    assert_eq!(
+        (ran.status, same, ran.out.len()),
+        (0, expected.len(), expected.len()),
+        "{}",
+        ran.err
+    );
 }
 
 #[test]
