@@ -9,6 +9,7 @@ use super::commands::{
 };
 use super::common_args::{CompletionsArgs, Global, examples};
 
+/// The commands in groups, for `--help`. clap knows only one list of them.
 const GROUPS: [(&str, &[&str]); 5] = [
     ("Everyday commands", &["attach", "ls", "top", "kill"]),
     ("Sessions and boxes", &["new", "keep", "grep", "clients", "detach", "release", "boxes"]),
@@ -49,7 +50,7 @@ pub enum Command {
         ("A shell in a container, kept for two hours after you leave", "boxterm attach docker:db --keep 2h"),
         ("A shell that outlives the link to its host", "boxterm attach ssh:web1 --durable --keep never"),
         ("A command of its own, under a name of its own", "boxterm attach web/logs --cwd /var/log -- tail -f syslog"),
-        ("Look on without typing or resizing", "boxterm attach web --read-only"),
+        ("Watch without typing or resizing", "boxterm attach web --read-only"),
         ("By a link from `share`", "boxterm attach 'https://relay.example/#token=...'"),
     ]))]
     Attach(attach::Args),
@@ -85,7 +86,7 @@ pub enum Command {
     /// List who is attached to a session
     #[command(after_help = examples(&[("See whose size the shell has", "boxterm clients web")]))]
     Clients(clients::Args),
-    /// Send a session's clients away, and keep its shell
+    /// Disconnect a session's clients, and keep its shell
     ///
     /// They are told why, and do not reconnect. Whoever has a token or a link can attach again.
     #[command(after_help = examples(&[
@@ -151,7 +152,7 @@ pub enum Command {
     Events,
     /// Print a browser link that opens one session and nothing else
     #[command(after_help = examples(&[
-        ("Let someone look on for ten minutes", "boxterm share web --read-only --ttl 10m"),
+        ("Let someone watch for ten minutes", "boxterm share web --read-only --ttl 10m"),
         ("End a link that `--list` shows", "boxterm share --revoke 3fa81c09d2"),
     ]))]
     Share(share::Args),
@@ -182,8 +183,6 @@ pub enum Command {
     #[command(after_help = examples(&[("For this bash", "source <(boxterm completions bash)")]))]
     Completions(CompletionsArgs),
 }
-
-// The commands in groups, for `--help`. clap knows only one list of them.
 
 pub fn grouped_command() -> clap::Command {
     let cli = Cli::command();

@@ -50,7 +50,7 @@ async fn is_missing(client: &Client) -> bool {
     )
 }
 
-/// Whatever the config says of starting one on demand.
+/// Starts one even with `autostart = false`.
 pub async fn start_server(context: &Context, client: &Client) -> Result<()> {
     let paths = context.paths()?;
     paths.create_dir()?;

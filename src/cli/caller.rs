@@ -1,4 +1,4 @@
-//! What this command tells the server of itself.
+//! The environment, directory and ssh agent that a command sends to the server.
 
 use std::io::IsTerminal;
 
@@ -22,7 +22,8 @@ pub fn caller(client: &Client) -> Caller {
     Caller { agent: variable("SSH_AUTH_SOCK"), dir, instance }
 }
 
-/// Has `client` tell what a child of ours would inherit. Call it before the terminal is made raw.
+/// Makes `client` send what a child of this process would inherit. Call it before the terminal is
+/// made raw.
 pub fn with_caller_env(client: Client) -> Client {
     let is_whole = client.is_local();
     let env = std::env::vars_os().map(|(name, value)| (name.into(), value.into()));

@@ -12,6 +12,7 @@ use crate::protocol::{
     parse_env, parse_label,
 };
 
+// The options that every command takes.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
@@ -38,16 +39,16 @@ pub struct ShellArgs {
     /// Start in this directory of the box
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     cwd: Option<String>,
-    /// Set a variable, or with K alone pass on this command's own; may be repeated
+    /// Set a variable, or with K alone copy it from your environment; may be repeated
     #[arg(short, long, value_name = "K=V", value_parser = variable)]
     env: Vec<(String, Option<String>)>,
     /// Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]
     #[arg(long, value_name = "DUR|never")]
     keep: Option<Keep>,
-    /// Hold that timer while a job is known to run, or output keeps coming
+    /// Pause that timer while a job is running or output keeps coming
     #[arg(long, overrides_with = "no_keep_while_busy")]
     keep_while_busy: bool,
-    /// Let the timer run even then, whatever the config says
+    /// Let that timer run even during a job, overriding the config
     #[arg(long)]
     no_keep_while_busy: bool,
     /// Keep this much output, such as 8MiB
@@ -59,10 +60,11 @@ pub struct ShellArgs {
     /// Mark the session, for `ls --label`; may be repeated
     #[arg(long, value_name = "K=V", value_parser = parse_label)]
     label: Vec<(String, String)>,
-    /// Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there
+    /// Keep an ssh or Kubernetes shell running if the connection to its box is lost; needs Python
+    /// there
     #[arg(long, overrides_with = "no_durable")]
     durable: bool,
-    /// Do not make the shell durable, whatever the config says
+    /// Do not make the shell durable, overriding the config
     #[arg(long)]
     no_durable: bool,
     /// Run this instead of a shell
@@ -151,6 +153,7 @@ pub fn examples(examples: &[(&str, &str)]) -> String {
     lines.fold(EXAMPLES_HEADING.into(), |text: String, example| text + &example)
 }
 
+// Which shell of a name a command is for.
 #[derive(clap::Args)]
 pub struct ShellChoice {
     /// BOX or BOX/NAME

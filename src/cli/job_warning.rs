@@ -17,7 +17,7 @@ pub fn job_warning(session: &SessionInfo, context: &Context) -> Option<String> {
             (format!("`{}` is running", cut_end(job, MAX_JOB_CHARS)), "--while-busy")
         }
         (Some(true), None) => ("a job is running".into(), "--while-busy"),
-        // A job that is not known to run cannot hold the timer.
+        // The timer pauses only for a job that is known to be running.
         (None, _) if !last_line.as_ref().is_none_or(shows_prompt) => {
             let what = match session.keep_while_busy {
                 true => "a silent job may be running",

@@ -131,7 +131,7 @@ pub async fn sessions_in(
     Ok(sessions)
 }
 
-/// Says that `name` is taken for `meant`, unless it is a box's own name.
+/// Prints that `name` is being read as `meant`, unless it is a box's own name.
 async fn take_for(client: &Client, name: &str, meant: &str) -> bool {
     let is_free = BoxName::parse(name) == Ok(BoxName::Configured)
         && !Names::all(client).await.boxes.contains(name);

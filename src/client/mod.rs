@@ -35,7 +35,7 @@ use crate::term::Key;
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// Longer than a shell may take to start, or a restart to be checked.
 const ANSWER_WITHIN: Duration = Duration::from_secs(45);
-/// After this long with no answer, the server is asked if it is alive, and has twice as long to say.
+/// After this long with no answer, a health check is sent, which has twice as long to answer.
 const DOUBT_AFTER: Duration = Duration::from_secs(1);
 const SILENCE_HINT: &str = "it may be suspended, restarting or out of reach";
 const MAX_ANSWER_BYTES: usize = 1 << 30;
@@ -60,7 +60,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// For a caller that has the terminal, and says for itself when the server is away.
+    /// Turns warnings off, for a full-screen caller that shows its own.
     pub fn quiet(self) -> Self {
         Self { warn: None, ..self }
     }
@@ -187,7 +187,8 @@ impl Client {
         ClientError::Silent(hinted(message, SILENCE_HINT))
     }
 
-    /// Some requests are slow by nature, so it takes a second one to tell.
+    /// Some requests are slow by nature, so only a failed health check shows that the server is
+    /// stuck.
     async fn warn_if_silent(&self, limit: Duration) {
         let Some(warn) = self.warn else { return };
         sleep(DOUBT_AFTER).await;
@@ -220,7 +221,7 @@ impl Client {
                     .because(answered)
                     .hint("check BOXTERM_TOKEN or --token-file")
                     .into(),
-                // What a proxy says when it gave up on a long request.
+                // A proxy answers so when a long request times out.
                 StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
                     ClientError::Cut(answered.into())
                 }
@@ -312,7 +313,7 @@ impl Client {
         self.call(Method::GET, &session.route("/clients", []), Bytes::new()).await
     }
 
-    /// With no `client`, all are sent away.
+    /// With no `client`, all are disconnected.
     pub async fn detach(
         &self,
         session: &SessionRef,
@@ -457,7 +458,7 @@ pub enum ClientError {
 }
 
 impl ClientError {
-    /// True if the server was not reached, or is on its way to the next.
+    /// True if a retry may work: the server was not reached, or is restarting.
     pub fn may_pass(&self) -> bool {
         matches!(self, Self::Away(_) | Self::Link(_) | Self::Silent(_) | Self::Cut(_))
             || self.is(ErrorCode::Restarting)

@@ -93,8 +93,6 @@ impl Config {
     }
 }
 
-// The keys of one box. Each kind of box is a key, so they are read one by one and not derived.
-
 /// A box, as the config or its name describes it.
 #[derive(Clone, Debug)]
 pub struct BoxDefinition {
@@ -136,10 +134,10 @@ impl BoxDefinition {
     }
 }
 
-/// One box's TOML table, before it is checked.
+/// The keys of one box. Each kind of box is a key, so they are read one by one and not derived.
 #[derive(Clone, Debug)]
 pub struct BoxTable {
-    /// Where it says that it is, with the address. There must be one.
+    /// Each kind and address that it gives. There must be exactly one.
     places: Vec<(BoxKind, String)>,
     /// All but its kind and address.
     rest: BoxDefinition,
@@ -206,8 +204,10 @@ impl BoxTable {
 // An error inside any of these three gets the line of the key or value that it is about.
 struct BoxKey(&'static str);
 struct Variables(BTreeMap<String, String>);
+/// Reads and checks the address of a box of this kind.
 struct AddressOf(BoxKind);
 
+/// A value that is written as text.
 #[derive(Deserialize)]
 #[serde(transparent, bound = "T: std::str::FromStr<Err: std::fmt::Display>")]
 struct Parsed<T>(#[serde(deserialize_with = "parsed")] Option<T>);

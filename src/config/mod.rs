@@ -68,8 +68,8 @@ impl Config {
         Ok(options)
     }
 
-    /// One key alone, so that a slip elsewhere in the file keeps nobody from their shells. It fails if
-    /// the key cannot be told, since its default may lead to another server.
+    /// Reads one key, so that a mistake elsewhere in the file keeps nobody from their shells. Fails
+    /// if that key cannot be read, since its default may lead to another server.
     pub fn lone_key(&self, key: &str) -> Result<Option<String>> {
         let Some(file) = TomlFile::read(&self.path)? else { return Ok(None) };
         Ok(file.top_level_text(key)?.map(|text| text.trim().into()))

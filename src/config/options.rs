@@ -24,13 +24,13 @@ pub struct Options {
     #[arg(long, value_name = "SIZE")]
     #[serde(deserialize_with = "parsed")]
     pub(super) buffer: Option<BufferSize>,
-    /// Hold a shell's timer while a job runs or output keeps coming, unless it says otherwise
+    /// By default, pause a shell's timer while a job is running or output keeps coming
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub(super) keep_while_busy: Option<bool>,
-    /// Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise
+    /// By default, keep ssh and Kubernetes shells running when the connection to their box is lost
     #[arg(long)]
     pub(super) durable: bool,
-    /// How long a durable shell waits in its box for a link [default: 24h]
+    /// How long a durable shell waits in its box for the server to reconnect [default: 24h]
     #[arg(long, value_name = "DUR")]
     #[serde(deserialize_with = "parsed")]
     pub(super) durable_timeout: Option<DurableTimeout>,

@@ -36,7 +36,7 @@ pub struct Control {
 
 impl Control {
     pub fn open(path: &Path) -> io::Result<Self> {
-        // The bridge that this one replaces may be on its way out.
+        // The bridge that this one replaces may still be exiting.
         let _ = std::fs::remove_file(path);
         Ok(Self { path: path.into(), listener: Listener::bind(path.into())?, callers: Vec::new() })
     }
@@ -129,12 +129,10 @@ pub fn request(socket: &Path, message: &ToBridge) -> io::Result<FromBridge> {
     }
 }
 
-// What ssh asks when it logs in again, and the answer. No I/O.
-//
-// A prompt outlasts its ssh, which is not left waiting for someone who may be away for hours. An
-// answer that comes after that is kept for the next try.
-
-/// The question that ssh is asking, and the answer if someone has given one.
+/// What ssh asks when it logs in again, and the answer. No I/O.
+///
+/// A prompt outlasts its ssh, which is not left waiting for someone who may be away for hours. An
+/// answer that comes after that is kept for the next try.
 #[derive(Default)]
 pub struct Login {
     prompt: Option<Prompt>,

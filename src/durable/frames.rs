@@ -1,4 +1,4 @@
-//! What a bridge and a holder say to each other. `holder.py` is the other side.
+//! The frames between a bridge and a holder. `holder.py` is the other side.
 //!
 //! A holder outlives upgrades, so add, never change. Each side skips a kind that it does not know.
 
@@ -61,7 +61,8 @@ pub enum FromHolder<'a> {
     Hello {
         end: u64,
     },
-    /// As much of a frame as has come, so that a slow link that is cut still gets somewhere.
+    /// As much of a frame as has come, so that a slow link makes progress even if it is cut
+    /// mid-frame.
     Output(&'a [u8]),
     /// The output goes on from `offset`, where the program had set `modes`.
     Skip {
@@ -80,6 +81,7 @@ pub enum FromHolder<'a> {
     Ack,
 }
 
+/// The JSON payload of a frame from the holder. Each kind of frame uses some of these.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Fields {

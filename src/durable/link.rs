@@ -29,10 +29,10 @@ pub const BOOTSTRAP: &str = concat!(
 );
 const READY: &[u8] = b"[boxterm link: ready]";
 const HOLDER: &str = include_str!("holder.py");
-/// How much is kept of what the command says, and how many lines of that explain its end.
-const MAX_SAID: usize = 4096;
+/// How much of the command's own output is kept, and how many lines of it explain its exit.
+const MAX_MESSAGE_LEN: usize = 4096;
 const MESSAGE_LINES: usize = 3;
-const LAST_WORDS_WITHIN: Duration = Duration::from_millis(200);
+const ERROR_TEXT_WITHIN: Duration = Duration::from_millis(200);
 
 /// The holder answers any frame within 0.2 s.
 const FIRST_PATIENCE: Duration = Duration::from_secs(3);
@@ -49,6 +49,7 @@ pub enum LinkEvent<'a> {
     Frame(FromHolder<'a>, u64),
 }
 
+/// How far a link has got in starting the holder.
 enum LinkStage {
     /// With the output since the last line break, and what to send next.
     LoggingIn {
@@ -168,7 +169,8 @@ impl Link {
                 line.extend(bytes);
                 let ready_at = memmem::find(line, READY);
                 let whole_lines = memchr::memrchr(b'\n', line).map_or(0, |at| at + 1);
-                let len = ready_at.unwrap_or(whole_lines.max(line.len().saturating_sub(MAX_SAID)));
+                let len =
+                    ready_at.unwrap_or(whole_lines.max(line.len().saturating_sub(MAX_MESSAGE_LEN)));
                 receive(LinkEvent::Text { bytes: line.drain(..len).as_slice(), is_stderr: false });
                 if ready_at.is_some() {
                     self.unsent = format!("{}\n{request}\n", json!(HOLDER)).into();
@@ -184,13 +186,14 @@ impl Link {
         self.stderr.take_if(|_| read == Some(0));
         let bytes = &buffer[..read.unwrap_or(0)];
         self.said.extend(bytes);
-        self.said.drain(..self.said.len().saturating_sub(MAX_SAID));
+        self.said.drain(..self.said.len().saturating_sub(MAX_MESSAGE_LEN));
         bytes
     }
 
     fn last_words(&mut self, buffer: &mut [u8], mut receive: impl FnMut(LinkEvent<'_>)) -> String {
-        // They may follow the end of its output. A process that it left behind may hold the pipe.
-        let until = Instant::now() + LAST_WORDS_WITHIN;
+        // Its error message may come after its output ends, and a process that it left may keep the
+        // pipe open.
+        let until = Instant::now() + ERROR_TEXT_WITHIN;
         while let Some(stderr) = self.stderr.as_ref().filter(|_| Instant::now() < until) {
             let mut poller = Poller::default();
             poller.read(stderr.as_fd());
@@ -241,9 +244,7 @@ fn command(dialer: &Dialer, argv: &[String]) -> Command {
     command
 }
 
-// When to ping a link, and when its silence means that it is down. It reads no clock.
-
-/// The ping timer of one link.
+/// When to ping a link, and when its silence means that it is down. It reads no clock.
 pub struct Keepalive {
     idle_gap: Duration,
     sent_at: Instant,

@@ -67,9 +67,6 @@ pub fn run() -> anyhow::Result<ExitCode> {
     Ok(status.into())
 }
 
-// The binary as ssh's askpass program. It takes each question to the bridge, so that neither that nor
-// the answer passes through the shell's terminal.
-
 pub fn offer(command: &mut Command, plan: &BridgePlan) {
     // The user has a program of their own that always answers.
     if std::env::var_os("SSH_ASKPASS_REQUIRE").is_some_and(|when| when == "force") {
@@ -80,12 +77,15 @@ pub fn offer(command: &mut Command, plan: &BridgePlan) {
         ASK_VARIABLE,
         if plan.task == BridgeTask::HangUp { Path::new("") } else { &plan.socket },
     );
-    // Without one, ssh tells nobody to touch a key, and before 8.4 it asks nothing.
+    // Without `DISPLAY`, ssh shows no prompt to touch a security key, and before 8.4 it runs no
+    // askpass.
     if std::env::var_os("DISPLAY").is_none_or(|display| display.is_empty()) {
         command.env("DISPLAY", "none");
     }
 }
 
+/// The binary as ssh's askpass program. It takes each question to the bridge, so that neither that nor
+/// the answer passes through the shell's terminal.
 pub fn ask(socket: &Path, prompt: &OsStr) -> io::Result<()> {
     let wants_answer = std::env::var_os("SSH_ASKPASS_PROMPT").is_none_or(|kind| kind != "none");
     let prompt = Prompt { text: prompt.to_string_lossy().into(), wants_answer };

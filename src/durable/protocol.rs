@@ -1,4 +1,4 @@
-//! What a server and a bridge tell each other.
+//! The messages between a server and a bridge.
 //!
 //! A bridge outlives upgrades, so add, never change. Each side ignores a message or a field that it
 //! does not know.
@@ -60,11 +60,11 @@ pub struct Dialer {
     pub dir: PathBuf,
     /// What they must have, and must not have, whoever runs them.
     pub variables: BTreeMap<String, Option<String>>,
-    /// What the command says when it was refused, so that to try again would be another failed login.
+    /// Error messages that mean a refused login. A retry after one would be another failed login.
     pub refusals: Vec<String>,
     /// Two cannot run at once, as they would listen on the same port.
     pub is_exclusive: bool,
-    /// What the first says on standard error is not shown.
+    /// The first command's standard error is discarded.
     pub is_quiet: bool,
 }
 
@@ -107,7 +107,7 @@ pub enum FromBridge {
     HungUp(Result<(), String>),
 }
 
-/// Why a bridge exited. It is left in a file, since there may be no server to tell.
+/// Why a bridge exited. It is left in a file, since no server may be running.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -119,6 +119,7 @@ pub enum Outcome {
     TimedOut,
 }
 
+/// The stored form of an [`Outcome`].
 #[derive(Serialize, Deserialize)]
 struct OutcomeFile {
     version: u32,

@@ -1,4 +1,4 @@
-//! The link that is in use, and the try for the next.
+//! The link that is in use, and the attempt to make the next.
 //!
 //! A link that goes silent is kept while another is tried, since it may only be slow, and a new one
 //! may cost the user a password.
@@ -35,7 +35,7 @@ pub struct Redialer {
     login: Login,
     /// Why it is down.
     why: String,
-    /// When the holder was last heard, by a clock that goes on while the machine sleeps.
+    /// When a frame last came from the holder, by a clock that goes on while the machine sleeps.
     received_at: SystemTime,
 }
 
@@ -225,8 +225,7 @@ impl Redialer {
     }
 }
 
-// When to try for a new link, and when to give a try up. It reads no clock.
-
+/// Whether an attempt is waiting, running or given up.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum RetryState {
     Unwanted,
@@ -249,7 +248,7 @@ pub enum RetryStep {
     GiveUp,
 }
 
-/// The backoff between attempts to connect, and the timeout of each.
+/// When to attempt a new link, and when an attempt times out. It reads no clock.
 pub struct Retries {
     state: RetryState,
     began_at: Instant,
@@ -272,7 +271,7 @@ impl Retries {
         }
     }
 
-    /// The link is up, and no try is running.
+    /// The link is up, and no attempt is running.
     pub fn reset(&mut self) {
         *self = Self::new(self.began_at);
     }

@@ -25,6 +25,7 @@ const END_WITHIN: Duration = Duration::from_secs(4);
 const LINGER_FOR: Duration = Duration::from_millis(1500);
 const CHECK_SOCKET_EVERY: Duration = Duration::from_secs(10);
 
+/// Whether the bridge is relaying, or how it is ending.
 #[derive(PartialEq)]
 enum BridgeStage {
     /// No holder has answered yet.
@@ -37,7 +38,8 @@ enum BridgeStage {
         until: Instant,
         is_sent: bool,
     },
-    /// The terminal has gone. Unless the server says so, the shell is left for the next bridge.
+    /// The terminal has closed. Unless the server orders a hang-up, the shell is left for the next
+    /// bridge.
     Leaving {
         until: Instant,
     },
@@ -53,7 +55,7 @@ pub struct Bridge {
     control: Control,
     input: InputStream,
     output: OutputStream,
-    /// `None` until the link that is up has been told where to resume.
+    /// `None` until `Resume` has been sent on the present link.
     told_size: Option<WindowSize>,
     is_quiet: bool,
     check_socket_at: Instant,
@@ -86,7 +88,7 @@ impl Bridge {
         })
     }
 
-    /// `None` if it was told to end.
+    /// `None` if the server ordered it to end.
     pub fn run(mut self) -> Option<Outcome> {
         let mut buffer = vec![0; READ_LEN];
         loop {

@@ -1,7 +1,7 @@
 //! The server's side of the keeper.
 //!
-//! The server has a copy of every hold, with its descriptors. So whichever of the two processes dies,
-//! the other has everything, and passes it to the successor.
+//! The server has a copy of every shell's record, with its descriptors. So whichever of the two
+//! processes dies, the other has everything, and passes it to the successor.
 
 use std::collections::BTreeMap;
 use std::io::{self, PipeReader, Read};
@@ -40,7 +40,7 @@ const WARN_AFTER: Duration = Duration::from_millis(500);
 const GONE_WITHIN: Duration = Duration::from_secs(2);
 /// After this many messages, the sessions get their turn.
 const MESSAGES_PER_TURN: usize = 32;
-/// Nothing tells when there is room for more descriptors to be on their way.
+/// The kernel limits descriptors in flight, and gives no event when there is room again.
 const FLUSH_EVERY: Duration = Duration::from_millis(50);
 
 /// How long a start waits for a keeper to fork.
@@ -52,10 +52,11 @@ pub struct KeeperClient {
     paths: ServerPaths,
     table: Mutex<Table>,
     state: watch::Sender<ConnectionState>,
-    /// Wakes the link's task, for messages that the socket had no room for.
+    /// Wakes the connection's task, for messages that the socket had no room for.
     has_backlog: Notify,
 }
 
+/// The state of the server's connection to a keeper.
 #[derive(Clone, PartialEq)]
 enum ConnectionState {
     /// With why the last try failed.
@@ -65,13 +66,14 @@ enum ConnectionState {
     Quit,
 }
 
+/// The server's copies of the keeper's records, and the connection that keeps the two alike.
 #[derive(Default)]
 struct Table {
     entries: BTreeMap<String, LocalCopy>,
     connection: Option<KeeperConnection>,
     /// How to bring this server back.
     respawn: Option<Command>,
-    /// Once the server has taken up what there was, a hold that it does not know is a leftover.
+    /// After recovery, a record that only the keeper has is stale, and is released.
     has_recovered: bool,
     is_quitting: bool,
 }
@@ -80,13 +82,14 @@ struct Table {
 pub struct KeeperConnection {
     wire: FramedSocket,
     pid: Option<Pid>,
-    /// The keeper has listed its holds, and been sent ours.
+    /// The keeper has listed its records, and been sent ours.
     is_synced: bool,
 }
 
+/// The server's copy of one record, with what waits for its shell's exit.
 struct LocalCopy {
     kept: KeptShell,
-    /// For the status of a shell whose parent cannot tell it: a keeper that has died, or this process.
+    /// Gives the shell's exit status if its parent, an earlier keeper, has died.
     watch: Option<ExitWatch>,
     exit: Arc<ExitSlot>,
 }
@@ -113,8 +116,8 @@ impl KeeperConnection {
 }
 
 impl KeeperClient {
-    /// Without a `connection`, it finds the keeper or starts one. `holds` are those from before a restart.
-    /// `revive` is what the keeper is to run if this server dies.
+    /// Without a `connection`, it finds the keeper or starts one. `kept_shells` are those from
+    /// before a restart. `respawn` is what the keeper is to run if this server dies.
     pub fn start(
         paths: ServerPaths,
         respawn: Option<Command>,
@@ -157,7 +160,7 @@ impl KeeperClient {
         entries.map(|entry| (entry.kept.clone(), KeeperHandle::new(self, entry))).collect()
     }
 
-    /// Has the keeper hold something that it did not start.
+    /// Gives the keeper a record for which it starts no process.
     pub fn add(self: &Arc<Self>, kept: KeptShell) -> KeeperHandle {
         let handle = KeeperHandle::new(self, self.table().insert(kept));
         handle.update(|_| {});
@@ -201,7 +204,7 @@ impl KeeperClient {
         self.table().keeper_state()
     }
 
-    /// Calls `exec` while nothing passes to or from the keeper. `None` if something is on its way.
+    /// Calls `exec` while no message to or from the keeper is half sent. `None` if one is.
     pub fn hand_over<T>(&self, exec: impl FnOnce(KeeperState) -> T) -> Option<T> {
         let table = self.table();
         let connection = table.connection.as_ref()?;
@@ -236,7 +239,8 @@ impl KeeperClient {
             match (was_synced, is_quitting) {
                 (true, true) => {}
                 (true, false) => tracing::warn!("the keeper has gone; starting another"),
-                // The first tries may only have met the last keeper or server on its way out.
+                // The first attempts may fail only because the last keeper or server is still
+                // exiting.
                 (false, _) if delay < WARN_AFTER => {}
                 (false, _) => tracing::warn!("{error:#}"),
             }
@@ -556,7 +560,8 @@ impl ExitSlot {
     }
 }
 
-/// Dropping it leaves the hold as it is, for the next server.
+/// A session's handle on its record in the keeper. Dropping it leaves the record for the next
+/// server.
 #[derive(Clone)]
 pub struct KeeperHandle {
     keeper_client: Arc<KeeperClient>,

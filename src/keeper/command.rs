@@ -1,5 +1,5 @@
-//! A program for the keeper to run. It inherits nothing that a server can say, since the keeper may
-//! have been started by an earlier one.
+//! A program for the keeper to run. The server gives its whole environment, since the keeper's own
+//! may be an earlier server's.
 
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
@@ -36,7 +36,7 @@ pub struct Command {
 
 impl Command {
     /// Starts it on `terminal`, and returns at once, however long the exec takes. The child closes
-    /// `unwanted` first, and tells the pipe `report` how it fares.
+    /// `unwanted` first, and writes its pid, and any errno, to the pipe `report`.
     pub fn start_shell(
         &self,
         terminal: OwnedFd,

@@ -27,6 +27,7 @@ const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 #[cfg(not(target_os = "linux"))]
 const RECEIVE_FLAGS: RecvFlags = RecvFlags::empty();
 
+/// A message that has not been written whole.
 struct Outgoing {
     bytes: Vec<u8>,
     sent: usize,

@@ -63,7 +63,7 @@ pub struct ServerRespawn {
 }
 
 impl ServerRespawn {
-    /// A server has come up, and says how to bring it back.
+    /// Called when a server connects, with the command that starts it again.
     pub fn set(&mut self, command: Option<Command>, stderr: Option<OwnedFd>) {
         (self.command, self.gap) = (command.map(|command| (command, stderr)), Duration::ZERO);
         self.not_before = self.not_before.map(|at| at.min(Instant::now() + FIRST_GAP));

@@ -43,12 +43,13 @@ use crate::os::{limits, sys};
 /// Called by this name, the binary is a keeper. Its argument is the server's socket, and its
 /// standard input a connection to that server.
 pub const NAME: &str = "boxterm-keeper";
-/// Connections that have yet to say `Hello`. One more closes the oldest.
+/// Connections that have yet to send `Hello`. One more closes the oldest.
 const MAX_ACCEPTED: usize = 16;
 
 /// Of the whole history, which the server writes too.
 pub const HISTORY_VERSION: u32 = 1;
 
+/// The state of the keeper process.
 struct Keeper {
     paths: ServerPaths,
     listener: Option<Listener>,
@@ -153,7 +154,7 @@ impl Keeper {
         }
     }
 
-    /// Most only look whether there is a keeper.
+    /// Most connections only check that a keeper is running, and send nothing.
     fn accept_server(&mut self, now: Instant) {
         while let Some(stream) = self.listener.as_ref().and_then(Listener::accept) {
             self.accepted.extend(FramedSocket::new(stream));
@@ -209,7 +210,8 @@ impl Keeper {
         server.send(&ToServer::End, Vec::new());
     }
 
-    /// Makes its socket, or a new one if someone has removed that. The server looks whether it did.
+    /// Makes its socket, or a new one if someone has removed that. The server checks that it
+    /// worked.
     fn listen(&mut self) {
         if !self.listener.as_ref().is_some_and(Listener::is_in_place) {
             self.listener = Listener::bind(self.paths.keeper()).ok();
@@ -218,7 +220,7 @@ impl Keeper {
 
     fn reap(&mut self, adopted: Vec<Pid>, now: Instant) {
         let mut exits = self.kept_shells.shells.adopted_exits(adopted);
-        // To wait looks at every child, so it takes a signal first.
+        // `wait` walks every child, so it is called only after SIGCHLD.
         let has_signal = matches!((&self.child_signals).read(&mut [0; 4096]), Ok(1..));
         while has_signal && let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG)
         {

@@ -10,13 +10,13 @@ use crate::os::process::{ExitStatus, ExitWatch, signal_foreground};
 
 /// A process that ignores the hang-up is killed after this long.
 pub const EXIT_WITHIN: Duration = Duration::from_secs(2);
-/// How often a process is looked for, if nothing would tell of its exit.
+/// How often a process is polled, if the system gives no event for its exit.
 const POLL_EVERY: Duration = Duration::from_millis(500);
 
 /// The shells that the keeper is waiting for.
 #[derive(Default)]
 pub struct ShellProcesses {
-    /// Those that have not exited, with the ids of their holds.
+    /// Those that have not exited, with the ids of their records.
     running: HashMap<Pid, String>,
     /// Those that another process started.
     adopted: HashMap<Pid, ExitWatch>,
@@ -50,7 +50,7 @@ impl ShellProcesses {
         }
     }
 
-    /// Returns the id of its hold, if it was a shell.
+    /// Returns the id of its record, if it was a shell.
     pub fn note_exit(&mut self, pid: Pid) -> Option<String> {
         self.adopted.remove(&pid);
         self.to_kill.retain(|_, pids| {

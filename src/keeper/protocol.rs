@@ -1,4 +1,4 @@
-//! What a server and its keeper say to each other.
+//! The messages between a server and its keeper.
 //!
 //! A keeper outlives upgrades, so every later server must speak this: add, never change. Each side
 //! ignores a message or a field that it does not know.
@@ -19,21 +19,21 @@ pub const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToKeeper {
-    /// Makes this connection the server's. The keeper replies with `Hello`, each hold, and `End`.
+    /// Makes this connection the server's. The keeper replies with `Hello`, each record, and `End`.
     Hello {
         version: u32,
     },
     /// What to run if the server goes away. Its standard error comes with it.
     #[serde(rename = "revive")]
     Respawn(Option<Command>),
-    /// Adds a hold, or replaces the one with its id. Its PTY and its memory come with it.
+    /// Adds a record, or replaces the one with its id. Its PTY and its memory come with it.
     #[serde(rename = "hold")]
     Record(ShellRecord),
-    /// Like `ShellRecord`, and starts its shell. After its own descriptors come the shell's terminal and a
-    /// pipe, to which the new process writes its pid, and then an errno if it cannot run the command.
-    /// Each is four bytes, little-endian. If the fork fails, the pid is 0.
+    /// Like `Record`, and starts its shell. After its own descriptors come the shell's terminal and
+    /// a pipe, to which the new process writes its pid, and then an errno if it cannot run the
+    /// command. Each is four bytes, little-endian. If the fork fails, the pid is 0.
     Spawn(ShellRecord, Command),
-    /// Forgets a hold, and hangs up its shell.
+    /// Forgets a record, and hangs up its shell.
     Release(String),
     Quit,
 }
@@ -57,7 +57,7 @@ pub enum ToServer {
     },
 }
 
-/// One thing that is kept: a session, or some memory of the server's own.
+/// What the keeper knows of one shell. One record has no shell, and keeps the server's own memory.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ShellRecord {
     pub id: String,
@@ -77,7 +77,7 @@ pub struct ShellRecord {
     pub has_memory: bool,
 }
 
-/// A hold only moves forward through these.
+/// How far a kept shell is from ending. It only moves forward through these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RecordStage {
@@ -90,7 +90,7 @@ pub enum RecordStage {
     Closed,
 }
 
-/// A hold with its descriptors.
+/// A shell's record, with its descriptors.
 #[derive(Clone)]
 pub struct KeptShell {
     pub record: ShellRecord,

@@ -19,6 +19,7 @@ pub const KEEP_OUTPUT_FOR: Duration = Duration::from_secs(600);
 /// The same, if nobody has seen it.
 pub const KEEP_UNSEEN_FOR: Duration = Duration::from_hours(24);
 
+/// A kept shell, with the keeper's timer for it.
 struct TimedShell {
     kept: KeptShell,
     /// When it is to be hung up or forgotten. Only set while there is no server.
@@ -27,7 +28,7 @@ struct TimedShell {
     ended_at: Option<SystemTime>,
 }
 
-/// What is left to do for the holds whose time has run out.
+/// What is left to do for the shells whose time has run out.
 #[derive(Default)]
 pub struct Expired {
     pub to_run: Vec<Command>,
@@ -77,7 +78,7 @@ impl ShellTable {
         }
     }
 
-    /// Returns the id of its hold, if it was a shell that is held.
+    /// Returns the id of its record, if it was a kept shell.
     pub fn note_exit(&mut self, pid: Pid, status: ExitStatus, now: Instant) -> Option<String> {
         let id = self.shells.note_exit(pid)?;
         let entry = self.entries.get_mut(&id)?;

@@ -40,7 +40,7 @@ const EXIT_CODE: usize = 49;
 pub enum ExitStatus {
     Code(u8),
     Signal(i32),
-    /// Its parent had died, and the system told nobody else.
+    /// Its parent had died, and this system gives the status only to a parent.
     Unknown,
 }
 
@@ -168,7 +168,8 @@ impl ExitWatch {
     fn zombie_status(&self) -> Option<i32> {
         let dir = format!("/proc/{}", pid_number(self.pid));
         let fields = stat(pid_number(self.pid))?;
-        // Of a process that we may not inspect, such as `sudo`, the field is 0 and the link is refused.
+        // Of a process that we may not inspect, such as `sudo`, the field is 0 and the symlink
+        // cannot be read.
         let is_hidden = std::fs::read_link(format!("{dir}/exe"))
             .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
         let raw = fields.get(EXIT_CODE)?.parse().ok().filter(|&raw| raw != 0 || !is_hidden);

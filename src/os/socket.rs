@@ -60,9 +60,9 @@ impl Drop for Listener {
     }
 }
 
-// Unix sockets at paths of any length. The server's may be as long as an address can be, and the
-// keeper's is longer.
-
+/// Unix sockets at paths of any length. The server's may be as long as an address can be, and the
+/// keeper's is longer.
+///
 /// A short name for a path, for as long as it is held.
 struct Alias(PathBuf);
 

@@ -121,7 +121,7 @@ pub fn ignore_signal(signal: libc::c_int) {
     unsafe { libc::signal(signal, libc::SIG_IGN) };
 }
 
-/// The wait status of a process that another has reaped. Linux tells it from 6.15 on.
+/// The wait status of a process that another has reaped. Linux has it from 6.15 on.
 #[cfg(target_os = "linux")]
 pub fn reaped_status(pidfd: BorrowedFd<'_>) -> Option<i32> {
     use std::os::fd::AsRawFd;
@@ -152,7 +152,7 @@ pub fn inherit(fd: RawFd) -> io::Result<OwnedFd> {
     Ok(fd)
 }
 
-/// Says whether a descriptor stays open in the next program.
+/// Sets whether a descriptor stays open across an exec.
 pub fn set_inheritable(fd: RawFd, inheritable: bool) -> io::Result<()> {
     let flags = if inheritable { 0 } else { libc::FD_CLOEXEC };
     // SAFETY: F_SETFD touches no memory, and fails on a number that isn't open.
@@ -188,7 +188,7 @@ pub fn with_signals_for_exec<T>(exec: impl FnOnce() -> T) -> T {
     }
 }
 
-/// How much that was written to a socket its peer has yet to take, where the system tells.
+/// How much that was written to a socket its peer has yet to read, where the system reports that.
 #[cfg(not(target_vendor = "apple"))]
 pub fn unsent_bytes(socket: RawFd) -> Option<libc::c_int> {
     let mut unsent: libc::c_int = 0;

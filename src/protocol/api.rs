@@ -53,7 +53,7 @@ pub struct Capture {
     pub screen: Option<ScreenState>,
 }
 
-/// What a capture says of the screen, beside its text.
+/// The cursor and size of a captured screen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScreenState {
     pub cursor: Cursor,
@@ -206,7 +206,7 @@ pub struct ClientInfo {
     pub from: String,
     /// When this connection was made.
     pub since: Timestamp,
-    /// Its own size, if it has said.
+    /// Its own size, if it gave one.
     pub cols: Option<u16>,
     pub rows: Option<u16>,
     pub leads: bool,

@@ -1,4 +1,4 @@
-//! What a command tells the server of itself, so that a shell starts as it would have without us.
+//! What a command sends about its own process, so that a shell starts as its child would.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -12,7 +12,7 @@ use super::Instance;
 /// Has [`CallerEnvironment`] as JSON. They can be too long for a query string.
 pub const CALLER_ENV_HEADER: &str = "boxterm-surroundings";
 
-/// Where a command line is, which a long-running server cannot tell.
+/// The directory, ssh agent and session that a command runs in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Caller {

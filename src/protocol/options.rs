@@ -85,7 +85,7 @@ impl KeepRule {
         Self::DEFAULT.with(given)
     }
 
-    /// A timeout that someone gives is fixed, unless someone also said to keep it while it is busy.
+    /// An explicit timeout runs even during a job, unless `keep_while_busy` is explicit too.
     pub fn with(self, change: SessionChange) -> Self {
         if change == SessionChange::default() {
             return self;

@@ -135,7 +135,7 @@ impl SessionInfo {
         self.busy_limit_secs = rule.busy_limit.map(|limit| limit.as_secs());
     }
 
-    /// True while a job holds its orphan timeout.
+    /// True while a job is pausing its orphan timer.
     pub fn is_kept_for_job(&self) -> bool {
         self.keep_while_busy && self.activity.busy == Some(true)
     }
@@ -231,7 +231,7 @@ pub struct Close {
     pub signal: Option<String>,
     pub message: String,
     pub at: Timestamp,
-    /// No client was there to be told.
+    /// No client was attached.
     #[serde(default)]
     pub unattended: bool,
     /// The shell in the box could not be hung up. `message` says why.

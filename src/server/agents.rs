@@ -1,5 +1,5 @@
-//! A link to the ssh agent for each session, which is what its `SSH_AUTH_SOCK` names. An agent dies with
-//! its login, so whoever comes back to the shell points the link at theirs.
+//! A symlink to the ssh agent for each session, which is what its `SSH_AUTH_SOCK` names. An agent
+//! dies with its login, so whoever comes back to the shell points the symlink at theirs.
 
 use std::collections::HashSet;
 use std::fs::DirBuilder;
@@ -25,7 +25,7 @@ impl Agents {
         Self { dir }
     }
 
-    /// Replaces `agent` with a new link to it, if one can be made.
+    /// Replaces `agent` with a new symlink to it, if one can be made.
     pub async fn link(&self, instance: &Instance, agent: &mut PathBuf) {
         let (link, to) = (self.dir.join(&instance.0), agent.clone());
         if let Some(link) = aside(move || point(&link, &to).map(|()| link)).await {
@@ -78,7 +78,7 @@ fn point(link: &Path, agent: &Path) -> io::Result<()> {
             "the link's path would be too long, or the agent's is relative",
         ));
     };
-    // A caller inside a session has that one's link, which may go first, or be this one.
+    // A caller inside a session has that one's symlink, which may go first, or be this one.
     let agent = if agent.starts_with(dir) { agent.read_link()? } else { agent.into() };
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     let draft = link.with_extension(crate::os::random_hex::<4>());

@@ -50,8 +50,8 @@ use crate::protocol::{Close, Reason, Timestamp};
 
 /// At a stop, how long shells get to be hung up. One that is left is found at the next start.
 const SHELLS_END_WITHIN: Duration = Duration::from_secs(8);
-/// And then, how long clients get to be told.
-const CLIENTS_TOLD_WITHIN: Duration = Duration::from_secs(1);
+/// And then, how long clients get to receive `exit`.
+const CLIENTS_CLOSED_WITHIN: Duration = Duration::from_secs(1);
 /// How long a start or a stop waits for a file beside the socket that it can do without.
 const DISK_WITHIN: Duration = Duration::from_secs(1);
 /// How long a log that takes nothing may delay the first request, and the exit.
@@ -98,6 +98,7 @@ impl TcpSecurity {
     }
 }
 
+/// The signals that stop or restart the server.
 struct Signals {
     terminate: Signal,
     interrupt: Signal,
@@ -317,8 +318,8 @@ async fn stop(app: &App, durables: DurableShells) {
     }
     tokio::join!(registry.journal.flush(), registry.keeper_client.quit());
     registry.set_phase(Phase::Stopped);
-    let _ = timeout(CLIENTS_TOLD_WITHIN, registry.all_clients_gone()).await;
-    let _ = timeout(CLIENTS_TOLD_WITHIN, app.connections.closed()).await;
+    let _ = timeout(CLIENTS_CLOSED_WITHIN, registry.all_clients_gone()).await;
+    let _ = timeout(CLIENTS_CLOSED_WITHIN, app.connections.closed()).await;
 }
 
 fn page_url(address: SocketAddr, settings: &Settings) -> String {

@@ -55,7 +55,7 @@ impl LineMode {
     }
 }
 
-/// How many bytes a read of `pty` would give. `None` if it takes a read to tell.
+/// How many bytes a read of `pty` would give. `None` if only a read can find that out.
 pub fn unread_len(pty: BorrowedFd<'_>) -> Result<Option<usize>, Errno> {
     // Elsewhere the same call counts the shell's input.
     if !cfg!(target_os = "linux") {
@@ -139,7 +139,7 @@ impl Pty {
         signal_foreground(self.0.fd(), signal);
     }
 
-    /// It asks the kernel, since the runtime hears of output a little later.
+    /// It asks the kernel, since the runtime's readiness comes a little later.
     pub fn has_unread(&self) -> bool {
         read_events(self.0.fd()).contains(PollFlags::IN)
     }

@@ -22,10 +22,10 @@ use crate::protocol::SessionInfo;
 /// How long a server waits to learn what the keeper holds. After a restart it knows, and goes on.
 const KEEPER_WITHIN: Duration = Duration::from_secs(4);
 const KEEPER_AFTER_RESTART_WITHIN: Duration = Duration::from_secs(2);
-/// The id of the hold that is no session's. Its memory has the shared links.
-const SERVER_HOLD: &str = "server";
+/// The id of the keeper's one record that is no session's. Its memory has the shared links.
+const SERVER_RECORD_ID: &str = "server";
 
-/// That hold's record.
+/// What that record stores.
 #[derive(Serialize, Deserialize)]
 struct ServerRecord {
     /// The TCP port, so that one that the system chose outlasts a crash, as links name it.
@@ -62,7 +62,7 @@ impl Handover {
         let (header, lines) = handover::read(state)?;
         for line in lines {
             if let HandoverLine::Kept { record, .. } = line?
-                && record.id != SERVER_HOLD
+                && record.id != SERVER_RECORD_ID
             {
                 StoredSession::of(&record).context(handover::UNREADABLE)?;
             }
@@ -79,12 +79,13 @@ fn inherit(fd: RawFd) -> Option<std::os::fd::OwnedFd> {
 pub struct RecoveredState {
     pub keeper_client: Arc<KeeperClient>,
     pub sessions: Vec<(KeptShell, KeeperHandle)>,
-    /// The last server's own hold.
+    /// The last server's own record.
     own: Option<KeptShell>,
 }
 
 impl RecoveredState {
-    /// Finds or starts the keeper, and learns what it holds. It is to run `revive` if this server dies.
+    /// Finds or starts the keeper, and learns what it holds. It is to run `respawn` if this server
+    /// dies.
     pub async fn from_keeper(paths: &ServerPaths, respawn: Option<Command>) -> Result<Self> {
         let keeper_client = KeeperClient::start(paths.clone(), respawn, None, Vec::new());
         keeper_client.ready(KEEPER_WITHIN).await?;
@@ -110,7 +111,7 @@ impl RecoveredState {
 
     fn new(keeper_client: Arc<KeeperClient>) -> Self {
         let mut sessions = keeper_client.recover();
-        let own = sessions.extract_if(.., |(kept, _)| kept.record.id == SERVER_HOLD).next();
+        let own = sessions.extract_if(.., |(kept, _)| kept.record.id == SERVER_RECORD_ID).next();
         Self { keeper_client, sessions, own: own.map(|(kept, _)| kept) }
     }
 
@@ -118,7 +119,7 @@ impl RecoveredState {
         serde_json::from_str::<ServerRecord>(self.own.as_ref()?.record.session.get()).ok()?.port
     }
 
-    /// Replaces the last server's hold with this one's, which has the same links.
+    /// Replaces the last server's own record with this one's, which has the same links.
     pub fn take_links(&mut self, port: Option<u16>) -> ShareLinks {
         let memory = Memory::shared(0).unwrap_or_else(|error| {
             tracing::warn!(%error, "no shared memory, so shared links will not outlive this server");
@@ -126,7 +127,7 @@ impl RecoveredState {
         });
         let grants = self.own.take().as_ref().map(read_links).unwrap_or_default();
         let links = ShareLinks::new(&memory, grants);
-        let mut kept = KeptShell::new(SERVER_HOLD.into(), RecordStage::Closed, memory.fd());
+        let mut kept = KeptShell::new(SERVER_RECORD_ID.into(), RecordStage::Closed, memory.fd());
         kept.record.session = to_raw_value(&ServerRecord { port }).expect("it is plain data");
         self.keeper_client.add(kept);
         links

@@ -13,6 +13,7 @@ const DISAMBIGUATE: u16 = 1;
 const REPORT_ALL: u16 = 8;
 const REPORT_TEXT: u16 = 16;
 
+/// A key without its modifiers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum BaseKey {
     Char(char),
@@ -61,6 +62,7 @@ pub struct Key {
      Right, Home, End, Insert, Delete, PageUp, PageDown, F1 to F12 or KP and a key of the keypad, after any \
      of C-, M- and S-"
 )]
+/// A name that is no key's.
 pub struct UnknownKey(String);
 
 impl FromStr for Key {

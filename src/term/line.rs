@@ -43,7 +43,7 @@ impl KeyReader {
     }
 }
 
-/// What the user is told of keys that were lost.
+/// The notice about keys that were lost.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LineNotice {
     Dropped,

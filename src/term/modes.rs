@@ -530,15 +530,16 @@ fn write_color_reset(out: &mut Vec<u8>, slot: u16) {
     }
 }
 
-// What a terminal remembers that boxterm itself has no use for: any other mode, the working
-// directory, the pointer's shape and so on. Each is kept as the sequence that set it.
-
+/// One setting of a terminal: the sequences that set it and undo it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct TerminalSetting {
     set: String,
     undo: String,
 }
 
+/// What a terminal remembers that boxterm itself has no use for: any other mode, the working
+/// directory, the pointer's shape and so on. Each is kept as the sequence that set it.
+///
 /// Those that are not as a terminal starts. A name begins with `OSC` for a string, and with `ESC` for
 /// what changes how characters are drawn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -604,7 +605,7 @@ impl OtherSettings {
         }
     }
 
-    /// Keeps those that have no say in where or how characters are drawn.
+    /// Keeps those that do not affect where or how characters are drawn.
     pub fn forget_drawing(&mut self) {
         self.0.retain(|name, _| {
             !name.starts_with("ESC") && name != "?69" && !ONLY_UNDONE.contains(&name.as_str())

@@ -26,6 +26,7 @@ impl Token<'_> {
     }
 }
 
+/// The kind of token that the scanner is inside.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum ScanState {
     #[default]

@@ -8,7 +8,7 @@ use wide::u8x64;
 use super::{ESC, SHIFT_IN, SHIFT_OUT, Scanner, Token};
 
 /// This many bytes are looked at together, each as one bit of a mask.
-const WINDOW: usize = u64::BITS as usize;
+const BLOCK: usize = u64::BITS as usize;
 /// The end of a run is scanned as usual, so that its last line is seen.
 const TAIL: usize = 128;
 /// The ways to the top left corner, where a redraw begins.
@@ -35,7 +35,7 @@ impl Scanner {
 
     /// Not generic, so that it is compiled with this crate's optimisation and not the caller's.
     fn skim_with(&mut self, mut bytes: &[u8], mut emit: &mut dyn FnMut(Token<'_>, u64)) {
-        while bytes.len() > WINDOW + TAIL {
+        while bytes.len() > BLOCK + TAIL {
             // Up to a sequence, scanning is as quick as anything.
             let Some(first) = memchr(ESC, bytes) else { break };
             let (text, rest) = bytes.split_at(first);
@@ -51,7 +51,7 @@ impl Scanner {
                 done = end;
             }
             self.skip(skipped - done);
-            let (scanned, unseen) = rest.split_at(rest.len().min(run.len + WINDOW));
+            let (scanned, unseen) = rest.split_at(rest.len().min(run.len + BLOCK));
             self.scan(&scanned[skipped..], &mut emit);
             bytes = unseen;
         }
@@ -74,14 +74,15 @@ impl Run {
         run
     }
 
-    /// Takes a window from the start of `rest`, which is not inside a sequence. `None` if the run is over.
+    /// Takes a block from the start of `rest`, which is not inside a sequence. `None` if the run is
+    /// over.
     #[inline]
     fn extend(&mut self, rest: &[u8]) -> Option<()> {
-        let window = u8x64::from_array(*rest.first_chunk()?);
-        let are = |byte| window.simd_eq(u8x64::splat(byte));
+        let block = u8x64::from_array(*rest.first_chunk()?);
+        let are = |byte| block.simd_eq(u8x64::splat(byte));
         let escapes = are(ESC).to_bitmask();
         let brackets = are(b'[').to_bitmask() & escapes << 1;
-        let params = (window - u8x64::splat(b'0')).simd_le(u8x64::splat(b';' - b'0')).to_bitmask();
+        let params = (block - u8x64::splat(b'0')).simd_le(u8x64::splat(b';' - b'0')).to_bitmask();
         // Adding one to the first of a sequence's parameters carries over them all, to its last byte.
         let actions = params.wrapping_add(brackets << 1) & !params;
         let mut styles = actions & are(b'm').to_bitmask();
@@ -102,11 +103,11 @@ impl Run {
         if styles != 0 {
             self.last_ends[Common::Style as usize] = self.len + last_bit(styles) + 1;
         }
-        // The next window begins with the last sequence, which this one may have cut.
+        // The next block begins with the last sequence, which this one may have cut.
         self.len += match escapes {
             _ if let Some(at) = rare_at => at,
             1 if brackets != 0 && actions == 0 => return None,
-            0 | 1 => WINDOW,
+            0 | 1 => BLOCK,
             _ => last_bit(escapes),
         };
         rare_at.is_none().then_some(())

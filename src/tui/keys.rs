@@ -9,6 +9,7 @@ use crate::protocol::{Keep, Size, Target};
 
 const PAGE_ROWS: isize = 10;
 
+/// What a key does in `top`.
 #[derive(Clone, Copy)]
 enum KeyAction {
     Move(isize),

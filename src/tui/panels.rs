@@ -160,6 +160,7 @@ pub fn draw_header(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     frame.render_widget(Text::from(vec![first, second]), area);
 }
 
+/// A column of the table of sessions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Column {
     Session,
@@ -176,6 +177,7 @@ enum Column {
     Running,
 }
 
+/// A column's heading, width and sort order.
 #[derive(Clone, Copy)]
 struct Spec {
     column: Column,

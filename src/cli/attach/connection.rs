@@ -192,9 +192,7 @@ fn output_failed(error: std::io::Error) -> anyhow::Error {
     }
 }
 
-// How far we have got in a shell's output. It outlasts connections.
-
-/// What is needed to resume on a new connection.
+/// How far we have got in a shell's output. It outlasts connections.
 #[derive(Default)]
 pub struct ResumePoint {
     pub hello: Option<Hello>,

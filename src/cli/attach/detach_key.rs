@@ -74,7 +74,7 @@ impl fmt::Display for DetachKey {
     }
 }
 
-/// Looks at input as it passes, and holds none of it back.
+/// Watches input for the detach key, without delaying any of it.
 pub struct KeyWatcher {
     pub key: DetachKey,
     in_paste: bool,
@@ -90,7 +90,7 @@ impl KeyWatcher {
     /// How many bytes of `input` come before the key, if it is there.
     pub fn find(&mut self, input: &[u8]) -> Option<usize> {
         let byte = self.key.control_byte()?;
-        // Alone, it was pressed, even if a paste never said that it had ended.
+        // A read of this byte alone is a key press, even inside a paste that was never closed.
         if input == [byte] {
             return Some(0);
         }

@@ -10,7 +10,7 @@ use super::view::View;
 use crate::protocol::Size;
 use crate::term::Modes;
 
-/// What the terminal shows, on its way from the server, for a view to start from.
+/// The bytes of a screen that the server is sending, from which a view will start.
 struct IncomingScreen {
     size: Size,
     screen: Vec<u8>,
@@ -40,7 +40,7 @@ impl Display {
         self.terminal.write_own(&effects);
     }
 
-    /// After `hello`. A server that does not say that it `fits` sends bytes for the terminal itself.
+    /// After `hello`. Unless `fits`, the server's bytes go straight to the terminal.
     pub fn begin_connection(&mut self, fits: bool) {
         self.incoming = None;
         self.clear_notice();

@@ -141,7 +141,7 @@ impl Keyboard {
         Poll::Pending
     }
 
-    /// No signal tells of a resize while another job has the terminal.
+    /// Reads the terminal's size again. No SIGWINCH comes while another job is in the foreground.
     pub fn measure(&mut self) {
         (self.size, self.pixels) = terminal_size();
     }

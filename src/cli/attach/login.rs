@@ -6,6 +6,7 @@ use crate::term::{CTRL, CTRL_C, CTRL_U, Csi, ESC, InputKind, InputPieces, SHIFT}
 const BACKSPACE: u8 = 0x08;
 const DELETE: u8 = 0x7f;
 
+/// Whether ssh is asking for something, and what has been typed in answer.
 #[derive(Default, PartialEq)]
 enum LoginState {
     #[default]

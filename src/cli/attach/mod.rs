@@ -142,7 +142,8 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     }
 }
 
-/// Attaches for `top`, with no offer or farewell. A session with no instance is started.
+/// Attaches for `top`, with no offer of a new shell and no message on leaving. A session with no
+/// instance is started.
 pub async fn attach_from_top(
     session: SessionRef,
     read_only: bool,

@@ -20,7 +20,7 @@ const ASKS: &str = "[boxterm: to reconnect] ";
 /// The notices to show after the first replay.
 #[derive(Default)]
 pub struct AttachMessage {
-    /// What the user asked for, and is to be told if they do not get it.
+    /// What the user asked for. They get a warning if the running shell differs.
     wants_durable: bool,
     wants_to_type: bool,
     is_shown: bool,
@@ -44,7 +44,7 @@ impl AttachMessage {
         }
     }
 
-    /// Only the first call says anything.
+    /// Prints only on the first call.
     pub fn show(&mut self, hello: Option<&mut Hello>, keyboard: &Keyboard, display: &mut Display) {
         let Some(hello) = hello.filter(|_| !std::mem::replace(&mut self.is_shown, true)) else {
             return;

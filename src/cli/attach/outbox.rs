@@ -1,4 +1,4 @@
-//! Input on its way to the shell. It is kept until the server has it, so that a cut loses none.
+//! Unacknowledged input. It is kept until the server has it, so that a cut loses none.
 
 use std::collections::VecDeque;
 
@@ -92,8 +92,8 @@ impl Outbox {
         self.before_outage = self.before_outage.or(self.line.map(|line| (self.bytes.len(), line)));
     }
 
-    /// The server has said `hello`. What it lacks is sent again, less what was typed during the
-    /// outage if that `is_stale`.
+    /// Call it on `hello`. Resends the input that the server lacks. If `is_stale`, what was typed
+    /// during the outage is dropped.
     pub fn resume(&mut self, state: Option<InputState>, is_stale: bool) -> Result<(), CountLost> {
         let mut is_count_lost = false;
         match state {

@@ -38,7 +38,7 @@ pub enum RelayEnd {
     Refused(ApiError),
     Lost,
     Restarting,
-    /// Piped input was on its way, and the server cannot say how much of it arrived.
+    /// Piped input was unacknowledged, and the server has forgotten how much of it arrived.
     InputUnknown,
     OutputFailed(std::io::Error),
 }
@@ -274,7 +274,7 @@ impl<'a> Relay<'a> {
         None
     }
 
-    /// `first` is the offset of its first byte, which only a pipe is told.
+    /// `first` is the offset of its first byte, which the server sends only to a pipe.
     fn begin_replay(&mut self, resumed: bool, first: Option<Offset>) {
         if self.keyboard.is_terminal() {
             self.replay = Some(Vec::from_iter((!resumed).then_some(Drawing::Afresh)));

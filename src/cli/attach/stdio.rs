@@ -93,7 +93,8 @@ impl StdStream {
         }
     }
 
-    /// Writes without the runtime, until nothing is taken for `patience`. Returns how much was.
+    /// Writes without the runtime, until it has been blocked for `limit`. Returns how much was
+    /// written.
     pub fn write_within(&self, bytes: &[u8], limit: Duration) -> usize {
         // Only our own can be tried without the risk of blocking.
         let mut may_try = matches!(self, Self::Own(_));

@@ -16,13 +16,14 @@ use crate::protocol::{Size, printable};
 use crate::term::emulator::{scroll_off, write_default_tabs};
 use crate::term::{CANCEL, Modes, Scanner, Token};
 
-/// How long a terminal that takes nothing may hold up the exit.
+/// How long a blocked terminal may delay the exit.
 const LEAVE_WITHIN: Duration = Duration::from_millis(400);
 const SAVE_TITLE: &[u8] = b"\x1b[22;0t";
 const RESTORE_TITLE: &[u8] = b"\x1b[23;0t";
 /// Scrolls if there is no row under the cursor.
 const MAKE_ROW_BELOW: &str = "\x1bD\x1bM";
 
+/// How a line of our own is shown on the shell's screen.
 #[derive(Clone, Copy, PartialEq)]
 enum Notice {
     /// On a line inserted under the cursor, which can be deleted again.
@@ -148,7 +149,7 @@ impl Terminal {
         }
     }
 
-    /// Says something on lines of its own. The program's modes should be undone first.
+    /// Prints a message on lines of its own. The program's modes should be undone first.
     pub fn print_message(&mut self, message: &str) {
         if !self.is_terminal {
             return print_message(message);

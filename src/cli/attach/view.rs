@@ -15,7 +15,7 @@ const MAX_SCROLLBACK: usize = 4 << 20;
 const SPARE_ROWS: usize = 1000;
 /// The emulator holds all the rows that one piece scrolls off.
 const PIECE: usize = 4096;
-/// How long a program may hold its frame back.
+/// How long synchronised output may delay a frame.
 const HOLD_FOR: Duration = Duration::from_millis(150);
 
 const VISIBLE_CURSOR: u16 = 25;
@@ -244,7 +244,7 @@ impl Frame {
     }
 }
 
-/// Says why the screen is not the window's size, at the end of a row.
+/// Shows the shell's size at the end of a row.
 fn write_sign(shell: Size, window: Size, out: &mut Vec<u8>) {
     let sign = format!("[shell is {shell}]");
     if let Some(before) = usize::from(window.cols).checked_sub(sign.len()) {

@@ -1,3 +1,5 @@
+//! `boxterm boxes`: lists the boxes that can be opened.
+
 use anyhow::Result;
 
 use crate::cli::caller::with_caller_env;

@@ -57,6 +57,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     }
 }
 
+/// The state of `capture --follow`, which lasts across connections.
 struct Follower<'a, Show> {
     client: &'a Client,
     info: SessionInfo,

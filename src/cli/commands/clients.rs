@@ -1,3 +1,5 @@
+//! `boxterm clients`: lists a session's clients.
+
 use anyhow::Result;
 
 use crate::cli::context::Context;

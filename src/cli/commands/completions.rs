@@ -116,7 +116,7 @@ impl NameKind {
     }
 }
 
-/// The shells offer files for any value of which they are told nothing.
+/// Shells complete file names for any value that has no hint.
 fn without_files(arg: Arg) -> Arg {
     let is_free_text =
         arg.get_action().takes_values() && arg.get_value_hint() == ValueHint::Unknown;

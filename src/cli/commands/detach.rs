@@ -1,3 +1,5 @@
+//! `boxterm detach`: disconnects a session's clients.
+
 use anyhow::Result;
 
 use crate::cli::context::Context;

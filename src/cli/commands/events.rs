@@ -1,3 +1,5 @@
+//! `boxterm events`: prints each event as a line of JSON.
+
 use anyhow::Result;
 
 use crate::cli::context::Context;

@@ -1,3 +1,5 @@
+//! `boxterm grep`: searches the kept output of all sessions.
+
 use anyhow::{Context as _, Result};
 use futures_util::{StreamExt, stream};
 use regex::RegexBuilder;
@@ -29,6 +31,7 @@ pub struct Args {
     json: bool,
 }
 
+/// One matching line, as `--json` prints it.
 #[derive(Serialize)]
 struct Match<'a> {
     id: &'a str,

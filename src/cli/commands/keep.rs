@@ -1,3 +1,5 @@
+//! `boxterm keep`: changes how long a session is kept.
+
 use anyhow::Result;
 
 use crate::cli::common_args::switch;
@@ -11,7 +13,7 @@ pub struct Args {
     /// How long to keep it with no client, such as 90s or 2h
     #[arg(value_name = "DUR|never", required_unless_present_any = ["while_busy", "no_while_busy"])]
     keep: Option<Keep>,
-    /// Hold the timer while a job is known to run, or output keeps coming
+    /// Pause the timer while a job is running or output keeps coming
     #[arg(long, overrides_with = "no_while_busy")]
     while_busy: bool,
     /// Let the timer run even then

@@ -1,3 +1,5 @@
+//! `boxterm kill`: ends sessions.
+
 use anyhow::{Result, bail};
 use futures_util::StreamExt;
 

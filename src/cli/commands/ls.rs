@@ -1,3 +1,5 @@
+//! `boxterm ls`: lists sessions.
+
 use anyhow::Result;
 use rustix::termios::tcgetwinsize;
 use unicode_width::UnicodeWidthStr;

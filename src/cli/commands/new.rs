@@ -1,3 +1,5 @@
+//! `boxterm new`: starts a session without attaching.
+
 use anyhow::Result;
 
 use crate::cli::autostart::ensure_server;

@@ -1,3 +1,5 @@
+//! `boxterm recordings`: lists recordings, or prints one.
+
 use anyhow::Result;
 use bytesize::ByteSize;
 

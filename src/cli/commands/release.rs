@@ -1,3 +1,5 @@
+//! `boxterm release`: ends every session of a box.
+
 use anyhow::Result;
 
 use super::kill::check_hung_up;

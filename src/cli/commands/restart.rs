@@ -1,3 +1,5 @@
+//! `boxterm restart`: replaces the server with the binary on disk.
+
 use anyhow::{Context as _, Result, bail};
 
 use crate::cli::context::Context;

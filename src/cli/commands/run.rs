@@ -51,6 +51,7 @@ pub struct Args {
     shell: ShellArgs,
 }
 
+/// What `--json` prints.
 #[derive(Serialize)]
 struct Report {
     output: String,
@@ -78,7 +79,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let (call, mut output) = (RunCall::new(client, request, body, args.timeout), Vec::new());
     let take = async |bytes: Vec<u8>| match args.json {
         true => Ok(output.write_all(&bytes)?),
-        // On a thread of its own, so that Ctrl-C is heard while a reader pauses.
+        // On a thread of its own, so that Ctrl-C is handled while the output is blocked.
         false => tokio::task::spawn_blocking(|| print(bytes)).await?,
     };
     let ended = tokio::select! {
@@ -394,7 +395,7 @@ impl RunCall {
         }
     }
 
-    /// False if the server could not be told.
+    /// False if the request did not reach the server.
     pub async fn interrupt(&self) -> bool {
         matches!(
             timeout(BRIEFLY, self.client.interrupt_run(&self.session(), &self.id)).await,
@@ -402,7 +403,7 @@ impl RunCall {
         )
     }
 
-    /// Lets the server forget the run. If it is not told, it does so in a while.
+    /// Lets the server forget the run. If this request fails, it forgets after a timeout.
     pub async fn leave(&self, interrupts: bool) {
         if self.instance.get().is_some() && (!interrupts || self.interrupt().await) {
             let _ = timeout(BRIEFLY, self.client.leave_run(&self.session(), &self.id)).await;

@@ -1,3 +1,5 @@
+//! `boxterm send`: types into a session.
+
 use std::ffi::OsString;
 use std::io::Read;
 use std::os::unix::ffi::OsStringExt;

@@ -1,3 +1,5 @@
+//! `boxterm serve`: runs a server in the foreground.
+
 use anyhow::{Result, ensure};
 
 use crate::cli::context::Context;

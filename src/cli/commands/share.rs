@@ -1,3 +1,5 @@
+//! `boxterm share`: makes, lists and revokes shared links.
+
 use std::time::Duration;
 
 use anyhow::Result;

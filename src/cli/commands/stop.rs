@@ -1,3 +1,5 @@
+//! `boxterm stop`: ends every shell and the server.
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;

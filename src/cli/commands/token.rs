@@ -1,3 +1,5 @@
+//! `boxterm token`: makes, lists and revokes named tokens.
+
 use std::time::Duration;
 
 use anyhow::Result;

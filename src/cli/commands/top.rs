@@ -1,3 +1,5 @@
+//! `boxterm top`: runs the dashboard, and attaches to what is chosen there.
+
 use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};

@@ -1,3 +1,5 @@
+//! `boxterm wait`: waits for a session to print something, go quiet or end.
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,7 +12,7 @@ use crate::protocol::{
     Offset, Reason, STATUS_FAILURE, STATUS_TIMEOUT, SessionInfo, WaitReport, Waited, parse_duration,
 };
 
-/// Past its own timeout, a server that says nothing is not waited for.
+/// How long after `--timeout` a silent server is waited for.
 const SERVER_SLACK: Duration = Duration::from_secs(2);
 const START_IS_GONE: &str =
     "warning: the start of that output has left the buffer, so only the rest is searched";
@@ -109,7 +111,7 @@ async fn wait(args: &Args, context: &Context) -> Result<WaitReport> {
     }
 }
 
-/// It is said at once, since what is waited for may be in the part that has gone.
+/// Warns at once, since what is waited for may be in the part that has gone.
 async fn warn_if_gone(client: &Client, info: &SessionInfo, since: Option<Offset>) -> bool {
     let surely_kept = Offset(info.bytes_out.saturating_sub(info.buffer_bytes as u64));
     let look = WaitOptions { since, timeout: Some(Duration::ZERO), ..WaitOptions::default() };

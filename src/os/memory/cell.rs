@@ -32,6 +32,7 @@ pub enum Slot {
     Lines = 5,
 }
 
+/// The word that says which extent of a cell is in use, with its length and checksum.
 #[derive(Clone, Copy)]
 struct CellState {
     extent: usize,
@@ -50,6 +51,7 @@ impl CellState {
     }
 }
 
+/// A range of the memory that can hold a cell's contents.
 #[derive(Clone, Copy)]
 struct CellExtent {
     offset: usize,

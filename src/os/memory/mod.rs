@@ -87,7 +87,7 @@ impl Memory {
         memory.into()
     }
 
-    /// Takes up what another process has written.
+    /// Maps memory that another process has written.
     pub fn open(fd: Arc<OwnedFd>) -> io::Result<Arc<Self>> {
         let map = MmapRaw::map_raw(&fd.as_fd())?;
         let most = map.len().checked_sub(HEADER_LEN).ok_or_else(|| damaged("its header"))?;

@@ -3,9 +3,10 @@
 //! A clone is a view that only reads, on any thread. Nothing that it can see is overwritten while it
 //! lives, so it costs no copy.
 //!
-//! After its end comes a window of zeroes, which the kernel reads into. A process is most often killed
-//! inside a read, before it learns how much came; the next one takes the window up to its last byte that
-//! is not zero. So that output which ends in zeroes is found too, a read's length is stored beforehand.
+//! After its end comes a read area of zeroes, which the kernel reads into. A process is most often
+//! killed inside a read, before it learns how much came; the next one takes the read area up to its
+//! last byte that is not zero. So that output which ends in zeroes is found too, a read's length is
+//! stored beforehand.
 
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
@@ -15,12 +16,12 @@ use std::sync::{Arc, Weak};
 
 use super::{HEADER_LEN, Memory, Word, damaged};
 
-/// The length of the window, and so the most that one read takes. With 4 KiB, floods are slower.
+/// The length of the read area, and so the most that one read takes. With 4 KiB, floods are slower.
 pub const MAX_READ: usize = 16 * 1024;
 /// A stored offset from here on is damage. So far from overflow, sums of offsets need no checks.
 pub const MAX_OFFSET: u64 = 1 << 62;
 
-/// It lies where a read is about to land, so the next process can tell whether that read took place.
+/// Written where a read is about to land. After a crash, it shows that the read did not happen.
 const UNREAD_MARK: &[u8] = b"\xf8\xfd\xc0\xfb\xf6\xc1\xfe\xf9";
 
 /// A ring buffer in a [`Memory`].
@@ -34,8 +35,9 @@ pub struct Ring {
     writer: Option<RingWriter>,
 }
 
+/// What only the ring's one writer has.
 struct RingWriter {
-    /// How many bytes have been read into the window.
+    /// How many bytes have been read into the read area.
     uncommitted: usize,
     /// Earlier starts that a view may still have, oldest first.
     leases: Vec<(u64, Weak<()>)>,
@@ -64,16 +66,16 @@ impl Ring {
             return Err(damaged("its buffer"));
         }
         let mut ring = Self::with_range(memory, start..end);
-        let window = ring.ahead(0..MAX_READ).concat();
+        let area = ring.ahead(0..MAX_READ).concat();
         // It is nearly always empty, which is quicker to tell.
-        let seen = match window == [0; MAX_READ] {
+        let seen = match area == [0; MAX_READ] {
             true => 0,
-            false => window.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1),
+            false => area.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1),
         };
         let expected = memory.get(Word::ReadEnd).saturating_sub(end).min(MAX_READ as u64);
         ring.writer().uncommitted = seen.max(expected as usize);
-        if seen > 0 && UNREAD_MARK.starts_with(&window[..seen]) {
-            ring.empty_window();
+        if seen > 0 && UNREAD_MARK.starts_with(&area[..seen]) {
+            ring.empty_read_area();
         }
         Ok(ring)
     }
@@ -107,7 +109,7 @@ impl Ring {
             - (self.end - oldest.map_or(self.start, |&(start, _)| start)) as usize
     }
 
-    /// Reads up to `most` bytes into the window, after any that are there.
+    /// Reads up to `most` bytes into the read area, after any that are there.
     pub fn read(&mut self, fd: BorrowedFd<'_>, most: usize) -> rustix::io::Result<usize> {
         let from = self.writer().uncommitted;
         let len = match self.ahead(from..MAX_READ.min(from + most)) {
@@ -131,28 +133,28 @@ impl Ring {
         read
     }
 
-    /// Returns how much of the empty window it has marked.
+    /// Returns how much of the empty read area it has marked.
     pub(super) fn expect_read(&mut self, len: usize) -> usize {
         let mark = &UNREAD_MARK[..len.min(UNREAD_MARK.len())];
-        self.put_in_window(mark);
+        self.put_in_read_area(mark);
         self.writer().uncommitted = 0;
         self.memory.set(Word::ReadEnd, self.end + len as u64);
         mark.len()
     }
 
-    fn empty_window(&mut self) {
+    fn empty_read_area(&mut self) {
         self.memory.set(Word::ReadEnd, 0);
         let stale = std::mem::take(&mut self.writer().uncommitted);
         self.ahead(0..stale).into_iter().for_each(|bytes| bytes.fill(0));
     }
 
-    /// What is in the window: just after [`Self::open`], the read that a crash cut off.
+    /// What is in the read area: just after [`Self::open`], the read that a crash cut off.
     pub fn uncommitted(&mut self) -> Vec<u8> {
         let len = self.writer().uncommitted;
         self.ahead(0..len).concat()
     }
 
-    /// Adds what is in the window to the ring.
+    /// Adds what is in the read area to the ring.
     pub fn commit(&mut self) {
         let len = std::mem::take(&mut self.writer().uncommitted);
         self.ahead(MAX_READ..MAX_READ + len).into_iter().for_each(|bytes| bytes.fill(0));
@@ -160,17 +162,17 @@ impl Ring {
         self.memory.set(Word::RingEnd, self.end);
     }
 
-    /// Adds `bytes` in the place of what is in the window.
+    /// Adds `bytes` in the place of what is in the read area.
     pub fn push(&mut self, bytes: &[u8]) {
-        self.empty_window();
+        self.empty_read_area();
         for piece in bytes.chunks(MAX_READ) {
-            self.put_in_window(piece);
+            self.put_in_read_area(piece);
             self.commit();
         }
     }
 
     /// As if they had been read into it. It must be empty.
-    pub fn put_in_window(&mut self, bytes: &[u8]) {
+    pub fn put_in_read_area(&mut self, bytes: &[u8]) {
         let [first, second] = self.ahead(0..bytes.len());
         let (front, back) = bytes.split_at(first.len());
         first.copy_from_slice(front);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// A path as JSON has it.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Stored {

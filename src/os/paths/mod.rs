@@ -219,7 +219,7 @@ fn is_this_machine(mark: &str) -> bool {
     lasting(mark) == lasting(&machine_identity())
 }
 
-/// Tells apart the containers on one kernel. A new name changes neither part.
+/// Identifies this machine, or this container on it, whatever its host name.
 fn machine_identity() -> String {
     let id = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
     let (device, inode) = std::fs::metadata("/").map_or((0, 0), |root| (root.dev(), root.ino()));

@@ -25,6 +25,7 @@ pub struct Grant {
     pub lifetime: Lifetime,
 }
 
+/// One shared link, with the issuer that can revoke it.
 struct ShareLink {
     stored: StoredGrant,
     grant: Arc<Grant>,

@@ -70,7 +70,7 @@ impl Access {
         if let Some(grant) = self.links().find(&offered) {
             return Ok(Rights::Shared(grant));
         }
-        // A stranger is not told of the server's files.
+        // An unauthenticated caller must not learn the paths of the server's files.
         let unread = |_| {
             ErrorCode::OutOfResources
                 .because("the server cannot read its named tokens")

@@ -53,6 +53,7 @@ impl NamedToken {
     }
 }
 
+/// One named token, as it is stored and as it is used.
 struct TokenEntry {
     token: Arc<NamedToken>,
     /// `None` once it is revoked. The entry stays until the file says so too.

@@ -12,6 +12,7 @@ use crate::server::journal::audit::{Audit, AuditEntry};
 #[derive(Clone)]
 pub struct AuditLine(Option<Arc<Mutex<PendingLine>>>);
 
+/// An audit line that has yet to be written.
 struct PendingLine {
     audit: Arc<Audit>,
     /// `None` once it has been written.
@@ -97,7 +98,7 @@ impl AuditLine {
         }
     }
 
-    /// A failure stands, whatever is said after it.
+    /// Sets the outcome. A failure is never replaced by a later outcome.
     pub fn end(&self, failure: Option<ErrorCode>) {
         self.change(|pending| {
             pending.failure = pending.failure.or(failure);

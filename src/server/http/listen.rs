@@ -45,9 +45,10 @@ const FIRST_BYTE: &[u8] = b"H";
 /// Nothing wakes a task for a socket whose input has ended, so it is looked at this often.
 const POLL_EVERY: Duration = Duration::from_millis(200);
 
+/// Whether a connection must still show a token.
 #[derive(Clone, Copy, PartialEq)]
 enum ConnectionTrust {
-    Stranger,
+    Unauthenticated,
     Known,
     Evicted,
 }
@@ -97,8 +98,9 @@ pub async fn serve_tcp(
     let mut strangers: VecDeque<watch::Sender<ConnectionTrust>> = VecDeque::new();
     while let Some((stream, remote)) = accept(&app, || listener.accept()).await {
         let (Ok(local), Ok(())) = (stream.local_addr(), stream.set_nodelay(true)) else { continue };
-        strangers
-            .retain(|trust| !trust.is_closed() && *trust.borrow() == ConnectionTrust::Stranger);
+        strangers.retain(|trust| {
+            !trust.is_closed() && *trust.borrow() == ConnectionTrust::Unauthenticated
+        });
         if strangers.len() == MAX_STRANGERS
             && let Some(oldest) = strangers.pop_front()
         {
@@ -106,7 +108,7 @@ pub async fn serve_tcp(
             // Lets it close before any more are taken in.
             tokio::task::yield_now().await;
         }
-        let (trust, changes) = watch::channel(ConnectionTrust::Stranger);
+        let (trust, changes) = watch::channel(ConnectionTrust::Unauthenticated);
         strangers.push_back(trust.clone());
         let peer =
             Peer { fd: stream.as_raw_fd(), local: Some(local), name: remote.to_string(), trust };
@@ -185,44 +187,43 @@ where
     }
 }
 
-// Tells a client that has only finished sending from one that has gone.
-//
-// HTTP lets a client close its sending half after its request, and it is still owed the response.
-// But a `wait` whose client was killed must end. Both look like the end of input. They differ when
-// written to, so the first byte of the response, which is always the same, is sent early.
-
+/// How much of the response has been written.
 #[derive(Clone, Copy, PartialEq)]
-enum Response {
+enum ResponseState {
     Unsent,
     /// Its first byte has been sent, which whoever writes it doesn't know.
     Probed,
     Begun,
 }
 
-/// A connection whose end of input is held back while its client still waits for an answer.
+/// Tells a client that has only finished sending from one that has gone.
+///
+/// HTTP lets a client close its sending half after its request, and it is still owed the response.
+/// But a `wait` whose client was killed must end. Both look like the end of input. They differ when
+/// written to, so the first byte of the response, which is always the same, is sent early.
 pub struct HalfClose<S> {
     stream: S,
     /// The connection under `stream`.
     fd: RawFd,
     /// Set from when a request has come, unless it becomes a WebSocket.
     is_owed_response: Arc<AtomicBool>,
-    response: Response,
+    response: ResponseState,
     next_look: Option<Pin<Box<Sleep>>>,
 }
 
 impl<S> HalfClose<S> {
     pub fn new(stream: S, fd: RawFd, is_owed_response: Arc<AtomicBool>) -> Self {
-        Self { stream, fd, is_owed_response, response: Response::Unsent, next_look: None }
+        Self { stream, fd, is_owed_response, response: ResponseState::Unsent, next_look: None }
     }
 }
 
 impl<S: AsyncWrite + Unpin> HalfClose<S> {
     fn poll_gone(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if self.response == Response::Unsent {
+        if self.response == ResponseState::Unsent {
             ready!(Pin::new(&mut self.stream).poll_write(cx, FIRST_BYTE))?;
-            self.response = Response::Probed;
+            self.response = ResponseState::Probed;
         }
-        if self.response == Response::Probed {
+        if self.response == ResponseState::Probed {
             ready!(Pin::new(&mut self.stream).poll_flush(cx))?;
         }
         while !sys::is_hung_up(self.fd) {
@@ -259,9 +260,11 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for HalfClose<S> {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let this = self.get_mut();
-        match std::mem::replace(&mut this.response, Response::Begun) {
-            Response::Probed => Poll::Ready(Ok(FIRST_BYTE.len())),
-            Response::Unsent | Response::Begun => Pin::new(&mut this.stream).poll_write(cx, bytes),
+        match std::mem::replace(&mut this.response, ResponseState::Begun) {
+            ResponseState::Probed => Poll::Ready(Ok(FIRST_BYTE.len())),
+            ResponseState::Unsent | ResponseState::Begun => {
+                Pin::new(&mut this.stream).poll_write(cx, bytes)
+            }
         }
     }
 

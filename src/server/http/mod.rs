@@ -49,6 +49,7 @@ pub struct App {
     pub connections: watch::Sender<()>,
 }
 
+/// One row of the table of routes.
 struct ApiRoute {
     method: Method,
     path: String,

@@ -85,6 +85,7 @@ pub async fn upgrade(
     Ok(response)
 }
 
+/// A client's session, and all that its joining needs.
 struct Opened {
     join: Join,
     handle: Handle,

@@ -21,10 +21,11 @@ use crate::server::stored::json_line;
 
 const VERSION: u32 = 1;
 const MAX_QUEUED_LINES: usize = 8192;
-/// How long an action waits for its line. A disk that hangs holds up only the first.
+/// How long an action waits for its line. If the disk hangs, only the first action waits.
 const WRITTEN_WITHIN: Duration = Duration::from_secs(2);
 
-/// Each actor, and all strangers together, get this many lines at once, and then one for each gap.
+/// Each actor, and all unauthenticated callers together, get this many lines at once, and then one
+/// for each gap.
 const BURST: u32 = 100;
 const GAP: Duration = Duration::from_secs(10);
 const PEEK_EVERY: Duration = Duration::from_secs(60);
@@ -34,7 +35,7 @@ const PEEK_EVERY: Duration = Duration::from_secs(60);
 pub struct AuditEntry {
     version: u32,
     at: Timestamp,
-    /// `None` for a stranger, and for what nobody asked for.
+    /// `None` for an unauthenticated caller, and for what nobody asked for.
     pub actor: Option<Actor>,
     pub from: Option<String>,
     action: Value,
@@ -149,7 +150,7 @@ impl Audit {
         }
     }
 
-    /// For a look that `top` repeats several times a second.
+    /// For a preview, which `top` repeats several times a second.
     pub fn write_peek(&self, entry: AuditEntry) {
         if self.throttle().is_new_peek(&entry.actor, &entry.instance, Instant::now()) {
             self.write(entry);
@@ -183,6 +184,7 @@ fn omitted(actor: Option<Actor>, count: u64, why: &str) -> AuditEntry {
     entry
 }
 
+/// The state of the thread that writes the audit log.
 struct AuditWriter {
     path: PathBuf,
     pending: PendingLines,
@@ -235,10 +237,8 @@ impl AuditWriter {
     }
 }
 
-// The lines of the actions that are under way, a file each. One is stored before its action can take
-// effect, and removed once the log has its outcome. So a server that is killed leaves them for the next.
-
-/// The directory of those files.
+/// The lines of the actions that are under way, a file each. One is stored before its action can take
+/// effect, and removed once the log has its outcome. So a server that is killed leaves them for the next.
 pub struct PendingLines {
     pub dir: PathBuf,
 }
@@ -270,8 +270,6 @@ impl PendingLines {
     }
 }
 
-// Keeps a flood of refusals, or of peeks, from filling the disk. It reads no clock.
-
 /// Whether a line is written, or only counted.
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
@@ -281,7 +279,7 @@ pub enum Verdict {
     OmitAndReport(Duration),
 }
 
-/// The rate limit for each actor, and the counts of the lines that it has left out.
+/// Keeps a flood of refusals, or of peeks, from filling the disk. It reads no clock.
 #[derive(Default)]
 pub struct Throttle {
     /// When each will have its whole burst again.

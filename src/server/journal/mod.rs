@@ -30,7 +30,7 @@ use crate::os::lock;
 use crate::os::paths::ServerPaths;
 use crate::protocol::{ClientInfo, Event, EventKind, LinkState, SessionInfo};
 
-/// A reader of `/events` that falls this many behind is told so.
+/// A reader of `/events` that falls this many behind gets `lagged`.
 const MAX_QUEUED_EVENTS: usize = 1024;
 /// Records that may wait for the disk.
 const MAX_QUEUED_RECORDS: usize = 8192;
@@ -122,7 +122,7 @@ impl Journal {
             entry.add("client", &client.id);
             entry.add("read_only", client.read_only);
         });
-        // For `/events`, a close is a session's last word.
+        // `/events` has nothing for a session after its close.
         if info.close.is_none() {
             self.publish(|| Event { client: Some(client.clone()), ..Event::new(kind, Some(info)) });
         }

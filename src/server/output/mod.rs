@@ -340,6 +340,10 @@ impl Output {
         (until.saturating_sub(start) as usize).min(MAX_LEN)
     }
 
+    /// The lines that a full-screen program has pushed out of the buffer.
+    ///
+    /// They are only in shared memory, as the number of bytes before them and then their bytes. They are
+    /// stored before the checkpoint that they lead up to, which says how many of them count.
     fn keep_lines(&mut self, lines: &Scrollback, room: usize) {
         let len = self.store.lines().len().saturating_sub(size_of::<u64>());
         // With some to spare, or they would be cut at each batch of a flood.
@@ -562,11 +566,6 @@ impl Marks {
         }
     }
 }
-
-// The lines that a full-screen program has pushed out of the buffer.
-//
-// They are only in shared memory, as the number of bytes before them and then their bytes. They are
-// stored before the checkpoint that they lead up to, which says how many of them count.
 
 /// Follows the output, and adds it to `plain`.
 pub struct TextReader {

@@ -1,4 +1,4 @@
-//! What a shell has said of itself in its output: its directory, and when a command begins and ends.
+//! What a shell reports in its output: its directory, and when a command begins and ends.
 //!
 //! Shells with an integration say so in OSC 7 and OSC 133. Most others turn bracketed paste on at
 //! their prompt, and off to run a command.
@@ -125,7 +125,7 @@ impl ShellReport {
 }
 
 impl CommandLine {
-    /// Of several lines, the last. It is empty if it cannot be told.
+    /// Of several lines, the last. It is empty if it is unknown.
     pub fn text(&self, cols: u16) -> String {
         let (prompt, rest) = match self {
             Self::At { .. } => return String::new(),

@@ -63,7 +63,7 @@ impl Index {
         }
     }
 
-    /// Lets go of the outputs for which there is no room.
+    /// Drops the outputs for which there is no room.
     pub fn trim(&mut self, bound: RetentionLimit) {
         let kept = (0..self.ended.len())
             .rev()

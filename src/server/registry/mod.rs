@@ -44,7 +44,7 @@ const STARTS_DONE_WITHIN: Duration = Duration::from_secs(1);
 /// How long a session that is over stays with the keeper, if the history has yet to get its close.
 const CLOSE_RECORDED_WITHIN: Duration = Duration::from_secs(5);
 
-/// Whether the server is taking new sessions, or is on its way out.
+/// Whether the server is taking new sessions, restarting or stopping.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     Open,
@@ -285,7 +285,7 @@ impl Registry {
         }
     }
 
-    /// A place for one long-lived connection.
+    /// A permit for one long-lived connection.
     pub fn admit_client(&self) -> Result<OwnedSemaphorePermit, ApiError> {
         self.client_slots.clone().try_acquire_owned().map_err(|_| {
             let limit = self.settings.limits.clients;
@@ -325,7 +325,7 @@ impl Registry {
         }
     }
 
-    /// Makes every session go still. Dropping the senders lets them go on.
+    /// Freezes every session for a restart. Dropping the senders thaws them.
     pub async fn freeze(&self) -> Vec<oneshot::Sender<()>> {
         self.finish_starts().await;
         let handles: Vec<Handle> = {

@@ -1,4 +1,4 @@
-//! Takes up the sessions that the last server had, after a restart or a crash alike.
+//! Recovers the sessions that the last server had, after a restart or a crash alike.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -160,7 +160,7 @@ fn list_all(registry: &Arc<Registry>, closes: Vec<SessionInfo>, recovered: Vec<R
                 listed.push((handle.info(), Some(handle)));
                 sessions.push(session);
             }
-            // If it is held, the keeper had yet to be told of its end.
+            // If the keeper still has it, the last server died before it reported the end.
             stale => {
                 stale.inspect(|stale| stale.keeper.release());
                 listed.push((close, None));

@@ -35,7 +35,7 @@ const START_RECORDED_WITHIN: Duration = Duration::from_millis(250);
 /// A session's cwd, variables and command together. Quoted twice, they still fit in one argument.
 const MAX_OPTIONS_BYTES: usize = 16 * 1024;
 
-/// All that a caller has said of the session that it wants.
+/// A caller's request for a new session.
 pub struct StartRequest {
     pub target: Target,
     pub shell: ShellOptions,
@@ -52,7 +52,7 @@ pub struct Started {
     /// What cannot be done for its shell.
     pub warning: Option<String>,
     session: Option<Box<Session>>,
-    /// Holds off a restart, whose command must not come before the first client's.
+    /// Delays a restart, whose command must not come before the first client's.
     _starting: watch::Receiver<()>,
 }
 
@@ -173,7 +173,7 @@ pub(super) async fn pick_up(
         ..fresh
     };
     let env = transport.env().into_owned();
-    // Even with no agent it gets a link, which whoever attaches then points at theirs.
+    // Even with no agent it gets a symlink, which whoever attaches then points at theirs.
     let agent = env.get(AGENT_VARIABLE).is_none().then(|| "/dev/null".into());
     let env = shell_environment(registry, &info, env, agent, true).await;
     let Some((launch, transport)) = transport.pick_up(env) else { return false };

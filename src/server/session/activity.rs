@@ -77,7 +77,7 @@ impl ActivityProbe {
         }
     }
 
-    /// One for each, or `None` if the system is too slow to say.
+    /// One for each, or `None` if the system is too slow to answer.
     pub async fn run_all(probes: Vec<Self>) -> Option<Vec<Activity>> {
         let all = PROCESSES.run(move || probes.iter().map(Self::activity).collect());
         tokio::time::timeout(LOOK_WITHIN, all).await.ok()?.ok()

@@ -34,7 +34,7 @@ pub enum JobKind {
 #[derive(Clone, Copy)]
 pub struct ReplayRequest {
     pub kind: ReplayKind,
-    /// The client's size, if it has said.
+    /// The client's size, if it gave one.
     pub size: Option<Size>,
     /// Where the client left off. If that is still kept, it gets only what it missed.
     pub resume: Option<Offset>,

@@ -118,7 +118,7 @@ pub enum SessionEvent<'a> {
         printed: u64,
     },
     /// The output or the size of a session that is recorded has changed, or the session has been
-    /// taken up. `memory` is where the output is.
+    /// recovered. `memory` is where the output is.
     Recordable {
         output: &'a Output,
         memory: &'a Arc<Memory>,

@@ -17,14 +17,14 @@ pub enum Request {
     Send(Box<SendRequest>),
     Capture(CaptureRequest),
     Wait(WaitRequest),
-    /// It stands for the run's caller, and is answered only if that is sent away.
+    /// It stands for the run's caller, and gets a reply only if that is disconnected.
     Run(Box<RunRequest>),
     /// Answered with the next message that there is for a caller.
     ReadRun(RunId, CallerPosition),
     SteerRun(RunId, RunControl),
     Keep(SessionChange),
     ListClients,
-    /// With no `client`, all are sent away. They are told that it was `by` that.
+    /// With no `client`, all are disconnected. Their error names `by` as who did it.
     Detach {
         client: Option<String>,
         by: String,
@@ -107,20 +107,20 @@ pub struct RunRequest {
     /// With none, it only goes on with a run that has begun.
     pub script: Option<Script>,
     pub timeout: Option<Duration>,
-    /// The caller will say what it has received.
+    /// The caller will acknowledge output.
     pub acks: bool,
 }
 
-/// What a run's caller has been told.
+/// How much of a run's messages its caller has been sent.
 #[derive(Clone, Default)]
 pub struct CallerPosition {
     /// Why it waits.
     pub reason: Option<String>,
-    /// The output up to here. `None` before it has been told of the start.
+    /// The output up to here. `None` before it has been sent `started`.
     pub offset: Option<Offset>,
 }
 
-/// What a caller tells a run that is under way.
+/// A caller's request to a run that is under way.
 #[derive(Clone, Copy)]
 pub enum RunControl {
     Ack(Offset),

@@ -21,11 +21,12 @@ use super::core::{CloseCause, Transmit};
 use crate::os::sys;
 use crate::protocol::{ApiError, ErrorCode, ServerMessage};
 
-/// How long a client has to take its goodbye and return the close.
+/// How long a client has to read its last message and return the close frame.
 const CLOSE_WITHIN: Duration = Duration::from_secs(2);
 /// How often the kernel is asked whether a client is emptying a full socket.
 const PROBE_EVERY: Duration = Duration::from_millis(100);
 
+/// The state of the frame that is being written.
 #[derive(Clone, Copy)]
 enum Writing {
     Idle,
@@ -181,7 +182,7 @@ impl ClientSocket {
             for message in message.as_ref().map(text).into_iter().chain(code.map(close)) {
                 self.stream.feed(message).await?;
             }
-            // With nothing to say, this returns the client's own close.
+            // With no last message, this returns the client's own close.
             self.stream.flush().await?;
             // To close a socket that has unread input could destroy what was just sent.
             if is_unreadable {

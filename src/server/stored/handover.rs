@@ -1,5 +1,6 @@
-//! The state that a server hands to the next in a restart: a JSON line of its own, then one for each
-//! hold and each close that it remembers. No output is in it: that stays in shared memory.
+//! The state that a server hands to the next in a restart: a JSON line of its own, then one for
+//! each kept shell and each close that it remembers. No output is in it: that stays in shared
+//! memory.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -62,6 +63,7 @@ pub struct Counters {
     pub closes: BTreeMap<Reason, u64>,
 }
 
+/// The first line: the version of the format, and the header.
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
     version: u32,

@@ -40,7 +40,7 @@ impl StoredSession {
         serde_json::from_str(record.session.get())
     }
 
-    /// A hold with no shell yet.
+    /// The keeper's record of it, before its shell is started.
     pub fn to_kept(&self, memory: Option<Arc<OwnedFd>>) -> KeptShell {
         let mut kept = KeptShell::new(self.info.instance.0.clone(), RecordStage::Open, memory);
         self.write_to(&mut kept);

@@ -25,6 +25,7 @@ pub struct StoredToken {
     pub expires_at: Option<Timestamp>,
 }
 
+/// The whole file: the version of the format, and the tokens.
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
     version: u32,

@@ -64,7 +64,7 @@ impl Durable {
     pub async fn explain(&self, bridge: ExitStatus) -> Result<ExitStatus, Close> {
         let socket = self.socket.clone();
         let outcome =
-            DIRECTORIES.read("a bridge's last words", move || Outcome::read(&socket)).await;
+            DIRECTORIES.read("a bridge's exit message", move || Outcome::read(&socket)).await;
         let died = |how: &str| {
             let why = format!("its bridge to the box {how}; the shell is being picked up again");
             Close { left_running: true, ..Close::new(Reason::ConnectionLost, &why) }

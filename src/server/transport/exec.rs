@@ -1,7 +1,8 @@
 //! The one mechanism behind Docker, Podman and kubectl: `exec -it` of our script.
 //!
-//! Ending that command leaves the shell running, so a second exec hangs it up. The command's own words go
-//! to its standard error, which is thrown away; when they are needed, another exec is made to say them.
+//! Ending that command leaves the shell running, so a second exec hangs it up. The tool's own
+//! messages go to its standard error, which is discarded. When they are needed, another exec is
+//! made to get them.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -70,7 +71,8 @@ pub trait Engine: Sized + Sync {
 pub enum BoxState {
     Running,
     Paused,
-    /// It still runs, and is on its way out. Each has the words that follow its name in a message.
+    /// It is still running, and is being stopped. The text of these two follows its name in a
+    /// message.
     Going(&'static str),
     Gone(&'static str),
 }
@@ -254,8 +256,8 @@ impl<E: Engine> Exec<E> {
         }
     }
 
-    /// The container itself is asked first. Its state alone won't do: that lags a stop, and may say
-    /// nothing of a restart.
+    /// The container itself is asked first. The engine's state is not enough: it lags a stop, and
+    /// may not show a restart.
     async fn explain_end(&self, code: u8, shell: &ShellProcess, env: &Environment) -> Close {
         let exited = ExitStatus::Code(code).into_close();
         let lost = |how: &str| {

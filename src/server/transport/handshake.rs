@@ -1,4 +1,5 @@
-//! The line by which our script in a box says that the shell has started, or will not.
+//! The handshake with our script in a box: it asks for the shell's variables, and then reports that
+//! the shell has started, or will not.
 
 use std::collections::BTreeMap;
 
@@ -14,12 +15,12 @@ pub const HANDSHAKE_OSC: u16 = 7770;
 /// The opener and three numbers.
 const MAX_HANDSHAKE: usize = 128;
 
-/// What the script puts in place of a greeting's numbers, to ask.
+/// What the script puts in place of a handshake's numbers, to ask.
 pub const REQUEST: &str = "variables";
 /// A terminal may take no more than 255 bytes in a line.
 const MAX_LINE: usize = 200;
 
-/// What that line said.
+/// How the handshake ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HandshakeResult {
     Arrived(ShellProcess),
@@ -36,16 +37,16 @@ pub struct ShellProcess {
     pub box_started: u64,
 }
 
-/// Looks for that line in a transport's first output.
+/// Finds the script's messages in a transport's first output.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Handshake {
     opener: String,
-    /// The end of the last read, if the greeting may begin there.
+    /// The end of the last read, if the handshake may begin there.
     held: Vec<u8>,
     /// What to type when the script asks for its variables, until that has been taken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<String>,
-    /// The script has asked, so all that comes before the greeting is their echo.
+    /// The script has asked, so all that comes before the handshake is their echo.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_asked: bool,
 }
@@ -60,7 +61,7 @@ impl Handshake {
         self.variables = None;
     }
 
-    /// Returns the output that is not the greeting, and the greeting's content once it is whole.
+    /// Returns the output that is not the handshake, and the handshake's content once it is whole.
     pub fn receive(&mut self, bytes: &[u8]) -> (Vec<u8>, Option<HandshakeResult>) {
         let mut output = std::mem::take(&mut self.held);
         output.extend(bytes);
@@ -99,9 +100,6 @@ impl Handshake {
     }
 }
 
-// How a shell's variables get into its box. A command line shows in every user's process list, and
-// not every transport has another way, so our script asks for them and reads them from its terminal.
-
 /// The commands that set them, with no control character for a terminal to act on.
 pub fn exports(env: &BTreeMap<String, String>) -> String {
     let mut exports = String::new();
@@ -132,7 +130,10 @@ pub fn lines(instance: &Instance, env: &BTreeMap<String, String>) -> String {
     format!("{lines}{instance}.\n")
 }
 
-/// The part of the script that asks for them and sets them. `opener` begins a greeting.
+/// How a shell's variables get into its box. A command line shows in every user's process list, and
+/// not every transport has another way, so our script asks for them and reads them from its terminal.
+///
+/// The part of the script that asks for them and sets them. `opener` begins a handshake.
 pub fn reader(instance: &Instance, opener: &str) -> String {
     format!(
         "stty -echo 2>/dev/null; printf '{opener}{REQUEST}\\007'; boxterm_all=; \

@@ -36,9 +36,9 @@ pub struct Launch {
     pub shown: Vec<String>,
     pub dir: PathBuf,
     pub env: Environment,
-    /// Our script, if it runs that in the box. It greets.
+    /// Our script, if it runs that in the box. It does the handshake.
     pub script: Option<String>,
-    /// What the command says for itself, on standard error, is thrown away.
+    /// The command's standard error is discarded.
     pub is_quiet: bool,
     /// What cannot be done for this shell.
     pub warning: Option<String>,
@@ -63,7 +63,7 @@ impl Launch {
         Self { shown: argv.clone(), argv, is_login_shell, dir, env, script, is_quiet, warning }
     }
 
-    /// Gives `held` a PTY, and has the keeper start this on it. Returns the pid too. Call it in
+    /// Gives `kept` a PTY, and has the keeper start this on it. Returns the pid too. Call it in
     /// [`forking`].
     pub fn spawn(
         &self,

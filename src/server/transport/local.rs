@@ -90,7 +90,7 @@ fn launch(
     enterable.map_err(|error| {
         SpawnError::Command(format!("cannot enter the directory {}: {error}", dir.display()))
     })?;
-    // The inherited one may name the same directory by way of a link, as the user reached it.
+    // The inherited one may name the same directory through a symlink, as the user reached it.
     let is_here = |pwd: &PathBuf| pwd.canonicalize().is_ok_and(|real| real == dir);
     let pwd = env.get("PWD").map(PathBuf::from).filter(is_here).unwrap_or_else(|| dir.clone());
     Ok(Launch::new(argv, dir, env.with([("PWD", pwd)]).with(&request.shell.env)))

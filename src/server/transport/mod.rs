@@ -53,7 +53,7 @@ const VARIABLES_WITHIN: Duration = Duration::from_secs(8);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Transport {
     route: AnyRoute,
-    /// Looks out for the line that our script in the box prints.
+    /// `Some` until our script in the box has finished its handshake.
     #[serde(rename = "greeting")]
     handshake: Option<Handshake>,
     arrival: Option<ShellProcess>,
@@ -270,8 +270,9 @@ impl Transport {
         !self.up && self.raw_since.is_some() && self.owes_variables()
     }
 
-    /// True while what its command writes may hold more than the shell's output: until the greeting,
-    /// and once ssh has left raw mode to exit. At all other times the session reads the PTY untouched.
+    /// True while what its command writes may hold more than the shell's output: until the
+    /// handshake, and once ssh has left raw mode to exit. At all other times the session reads the
+    /// PTY untouched.
     pub fn must_filter(&self, mode: impl FnOnce() -> LineMode) -> bool {
         self.awaits_handshake() || (self.prints_close_line() && mode() != LineMode::Raw)
     }
@@ -417,9 +418,9 @@ impl Transport {
 
     /// The close, if the box has gone.
     pub async fn check_box(&self) -> Option<Close> {
-        // If a cluster hangs, these must not take the turns that starts and hang-ups need.
-        static LOOKS: Semaphore = Semaphore::const_new(4);
-        let _turn = LOOKS.acquire().await;
+        // If a cluster hangs, these must not use up the permits that starts and hang-ups need.
+        static CHECKS: Semaphore = Semaphore::const_new(4);
+        let _turn = CHECKS.acquire().await;
         self.route.check_box(&self.env()).await
     }
 

@@ -20,7 +20,7 @@ const ENGINE_CHOICES: [&str; 5] =
 /// The Podman engine.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Podman {
-    /// When the container was started, if that could be told.
+    /// When the container was started, if that is known.
     started_at: Option<String>,
 }
 

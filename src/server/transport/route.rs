@@ -1,4 +1,4 @@
-//! What a kind of box must say and do.
+//! What each kind of box implements.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -63,7 +63,7 @@ pub struct Quirks {
     /// It may keep running after its box has gone, so the box needs health checks.
     pub may_freeze: bool,
     /// It may leave behind a process that uses the ssh agent, so it cannot be given the session's
-    /// link to the agent, which is removed when the session ends.
+    /// symlink to the agent, which is removed when the session ends.
     pub keeps_agent: bool,
     /// It can deadlock on a flood of input, which must come in small pieces.
     pub needs_slow_input: bool,
@@ -83,11 +83,11 @@ impl Quirks {
     };
 }
 
-/// How a transport shows that it has reached the box. Our script's greeting always does.
+/// How a transport shows that it has reached the box. Our script's handshake always does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StartSignal {
     AtOnce,
-    /// By the greeting alone, which also says which process to hang up.
+    /// By the handshake alone, which also says which process to hang up.
     Handshake,
     /// It puts its terminal in raw mode, and before that may ask questions.
     RawMode {
@@ -133,7 +133,7 @@ pub struct TransportExit<'a> {
     pub lines: &'a [&'a str],
     pub was_up: bool,
     pub arrival: Option<&'a ShellProcess>,
-    /// Our script was sent, and never greeted.
+    /// Our script was sent, and never finished its handshake.
     pub missed_handshake: bool,
 }
 

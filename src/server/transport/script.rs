@@ -19,7 +19,7 @@ pub const STARTED_FUNCTION: &str = concat!(
 /// Begins the line in which the script says why it starts no shell.
 pub const REFUSAL_OPENER: &str = "boxterm: ";
 
-/// Refuses a command that could not be executed, since after the greeting that would look like the
+/// Refuses a command that could not be executed, since after the handshake that would look like the
 /// shell's own exit.
 const CHECK_COMMAND: &str = concat!(
     r#"p=$(command -v "$1") && case $p in */*) [ -f "$p" ] && [ -x "$p" ];; esac "#,

@@ -35,7 +35,7 @@ enum Effect {
     Other,
 }
 
-/// What a skim of a piece has found. Each number is a place in the piece.
+/// What a skim of a piece has found. Each number is an index into the piece.
 #[derive(Default)]
 struct Survey {
     /// Where the last sequence with each of these effects ends.

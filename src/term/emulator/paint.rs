@@ -27,7 +27,7 @@ const LAYOUT: Flags = Flags::WRAPLINE
     .union(Flags::WIDE_CHAR)
     .union(Flags::WIDE_CHAR_SPACER)
     .union(Flags::LEADING_WIDE_CHAR_SPACER);
-/// How the emulator marks an id that it made up for a link.
+/// How the emulator marks an id that it made up for a hyperlink.
 const MADE_UP_ID: &str = "_alacritty";
 /// The letters of flags, and then skin tones.
 const FIRST_EMOJI_PART: char = '\u{1f1e6}';
@@ -36,6 +36,7 @@ const FIRST: u32 = 0xe0e00;
 /// From here on, each is the end of a command with an exit status.
 const FIRST_WITH_STATUS: u32 = FIRST + 0x100;
 
+/// A cell's colours and attributes.
 #[derive(Clone, Copy, PartialEq)]
 struct Style {
     flags: Flags,
@@ -247,11 +248,11 @@ fn is_erased(cell: &Cell) -> bool {
     cell.c == ' ' && looks_plain && cell.fg == Cell::default().fg
 }
 
-// The marks of OSC 133, by which a terminal finds a shell's prompts, commands and their output.
-//
-// A cell has no field for them. So each is stored as a combining character, from a range that Unicode
-// leaves unassigned, on the first cell that was printed after it.
-
+/// The marks of OSC 133, by which a terminal finds a shell's prompts, commands and their output.
+///
+/// A cell has no field for them. So each is stored as a combining character, from a range that Unicode
+/// leaves unassigned, on the first cell that was printed after it.
+///
 /// The character that stands for `sequence`, if that is a mark.
 pub fn from_sequence(sequence: &Sequence<'_>) -> Option<char> {
     let (133, payload) = sequence.osc()? else { return None };

@@ -30,7 +30,7 @@ const TAB_WIDTH: usize = 8;
 
 const MAX_MARKS_PER_CELL: usize = 8;
 
-/// Bounds what the links on one screen can hold, as each cell may have its own.
+/// Bounds what the hyperlinks on one screen can hold, as each cell may have its own.
 const MAX_LINK_LEN: usize = 2100;
 /// For one cell. A command with no input or output puts four in a row.
 const MAX_PROMPT_MARKS: usize = 4;
@@ -217,7 +217,7 @@ impl Screen {
         }
     }
 
-    /// True if a character is neither inserted, translated, marked nor part of a link.
+    /// True if a character is neither inserted, translated, marked nor part of a hyperlink.
     pub fn prints_plainly(&self, modes: &Modes) -> bool {
         let Cursor { template, charsets, .. } = &self.showing().cursor;
         !modes.insert

@@ -37,6 +37,7 @@ pub struct RecordingBuffer {
     file: Mutex<RecordingFile>,
 }
 
+/// The output that is waiting for the writing thread.
 struct Unwritten {
     pieces: Vec<OutputChunk>,
     cost: usize,
@@ -138,7 +139,8 @@ impl RecordingBuffer {
         }
     }
 
-    /// Calls `announce` unless the writing thread is coming already. That says whether it could be asked.
+    /// Calls `announce` unless the writing thread is coming already. `announce` returns false if
+    /// the thread's queue is full.
     pub fn announce_with(&self, announce: impl FnOnce() -> bool) {
         let mut queue = self.queue();
         queue.is_announced = queue.is_announced || (!queue.pieces.is_empty() && announce());

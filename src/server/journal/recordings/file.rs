@@ -38,6 +38,7 @@ pub enum Failure {
     Disk(#[from] io::Error),
 }
 
+/// How far a recording has been written. It is stored in the session's shared memory.
 #[derive(Clone, Copy)]
 struct FilePosition {
     /// All output before this is in the file, or marked there as missing.
@@ -209,7 +210,7 @@ impl CastHeader {
     }
 
     pub fn started_at(&self) -> Timestamp {
-        // A file can say anything, and a time must stay printable.
+        // The file may be damaged, so the time is clamped to what can be printed.
         Timestamp(UNIX_EPOCH + Duration::from_secs(self.timestamp.min(u32::MAX.into())))
     }
 }

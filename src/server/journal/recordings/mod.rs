@@ -31,6 +31,7 @@ const SWEEP_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// A session that must end, since it can no longer be recorded, and the setting that it has reached.
 pub type FullRecording = (Instance, &'static str);
 
+/// A job for the writing thread.
 enum RecordingTask {
     Write(Arc<RecordingBuffer>),
     Sweep,
@@ -71,7 +72,7 @@ impl Recordings {
         Ok(Self { store, buffers, totals: Arc::default(), chores }.into())
     }
 
-    /// Call it once every session has been taken up, so that no live one's recording is removed.
+    /// Call it once every session has been recovered, so that no live one's recording is removed.
     pub fn keep_sweeping(self: &Arc<Self>) {
         let every = self
             .store
@@ -133,6 +134,7 @@ impl Recordings {
     }
 }
 
+/// The state of the thread that writes recordings.
 struct RecordingWriter {
     store: RecordingStore,
     buffers: Arc<RecordingBuffers>,

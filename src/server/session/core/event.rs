@@ -30,7 +30,7 @@ pub struct ClientId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RequestId(pub u64);
 
-/// Something that the driver tells the core.
+/// An input to the core, from the driver.
 pub enum CoreEvent<'a> {
     /// The transport is waiting for an answer, which for a password is hidden.
     Prompted {
@@ -38,7 +38,7 @@ pub enum CoreEvent<'a> {
     },
     /// The transport has reached the box.
     Connected,
-    /// What the bridge of a durable session says of its link.
+    /// The bridge of a durable session has reported the state of its link.
     Link(LinkReport),
     /// The shell was started in an earlier session of this instance, whose offsets were others.
     PickedUp,
@@ -46,7 +46,7 @@ pub enum CoreEvent<'a> {
     Printed,
     /// The answer to [`Effect::CheckForeground`].
     Foreground(Foreground),
-    /// The answer to [`Effect::CheckJob`], which is `None` if it cannot be told.
+    /// The answer to [`Effect::CheckJob`], which is `None` if that is unknown.
     Job {
         is_running: Option<bool>,
     },
@@ -87,7 +87,7 @@ pub enum CoreEvent<'a> {
 pub struct Join {
     pub request: TerminalRequest,
     pub client_identity: ClientIdentity,
-    /// When its access runs out, and what it is told then.
+    /// When its access runs out, and the error that it then gets.
     pub expiry: Option<(SystemTime, ApiError)>,
     /// It came by a shared link.
     pub is_guest: bool,
@@ -159,7 +159,7 @@ impl Effects {
     }
 }
 
-/// The last thing that a client is told.
+/// Why a client's connection is closed, which decides its last message and close code.
 #[derive(Debug)]
 pub enum CloseCause {
     Exit(Exit),
@@ -175,6 +175,6 @@ pub enum Transmit {
     Message(ServerMessage),
     Output(Bytes),
     Ping,
-    /// The close for a restart. The client is heard until it returns it.
+    /// The close for a restart. The client's input is read until it returns the close.
     Restarting,
 }

@@ -156,7 +156,7 @@ impl TypedLine {
         }
     }
 
-    /// A run has ended with no word, so some other shell may be at the prompt.
+    /// A run has ended without its end marker, so some other shell may be at the prompt.
     pub fn lose_track(&mut self, output: &Output) {
         if self.line == CommandLineState::ByRun {
             (self.line, self.prompt_at) = (CommandLineState::Entered, Some(output.end()));

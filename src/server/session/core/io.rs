@@ -1,4 +1,4 @@
-//! The parts of the core that clients, waits and requests all act on.
+//! A session's output and input, as its clients and runs act on them.
 
 use std::time::SystemTime;
 
@@ -19,7 +19,7 @@ pub struct SessionIo {
     pub is_connecting: bool,
     /// As of the runs' last update.
     pub has_clients: bool,
-    /// Of a durable session, once its bridge has been heard.
+    /// Of a durable session, once its bridge has reported.
     pub link: Option<Box<LinkReport>>,
     /// Only for a durable session.
     pub outage: Option<Box<HeldKeys>>,

@@ -723,6 +723,8 @@ impl Core {
         }
     }
 
+    /// How long a session's output is kept once it has ended. The timer is all the state that this has,
+    /// so the next server needs no more.
     fn keep_output_after(&mut self, close: &Close, now: Instant) {
         let is_unseen = close.unattended && self.io.output.end() > Offset(0);
         let keep = if is_unseen { KEEP_UNSEEN_FOR } else { KEEP_OUTPUT_FOR };
@@ -826,9 +828,6 @@ impl SessionIdentity {
         }
     }
 }
-
-// How long a session's output is kept once it has ended. The timer is all the state that this has,
-// so the next server needs no more.
 
 /// Each count is of the clients and waits that were sent away, and are expected back.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -104,7 +104,7 @@ impl OrphanTimers {
         None
     }
 
-    /// The same, for the result of a check. `is_running` is `None` if that cannot be told.
+    /// The same, for the result of a check. `is_running` is `None` if that is unknown.
     pub fn note_job(
         &mut self,
         is_running: Option<bool>,

@@ -22,7 +22,7 @@ pub enum Timer {
     ForgetOutput,
     /// A restart stops waiting for slow work, and for a shell that is ending.
     Freeze,
-    /// Stop waiting for the clients that a restart sent away.
+    /// Stop waiting for the clients that a restart disconnected.
     Return,
 }
 

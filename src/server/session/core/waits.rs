@@ -14,6 +14,7 @@ const SCREEN_EVERY: Duration = Duration::from_millis(100);
 /// How long after its timeout a wait's last look may take.
 const LAST_LOOK_WITHIN: Duration = Duration::from_secs(5);
 
+/// The state of a wait's search for its pattern.
 enum Searching {
     /// It has no pattern.
     Never,
@@ -32,6 +33,7 @@ struct Quiet {
     since: Instant,
 }
 
+/// One open `wait` request.
 struct Waiter {
     id: RequestId,
     until: Option<Instant>,
@@ -77,7 +79,7 @@ impl Waiter {
         self.screen_due(end).is_some_and(|at| is_last || now >= at)
     }
 
-    /// Asks for a search if one is due. Returns the result once there is no more to look at.
+    /// Asks for a search if one is due. Returns the result once there is no more to search.
     fn update(
         &mut self,
         end: Offset,

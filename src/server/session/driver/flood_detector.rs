@@ -16,7 +16,7 @@ const FLOOD_BYTES_PER_MS: u64 = 1024;
 const WATCH_ON_WORKER: Duration = Duration::from_millis(20);
 const WATCH_ON_OWN_THREAD: Duration = Duration::from_secs(1);
 
-/// The turns that all sessions have had.
+/// How many turns all sessions have had. A turn is one poll of a session's task.
 static TURNS: AtomicU64 = AtomicU64::new(0);
 
 /// A session's recent rate of output.
@@ -39,7 +39,8 @@ impl FloodDetector {
         }
     }
 
-    /// When a session that is away must have a turn, or one that fell quiet would keep its thread.
+    /// When a session with its own thread must wake, so that it gives the thread up if it has gone
+    /// quiet.
     pub fn deadline(&self) -> Option<Instant> {
         self.has_own_thread.then(|| self.since.0 + WATCH_ON_OWN_THREAD)
     }

@@ -1,4 +1,4 @@
-//! For a transport that may go on when its box has gone: asks after the box while the shell is silent.
+//! For a transport that may go on when its box has gone: checks the box while the shell is silent.
 
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -10,7 +10,8 @@ use crate::os::alarm::Alarm;
 use crate::protocol::{Close, Offset};
 use crate::server::transport::Transport;
 
-/// Each look runs a program, so the gaps double for as long as nobody types and nothing is printed.
+/// Each check runs a program, so the gaps double for as long as nobody types and nothing is
+/// printed.
 const FIRST_GAP: Duration = Duration::from_secs(10);
 const SOON: Duration = Duration::from_secs(1);
 const MAX_GAP: Duration = Duration::from_secs(300);
@@ -51,7 +52,7 @@ impl HealthCheck {
     ) -> Poll<Close> {
         let before = std::mem::replace(&mut self.traffic, traffic);
         if before != traffic {
-            // Keys are no sign of life, so they must not put a look off.
+            // Keys are no sign of life, so they must not delay a check.
             let (gap, is_alive) = (FIRST_GAP, before.0 != traffic.0);
             (self.gap, self.next) =
                 (gap, if is_alive { now + gap } else { self.next.min(now + gap) });

@@ -1,4 +1,4 @@
-//! Follows what the bridge of a durable session says of its link.
+//! Receives the link reports of a durable session's bridge.
 
 use std::io;
 use std::path::PathBuf;
@@ -14,6 +14,7 @@ use crate::server::transport::BridgeConnection;
 /// A bridge that is starting listens within milliseconds, so the first tries are this much closer.
 const HASTE: u32 = 16;
 
+/// The session's connection to its bridge, or the attempt to make one.
 enum BridgeState {
     Connecting(BoxFuture<'static, io::Result<BridgeConnection>>),
     Connected(BridgeConnection),

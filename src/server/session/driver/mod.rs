@@ -1,7 +1,8 @@
 //! A session's task: it carries bytes between the core and the PTY, sockets and pool.
 //!
-//! It polls them all itself, so a key goes from socket to PTY, and its echo back, with no channel or
-//! thread in between. It decides nothing but how long its turn is.
+//! It polls them all itself, so a key goes from socket to PTY, and its echo back, with no channel
+//! or thread in between. One poll of the task is a turn, made of rounds of I/O. It decides nothing
+//! but how long a turn is.
 
 mod fault;
 mod flood_detector;

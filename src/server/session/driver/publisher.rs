@@ -17,9 +17,10 @@ pub struct StatusPublisher {
     recorded: Option<Box<Recorded>>,
 }
 
+/// What a recorded session needs to pass its output on.
 struct Recorded {
     memory: Arc<Memory>,
-    /// As the observer was last told.
+    /// What the observer was last sent.
     told: Option<(Offset, Size)>,
 }
 

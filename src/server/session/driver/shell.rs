@@ -35,6 +35,7 @@ const KEEPALIVE_EVERY: Duration = Duration::from_secs(15);
 /// More than a PTY holds. A background job that floods cannot keep an ended session open.
 const MAX_DRAIN: usize = 256 * 1024;
 
+/// Whether the PTY still has a process to read from.
 #[derive(Clone, Copy)]
 enum Reading {
     Open,
@@ -54,7 +55,7 @@ pub struct Shell {
     health_check: Option<Box<HealthCheck>>,
     /// Only for a durable session.
     link: Option<Box<LinkWatch>>,
-    /// Looks at what it is running, each with the event that answers it.
+    /// Checks of what it is running. Each ends in an event for the core.
     checks: Vec<BoxFuture<'static, CoreEvent<'static>>>,
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
@@ -221,7 +222,7 @@ impl Shell {
         ring: &mut Ring,
         room: usize,
     ) -> Poll<Read> {
-        // What the transport must filter is not output yet, so it stays in the ring's window.
+        // What the transport must filter is not output yet, so it stays in the ring's read area.
         let most = if self.transport.awaits_handshake() { room.min(MAX_READ) } else { room };
         let mut read = |fd: BorrowedFd<'_>, most: usize| {
             let len = match unread_len(fd)? {
@@ -261,14 +262,14 @@ impl Shell {
         Poll::Ready(Read::Bytes { drained })
     }
 
-    /// Adds to `ring` what is in its window, which after a crash is the read that was cut off.
+    /// Adds to `ring` what is in its read area, which after a crash is the read that was cut off.
     fn finish_read(&mut self, ring: &mut Ring) {
         let bytes = ring.uncommitted();
         if !bytes.is_empty() {
             let (output, held) = self.filter(&bytes);
             ring.push(&output);
             // There it is no output, and a crash cannot lose it.
-            ring.put_in_window(&held);
+            ring.put_in_read_area(&held);
         }
     }
 
@@ -298,7 +299,7 @@ impl Shell {
         if self.transport.is_up() != was_up {
             self.record_transport();
         }
-        // Whoever waits for the start is then told of a link that is up.
+        // Wait for the bridge's first report, so that the reply to a start shows the link as up.
         let is_early = progress == StartProgress::Up
             && self.link.as_ref().is_some_and(|link| !link.has_report);
         if is_early { StartProgress::Connecting } else { progress }
@@ -343,8 +344,6 @@ impl Shell {
     }
 }
 
-// Ending a shell, which can take seconds. A restart interrupts it, and the next server goes on.
-
 /// Whether a shell is to be hung up, or has exited by itself.
 #[derive(Clone)]
 pub enum EndCause {
@@ -356,6 +355,8 @@ pub enum EndCause {
     },
 }
 
+/// Ending a shell, which can take seconds. A restart interrupts it, and the next server goes on.
+///
 /// The shell at each point in its session's life.
 #[derive(Default)]
 pub enum ShellState {

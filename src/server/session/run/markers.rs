@@ -8,9 +8,9 @@ use crate::protocol::Offset;
 use crate::server::output::Output;
 use crate::term::{BEL, ESC};
 
-/// Beside the greeting's.
+/// The handshake uses 7770.
 const OSC: u16 = 7771;
-/// The longest thing that a marker says has a host's name in it.
+/// The longest payload of a marker has a host's name in it.
 const MAX_WORD: usize = 300;
 const SEARCH_STEP: u64 = 128 << 10;
 
@@ -43,7 +43,7 @@ impl Markers {
 /// One of a run's markers, by its id.
 pub struct Marker(String);
 
-/// What a marker says.
+/// The payload of a marker.
 #[derive(Debug, PartialEq)]
 pub struct LoaderReport {
     pub word: String,

@@ -1,4 +1,4 @@
-//! What `run` says to a shell, and how it reads what comes back. No I/O.
+//! What `run` types into a shell, and how it reads the reply. No I/O.
 //!
 //! 1. A short line is typed at the prompt. It starts `/bin/sh`, and has the shell run what that prints.
 //! 2. The **loader** is typed to `/bin/sh`. It checks the machine and the script, and prints the wrapper.

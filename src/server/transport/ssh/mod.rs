@@ -27,7 +27,7 @@ const SSH_FAILURE: u8 = 255;
 /// With ssh's three tries, a silent host is given up after about a minute.
 const ALIVE_INTERVAL: &str = "ServerAliveInterval=15";
 const LOGIN_SHELL: &str = r#"set -- "${SHELL:-sh}" -l"#;
-/// How the lines begin that a verbose ssh adds to its last words.
+/// How the lines begin that a verbose ssh adds to its exit message.
 const VERBOSE_LINES: [&str; 4] =
     ["debug", "Transferred: ", "Bytes per second: ", "Killed by signal"];
 
@@ -159,7 +159,7 @@ impl Ssh {
             .await
     }
 
-    /// Empty if ssh will not say. Starting it then shows why.
+    /// Empty if `ssh -G` fails. Starting it then shows why.
     async fn settings(&self, env: &Environment) -> SshSettings {
         SshSettings(self.run(&["-G"], env).await.unwrap_or_default())
     }
@@ -172,7 +172,7 @@ fn usual_options(settings: &SshSettings) -> Vec<String> {
     if settings.is("serveraliveinterval", &["0"]) {
         options.extend(words(["-o", ALIVE_INTERVAL]));
     }
-    // Its last words are all that tells a lost link from `exit 255`.
+    // Its exit message is all that tells a lost link from `exit 255`.
     if settings.is("loglevel", &["silent", "quiet", "fatal", "error"]) {
         options.extend(words(["-o", "LogLevel=INFO"]));
     }

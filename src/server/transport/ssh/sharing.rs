@@ -19,7 +19,7 @@ use crate::server::environment::{Environment, own_program};
 use crate::server::transport::helper;
 use crate::server::transport::route::words;
 
-/// With this first, the binary only calls [`shield`].
+/// With this first, the binary only calls [`exec_without_hangup`].
 pub const NO_HANGUP_FLAG: &str = "--without-hang-up";
 /// A config can make a host jump through itself.
 const MAX_JUMPS: usize = 4;

@@ -8,7 +8,7 @@ use crate::protocol::{ApiError, ClientName, Offset};
 
 /// Counts that are remembered for clients that are away. Past this, the longest away is forgotten.
 const MAX_AWAY: usize = 1024;
-/// How long the output that a lossless client lacks is kept for it once its link has broken.
+/// How long the output that a lossless client lacks is kept for it once its connection has broken.
 const RESERVE_FOR: Duration = Duration::from_secs(5);
 
 /// Output that is kept for a client that is expected back.
@@ -25,7 +25,7 @@ pub struct AbsentClients {
     /// Those of them that have yet to be saved.
     unsaved: Vec<InputCount>,
     reservations: Vec<OutputReservation>,
-    /// The ids of those that were sent away, and what they were told. The oldest first.
+    /// The ids of those that `detach` disconnected, with the error that each got. The oldest first.
     detached: VecDeque<(String, ApiError)>,
 }
 

@@ -56,9 +56,9 @@ pub struct AttachedClient {
     /// It cannot see pings, so is sent `heartbeat` too.
     wants_heartbeat: bool,
     expiry: Option<(SystemTime, ApiError)>,
-    /// What it was last told of a durable session's link.
+    /// The last `link` message that it was sent.
     told_link: Option<Box<LinkReport>>,
-    /// What it has yet to be told of keys that went stale.
+    /// A `keys_dropped` message that it has yet to be sent.
     pub notice: Option<LineNotice>,
 }
 
@@ -137,7 +137,7 @@ impl AttachedClient {
     /// The offset from which the output must be kept, for a client that may lose none to a cut.
     pub fn needs_from(&self, io: &SessionIo) -> Option<Offset> {
         let flow = &self.feed.flow;
-        // One that is not heard cannot acknowledge.
+        // While the server is not reading from it, no acknowledgement can come.
         let offset = if self.is_being_read(io) { flow.resumes_from() } else { flow.sent() };
         (flow.is_lossless() && offset >= io.output.start()).then_some(offset)
     }
@@ -161,13 +161,14 @@ impl AttachedClient {
         !self.can_type() || !self.liveness.is_open() || !must_wait
     }
 
-    /// The goodbye for a client whose access has run out.
+    /// The cause of its close, if its access has expired.
     pub fn expiry(&self, now: Now) -> Option<CloseCause> {
         let (_, why) = self.expiry.as_ref().filter(|(at, _)| now.wall >= *at)?;
         Some(CloseCause::Error(why.clone()))
     }
 
-    /// The window is ignored where acks cannot arrive, or there is no time to wait for them.
+    /// The flow-control window is ignored where acks cannot arrive, or there is no time to wait for
+    /// them.
     fn ignores_window(&self, io: &SessionIo, has_ended: bool) -> bool {
         has_ended || !self.liveness.is_open() || !self.is_being_read(io)
     }
@@ -176,7 +177,7 @@ impl AttachedClient {
         self.liveness.ends_at(self.can_type() && self.counter.is_none())
     }
 
-    /// Does what is due. Returns the goodbye for a client that is to go.
+    /// Does what is due. Returns the cause, if the client is to be disconnected.
     pub fn update(
         &mut self,
         io: &mut SessionIo,
@@ -244,7 +245,7 @@ impl AttachedClient {
         }
     }
 
-    /// Not while the first link is being made, which the session's output tells of.
+    /// Not while the first link is being made, since the session's output shows that.
     fn send_link_state(&mut self, io: &SessionIo) {
         let is_news = |link: &&LinkReport| link.state == LinkState::Up || !link.message.is_empty();
         let Some(link) = io.link.as_deref().filter(is_news) else { return };
@@ -278,7 +279,7 @@ impl AttachedClient {
         }
         let window = ClientTerminal { size: self.size, leads };
         let next = self.feed.next(window, &io.output, self.ignores_window(io, has_ended));
-        // A client of a session that has ended is told that instead.
+        // If the session has ended, the client gets `exit` instead.
         if next.is_none() && self.feed.is_live() && !self.liveness.is_open() && !has_ended {
             self.liveness.close();
             return Some(Transmit::Restarting);
@@ -299,6 +300,7 @@ impl AttachedClient {
     }
 }
 
+/// Whether a connection is open, or is being closed for a restart.
 #[derive(Clone, Copy, PartialEq)]
 enum LivenessState {
     Open,
@@ -340,7 +342,7 @@ impl Liveness {
         }
     }
 
-    /// The client has been heard from, or its silence is our own doing.
+    /// A frame has come from the client, or the server is not reading from it.
     pub fn mark_alive(&mut self, now: Instant) {
         self.received_at = now;
     }

@@ -1,4 +1,5 @@
-//! What one client is sent: `hello`, a replay, `ready`, and then live output as its window allows.
+//! What one client is sent: `hello`, a replay, `ready`, and then live output as flow control
+//! allows.
 
 use std::collections::VecDeque;
 
@@ -19,6 +20,7 @@ struct PendingReplay {
     has_ready: bool,
 }
 
+/// Whether a client is waiting for a replay, or gets live output.
 enum FeedStage {
     /// Its replay has yet to be begun, and will cover all that is printed until then.
     Queued(PendingReplay),
@@ -206,7 +208,8 @@ impl Feed {
         }
     }
 
-    /// Says what must come before the next live byte. Returns how far output may then be sent.
+    /// Queues the messages that must precede the next live byte. Returns how far output may then be
+    /// sent.
     fn prepare(&mut self, window: ClientTerminal, output: &Output) -> Option<Offset> {
         let is_whole = !self.has_missed_some(output);
         let may_go_on = is_whole && !self.needs_view(window, output);
@@ -253,7 +256,7 @@ pub struct ViewState {
     pub fit: Fit,
     /// It has been sent `view`, and no `raw` since.
     is_viewing: bool,
-    /// Its last replay told it of every change of size up to here.
+    /// Its last replay had every change of size up to here.
     sized_to: Offset,
 }
 
@@ -276,12 +279,12 @@ impl ViewState {
         (output.size_at(offset), output.same_size_until(offset))
     }
 
-    /// True once, when the shell has come to have the window's size.
+    /// True once, when the shell gets the size of the client's terminal.
     pub fn take_raw(&mut self, window: ClientTerminal, shell: Size) -> bool {
         window.size == Some(shell) && std::mem::take(&mut self.is_viewing)
     }
 
-    /// What must be said before the bytes of `replay`.
+    /// The messages that must precede the bytes of `replay`.
     pub fn begin_replay(&mut self, replay: &Replay, window: Option<Size>) -> Vec<ServerMessage> {
         (self.is_viewing, self.sized_to) = (replay.differs_from(window), replay.sized_to);
         let first = replay.sizes[0].1;

@@ -33,6 +33,7 @@ pub struct Flow {
     is_lossless: bool,
 }
 
+/// Whether a client is taking the output that waits for it.
 #[derive(Clone, Copy, PartialEq)]
 enum FlowProgress {
     /// Nothing is waiting for the client, or it has just taken some.
@@ -126,7 +127,7 @@ impl Flow {
         self.progress = FlowProgress::Idle;
     }
 
-    /// Says whether output is waiting for this client.
+    /// Sets whether output is waiting for this client.
     pub fn set_pending(&mut self, pending: bool, now: Instant) {
         self.progress = match self.progress {
             _ if !pending => FlowProgress::Idle,

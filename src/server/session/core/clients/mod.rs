@@ -22,7 +22,7 @@ use crate::protocol::{
 use crate::server::output::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
 
-/// Control messages are tiny, and a huge one would hold up the thread.
+/// Control messages are tiny, and a huge one would block the thread.
 const MAX_TEXT_MESSAGE: usize = 64 * 1024;
 
 /// All clients of one session.
@@ -75,7 +75,7 @@ impl Clients {
         self.all.iter().flat_map(|client| client.queries.awaited())
     }
 
-    /// How many the shell should wait for, if they were all sent away.
+    /// How many the shell should wait for, if a restart disconnected them all.
     pub fn worth_waiting_for(&self) -> usize {
         let present = self.all.iter().filter(|client| client.can_type() && client.is_responsive());
         present.count() + self.absent.expected_back()
@@ -127,7 +127,7 @@ impl Clients {
         self.announce(EventKind::Detached, &client, io);
         io.effects.push(Effect::Disconnect(id, cause));
         self.lead.leave(id);
-        // One that a restart sent away is coming back, so the shell keeps its size.
+        // One that a restart disconnected is coming back, so the shell keeps its size.
         if client.liveness.is_open() {
             self.follow_leader();
         }
@@ -214,7 +214,7 @@ impl Clients {
 
     pub fn update(&mut self, io: &mut SessionIo, close: Option<&Close>, now: Now) {
         let leader = self.lead.leader();
-        // Whoever typed last leads. With nobody there, the next to come is told.
+        // Whoever typed last leads. With nobody attached, the notice waits for the next client.
         if let Some((client, outage)) =
             leader.and_then(|id| self.get_mut(id)).zip(io.outage.as_mut())
         {
@@ -451,7 +451,8 @@ impl Clients {
         Ok(sent)
     }
 
-    /// One whose link was silent has not heard that it was sent away, and is told when it resumes.
+    /// A client whose connection was dead missed the `detached` error, so it gets that when it
+    /// resumes.
     pub fn check_not_detached(&self, join: &Join) -> Result<(), ApiError> {
         let detached = self
             .absent
@@ -465,7 +466,7 @@ impl Clients {
 #[derive(Clone, Copy, PartialEq)]
 pub enum JoinStage {
     Usual,
-    /// The clients that a restart sent away are still coming back.
+    /// The clients that a restart disconnected are still coming back.
     AfterRestart,
     Ended,
 }

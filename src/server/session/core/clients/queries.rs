@@ -27,6 +27,7 @@ enum Responder {
     Surplus,
 }
 
+/// A query that a client has been sent, and has not replied to.
 struct PendingQuery {
     asked: AskedQuery,
     due: Instant,
@@ -190,7 +191,7 @@ impl PendingQueries {
         ours
     }
 
-    /// InputKind that was held as the start of a reply, and has turned out to be keys.
+    /// Input that was held as the start of a reply, and has turned out to be keys.
     pub fn overdue_input(&mut self, now: Instant) -> Option<Vec<u8>> {
         self.partial.take_if(|(_, until)| now >= *until).map(|(bytes, _)| bytes)
     }

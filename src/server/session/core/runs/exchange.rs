@@ -43,6 +43,7 @@ pub struct KnownShell {
     is_in_box: bool,
 }
 
+/// How far a run's exchange with the shell has got.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum ExchangeStep {
@@ -52,7 +53,7 @@ enum ExchangeStep {
     Running,
 }
 
-/// What the next server needs to go on with a turn.
+/// What the next server needs to go on with an exchange.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedExchange {
     run: RunId,

@@ -43,7 +43,7 @@ pub struct Runs {
     readiness: Option<Box<Readiness>>,
     /// Requests for the next message of a run.
     readers: Vec<(RequestId, RunId, CallerPosition)>,
-    /// How much had been printed and typed when that last changed, or when the shell was last held up.
+    /// How much had been printed and typed when that last changed, or when reads were last paused.
     traffic: ((Offset, u64), Instant),
     /// Nothing that the shell prints can reach us for now, so its silence means nothing.
     is_held_up: bool,
@@ -99,7 +99,8 @@ impl Runs {
         self.turn.as_deref().filter(|turn| turn.run() == id)
     }
 
-    /// `caller` is answered only if it is sent away. For a run that is known, it takes the last one's place.
+    /// `caller` gets a reply only if it is disconnected. For a run that is known, it takes the last
+    /// one's place.
     pub fn attend(
         &mut self,
         caller: RequestId,
@@ -237,7 +238,7 @@ impl Runs {
             _ => self.offer_turn(io, stage, may_type, now),
         }
         let is_reserved = self.turn.as_ref().is_some_and(|turn| turn.reserves_input());
-        // Whoever must log in again has to be heard.
+        // Input must still be read from someone who has to log in again.
         io.input.is_reserved = is_reserved && WaitReason::of_link(io).is_none();
         self.answer_readers(io);
     }

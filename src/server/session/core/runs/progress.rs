@@ -1,4 +1,4 @@
-//! One run as its caller sees it: what there is to tell, and how much of that the caller has.
+//! One run as its caller sees it: its messages, and how many of them the caller has.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -17,7 +17,8 @@ use crate::term::{CTRL_BACKSLASH, CTRL_C};
 
 /// A shorter wait is not worth a word.
 const SAY_WHY_AFTER: Duration = Duration::from_millis(300);
-/// How long the shell waits for a caller whose link has broken, and how long the run is remembered.
+/// How long the shell waits for a caller whose connection has broken, and how long the run is
+/// remembered.
 const HOLD_FOR: Duration = Duration::from_secs(60);
 const REMEMBER_FOR: Duration = Duration::from_secs(600);
 /// What is typed at a timeout, and how long each key is given.
@@ -48,7 +49,7 @@ pub enum RunEnding<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CallerState {
     Present(RequestId),
-    /// Its link broke, and it may be back. The shell waits for it until then.
+    /// Its connection broke, and it may be back. The shell waits for it until then.
     Expected(Instant),
     /// The run is remembered until then.
     Overdue(Instant),
@@ -59,7 +60,7 @@ pub enum CallerState {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedRun {
     id: RunId,
-    /// Its caller says what it has, and so can come back for the rest.
+    /// Its caller acknowledges output, and so can resume.
     acks: bool,
     /// When it times out, or after that when the next of [`STOP_KEYS`] is due.
     until: Option<SystemTime>,
@@ -72,6 +73,7 @@ pub struct SavedRun {
     end: Option<OutputEnd>,
 }
 
+/// Where and when a run's output began.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct OutputStart {
     offset: Offset,
@@ -80,6 +82,7 @@ struct OutputStart {
     skipped: u64,
 }
 
+/// Where and how a run's output ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct OutputEnd {
     offset: Offset,
@@ -95,7 +98,7 @@ pub struct Run {
     pub caller: CallerState,
     pub wait_reason: WaitReason,
     script: Option<Script>,
-    /// Until then, the caller is not told what it waits for.
+    /// No `waiting` message is sent before this.
     is_quiet_until: Option<Instant>,
     /// The caller has all before here.
     received: Offset,

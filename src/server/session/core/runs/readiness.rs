@@ -40,7 +40,7 @@ pub enum WaitReason {
     OtherRun,
     HalfTyped,
     FullScreen,
-    /// With its name, if the system says.
+    /// With its name, if the system gives that.
     Job(Option<String>),
     Question(String),
     /// This program's prompt is showing. A run does not wait for that to pass.
@@ -80,6 +80,7 @@ impl WaitReason {
     }
 }
 
+/// The state of the check of what has the terminal.
 enum PromptCheck {
     Due(Instant),
     Asked,
