@@ -180,7 +180,7 @@ pub enum Command {
     #[command(after_help = examples(&[("Upgrade", "cargo install --locked --path . && boxterm restart")]))]
     Restart,
     /// Print a completion script
-    #[command(after_help = examples(&[("For this bash", "source <(boxterm completions bash)")]))]
+    #[command(after_help = examples(&[("For this bash", r#"eval "$(boxterm completions bash)""#)]))]
     Completions(CompletionsArgs),
 }
 

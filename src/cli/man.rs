@@ -43,6 +43,7 @@ const FILES: Entries = &[
     ("~/.config/boxterm/config.toml", "Settings and boxes. No file is needed."),
     ("~/.config/boxterm/boxes.d/NAME.toml", "One box each, read when a shell starts."),
     ("~/.local/state/boxterm/HOST.sock", "The server's socket."),
+    ("~/Library/Application Support/boxterm/", "Where all three are on macOS."),
     (
         "HOST.sock.*",
         "Beside it: the close history, a background server's log, tokens, recordings, the lock and the keeper's socket.",

@@ -14,6 +14,7 @@ use super::protocol::{BridgePlan, BridgeTask, Outcome, ToBridge};
 use super::redial::Redialer;
 use super::streams::{InputStream, OutputStream};
 use super::terminal::BridgeTerminal;
+use crate::os::poll_timeout;
 use crate::os::process::ExitStatus;
 use crate::protocol::LinkReport;
 
@@ -312,7 +313,7 @@ impl<'a> Poller<'a> {
     pub fn wait(mut self, until: Option<Instant>) -> Readable {
         let timeout = until.map(|at| at.saturating_duration_since(Instant::now()));
         // After a failure, such as a signal, nothing is ready and the caller comes round again.
-        let _ = poll(&mut self.0, timeout.and_then(|timeout| timeout.try_into().ok()).as_ref());
+        let _ = poll(&mut self.0, timeout.map(poll_timeout).as_ref());
         let ready = self.0.iter().filter(|fd| !(fd.revents() - PollFlags::OUT).is_empty());
         Readable(ready.map(|fd| fd.as_fd().as_raw_fd()).collect())
     }

@@ -25,9 +25,9 @@ use tokio::time::{sleep, timeout};
 use super::{Command, FramedSocket, KeptShell, RecordStage, ToKeeper, ToServer, VERSION};
 use crate::keeper;
 use crate::os::blocking::DIRECTORIES;
-use crate::os::paths::{self, ServerPaths};
+use crate::os::paths::ServerPaths;
 use crate::os::process::{ExitStatus, ExitWatch, NOT_INHERITED, pid_from, pid_number};
-use crate::os::{lock, socket, sys};
+use crate::os::{lock, platform, socket, sys};
 
 /// How long a stop waits for the keeper to exit.
 const QUIT_WITHIN: Duration = Duration::from_secs(1);
@@ -504,10 +504,7 @@ fn find_or_start(paths: &ServerPaths) -> Result<KeeperConnection> {
 
 fn start(paths: &ServerPaths) -> io::Result<KeeperConnection> {
     let (ours, theirs) = UnixStream::pair()?;
-    // This very binary, whatever has been installed since.
-    let program =
-        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { paths::own_program() };
-    let mut command = std::process::Command::new(program);
+    let mut command = std::process::Command::new(platform::running_program());
     command.arg0(keeper::NAME).arg(&paths.socket).current_dir("/");
     command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
     for name in NOT_INHERITED {

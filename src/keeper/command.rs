@@ -49,6 +49,8 @@ impl Command {
         let run = || -> io::Result<()> {
             let mut command = self.prepare()?;
             ioctl_tiocsctty(&terminal)?;
+            // Unless a session has opened this, macOS discards its unread output when it exits.
+            let _ = std::fs::File::options().write(true).open("/dev/tty");
             command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?);
             let stderr = if self.is_quiet { Stdio::null() } else { terminal.try_clone()?.into() };
             Err(command.stderr(stderr).exec())

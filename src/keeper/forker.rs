@@ -14,7 +14,7 @@ use rustix::process::Pid;
 
 use super::command::Command;
 use super::framed_socket::FramedSocket;
-use crate::os::sys;
+use crate::os::platform;
 
 /// The keeper's end of the channels to that thread.
 pub struct Forker {
@@ -32,7 +32,7 @@ impl Forker {
         let (descriptors, mut far) = (FramedSocket::new(near)?, FramedSocket::new(far)?);
         let ((commands, to_run), (reply, forked)) = (channel::<(Command, Vec<RawFd>)>(), channel());
         std::thread::Builder::new().spawn(move || {
-            let is_shared = !sys::unshare_descriptors(&unwanted);
+            let is_shared = !platform::unshare_descriptors(&unwanted);
             let _ = reply.send(None);
             for (command, unwanted) in to_run {
                 let fds =

@@ -11,21 +11,18 @@ use std::sync::Arc;
 
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
+    RecvAncillaryBuffer, RecvAncillaryMessage, ReturnFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::os::platform::RECEIVE_FLAGS;
+
 const PREFIX_LEN: usize = 4;
 /// Far more than the arguments and variables that a program can be given.
 const MAX_MESSAGE: usize = 32 << 20;
 const MAX_FDS: usize = 8;
-
-#[cfg(target_os = "linux")]
-const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
-#[cfg(not(target_os = "linux"))]
-const RECEIVE_FLAGS: RecvFlags = RecvFlags::empty();
 
 /// A message that has not been written whole.
 struct Outgoing {

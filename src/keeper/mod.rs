@@ -38,7 +38,7 @@ pub use table::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 use crate::os::paths::ServerPaths;
 use crate::os::process::ExitStatus;
 use crate::os::socket::Listener;
-use crate::os::{limits, sys};
+use crate::os::{limits, platform, poll_timeout, sys};
 
 /// Called by this name, the binary is a keeper. Its argument is the server's socket, and its
 /// standard input a connection to that server.
@@ -83,8 +83,7 @@ impl Keeper {
     fn set_up(paths: ServerPaths) -> io::Result<Self> {
         portable_pty::unix::close_random_fds();
         let _ = rustix::process::setsid();
-        #[cfg(target_os = "linux")]
-        rustix::thread::set_name(c"boxterm-keeper")?;
+        platform::set_process_name(c"boxterm-keeper");
         // Its socket is for the user alone. What it starts gets the server's mask.
         rustix::process::umask(Mode::from_raw_mode(0o077));
         [libc::SIGHUP, libc::SIGINT, libc::SIGXFSZ].into_iter().for_each(sys::ignore_signal);
@@ -129,7 +128,7 @@ impl Keeper {
             let room = if wire.is_flushed() { PollFlags::empty() } else { PollFlags::OUT };
             fds.push(PollFd::new(&wire.socket, PollFlags::IN | room));
         }
-        match poll(&mut fds, timeout.and_then(|timeout| timeout.try_into().ok()).as_ref()) {
+        match poll(&mut fds, timeout.map(poll_timeout).as_ref()) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }

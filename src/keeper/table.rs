@@ -9,8 +9,8 @@ use super::command::Command;
 use super::processes::{EXIT_WITHIN, ShellProcesses};
 use super::protocol::{KeptShell, RecordStage, UnattendedClose};
 use crate::os::memory::{Memory, Word};
-use crate::os::monotonic_millis;
 use crate::os::process::{ExitStatus, pid_from, pid_number};
+use crate::os::sys::monotonic_millis;
 
 /// However short its timeout, a shell that had a client when the server died is kept for this long.
 const CLIENTS_BACK_WITHIN: Duration = Duration::from_secs(10);

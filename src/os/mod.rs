@@ -1,4 +1,4 @@
-//! The system, and what differs between Linux and macOS.
+//! The system. All that differs between Linux and macOS is in `linux.rs` and `macos.rs`.
 
 pub mod alarm;
 pub mod blocking;
@@ -6,13 +6,18 @@ pub mod descriptor;
 pub mod limits;
 pub mod memory;
 pub mod paths;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+pub mod platform;
 pub mod process;
 pub mod signals;
 pub mod socket;
 pub mod sys;
 pub mod terminal_modes;
 
+use rustix::event::Timespec;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 /// `N` random bytes from the system, in hex.
 pub fn random_hex<const N: usize>() -> String {
@@ -21,10 +26,9 @@ pub fn random_hex<const N: usize>() -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Milliseconds on a clock that all processes share, and that is never set.
-pub fn monotonic_millis() -> u64 {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000
+/// A timeout for `poll`, cut to a day: macOS refuses one of over 24 days. The caller waits again.
+pub fn poll_timeout(left: Duration) -> Timespec {
+    left.min(Duration::from_hours(24)).try_into().expect("a day fits")
 }
 
 /// It can only be read by changing it, so the first call must come before there are threads.
@@ -40,4 +44,15 @@ pub fn file_mask() -> u16 {
 /// A panic costs one client or request, so a lock that was held then must still work for the others.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_of_a_month_is_one_that_every_system_can_poll_for() {
+        assert!(poll_timeout(Duration::from_hours(30 * 24)).tv_sec * 1000 < i32::MAX.into());
+        assert_eq!(poll_timeout(Duration::from_secs(3)).tv_sec, 3);
+    }
 }

@@ -1,10 +1,11 @@
-//! Other processes: what they are running, and how they ended, also if they are not our children.
+//! Other processes: what they inherit, and how they ended, also if they are not our children.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getsid, kill_process_group, waitpid};
 use serde::{Deserialize, Serialize};
 
+use super::platform;
 use crate::protocol::{Close, Reason};
 
 /// Names the descriptor that a new server reads its state from.
@@ -28,13 +29,7 @@ pub const NOT_INHERITED: [&str; 14] = [
     "JOURNAL_STREAM",
 ];
 
-/// Among the fields of `/proc/PID/stat` that follow the name.
-const GROUP: usize = 2;
-const FOREGROUND_GROUP: usize = 5;
-const START_TIME: usize = 19;
-const EXIT_CODE: usize = 49;
-
-/// It is stored, and sent by the keeper.
+/// How a process ended. It is stored, and sent by the keeper.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ExitStatus {
@@ -77,48 +72,17 @@ pub fn signal_name(number: i32) -> String {
     signal_hook::low_level::signal_name(number).map_or_else(|| format!("SIG{number}"), Into::into)
 }
 
-/// `None` if it has gone, or the system has no `/proc`. It can block.
-pub fn arguments(pid: u32) -> Option<Vec<String>> {
-    let bytes = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(text.trim_end_matches('\0').split_terminator('\0').map(Into::into).collect())
-}
-
-/// `None` too if it is another user's.
-pub fn directory(pid: u32) -> Option<String> {
-    Some(std::fs::read_link(format!("/proc/{pid}/cwd")).ok()?.to_string_lossy().into())
-}
-
-/// In the system's ticks since it started.
-pub fn start_time(pid: u32) -> Option<u64> {
-    stat(pid)?.get(START_TIME)?.parse().ok()
-}
-
-/// The group that has the terminal of this process.
-pub fn foreground_group(pid: u32) -> Option<u32> {
-    stat(pid)?.get(FOREGROUND_GROUP)?.parse().ok()
+/// The process group of the job that has `terminal`. It is never group 1, which as the target of a
+/// signal would mean every process.
+pub fn foreground_group(terminal: impl AsFd) -> Option<Pid> {
+    rustix::termios::tcgetpgrp(terminal).ok().filter(|job| !job.is_init())
 }
 
 /// Signals the job that has `terminal`.
 pub fn signal_foreground(terminal: impl AsFd, signal: Signal) {
-    // Group 1 would mean every process.
-    if let Some(job) = rustix::termios::tcgetpgrp(terminal).ok().filter(|job| !job.is_init()) {
+    if let Some(job) = foreground_group(terminal) {
         let _ = kill_process_group(job, signal);
     }
-}
-
-/// For a pipeline whose first command has exited.
-pub fn children_in_group(pid: u32, group: u32) -> Vec<u32> {
-    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
-    let is_in_group =
-        |&child: &u32| stat(child).is_some_and(|stat| stat.get(GROUP) == Some(&group.to_string()));
-    children.unwrap_or_default().split(' ').flat_map(str::parse).filter(is_in_group).collect()
-}
-
-fn stat(pid: u32) -> Option<Vec<String>> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    Some(stat.rsplit_once(") ")?.1.split_whitespace().map(Into::into).collect())
 }
 
 /// `None` for a number that is no pid, or is that of init.
@@ -139,11 +103,7 @@ pub struct ExitWatch {
 
 impl ExitWatch {
     pub fn new(pid: Pid) -> Self {
-        #[cfg(target_os = "linux")]
-        let pidfd = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok();
-        #[cfg(not(target_os = "linux"))]
-        let pidfd = None;
-        Self { pid, pidfd }
+        Self { pid, pidfd: platform::watch_exit(pid) }
     }
 
     /// It is readable once the process has exited. Without one, ask [`Self::is_gone`] now and then.
@@ -161,18 +121,11 @@ impl ExitWatch {
             return status.into();
         }
         // In this order, since its parent may reap it in between.
-        let raw = self.zombie_status().or_else(|| super::sys::reaped_status(self.fd()?));
+        let raw = self.zombie_status().or_else(|| platform::reaped_status(self.fd()?));
         raw.map_or(ExitStatus::Unknown, ExitStatus::from_raw)
     }
 
     fn zombie_status(&self) -> Option<i32> {
-        let dir = format!("/proc/{}", pid_number(self.pid));
-        let fields = stat(pid_number(self.pid))?;
-        // Of a process that we may not inspect, such as `sudo`, the field is 0 and the symlink
-        // cannot be read.
-        let is_hidden = std::fs::read_link(format!("{dir}/exe"))
-            .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
-        let raw = fields.get(EXIT_CODE)?.parse().ok().filter(|&raw| raw != 0 || !is_hidden);
-        raw.filter(|_| fields[0] == "Z")
+        platform::zombie_status(pid_number(self.pid))
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
-use super::paths::MAX_SOCKET_PATH;
+use super::platform::MAX_SOCKET_PATH;
 use super::random_hex;
 
 /// Dropping it removes the file.

@@ -1,4 +1,5 @@
-//! The system calls that have no safe wrapper. All unsafe code is here, or in `memory/`.
+//! The system calls that have no safe wrapper. All unsafe code is here, in `memory/`, or in the
+//! file for one system.
 
 #![allow(unsafe_code)]
 
@@ -13,6 +14,8 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::Pid;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+
+use super::platform;
 
 /// Registers a descriptor with the runtime.
 pub fn watch(fd: Arc<OwnedFd>, interest: Interest) -> io::Result<AsyncFd<Arc<OwnedFd>>> {
@@ -44,19 +47,6 @@ pub fn fork(unwanted: &[RawFd], run: impl FnOnce()) -> io::Result<Pid> {
     }
 }
 
-/// Gives this thread its own copy of the table of descriptors, less `unwanted`. False if it cannot
-/// have one. From then on no descriptor may pass between it and another thread but by a socket.
-pub fn unshare_descriptors(unwanted: &[RawFd]) -> bool {
-    // SAFETY: it closes only this thread's copies, whose owners are on other threads.
-    #[cfg(target_os = "linux")]
-    if unsafe { libc::unshare(libc::CLONE_FILES) } == 0 {
-        unwanted.iter().for_each(|&fd| _ = unsafe { libc::close(fd) });
-        return true;
-    }
-    let _ = unwanted;
-    false
-}
-
 /// Has [`CommandExt::exec`] call `last` once it has set up the standard streams.
 pub fn before_exec(command: &mut Command, last: impl Fn() + Send + Sync + 'static) {
     let last = move || {
@@ -72,7 +62,7 @@ pub fn spawn_in_foreground(command: &mut Command, terminal: OwnedFd) {
     let take_terminal = move || {
         rustix::termios::tcsetpgrp(&terminal, rustix::process::getpid())?;
         reset_signals();
-        end_with_parent()
+        platform::end_with_parent()
     };
     // SAFETY: these are plain system calls, which may follow a fork.
     unsafe { command.process_group(0).pre_exec(take_terminal) };
@@ -83,16 +73,9 @@ pub fn spawn_without_terminal(command: &mut Command) {
     // SAFETY: these are plain system calls, which may follow a fork.
     unsafe {
         command.pre_exec(|| {
-            rustix::process::setsid().map_err(Into::into).and_then(|_| end_with_parent())
+            rustix::process::setsid().map_err(Into::into).and_then(|_| platform::end_with_parent())
         })
     };
-}
-
-/// Has this process hung up when the thread that started it ends, where the system can.
-fn end_with_parent() -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::HUP))?;
-    Ok(())
 }
 
 /// Puts every signal as a login has it.
@@ -119,25 +102,6 @@ pub fn block_signal(signal: libc::c_int) {
 pub fn ignore_signal(signal: libc::c_int) {
     // SAFETY: to ignore a signal runs no code.
     unsafe { libc::signal(signal, libc::SIG_IGN) };
-}
-
-/// The wait status of a process that another has reaped. Linux has it from 6.15 on.
-#[cfg(target_os = "linux")]
-pub fn reaped_status(pidfd: BorrowedFd<'_>) -> Option<i32> {
-    use std::os::fd::AsRawFd;
-    let wanted = u64::from(libc::PIDFD_INFO_EXIT);
-    // SAFETY: the structure is plain numbers, and the request says how large it is.
-    unsafe {
-        let mut info: libc::pidfd_info = std::mem::zeroed();
-        info.mask = wanted;
-        let is_told = libc::ioctl(pidfd.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info) == 0;
-        (is_told && info.mask & wanted != 0).then_some(info.exit_code)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn reaped_status(_: BorrowedFd<'_>) -> Option<i32> {
-    None
 }
 
 /// Takes over a descriptor that the previous server left open. Call it once for each.
@@ -188,31 +152,6 @@ pub fn with_signals_for_exec<T>(exec: impl FnOnce() -> T) -> T {
     }
 }
 
-/// How much that was written to a socket its peer has yet to read, where the system reports that.
-#[cfg(not(target_vendor = "apple"))]
-pub fn unsent_bytes(socket: RawFd) -> Option<libc::c_int> {
-    let mut unsent: libc::c_int = 0;
-    // SAFETY: TIOCOUTQ writes one int, and fails on a descriptor that doesn't support it.
-    (unsafe { libc::ioctl(socket, libc::TIOCOUTQ, &mut unsent) } == 0).then_some(unsent)
-}
-
-/// There, TIOCOUTQ is for terminals alone.
-#[cfg(target_vendor = "apple")]
-pub fn unsent_bytes(socket: RawFd) -> Option<libc::c_int> {
-    let (mut unsent, mut len) = (0 as libc::c_int, size_of::<libc::c_int>() as libc::socklen_t);
-    // SAFETY: it writes at most `len` bytes, and fails on a descriptor that is no socket.
-    let failed = unsafe {
-        libc::getsockopt(
-            socket,
-            libc::SOL_SOCKET,
-            libc::SO_NWRITE,
-            (&raw mut unsent).cast(),
-            &mut len,
-        )
-    };
-    (failed == 0).then_some(unsent)
-}
-
 /// True if a socket is closed both ways or has failed, or nobody reads a pipe.
 pub fn is_hung_up(socket: RawFd) -> bool {
     // Some systems report nothing of a descriptor that is asked about nothing.
@@ -240,20 +179,13 @@ pub fn take_variable(name: &str) -> Option<std::ffi::OsString> {
     std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) })
 }
 
-/// Threads come and go with slow work. With a heap each, freed memory would never be reused.
-pub fn use_one_heap() {
-    // SAFETY: mallopt takes plain numbers.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
-}
-
-/// Gives back the freed memory in the middle of the heap, which glibc would keep for good.
-pub fn release_free_memory() {
-    // SAFETY: malloc_trim touches only memory that is free.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::malloc_trim(0);
-    }
+/// Milliseconds on the clock that `Instant` reads, as a number that all processes share.
+pub fn monotonic_millis() -> u64 {
+    // SAFETY: the structure is plain numbers, and outlives the call.
+    let now = unsafe {
+        let mut now: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(platform::CLOCK, &mut now);
+        now
+    };
+    now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000
 }

@@ -45,7 +45,7 @@ pub use transport::{NO_HANGUP_FLAG, exec_without_hangup};
 use crate::config::Settings;
 use crate::os::paths::{self, ServerPaths};
 use crate::os::process::TAKE_OVER_VARIABLE;
-use crate::os::{limits, sys};
+use crate::os::{limits, platform};
 use crate::protocol::{Close, Reason, Timestamp};
 
 /// At a stop, how long shells get to be hung up. One that is left is found at the next start.
@@ -126,7 +126,7 @@ pub fn run(startup: Startup) -> Result<()> {
         let _ = rustix::process::setsid();
         portable_pty::unix::close_random_fds();
     }
-    sys::use_one_heap();
+    platform::use_one_heap();
     crate::os::file_mask();
     // One worker, so that a key never crosses threads.
     let runtime = tokio::runtime::Builder::new_multi_thread()

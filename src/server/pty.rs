@@ -15,8 +15,8 @@ use rustix::process::Signal;
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
 use crate::os::descriptor::Descriptor;
-use crate::os::process::{pid_number, signal_foreground};
-use crate::os::{sys, terminal_modes};
+use crate::os::process::{foreground_group, pid_number, signal_foreground};
+use crate::os::{platform, sys, terminal_modes};
 use crate::protocol::{Pixels, Size, TerminalModes};
 
 /// A first read as short as this is an echo, and all there is, unless no more was asked for.
@@ -57,8 +57,7 @@ impl LineMode {
 
 /// How many bytes a read of `pty` would give. `None` if only a read can find that out.
 pub fn unread_len(pty: BorrowedFd<'_>) -> Result<Option<usize>, Errno> {
-    // Elsewhere the same call counts the shell's input.
-    if !cfg!(target_os = "linux") {
+    if !platform::COUNTS_PTY_OUTPUT {
         return Ok(None);
     }
     let count = || rustix::io::ioctl_fionread(pty).ok().filter(|&len| len > 0);
@@ -132,7 +131,7 @@ impl Pty {
 
     /// The pid of the foreground group's leader.
     pub fn foreground(&self) -> Option<u32> {
-        termios::tcgetpgrp(self.0.fd()).ok().map(pid_number)
+        foreground_group(self.0.fd()).map(pid_number)
     }
 
     pub fn signal_foreground(&self, signal: Signal) {

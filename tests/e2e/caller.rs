@@ -76,3 +76,24 @@ fn whoever_comes_back_brings_their_ssh_agent() {
     home.ok("kill local");
     until("the link is gone", || std::fs::read_dir(home.path("s.agents")).unwrap().count() == 0);
 }
+
+#[test]
+#[ignore = "needs ssh-agent: run scripts/test"]
+fn the_agent_is_followed_under_a_socket_path_as_long_as_a_macs() {
+    let home = Home::new();
+    home.sh(
+        "for name in first second; do ssh-keygen -q -t ed25519 -N '' -C $name-key -f $name; done",
+    );
+    let socket = format!("{:x<100}", home.text_path("s"));
+    let with_key = |name: &str, command: &str| {
+        format!("ssh-agent sh -c 'ssh-add -q {name} && exec boxterm {command} --socket {socket}'")
+    };
+    assert_eq!(home.sh(&with_key("first", "new local")).status, 0);
+    let mut terminal = Terminal::open(&home, &with_key("second", "attach"), 80, 24);
+    terminal.see(PROMPT);
+    terminal.press("ssh-add -l; echo listed$((1))\r");
+    terminal.see("listed1");
+    let shown = home.ok(&format!("capture local --socket {socket}"));
+    home.ok(&format!("stop --socket {socket}"));
+    assert_has(&shown, "second-key");
+}

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{FileType, Mode, OFlags, fstat};
 use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{tcgetsid, ttyname};
@@ -43,6 +43,10 @@ impl StdStream {
         };
         if let Some(own) = own.and_then(watch) {
             return Ok(Self::Own(own));
+        }
+        // macOS can wait for a file too, which would then be written as slowly as a pipe.
+        if FileType::from_raw_mode(fstat(fd)?.st_mode).is_file() {
+            return fd.try_clone_to_owned().map(Self::File);
         }
         match Descriptor::new(fd.try_clone_to_owned()?) {
             Ok(descriptor) => Ok(Self::Shared(descriptor)),

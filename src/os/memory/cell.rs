@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Memory, damaged};
+use crate::os::platform;
 
 const FIRST_WORD: usize = 32;
 /// The state, and each extent's offset and length.
@@ -157,19 +158,11 @@ impl Cell {
         Ok(())
     }
 
-    #[cfg(target_os = "linux")]
     fn free_pages(&self, index: usize) {
-        use rustix::fs::{FallocateFlags, fallocate};
-        if let (Some(fd), Some(CellExtent { offset, len })) = (&self.memory.fd, self.extent(index))
-        {
-            let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-            let _ = fallocate(fd, flags, offset as u64, len as u64);
+        if let Some((fd, extent)) = self.memory.fd.as_ref().zip(self.extent(index)) {
+            platform::free_pages(fd, extent.offset, extent.len);
         }
     }
-
-    /// Only Linux can.
-    #[cfg(not(target_os = "linux"))]
-    fn free_pages(&self, _: usize) {}
 
     fn first_word(&self) -> usize {
         FIRST_WORD + WORDS_PER_CELL * self.slot as usize

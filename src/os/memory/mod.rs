@@ -20,12 +20,11 @@ use memmap2::{MmapOptions, MmapRaw};
 pub use cell::{Cell, Slot};
 pub use ring::{MAX_OFFSET, MAX_READ, Ring};
 
+use super::platform::{FIRST_CELLS_LEN, shared_memory};
+
 /// The first word: the format, and its version.
 const MAGIC: u64 = u64::from_le_bytes(*b"boxterm1");
 const HEADER_LEN: usize = 1024;
-/// Room for cells, before it has to grow. Pages cost nothing until they are written to.
-/// macOS can size it only once.
-const FIRST_CELLS_LEN: usize = if cfg!(target_os = "linux") { 128 << 10 } else { 256 << 20 };
 
 /// The words of the header, by their index. Those from 32 on describe the cells.
 #[derive(Clone, Copy)]
@@ -68,7 +67,7 @@ impl Memory {
     /// With a ring that holds `capacity` bytes.
     pub fn shared(capacity: usize) -> io::Result<Arc<Self>> {
         let ring_len = capacity + MAX_READ;
-        let fd = create(HEADER_LEN + ring_len + FIRST_CELLS_LEN)?;
+        let fd = shared_memory(HEADER_LEN + ring_len + FIRST_CELLS_LEN)?;
         Ok(Self::format(MmapRaw::map_raw(&fd)?, Some(fd.into()), ring_len))
     }
 
@@ -154,27 +153,6 @@ impl Memory {
 
 pub fn damaged(part: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("{part} is damaged"))
-}
-
-#[cfg(target_os = "linux")]
-fn create(len: usize) -> io::Result<OwnedFd> {
-    use rustix::fs::{MemfdFlags, SealFlags};
-    let fd = rustix::fs::memfd_create("boxterm", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-    rustix::fs::ftruncate(&fd, len as u64)?;
-    // To touch a page that has been cut off is fatal.
-    rustix::fs::fcntl_add_seals(&fd, SealFlags::SHRINK)?;
-    Ok(fd)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn create(len: usize) -> io::Result<OwnedFd> {
-    use rustix::shm::{self, Mode, OFlags};
-    let name = format!("/boxterm{}", super::random_hex::<8>());
-    let fd =
-        shm::open(&name, OFlags::CREATE | OFlags::EXCL | OFlags::RDWR, Mode::RUSR | Mode::WUSR)?;
-    shm::unlink(&name)?;
-    rustix::fs::ftruncate(&fd, len as u64)?;
-    Ok(fd)
 }
 
 #[cfg(test)]

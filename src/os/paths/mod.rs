@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use directories::{BaseDirs, ProjectDirs};
 
+use super::platform::MAX_SOCKET_PATH;
 use super::socket;
 use crate::protocol::hinted;
 
-/// `sun_path` holds 104 bytes on macOS and 108 on Linux, with the terminator.
-pub(super) const MAX_SOCKET_PATH: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
-
+/// A slash and an instance.
+const AGENT_NAME_LEN: usize = 17;
 /// Leaves most of a socket's path to the home directory.
 const MAX_HOST_CHARS: usize = 32;
 /// The extension of the file beside a default socket that says which machine its server is on.
@@ -58,7 +58,7 @@ impl ServerPaths {
     pub fn new(socket: Option<&Path>) -> Result<Self> {
         let socket = match socket {
             Some(socket) => std::path::absolute(socket).context("the socket's path is empty")?,
-            None => find().context("no home directory; set BOXTERM_SOCKET")?,
+            None => default_socket().context("no home directory; set BOXTERM_SOCKET")?,
         };
         ensure!(
             socket.as_os_str().len() <= MAX_SOCKET_PATH,
@@ -100,8 +100,14 @@ impl ServerPaths {
         crate::os::socket::is_listening(&self.keeper())
     }
 
+    /// ssh must be able to connect to a path in it, so if those would be too long it is under `/tmp`.
     pub fn agents(&self) -> PathBuf {
-        self.socket.with_added_extension("agents")
+        let beside = self.socket.with_added_extension("agents");
+        if beside.as_os_str().len() + AGENT_NAME_LEN <= MAX_SOCKET_PATH {
+            return beside;
+        }
+        let (user, socket) = (rustix::process::geteuid().as_raw(), self.socket.as_os_str());
+        format!("/tmp/boxterm-{user}-{:08x}", crc32fast::hash(socket.as_encoded_bytes())).into()
     }
 
     pub fn bridges(&self) -> PathBuf {
@@ -160,18 +166,16 @@ pub fn own_program() -> PathBuf {
     candidates.find(|path| path.canonicalize().is_ok_and(|real| real == running)).unwrap_or(running)
 }
 
-// The socket that is used when none is given. It is named after the host, whose name can change
-// at any time: macOS takes a new one from each network.
-
-/// `None` if there is no home directory.
-pub fn find() -> Option<PathBuf> {
+/// The socket that is used when none is given, or `None` if there is no home directory. It is named
+/// after the host, whose name can change at any time: macOS takes a new one from each network.
+fn default_socket() -> Option<PathBuf> {
     let usual = socket_for_host()?;
     Some(socket_from_before_rename(&usual).unwrap_or(usual))
 }
 
 /// Lets commands find a server on the default socket after the machine has been renamed.
 pub fn mark_machine(socket: &Path) -> std::io::Result<()> {
-    if socket_for_host().as_deref() != Some(socket) && find().as_deref() != Some(socket) {
+    if socket_for_host().as_deref() != Some(socket) && default_socket().as_deref() != Some(socket) {
         return Ok(());
     }
     let mut mark = File::options()

@@ -1,11 +1,13 @@
 //! Works out what a shell is doing, when someone asks. Its session is not woken for that.
 
-use std::sync::Arc;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::config::{COMMAND, LOCAL};
 use crate::os::blocking::PROCESSES;
-use crate::os::process;
+use crate::os::platform;
+use crate::os::process::{foreground_group, pid_number};
 use crate::protocol::{Activity, Offset, SessionInfo, ShellOptions, printable};
 use crate::server::output::{Output, ShellReport, ShellStage};
 use crate::server::transport::{Foreground, program};
@@ -16,7 +18,7 @@ const TAIL: u64 = 512;
 const MAX_CHARS: usize = 512;
 const LOOK_WITHIN: Duration = Duration::from_secs(1);
 
-/// What a session's output gives to go by.
+/// What a session publishes, from which its activity can be worked out.
 #[derive(Clone, Default)]
 pub struct ActivityHints {
     /// They are as of this offset.
@@ -27,6 +29,8 @@ pub struct ActivityHints {
     is_full_screen: bool,
     /// The script of a run that is under way. It is empty after a restart.
     pub run: Option<Arc<str>>,
+    /// Weak, since to keep the PTY open would delay a hang-up.
+    pub pty: Weak<OwnedFd>,
 }
 
 impl ActivityHints {
@@ -98,11 +102,11 @@ impl ActivityProbe {
 
     fn by_system(&self) -> Option<Activity> {
         let own = self.pid?;
-        let group = process::foreground_group(own)?;
+        let group = pid_number(foreground_group(self.hints.pty.upgrade()?)?);
         let with_arguments =
-            |pid| Some((pid, process::arguments(pid).filter(|argv| !argv.is_empty())?));
+            |pid| Some((pid, platform::arguments(pid).filter(|argv| !argv.is_empty())?));
         let (pid, mut argv) = with_arguments(group).or_else(|| {
-            process::children_in_group(own, group).into_iter().find_map(with_arguments)
+            platform::processes_in_group(own, group).into_iter().find_map(with_arguments)
         })?;
         let is_job = Foreground::of(&argv, pid == own, !self.is_local)? != Foreground::Shell;
         // A builtin such as `wait` leaves the terminal with the shell.
@@ -111,7 +115,7 @@ impl ActivityProbe {
         argv[0] = program(&argv[0]).into();
         Some(Activity {
             foreground: Some(argv.join(" ")),
-            cwd: process::directory(pid).or_else(|| process::directory(own)),
+            cwd: platform::directory(pid).or_else(|| platform::directory(own)),
             busy: Some(is_job || runs_builtin || self.hints.run.is_some()),
             last_line: None,
         })

@@ -18,7 +18,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::core::{CloseCause, Transmit};
-use crate::os::sys;
+use crate::os::platform;
 use crate::protocol::{ApiError, ErrorCode, ServerMessage};
 
 /// How long a client has to read its last message and return the close frame.
@@ -131,7 +131,7 @@ impl ClientSocket {
             }
             (Poll::Pending, _) => {
                 self.writing =
-                    Writing::Blocked { unsent: sys::unsent_bytes(self.fd), asked_at: now };
+                    Writing::Blocked { unsent: platform::unsent_bytes(self.fd), asked_at: now };
                 Poll::Pending
             }
         }
@@ -143,7 +143,7 @@ impl ClientSocket {
         match &mut self.writing {
             Writing::Blocked { unsent, asked_at } if now >= *asked_at + PROBE_EVERY => {
                 *asked_at = now;
-                let before = std::mem::replace(unsent, sys::unsent_bytes(self.fd));
+                let before = std::mem::replace(unsent, platform::unsent_bytes(self.fd));
                 before != *unsent
             }
             _ => false,

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::StoredInfo;
 use crate::keeper::ShellRecord;
 use crate::os::paths::ServerPaths;
+use crate::os::platform;
 use crate::protocol::{Reason, Timestamp};
 use crate::server::listeners::StoredListeners;
 
@@ -76,7 +77,8 @@ pub fn write(
     lines: impl Iterator<Item = HandoverLine>,
     paths: &ServerPaths,
 ) -> io::Result<File> {
-    let mut out = BufWriter::new(nameless_file(paths)?);
+    // The state holds titles and variables.
+    let mut out = BufWriter::new(platform::nameless_file(paths.dir())?);
     serde_json::to_writer(&mut out, &Versioned { version: VERSION, server: header })?;
     for line in lines {
         out.write_all(b"\n")?;
@@ -104,20 +106,4 @@ pub fn read(
     );
     let header = serde_json::from_value(first.server).context(UNREADABLE)?;
     Ok((header, lines.map(|line| serde_json::from_str(&line?).context(UNREADABLE))))
-}
-
-/// The state holds titles and variables, which must not reach a disk.
-#[cfg(target_os = "linux")]
-fn nameless_file(_: &ServerPaths) -> io::Result<File> {
-    Ok(rustix::fs::memfd_create("boxterm-handover", rustix::fs::MemfdFlags::CLOEXEC)?.into())
-}
-
-/// Unlinked before anything is written to it.
-#[cfg(not(target_os = "linux"))]
-fn nameless_file(paths: &ServerPaths) -> io::Result<File> {
-    use std::os::unix::fs::OpenOptionsExt;
-    let path = paths.socket.with_added_extension(crate::os::random_hex::<8>());
-    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
-    std::fs::remove_file(&path)?;
-    Ok(file)
 }

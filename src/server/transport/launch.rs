@@ -7,12 +7,9 @@ use std::sync::Arc;
 use crate::keeper::client::{KeeperClient, KeeperHandle, SpawnFailure};
 use crate::keeper::{Command, KeptShell};
 use crate::os::blocking::{WorkError, forking};
+use crate::os::platform::PTY_LIMIT;
 use crate::server::environment::Environment;
 use crate::server::pty::{NewTerminal, Pty};
-
-/// The `sysctl` setting for the number of terminals.
-const PTY_LIMIT: &str =
-    if cfg!(target_os = "macos") { "kern.tty.ptmx_max, 511 by default" } else { "kernel.pty.max" };
 
 /// Starts a process that has no PTY, in `dir` if there is such a directory.
 pub async fn spawn_without_terminal(

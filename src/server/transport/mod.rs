@@ -41,7 +41,8 @@ use crate::config::{BoxKind, LOCAL};
 use crate::durable::{BOOTSTRAP, BridgeTask};
 use crate::keeper::Command;
 use crate::os::blocking::{DIRECTORIES, PROCESSES};
-use crate::os::process::{self, ExitStatus, signal_name};
+use crate::os::platform;
+use crate::os::process::{ExitStatus, signal_name};
 use crate::protocol::{BoxInfo, Close, Reason};
 
 /// How long a transport that has connected waits for our script, which a host may never run.
@@ -199,9 +200,9 @@ impl Transport {
         let leader = leader.filter(|_| is_here);
         Box::pin(async move {
             let look = move || {
-                let argv = process::arguments(leader?)?;
+                let argv = platform::arguments(leader?)?;
                 if switches_user(&argv) && leader != own {
-                    let machine = Machine::direct(process::start_time(1), false);
+                    let machine = Machine::direct(platform::init_start_time(), false);
                     return Some(Foreground::Unseen { began_as_shell: true, machine });
                 }
                 Foreground::of(&argv, leader == own, kind.name != LOCAL.name)

@@ -8,6 +8,7 @@ use super::helper::HelperError;
 use super::launch::SpawnError;
 use super::route::{Quirks, ShellRequest, words};
 use crate::config::{BoxKind, PODMAN};
+use crate::os::platform;
 use crate::server::environment::Environment;
 
 /// The options of `exec`. All others go before it.
@@ -75,7 +76,7 @@ impl Engine for Podman {
 }
 
 fn is_remote(tool: &Tool) -> bool {
-    !cfg!(target_os = "linux") || tool.has_any(&["-r", "--remote"])
+    !platform::HAS_LOCAL_PODMAN || tool.has_any(&["-r", "--remote"])
 }
 
 async fn started_at(

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 
 use super::fault;
 use crate::os::blocking::CPU;
-use crate::os::sys;
+use crate::os::platform;
 use crate::server::session::job::{Job, JobResult};
 use crate::term::emulator::step;
 
@@ -36,7 +36,7 @@ impl JobRunner {
             let done = job.run().await;
             // With scrollback for a resize to draw on, it took megabytes.
             if matches!(done, JobResult::ScreenForgotten) {
-                sys::release_free_memory();
+                platform::release_free_memory();
             }
             done
         });

@@ -81,6 +81,9 @@ impl SessionFactory {
         let core = new_core(&info, &shell, saved, &self.limits, now);
         let saver = StateWriter::new(memory.clone(), keeper, core.keep_rule());
         let status = SharedStatus::new(Status::new(info));
+        if let ShellState::Running(shell) = &shell {
+            status.lock().hints.pty = shell.weak_pty();
+        }
         let (handle, commands) = Handle::new(status.clone());
         let mut session = Session {
             core,

@@ -1,7 +1,8 @@
 //! The PTY, the process on it, and the transport that the process is.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::pin::Pin;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -120,6 +121,10 @@ impl Shell {
             self.keepalive = None;
             self.repeat_size();
         }
+    }
+
+    pub(super) fn weak_pty(&self) -> Weak<OwnedFd> {
+        self.pty.as_ref().map(|pty| Arc::downgrade(&pty.fd())).unwrap_or_default()
     }
 
     pub(super) fn has_unread(&self) -> bool {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::keeper::client::KeeperHandle;
 use crate::os::memory::{Memory, Word};
-use crate::os::monotonic_millis;
+use crate::os::sys::monotonic_millis;
 use crate::protocol::{Keep, KeepRule, Timestamp};
 use crate::server::session::core::{Core, Now, SavedState, TimeLeft};
 use crate::server::stored::StoredSession;
