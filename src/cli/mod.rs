@@ -85,7 +85,8 @@ fn run_as_helper() -> Option<ExitCode> {
         [_, flag] if flag == durable::FLAG => {
             durable::run().inspect_err(output::print_error).unwrap_or(ExitCode::FAILURE)
         }
-        [_, prompt] if let Some(socket) = std::env::var_os(durable::ASK_VARIABLE) => {
+        [_, prompt] => {
+            let socket = std::env::var_os(durable::ASK_VARIABLE)?;
             durable::ask(socket.as_ref(), prompt).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
         }
         _ => return None,

@@ -269,11 +269,14 @@ impl Bridge {
                     ToHolder::Resume { offset: output.received(), size }
                 }
                 (BridgeStage::Running, Some(told)) if told != size => ToHolder::Resize(size),
-                (BridgeStage::Running, _) if let Some(bytes) = input.next_frame() => {
-                    ToHolder::Input(bytes)
+                (stage, _) => {
+                    let is_running = matches!(stage, BridgeStage::Running);
+                    match is_running.then(|| input.next_frame()).flatten() {
+                        Some(bytes) => ToHolder::Input(bytes),
+                        None if output.needs_ack() => ToHolder::Ack,
+                        None => break,
+                    }
                 }
-                _ if output.needs_ack() => ToHolder::Ack,
-                _ => break,
             };
             redialer.send(&frame, output.take_ack(), now);
         }

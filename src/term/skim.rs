@@ -104,11 +104,11 @@ impl Run {
             self.last_ends[Common::Style as usize] = self.len + last_bit(styles) + 1;
         }
         // The next block begins with the last sequence, which this one may have cut.
-        self.len += match escapes {
-            _ if let Some(at) = rare_at => at,
-            1 if brackets != 0 && actions == 0 => return None,
-            0 | 1 => BLOCK,
-            _ => last_bit(escapes),
+        self.len += match (rare_at, escapes) {
+            (Some(at), _) => at,
+            (None, 1) if brackets != 0 && actions == 0 => return None,
+            (None, 0 | 1) => BLOCK,
+            (None, _) => last_bit(escapes),
         };
         rare_at.is_none().then_some(())
     }

@@ -85,6 +85,11 @@ pub fn decide(rights: &Rights, action: Action, place: Option<BoxRef<'_>>) -> Res
     if rights.lifetime().is_some_and(Lifetime::is_over) {
         return Err(ErrorCode::Unauthorized.because("this access has expired, or has been revoked"));
     }
+    if let (Rights::Named(token), Some(place)) = (rights, place)
+        && !token.covers(place)
+    {
+        return refuse(format!("the token {} is not for the box {}", token.name(), place.name));
+    }
     match (rights, action) {
         (Rights::Owner, _) => Ok(()),
         (Rights::Shared(grant), Attach | Type) => match place {
@@ -95,9 +100,6 @@ pub fn decide(rights: &Rights, action: Action, place: Option<BoxRef<'_>>) -> Res
         (Rights::Shared(_), _) => Err(ErrorCode::Forbidden
             .because("a shared link opens its terminal and nothing else")
             .hint("use a token: BOXTERM_TOKEN or --token-file")),
-        (Rights::Named(token), _) if let Some(place) = place.filter(|&place| !token.covers(place)) => {
-            refuse(format!("the token {} is not for the box {}", token.name(), place.name))
-        }
         (Rights::Named(_), List | Capture | Wait | ReadRecording | Attach | Share | RevokeLink) => Ok(()),
         (Rights::Named(token), Type | Start | Send | Run | FollowRun | Keep | SendAway | Kill | Release) => {
             match token.is_read_only() {

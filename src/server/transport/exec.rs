@@ -144,12 +144,10 @@ impl<E: Engine> Route for Exec<E> {
             (1.., None) if is_refused => failed_start("", exit.lines),
             // A shell can exit with any status, but the tools give only these for trouble of their own.
             (0 | 1 | 125.., Some(shell)) => self.explain_end(exit.code, shell, env).await,
-            (KILLED.., None)
-                if let Ok(BoxState::Going(how) | BoxState::Gone(how)) =
-                    E::state(self, env).await =>
-            {
-                self.stopped(how)
-            }
+            (KILLED.., None) => match E::state(self, env).await {
+                Ok(BoxState::Going(how) | BoxState::Gone(how)) => self.stopped(how),
+                _ => ExitStatus::Code(exit.code).into_close(),
+            },
             (code, _) => ExitStatus::Code(code).into_close(),
         }
     }

@@ -258,9 +258,10 @@ pub fn from_sequence(sequence: &Sequence<'_>) -> Option<char> {
     let (133, payload) = sequence.osc()? else { return None };
     let mut fields = std::str::from_utf8(payload).ok()?.split(';');
     let code = match fields.next()?.as_bytes() {
-        b"D" if let Some(Ok(status)) = fields.next().map(str::parse::<u8>) => {
-            FIRST_WITH_STATUS + u32::from(status)
-        }
+        b"D" => match fields.next().map(str::parse::<u8>) {
+            Some(Ok(status)) => FIRST_WITH_STATUS + u32::from(status),
+            _ => FIRST + u32::from(b'D'),
+        },
         // The prompt for a command's second line is no place to jump to.
         b"A" if fields.any(|field| field == "k=s" || field == "k=c") => return None,
         &[letter @ b'A'..=b'D'] => FIRST + u32::from(letter),

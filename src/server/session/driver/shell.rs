@@ -240,19 +240,18 @@ impl Shell {
             Ok(len)
         };
         let drained = match (&mut self.reading, &self.pty) {
-            (Reading::Draining(_, left @ 1..), Some(pty))
-                if let Ok((len @ 1.., _)) = pty.read_now(most, &mut read) =>
-            {
+            (Reading::Draining(_, left), pty) => {
+                let pty = pty.as_ref().filter(|_| *left > 0);
+                let Some(Ok((len @ 1.., _))) = pty.map(|pty| pty.read_now(most, &mut read)) else {
+                    let held = ring.uncommitted();
+                    if held.is_empty() || self.transport.is_own_last_line(&held) {
+                        return Poll::Ready(Read::Finished);
+                    }
+                    ring.commit();
+                    return Poll::Ready(Read::Bytes { drained: false });
+                };
                 *left = left.saturating_sub(len);
                 false
-            }
-            (Reading::Draining(..), _) => {
-                let held = ring.uncommitted();
-                if held.is_empty() || self.transport.is_own_last_line(&held) {
-                    return Poll::Ready(Read::Finished);
-                }
-                ring.commit();
-                return Poll::Ready(Read::Bytes { drained: false });
             }
             (Reading::Open, Some(pty)) => match ready!(pty.poll_read(cx, most, read)) {
                 (0, _) => {
