@@ -18,13 +18,14 @@ use crate::protocol::{
 /// An error lists the known boxes up to this many.
 const MAX_LISTED: usize = 20;
 
-const SETTINGS: [&str; 11] = [
+const SETTINGS: [&str; 12] = [
     "args",
     "user",
     "context",
     "cwd",
     "env",
     "shell",
+    "remote_shell",
     "keep",
     "keep_while_busy",
     "durable",
@@ -107,6 +108,7 @@ pub struct BoxDefinition {
     pub env: BTreeMap<String, String>,
     /// What a session runs when it is given no command.
     pub shell: Vec<String>,
+    pub remote_shell: Option<RemoteShell>,
     pub keep: Option<Keep>,
     pub keep_while_busy: Option<bool>,
     pub record: Option<bool>,
@@ -127,11 +129,26 @@ impl BoxDefinition {
             env,
             shell,
             keep,
+            remote_shell: None,
             keep_while_busy: None,
             record: None,
             durable,
         }
     }
+
+    /// True if its shell is cmd or PowerShell.
+    pub fn is_windows(&self) -> bool {
+        matches!(self.remote_shell, Some(RemoteShell::Cmd | RemoteShell::Powershell))
+    }
+}
+
+/// The shell to which a Windows host's sshd gives a command.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RemoteShell {
+    Posix,
+    Cmd,
+    Powershell,
 }
 
 /// The keys of one box. Each kind of box is a key, so they are read one by one and not derived.
@@ -175,7 +192,7 @@ impl BoxTable {
             [place] => place.clone(),
             _ => return wrong("is in two places", &format!("keep one of {places} and local")),
         };
-        let BoxDefinition { command, args, user, context, durable, .. } = &self.rest;
+        let BoxDefinition { command, args, user, context, durable, remote_shell, .. } = &self.rest;
         if kind.name == COMMAND.name && command.is_empty() {
             return wrong("has an empty command", "write command = [\"PROGRAM\", \"ARG\"]");
         }
@@ -184,6 +201,7 @@ impl BoxTable {
             ("user", user.is_some()),
             ("context", context.is_some()),
             ("durable", *durable == Some(true)),
+            ("remote_shell", remote_shell.is_some()),
         ];
         match given.into_iter().find(|(key, is_given)| *is_given && !kind.keys.contains(key)) {
             Some(("args", _)) => {
@@ -270,6 +288,7 @@ impl<'de> Visitor<'de> for BoxTable {
                 ("cwd", _) => rest.cwd = map.next_value::<Parsed<_>>()?.0,
                 ("env", _) => rest.env = map.next_value::<Variables>()?.0,
                 ("shell", _) => rest.shell = map.next_value()?,
+                ("remote_shell", _) => rest.remote_shell = Some(map.next_value()?),
                 ("keep", _) => rest.keep = map.next_value::<Parsed<Keep>>()?.0,
                 ("keep_while_busy", _) => rest.keep_while_busy = Some(map.next_value()?),
                 ("record", _) => rest.record = Some(map.next_value()?),

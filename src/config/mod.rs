@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use boxes::BoxDefinition;
+pub use boxes::{BoxDefinition, RemoteShell};
 use file::TomlFile;
 pub use kinds::{BoxKind, COMMAND, DOCKER, KINDS, KUBE, LOCAL, PODMAN, SSH, kind_at};
 pub use options::Options;

@@ -51,6 +51,9 @@ pub struct SessionInfo {
     pub busy_limit_secs: Option<u64>,
     #[serde(default)]
     pub recorded: bool,
+    /// Its box's `remote_shell` is cmd or PowerShell.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub windows: bool,
     pub buffer_bytes: usize,
     pub buffer_capacity: usize,
     pub bytes_in: u64,

@@ -87,6 +87,9 @@ pub struct Hello {
     pub durable: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub recorded: bool,
+    /// Its box's `remote_shell` is cmd or PowerShell.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub windows: bool,
     /// The client asked for a [`Fit`], and will be sent `view` and `raw`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fits: bool,

@@ -13,19 +13,25 @@ use super::{CTRL_C, CTRL_U, InputKind, InputPieces, Modes, is_ctrl_key};
 /// Keys that were typed during an outage this long are dropped, since by then they may do harm.
 pub const STALE_AFTER: Duration = Duration::from_secs(5);
 
+/// The mode by which a Windows console asks for key events.
+const WINDOWS_KEYS: u16 = 9001;
+
 /// What reads the keys, which decides how a line is erased.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum KeyReader {
     #[default]
     Plain,
     LineEditor,
+    WindowsConsole,
     FullScreen,
 }
 
 impl KeyReader {
-    pub fn of(modes: &Modes) -> Self {
+    /// `is_windows` if the box's config says so. A recent Windows console says so itself.
+    pub fn of(modes: &Modes, is_windows: bool) -> Self {
         match modes.alternate {
             Some(_) => Self::FullScreen,
+            None if is_windows || modes.private(WINDOWS_KEYS) == Some(true) => Self::WindowsConsole,
             None if modes.brackets_pastes() => Self::LineEditor,
             None => Self::Plain,
         }
@@ -38,6 +44,9 @@ impl KeyReader {
         match self {
             Self::Plain => Some(b"\x05\x15"),
             Self::LineEditor => Some(b"\x1bS\x05\x15"),
+            // Ctrl-End and Ctrl-Home erase there. Ctrl-E and Ctrl-U follow for Git Bash, and two
+            // backspaces for a console that took those as text.
+            Self::WindowsConsole => Some(b"\x1b[1;5F\x1b[1;5H\x05\x15\x7f\x7f"),
             Self::FullScreen => None,
         }
     }

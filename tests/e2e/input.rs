@@ -121,6 +121,27 @@ fn after_a_long_outage_the_user_is_told_and_no_line_runs_with_a_piece_missing() 
 }
 
 #[test]
+#[ignore = "needs PowerShell: run scripts/test"]
+fn conda_powershell_erases_a_broken_line_with_the_keys_of_windows() {
+    let home = Home::new();
+    let setup = "Set-PSReadLineOption -EditMode Windows; \
+        Set-PSReadLineKeyHandler Ctrl+Home BackwardDeleteInput; \
+        Set-PSReadLineKeyHandler Ctrl+End ForwardDeleteInput; \
+        Write-Host \"`e[?9001hset$(1)up\"";
+    home.ok(&format!("new local -- {} -NoExit -c '{setup}'", extra_program("pwsh")));
+    home.see("local", "set1up\\s+PS ");
+    let (mut terminal, proxy) = attach_by_proxy(&home);
+    terminal.see("PS ");
+    terminal.press("touch ran head");
+    home.see("local", "head");
+    type_during_outage(&mut terminal, &proxy, "tail\r", LONG_OUTAGE);
+    terminal.see("were dropped");
+    terminal.press("touch next\r");
+    until_some("the next line to run", || home.read_if_there("next"));
+    assert_eq!(home.read_if_there("ran"), None);
+}
+
+#[test]
 #[ignore = "needs zsh and fish: run scripts/test"]
 fn the_start_of_a_broken_line_is_erased_in_every_editing_mode() {
     let shells = [

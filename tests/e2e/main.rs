@@ -57,3 +57,4 @@ mod terminal_state;
 mod tokens;
 mod top;
 mod upgrade;
+mod windows;

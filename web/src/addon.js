@@ -58,8 +58,10 @@ export class BoxtermAddon {
   #state = "disconnected";
   /** @type {Target | undefined} */
   #target;
-  /** @type {{ instance: string, read_only: boolean, recorded?: boolean, pings?: boolean, setup?: object } | undefined} */
+  /** @type {{ instance: string, read_only: boolean, recorded?: boolean, windows?: boolean, pings?: boolean, setup?: object } | undefined} */
   #hello;
+  /** The shell has asked for key events as a Windows console does. */
+  #hasWindowsKeys = false;
   #output = new Output();
   /** @type {Connection | undefined} */
   #connection;
@@ -145,6 +147,10 @@ export class BoxtermAddon {
         this.#type(encoder.encode(isKey ? mapKeys(text) : text));
       }),
       terminal.onBinary((text) => this.#type(Uint8Array.from(text, (c) => c.charCodeAt(0)))),
+      terminal.parser.registerCsiHandler({ prefix: "?", final: "h" }, (modes) => {
+        this.#hasWindowsKeys ||= modes.includes(9001);
+        return false;
+      }),
       this.#sizes,
     ];
   }
@@ -169,12 +175,14 @@ export class BoxtermAddon {
     if (!isSame || target.create || this.#state === "failed") {
       if (this.#hello) this.#terminal.write(RESET_COLORS);
       this.#hello = this.#outbox = undefined;
+      this.#hasWindowsKeys = false;
       this.#output = new Output();
       this.#sizes?.forget();
     }
     this.#outbox ??= new Outbox({
       isFullScreen: () => this.#terminal?.buffer.active.type === "alternate",
       isLineEditor: () => this.#terminal?.modes.bracketedPasteMode ?? false,
+      isWindows: () => this.#hasWindowsKeys || Boolean(this.#hello?.windows),
       onDropped: (message) => this.#tellDropped(message),
     });
     this.#target = target;

@@ -10,6 +10,8 @@ const [CTRL_C, CTRL_U, ESC, CR, LF] = [0x03, 0x15, 0x1b, 0x0d, 0x0a];
 const ERASE_LINE = "\x05\x15";
 /** A line editor in vi mode takes Esc and S, which do no harm in its other modes. */
 const ERASE_IN_EDITOR = `\x1bS${ERASE_LINE}`;
+/** Ctrl-End and Ctrl-Home; then the keys for Git Bash, and backspaces in case those were text. */
+const ERASE_ON_WINDOWS = `\x1b[1;5F\x1b[1;5H${ERASE_LINE}\x7f\x7f`;
 export const KEYS_DROPPED = "Keys that could not be sent were dropped, with their line.";
 export const KEYS_BLOCKED = "Keys were dropped. Press Ctrl-C or Ctrl-U to type again.";
 /** What follows Esc when the terminal itself speaks: a reply to a query, or a change of focus. */
@@ -27,6 +29,7 @@ const NOT_TYPED = /^(\[[?>]?[\d;]*(\$y|[cnRt])|\[[IO]|[\]P].+)$/s;
  * @typedef {object} Owner
  * @property {() => boolean} isFullScreen Such a program may give the erasing keys another meaning.
  * @property {() => boolean} isLineEditor
+ * @property {() => boolean} isWindows
  * @property {(message: string) => void} onDropped
  */
 
@@ -164,7 +167,8 @@ export class Outbox {
     const hasHead = this.#line === "begun" || this.#line === "broken";
     if (hasHead && this.#owner.isFullScreen()) this.#line = "broken";
     else {
-      const erase = this.#owner.isLineEditor() ? ERASE_IN_EDITOR : ERASE_LINE;
+      const onUnix = this.#owner.isLineEditor() ? ERASE_IN_EDITOR : ERASE_LINE;
+      const erase = this.#owner.isWindows() ? ERASE_ON_WINDOWS : onUnix;
       if (hasHead) this.#queue(new TextEncoder().encode(erase));
       this.#line = hasEnded ? "empty" : "headless";
     }

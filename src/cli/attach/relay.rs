@@ -324,7 +324,8 @@ impl<'a> Relay<'a> {
 
     /// Not during a replay, which would scroll it away.
     fn show_dropped_keys(&mut self) {
-        self.keyboard.typed.set_reader(KeyReader::of(self.display.modes()));
+        let is_windows = self.position.hello.as_ref().is_some_and(|hello| hello.windows);
+        self.keyboard.typed.set_reader(KeyReader::of(self.display.modes(), is_windows));
         if self.is_live()
             && !self.position.box_link.is_shown()
             && self.display.terminal.is_between_tokens()

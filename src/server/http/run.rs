@@ -52,6 +52,10 @@ pub async fn start(
     let script = Some(if is_short { encode()? } else { CPU.run(encode).await?? });
     let permit = context.app.registry.admit_client()?;
     let (handle, started) = enter(&context, &mut request, &caller_env).await?;
+    if handle.info().windows {
+        return Err(bad_request("run needs a POSIX shell or fish, not cmd or PowerShell")
+            .hint("use send and wait, or attach BOX -- COMMAND"));
+    }
     if started.is_none() && request.shell.change() != SessionChange::default() {
         // One that has ended is refused below, unless it knows this run.
         let _ = handle.ask(Request::Keep(request.shell.change())).await;

@@ -117,6 +117,7 @@ pub async fn start(
     info.labels.clone_from(&shell.labels);
     info.buffer_capacity = shell.buffer.map_or(registry.settings.buffer, |size| size.0);
     info.recorded = shell.record || definition.record.unwrap_or(registry.settings.record);
+    info.windows = definition.is_windows();
     info.setup = shell.clone().into();
     info.link = durable.as_ref().map(|_| LinkState::Down);
 
@@ -192,13 +193,16 @@ fn durable_request(
     shell: &ShellOptions,
     definition: &BoxDefinition,
 ) -> Result<Option<DurableRequest>, ApiError> {
-    let can_be = definition.kind.can_be_durable();
+    let can_be = definition.kind.can_be_durable() && !definition.is_windows();
     match shell.durable.or(definition.durable).unwrap_or(registry.settings.durable && can_be) {
         false => Ok(None),
         true if can_be => Ok(Some(DurableRequest {
             timeout: registry.settings.durable_timeout,
             dir: registry.paths.bridges(),
         })),
+        true if definition.is_windows() => {
+            Err(bad_request("a box whose shell is cmd or PowerShell cannot be durable"))
+        }
         true => {
             let kinds = KINDS.iter().filter(|kind| kind.can_be_durable()).map(|kind| kind.name);
             let why = format!("a {} box cannot be durable", definition.kind.name);
@@ -320,6 +324,7 @@ fn describe(
         kept_output: None,
         warning: None,
         recorded: false,
+        windows: false,
         labels: Labels::new(),
         keep_while_busy: rule.while_busy,
         busy_limit_secs: rule.busy_limit.map(|limit| limit.as_secs()),

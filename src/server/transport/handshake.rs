@@ -119,9 +119,8 @@ pub fn exports(env: &BTreeMap<String, String>) -> String {
 }
 
 /// What to type once the script has asked. Each line is marked, so that no other input is taken for one.
-pub fn lines(instance: &Instance, env: &BTreeMap<String, String>) -> String {
-    let (exports, mut lines) = (exports(env), String::new());
-    let mut rest = exports.as_str();
+pub fn lines(instance: &Instance, exports: &str) -> String {
+    let (mut rest, mut lines) = (exports, String::new());
     while !rest.is_empty() {
         let line;
         (line, rest) = rest.split_at(rest.floor_char_boundary(MAX_LINE));
@@ -178,7 +177,7 @@ mod tests {
         #[test]
         fn any_value_reaches_a_real_shell_in_short_plain_lines(value in "[\\x01-\\x7f界]{0,300}") {
             let instance = Instance("abc".into());
-            let lines = lines(&instance, &[("V".into(), value.clone())].into());
+            let lines = lines(&instance, &exports(&[("V".into(), value.clone())].into()));
             prop_assert!(lines.split('\n').all(|line| line.len() < 255 && !line.contains(char::is_control)));
             let script = format!("{SET_NEWLINE}; {}; printf %s \"$V\"", reader(&instance, ""));
             let mut sh = Command::new("sh");

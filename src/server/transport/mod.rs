@@ -112,7 +112,9 @@ pub async fn prepare(mut request: ShellRequest) -> Result<(Launch, Transport), S
         request.dir = DIRECTORIES.read("the config's directory", usable).await?;
     }
     let (mut launch, route) = AnyRoute::prepare(&request).await?;
-    let lines = || handshake::lines(&request.instance, &request.shell.env);
+    let exports =
+        if request.definition.is_windows() { ssh::windows::variables } else { handshake::exports };
+    let lines = || handshake::lines(&request.instance, &exports(&request.shell.env));
     let handshake = (launch.script.as_ref())
         .map(|_| Handshake::new(&request.instance, request.types_variables().then(lines)));
     let mut durable = None;

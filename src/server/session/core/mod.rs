@@ -415,6 +415,7 @@ impl Core {
             input: None,
             durable: self.identity.is_durable,
             recorded: self.identity.is_recorded,
+            windows: self.identity.is_windows,
             pings: request.heartbeat,
             fits: request.fit.is_some() && request.tty,
             warning: join.warning.take(),
@@ -812,6 +813,7 @@ pub struct SessionIdentity {
     instance: Instance,
     is_durable: bool,
     is_recorded: bool,
+    is_windows: bool,
     /// How much it had printed when this server took it on. For one that is known only from the
     /// close history, that is more than there is.
     printed: Offset,
@@ -824,6 +826,7 @@ impl SessionIdentity {
             instance: info.instance.clone(),
             is_durable: info.link.is_some(),
             is_recorded: info.recorded,
+            is_windows: info.windows,
             printed: Offset(info.bytes_out),
         }
     }

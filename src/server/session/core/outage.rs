@@ -55,7 +55,7 @@ impl HeldKeys {
         let is_long = |since| now.duration_since(since).is_ok_and(|long| long >= STALE_AFTER);
         let is_stale = std::mem::take(&mut self.is_stale) | self.since.take().is_some_and(is_long);
         let (held, mut out) = (std::mem::take(&mut self.held), VecDeque::new());
-        self.line.reader = KeyReader::of(modes);
+        self.line.reader = KeyReader::of(modes, false);
         if is_stale {
             self.line.lose(&held, &mut out)
         } else {
@@ -68,7 +68,7 @@ impl HeldKeys {
     pub fn press(&mut self, input: &[u8], modes: &Modes) -> Vec<u8> {
         let mut out = VecDeque::new();
         if !self.is_under_way() {
-            self.line.reader = KeyReader::of(modes);
+            self.line.reader = KeyReader::of(modes, false);
             self.line.pass(input, &mut out);
             return out.into();
         }

@@ -3,6 +3,7 @@
 pub mod close_line;
 mod config;
 mod sharing;
+pub mod windows;
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +16,7 @@ use super::helper;
 use super::launch::{Launch, SpawnError};
 use super::route::{Quirks, Route, ShellRequest, StartSignal, TransportExit, failed_start, words};
 use super::script::{self, start_script, word};
-use crate::config::{BoxKind, SSH};
+use crate::config::{BoxKind, RemoteShell, SSH};
 use crate::durable::Dialer;
 use crate::os::blocking::CONFIG_FILES;
 use crate::os::process::ExitStatus;
@@ -27,6 +28,8 @@ const SSH_FAILURE: u8 = 255;
 /// With ssh's three tries, a silent host is given up after about a minute.
 const ALIVE_INTERVAL: &str = "ServerAliveInterval=15";
 const LOGIN_SHELL: &str = r#"set -- "${SHELL:-sh}" -l"#;
+const SCRIPT_NOT_RUN: &str = "the host did not use the session's directory, variables or command; \
+    if it runs Windows, set its remote_shell";
 /// How the lines begin that a verbose ssh adds to its exit message.
 const VERBOSE_LINES: [&str; 4] =
     ["debug", "Transferred: ", "Bytes per second: ", "Killed by signal"];
@@ -78,7 +81,13 @@ impl Route for Ssh {
             .map(|command| format!(r#"set -- "${{SHELL:-sh}}" -c {}"#, word(command)));
         let script = sends_script
             .then(|| start_script(request, ":", configured.as_deref().unwrap_or(LOGIN_SHELL)));
-        argv.extend(script.as_deref().map(remote_command));
+        if let Some(script) = &script {
+            argv.push(match definition.remote_shell {
+                None => remote_command(script),
+                Some(RemoteShell::Posix) => windows::posix_command(script),
+                Some(remote) => windows::command(request, remote)?,
+            });
+        }
         let env =
             request.env.clone().with([("TERM", script::known_everywhere(shell.term.as_deref()))]);
         Ok((Launch { shown, script, ..Launch::new(argv, ssh.dir.clone(), env) }, ssh))
@@ -114,9 +123,8 @@ impl Route for Ssh {
             {
                 lost(": the shared connection closed")
             }
-            _ if exit.missed_handshake => {
-                exited.and("the host did not use the session's directory, variables or command")
-            }
+            (0, ..) if exit.missed_handshake => Close::new(Reason::StartFailed, SCRIPT_NOT_RUN),
+            _ if exit.missed_handshake => exited.and(SCRIPT_NOT_RUN),
             _ => exited,
         }
     }
