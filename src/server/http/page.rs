@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use axum::extract::State;
-use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
-use axum::response::{Html, IntoResponse};
+use axum::http::header::{
+    CONTENT_ENCODING, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY,
+};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::json;
@@ -21,6 +23,17 @@ macro_rules! embed {
     ($($path:literal),* $(,)?) => {
         [$(($path, include_str!(concat!("../../../web/", $path)))),*]
     };
+}
+
+/// A file of `target/xterm`, gzipped, in a binary that `scripts/dist` has built.
+macro_rules! embedded {
+    ($($path:literal),*) => {{
+        #[cfg(feature = "embed-xterm")]
+        let file = Some(include_bytes!(concat!("../../../target/xterm/", $($path),*, ".gz")).as_slice());
+        #[cfg(not(feature = "embed-xterm"))]
+        let file: Option<&[u8]> = None;
+        file
+    }};
 }
 
 const OWN_FILES: &[(&str, &str)] = &embed![
@@ -74,15 +87,22 @@ pub fn routes() -> Router<Arc<App>> {
         router =
             router.route(&format!("/{}", asset.own_url()), get(move |app| serve_asset(app, asset)));
     }
+    if let Some(licenses) = embedded!("licenses.txt") {
+        router = router.route("/assets/licenses.txt", get(async || gzipped(".txt", licenses)));
+    }
     router
+}
+
+/// Every browser takes gzip.
+fn gzipped(path: &str, content: &'static [u8]) -> Response {
+    ([(CONTENT_TYPE, media_type(path)), (CONTENT_ENCODING, "gzip")], content).into_response()
 }
 
 async fn page(State(app): State<Arc<App>>) -> impl IntoResponse {
     let settings = &app.registry.settings;
     let from_cdn = |kind: &str| -> String {
-        let used = ASSETS
-            .iter()
-            .filter(|asset| settings.web_assets.is_none() && asset.file.ends_with(kind));
+        let used =
+            ASSETS.iter().filter(|asset| asset.is_from_cdn(&app) && asset.file.ends_with(kind));
         used.map(|asset| format!(" {}", asset.cdn_url())).collect()
     };
     let framers: Vec<&str> = settings.allow_origins.iter().map(|url| url.origin.as_str()).collect();
@@ -100,9 +120,9 @@ async fn page(State(app): State<Arc<App>>) -> impl IntoResponse {
 
 async fn list_assets(State(app): State<Arc<App>>) -> impl IntoResponse {
     let describe = |asset: &Asset| {
-        let (url, integrity) = match app.registry.settings.web_assets {
-            Some(_) => (asset.own_url(), ""),
-            None => (asset.cdn_url(), asset.integrity),
+        let (url, integrity) = match asset.is_from_cdn(&app) {
+            false => (asset.own_url(), ""),
+            true => (asset.cdn_url(), asset.integrity),
         };
         json!({"url": url, "integrity": integrity, "package": asset.package_with_version()})
     };
@@ -112,17 +132,21 @@ async fn list_assets(State(app): State<Arc<App>>) -> impl IntoResponse {
 async fn serve_asset(
     State(app): State<Arc<App>>,
     asset: &'static Asset,
-) -> Result<impl IntoResponse, ApiError> {
+) -> Result<Response, ApiError> {
+    if let (None, Some(content)) = (&app.registry.settings.web_assets, asset.gzipped) {
+        return Ok(gzipped(asset.file, content));
+    }
     let read =
         move || std::fs::read(asset.find_in(app.registry.settings.web_assets.as_ref()?)?).ok();
     let content = DOWNLOADS.read("--web-assets", read).await?;
     let content = content.ok_or_else(|| ErrorCode::NotFound.because("not in --web-assets"))?;
-    Ok(([(CONTENT_TYPE, media_type(asset.file))], content))
+    Ok(([(CONTENT_TYPE, media_type(asset.file))], content).into_response())
 }
 
 fn media_type(path: &str) -> &'static str {
     match path.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",
+        Some("txt") => "text/plain; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",
     }
@@ -134,55 +158,72 @@ pub struct Asset {
     pub version: &'static str,
     pub file: &'static str,
     pub integrity: &'static str,
+    gzipped: Option<&'static [u8]>,
+}
+
+macro_rules! asset {
+    ($package:literal, $version:literal, $file:literal, $integrity:literal) => {
+        Asset {
+            package: $package,
+            version: $version,
+            file: $file,
+            integrity: $integrity,
+            gzipped: embedded!($package, "/", $file),
+        }
+    };
 }
 
 pub static ASSETS: [Asset; 7] = [
-    Asset {
-        package: "@xterm/xterm",
-        version: "6.0.0",
-        file: "lib/xterm.js",
-        integrity: "sha384-f/1U6Z9wM4D71a5eRXEZnyOTMOvjqxr2XLwh+Go1OvIl3L3tOcvUrzudnhbECwl4",
-    },
-    Asset {
-        package: "@xterm/xterm",
-        version: "6.0.0",
-        file: "css/xterm.css",
-        integrity: "sha384-n2n7twoohnW+d3myBKaUgl7DSiwidw6MkQy9oesGzkPpMjejKRR3XlnD+5yCdtBD",
-    },
-    Asset {
-        package: "@xterm/addon-fit",
-        version: "0.11.0",
-        file: "lib/addon-fit.js",
-        integrity: "sha384-txoiwu4RR2GD3qySbaj+BbzibkLbSJRcfqGYMu6z1EqHil4A2dyBiBW5dlacG6OR",
-    },
+    asset!(
+        "@xterm/xterm",
+        "6.0.0",
+        "lib/xterm.js",
+        "sha384-f/1U6Z9wM4D71a5eRXEZnyOTMOvjqxr2XLwh+Go1OvIl3L3tOcvUrzudnhbECwl4"
+    ),
+    asset!(
+        "@xterm/xterm",
+        "6.0.0",
+        "css/xterm.css",
+        "sha384-n2n7twoohnW+d3myBKaUgl7DSiwidw6MkQy9oesGzkPpMjejKRR3XlnD+5yCdtBD"
+    ),
+    asset!(
+        "@xterm/addon-fit",
+        "0.11.0",
+        "lib/addon-fit.js",
+        "sha384-txoiwu4RR2GD3qySbaj+BbzibkLbSJRcfqGYMu6z1EqHil4A2dyBiBW5dlacG6OR"
+    ),
     // Gives emoji their right width.
-    Asset {
-        package: "@xterm/addon-unicode11",
-        version: "0.9.0",
-        file: "lib/addon-unicode11.js",
-        integrity: "sha384-s7G1tpQVHxwemnFdH7ZEOPEAMxRSbFGsvrhaHpxYuMssFdike2DQuIBzg43+p5/3",
-    },
-    Asset {
-        package: "@xterm/addon-web-links",
-        version: "0.12.0",
-        file: "lib/addon-web-links.js",
-        integrity: "sha384-0IIwkXq0LAkIxEVKxlOxWbje2g/VT+5CzVTZiEukyiZ02pOl/O+M0fkpEKAYqto9",
-    },
-    Asset {
-        package: "@xterm/addon-search",
-        version: "0.16.0",
-        file: "lib/addon-search.js",
-        integrity: "sha384-dj0JnorfKQCQPwELv9I4mHsG6e1V3oaf+DLu0hmYSx6DJ+meQBPtk42UbmpNKOAg",
-    },
-    Asset {
-        package: "@xterm/addon-clipboard",
-        version: "0.2.0",
-        file: "lib/addon-clipboard.js",
-        integrity: "sha384-w58/aoMoWyj3vL47sXkN/bnchsdCAHHUQslw59i9Ei276OIuUCZgAO5y07Db60Bg",
-    },
+    asset!(
+        "@xterm/addon-unicode11",
+        "0.9.0",
+        "lib/addon-unicode11.js",
+        "sha384-s7G1tpQVHxwemnFdH7ZEOPEAMxRSbFGsvrhaHpxYuMssFdike2DQuIBzg43+p5/3"
+    ),
+    asset!(
+        "@xterm/addon-web-links",
+        "0.12.0",
+        "lib/addon-web-links.js",
+        "sha384-0IIwkXq0LAkIxEVKxlOxWbje2g/VT+5CzVTZiEukyiZ02pOl/O+M0fkpEKAYqto9"
+    ),
+    asset!(
+        "@xterm/addon-search",
+        "0.16.0",
+        "lib/addon-search.js",
+        "sha384-dj0JnorfKQCQPwELv9I4mHsG6e1V3oaf+DLu0hmYSx6DJ+meQBPtk42UbmpNKOAg"
+    ),
+    asset!(
+        "@xterm/addon-clipboard",
+        "0.2.0",
+        "lib/addon-clipboard.js",
+        "sha384-w58/aoMoWyj3vL47sXkN/bnchsdCAHHUQslw59i9Ei276OIuUCZgAO5y07Db60Bg"
+    ),
 ];
 
 impl Asset {
+    fn is_from_cdn(&self, app: &App) -> bool {
+        self.gzipped.is_none() && app.registry.settings.web_assets.is_none()
+    }
+
     pub fn package_with_version(&self) -> String {
         format!("{}@{}", self.package, self.version)
     }
