@@ -39,7 +39,7 @@ complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "kill" -d 'End sessi
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "release" -d 'End all of a box\'s sessions; fine if there are none'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "keep" -d 'Change a session\'s orphan timeout, and start it afresh'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "clients" -d 'List who is attached to a session'
-complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "detach" -d 'Send a session\'s clients away, and keep its shell'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "detach" -d 'Disconnect a session\'s clients, and keep its shell'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "boxes" -d 'List configured boxes, ssh config hosts, and running containers and pods'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "run" -d 'Run a command in a session\'s shell, and give its output and status'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "send" -d 'Type into a session'
@@ -62,17 +62,17 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l ca-file -d 'T
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l detach-key -d 'The key that detaches, such as ctrl-], or none [default: ctrl-\\]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable, or with K alone pass on this command\'s own; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s e -l env -d 'Set a variable, or with K alone copy it from your environment; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep -d 'Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l read-only -d 'Watch without typing, resizing or slowing the shell'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-create -d 'Fail if there is no such session, and never offer a new one'
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l keep-while-busy -d 'Pause that timer while a job is running or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-keep-while-busy -d 'Let that timer run even during a job, overriding the config'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l record -d 'Write its output to a file on the server, for `recordings`'
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
-complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-durable -d 'Do not make the shell durable, whatever the config says'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l durable -d 'Keep an ssh or Kubernetes shell running if the connection to its box is lost; needs Python there'
+complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -l no-durable -d 'Do not make the shell durable, overriding the config'
 complete -c boxterm -n "__fish_boxterm_using_subcommand attach" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
@@ -96,16 +96,16 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l ca-file -d 'Trus
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l size -d 'The shell\'s size until a client attaches [default: 80x24]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable, or with K alone pass on this command\'s own; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s e -l env -d 'Set a variable, or with K alone copy it from your environment; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep -d 'Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l json -d 'Print the session as JSON, instead of its name'
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l keep-while-busy -d 'Pause that timer while a job is running or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l no-keep-while-busy -d 'Let that timer run even during a job, overriding the config'
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l record -d 'Write its output to a file on the server, for `recordings`'
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
-complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l no-durable -d 'Do not make the shell durable, whatever the config says'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l durable -d 'Keep an ssh or Kubernetes shell running if the connection to its box is lost; needs Python there'
+complete -c boxterm -n "__fish_boxterm_using_subcommand new" -l no-durable -d 'Do not make the shell durable, overriding the config'
 complete -c boxterm -n "__fish_boxterm_using_subcommand new" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand kill" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
@@ -125,7 +125,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l server -d 'Use 
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l token-file -d 'Read the token from this file [env: BOXTERM_TOKEN holds the token itself]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l ca-file -d 'Trust this PEM certificate authority for wss:// [env: BOXTERM_CA_FILE]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
-complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l while-busy -d 'Hold the timer while a job is known to run, or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l while-busy -d 'Pause the timer while a job is running or output keeps coming'
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -l no-while-busy -d 'Let the timer run even then'
 complete -c boxterm -n "__fish_boxterm_using_subcommand keep" -s h -l help -d 'Print help'
 complete -c boxterm -n "__fish_boxterm_using_subcommand clients" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
@@ -156,17 +156,17 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l ca-file -d 'Trus
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l timeout -d 'Interrupt the command, or stop waiting for a turn, after this long; the status is then 124' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l cwd -d 'Start in this directory of the box' -r -f -a "(__fish_complete_directories)"
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable, or with K alone pass on this command\'s own; may be repeated' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s e -l env -d 'Set a variable, or with K alone copy it from your environment; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep -d 'Keep the shell this long with no client, or never end it [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l buffer -d 'Keep this much output, such as 8MiB' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l label -d 'Mark the session, for `ls --label`; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l stdin -d 'Give standard input to the command. It is read to its end first, and may be 12 MiB'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l json -d 'Print the output, the status and how long it took as JSON, at the end'
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep-while-busy -d 'Hold that timer while a job is known to run, or output keeps coming'
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-keep-while-busy -d 'Let the timer run even then, whatever the config says'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l keep-while-busy -d 'Pause that timer while a job is running or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-keep-while-busy -d 'Let that timer run even during a job, overriding the config'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l record -d 'Write its output to a file on the server, for `recordings`'
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l durable -d 'Keep the shell in its ssh or Kubernetes box when the link to that is lost; needs Python there'
-complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-durable -d 'Do not make the shell durable, whatever the config says'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l durable -d 'Keep an ssh or Kubernetes shell running if the connection to its box is lost; needs Python there'
+complete -c boxterm -n "__fish_boxterm_using_subcommand run" -l no-durable -d 'Do not make the shell durable, overriding the config'
 complete -c boxterm -n "__fish_boxterm_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand send" -l server -d 'Use the server at this ws:// or wss:// URL [env: BOXTERM_SERVER]' -r -f
@@ -283,7 +283,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l ca-file -d 'Tr
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l orphan-timeout -d 'End a shell that has had no client for this long, or never [default: 10m after its last job, and at most 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l buffer -d 'Output kept per session [default: 256KiB]' -r -f
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable-timeout -d 'How long a durable shell waits in its box for a link [default: 24h]' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable-timeout -d 'How long a durable shell waits in its box for the server to reconnect [default: 24h]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l listen -d 'Also listen on TCP, where a token is needed: HOST:PORT, or a port on loopback' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l tls-cert -d 'Serve TLS with this PEM certificate chain' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l tls-key -d 'The PEM private key of the certificate' -r -F
@@ -306,8 +306,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-recording 
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l max-recordings -d 'All recordings; the oldest are removed [default: 10GiB]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l keep-recordings -d 'Remove a recording this long after its last output, or never [default: 30d]' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l background -d 'Leave the caller\'s terminal, as a server that is started on demand does'
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l keep-while-busy -d 'Hold a shell\'s timer while a job runs or output keeps coming, unless it says otherwise'
-complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable -d 'Make shells in ssh and Kubernetes boxes outlive their links, unless they say otherwise'
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l keep-while-busy -d 'By default, pause a shell\'s timer while a job is running or output keeps coming'
+complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l durable -d 'By default, keep ssh and Kubernetes shells running when the connection to their box is lost'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l insecure -d 'Listen off loopback without TLS, behind a proxy that ends it'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -l record -d 'Record the output of every new session, unless its box says otherwise'
 complete -c boxterm -n "__fish_boxterm_using_subcommand serve" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -342,7 +342,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_see
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "release" -d 'End all of a box\'s sessions; fine if there are none'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "keep" -d 'Change a session\'s orphan timeout, and start it afresh'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "clients" -d 'List who is attached to a session'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "detach" -d 'Send a session\'s clients away, and keep its shell'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "detach" -d 'Disconnect a session\'s clients, and keep its shell'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "boxes" -d 'List configured boxes, ssh config hosts, and running containers and pods'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "run" -d 'Run a command in a session\'s shell, and give its output and status'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "send" -d 'Type into a session'

@@ -4,7 +4,7 @@ It is sent over each link, and never stored. That process hands its standard inp
 one that stays, which may be of an earlier release: add, never change. It needs only Python 3.6.
 
 A frame is a kind, an offset and a length, and then terminal bytes or JSON. The offset says how much
-of the other side's bytes have been written to a terminal. docs/protocol.md lists the kinds.
+of the other side's bytes have been written to a terminal. tests/formats/README.md lists them.
 """
 
 import array

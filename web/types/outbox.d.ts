@@ -12,6 +12,7 @@ export const KEYS_BLOCKED: "Keys were dropped. Press Ctrl-C or Ctrl-U to type ag
  * @typedef {object} Owner
  * @property {() => boolean} isFullScreen Such a program may give the erasing keys another meaning.
  * @property {() => boolean} isLineEditor
+ * @property {() => boolean} isWindows
  * @property {(message: string) => void} onDropped
  */
 export class Outbox {
@@ -55,5 +56,6 @@ export type Owner = {
      */
     isFullScreen: () => boolean;
     isLineEditor: () => boolean;
+    isWindows: () => boolean;
     onDropped: (message: string) => void;
 };
