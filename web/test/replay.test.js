@@ -10,6 +10,7 @@ const PROGRAMS = ["vim", "less", "htop", "shell"];
 /** Left by some other program, and ending inside a sequence. */
 const MESS =
   "old text\r\n\x1b[?1049h\x1b[5;9r\x1b[?6;1003;1006;2004h\x1b[41;4m\x1b(0\x1b[4h\x1b[>9u\x1b]0;cut";
+const CUT = "[boxterm: earlier output was cut]";
 const FILLER = "\x1b[m".repeat(120_000);
 
 /** Comes back at each cut, and compares there and again at the next. */
@@ -166,8 +167,8 @@ test("old text moves into the scrollback, and the last 256 KiB follow it", async
   await print(lines.join("\r\n"));
   const returned = new Terminal(80, 24);
   await returned.write("old text\r\n$ boxterm attach\r\n");
-  const [first, second, ...replayed] = (await comeBack(returned)).lines().filter(Boolean);
-  assert.deepEqual([first, second], ["old text", "$ boxterm attach"]);
+  const [first, second, third, ...replayed] = (await comeBack(returned)).lines().filter(Boolean);
+  assert.deepEqual([first, second, third], ["old text", "$ boxterm attach", CUT]);
   assert.deepEqual(replayed, lines.slice(-replayed.length));
   assert.ok(replayed.length * 13 >= 256 * 1024);
 });
@@ -196,9 +197,10 @@ for (const name of PROGRAMS) {
   });
 }
 
-for (const [when, filler] of [
-  ["in the buffer", ""],
-  ["before it", FILLER],
+for (const [when, filler, notice] of [
+  ["in the buffer", "", []],
+  // Some of what followed the wipe has left the buffer too.
+  ["before it", FILLER, [CUT]],
 ]) {
   test(`what was wiped ${when} stays gone, and the user's own scrollback stays`, async (t) => {
     const { print, comeBack } = await startPlayer(t);
@@ -206,6 +208,6 @@ for (const [when, filler] of [
     const returned = new Terminal(80, 24);
     await returned.write("old text\r\n");
     const lines = (await comeBack(returned)).lines().filter(Boolean);
-    assert.deepEqual(lines, ["old text", ...Array(30).fill("after")]);
+    assert.deepEqual(lines, ["old text", ...notice, ...Array(30).fill("after")]);
   });
 }
