@@ -1,4 +1,4 @@
-//! How a shell gets into a box. Each kind of box is a [`route::Route`], listed in [`kinds`]; a
+//! How a shell gets into a box. Each kind of box is a [`route::Route`], listed in [`any_route`]; a
 //! [`Transport`] is one of them, with how far its start has got.
 
 mod any_route;
