@@ -87,11 +87,13 @@ impl AuditLine {
         audit.written().await;
     }
 
-    /// Waits for the line of a request that succeeded, so that nobody gets an answer which has none.
+    /// Waits for the line of a request that succeeded or had begun, so that nobody gets an answer
+    /// which a crash could leave with no line, or with a second.
     pub async fn finish(self) {
         let audit = self.0.and_then(|pending| {
             let pending = lock(&pending);
-            (!pending.is_routine && pending.failure.is_none()).then(|| pending.audit.clone())
+            let has_succeeded = !pending.is_routine && pending.failure.is_none();
+            (has_succeeded || pending.id.is_some()).then(|| pending.audit.clone())
         });
         if let Some(audit) = audit {
             audit.written().await;
