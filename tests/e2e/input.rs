@@ -301,3 +301,20 @@ fn a_pipe_that_did_miss_output_fails() {
     assert_eq!(ran.status, 255);
     assert_has(&ran.err, "some output was skipped; the shell exited with status 0");
 }
+
+#[test]
+fn all_that_a_client_sent_before_it_hung_up_is_typed_though_it_cannot_be_written_to() {
+    let home = Home::new();
+    home.start("local", "echo ready; head -n 1 >typed; exec cat");
+    home.see("local", "ready");
+    let (mut panel, [server, _]) = (Panel::open(&home, "box=local"), home.processes());
+    // So that the echo of the first keys is due while the rest are still in the socket.
+    signal(server, Signal::STOP);
+    let line = "k".repeat(200) + "\n";
+    line.bytes().for_each(|key| panel.send([key]));
+    drop(panel);
+    signal(server, Signal::CONT);
+    home.session_when("local/main", "clients", 0);
+    assert_eq!(home.session("local/main")["bytes_in"], line.len());
+    until("it is all typed", || home.read("typed") == line);
+}

@@ -37,6 +37,7 @@ enum Writing {
         unsent: Option<i32>,
         asked_at: Instant,
     },
+    Failed,
 }
 
 /// Why nothing more can be read from a client that is still there.
@@ -51,9 +52,8 @@ pub enum Flushed {
     /// There was nothing to write, so the next frame can be sent.
     Nothing,
     /// `had_blocked` if the client had to make room for it.
-    Frame {
-        had_blocked: bool,
-    },
+    Frame { had_blocked: bool },
+    /// Nothing more can be written, though there may be more to read.
     Failed,
 }
 
@@ -103,38 +103,36 @@ impl ClientSocket {
         Poll::Ready(None)
     }
 
-    /// Call it only after [`Flushed::Nothing`]. False if the connection is broken.
-    pub(super) fn send(&mut self, transmit: Transmit) -> bool {
-        self.writing = Writing::Started;
+    /// Call it only after [`Flushed::Nothing`].
+    pub(super) fn send(&mut self, transmit: Transmit) {
         let message = match transmit {
             Transmit::Message(message) => text(&message),
             Transmit::Output(bytes) => Message::Binary(bytes),
             Transmit::Ping => Message::Ping(Bytes::new()),
             Transmit::Restarting => close(CloseCode::Restart),
         };
-        self.stream.start_send_unpin(message).is_ok()
+        self.writing =
+            self.stream.start_send_unpin(message).map_or(Writing::Failed, |()| Writing::Started);
     }
 
     pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>, now: Instant) -> Poll<Flushed> {
-        let before = std::mem::replace(&mut self.writing, Writing::Idle);
-        if matches!(before, Writing::Idle) {
-            return Poll::Ready(Flushed::Nothing);
-        }
-        match (self.stream.poll_flush_unpin(cx), before) {
-            (Poll::Ready(Err(_)), _) => Poll::Ready(Flushed::Failed),
-            (Poll::Ready(Ok(())), _) => Poll::Ready(Flushed::Frame {
-                had_blocked: matches!(before, Writing::Blocked { .. }),
-            }),
-            (Poll::Pending, Writing::Blocked { .. }) => {
-                self.writing = before;
-                Poll::Pending
+        let had_blocked = match self.writing {
+            Writing::Idle => return Poll::Ready(Flushed::Nothing),
+            Writing::Failed => return Poll::Ready(Flushed::Failed),
+            Writing::Started => false,
+            Writing::Blocked { .. } => true,
+        };
+        let flushed;
+        (self.writing, flushed) = match self.stream.poll_flush_unpin(cx) {
+            Poll::Ready(Ok(())) => (Writing::Idle, Poll::Ready(Flushed::Frame { had_blocked })),
+            Poll::Ready(Err(_)) => (Writing::Failed, Poll::Ready(Flushed::Failed)),
+            Poll::Pending if had_blocked => return Poll::Pending,
+            Poll::Pending => {
+                let unsent = platform::unsent_bytes(self.fd);
+                (Writing::Blocked { unsent, asked_at: now }, Poll::Pending)
             }
-            (Poll::Pending, _) => {
-                self.writing =
-                    Writing::Blocked { unsent: platform::unsent_bytes(self.fd), asked_at: now };
-                Poll::Pending
-            }
-        }
+        };
+        flushed
     }
 
     /// True if the client has taken anything from a full socket. The kernel only wakes a writer once

@@ -485,6 +485,8 @@ impl Session {
             let Some(socket) = self.sockets.get_mut(&id) else { return activity };
             activity = match socket.poll_flush(cx, now.instant) {
                 Poll::Pending => return activity,
+                // What it sent before it hung up is still to be read, and then its end.
+                Poll::Ready(Flushed::Failed) if self.core.reads_from(id) => return activity,
                 Poll::Ready(Flushed::Failed) => self.handle(CoreEvent::Lost(id), now),
                 Poll::Ready(Flushed::Frame { had_blocked }) => {
                     if had_blocked {
@@ -493,11 +495,9 @@ impl Session {
                     self.handle(CoreEvent::Sent(id), now)
                 }
                 Poll::Ready(Flushed::Nothing) => {
-                    match self.core.poll_transmit(id, now).map(|next| socket.send(next)) {
-                        None => return activity,
-                        Some(true) => RoundWork::Some,
-                        Some(false) => self.handle(CoreEvent::Lost(id), now),
-                    }
+                    let Some(next) = self.core.poll_transmit(id, now) else { return activity };
+                    socket.send(next);
+                    RoundWork::Some
                 }
             };
         }
