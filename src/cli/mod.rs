@@ -19,6 +19,7 @@ use std::process::ExitCode;
 
 use anyhow::{Error, Result};
 use clap::{ArgMatches, FromArgMatches};
+use futures_util::FutureExt;
 
 use args::{Cli, Command};
 use commands::*;
@@ -152,7 +153,8 @@ fn run(command: Command, context: &Context) -> Result<u8> {
 
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(command);
+    // Boxed, or the runtime would be compiled anew for each command.
+    let result = runtime.block_on(command.boxed_local());
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

@@ -24,6 +24,7 @@ pub use connect::Endpoint;
 use connect::Stream;
 pub use reconnect::{Outage, Reconnect};
 
+use crate::os;
 use crate::protocol::{
     ApiError, BoxInfo, CALLER_ENV_HEADER, Capture, ClientInfo, ErrorCode, Hinted, Instance,
     LinkInfo, MAX_FRAME, NewSession, NewToken, Offset, RecordingInfo, RunBody, RunId, Sent,
@@ -92,19 +93,21 @@ impl Client {
         self.within(CONNECT_WITHIN, opening).await
     }
 
-    /// A request that a restart turned away is repeated, and so is a read that it cut off.
     async fn call<T: DeserializeOwned>(
         &self,
         method: Method,
         route: &str,
         body: Bytes,
     ) -> Result<T> {
+        self.parse(&self.fetch(method, route, body).await?)
+    }
+
+    /// A request that a restart turned away is repeated, and so is a read that it cut off.
+    async fn fetch(&self, method: Method, route: &str, body: Bytes) -> Result<Bytes> {
         let (mut repeats, mut cuts) = (0..MAX_REPEATS, 0..MAX_CUTS);
         loop {
-            match self
-                .within(ANSWER_WITHIN, self.call_once(method.clone(), route, body.clone()))
-                .await
-            {
+            let answer = self.fetch_once(method.clone(), route, body.clone());
+            match self.within(ANSWER_WITHIN, answer).await {
                 Err(error) if error.is(ErrorCode::Restarting) && repeats.next().is_some() => {}
                 Err(ClientError::Cut(_)) if method == Method::GET && cuts.next().is_some() => {}
                 result => return result,
@@ -113,14 +116,12 @@ impl Client {
         }
     }
 
-    async fn call_once<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        route: &str,
-        body: Bytes,
-    ) -> Result<T> {
-        let answer = self.read_all(self.open(method, route, body).await?).await?;
-        serde_json::from_slice(&answer).map_err(|error| {
+    async fn fetch_once(&self, method: Method, route: &str, body: Bytes) -> Result<Bytes> {
+        self.read_all(self.open(method, route, body).await?).await
+    }
+
+    fn parse<T: DeserializeOwned>(&self, answer: &[u8]) -> Result<T> {
+        serde_json::from_slice(answer).map_err(|error| {
             ClientError::Link(format!("{} does not answer like boxterm: {error}", self.endpoint))
         })
     }
@@ -142,7 +143,7 @@ impl Client {
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream)
             .await
             .map_err(|error| self.cut(&error))?;
-        tokio::spawn(connection);
+        os::spawn(connection);
         let (head, body) =
             sender.send_request(request).await.map_err(|error| self.cut(&error))?.into_parts();
         if head.status.is_success() {
@@ -255,10 +256,10 @@ impl Client {
 
     pub async fn kill(&self, session: &SessionRef) -> Result<SessionInfo> {
         let route = session.route("", []);
-        let first = self.call_once(Method::DELETE, &route, Bytes::new());
+        let first = self.fetch_once(Method::DELETE, &route, Bytes::new());
         match self.within(ANSWER_WITHIN, first).await {
             Err(error) if error.is(ErrorCode::Restarting) => {}
-            killed => return killed,
+            killed => return self.parse(&killed?),
         }
         match self.call(Method::DELETE, &route, Bytes::new()).await {
             // The first request did it, and the next server saw it through.
@@ -306,7 +307,9 @@ impl Client {
             ("since", options.since.map(|offset| offset.to_string())),
             ("timeout", options.timeout.map(millis)),
         ];
-        self.call_once(Method::GET, &session.route("/wait", query), Bytes::new()).await
+        self.parse(
+            &self.fetch_once(Method::GET, &session.route("/wait", query), Bytes::new()).await?,
+        )
     }
 
     pub async fn clients(&self, session: &SessionRef) -> Result<Vec<ClientInfo>> {

@@ -40,7 +40,7 @@ pub const ASK_VARIABLE: &str = "BOXTERM_ASK";
 pub const HANG_UP_WITHIN: Duration = Duration::from_secs(30);
 
 pub fn run() -> anyhow::Result<ExitCode> {
-    let plan: BridgePlan = serde_json::from_str(&std::env::var(PLAN_VARIABLE)?)?;
+    let plan: BridgePlan = serde_json::from_slice(std::env::var(PLAN_VARIABLE)?.as_bytes())?;
     if plan.task == BridgeTask::HangUp {
         let Err(why) = hang_up(&plan) else { return Ok(ExitCode::SUCCESS) };
         write!(std::io::stdout(), "{why}")?;

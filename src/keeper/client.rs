@@ -27,7 +27,7 @@ use crate::keeper;
 use crate::os::blocking::DIRECTORIES;
 use crate::os::paths::ServerPaths;
 use crate::os::process::{ExitStatus, ExitWatch, NOT_INHERITED, pid_from, pid_number};
-use crate::os::{lock, platform, socket, sys};
+use crate::os::{self, lock, platform, socket, sys};
 
 /// How long a stop waits for the keeper to exit.
 const QUIT_WITHIN: Duration = Duration::from_secs(1);
@@ -129,7 +129,7 @@ impl KeeperClient {
         let state = watch::Sender::new(ConnectionState::Connecting(None));
         let keeper_client =
             Arc::new(Self { paths, table: table.into(), state, has_backlog: Notify::new() });
-        tokio::spawn(keeper_client.clone().stay_connected(connection));
+        os::spawn(keeper_client.clone().stay_connected(connection));
         keeper_client
     }
 
@@ -305,7 +305,7 @@ impl KeeperClient {
             std::mem::replace(state, ConnectionState::Ready) != ConnectionState::Ready
         };
         if *is_synced && wire.is_flushed() && self.state.send_if_modified(is_news) {
-            tokio::spawn(self.clone().check_socket());
+            os::spawn(self.clone().check_socket());
         }
         wire.is_flushed()
     }

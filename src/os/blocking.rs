@@ -1,5 +1,6 @@
 //! Slow or blocking work, on tokio's blocking threads and away from the one that all sessions share.
 
+use std::any::Any;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -51,6 +52,8 @@ impl From<WorkError> for ApiError {
     }
 }
 
+type BoxedWork = Box<dyn FnOnce() -> Box<dyn Any + Send> + Send>;
+
 /// A limit on how many threads one kind of work may have at once.
 pub struct Pool(Semaphore);
 
@@ -64,6 +67,12 @@ impl Pool {
         &'static self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, WorkError> {
+        let result = self.run_boxed(Box::new(|| Box::new(work()))).await?;
+        Ok(*result.downcast().expect("it is what the work returned"))
+    }
+
+    /// Not generic, since tokio compiles its task machinery anew for each type of work.
+    async fn run_boxed(&'static self, work: BoxedWork) -> Result<Box<dyn Any + Send>, WorkError> {
         let (permit, span) = (self.0.acquire().await, tracing::Span::current());
         let work = tokio::task::spawn_blocking(move || {
             let _until_done = permit;
@@ -89,7 +98,7 @@ pub async fn forking<T: Send + 'static>(
 ) -> Result<T, WorkError> {
     let (lock, (running, finished)) = (lock_forks().await, oneshot::channel::<()>());
     // In a task, since the caller may go before the work is done.
-    tokio::spawn(timeout(FORK_WITHIN, finished).map(|_| drop(lock)));
+    super::spawn(timeout(FORK_WITHIN, finished).map(|_| drop(lock)));
     FORKS.run(move || (work(), running).0).await
 }
 

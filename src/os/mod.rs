@@ -15,15 +15,23 @@ pub mod socket;
 pub mod sys;
 pub mod terminal_modes;
 
-use rustix::event::Timespec;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use futures_util::FutureExt;
+use rustix::event::Timespec;
+use tokio::task::JoinHandle;
 
 /// `N` random bytes from the system, in hex.
 pub fn random_hex<const N: usize>() -> String {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Starts a task. It is boxed, since tokio compiles its task machinery anew for each type of future.
+pub fn spawn(task: impl Future + Send + 'static) -> JoinHandle<()> {
+    tokio::spawn(task.map(drop).boxed())
 }
 
 /// A timeout for `poll`, cut to a day: macOS refuses one of over 24 days. The caller waits again.

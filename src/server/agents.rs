@@ -8,6 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::os;
 use crate::os::blocking::DIRECTORIES;
 use crate::os::socket::is_listening;
 use crate::protocol::Instance;
@@ -46,7 +47,7 @@ impl Agents {
 
     pub fn forget(&self, instance: Instance) {
         let link = self.dir.join(instance.0);
-        tokio::spawn(DIRECTORIES.run(|| std::fs::remove_file(link)));
+        os::spawn(DIRECTORIES.run(|| std::fs::remove_file(link)));
     }
 
     /// For those that a crash left behind. It blocks.

@@ -45,7 +45,7 @@ pub use transport::{NO_HANGUP_FLAG, exec_without_hangup};
 use crate::config::Settings;
 use crate::os::paths::{self, ServerPaths};
 use crate::os::process::TAKE_OVER_VARIABLE;
-use crate::os::{limits, platform};
+use crate::os::{self, limits, platform};
 use crate::protocol::{Close, Reason, Timestamp};
 
 /// At a stop, how long shells get to be hung up. One that is left is found at the next start.
@@ -229,7 +229,7 @@ async fn serve(
         Registry::new(startup.settings, startup.paths, journal, keeper_client, startup.background);
     registry::recover(&registry, past, sessions).await;
     registry.journal.recordings.keep_sweeping();
-    tokio::spawn(registry.clone().end_when_full(full_recordings));
+    os::spawn(registry.clone().end_when_full(full_recordings));
     let (restart, mut restarts_asked) = mpsc::channel(1);
     let access = Access::new(guard.token, TokenStore::new(registry.paths.tokens()), links);
     let app = Arc::new(App {
@@ -259,10 +259,10 @@ async fn serve(
 
     let router = http::router(&app);
     let unix = tokio::net::UnixListener::from_std(sockets.unix.try_clone()?)?;
-    tokio::spawn(http::serve_unix(unix, app.clone(), router.clone()));
+    os::spawn(http::serve_unix(unix, app.clone(), router.clone()));
     if let Some((_, listener)) = &sockets.tcp {
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
-        tokio::spawn(http::serve_tcp(listener, guard.tls, app.clone(), router));
+        os::spawn(http::serve_tcp(listener, guard.tls, app.clone(), router));
     }
     if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
         tracing::warn!(%error, "cannot tell systemd that the server is ready");

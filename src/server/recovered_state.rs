@@ -116,7 +116,9 @@ impl RecoveredState {
     }
 
     pub fn last_port(&self) -> Option<u16> {
-        serde_json::from_str::<ServerRecord>(self.own.as_ref()?.record.session.get()).ok()?.port
+        serde_json::from_slice::<ServerRecord>(self.own.as_ref()?.record.session.get().as_bytes())
+            .ok()?
+            .port
     }
 
     /// Replaces the last server's own record with this one's, which has the same links.

@@ -201,7 +201,7 @@ impl<'a> Relay<'a> {
                     self.draw(Drawing::Output(bytes));
                     None
                 }
-                Message::Text(text) => serde_json::from_str(&text)
+                Message::Text(text) => serde_json::from_slice(text.as_bytes())
                     .ok()
                     .and_then(|message| self.handle_message(message, outage)),
                 Message::Close(Some(frame)) if frame.code == CloseCode::Restart => {

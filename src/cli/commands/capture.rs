@@ -144,7 +144,7 @@ impl<Show: Fn(Capture) -> Result<()>> Follower<'_, Show> {
                 (Message::Binary(bytes), None) => {
                     self.take(&bytes, self.offset + bytes.len() as u64, false)?
                 }
-                (Message::Text(text), _) => match serde_json::from_str(&text)? {
+                (Message::Text(text), _) => match serde_json::from_slice(text.as_bytes())? {
                     ServerMessage::Hello(hello) => {
                         has_gap = !hello.resumed;
                         self.reconnect.note_connected();

@@ -26,7 +26,7 @@ use tower_layer::Layer;
 
 use super::App;
 use crate::os::descriptor::Descriptor;
-use crate::os::sys;
+use crate::os::{self, sys};
 use crate::server::registry::Phase;
 
 /// Connections that have not authenticated. One more closes the oldest, so they can't lock users out.
@@ -84,7 +84,7 @@ pub async fn serve_unix(listener: UnixListener, app: Arc<App>, router: Router) {
                 name: caller.pid().map_or("this machine".into(), |pid| format!("pid {pid}")),
                 trust: watch::Sender::new(ConnectionTrust::Known),
             };
-            tokio::spawn(converse(stream, peer, router.clone(), app.connections.subscribe()));
+            os::spawn(converse(stream, peer, router.clone(), app.connections.subscribe()));
         }
     }
 }
@@ -122,7 +122,7 @@ pub async fn serve_tcp(
                 },
             }
         };
-        tokio::spawn(async {
+        os::spawn(async {
             tokio::select! {
                 () = conversation => {}
                 () = outstayed(changes) => {}

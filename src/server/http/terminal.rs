@@ -15,6 +15,7 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::context::{RequestContext, box_of};
+use crate::os;
 use crate::protocol::{
     ApiError, Caller, CallerEnvironment, ErrorCode, Instance, MAX_FRAME, QueryString, Reason,
     SUBPROTOCOL, SessionInfo, ShellOptions, Target, TerminalRequest,
@@ -49,7 +50,7 @@ pub async fn upgrade(
     }
     let upgraded = hyper::upgrade::on(&mut request);
     let busy = context.app.connections.subscribe();
-    tokio::spawn(async move {
+    os::spawn(async move {
         let Ok(upgraded) = upgraded.await else { return };
         // One who may only watch must not be able to make the server hold large messages.
         let limit = Some(if context.may(Action::Type) {

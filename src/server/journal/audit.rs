@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::queue::Queue;
-use crate::os::lock;
+use crate::os::{self, lock};
 use crate::protocol::{Actor, Instance, SessionInfo, Timestamp};
 use crate::server::stored::json_line;
 
@@ -142,7 +142,7 @@ impl Audit {
             Verdict::Omit => {}
             Verdict::OmitAndReport(after) => {
                 let audit = self.clone();
-                tokio::spawn(async move {
+                os::spawn(async move {
                     tokio::time::sleep(after).await;
                     audit.report_omitted();
                 });

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::{CLOSE_RECORDED_WITHIN, Phase, Registry, spawn};
 use crate::durable::{NEEDS_LOGIN, relink_delay};
 use crate::os::blocking::CONFIG_FILES;
-use crate::os::{lock, random_hex};
+use crate::os::{self, lock, random_hex};
 use crate::protocol::{Close, Instance, Reason, SessionInfo, Timestamp};
 use crate::server::journal::history::{self, HistoryRecord};
 use crate::server::session::Handle;
@@ -78,7 +78,7 @@ pub(super) fn close_durable(registry: &Arc<Registry>, info: SessionInfo, transpo
         return forget_durable(registry, info, &transport);
     }
     registry.journal.store(HistoryRecord::new(info.clone(), Some(transport.clone())));
-    tokio::spawn(pick_up_or_hang_up(registry.clone(), info, transport));
+    os::spawn(pick_up_or_hang_up(registry.clone(), info, transport));
 }
 
 /// Only the death of its bridge ends a durable session as `connection_lost` with its shell left.
@@ -132,7 +132,7 @@ pub(super) async fn resume_left_shells(registry: Arc<Registry>) {
             Some(_) => record_final_close(&registry, info),
             None => {
                 registry.durables.add(&info.instance, Some(&transport));
-                tokio::spawn(pick_up_or_hang_up(registry.clone(), info, transport));
+                os::spawn(pick_up_or_hang_up(registry.clone(), info, transport));
             }
         }
     }

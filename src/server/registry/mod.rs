@@ -33,7 +33,7 @@ use crate::keeper::KEEP_OUTPUT_FOR;
 use crate::keeper::client::KeeperClient;
 use crate::os::blocking::CONFIG_FILES;
 use crate::os::paths::ServerPaths;
-use crate::os::{limits, lock};
+use crate::os::{self, limits, lock};
 use crate::protocol::{
     ApiError, BoxName, CallerEnvironment, Close, ErrorCode, EventKind, Instance, Reason,
     SessionInfo, Target, restarting,
@@ -153,8 +153,7 @@ impl Registry {
         let (bound, registry) =
             (RetentionLimit { sessions, bytes: self.settings.max_unseen }, self.clone());
         self.index().trim(bound);
-        let later =
-            tokio::spawn(sleep(KEEP_OUTPUT_FOR).map(move |()| registry.index().trim(bound)));
+        let later = os::spawn(sleep(KEEP_OUTPUT_FOR).map(move |()| registry.index().trim(bound)));
         let mut next_trim = lock(&self.next_trim);
         next_trim.replace(later.abort_handle()).inspect(AbortHandle::abort);
     }
@@ -279,7 +278,7 @@ impl Registry {
             let why = format!("its recording reached the server's {limit}");
             let mut live = self.all_live();
             live.retain(|handle| handle.instance == instance);
-            tokio::spawn(
+            os::spawn(
                 async move { Self::end(&live, Close::new(Reason::RecordingFull, &why)).await },
             );
         }

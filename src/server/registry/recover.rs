@@ -9,6 +9,7 @@ use futures_util::future::join_all;
 use super::{Registry, durable, spawn};
 use crate::keeper::client::KeeperHandle;
 use crate::keeper::{KeptShell, RecordStage};
+use crate::os;
 use crate::protocol::{Close, Instance, SessionInfo};
 use crate::server::journal::history::{self, HistoryRecord};
 use crate::server::session::Recovered;
@@ -57,7 +58,7 @@ pub async fn recover(
         registry.durables.add(&session.instance, transport.as_ref());
     }
     list_all(registry, closes, recovered);
-    tokio::spawn(durable::resume_left_shells(registry.clone()));
+    os::spawn(durable::resume_left_shells(registry.clone()));
     let pick_ups = to_pick_up
         .into_iter()
         .map(|record| tokio::spawn(pick_up_or_close(registry.clone(), record)));
@@ -139,7 +140,7 @@ fn close_crashed(
     registry.journal.report_close(&info);
     let mut recorded = info.clone();
     // Stored only after the hang-up, so that another crash does not lose the shell.
-    tokio::spawn(async move {
+    os::spawn(async move {
         if let Some((transport, close)) = transport.zip(recorded.close.clone()) {
             recorded.close = Some(transport.hang_up(close).await);
         }

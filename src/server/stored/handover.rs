@@ -92,9 +92,9 @@ pub fn write(
 pub fn read(
     state: impl io::Read,
 ) -> Result<(HandoverHeader, impl Iterator<Item = Result<HandoverLine>>)> {
-    let mut lines = BufReader::new(state).lines();
+    let mut lines = BufReader::new(state).split(b'\n');
     let first: Versioned<serde_json::Value> =
-        serde_json::from_str(&lines.next().context(UNREADABLE)??).context(UNREADABLE)?;
+        serde_json::from_slice(&lines.next().context(UNREADABLE)??).context(UNREADABLE)?;
     let cure = match first.version < VERSION {
         true => "restart into 0.2.0 first, or end the shells with `boxterm stop`",
         false => "to go back to this release, end the shells with `boxterm stop`",
@@ -105,5 +105,5 @@ pub fn read(
         first.version
     );
     let header = serde_json::from_value(first.server).context(UNREADABLE)?;
-    Ok((header, lines.map(|line| serde_json::from_str(&line?).context(UNREADABLE))))
+    Ok((header, lines.map(|line| serde_json::from_slice(&line?).context(UNREADABLE))))
 }

@@ -37,7 +37,7 @@ pub struct StoredSession {
 
 impl StoredSession {
     pub fn of(record: &ShellRecord) -> serde_json::Result<Self> {
-        serde_json::from_str(record.session.get())
+        serde_json::from_slice(record.session.get().as_bytes())
     }
 
     /// The keeper's record of it, before its shell is started.

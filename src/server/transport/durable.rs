@@ -20,7 +20,7 @@ use crate::keeper::{Command, FramedSocket};
 use crate::os::blocking::DIRECTORIES;
 use crate::os::descriptor::Descriptor;
 use crate::os::process::{ExitStatus, signal_name};
-use crate::os::{random_hex, socket};
+use crate::os::{self, random_hex, socket};
 use crate::protocol::{Close, Reason, short_duration};
 use crate::server::environment::{Environment, own_program};
 
@@ -115,7 +115,7 @@ impl Durable {
     /// Removes what its bridge may have left.
     pub fn forget(&self) {
         let files = [Outcome::path(&self.socket), self.socket.clone()];
-        tokio::spawn(DIRECTORIES.run(|| files.map(std::fs::remove_file)));
+        os::spawn(DIRECTORIES.run(|| files.map(std::fs::remove_file)));
     }
 }
 

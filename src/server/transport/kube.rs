@@ -139,7 +139,7 @@ async fn get(tool: &Tool, what: &[&str], env: &Environment) -> Result<Value, Hel
         ["get", "--output=json"].iter().chain(what).map(ToString::to_string).collect();
     match tool.run::<Kube>(&args, env).await? {
         json if json.is_empty() => Ok(Value::Null),
-        json => serde_json::from_str(&json)
+        json => serde_json::from_slice(json.as_bytes())
             .map_err(|error| HelperError::Said(format!("kubectl gave no JSON: {error}"))),
     }
 }

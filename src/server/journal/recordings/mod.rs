@@ -16,8 +16,8 @@ use buffer::{RecordingBuffer, Totals};
 pub use store::RecordingStore;
 
 use super::queue::Queue;
-use crate::os::lock;
 use crate::os::memory::Memory;
+use crate::os::{self, lock};
 use crate::protocol::Instance;
 use crate::server::output::Output;
 use crate::server::session::SharedStatus;
@@ -81,7 +81,7 @@ impl Recordings {
             .0
             .map_or(SWEEP_EVERY, |age| age.clamp(SWEEP_AGAIN_AFTER, SWEEP_EVERY));
         let this = self.clone();
-        tokio::spawn(async move {
+        os::spawn(async move {
             loop {
                 this.chores.push(RecordingTask::Sweep);
                 tokio::time::sleep(every).await;

@@ -52,7 +52,8 @@ impl RecordingStore {
         let file = File::open(self.path(instance).ok_or(ErrorKind::NotFound)?)?;
         let mut line = String::new();
         BufReader::new((&file).take(MAX_HEADER)).read_line(&mut line)?;
-        let (header, metadata): (CastHeader, _) = (serde_json::from_str(&line)?, file.metadata()?);
+        let (header, metadata): (CastHeader, _) =
+            (serde_json::from_slice(line.as_bytes())?, file.metadata()?);
         let info = RecordingInfo {
             started_at: header.started_at(),
             id: header.title,

@@ -17,7 +17,6 @@ mod state_writer;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -43,6 +42,7 @@ use super::socket::{ClientSocket, Flushed};
 use super::{MAX_COMMANDS, SessionCommand, SessionEvent};
 use crate::config::Limits;
 use crate::durable::ToBridge;
+use crate::os;
 use crate::os::alarm::Alarm;
 use crate::protocol::{Close, EventKind, MAX_FRAME, Reason, internal_error};
 use crate::server::transport::StartProgress;
@@ -326,7 +326,7 @@ impl Session {
         let info = self.publisher.status.info();
         let span =
             tracing::error_span!(parent: None, "session", id = info.id, instance = %info.instance);
-        tokio::spawn(Box::new(self).live().instrument(span));
+        os::spawn(Box::new(self).live().instrument(span));
     }
 
     async fn live(mut self: Box<Self>) {
@@ -393,17 +393,17 @@ impl Session {
         };
         // The session is sent once the thread exists, so that a failure to start one cannot drop it.
         let ((send, arrival), (send_back, back)) =
-            (mpsc::channel::<Box<Self>>(), oneshot::channel());
+            (oneshot::channel::<Box<Self>>(), oneshot::channel());
         let (runtime, span) = (tokio::runtime::Handle::current(), tracing::Span::current());
         let started = std::thread::Builder::new().name("flood".into()).spawn(move || {
-            let Ok(mut session) = arrival.recv() else { return };
+            let Ok(mut session) = arrival.blocking_recv() else { return };
             let leaving = runtime.block_on(session.take_turns(true, None).instrument(span));
             let _ = send_back.send((session, leaving));
         });
         if started.is_err() {
             return (self, LoopExit::ToOtherThread);
         }
-        send.send(self).expect("the thread waits for it");
+        assert!(send.send(self).is_ok(), "the thread waits for it");
         back.await.expect("the thread catches its panics")
     }
 
@@ -506,7 +506,7 @@ impl Session {
 
     fn disconnect(&mut self, id: ClientId, cause: CloseCause) {
         if let Some(socket) = self.sockets.remove(&id) {
-            tokio::spawn(socket.close(cause));
+            os::spawn(socket.close(cause));
         }
     }
 

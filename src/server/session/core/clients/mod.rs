@@ -386,7 +386,7 @@ impl Clients {
         if text.len() > MAX_TEXT_MESSAGE {
             return complain(&"it is longer than 64 KiB");
         }
-        match serde_json::from_str(text) {
+        match serde_json::from_slice(text.as_bytes()) {
             Err(error) => complain(&error),
             Ok(ClientMessage::Ack { offset }) => client.feed.flow.ack(offset, now),
             Ok(ClientMessage::Resize { cols, rows, pixels }) => {
