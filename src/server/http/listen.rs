@@ -11,10 +11,11 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::{Extension, Router};
-use futures_util::TryFutureExt;
-use hyper::StatusCode;
+use futures_util::{FutureExt, TryFutureExt};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
+use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -170,13 +171,19 @@ where
     let is_owed_response = Arc::<AtomicBool>::default();
     let stream = HalfClose::new(stream, peer.fd, is_owed_response.clone());
     let routes = TowerToHyperService::new(Extension(peer).layer(router));
-    let service = service_fn(move |request| {
-        let is_owed_response = is_owed_response.clone();
+    let service = service_fn(move |request: Request<Incoming>| {
+        let (is_owed_response, is_delete) =
+            (is_owed_response.clone(), request.method() == Method::DELETE);
         is_owed_response.store(true, Ordering::Relaxed);
-        routes.call(request).inspect_ok(move |response| {
+        let response = routes.call(request).inspect_ok(move |response| {
             is_owed_response
                 .store(response.status() != StatusCode::SWITCHING_PROTOCOLS, Ordering::Relaxed)
-        })
+        });
+        // Other requests are dropped when their caller goes, but `run` does not wait for its last.
+        match is_delete {
+            true => tokio::spawn(response).map_ok(|Ok(response)| response).boxed(),
+            false => response.map(|Ok(response)| Ok(response)).boxed(),
+        }
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_buf_size(MAX_HEAD);
