@@ -70,6 +70,7 @@ fn a_start_that_cannot_be_made_says_why() {
         let ran = place.home.run(line);
         assert_ne!(ran.status, 0, "{line}");
         assert_has(&ran.err, why);
+        assert_eq!(place.home.ok("ls --json").trim(), "[]", "{line}");
     }
 }
 

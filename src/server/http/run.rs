@@ -51,11 +51,8 @@ pub async fn start(
     };
     let script = Some(if is_short { encode()? } else { CPU.run(encode).await?? });
     let permit = context.app.registry.admit_client()?;
+    check_shell(&context, &request.target).await?;
     let (handle, started) = enter(&context, &mut request, &caller_env).await?;
-    if handle.info().windows {
-        return Err(bad_request("run needs a POSIX shell or fish, not cmd or PowerShell")
-            .hint("use send and wait, or attach BOX -- COMMAND"));
-    }
     if started.is_none() && request.shell.change() != SessionChange::default() {
         // One that has ended is refused below, unless it knows this run.
         let _ = handle.ask(Request::Keep(request.shell.change())).await;
@@ -64,6 +61,20 @@ pub async fn start(
     let run = RunRequest { id, script, timeout, acks: request.ack };
     let warning = warning_for(&request, &handle, started.as_ref());
     stream_run(handle, started, warning, run, CallerPosition::default(), permit).await
+}
+
+/// Before any shell is started for the run.
+async fn check_shell(context: &RequestContext, target: &Target) -> Result<(), ApiError> {
+    let registry = &context.app.registry;
+    let is_windows = match context.live(target)? {
+        Some(handle) => handle.status.lock().info.windows,
+        None => registry.find_box(&target.box_name).await.is_ok_and(|found| found.is_windows()),
+    };
+    let refusal = || {
+        bad_request("run needs a POSIX shell or fish, not cmd or PowerShell")
+            .hint("use send and wait, or attach BOX -- COMMAND")
+    };
+    if is_windows { Err(refusal()) } else { Ok(()) }
 }
 
 pub async fn follow(
