@@ -12,6 +12,8 @@ import { Sizes } from "./sizes.js";
 /** With more input than this on its way, the server may not be reading, and so not see a ping. */
 const MAX_INPUT_BEFORE_PING = 32 * 1024;
 const SERVER_RESTARTING = 1012;
+/** The private mode by which a Windows console asks for key events. */
+const WINDOWS_KEYS = 9001;
 const PASSING_ERRORS = ["restarting", "stopping", "limit_reached", "replaced"];
 /** A replay resets modes, but cannot know what another shell did to the colours. */
 const RESET_COLORS = "\x18\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07";
@@ -147,10 +149,12 @@ export class BoxtermAddon {
         this.#type(encoder.encode(isKey ? mapKeys(text) : text));
       }),
       terminal.onBinary((text) => this.#type(Uint8Array.from(text, (c) => c.charCodeAt(0)))),
-      terminal.parser.registerCsiHandler({ prefix: "?", final: "h" }, (modes) => {
-        this.#hasWindowsKeys ||= modes.includes(9001);
-        return false;
-      }),
+      ...["h", "l"].map((final) =>
+        terminal.parser.registerCsiHandler({ prefix: "?", final }, (modes) => {
+          if (modes.includes(WINDOWS_KEYS)) this.#hasWindowsKeys = final === "h";
+          return false;
+        }),
+      ),
       this.#sizes,
     ];
   }

@@ -57,12 +57,12 @@ test("after a cut it resumes by offset, and the token is never in the URL", asyn
 });
 
 /** A shell that echoes its input as it gets it, by way of a link. */
-async function mountEcho(t, options) {
+async function mountEcho(t, { modes = "", ...options } = {}) {
   const { server, page } = await openSite(t);
   const link = await startLink(t, server, options);
   await mount(page, link.address, {
     box: "local",
-    cmd: ["sh", "-c", "stty raw -echo; echo raw; exec cat -v"],
+    cmd: ["sh", "-c", `stty raw -echo; printf '${modes}'; echo raw; exec cat -v`],
   });
   await see(page, "raw");
   const received = async () =>
@@ -121,6 +121,26 @@ test("after a long outage it says that keys were dropped, and erases their line"
   await see(page, "next.");
   assert.equal(await received(), "rm a^E^Unext.");
 });
+
+for (const [modes, erase] of [
+  ["\\033[?9001h", "^[[1;5F^[[1;5H^E^U^?^?"],
+  ["\\033[?9001h\\033[?9001l", "^E^U"],
+]) {
+  test(`a broken line is erased with ${erase} after ${modes}`, async (t) => {
+    const { page, link, received } = await mountEcho(t, { modes });
+    await page.keyboard.type("rm a");
+    await see(page, "rm a");
+    Object.assign(link, { isUp: false }).cut();
+    await reach(page, "reconnecting");
+    await enter(page, "/only");
+    await sleep(5500);
+    link.isUp = true;
+    await reach(page, "connected");
+    await page.keyboard.type("next.");
+    await see(page, "next.");
+    assert.equal(await received(), `rm a${erase}next.`);
+  });
+}
 
 test("it goes on with the next server after a crash", async (t) => {
   const { server, page } = await openSite(t);
