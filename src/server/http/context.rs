@@ -94,7 +94,7 @@ impl RequestContext {
             info.box_name == box_name && self.check(self.action, Some(box_of(info))).is_ok()
         };
         let mut handles = self.app.registry.all_live();
-        handles.retain(|handle| is_wanted(&handle.status.lock().info));
+        handles.retain(|handle| is_wanted(&handle.summary.lock().info));
         handles
     }
 

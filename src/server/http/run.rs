@@ -67,7 +67,7 @@ pub async fn start(
 async fn check_shell(context: &RequestContext, target: &Target) -> Result<(), ApiError> {
     let registry = &context.app.registry;
     let is_windows = match context.live(target)? {
-        Some(handle) => handle.status.lock().info.windows,
+        Some(handle) => handle.summary.lock().info.windows,
         None => registry.find_box(&target.box_name).await.is_ok_and(|found| found.is_windows()),
     };
     let refusal = || {

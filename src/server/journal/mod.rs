@@ -23,7 +23,7 @@ use queue::Queue;
 pub use recordings::FullRecording;
 use recordings::{RecordingStore, Recordings};
 
-use super::session::{SessionEvent, SharedStatus};
+use super::session::{SessionEvent, SharedSummary};
 use super::stored::handover::Counters;
 use crate::config::Settings;
 use crate::os::lock;
@@ -73,20 +73,20 @@ impl Journal {
         })
     }
 
-    pub fn note(&self, event: SessionEvent<'_>, status: &SharedStatus) {
+    pub fn note(&self, event: SessionEvent<'_>, summary: &SharedSummary) {
         match event {
             SessionEvent::Started(transport) => {
-                let info = status.info();
+                let info = summary.info();
                 let (session, instance, pid) = (&info.id, &info.instance, info.pid);
                 tracing::info!(parent: None, session, %instance, pid, "session started");
                 self.announce(EventKind::Created, || info.clone());
                 self.store(HistoryRecord::new(info, transport.cloned()));
             }
             SessionEvent::Located(transport) => {
-                self.store(HistoryRecord::new(status.info(), Some(transport.clone())))
+                self.store(HistoryRecord::new(summary.info(), Some(transport.clone())))
             }
             SessionEvent::Changed(EventKind::Link) => {
-                let info = status.info();
+                let info = summary.info();
                 let (session, link) = (&info.id, info.link.map(LinkState::name));
                 tracing::info!(parent: None, session, instance = %info.instance, link, "link changed");
                 if info.link == Some(LinkState::Down) {
@@ -94,19 +94,19 @@ impl Journal {
                 }
                 self.announce(EventKind::Link, || info);
             }
-            SessionEvent::Changed(kind) => self.announce(kind, || status.info()),
-            SessionEvent::Client(kind, client) => self.note_client(kind, client, status),
+            SessionEvent::Changed(kind) => self.announce(kind, || summary.info()),
+            SessionEvent::Client(kind, client) => self.note_client(kind, client, summary),
             SessionEvent::Traffic { typed, printed } => {
                 let mut counters = self.counters();
                 counters.bytes_in += typed;
                 counters.bytes_out += printed;
             }
             SessionEvent::Recordable { output, memory } => {
-                self.recordings.follow(status, output, memory)
+                self.recordings.follow(summary, output, memory)
             }
             SessionEvent::Resynced => self.counters().resyncs += 1,
             SessionEvent::Closed => {
-                let info = status.info();
+                let info = summary.info();
                 self.report_close(&info);
                 self.store(HistoryRecord::new(info, None));
             }
@@ -114,9 +114,9 @@ impl Journal {
         }
     }
 
-    fn note_client(&self, kind: EventKind, client: &ClientInfo, status: &SharedStatus) {
+    fn note_client(&self, kind: EventKind, client: &ClientInfo, summary: &SharedSummary) {
         let (action, info) =
-            (if kind == EventKind::Attached { "attach" } else { "detach" }, status.info());
+            (if kind == EventKind::Attached { "attach" } else { "detach" }, summary.info());
         self.audit(action, &info, |entry| {
             (entry.actor, entry.from) = (Some(client.actor.clone()), Some(client.from.clone()));
             entry.add("client", &client.id);

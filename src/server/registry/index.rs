@@ -27,7 +27,7 @@ pub struct Ended {
 impl Ended {
     fn describe(&self) -> SessionInfo {
         let kept_output =
-            self.handle.as_ref().and_then(|handle| handle.status.lock().info.kept_output);
+            self.handle.as_ref().and_then(|handle| handle.summary.lock().info.kept_output);
         SessionInfo { kept_output, ..self.info.clone() }
     }
 }

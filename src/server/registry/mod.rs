@@ -26,7 +26,7 @@ use super::environment::Environment;
 use super::journal::history::HistoryRecord;
 use super::journal::{FullRecording, Journal};
 use super::session::{
-    ActivityProbe, Handle, Observer, Request, SessionEvent, SessionFactory, SharedStatus,
+    ActivityProbe, Handle, Observer, Request, SessionEvent, SessionFactory, SharedSummary,
 };
 use crate::config::{BoxDefinition, Settings};
 use crate::keeper::KEEP_OUTPUT_FOR;
@@ -76,10 +76,10 @@ pub struct Registry {
 }
 
 impl Observer for Registry {
-    fn notify(self: Arc<Self>, event: SessionEvent<'_>, status: &SharedStatus) {
+    fn notify(self: Arc<Self>, event: SessionEvent<'_>, summary: &SharedSummary) {
         match event {
             SessionEvent::Closed => {
-                let info = status.info();
+                let info = summary.info();
                 self.index().close(info.clone());
                 self.trim_outputs();
                 if let Some(transport) = self.durables.get(&info.instance) {
@@ -90,15 +90,15 @@ impl Observer for Registry {
             }
             // After a loss of power, the history is all that there is.
             SessionEvent::Changed(EventKind::Keep) => {
-                let info = status.info();
+                let info = summary.info();
                 if let Some(transport) = self.durables.get(&info.instance) {
                     self.journal.store(HistoryRecord::new(info, Some(transport)));
                 }
             }
-            SessionEvent::OutputExpired => self.index().forget_output(&status.info().instance),
+            SessionEvent::OutputExpired => self.index().forget_output(&summary.info().instance),
             _ => {}
         }
-        self.journal.note(event, status);
+        self.journal.note(event, summary);
     }
 
     fn recorded(&self) -> BoxFuture<'_, ()> {
@@ -171,7 +171,7 @@ impl Registry {
 
     /// True if its shell can be left running in its box, and nobody has asked for it to end.
     pub fn can_leave(&self, handle: &Handle) -> bool {
-        self.durables.get(&handle.instance).is_some() && !handle.status.lock().is_ending
+        self.durables.get(&handle.instance).is_some() && !handle.summary.lock().is_ending
     }
 
     pub fn live(&self, target: &Target) -> Option<Handle> {
@@ -233,17 +233,17 @@ impl Registry {
             .iter_mut()
             .filter(|info| info.close.is_none())
             .filter_map(|info| {
-                let status = self.live(&info.target())?.status;
-                let probe = status.probe();
-                Some(((info, status), probe))
+                let summary = self.live(&info.target())?.summary;
+                let probe = summary.probe();
+                Some(((info, summary), probe))
             })
             .unzip();
-        for ((info, status), activity) in
+        for ((info, summary), activity) in
             live.into_iter().zip(ActivityProbe::run_all(probes).await.unwrap_or_default())
         {
             info.activity = activity;
             if info.is_kept_for_job() {
-                info.orphan_secs_left = status.lock().secs_left(true);
+                info.orphan_secs_left = summary.lock().secs_left(true);
             }
         }
     }
@@ -258,7 +258,7 @@ impl Registry {
                 return true;
             }
             for handle in unvisited.extract_if(.., |handle| handle.instance == instance) {
-                reached.extend(handle.status.lock().shown_in.iter().cloned());
+                reached.extend(handle.summary.lock().shown_in.iter().cloned());
             }
         }
         false

@@ -257,7 +257,7 @@ fn launch_session(
     };
     registry.index().add(handle.info(), Some(handle.clone()));
     registry.durables.add(&handle.instance, transport.as_ref());
-    registry.journal.note(SessionEvent::Started(transport.as_ref()), &handle.status);
+    registry.journal.note(SessionEvent::Started(transport.as_ref()), &handle.summary);
     Ok(Started { handle, warning, session: Some(Box::new(session)), _starting: starting })
 }
 

@@ -9,7 +9,7 @@ mod job;
 mod request;
 mod run;
 mod socket;
-mod status;
+mod summary;
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub use request::{
 };
 pub use run::Script;
 pub use socket::ClientSocket;
-pub use status::SharedStatus;
+pub use summary::SharedSummary;
 
 use super::output::Output;
 use super::transport::Transport;
@@ -62,19 +62,19 @@ pub struct Freeze {
 #[derive(Clone)]
 pub struct Handle {
     pub instance: Instance,
-    pub status: SharedStatus,
+    pub summary: SharedSummary,
     commands: mpsc::Sender<SessionCommand>,
 }
 
 impl Handle {
-    fn new(status: SharedStatus) -> (Self, mpsc::Receiver<SessionCommand>) {
+    fn new(summary: SharedSummary) -> (Self, mpsc::Receiver<SessionCommand>) {
         let (commands, receiver) = mpsc::channel(MAX_COMMANDS);
-        let instance = status.lock().info.instance.clone();
-        (Self { instance, status, commands }, receiver)
+        let instance = summary.lock().info.instance.clone();
+        (Self { instance, summary, commands }, receiver)
     }
 
     pub fn info(&self) -> SessionInfo {
-        self.status.info()
+        self.summary.info()
     }
 
     pub async fn join(&self, join: Join, socket: ClientSocket) {
@@ -132,8 +132,8 @@ pub enum SessionEvent<'a> {
 
 /// Whatever receives a session's events.
 pub trait Observer: Send + Sync {
-    /// Called in the session's turn, mostly on the thread that all share, so it must not wait. `status` is up to date.
-    fn notify(self: Arc<Self>, event: SessionEvent<'_>, status: &SharedStatus);
+    /// Called in the session's turn, mostly on the thread that all share, so it must not wait. `summary` is up to date.
+    fn notify(self: Arc<Self>, event: SessionEvent<'_>, summary: &SharedSummary);
 
     /// Ready once the events so far are written down, or that is taking too long.
     fn recorded(&self) -> BoxFuture<'_, ()>;

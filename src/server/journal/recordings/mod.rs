@@ -20,7 +20,7 @@ use crate::os::memory::Memory;
 use crate::os::{self, lock};
 use crate::protocol::Instance;
 use crate::server::output::Output;
-use crate::server::session::SharedStatus;
+use crate::server::session::SharedSummary;
 
 /// Each recording is in the queue at most once. One that finds it full is asked for again.
 const MAX_QUEUED_TAPES: usize = 8192;
@@ -89,15 +89,19 @@ impl Recordings {
         });
     }
 
-    pub fn follow(&self, status: &SharedStatus, output: &Output, memory: &Arc<Memory>) {
+    pub fn follow(&self, summary: &SharedSummary, output: &Output, memory: &Arc<Memory>) {
         let (instance, has_ended) = {
-            let info = &status.lock().info;
+            let info = &summary.lock().info;
             (info.instance.clone(), info.close.is_some())
         };
         let known = self.buffers.lock().get(&instance).cloned();
         let Some(buffer) = known.or_else(|| {
-            let buffer =
-                Arc::new(RecordingBuffer::new(status.info(), output, memory, self.totals.clone())?);
+            let buffer = Arc::new(RecordingBuffer::new(
+                summary.info(),
+                output,
+                memory,
+                self.totals.clone(),
+            )?);
             self.buffers.lock().insert(instance.clone(), buffer.clone());
             Some(buffer)
         }) else {

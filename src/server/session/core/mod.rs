@@ -56,7 +56,7 @@ use waits::Waits;
 
 use super::job::{Job, JobKind, JobResult};
 use super::request::{CaptureExtent, CaptureRequest, Request, Response, RunRequest, SendRequest};
-use super::status::Status;
+use super::summary::Summary;
 use crate::config::Limits;
 use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 use crate::os::memory::{Memory, Ring, Word};
@@ -293,22 +293,22 @@ impl Core {
     }
 
     /// Brings what `ls` shows up to date. That of a session that has ended stays as it was.
-    pub fn describe(&self, status: &mut Status, now: Now) {
-        status.info.kept_output = self.kept_output(now.instant);
-        if status.info.close.is_some() {
+    pub fn describe(&self, summary: &mut Summary, now: Now) {
+        summary.info.kept_output = self.kept_output(now.instant);
+        if summary.info.close.is_some() {
             return;
         }
-        status.set_traffic(&self.io.output, self.io.input.typed(), Timestamp(now.wall));
-        status.hints.follow(&self.io.output);
-        status.hints.run = self.runs.under_way();
-        status.is_ending = !self.lifecycle.has_shell();
-        status.info.set_keep_rule(self.orphan.rule);
-        (status.orphan_at, status.idle_at) =
+        summary.set_traffic(&self.io.output, self.io.input.typed(), Timestamp(now.wall));
+        summary.hints.follow(&self.io.output);
+        summary.hints.run = self.runs.under_way();
+        summary.is_ending = !self.lifecycle.has_shell();
+        summary.info.set_keep_rule(self.orphan.rule);
+        (summary.orphan_at, summary.idle_at) =
             (self.timers.get(Timer::Orphan), self.timers.get(Timer::Idle));
-        self.io.link.iter().for_each(|link| status.set_link(link));
+        self.io.link.iter().for_each(|link| summary.set_link(link));
         match self.lifecycle.close() {
-            Some(close) => status.close(close.clone()),
-            None => status.set_clients(self.clients.len(), self.clients.shown_in()),
+            Some(close) => summary.close(close.clone()),
+            None => summary.set_clients(self.clients.len(), self.clients.shown_in()),
         }
     }
 

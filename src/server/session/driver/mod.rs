@@ -28,7 +28,7 @@ use tracing::Instrument;
 use flood_detector::FloodDetector;
 use job_runner::JobRunner;
 use mailbox::Mailbox;
-use publisher::StatusPublisher;
+use publisher::Publisher;
 use setup::new_core;
 pub use setup::{Recovered, SessionFactory};
 use shell::{EndCause, Read, Shell, ShellState};
@@ -100,7 +100,7 @@ pub struct Session {
     clients_ever: u64,
     mailbox: Mailbox,
     job: Option<JobRunner>,
-    publisher: StatusPublisher,
+    publisher: Publisher,
     saver: StateWriter,
     limits: Limits,
     alarm: Alarm,
@@ -189,7 +189,7 @@ impl Session {
 
     /// The keeper learns of it first, so that it never has two live sessions of one name.
     fn announce_close(&self) {
-        let info = self.publisher.status.info();
+        let info = self.publisher.summary.info();
         self.saver
             .edit(|stored| (stored.info, stored.transport, stored.ending) = (info, None, None));
         self.publisher.emit(SessionEvent::Closed);
@@ -240,14 +240,14 @@ impl Session {
                 Effect::HangUp(close) => self.end_shell(Some(close)),
                 Effect::WakeLink { is_person } => self.send_to_bridge(ToBridge::Wake { is_person }),
                 Effect::CheckForeground => {
-                    let pid = self.publisher.status.lock().info.pid;
+                    let pid = self.publisher.summary.lock().info.pid;
                     self.shell.running().into_iter().for_each(|shell| shell.check_foreground(pid))
                 }
                 Effect::CheckJob => self
                     .shell
                     .running()
                     .into_iter()
-                    .for_each(|shell| shell.check_job(self.publisher.status.probe())),
+                    .for_each(|shell| shell.check_job(self.publisher.summary.probe())),
                 Effect::Answer(text) => self.send_to_bridge(ToBridge::Answer(text)),
                 Effect::Reply(id, result) => self.mailbox.reply(id, result),
                 Effect::Disconnect(id, cause) => self.disconnect(id, cause),
@@ -323,7 +323,7 @@ impl Session {
     }
 
     pub fn spawn(self) {
-        let info = self.publisher.status.info();
+        let info = self.publisher.summary.info();
         let span =
             tracing::error_span!(parent: None, "session", id = info.id, instance = %info.instance);
         os::spawn(Box::new(self).live().instrument(span));
@@ -413,7 +413,7 @@ impl Session {
         self.job = None;
         self.sockets.clear();
         self.mailbox.fail_all(internal_error());
-        let (info, now) = (self.publisher.status.info(), now());
+        let (info, now) = (self.publisher.summary.info(), now());
         let mut saved = self.saver.load(info.buffer_capacity)?;
         if let Some(shell) = self.shell.running() {
             shell.catch_up(&mut saved.output);
@@ -437,7 +437,7 @@ impl Session {
             std::future::poll_fn(|cx| self.shell.poll_end(cx)).await;
         }
         if !self.publisher.has_closed() {
-            self.publisher.status.lock().close(close);
+            self.publisher.summary.lock().close(close);
             self.announce_close();
         }
         self.publisher.emit(SessionEvent::OutputExpired);
@@ -538,7 +538,7 @@ impl Session {
         while let Some(Poll::Ready(report)) =
             self.shell.running().map(|shell| shell.poll_link(cx, now.instant))
         {
-            let (before, state) = (self.publisher.status.lock().info.link, report.state);
+            let (before, state) = (self.publisher.summary.lock().info.link, report.state);
             activity = self.handle(CoreEvent::Link(report), now);
             self.publish(now);
             if before != Some(state) {

@@ -1,4 +1,4 @@
-//! Keeps a session's status up to date, and tells the observer.
+//! Keeps a session's summary up to date, and tells the observer.
 
 use std::sync::Arc;
 
@@ -6,12 +6,12 @@ use crate::os::memory::Memory;
 use crate::protocol::{EventKind, Offset, Size, Timestamp};
 use crate::server::output::Output;
 use crate::server::session::core::{Core, Now};
-use crate::server::session::status::SharedStatus;
+use crate::server::session::summary::SharedSummary;
 use crate::server::session::{Observer, SessionEvent};
 
-/// The writing end of a session's status.
-pub struct StatusPublisher {
-    pub status: SharedStatus,
+/// The writing end of a session's summary.
+pub struct Publisher {
+    pub summary: SharedSummary,
     pub observer: Arc<dyn Observer>,
     /// Only if the session is recorded.
     recorded: Option<Box<Recorded>>,
@@ -24,10 +24,10 @@ struct Recorded {
     told: Option<(Offset, Size)>,
 }
 
-impl StatusPublisher {
-    pub fn new(status: SharedStatus, observer: Arc<dyn Observer>, memory: Arc<Memory>) -> Self {
-        let recorded = status.lock().info.recorded.then(|| Recorded { memory, told: None }.into());
-        Self { status, observer, recorded }
+impl Publisher {
+    pub fn new(summary: SharedSummary, observer: Arc<dyn Observer>, memory: Arc<Memory>) -> Self {
+        let recorded = summary.lock().info.recorded.then(|| Recorded { memory, told: None }.into());
+        Self { summary, observer, recorded }
     }
 
     /// Call it after each batch of output, before that can leave the buffer.
@@ -36,19 +36,21 @@ impl StatusPublisher {
         if let Some(Recorded { memory, told }) = self.recorded.as_deref_mut()
             && std::mem::replace(told, now) != now
         {
-            self.observer.clone().notify(SessionEvent::Recordable { output, memory }, &self.status);
+            self.observer
+                .clone()
+                .notify(SessionEvent::Recordable { output, memory }, &self.summary);
         }
     }
 
     /// Returns when there was last input or output.
     pub fn publish(&self, core: &Core, now: Now) -> Timestamp {
-        let mut status = self.status.lock();
-        let (typed, printed) = (status.info.bytes_in, status.info.bytes_out);
-        let is_retitled = status.retitle(core.output().title());
-        core.describe(&mut status, now);
-        let (typed, printed) = (status.info.bytes_in - typed, status.info.bytes_out - printed);
-        let active_at = status.active_at;
-        drop(status);
+        let mut summary = self.summary.lock();
+        let (typed, printed) = (summary.info.bytes_in, summary.info.bytes_out);
+        let is_retitled = summary.retitle(core.output().title());
+        core.describe(&mut summary, now);
+        let (typed, printed) = (summary.info.bytes_in - typed, summary.info.bytes_out - printed);
+        let active_at = summary.active_at;
+        drop(summary);
         if typed + printed > 0 {
             self.emit(SessionEvent::Traffic { typed, printed });
         }
@@ -59,10 +61,10 @@ impl StatusPublisher {
     }
 
     pub fn has_closed(&self) -> bool {
-        self.status.lock().info.close.is_some()
+        self.summary.lock().info.close.is_some()
     }
 
     pub fn emit(&self, event: SessionEvent<'_>) {
-        self.observer.clone().notify(event, &self.status);
+        self.observer.clone().notify(event, &self.summary);
     }
 }

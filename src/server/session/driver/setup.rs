@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Session;
 use super::mailbox::Mailbox;
-use super::publisher::StatusPublisher;
+use super::publisher::Publisher;
 use super::shell::{EndCause, Shell, ShellState};
 use super::state_writer::{self, StateWriter};
 use crate::config::Limits;
@@ -18,7 +18,7 @@ use crate::protocol::{Close, Keep, Reason, SessionInfo};
 use crate::server::output::Output;
 use crate::server::pty::{NewTerminal, Pty};
 use crate::server::session::core::{Core, CoreEvent, Now, SavedState, Stage};
-use crate::server::session::status::{SharedStatus, Status};
+use crate::server::session::summary::{SharedSummary, Summary};
 use crate::server::session::{Handle, Observer};
 use crate::server::stored::StoredSession;
 use crate::server::transport::{Launch, SpawnError, Transport};
@@ -80,11 +80,11 @@ impl SessionFactory {
         let (memory, now) = (saved.memory.clone(), super::now());
         let core = new_core(&info, &shell, saved, &self.limits, now);
         let saver = StateWriter::new(memory.clone(), keeper, core.keep_rule());
-        let status = SharedStatus::new(Status::new(info));
+        let summary = SharedSummary::new(Summary::new(info));
         if let ShellState::Running(shell) = &shell {
-            status.lock().hints.pty = shell.weak_pty();
+            summary.lock().hints.pty = shell.weak_pty();
         }
-        let (handle, commands) = Handle::new(status.clone());
+        let (handle, commands) = Handle::new(summary.clone());
         let mut session = Session {
             core,
             shell,
@@ -92,7 +92,7 @@ impl SessionFactory {
             clients_ever: 0,
             mailbox: Mailbox::new(commands),
             job: None,
-            publisher: StatusPublisher::new(status, self.observer, memory),
+            publisher: Publisher::new(summary, self.observer, memory),
             saver,
             limits: self.limits,
             alarm: Alarm::default(),

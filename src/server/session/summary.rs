@@ -9,7 +9,7 @@ use crate::protocol::{Close, Instance, LinkReport, SessionInfo, State, Timestamp
 use crate::server::output::Output;
 
 /// What the task publishes, so that `ls` never waits for a busy session.
-pub struct Status {
+pub struct Summary {
     pub info: SessionInfo,
     /// When there was last input or output.
     pub active_at: Timestamp,
@@ -23,7 +23,7 @@ pub struct Status {
     pub is_ending: bool,
 }
 
-impl Status {
+impl Summary {
     pub fn new(info: SessionInfo) -> Self {
         let until = info.close.as_ref().map_or_else(Timestamp::now, |close| close.at);
         let active_at = Timestamp(until.0 - Duration::from_secs(info.idle_secs));
@@ -91,13 +91,13 @@ impl Status {
     }
 }
 
-/// A status that the session writes, and anyone can read.
+/// A summary that the session writes, and anyone can read.
 #[derive(Clone)]
-pub struct SharedStatus(Arc<Mutex<Status>>);
+pub struct SharedSummary(Arc<Mutex<Summary>>);
 
-impl SharedStatus {
-    pub fn new(status: Status) -> Self {
-        Self(Arc::new(Mutex::new(status)))
+impl SharedSummary {
+    pub fn new(summary: Summary) -> Self {
+        Self(Arc::new(Mutex::new(summary)))
     }
 
     pub fn info(&self) -> SessionInfo {
@@ -105,11 +105,11 @@ impl SharedStatus {
     }
 
     pub fn probe(&self) -> ActivityProbe {
-        let status = self.lock();
-        ActivityProbe::new(&status.info, status.hints.clone())
+        let summary = self.lock();
+        ActivityProbe::new(&summary.info, summary.hints.clone())
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Status> {
+    pub fn lock(&self) -> MutexGuard<'_, Summary> {
         lock(&self.0)
     }
 }
