@@ -1050,7 +1050,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__ls)
-            opts="-a -h --socket --server --token-file --ca-file --config --all --label --json --help $(_boxterm_names boxes)"
+            opts="-a -h --socket --server --token-file --ca-file --config --all --label --attention --json --help $(_boxterm_names boxes)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1930,7 +1930,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__wait)
-            opts="-h --socket --server --token-file --ca-file --config --instance --previous --for --since --idle --timeout --json --help $(_boxterm_names known)"
+            opts="-h --socket --server --token-file --ca-file --config --instance --previous --for --since --idle --status --label --timeout --json --help $(_boxterm_names known)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1978,6 +1978,20 @@ _boxterm() {
                     return 0
                     ;;
                 --idle)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --status)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --label)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace

@@ -45,7 +45,7 @@ complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "run" -d 'Run a comm
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "send" -d 'Type into a session'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "capture" -d 'Print a session\'s screen, or its output as text'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "grep" -d 'Search the kept output of all sessions, live and ended'
-complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "wait" -d 'Wait until a session ends, prints a match, or goes quiet'
+complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "wait" -d 'Wait until a session ends, prints a match, goes quiet or has a status'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "events" -d 'Print one JSON line for each change, until the server stops'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "share" -d 'Print a browser link that opens one session and nothing else'
 complete -c boxterm -n "__fish_boxterm_needs_command" -f -a "recordings" -d 'List the recordings of sessions, or print one'
@@ -81,6 +81,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l ca-file -d 'Trust
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l config -d 'The config file [env: BOXTERM_CONFIG]' -r -F
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l label -d 'Only sessions with this label, or with K alone any value of it; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -s a -l all -d 'Add the sessions that have ended, and why'
+complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l attention -d 'Only sessions that are blocked, or have an end or a notification that nobody has seen'
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -l json -d 'Print a JSON array'
 complete -c boxterm -n "__fish_boxterm_using_subcommand ls" -s h -l help -d 'Print help'
 complete -c boxterm -n "__fish_boxterm_using_subcommand top" -l socket -d 'The server\'s Unix socket [env: BOXTERM_SOCKET]' -r -F
@@ -211,6 +212,8 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l instance -d 'Th
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l for -d 'Return when the screen or later output matches; ^ and $ match at each line' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l since -d 'Search the output after this offset, and not the screen' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l idle -d 'Return when nothing has been printed for this long; with --for, after the match' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l status -d 'Return when its status is one of these: idle, working, blocked, done or error' -r -f
+complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l label -d 'In place of a TARGET, wait for the first session with this label, and print its name; may be repeated' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l timeout -d 'Give up after this long, with status 124' -r -f
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l previous -d 'The shell of that name before the latest'
 complete -c boxterm -n "__fish_boxterm_using_subcommand wait" -l json -d 'Print the result as JSON'
@@ -348,7 +351,7 @@ complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_see
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "send" -d 'Type into a session'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "capture" -d 'Print a session\'s screen, or its output as text'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "grep" -d 'Search the kept output of all sessions, live and ended'
-complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "wait" -d 'Wait until a session ends, prints a match, or goes quiet'
+complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "wait" -d 'Wait until a session ends, prints a match, goes quiet or has a status'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "events" -d 'Print one JSON line for each change, until the server stops'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "share" -d 'Print a browser link that opens one session and nothing else'
 complete -c boxterm -n "__fish_boxterm_using_subcommand help; and not __fish_seen_subcommand_from attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help" -f -a "recordings" -d 'List the recordings of sessions, or print one'

@@ -57,6 +57,7 @@ pub enum Command {
     /// List sessions, with what they are running and their orphan timers
     #[command(after_help = examples(&[
         ("With ended sessions, and why they ended", "boxterm ls --all"),
+        ("Those that need you", "boxterm ls --attention"),
         ("One box, for a script", "boxterm ls web --json"),
     ]))]
     Ls(ls::Args),
@@ -140,11 +141,12 @@ pub enum Command {
         ("In one box, for a script", "boxterm grep '^error' ssh:ci --json"),
     ]))]
     Grep(grep::Args),
-    /// Wait until a session ends, prints a match, or goes quiet
+    /// Wait until a session ends, prints a match, goes quiet or has a status
     #[command(after_help = examples(&[
         ("Exit with the shell's status", "boxterm wait ssh:ci/build"),
         ("Until a server is up", "boxterm wait web --for 'Listening on \\d+' --timeout 30s"),
         ("Until a program has finished drawing", "boxterm wait web --idle 300ms --json"),
+        ("Until any agent needs you, and say which", "boxterm wait --label role=agent --status blocked,done,error"),
     ]))]
     Wait(wait::Args),
     /// Print one JSON line for each change, until the server stops

@@ -100,7 +100,7 @@ fn with_name_corrected(error: &Error, matches: &ArgMatches, context: &Context) -
     let target = match &mut command {
         _ if !suggest::is_unknown_name(error) => return None,
         Command::Capture(args) => &mut args.shell.target,
-        Command::Wait(args) => &mut args.shell.target,
+        Command::Wait(args) => &mut args.shell.as_mut()?.target,
         Command::Clients(args) => &mut args.target,
         _ => return None,
     };

@@ -27,10 +27,10 @@ pub use reconnect::{Outage, Reconnect};
 
 use crate::os;
 use crate::protocol::{
-    ApiError, BoxInfo, CALLER_ENV_HEADER, Capture, ClientInfo, ErrorCode, Hinted, Instance,
-    LinkInfo, MAX_FRAME, NewSession, NewToken, Offset, RecordingInfo, RunBody, RunId, Sent,
-    ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target, TerminalRequest,
-    TokenInfo, WaitReport, encode_query, hinted,
+    API_LEVEL, ApiError, BoxInfo, CALLER_ENV_HEADER, Capture, ClientInfo, ErrorCode, Hinted,
+    Instance, LinkInfo, MAX_FRAME, NewSession, NewToken, Offset, ProgramState, RecordingInfo,
+    RunBody, RunId, Sent, ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target,
+    TerminalRequest, TokenInfo, WaitReport, encode_query, hinted,
 };
 use crate::term::Key;
 
@@ -302,9 +302,11 @@ impl Client {
 
     /// One request, with no deadline of our own and no repeat: only the caller knows how to go on.
     pub async fn wait(&self, session: &SessionRef, options: WaitOptions) -> Result<WaitReport> {
+        let states = Vec::from_iter(options.states.iter().map(|state| state.name()));
         let query = [
             ("for", options.pattern),
             ("idle", options.idle.map(millis)),
+            ("status", Some(states.join(",")).filter(|list| !list.is_empty())),
             ("since", options.since.map(|offset| offset.to_string())),
             ("timeout", options.timeout.map(millis)),
         ];
@@ -405,6 +407,14 @@ impl Client {
 
     pub async fn server(&self) -> Result<ServerInfo> {
         self.call(Method::GET, "/server", Bytes::new()).await
+    }
+
+    /// For a `feature` that a server of an earlier release would ignore, or take for something else.
+    pub async fn check_release(&self, feature: &str) -> Result<()> {
+        let too_old = ErrorCode::BadRequest
+            .because(format!("the server is too old for {feature}"))
+            .hint("`boxterm restart` upgrades it, and keeps its shells");
+        if self.server().await?.api >= API_LEVEL { Ok(()) } else { Err(too_old.into()) }
     }
 
     pub async fn stop(&self) -> Result<ServerInfo> {
@@ -584,6 +594,7 @@ pub struct CaptureOptions {
 pub struct WaitOptions {
     pub pattern: Option<String>,
     pub idle: Option<Duration>,
+    pub states: Vec<ProgramState>,
     pub since: Option<Offset>,
     pub timeout: Option<Duration>,
 }

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::Config;
 use super::options::Options;
 use super::values::{Listen, LogFormat, WebUrl};
+use crate::os::paths::resolve;
 use crate::protocol::{Keep, Size, hinted};
 
 /// The limits on what clients may ask of the server.
@@ -52,6 +53,8 @@ pub struct Settings {
     pub log_format: LogFormat,
     pub log_level: tracing::Level,
     pub audit_log: Option<PathBuf>,
+    /// The command for a session that needs attention. It is empty if there is none.
+    pub notify: Vec<String>,
     pub record: bool,
     pub recordings_dir: Option<PathBuf>,
     pub recording_limits: RecordingLimits,
@@ -89,6 +92,13 @@ impl Settings {
                 .map_or(Size { cols: 1000, rows: 500 }, |max| max.0),
             input: flags.max_input.or(file.max_input).map_or(1 << 20, |bytes| bytes.0),
         };
+        let mut notify = file.notify;
+        if let Some(program) = notify.first_mut() {
+            ensure!(!program.trim().is_empty(), "the first word of notify must be a program");
+            if program.contains('/') {
+                *program = resolve(program.trim().as_ref(), config.dir()).display().to_string();
+            }
+        }
         let buffer = flags.buffer.or(file.buffer).map_or(256 << 10, |bytes| bytes.0);
         Ok(Self {
             config,
@@ -116,6 +126,7 @@ impl Settings {
             web_assets: flags.web_assets.or(file.web_assets),
             limits,
             audit_log: flags.audit_log.or(file.audit_log),
+            notify,
             record: flags.record || file.record,
             recordings_dir: flags.recordings_dir.or(file.recordings_dir),
             recording_limits: RecordingLimits {

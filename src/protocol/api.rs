@@ -3,13 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, ApiError, Caller, Close, Instance, Offset, SessionInfo, ShellOptions, Size, Timestamp,
-    bad_request,
+    Actor, ApiError, Caller, Close, Instance, Offset, SessionInfo, ShellOptions, Size, Status,
+    Timestamp, bad_request,
 };
 
 /// It goes up when a route gains a parameter that an older server would ignore, so that a client can ask.
 pub const API_LEVEL: u32 = 4;
-pub const API_LEVEL_WITH_RUN_INPUT: u32 = 4;
 
 /// The body of `POST /sessions`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,6 +81,12 @@ pub enum Waited {
     Idle {
         offset: Offset,
     },
+    /// The session has come to one of the states that were asked for.
+    Status {
+        id: String,
+        instance: Instance,
+        status: Status,
+    },
     Ended {
         close: Close,
     },
@@ -96,6 +101,12 @@ pub struct WaitReport {
     /// Some of what `since` asked for had left the buffer, and was not searched.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+}
+
+impl From<Waited> for WaitReport {
+    fn from(result: Waited) -> Self {
+        Self { result, truncated: false }
+    }
 }
 
 /// A box, as `boxes --json` prints it.
@@ -155,6 +166,7 @@ pub enum EventKind {
     Keep,
     /// The link of a durable session went up or down.
     Link,
+    Status,
     Closed,
     /// The reader was too slow, and events were dropped.
     Lagged,

@@ -179,6 +179,8 @@ pub enum Invalid {
     Container(String),
     #[error("invalid variable name {0:?}: use letters, digits and _, and no digit first")]
     VariableName(String),
+    #[error("invalid status {0:?}: write idle, working, blocked, done or error")]
+    ProgramState(String),
     #[error("write a variable as NAME=VALUE")]
     Variable,
     #[error("write a label as KEY=VALUE")]

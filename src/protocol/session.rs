@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, ApiError, ErrorCode, Instance, Keep, KeepRule, Labels, ShellOptions, Size, Target,
-    Timestamp, printable, short_duration,
+    Actor, ApiError, ErrorCode, Instance, Keep, KeepRule, Labels, ShellOptions, Size, Status,
+    Target, Timestamp, printable, short_duration,
 };
 
 /// The status of `attach` and `wait` for any end but the shell's own exit, as with ssh.
@@ -36,6 +36,8 @@ pub struct SessionInfo {
     pub labels: Labels,
     #[serde(flatten)]
     pub activity: Activity,
+    #[serde(default)]
+    pub status: Option<Box<Status>>,
     pub cols: u16,
     pub rows: u16,
     pub clients: usize,
@@ -118,6 +120,20 @@ impl SessionInfo {
 
     pub fn has_ended(&self) -> bool {
         self.close.is_some()
+    }
+
+    pub fn needs_attention(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.attention)
+    }
+
+    /// True if `text`, in any case, is in its name, title, command, directory, labels, state or status.
+    pub fn mentions(&self, text: &str) -> bool {
+        let Activity { foreground, cwd, .. } = &self.activity;
+        let labels = self.labels.iter().map(|(key, value)| format!("{key}={value}"));
+        let own = [&self.id, &self.title].into_iter().chain(foreground).chain(cwd).cloned();
+        let status = self.status.as_ref().map(|status| status.summary());
+        let mut all = own.chain(labels).chain([self.state.name().into()]).chain(status);
+        all.any(|own| own.to_lowercase().contains(&text.to_lowercase()))
     }
 
     pub fn check_live(&self) -> Result<(), ApiError> {

@@ -146,6 +146,10 @@ pub enum ClientMessage {
     Repaint,
     /// Asks for a `heartbeat` now, for a client that cannot send WebSocket pings.
     Ping,
+    /// Its terminal has gone out of sight, or come back.
+    Visibility {
+        hidden: bool,
+    },
     /// To the prompt in the last `link`.
     Answer {
         text: String,
@@ -201,6 +205,8 @@ pub struct TerminalRequest {
     pub ack: bool,
     /// False for a client that is a pipe: it never leads and answers no query.
     pub tty: bool,
+    /// Its terminal is out of sight, so what it is sent does not count as seen.
+    pub hidden: bool,
     /// Send `heartbeat` messages, for a client that cannot see WebSocket pings.
     pub heartbeat: bool,
     /// End a resume with a repaint, for a client that drew over the screen.
@@ -235,6 +241,7 @@ impl TerminalRequest {
             read_only: false,
             ack: false,
             tty: true,
+            hidden: false,
             heartbeat: false,
             repaint: false,
             whole: false,
@@ -278,6 +285,7 @@ impl TerminalRequest {
             ("read_only", Some(flag(self.read_only))),
             ("ack", Some(flag(self.ack))),
             ("tty", Some(flag(self.tty))),
+            ("hidden", self.hidden.then(|| flag(true))),
             ("heartbeat", Some(flag(self.heartbeat))),
             ("repaint", Some(flag(self.repaint))),
             ("whole", self.whole.then(|| flag(true))),
@@ -331,6 +339,7 @@ impl TerminalRequest {
             read_only: query.is_on("read_only")?,
             ack: query.is_on("ack")?,
             tty: query.flag("tty")?.unwrap_or(true),
+            hidden: query.is_on("hidden")?,
             heartbeat: query.is_on("heartbeat")?,
             repaint: query.is_on("repaint")?,
             whole: query.is_on("whole")?,

@@ -31,6 +31,10 @@ pub enum Query {
     },
     Setting,
     Capability,
+    /// Whether OSC 7501 is understood. With `bell`, that byte ends the sequence.
+    ProgramStatus {
+        bell: bool,
+    },
     /// One that only a real terminal can answer, such as its size in pixels.
     ForTerminal(Reply),
 }
@@ -53,6 +57,7 @@ pub enum ReplyKind {
     Capability,
     Clipboard,
     Graphics,
+    ProgramStatus,
 }
 
 /// A reply, or the one that a query expects.
@@ -73,6 +78,9 @@ impl Query {
             }
             if number == 52 && text.ends_with(b";?") {
                 found(Self::ForTerminal(ReplyKind::Clipboard.about(false, 0)));
+            }
+            if number == 7501 && text == b"?" {
+                found(Self::ProgramStatus { bell });
             }
         } else if let Some(query) = Self::single(sequence) {
             found(query);
@@ -125,8 +133,14 @@ impl Query {
             Self::Color { slot, .. } => ReplyKind::Color.about(false, slot),
             Self::Setting => plain(ReplyKind::Setting),
             Self::Capability => plain(ReplyKind::Capability),
+            Self::ProgramStatus { .. } => plain(ReplyKind::ProgramStatus),
             Self::ForTerminal(reply) => reply,
         }
+    }
+
+    /// The server answers these whatever the terminal knows, since it acts on them itself.
+    pub fn is_for_server(self) -> bool {
+        matches!(self, Self::ProgramStatus { .. })
     }
 
     /// Every terminal answers these, so programs wait for them without a timeout.
@@ -164,6 +178,7 @@ impl ReplyKind {
             return match number {
                 4 | 10..=19 => Some(Self::Color),
                 52 => Some(Self::Clipboard),
+                7501 => Some(Self::ProgramStatus),
                 _ => None,
             };
         }

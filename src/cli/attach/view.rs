@@ -155,7 +155,8 @@ impl View {
 fn is_for_terminal(sequence: &Sequence<'_>) -> bool {
     let mut is_query = false;
     Query::find(sequence, |_| is_query = true);
-    let is_effect = sequence.osc().is_some_and(|(number, _)| matches!(number, 9 | 52 | 99 | 777));
+    let is_effect =
+        sequence.osc().is_some_and(|(number, _)| matches!(number, 9 | 52 | 99 | 777 | 7501));
     sequence.is_whole() && (is_query || is_effect)
 }
 

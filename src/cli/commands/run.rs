@@ -18,9 +18,9 @@ use crate::cli::output::{print, print_json, print_message};
 use crate::client::{Client, ClientError, Lines, Outage, Reconnect, SessionRef};
 use crate::os::random_hex;
 use crate::protocol::{
-    API_LEVEL_WITH_RUN_INPUT, DEAD_LINK_AFTER, ErrorCode, Instance, MAX_RUN_INPUT, MAX_SCRIPT,
-    Offset, RunBody, RunEnd, RunId, RunMessage, STATUS_TIMEOUT, ShellOptions, Target,
-    TerminalRequest, check_script, hinted, parse_duration, quote,
+    DEAD_LINK_AFTER, ErrorCode, Instance, MAX_RUN_INPUT, MAX_SCRIPT, Offset, RunBody, RunEnd,
+    RunId, RunMessage, STATUS_TIMEOUT, ShellOptions, Target, TerminalRequest, check_script,
+    parse_duration, quote,
 };
 
 /// Well within the time that the server remembers a run, so that asking again cannot run it twice.
@@ -65,14 +65,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
     let client = with_caller_env(context.client()?);
     if args.stdin {
         ensure_server(context, &client).await?;
-        // An older server would take the input for part of the script, and run it.
-        ensure!(
-            client.server().await?.api >= API_LEVEL_WITH_RUN_INPUT,
-            hinted(
-                "the server is too old for --stdin",
-                "`boxterm restart` upgrades it, and keeps its shells"
-            )
-        );
+        client.check_release("--stdin").await?;
     }
     let (target, caller) = (args.target.clone(), caller(&client));
     let request = TerminalRequest { shell, caller, ack: true, ..TerminalRequest::new(target) };

@@ -31,6 +31,7 @@ pub enum Slot {
     Input = 3,
     Links = 4,
     Lines = 5,
+    Status = 6,
 }
 
 /// The word that says which extent of a cell is in use, with its length and checksum.

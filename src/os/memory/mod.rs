@@ -51,6 +51,10 @@ pub enum Word {
     ReadEnd = 10,
     /// Like `Deadline`, for when the session is to be ended unless it is busy.
     IdleDeadline = 11,
+    /// One more than the offset up to which the output has counted towards the status. 0 if none has.
+    StatusAt = 12,
+    /// When the shell's command began, in milliseconds since 1970. 0 if none is being timed.
+    CommandBegan = 13,
 }
 
 /// One mapping: a header, a ring buffer, and cells.

@@ -13,7 +13,7 @@ use super::App;
 use super::context::RequestContext;
 use crate::config::{BoxKind, KINDS};
 use crate::protocol::{
-    self, API_LEVEL, ApiError, ErrorCode, LinkState, Reason, ServerInfo, Timestamp,
+    self, API_LEVEL, ApiError, ErrorCode, LinkState, ProgramState, Reason, ServerInfo, Timestamp,
 };
 use crate::server::auth::{Action, Rights};
 use crate::server::registry::Phase;
@@ -116,6 +116,15 @@ pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
         "Attached terminals.",
         &alone(sessions.iter().map(|session| session.clients as u64).sum()),
     );
+    let live = sessions.iter().filter(|session| !session.has_ended());
+    let statuses = || live.clone().filter_map(|session| session.status.as_ref());
+    let by_status = ProgramState::ALL.map(|state| {
+        let count = statuses().filter(|status| status.state == state).count();
+        (label("state", state.name()), count as u64)
+    });
+    family("statuses", "Live sessions by the status that their programs report.", &by_status);
+    let wanting = statuses().filter(|status| status.attention).count() as u64;
+    family("attention", "Live sessions that need attention.", &alone(wanting));
     let with_link = |link| {
         sessions
             .iter()

@@ -84,7 +84,12 @@ pub async fn wait(
         None => None,
     };
     let idle = query.parsed_with("idle", parse_duration)?;
-    let request = WaitRequest { pattern, idle, since: query.parsed("since")?, until };
+    let states = query.parsed_with("status", |list| list.split(',').map(str::parse).collect())?;
+    if states.is_some() && (pattern.is_some() || idle.is_some()) {
+        return Err(bad_request("give status without for and idle"));
+    }
+    let states = states.unwrap_or_default();
+    let request = WaitRequest { pattern, idle, states, since: query.parsed("since")?, until };
     let _permit = app.registry.admit_client()?;
     handle.ask(Request::Wait(request)).await.map(Json)
 }

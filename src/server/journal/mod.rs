@@ -1,11 +1,12 @@
 //! What is written down about sessions: the log, the close history, the audit log, recordings, the
-//! metrics and `/events`.
+//! metrics, `/events` and the `notify` command.
 //!
 //! All of it is fed by the sessions' events, and none of it makes a session wait.
 
 pub mod audit;
 pub mod history;
 mod log;
+mod notifier;
 mod queue;
 mod recordings;
 
@@ -19,6 +20,7 @@ use tokio::sync::{broadcast, mpsc};
 use audit::{Audit, AuditEntry};
 use history::{History, HistoryRecord};
 pub use log::Log;
+use notifier::Notifier;
 use queue::Queue;
 pub use recordings::FullRecording;
 use recordings::{RecordingStore, Recordings};
@@ -42,6 +44,7 @@ pub struct Journal {
     counters: Mutex<Counters>,
     pub audit: Option<Arc<Audit>>,
     pub recordings: Arc<Recordings>,
+    notifier: Option<Arc<Notifier>>,
     log: Arc<Log>,
     history: Queue<Box<HistoryRecord>>,
     events: broadcast::Sender<Arc<Event>>,
@@ -67,6 +70,7 @@ impl Journal {
             counters: counters.into(),
             audit,
             recordings,
+            notifier: Notifier::start(settings.notify.clone(), settings.config.dir().into()),
             log,
             history,
             events: broadcast::Sender::new(MAX_QUEUED_EVENTS),
@@ -103,6 +107,9 @@ impl Journal {
             }
             SessionEvent::Recordable { output, memory } => {
                 self.recordings.follow(summary, output, memory)
+            }
+            SessionEvent::NeedsAttention => {
+                self.notifier.iter().for_each(|notifier| notifier.add(summary))
             }
             SessionEvent::Resynced => self.counters().resyncs += 1,
             SessionEvent::Closed => {

@@ -9,6 +9,7 @@
 
 mod shell_integration;
 mod snapshot;
+mod status_signal;
 #[cfg(test)]
 mod tests;
 
@@ -22,13 +23,14 @@ use serde::{Deserialize, Serialize};
 
 pub use shell_integration::{ShellReport, ShellStage};
 pub use snapshot::{Replay, Snapshot, guess_answer};
+pub use status_signal::{Report, StatusSignal};
 
 use super::stored::{StoredSize, json_line};
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Ring, Slot, damaged};
 use crate::protocol::{MAX_FRAME, Offset, Size};
 use crate::term::emulator::{Detail, Model, Scrollback, pause};
 use crate::term::{
-    HOMES, MAX_SEQUENCE, Modes, PlainText, Query, Scanner, Sequence, Token, cut_character_len,
+    BEL, HOMES, MAX_SEQUENCE, Modes, PlainText, Query, Scanner, Sequence, Token, cut_character_len,
 };
 
 /// Rows of scrollback that a change of size may draw on.
@@ -100,6 +102,8 @@ pub struct Output {
     modes: Modes,
     marks: Marks,
     shell_report: ShellReport,
+    /// Those that have yet to be taken, each with the offset at which it ends.
+    signals: Vec<(Offset, StatusSignal)>,
     /// The program has turned on reports of its size, and is due the first.
     awaits_size: bool,
     /// Empty, except after [`Self::with_kept_lines`].
@@ -136,6 +140,7 @@ impl Output {
             modes: Modes::default(),
             marks: Marks::default(),
             shell_report: ShellReport::default(),
+            signals: Vec::new(),
             awaits_size: false,
             kept_lines: Arc::default(),
             lines_end: 0,
@@ -248,14 +253,23 @@ impl Output {
 
     fn scan_to(&mut self, to: u64) -> Vec<AskedQuery> {
         let mut queries = Vec::new();
-        for bytes in self.ring.slices(self.scanner.offset()..to) {
+        let slices = self.ring.slices(self.scanner.offset()..to);
+        // A skim leaves out text, so it is stopped at each byte that may be the bell.
+        for bytes in slices.into_iter().flat_map(before_each_bell) {
+            if bytes.first() == Some(&BEL) && self.scanner.is_between_tokens() {
+                self.signals.pop_if(|(_, last)| *last == StatusSignal::Bell);
+                self.signals.push((Offset(self.scanner.offset() + 1), StatusSignal::Bell));
+            }
             self.scanner.skim(bytes, |token, end| {
                 let Token::Sequence(sequence) = token else { return };
                 let was_alternate = self.modes.alternate.is_some();
                 self.modes.apply(&sequence);
                 if !sequence.is_line_styling() {
                     self.marks.note(&sequence, end, was_alternate);
-                    self.shell_report.note(&sequence, end, was_alternate);
+                    let command = self.shell_report.note(&sequence, end, was_alternate);
+                    for signal in [command, StatusSignal::of(&sequence)] {
+                        self.signals.extend(signal.map(|signal| (Offset(end), signal)));
+                    }
                     self.awaits_size |= Modes::asks_for_size_reports(&sequence);
                     Query::find(&sequence, |query| {
                         queries.push(AskedQuery { query, end: Offset(end) })
@@ -266,6 +280,10 @@ impl Output {
         self.shell_report.copy_command_line(&self.ring);
         self.marks.last_query = queries.last().map_or(self.last_query(), |asked| asked.end);
         queries
+    }
+
+    pub fn take_signals(&mut self) -> Vec<(Offset, StatusSignal)> {
+        std::mem::take(&mut self.signals)
     }
 
     pub fn last_query(&self) -> Offset {
@@ -535,6 +553,12 @@ impl Output {
             cells.scan_saved_at = offset;
         }
     }
+}
+
+/// Cuts `bytes` so that each BEL begins a piece.
+fn before_each_bell(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (cuts, mut start) = (memchr::memchr_iter(BEL, bytes).chain([bytes.len()]), 0);
+    cuts.map(move |cut| &bytes[std::mem::replace(&mut start, cut)..cut])
 }
 
 /// Old bytes leave in batches, which is what lets the model skip most of a flood.

@@ -7,6 +7,7 @@ use memchr::memrchr;
 use percent_encoding::percent_decode;
 use serde::{Deserialize, Serialize};
 
+use super::StatusSignal;
 use crate::os::memory::Ring;
 use crate::protocol::Size;
 use crate::term::emulator::{Detail, Model};
@@ -58,8 +59,14 @@ pub enum CommandLine {
 }
 
 impl ShellReport {
-    /// For any sequence but line styling, which stops at `end`.
-    pub fn note(&mut self, sequence: &Sequence<'_>, end: u64, is_alternate: bool) {
+    /// For any sequence but line styling, which stops at `end`. Says so if a command begins or ends.
+    pub fn note(
+        &mut self,
+        sequence: &Sequence<'_>,
+        end: u64,
+        is_alternate: bool,
+    ) -> Option<StatusSignal> {
+        let was_running = self.is_running();
         match (sequence.bytes, &self.stage) {
             _ if sequence.kind == SequenceKind::Osc => self.note_osc(sequence, end),
             _ if is_alternate => {}
@@ -70,6 +77,15 @@ impl ShellReport {
             (b"\x1b[?2004l", ShellStage::Prompt { .. }) => self.begin_command(end, false),
             _ => {}
         }
+        match (was_running, self.is_running()) {
+            (false, true) => Some(StatusSignal::CommandBegan),
+            (true, false) => Some(StatusSignal::command_end(sequence)),
+            _ => None,
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        matches!(self.stage, ShellStage::Command { .. })
     }
 
     fn note_osc(&mut self, sequence: &Sequence<'_>, end: u64) {

@@ -506,6 +506,7 @@ pub fn guess_answer(output: &Output, query: Query) -> String {
 
 fn reply(query: Query, modes: &Modes, (row, column): (i32, i32), size: Size) -> String {
     let mark = |private| if private { "?" } else { "" };
+    let end = |bell| if bell { "\x07" } else { "\x1b\\" };
     match query {
         Query::Attributes => "\x1b[?62;22c".into(),
         Query::SecondaryAttributes => "\x1b[>1;10;0c".into(),
@@ -534,9 +535,9 @@ fn reply(query: Query, modes: &Modes, (row, column): (i32, i32), size: Size) -> 
             let set = modes.color(slot).and_then(parse_color);
             let [r, g, b] =
                 set.unwrap_or_else(|| default_color(slot)).map(|c| u16::from(c) * 0x101);
-            let end = if bell { "\x07" } else { "\x1b\\" };
-            format!("\x1b]{};rgb:{r:04x}/{g:04x}/{b:04x}{end}", color_name(slot))
+            format!("\x1b]{};rgb:{r:04x}/{g:04x}/{b:04x}{}", color_name(slot), end(bell))
         }
+        Query::ProgramStatus { bell } => format!("\x1b]7501;?{}", end(bell)),
         Query::Setting => "\x1bP0$r\x1b\\".into(),
         Query::Capability => "\x1bP0+r\x1b\\".into(),
         Query::ForTerminal(_) => String::new(),

@@ -26,9 +26,10 @@ pub struct Ended {
 
 impl Ended {
     fn describe(&self) -> SessionInfo {
-        let kept_output =
-            self.handle.as_ref().and_then(|handle| handle.summary.lock().info.kept_output);
-        SessionInfo { kept_output, ..self.info.clone() }
+        let seen = |info: &SessionInfo| (info.kept_output, info.status.clone());
+        let now = self.handle.as_ref().map(|handle| seen(&handle.summary.lock().info));
+        let (kept_output, status) = now.unwrap_or_default();
+        SessionInfo { kept_output, status, ..self.info.clone() }
     }
 }
 

@@ -329,6 +329,7 @@ fn describe(
         keep_while_busy: rule.while_busy,
         busy_limit_secs: rule.busy_limit.map(|limit| limit.as_secs()),
         activity: Activity::default(),
+        status: None,
         setup: Arc::default(),
     }
 }

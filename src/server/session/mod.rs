@@ -123,6 +123,8 @@ pub enum SessionEvent<'a> {
         output: &'a Output,
         memory: &'a Arc<Memory>,
     },
+    /// Its status has come to call for someone, and nobody is watching.
+    NeedsAttention,
     /// A client fell too far behind.
     Resynced,
     Closed,

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::run::Script;
 use crate::protocol::{
-    Capture, ClientInfo, Close, Offset, RunId, RunMessage, Sent, SessionChange, WaitReport,
+    Capture, ClientInfo, Close, Offset, ProgramState, RunId, RunMessage, Sent, SessionChange,
+    WaitReport,
 };
 use crate::term::{Key, Modes, paste_brackets};
 
@@ -89,12 +90,14 @@ pub struct CaptureRequest {
     pub peek: bool,
 }
 
-/// With neither `pattern` nor `idle`, it waits for the session to end.
+/// With no `pattern`, `idle` or `states`, it waits for the session to end.
 #[derive(Default)]
 pub struct WaitRequest {
     pub pattern: Option<Regex>,
     /// Wait until nothing has been printed for this long, after any match.
     pub idle: Option<Duration>,
+    /// Wait until the status is one of these. It goes with neither of those two.
+    pub states: Vec<ProgramState>,
     /// Search the output from here, and not the screen.
     pub since: Option<Offset>,
     /// When to give up. What was printed by then is looked at, however soon that is.

@@ -84,8 +84,9 @@ impl From<SessionInfo> for StoredInfo {
     fn from(info: SessionInfo) -> Self {
         let is_link_up = info.link.map(|link| link == LinkState::Up);
         let setup = StoredSetup::of(&info.setup);
-        let (activity, link, link_message, kept_output, warning) = Default::default();
-        let info = SessionInfo { activity, link, link_message, kept_output, warning, ..info };
+        let (activity, status, link, link_message, kept_output, warning) = Default::default();
+        let info =
+            SessionInfo { activity, status, link, link_message, kept_output, warning, ..info };
         Self { info, is_link_up, setup }
     }
 }

@@ -50,6 +50,9 @@ pub enum CoreEvent<'a> {
     Job {
         is_running: Option<bool>,
     },
+    /// After output, while [`super::Core::has_work_reported`]: whether another process than the
+    /// session's own has the terminal.
+    JobHasTerminal(bool),
     /// The shell has taken this many bytes of [`super::Core::input`].
     Written(usize),
     /// The process has exited, and all that it printed has been read.
@@ -133,6 +136,8 @@ pub enum Effect {
     Announce(EventKind),
     /// It has attached or detached.
     AnnounceClient(EventKind, Box<ClientInfo>),
+    /// Its status has come to call for someone, and nobody is watching.
+    NeedsAttention,
     Resynced,
     /// The session has ended. It comes before the replies that say so.
     Closed,

@@ -6,14 +6,17 @@ use super::event::Effects;
 use super::input::{InputQueue, TypedLine};
 use super::job_queue::JobQueue;
 use super::outage::HeldKeys;
+use super::status::StatusTracker;
 use crate::protocol::{LinkReport, LinkState, Offset};
 use crate::server::output::Output;
+use crate::term::{InputPieces, is_keys};
 
 /// A session's output and input, and its effects that the driver has yet to take.
 pub struct SessionIo {
     pub output: Output,
     pub input: InputQueue,
     pub typing: TypedLine,
+    pub status: StatusTracker,
     pub jobs: JobQueue,
     /// What a pipe sends is for the shell, never for a password prompt, so meanwhile it waits.
     pub is_connecting: bool,
@@ -40,6 +43,9 @@ impl SessionIo {
     }
 
     fn queue_keys(&mut self, bytes: &[u8]) {
+        if !self.status.is_empty() && InputPieces(bytes).any(|(piece, _)| is_keys(piece)) {
+            self.status.note_typing();
+        }
         self.typing.note_keys(bytes, &self.output);
         self.input.type_in(bytes);
     }

@@ -26,6 +26,7 @@ mod orphan;
 mod outage;
 mod restart_phase;
 mod runs;
+mod status;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -51,6 +52,7 @@ pub use orphan::TimeLeft;
 use outage::HeldKeys;
 use restart_phase::Restart;
 use runs::Runs;
+use status::StatusTracker;
 use timers::{Timer, Timers};
 use waits::Waits;
 
@@ -62,10 +64,11 @@ use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 use crate::os::memory::{Memory, Ring, Word};
 use crate::protocol::{
     ApiError, Close, ErrorCode, EventKind, Hello, Instance, Keep, KeepRule, KeptOutput, Offset,
-    PROTOCOL_VERSION, Pixels, Sent, SessionChange, SessionInfo, Size, Timestamp, bad_request,
-    internal_error, restarting,
+    PROTOCOL_VERSION, Pixels, Reason, Sent, SessionChange, SessionInfo, Size, Timestamp,
+    bad_request, internal_error, restarting,
 };
 use crate::server::output::{Output, guess_answer};
+use crate::server::transport::is_interactive_shell;
 use crate::term::{CTRL_C, SIZE_REPORT};
 
 /// Terminals, waits and runs on one session. Each adds to the cost of every batch of its output.
@@ -121,6 +124,7 @@ impl Core {
             timers.set(Timer::ForgetOutput, now + time_left.longest.unwrap_or(KEEP_OUTPUT_FOR));
         }
         let mut io = SessionIo {
+            status: StatusTracker::new(memory.clone(), &output),
             output,
             input,
             typing: typing.unwrap_or(TypedLine::unknown(typed)),
@@ -174,6 +178,7 @@ impl Core {
                     self.begin_ending(close);
                 }
             }
+            CoreEvent::JobHasTerminal(is_job) => io.status.note_foreground(is_job),
             CoreEvent::Written(len) => io.input.consume(len),
             CoreEvent::Exited => self.begin_ending(None),
             CoreEvent::BoxGone(close) => self.begin_ending(Some(close)),
@@ -196,7 +201,7 @@ impl Core {
         if self.lifecycle.is_starting() && self.io.input.queued().back() == Some(&CTRL_C) {
             self.lifecycle.finish_starting();
         }
-        self.settle(now.instant);
+        self.settle(now);
     }
 
     pub fn update(&mut self, now: Now) {
@@ -208,8 +213,9 @@ impl Core {
             self.waits.len() > 0 && self.output_room() > 0 && !self.io.is_link_down();
         let Self { lifecycle, restart, clients, waits, timers, io, .. } = self;
         clients.update(io, lifecycle.close(), now);
-        let now = now.instant;
+        let (both_clocks, now) = (now, now.instant);
         lifecycle.update(timers, &mut io.effects, now);
+        waits.report_status(&self.identity, io.status.current(), &mut io.effects);
         waits.update(
             io.output.end(),
             &mut io.jobs,
@@ -229,7 +235,7 @@ impl Core {
         if io.output.needs_room() && lifecycle.has_shell() && !restart.is_under_way() {
             io.jobs.ensure(QueuedJob::Evict);
         }
-        self.settle(now);
+        self.settle(both_clocks);
         self.end_if_orphaned(now);
         self.freeze_if_ready(now);
     }
@@ -280,6 +286,11 @@ impl Core {
         self.lifecycle.stage()
     }
 
+    /// True while a program is said to be working or blocked.
+    pub fn has_work_reported(&self) -> bool {
+        self.io.status.is_under_way()
+    }
+
     pub fn is_connecting(&self) -> bool {
         self.lifecycle.is_connecting()
     }
@@ -295,6 +306,9 @@ impl Core {
     /// Brings what `ls` shows up to date. That of a session that has ended stays as it was.
     pub fn describe(&self, summary: &mut Summary, now: Now) {
         summary.info.kept_output = self.kept_output(now.instant);
+        if summary.info.status.as_deref() != self.io.status.current() {
+            summary.info.status = self.io.status.current().cloned().map(Box::new);
+        }
         if summary.info.close.is_some() {
             return;
         }
@@ -328,7 +342,10 @@ impl Core {
     }
 
     /// What must follow any change at once, before the shell or a client can see it.
-    fn settle(&mut self, now: Instant) {
+    fn settle(&mut self, Now { instant: now, wall }: Now) {
+        let SessionIo { status, output, effects, .. } = &mut self.io;
+        status.follow(output, self.runs.has_turn(), wall);
+        status.settle(|| self.clients.is_watched(), effects);
         self.io.is_connecting = self.lifecycle.is_connecting();
         self.take_leaders_size(now);
         self.orphan.follow(
@@ -359,6 +376,9 @@ impl Core {
     fn end(&mut self, close: Close, now: Now) {
         let close = Close { at: Timestamp(now.wall), unattended: !self.is_attended(), ..close };
         self.keep_output_after(&close, now.instant);
+        let began = self.identity.command_began.filter(|_| close.reason == Reason::Exited);
+        self.io.status.follow(&mut self.io.output, false, now.wall);
+        self.io.status.end(began.map(|began| (began.0, close.code)), now.wall);
         self.lifecycle.end(close);
         self.io.input.close();
         self.io.effects.push(Effect::Closed);
@@ -610,6 +630,11 @@ impl Core {
                 self.clients.assign_queries(&queries, !self.runs.has_turn(), &self.io, now);
             if !is_taken {
                 self.io.jobs.answer(self.runs.hold_queries(queries));
+            } else if self.io.input.takes_answers() {
+                // At once, so as to come before the leader's replies to the queries that follow.
+                for asked in queries.iter().filter(|asked| asked.query.is_for_server()) {
+                    self.io.input.answer(&guess_answer(&self.io.output, asked.query));
+                }
             }
         }
         self.report_size(false);
@@ -730,6 +755,9 @@ impl Core {
     }
 
     fn note_output_seen(&mut self, now: Instant) {
+        if self.lifecycle.close().is_some() {
+            self.io.status.note_seen();
+        }
         let until = self.timers.get(Timer::ForgetOutput);
         self.timers.set(Timer::ForgetOutput, until.map(|at| at.min(now + KEEP_OUTPUT_FOR)));
     }
@@ -811,6 +839,8 @@ pub struct SessionIdentity {
     is_durable: bool,
     is_recorded: bool,
     is_windows: bool,
+    /// When it started, if it runs a command and not a shell.
+    command_began: Option<Timestamp>,
     /// How much it had printed when this server took it on. For one that is known only from the
     /// close history, that is more than there is.
     printed: Offset,
@@ -824,6 +854,8 @@ impl SessionIdentity {
             is_durable: info.link.is_some(),
             is_recorded: info.recorded,
             is_windows: info.windows,
+            command_began: Some(info.created_at)
+                .filter(|_| !info.setup.cmd.is_empty() && !is_interactive_shell(&info.setup.cmd)),
             printed: Offset(info.bytes_out),
         }
     }

@@ -1,10 +1,11 @@
-//! Scripts that wait for a session to print something, to go quiet, or to end.
+//! Scripts that wait for a session to print something, to go quiet, to have a status, or to end.
 
 use std::time::{Duration, Instant};
 
+use super::SessionIdentity;
 use super::event::{Effects, RequestId};
 use super::job_queue::{JobQueue, QueuedJob};
-use crate::protocol::{ApiError, Close, Offset, WaitReport, Waited};
+use crate::protocol::{ApiError, Close, Offset, ProgramState, Status, WaitReport, Waited};
 use crate::server::output::Output;
 use crate::server::session::job::{JobKind, Search};
 use crate::server::session::request::{Response, WaitRequest};
@@ -43,6 +44,8 @@ struct Waiter {
     /// The same for the screen, and when that may be searched next. `None` if it never is.
     screen: Option<(Option<Offset>, Instant)>,
     quiet: Option<Quiet>,
+    /// It is over once the status is one of these.
+    states: Vec<ProgramState>,
     is_truncated: bool,
 }
 
@@ -127,7 +130,7 @@ impl Waits {
     }
 
     pub fn add(&mut self, id: RequestId, request: WaitRequest, output: &Output, now: Instant) {
-        let WaitRequest { pattern, idle, since, until } = request;
+        let WaitRequest { pattern, idle, states, since, until } = request;
         let quiet = idle.map(|wanted| Quiet { wanted, end: output.end(), since: now });
         let is_truncated = since.is_some_and(|since| since < output.start());
         let screen = (pattern.is_some() && since.is_none()).then_some((None, now));
@@ -140,12 +143,28 @@ impl Waits {
             searched_to: None,
             screen,
             quiet,
+            states,
             is_truncated,
         });
     }
 
     pub fn forget(&mut self, id: RequestId) {
         self.0.retain(|waiter| waiter.id != id);
+    }
+
+    /// Answers those that wait for this status.
+    pub fn report_status(
+        &mut self,
+        session: &SessionIdentity,
+        status: Option<&Status>,
+        effects: &mut Effects,
+    ) {
+        let Some(status) = status else { return };
+        for waiter in self.0.extract_if(.., |waiter| waiter.states.contains(&status.state)) {
+            let (id, instance) = (session.id.clone(), session.instance.clone());
+            let result = Waited::Status { id, instance, status: status.clone() };
+            effects.reply(waiter.id, Ok(waiter.report(result)));
+        }
     }
 
     /// `is_being_read` is false while reads are paused or the link is down. That time does not count as idle.

@@ -256,6 +256,7 @@ impl Session {
                     self.publisher.emit(SessionEvent::Client(kind, &client))
                 }
                 Effect::Announce(kind) => self.publisher.emit(SessionEvent::Changed(kind)),
+                Effect::NeedsAttention => self.publisher.emit(SessionEvent::NeedsAttention),
                 Effect::Resynced => self.publisher.emit(SessionEvent::Resynced),
                 Effect::Closed => self.announce_close(),
                 Effect::OutputExpired => self.publisher.emit(SessionEvent::OutputExpired),
@@ -581,6 +582,7 @@ impl Session {
         let activity = match read {
             Poll::Ready(Read::Bytes { drained }) => {
                 self.handle(CoreEvent::Printed, now);
+                self.follow_foreground(now);
                 if drained { RoundWork::Some } else { RoundWork::Much }
             }
             Poll::Ready(Read::Finished) => {
@@ -590,6 +592,15 @@ impl Session {
             Poll::Pending => RoundWork::None,
         };
         activity.max(self.follow_start(now))
+    }
+
+    /// A program that dies says nothing, but a local shell then takes the terminal back.
+    fn follow_foreground(&mut self, now: Now) {
+        let shell = self.shell.running().filter(|_| self.core.has_work_reported());
+        if let Some(group) = shell.and_then(|shell| shell.foreground()) {
+            let is_job = Some(group) != self.publisher.summary.lock().info.pid;
+            self.handle(CoreEvent::JobHasTerminal(is_job), now);
+        }
     }
 
     fn follow_start(&mut self, now: Now) -> RoundWork {

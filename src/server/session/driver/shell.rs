@@ -127,6 +127,11 @@ impl Shell {
         self.pty.as_ref().map(|pty| Arc::downgrade(&pty.fd())).unwrap_or_default()
     }
 
+    /// The pid that leads the process group which has the terminal.
+    pub(super) fn foreground(&self) -> Option<u32> {
+        self.pty.as_ref()?.foreground()
+    }
+
     pub(super) fn has_unread(&self) -> bool {
         self.pty.as_ref().is_some_and(Pty::has_unread)
     }

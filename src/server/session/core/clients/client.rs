@@ -51,6 +51,8 @@ pub struct AttachedClient {
     pub pixels: Pixels,
     /// It came by a shared link, and does not lead until it has typed.
     pub is_waiting_guest: bool,
+    /// Its terminal is out of sight, as in a tab in the background.
+    pub is_hidden: bool,
     /// The session that it runs in, if it is an `attach` on this machine.
     pub inside: Option<Instance>,
     /// It cannot see pings, so is sent `heartbeat` too.
@@ -88,6 +90,7 @@ impl AttachedClient {
             size: request.size,
             pixels: request.pixels,
             is_waiting_guest: false,
+            is_hidden: request.hidden,
             inside: request.caller.instance,
             wants_heartbeat: request.heartbeat,
             expiry,
@@ -144,6 +147,10 @@ impl AttachedClient {
 
     pub fn is_responsive(&self) -> bool {
         !self.feed.flow.is_stalled() && !self.liveness.is_closing()
+    }
+
+    pub fn is_watching(&self) -> bool {
+        self.feed.is_terminal && !self.is_hidden && self.is_responsive()
     }
 
     /// True while the shell must wait for this client.

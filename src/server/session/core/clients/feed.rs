@@ -44,7 +44,7 @@ pub struct Feed {
     /// The shell's size, as far as the client knows.
     told_size: Size,
     fitting: Option<ViewState>,
-    is_terminal: bool,
+    pub is_terminal: bool,
 }
 
 impl Feed {

@@ -81,6 +81,11 @@ impl Clients {
         present.count() + self.absent.expected_back()
     }
 
+    /// True if someone can see the shell's screen.
+    pub fn is_watched(&self) -> bool {
+        self.all.iter().any(AttachedClient::is_watching)
+    }
+
     /// The sessions inside which these clients run.
     pub fn shown_in(&self) -> impl Iterator<Item = &Instance> + Clone {
         self.all.iter().filter_map(|client| client.inside.as_ref())
@@ -178,7 +183,9 @@ impl Clients {
         for client in self.all.iter_mut().filter(is_asked) {
             let answers =
                 may && self.lead.leader() == Some(client.id) && client.can_answer(&io.output);
-            queries.iter().for_each(|&asked| client.queries.add(asked, answers, now));
+            for &asked in queries {
+                client.queries.add(asked, answers && !asked.query.is_for_server(), now);
+            }
             is_taken |= answers;
         }
         is_taken
@@ -405,6 +412,7 @@ impl Clients {
                     client.feed.send_message(ServerMessage::Heartbeat);
                 }
             }
+            Ok(ClientMessage::Visibility { hidden }) => client.is_hidden = hidden,
             Ok(ClientMessage::Repaint) => client.feed.ask_for_repaint(),
             Ok(ClientMessage::Answer { text }) if text.len() > MAX_ANSWER => {
                 complain(&format!("an answer is at most {MAX_ANSWER} bytes"))

@@ -154,6 +154,7 @@ impl Exchange {
         });
         turn.eraser = line.eraser(&turn.prompt, size);
         io.typing.begin_run(&io.output);
+        io.status.note_typing();
         io.input.type_in(line.keys().as_bytes());
         if let Some(loader) = loader {
             turn.send(&loader, &run.take_script()?, io);

@@ -5,6 +5,7 @@ mod peer;
 mod rules;
 mod runs;
 mod simulation;
+mod status;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -79,6 +80,8 @@ pub struct Harness {
     /// Jobs stay in `job` until [`Self::finish_job`].
     pub holds_jobs: bool,
     pub has_expired: bool,
+    /// How often `notify` would have been run.
+    pub notified: usize,
     /// How many frames a socket takes before it is full.
     pub socket_room: usize,
     info: SessionInfo,
@@ -134,6 +137,7 @@ impl Harness {
             job: None,
             holds_jobs: false,
             has_expired: false,
+            notified: 0,
             socket_room: 4,
             info,
             limits,
@@ -375,6 +379,7 @@ impl Harness {
                     self.shell.answers_due.push(CoreEvent::Job { is_running })
                 }
                 Effect::OutputExpired => self.has_expired = true,
+                Effect::NeedsAttention => self.notified += 1,
                 Effect::Answer(text) => self.shell.answers.push(text),
                 Effect::WakeLink { is_person } => self.shell.wakes.push(is_person),
                 _ => {}

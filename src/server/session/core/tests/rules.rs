@@ -26,7 +26,8 @@ impl Harness {
     ) -> RequestId {
         let pattern = Some(Regex::new(&format!("(?m){pattern}")).unwrap());
         let until = timeout.map(|timeout| self.now.instant + timeout);
-        let id = self.ask(Request::Wait(WaitRequest { pattern, idle: None, since, until }));
+        let id =
+            self.ask(Request::Wait(WaitRequest { pattern, since, until, ..Default::default() }));
         self.settle();
         id
     }

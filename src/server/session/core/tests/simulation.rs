@@ -140,6 +140,7 @@ impl World {
                     .then(|| harness.now.instant + Duration::from_millis(random.u64(..3000)));
                 let pattern = random.bool().then(|| PATTERN.with(Regex::clone));
                 Request::Wait(WaitRequest {
+                    states: Vec::new(),
                     pattern,
                     idle: random.bool().then(|| Duration::from_millis(random.u64(..3000))),
                     since: random.bool().then_some(since),
