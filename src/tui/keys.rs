@@ -14,6 +14,7 @@ const PAGE_ROWS: isize = 10;
 enum KeyAction {
     Move(isize),
     Attach { read_only: bool },
+    NextAttention,
     New,
     Read,
     Timeout,
@@ -46,7 +47,7 @@ const fn bind(
 }
 
 /// In the order in which the footer gives them room.
-pub const BINDINGS: [Binding; 12] = {
+pub const BINDINGS: [Binding; 13] = {
     use KeyAction::*;
     use KeyCode::{Char, Enter, Esc};
     [
@@ -66,6 +67,7 @@ pub const BINDINGS: [Binding; 12] = {
             "filter",
             "filter the lists; Esc clears",
         ),
+        bind(&[(Char('a'), NextAttention)], "a", "next *", "go to the next that needs attention"),
         bind(&[(Char('x'), Kill)], "x", "kill", "kill, after confirming"),
         bind(&[(Char('t'), Timeout)], "t", "timeout", "change the orphan timeout"),
         bind(&[(Char('w'), Attach { read_only: true })], "w", "watch", "attach read-only"),
@@ -175,6 +177,10 @@ fn act(state: &mut TopState, action: KeyAction) -> Option<TopRequest> {
             state.mode = Mode::Pick(Picker::default());
             return Some(TopRequest::ListBoxes);
         }
+        KeyAction::NextAttention => match state.next_needing_attention() {
+            Some(row) => state.cursor = row,
+            None => state.notice = Some("nothing here needs attention".into()),
+        },
         KeyAction::Move(by) => state.move_cursor(by),
         KeyAction::Timeout | KeyAction::Kill | KeyAction::Detach if has_ended => {
             state.notice = Some(format!("{} has ended", selected?.target))

@@ -17,8 +17,8 @@ use super::reader::{Reader, StyledPiece};
 use super::state::{Mode, Picker, RATE_SAMPLES, Sort, TopState};
 use crate::client::SessionRef;
 use crate::protocol::{
-    ClientInfo, KeptOutput, LinkState, Reason, SessionInfo, Size, Timestamp, counted, cut_start,
-    printable, printable_lines, short_duration,
+    ClientInfo, KeptOutput, LinkState, ProgramState, Reason, SessionInfo, Size, Status, Timestamp,
+    counted, cut_end, cut_start, printable, printable_lines, short_duration,
 };
 
 /// From this width the preview has a column of its own.
@@ -35,6 +35,7 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 /// It takes all the room that is left.
 const MIN_RUNNING: u16 = 22;
 const DIRECTORY_WIDTH: u16 = 14;
+const STATUS_WIDTH: u16 = 22;
 
 const MAX_CLIENT_LINES: usize = 3;
 
@@ -151,6 +152,9 @@ pub fn draw_header(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
             let counts = counts
                 .into_iter()
                 .flat_map(|(count, what)| [count.to_string().bold(), what.into()]);
+            let wanting = state.live.iter().filter(|info| info.needs_attention()).count();
+            let counts =
+                counts.chain((wanting > 0).then(|| format!("  * {wanting}").magenta().bold()));
             let typed = traffic("in", state.traffic.0, server.bytes_in);
             counts.chain(typed).chain(traffic("out", state.traffic.1, server.bytes_out)).collect()
         }
@@ -165,6 +169,7 @@ pub fn draw_header(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
 enum Column {
     Session,
     State,
+    Status,
     Link,
     Clients,
     Size,
@@ -192,8 +197,9 @@ const fn spec(column: Column, heading: &'static str, width: u16, sort: Option<So
 }
 
 /// In the order in which they get room.
-const COLUMNS: [Spec; 12] = [
+const COLUMNS: [Spec; 13] = [
     spec(Column::Session, "SESSION", 0, Some(Sort::Name)),
+    spec(Column::Status, "STATUS", STATUS_WIDTH, None),
     spec(Column::State, "STATE", 8, None),
     spec(Column::Link, "LINK", 4, None),
     spec(Column::Timer, "ENDS IN", 8, Some(Sort::Timer)),
@@ -227,8 +233,7 @@ pub fn draw_sessions(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
 
     let longest = state.rows.iter().map(|&index| state.live[index].id.len()).max().unwrap_or(0);
     let name_width = longest.clamp(8, usize::from(area.width / 3).max(8));
-    let has_links = state.live.iter().any(|info| info.link.is_some());
-    let columns = fit(area.width, name_width as u16, state.sort, has_links);
+    let columns = fit(area.width, name_width as u16, state);
     let arrow = if state.reversed { "▴" } else { "▾" };
     let headings =
         columns.iter().map(|&Spec { heading, sort, .. }| match sort == Some(state.sort) {
@@ -249,11 +254,15 @@ pub fn draw_sessions(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
 }
 
 /// The columns that fit, in the order in which they are shown. The one sorted by always does.
-fn fit(width: u16, name_width: u16, sort: Sort, has_links: bool) -> Vec<Spec> {
+fn fit(width: u16, name_width: u16, state: &TopState) -> Vec<Spec> {
     let mut columns = COLUMNS.to_vec();
-    columns.retain(|spec| has_links || spec.column != Column::Link);
+    columns.retain(|spec| match spec.column {
+        Column::Status => state.live.iter().any(|info| info.status.is_some()),
+        Column::Link => state.live.iter().any(|info| info.link.is_some()),
+        _ => true,
+    });
     columns[0].width = name_width;
-    columns[1..].sort_by_key(|spec| spec.sort != Some(sort));
+    columns[1..].sort_by_key(|spec| spec.sort != Some(state.sort));
     let mut left = width + 1;
     columns.retain(|spec| left.checked_sub(spec.width + 1).inspect(|&rest| left = rest).is_some());
     columns.sort_by_key(|spec| spec.column);
@@ -265,6 +274,10 @@ fn cell(column: Column, info: &SessionInfo, state: &TopState, name_width: usize)
         Column::Session => cut_start(&printable(&info.id), name_width).into(),
         Column::State if info.clients > 0 => info.state.name().green(),
         Column::State => info.state.name().into(),
+        Column::Status => match &info.status {
+            Some(status) => styled_status(status, cut_end(&status.summary(), STATUS_WIDTH.into())),
+            None => "-".dim(),
+        },
         Column::Link => match info.link {
             Some(link @ LinkState::Down) => link.name().red().bold(),
             Some(link) => link.name().into(),
@@ -302,6 +315,16 @@ fn cell(column: Column, info: &SessionInfo, state: &TopState, name_width: usize)
     span.into()
 }
 
+fn styled_status(status: &Status, text: String) -> Span<'static> {
+    let text = printable(&text);
+    match status.state {
+        _ if !status.attention => text.into(),
+        ProgramState::Error => text.red().bold(),
+        ProgramState::Done => text.green().bold(),
+        _ => text.magenta().bold(),
+    }
+}
+
 /// On one logarithmic scale for all sessions: each step is eight times the last.
 fn bar(rate: u64) -> char {
     rate.checked_ilog2().map_or(' ', |bits| BARS[(bits as usize / 3).min(BARS.len() - 1)])
@@ -325,7 +348,11 @@ pub fn draw_preview(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
         .as_ref()
         .filter(|preview| Some(&preview.instance) == selected.map(|info| &info.instance));
     let Some((preview, now)) = preview.zip(state.at) else { return };
-    let clients = client_lines(&preview.clients, now);
+    let mut clients = client_lines(&preview.clients, now);
+    if let Some(status) = selected.and_then(|info| info.status.as_ref()) {
+        let since = short_duration(now.secs_since(status.since));
+        clients.lines.insert(0, styled_status(status, format!("{status} ({since} ago)")).into());
+    }
     let [above, area] = Layout::vertical([Length(clients.height() as u16), Fill(1)]).areas(area);
     frame.render_widget(clients, above);
     let gone = || Ok("Its output is no longer kept.".dim().into());
@@ -386,11 +413,17 @@ pub fn draw_closes(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
             reason,
             printable(&close.short_status()).into(),
             ago.into(),
-            if is_unseen(info) { "unseen" } else { "" }.bold(),
+            match (info.needs_attention(), is_unseen(info)) {
+                (true, _) => "* unseen".magenta().bold(),
+                (false, is_unseen) => if is_unseen { "unseen" } else { "" }.bold(),
+            },
             printable(&close.message).dim(),
         ]))
     });
-    let unseen = if closed.iter().any(|info| is_unseen(info)) { 6 } else { 0 };
+    let width = |info: &&SessionInfo| {
+        if info.needs_attention() { 8 } else { 6 * u16::from(is_unseen(info)) }
+    };
+    let unseen = closed.iter().map(width).max().unwrap_or(0);
     let widths = [name_width as u16, 15, 7, 10, unseen].map(Length).into_iter().chain([Fill(1)]);
     draw_list(frame, area, Table::new(rows, widths), &shown, cursor);
 }

@@ -119,6 +119,12 @@ impl TopState {
         self.cursor = self.cursor.saturating_add_signed(by).min(last);
     }
 
+    /// The first such row after the cursor, going round.
+    pub fn next_needing_attention(&self) -> Option<usize> {
+        let rows = self.listed().enumerate().filter(|(_, info)| info.needs_attention());
+        rows.map(|(row, _)| row).min_by_key(|&row| (row <= self.cursor, row))
+    }
+
     /// Oldest first; empty for a session that has been quiet throughout.
     pub fn rates(&self, info: &SessionInfo) -> impl DoubleEndedIterator<Item = u64> {
         self.rates.get(&info.instance).into_iter().flatten().copied()
@@ -172,7 +178,7 @@ impl TopState {
     /// The cursor stays on its session wherever that moves, or else at its height.
     fn arrange(&mut self, selected: Option<Instance>) {
         let mut rows: Vec<usize> =
-            (0..self.live.len()).filter(|&index| self.shows(&self.live[index])).collect();
+            (0..self.live.len()).filter(|&index| self.live[index].mentions(&self.filter)).collect();
         rows.sort_by_cached_key(|&index| {
             let info = &self.live[index];
             let (rising, falling) = match self.sort {
@@ -190,22 +196,12 @@ impl TopState {
             rows.reverse();
         }
         self.rows = rows;
-        self.closed_rows =
-            (0..self.closed.len()).filter(|&index| self.shows(&self.closed[index])).collect();
+        self.closed_rows = (0..self.closed.len())
+            .filter(|&index| self.closed[index].mentions(&self.filter))
+            .collect();
         let moved_to = self.listed().position(|info| Some(&info.instance) == selected.as_ref());
         self.cursor = moved_to.unwrap_or(self.cursor);
         self.move_cursor(0);
-    }
-
-    fn shows(&self, info: &SessionInfo) -> bool {
-        let filter = self.filter.to_lowercase();
-        let labels = info.labels.iter().map(|(key, value)| format!("{key}={value}"));
-        let texts = [&info.id, &info.title]
-            .into_iter()
-            .chain(&info.activity.foreground)
-            .chain(&info.activity.cwd);
-        let mut texts = texts.cloned().chain(labels).chain([info.state.name().into()]);
-        texts.any(|text| text.to_lowercase().contains(&filter))
     }
 }
 

@@ -227,3 +227,28 @@ fn the_cursor_goes_on_into_the_closes_which_can_only_be_read() {
     assert_eq!(state.notice.as_deref(), Some("local/job has ended"));
     assert_eq!(type_keys(&mut state, "\r"), Some(TopRequest::Read));
 }
+
+#[test]
+fn those_that_need_attention_are_marked_and_a_key_goes_round_them() {
+    let with = |id, state: &str, message: &str, attention: bool| {
+        let since = "2026-10-01T09:42:00Z";
+        let status =
+            json!({"state": state, "message": message, "since": since, "attention": attention});
+        session(id, json!({"status": status}))
+    };
+    let mut state = state_of(|_| {
+        vec![
+            session("local/a", json!({})),
+            with("local/b", "blocked", "Allow this edit to main.rs?", true),
+            with("local/c", "working", "thinking", false),
+            with("local/d", "error", "evil\u{1b}[2J", true),
+        ]
+    });
+    for next in ["local/b", "local/d", "local/b"] {
+        type_keys(&mut state, "a");
+        assert_eq!(state.selected().unwrap().id, next);
+    }
+    let (instance, text) = (Instance("local/b".into()), Some("> ".into()));
+    state.preview = Some(Preview { instance, text, offset: Default::default(), clients: vec![] });
+    insta::assert_snapshot!("attention", drawn(&mut state, 80, 20, true));
+}

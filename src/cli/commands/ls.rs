@@ -28,6 +28,9 @@ pub struct Args {
     /// Only sessions with this label, or with K alone any value of it; may be repeated
     #[arg(long, value_name = "K=V")]
     label: Vec<LabelFilter>,
+    /// Only sessions that are blocked, or have an end or a notification that nobody has seen
+    #[arg(long)]
+    attention: bool,
     /// Print a JSON array
     #[arg(long)]
     json: bool,
@@ -54,14 +57,20 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
             stored.retain(|info| args.box_name.as_ref().is_none_or(|name| *name == info.box_name));
             stored
         }
+        Ok(listed) if args.attention => {
+            client.check_release("--attention").await.map(|()| listed)?
+        }
         listed => listed?,
     };
+    sessions.retain(|info| !args.attention || info.needs_attention());
     sessions.retain(|info| args.label.iter().all(|filter| filter.matches(&info.labels)));
     if args.json {
         return print_json(&sessions);
     }
     let (ended, live): (Vec<_>, Vec<_>) = sessions.iter().partition(|info| info.close.is_some());
-    if live.is_empty() {
+    if args.attention && sessions.is_empty() {
+        print_message("no session needs attention");
+    } else if live.is_empty() && !args.attention {
         let hints = match &args.box_name {
             Some(name) => other_boxes(&client, name, |meant| corrected("ls", name, meant)).await,
             None => String::new(),
@@ -84,6 +93,7 @@ fn live_table(sessions: &[&SessionInfo]) -> String {
         [
             info.id.clone(),
             info.state.name().into(),
+            info.status.as_ref().map_or("-".into(), |it| cut_end(&it.summary(), MAX_CELL_CHARS)),
             if info.recorded { "yes" } else { "-" }.into(),
             info.link.map_or("-", LinkState::name).into(),
             info.clients.to_string(),
@@ -108,6 +118,7 @@ fn live_table(sessions: &[&SessionInfo]) -> String {
     let mut headings = [
         "SESSION",
         "STATE",
+        if_any("STATUS", |info| info.status.is_some()),
         if_any("RECORDED", |info| info.recorded),
         if_any("LINK", |info| info.link.is_some()),
         "CLIENTS",
