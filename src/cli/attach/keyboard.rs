@@ -8,7 +8,7 @@ use rustix::fs::OFlags;
 use rustix::termios::{LocalModes, tcgetattr};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::detach_key::{DetachKey, KeyWatcher};
+use super::ctrl_key::{CtrlKey, KeyWatcher};
 use super::display::Display;
 use super::login::LoginAnswer;
 use super::outbox::Outbox;
@@ -53,7 +53,7 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
-    pub fn open(detach_key: Option<DetachKey>, is_nested: bool) -> io::Result<Self> {
+    pub fn open(detach_key: Option<CtrlKey>, is_nested: bool) -> io::Result<Self> {
         let interactive = match detach_key {
             Some(key) => Some(Interactive {
                 watcher: KeyWatcher::new(key),
@@ -85,12 +85,12 @@ impl Keyboard {
     }
 
     /// The key that leaves, for a message.
-    pub fn leave_key(&self) -> DetachKey {
+    pub fn leave_key(&self) -> CtrlKey {
         let usual = self.interactive.as_ref().map(|interactive| interactive.watcher.key);
         self.inner_key().or(usual).unwrap_or_default()
     }
 
-    pub fn inner_key(&self) -> Option<DetachKey> {
+    pub fn inner_key(&self) -> Option<CtrlKey> {
         Some(self.interactive.as_ref()?.inner.as_ref()?.key)
     }
 

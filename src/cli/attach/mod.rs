@@ -1,7 +1,7 @@
 //! `boxterm attach`: connects this terminal to a session.
 
 mod connection;
-mod detach_key;
+mod ctrl_key;
 mod display;
 mod keyboard;
 mod login;
@@ -19,7 +19,7 @@ use std::task::Poll;
 use anyhow::{Context as _, Result, bail, ensure};
 
 use connection::Attachment;
-use detach_key::DetachKey;
+use ctrl_key::CtrlKey;
 use display::Display;
 use keyboard::{Interrupt, Keyboard};
 pub use notices::fresh_info;
@@ -50,7 +50,7 @@ pub struct Args {
     no_create: bool,
     /// The key that detaches, such as ctrl-], or none [default: ctrl-\]
     #[arg(long, value_name = "KEY")]
-    detach_key: Option<DetachKey>,
+    detach_key: Option<CtrlKey>,
     #[command(flatten)]
     shell: ShellArgs,
 }
@@ -168,18 +168,18 @@ pub async fn attach_from_top(
     ending
 }
 
-fn open_terminal(detach_key: Option<DetachKey>, context: &Context) -> Result<(Keyboard, Display)> {
+fn open_terminal(detach_key: Option<CtrlKey>, context: &Context) -> Result<(Keyboard, Display)> {
     let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let configured = || -> Result<DetachKey> {
+    let configured = || -> Result<CtrlKey> {
         // A slip elsewhere in the config must not keep anyone from a shell that is running.
         let Some((config, key)) = context
             .config()
             .ok()
             .and_then(|config| Some((config.clone(), config.lone_key("detach_key").ok()??)))
         else {
-            return Ok(DetachKey::default());
+            return Ok(CtrlKey::default());
         };
-        key.parse::<DetachKey>().with_context(|| format!("{}: detach_key", config.path.display()))
+        key.parse::<CtrlKey>().with_context(|| format!("{}: detach_key", config.path.display()))
     };
     let is_nested = detach_key.is_none() && variable("BOXTERM_INSTANCE").is_some();
     let detach_key = is_terminal.then(|| detach_key.map_or_else(configured, Ok)).transpose()?;

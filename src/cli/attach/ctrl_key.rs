@@ -1,4 +1,4 @@
-//! The detach key, in every form that a terminal may send it.
+//! A key that `attach` takes for itself, in every form that a terminal may send it.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,15 +10,15 @@ const MAX_KEY_LEN: usize = 32;
 
 /// Ctrl and a character, or no key at all.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct DetachKey(Option<u8>);
+pub struct CtrlKey(Option<u8>);
 
-impl Default for DetachKey {
+impl Default for CtrlKey {
     fn default() -> Self {
         Self(Some(b'\\'))
     }
 }
 
-impl DetachKey {
+impl CtrlKey {
     pub fn ctrl(letter: u8) -> Self {
         Self(Some(letter))
     }
@@ -41,7 +41,7 @@ impl DetachKey {
     }
 }
 
-/// Why a text names no detach key.
+/// Why a text names no such key.
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidKey {
     #[error("{0} is the same as Esc, Tab or Enter: choose another key")]
@@ -50,7 +50,7 @@ pub enum InvalidKey {
     Unknown(String),
 }
 
-impl FromStr for DetachKey {
+impl FromStr for CtrlKey {
     type Err = InvalidKey;
 
     fn from_str(text: &str) -> Result<Self, InvalidKey> {
@@ -68,22 +68,22 @@ impl FromStr for DetachKey {
     }
 }
 
-impl fmt::Display for DetachKey {
+impl fmt::Display for CtrlKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Ctrl-{}", char::from(self.0.unwrap_or(b'c').to_ascii_uppercase()))
     }
 }
 
-/// Watches input for the detach key, without delaying any of it.
+/// Watches input for one key, without delaying any of it.
 pub struct KeyWatcher {
-    pub key: DetachKey,
+    pub key: CtrlKey,
     in_paste: bool,
     /// The start of a sequence that the last read ended in.
     context: Vec<u8>,
 }
 
 impl KeyWatcher {
-    pub fn new(key: DetachKey) -> Self {
+    pub fn new(key: CtrlKey) -> Self {
         Self { key, in_paste: false, context: Vec::new() }
     }
 
