@@ -78,6 +78,7 @@ in_every_box!(
     a_command_of_several_lines_and_a_script_with_an_odd_first_line_run,
     run_gives_the_exact_output_and_status,
     run_waits_for_a_prompt,
+    a_program_has_its_probe_answered_and_its_status_shown,
     a_pipe_gets_the_commands_output_and_nothing_else,
     a_command_for_a_session_that_runs_another_is_said_not_to_have_run,
 );
@@ -364,4 +365,19 @@ fn a_home_whose_name_is_not_utf8_works_like_any_other(place: &Place) {
     ));
     assert_eq!((ran.status, ran.out.lines().next()), (0, Some("yes")), "{ran:?}");
     assert_has(&ran.out, "server_stopped");
+}
+
+fn a_program_has_its_probe_answered_and_its_status_shown(place: &Place) {
+    let (home, id) = (&place.home, place.id("agent"));
+    let probe =
+        r#"stty raw -echo; printf '\033]7501;?\007'; head -c 9 | grep -qF '7501;?' || exit"#;
+    let report = r"printf '\033]7501;state=blocked:kind=question:msg=U3VyZT8\007'; head -c 1";
+    home.start(
+        &id,
+        &format!(r"{probe}; {report}; printf '\033]9;finished\033\\\033]7501;state=done\007'; cat"),
+    );
+    let status = home.status_when(&id, "blocked");
+    assert_eq!((&status["message"], &status["attention"]), (&"Sure?".into(), &true.into()));
+    home.ok(&format!("send {id} y"));
+    assert_eq!(home.status_when(&id, "done")["attention"], true);
 }

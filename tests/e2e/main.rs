@@ -51,6 +51,7 @@ mod slips;
 mod ssh;
 mod stalls;
 mod standards;
+mod status;
 mod stress;
 mod support;
 mod terminal_state;

@@ -1,7 +1,7 @@
 //! A user's home directory, with a config, a socket and a server of its own.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -190,6 +190,21 @@ impl Home {
         until_some(&format!("{id} has {field} = {value}"), || {
             self.find(id).filter(|session| session[field] == value)
         })
+    }
+
+    /// Waits for a state, and returns the status.
+    #[track_caller]
+    pub fn status_when(&self, id: &str, state: &str) -> Value {
+        self.json(&format!("wait {id} --status {state} --timeout 60s --json"))["status"].clone()
+    }
+
+    /// Returns once the server has the subscriber.
+    pub fn events(&self) -> impl Iterator<Item = Value> + use<> {
+        let stream = self.send_request("GET /events");
+        stream.set_read_timeout(Some(super::PATIENCE)).unwrap();
+        let mut lines = BufReader::new(stream).lines().map(Result::unwrap);
+        lines.find(String::is_empty);
+        lines.map(|line| serde_json::from_str(&line).unwrap())
     }
 
     #[track_caller]
