@@ -4,15 +4,18 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::attach;
 use super::commands::{
-    boxes, capture, clients, detach, grep, keep, kill, ls, new, recordings, release, run, send,
-    serve, share, token, wait,
+    boxes, capture, clients, detach, grep, keep, kill, label, ls, new, recordings, release, rename,
+    run, send, serve, share, token, wait,
 };
 use super::common_args::{CompletionsArgs, Global, examples};
 
 /// The commands in groups, for `--help`. clap knows only one list of them.
 const GROUPS: [(&str, &[&str]); 5] = [
     ("Everyday commands", &["attach", "ls", "top", "kill"]),
-    ("Sessions and boxes", &["new", "keep", "grep", "clients", "detach", "release", "boxes"]),
+    (
+        "Sessions and boxes",
+        &["new", "keep", "rename", "label", "grep", "clients", "detach", "release", "boxes"],
+    ),
     ("Scripting", &["run", "send", "capture", "wait", "events"]),
     ("Sharing", &["share", "token", "recordings"]),
     ("The server and set-up", &["serve", "restart", "stop", "completions"]),
@@ -84,6 +87,12 @@ pub enum Command {
         ("Start its timer only once its job is done", "boxterm keep web --while-busy"),
     ]))]
     Keep(keep::Args),
+    /// Give a live session another name; its clients stay attached
+    #[command(after_help = examples(&[("Make web/main web/deploy", "boxterm rename web deploy")]))]
+    Rename(rename::Args),
+    /// Set or remove the labels of a live session
+    #[command(after_help = examples(&[("Set one, and remove another", "boxterm label web role=agent ticket-")]))]
+    Label(label::Args),
     /// List who is attached to a session
     #[command(after_help = examples(&[("See whose size the shell has", "boxterm clients web")]))]
     Clients(clients::Args),

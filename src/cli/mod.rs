@@ -137,6 +137,8 @@ fn run(command: Command, context: &Context) -> Result<u8> {
         Command::New(args) => block_on(new::run(args, context)),
         Command::Release(args) => block_on(release::run(args, context)),
         Command::Keep(args) => block_on(keep::run(args, context)),
+        Command::Rename(args) => block_on(rename::run(args, context)),
+        Command::Label(args) => block_on(label::run(args, context)),
         Command::Clients(args) => block_on(clients::run(args, context)),
         Command::Detach(args) => block_on(detach::run(args, context)),
         Command::Send(args) => block_on(send::run(args, context)),

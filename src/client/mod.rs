@@ -28,9 +28,9 @@ pub use reconnect::{Outage, Reconnect};
 use crate::os;
 use crate::protocol::{
     API_LEVEL, ApiError, BoxInfo, CALLER_ENV_HEADER, Capture, ClientInfo, ErrorCode, Hinted,
-    Instance, LinkInfo, MAX_FRAME, NewSession, NewToken, Offset, ProgramState, RecordingInfo,
-    RunBody, RunId, Sent, ServerInfo, SessionChange, SessionInfo, Share, ShareRequest, Target,
-    TerminalRequest, TokenInfo, WaitReport, encode_query, hinted,
+    Instance, LabelChanges, LinkInfo, MAX_FRAME, NewName, NewSession, NewToken, Offset,
+    ProgramState, RecordingInfo, RunBody, RunId, Sent, ServerInfo, SessionChange, SessionInfo,
+    Share, ShareRequest, Target, TerminalRequest, TokenInfo, WaitReport, encode_query, hinted,
 };
 use crate::term::Key;
 
@@ -271,6 +271,15 @@ impl Client {
 
     pub async fn keep(&self, session: &SessionRef, change: SessionChange) -> Result<SessionInfo> {
         self.call(Method::PATCH, &session.route("", []), json(&change)).await
+    }
+
+    pub async fn rename(&self, session: &SessionRef, name: String) -> Result<SessionInfo> {
+        let name = NewName { session: name };
+        self.call(Method::POST, &session.route("/rename", []), json(&name)).await
+    }
+
+    pub async fn label(&self, session: &SessionRef, changes: &LabelChanges) -> Result<SessionInfo> {
+        self.call(Method::PATCH, &session.route("/labels", []), json(changes)).await
     }
 
     pub async fn send(

@@ -154,6 +154,12 @@ pub struct ServerInfo {
     pub bytes_out: u64,
 }
 
+/// The body of `POST S/rename`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NewName {
+    pub session: String,
+}
+
 /// The `type` of an [`Event`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -164,6 +170,8 @@ pub enum EventKind {
     Resized,
     Title,
     Keep,
+    Renamed,
+    Labels,
     /// The link of a durable session went up or down.
     Link,
     Status,

@@ -117,6 +117,21 @@ impl KeepRule {
 /// A session's labels, by key.
 pub type Labels = BTreeMap<String, String>;
 
+/// The body of `PATCH S/labels`. A key with no value is removed.
+pub type LabelChanges = BTreeMap<String, Option<String>>;
+
+pub fn change_labels(labels: &Labels, changes: LabelChanges) -> Result<Labels, Invalid> {
+    let mut labels = labels.clone();
+    for (key, value) in changes {
+        check_name("label", &key)?;
+        match value {
+            Some(value) => labels.insert(key, value),
+            None => labels.remove(&key),
+        };
+    }
+    check_labels(&labels).map(|()| labels)
+}
+
 /// Splits `KEY=VALUE`.
 pub fn parse_label(pair: &str) -> Result<(String, String), Invalid> {
     let (key, value) = pair.split_once('=').ok_or(Invalid::Label)?;

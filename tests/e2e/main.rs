@@ -38,6 +38,7 @@ mod protocol;
 mod queries;
 mod recordings;
 mod remote;
+mod renaming;
 mod restart;
 mod rights;
 mod run;

@@ -27,6 +27,8 @@ const TABLE: &[(&str, &str, &str, [u16; CALLERS])] = &[
     ("POST /sessions", "", r#"{"box": "web-1", "session": "newCALLER"}"#, with(WRITERS, 201)),
     ("GET S", "", "", READERS),
     ("PATCH S", "", r#"{"keep": "1h"}"#, WRITERS),
+    ("POST S/rename", "", r#"{"session": "main"}"#, WRITERS),
+    ("PATCH S/labels", "", r#"{"role": "agent"}"#, WRITERS),
     ("GET S/clients", "", "", READERS),
     ("DELETE S/clients", "", "", WRITERS),
     ("POST S/input", "", "", WRITERS),

@@ -13,6 +13,7 @@ mod terminal;
 mod view;
 
 use std::io::IsTerminal;
+use std::mem::take;
 use std::str::FromStr;
 use std::task::Poll;
 
@@ -134,8 +135,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
                     return Ok(exit.code);
                 }
                 if let Some(hello) = hello {
-                    request.shell =
-                        same_setup(request.shell, &request.target, hello, &client).await;
+                    take_setup(&mut request, hello, &client).await;
                 }
             }
         }
@@ -207,19 +207,16 @@ fn request(
     }
 }
 
-/// The options for a shell like the one that has ended. `given` are this command's own.
-async fn same_setup(
-    given: ShellOptions,
-    target: &Target,
-    hello: Hello,
-    client: &Client,
-) -> ShellOptions {
-    let at_end = fresh_info(client, target, &hello).await;
-    let shell = given.or(hello.setup.map(|setup| *setup).unwrap_or_default());
-    match at_end {
-        Some(info) => shell.with_keep_rule(info.keep_rule()),
-        None => shell,
+/// Makes `request` one for a shell like that which has ended. Its own options still count.
+async fn take_setup(request: &mut TerminalRequest, hello: Hello, client: &Client) {
+    let at_end = fresh_info(client, &request.target, &hello).await;
+    let mut shell = take(&mut request.shell).or(hello.setup.map(|it| *it).unwrap_or_default());
+    if let Some(info) = at_end {
+        request.target = info.target();
+        shell =
+            ShellOptions { labels: info.labels.clone(), ..shell }.with_keep_rule(info.keep_rule());
     }
+    request.shell = shell;
 }
 
 async fn offer_new_shell(keyboard: &mut Keyboard, display: &mut Display) -> bool {

@@ -43,6 +43,8 @@ pub enum Action {
     /// Go on with a run that has begun.
     FollowRun,
     Keep,
+    Rename,
+    Label,
     SendAway,
     Kill,
     Release,
@@ -65,6 +67,8 @@ impl Action {
             self,
             Send | Run
                 | Keep
+                | Rename
+                | Label
                 | SendAway
                 | Kill
                 | Release
@@ -101,7 +105,7 @@ pub fn decide(rights: &Rights, action: Action, place: Option<BoxRef<'_>>) -> Res
             .because("a shared link opens its terminal and nothing else")
             .hint("use a token: BOXTERM_TOKEN or --token-file")),
         (Rights::Named(_), List | Capture | Wait | ReadRecording | Attach | Share | RevokeLink) => Ok(()),
-        (Rights::Named(token), Type | Start | Send | Run | FollowRun | Keep | SendAway | Kill | Release) => {
+        (Rights::Named(token), Type | Start | Send | Run | FollowRun | Keep | Rename | Label | SendAway | Kill | Release) => {
             match token.is_read_only() {
                 true => refuse(format!("the token {} is read-only", token.name())),
                 false => Ok(()),

@@ -1,6 +1,6 @@
 //! The routes for shared links and named tokens. A named token sees only the links that it made.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use axum::Json;
@@ -60,9 +60,14 @@ pub async fn add_link(
 pub async fn list_links(context: RequestContext) -> Json<Vec<LinkInfo>> {
     let mut links = context.app.access.links().list();
     links.retain(|link| is_theirs(&context, link));
-    let live =
-        HashSet::<_>::from_iter(context.sessions(false).into_iter().map(|info| info.instance));
-    links.iter_mut().for_each(|link| link.ended = !live.contains(&link.instance));
+    let live = context.sessions(false).into_iter().map(|info| (info.instance, info.session));
+    let live = HashMap::<_, _>::from_iter(live);
+    for link in &mut links {
+        match live.get(&link.instance) {
+            Some(name) => link.session.clone_from(name),
+            None => link.ended = true,
+        }
+    }
     Json(links)
 }
 

@@ -1,4 +1,4 @@
-//! The listeners and the routes. `routes.rs` has the table of them all.
+//! The listeners, and the table of all routes.
 
 mod access;
 mod admin;
@@ -78,6 +78,8 @@ fn table() -> Vec<ApiRoute> {
         route(Method::GET,    "S",                    List,          sessions::show),
         route(Method::PATCH,  "S",                    Keep,          sessions::change),
         route(Method::DELETE, "S",                    Kill,          sessions::kill),
+        route(Method::POST,   "S/rename",             Rename,        sessions::rename),
+        route(Method::PATCH,  "S/labels",             Label,         sessions::label),
         route(Method::GET,    "S/clients",            List,          sessions::clients),
         route(Method::DELETE, "S/clients",            SendAway,      sessions::detach),
         route(Method::POST,   "S/input",              Send,          scripting::send),

@@ -8,9 +8,9 @@ use super::context::RequestContext;
 use super::extract::{JsonBody, JsonResult, NamedSession};
 use crate::config::kind_at;
 use crate::protocol::{
-    ApiError, BoxInfo, BoxName, CallerEnvironment, DEFAULT_SESSION, ErrorCode, LabelFilter,
-    NewSession, Pixels, QueryString, Reason, SessionChange, SessionInfo, Target, bad_request,
-    size_from,
+    ApiError, BoxInfo, BoxName, CallerEnvironment, DEFAULT_SESSION, ErrorCode, LabelChanges,
+    LabelFilter, NewName, NewSession, Pixels, QueryString, Reason, SessionChange, SessionInfo,
+    Target, bad_request, size_from,
 };
 use crate::server::auth::{Action, BoxRef, Rights};
 use crate::server::boxes::list_boxes;
@@ -86,6 +86,28 @@ pub async fn change(
     context.audit_line.add("change", change);
     handle.ask(Request::Keep(change)).await?;
     Ok(Json(handle.info()))
+}
+
+pub async fn rename(
+    context: RequestContext,
+    NamedSession(handle): NamedSession,
+    JsonBody(new): JsonBody<NewName>,
+) -> JsonResult<SessionInfo> {
+    let target = Target::new(&handle.info().box_name, &new.session)?;
+    context.audit_line.add("to", &target.session);
+    context.app.registry.clone().rename(handle.clone(), target).await?;
+    Ok(Json(handle.info()))
+}
+
+pub async fn label(
+    context: RequestContext,
+    NamedSession(handle): NamedSession,
+    JsonBody(changes): JsonBody<LabelChanges>,
+) -> JsonResult<SessionInfo> {
+    handle.ask(Request::Label(changes)).await?;
+    let info = handle.info();
+    context.audit_line.add("labels", &info.labels);
+    Ok(Json(info))
 }
 
 pub async fn kill(

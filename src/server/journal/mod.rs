@@ -89,6 +89,14 @@ impl Journal {
             SessionEvent::Located(transport) => {
                 self.store(HistoryRecord::new(summary.info(), Some(transport.clone())))
             }
+            SessionEvent::Edited(kind, transport) => {
+                let info = summary.info();
+                if kind == EventKind::Renamed {
+                    tracing::info!(parent: None, session = info.id, instance = %info.instance, "session renamed");
+                }
+                self.announce(kind, || info.clone());
+                self.store(HistoryRecord::new(info, transport.cloned()));
+            }
             SessionEvent::Changed(EventKind::Link) => {
                 let info = summary.info();
                 let (session, link) = (&info.id, info.link.map(LinkState::name));

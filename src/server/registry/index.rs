@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::keeper::KEEP_OUTPUT_FOR;
-use crate::protocol::{Close, Instance, KeptOutput, Reason, SessionInfo, Target, Timestamp};
+use crate::protocol::{Instance, KeptOutput, Reason, SessionInfo, Target, Timestamp};
 use crate::server::journal::history::MAX_REMEMBERED;
 use crate::server::session::Handle;
 
@@ -97,19 +97,37 @@ impl Index {
         }
     }
 
-    /// The latest session of this name that has ended, among the instances that `is_wanted` takes.
-    pub fn last_ended(
-        &self,
-        target: &Target,
-        is_wanted: impl Fn(&Instance) -> bool,
-    ) -> Option<&Ended> {
-        let id = target.to_string();
-        self.ended.iter().rfind(|ended| ended.info.id == id && is_wanted(&ended.info.instance))
+    /// Files a live session under the name that it now has.
+    pub fn rename(&mut self, info: &SessionInfo) {
+        let old = self.live.iter().find(|(_, handle)| handle.instance == info.instance);
+        let handle = old.map(|(name, _)| name.clone()).and_then(|name| self.live.remove(&name));
+        self.add(info.clone(), handle);
     }
 
-    /// Why the last shell of this name ended, leaving out the instance `except`.
-    pub fn last_close(&self, target: &Target, except: Option<&Instance>) -> Option<Close> {
-        self.last_ended(target, |instance| Some(instance) != except)?.info.close.clone()
+    /// With `instance`, it is that one of the box, whatever it is now called.
+    pub fn find_live(&self, target: &Target, instance: Option<&Instance>) -> Option<&Handle> {
+        let named = self.live.get_key_value(target);
+        let Some(instance) = instance else { return Some(named?.1) };
+        let is_it = |(name, handle): &(&Target, &Handle)| {
+            handle.instance == *instance && name.box_name == target.box_name
+        };
+        Some(named.into_iter().chain(&self.live).find(is_it)?.1)
+    }
+
+    /// The last of a box's sessions to end, among those that `is_wanted` takes.
+    pub fn last_ended(
+        &self,
+        box_name: &str,
+        is_wanted: impl Fn(&SessionInfo) -> bool,
+    ) -> Option<&Ended> {
+        self.ended.iter().rfind(|ended| ended.info.box_name == box_name && is_wanted(&ended.info))
+    }
+
+    /// The last of this name to end, leaving out the instance `except`.
+    pub fn last_called(&self, target: &Target, except: Option<&Instance>) -> Option<&Ended> {
+        self.last_ended(&target.box_name, |info| {
+            info.session == target.session && Some(&info.instance) != except
+        })
     }
 
     /// Live sessions by name, then ended ones, newest first.

@@ -19,6 +19,7 @@ use durable::DurableTransports;
 pub use durable::leave;
 use index::{Ended, Index, MAX_UNSEEN, RetentionLimit};
 pub use recover::{PastSessions, recover};
+use spawn::NameReservation;
 pub use spawn::{StartRequest, Started, start};
 
 use super::agents::Agents;
@@ -36,7 +37,7 @@ use crate::os::paths::ServerPaths;
 use crate::os::{self, limits, lock};
 use crate::protocol::{
     ApiError, BoxName, CallerEnvironment, Close, ErrorCode, EventKind, Instance, Reason,
-    SessionInfo, Target, restarting,
+    SessionInfo, Target, internal_error, restarting,
 };
 
 /// How long a stop or a restart waits for a fork.
@@ -70,7 +71,7 @@ pub struct Registry {
     phase: watch::Sender<Phase>,
     /// Closed when no session is between being started and getting its task.
     starting: watch::Sender<()>,
-    /// The names of the sessions that are being started.
+    /// The names of the sessions that are being started or renamed.
     reserved: watch::Sender<BTreeSet<Target>>,
     client_slots: Arc<Semaphore>,
 }
@@ -95,6 +96,7 @@ impl Observer for Registry {
                     self.journal.store(HistoryRecord::new(info, Some(transport)));
                 }
             }
+            SessionEvent::Edited(EventKind::Renamed, _) => self.index().rename(&summary.info()),
             SessionEvent::OutputExpired => self.index().forget_output(&summary.info().instance),
             _ => {}
         }
@@ -182,19 +184,23 @@ impl Registry {
         self.index().live().values().cloned().collect()
     }
 
-    /// The session with this name and instance, or else the latest with this name, live or ended.
+    /// The latest session with this name, live or ended. With `instance`, it is that one of the
+    /// box, whatever it is now called.
     pub fn find(
         self: &Arc<Self>,
         target: &Target,
         instance: Option<&Instance>,
     ) -> Result<Handle, ApiError> {
         self.check_open()?;
-        let is_it = |candidate: &Instance| instance.is_none_or(|instance| instance == candidate);
         let (index, id) = (self.index(), target);
-        if let Some(handle) = index.live().get(target).filter(|handle| is_it(&handle.instance)) {
+        if let Some(handle) = index.find_live(target, instance) {
             return Ok(handle.clone());
         }
-        match index.last_ended(target, is_it) {
+        let is_it = |info: &SessionInfo| match instance {
+            Some(instance) => info.instance == *instance,
+            None => info.session == target.session,
+        };
+        match index.last_ended(&target.box_name, is_it) {
             Some(Ended { handle: Some(handle), .. }) => Ok(handle.clone()),
             Some(Ended { info, handle: None }) => Ok(self.without_output(info.clone())),
             None if instance.is_some() => Err(ErrorCode::UnknownInstance
@@ -214,12 +220,28 @@ impl Registry {
 
     /// Why the last shell of this name ended, leaving out the instance `except`.
     pub fn last_close(&self, target: &Target, except: Option<&Instance>) -> Option<Close> {
-        self.index().last_close(target, except)
+        self.index().last_called(target, except)?.info.close.clone()
     }
 
     /// That shell, if it still has its output.
     pub fn last_output(&self, target: &Target, except: &Instance) -> Option<Handle> {
-        self.index().last_ended(target, |instance| instance != except)?.handle.clone()
+        self.index().last_called(target, Some(except))?.handle.clone()
+    }
+
+    /// Gives a live session another name in its box.
+    pub async fn rename(self: Arc<Self>, handle: Handle, target: Target) -> Result<(), ApiError> {
+        let renaming = tokio::spawn(async move {
+            let _name = NameReservation::take(&self.reserved, target.clone()).await;
+            match self.live(&target) {
+                Some(other) if other.instance == handle.instance => Ok(()),
+                Some(_) => Err(ErrorCode::SessionExists
+                    .because(format!("{target} is already running"))
+                    .hint("choose another name")),
+                None => handle.ask(Request::Rename(target)).await.map(drop),
+            }
+        });
+        // A task, so that the name stays reserved even if the caller goes.
+        renaming.await.map_err(|_| internal_error())?
     }
 
     /// Live sessions by name, then ended ones, newest first.

@@ -71,14 +71,14 @@ impl Drop for Started {
     }
 }
 
-/// Keeps two starts of one name apart, for as long as it is held.
-struct NameReservation {
+/// Keeps two starts or renames to one name apart, for as long as it is held.
+pub(super) struct NameReservation {
     names: watch::Sender<BTreeSet<Target>>,
     target: Target,
 }
 
 impl NameReservation {
-    async fn take(names: &watch::Sender<BTreeSet<Target>>, target: Target) -> Self {
+    pub(super) async fn take(names: &watch::Sender<BTreeSet<Target>>, target: Target) -> Self {
         let mut changes = names.subscribe();
         while !names.send_if_modified(|names| names.insert(target.clone())) {
             let _ = changes.changed().await;

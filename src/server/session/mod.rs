@@ -110,6 +110,8 @@ pub enum SessionEvent<'a> {
     Started(Option<&'a Transport>),
     /// The transport has learnt which process in the box is the shell.
     Located(&'a Transport),
+    /// It has a new name, or new labels.
+    Edited(EventKind, Option<&'a Transport>),
     Changed(EventKind),
     /// It has attached or detached.
     Client(EventKind, &'a ClientInfo),

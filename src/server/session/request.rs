@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::run::Script;
 use crate::protocol::{
-    Capture, ClientInfo, Close, Offset, ProgramState, RunId, RunMessage, Sent, SessionChange,
-    WaitReport,
+    Capture, ClientInfo, Close, LabelChanges, Offset, ProgramState, RunId, RunMessage, Sent,
+    SessionChange, Target, WaitReport,
 };
 use crate::term::{Key, Modes, paste_brackets};
 
@@ -24,6 +24,9 @@ pub enum Request {
     ReadRun(RunId, CallerPosition),
     SteerRun(RunId, RunControl),
     Keep(SessionChange),
+    /// The caller must have reserved the name.
+    Rename(Target),
+    Label(LabelChanges),
     ListClients,
     /// With no `client`, all are disconnected. Their error names `by` as who did it.
     Detach {

@@ -6,8 +6,8 @@ use std::time::{Instant, SystemTime};
 use bytes::Bytes;
 
 use crate::protocol::{
-    ApiError, ClientInfo, Close, EventKind, Exit, LinkReport, Pixels, ServerMessage, ShellOptions,
-    Size, TerminalRequest,
+    ApiError, ClientInfo, Close, EventKind, Exit, Labels, LinkReport, Pixels, ServerMessage,
+    ShellOptions, Size, Target, TerminalRequest,
 };
 use crate::server::session::ClientIdentity;
 use crate::server::session::job::JobResult;
@@ -133,6 +133,9 @@ pub enum Effect {
     Reply(RequestId, Result<Response, ApiError>),
     /// The core has forgotten this client, and takes nothing more from it.
     Disconnect(ClientId, CloseCause),
+    /// These two are to be stored and announced.
+    Renamed(Target),
+    Labelled(Labels),
     Announce(EventKind),
     /// It has attached or detached.
     AnnounceClient(EventKind, Box<ClientInfo>),

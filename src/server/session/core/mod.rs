@@ -63,9 +63,9 @@ use crate::config::Limits;
 use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
 use crate::os::memory::{Memory, Ring, Word};
 use crate::protocol::{
-    ApiError, Close, ErrorCode, EventKind, Hello, Instance, Keep, KeepRule, KeptOutput, Offset,
-    PROTOCOL_VERSION, Pixels, Reason, Sent, SessionChange, SessionInfo, Size, Timestamp,
-    bad_request, internal_error, restarting,
+    ApiError, Close, ErrorCode, EventKind, Hello, Instance, Keep, KeepRule, KeptOutput, Labels,
+    Offset, PROTOCOL_VERSION, Pixels, Reason, Sent, SessionChange, SessionInfo, Size, Timestamp,
+    bad_request, change_labels, internal_error, restarting,
 };
 use crate::server::output::{Output, guess_answer};
 use crate::server::transport::is_interactive_shell;
@@ -470,6 +470,18 @@ impl Core {
                 self.set_keep(change);
                 return Ok(Some(Response::Done));
             }
+            Request::Rename(target) => {
+                self.lifecycle.check_running(&self.identity.id)?;
+                self.identity.id = target.to_string();
+                self.io.effects.push(Effect::Renamed(target));
+                return Ok(Some(Response::Done));
+            }
+            Request::Label(changes) => {
+                self.lifecycle.check_running(&self.identity.id)?;
+                self.identity.labels = change_labels(&self.identity.labels, changes)?;
+                self.io.effects.push(Effect::Labelled(self.identity.labels.clone()));
+                return Ok(Some(Response::Done));
+            }
             Request::Capture(request) => self.capture(id, request, now.instant)?,
             Request::Wait(request) => {
                 self.check_room()?;
@@ -832,9 +844,10 @@ impl Core {
     }
 }
 
-/// What never changes about a session.
+/// What a session is called, and how it was started.
 pub struct SessionIdentity {
     id: String,
+    labels: Labels,
     instance: Instance,
     is_durable: bool,
     is_recorded: bool,
@@ -850,6 +863,7 @@ impl SessionIdentity {
     pub fn new(info: &SessionInfo) -> Self {
         Self {
             id: info.id.clone(),
+            labels: info.labels.clone(),
             instance: info.instance.clone(),
             is_durable: info.link.is_some(),
             is_recorded: info.recorded,

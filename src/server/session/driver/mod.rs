@@ -44,7 +44,7 @@ use crate::config::Limits;
 use crate::durable::ToBridge;
 use crate::os;
 use crate::os::alarm::Alarm;
-use crate::protocol::{Close, EventKind, MAX_FRAME, Reason, internal_error};
+use crate::protocol::{Close, EventKind, MAX_FRAME, Reason, SessionInfo, internal_error};
 use crate::server::transport::StartProgress;
 
 const MAX_ROUNDS_PER_TURN: usize = 4;
@@ -195,6 +195,14 @@ impl Session {
         self.publisher.emit(SessionEvent::Closed);
     }
 
+    /// Here too the keeper is first, since a name may be freed.
+    fn edit(&mut self, kind: EventKind, change: &dyn Fn(&mut SessionInfo)) {
+        self.saver.edit(|stored| change(&mut stored.info));
+        change(&mut self.publisher.summary.lock().info);
+        let transport = self.shell.running().map(|shell| &shell.transport);
+        self.publisher.emit(SessionEvent::Edited(kind, transport));
+    }
+
     fn handle(&mut self, event: CoreEvent<'_>, now: Now) -> RoundWork {
         self.core.handle(event, now);
         self.apply_effects(now);
@@ -251,6 +259,12 @@ impl Session {
                 Effect::Answer(text) => self.send_to_bridge(ToBridge::Answer(text)),
                 Effect::Reply(id, result) => self.mailbox.reply(id, result),
                 Effect::Disconnect(id, cause) => self.disconnect(id, cause),
+                Effect::Renamed(target) => self.edit(EventKind::Renamed, &|info| {
+                    (info.id, info.session) = (target.to_string(), target.session.clone())
+                }),
+                Effect::Labelled(labels) => {
+                    self.edit(EventKind::Labels, &|info| info.labels.clone_from(&labels))
+                }
                 Effect::Announce(_) if was_closed => {}
                 Effect::AnnounceClient(kind, client) => {
                     self.publisher.emit(SessionEvent::Client(kind, &client))

@@ -1,0 +1,29 @@
+//! `boxterm rename`: gives a live session another name in its box.
+
+use anyhow::{Result, ensure};
+
+use crate::cli::context::Context;
+use crate::client::SessionRef;
+use crate::protocol::{Target, hinted};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// BOX or BOX/NAME
+    target: Target,
+    /// Its new name
+    name: String,
+}
+
+pub async fn run(Args { target, name }: Args, context: &Context) -> Result<()> {
+    let (box_name, name) = name.split_once('/').unwrap_or((&target.box_name, &name));
+    ensure!(
+        box_name == target.box_name,
+        hinted(format!("{target} cannot move to another box"), "give only its new name")
+    );
+    let (new, client) = (Target::new(box_name, name)?, context.client()?);
+    client.check_release("rename").await?;
+    // By its instance, so that a request which is repeated after a restart still finds it.
+    let session = SessionRef::from(&client.session(&target.into()).await?);
+    client.rename(&session, new.session).await?;
+    Ok(())
+}
