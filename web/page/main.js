@@ -4,6 +4,7 @@ import { byId, isNarrow } from "./dom.js";
 import { startHelp } from "./help.js";
 import { KeyRow } from "./keys.js";
 import { Manager } from "./manage.js";
+import { startNotifications } from "./notifications.js";
 import { Roster } from "./roster.js";
 import { Search } from "./search.js";
 import { startShortcuts } from "./shortcuts.js";
@@ -66,6 +67,7 @@ async function start() {
   tabs.restore(rights.actor);
   byId("sidebar").hidden = isNarrow() && tabs.all.length > 0;
   startSidebar(tabs, roster, server, rights.kinds);
+  startNotifications(tabs, roster);
   const name = rights.actor.match(/^token:(.*)/)?.[1];
   if (name) byId("sign-out").textContent = `Sign out ${name}`;
   byId("sign-out").onclick = () => {

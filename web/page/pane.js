@@ -152,8 +152,14 @@ export class Pane {
     this.#addon.retry();
   }
 
+  /** @param {string} session What the server now calls it. */
+  rename(session) {
+    this.#asked = { ...this.#asked, session };
+  }
+
   /** @param {boolean} isSeen */
   setSeen(isSeen) {
+    this.#addon.setVisible(isSeen);
     if (isSeen) {
       clearTimeout(this.#letGo);
       this.#letGo = undefined;

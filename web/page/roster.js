@@ -3,8 +3,18 @@
 import { whyItFailed } from "./server.js";
 
 const EVERY_MS = 3000;
-/** While the page is out of sight, for the countdown in its title. */
+/** While the page is out of sight and expects no news, for what its title shows. */
 const HIDDEN_EVERY_MS = 30_000;
+
+/**
+ * @typedef {object} Status
+ * @property {string} state
+ * @property {string | null} kind
+ * @property {string | null} message
+ * @property {number | null} progress
+ * @property {string} since
+ * @property {boolean} attention
+ */
 
 /**
  * @typedef {object} Session
@@ -13,6 +23,7 @@ const HIDDEN_EVERY_MS = 30_000;
  * @property {string} session
  * @property {string} instance
  * @property {string} state
+ * @property {Status | null} status
  * @property {string} title
  * @property {string | null} link
  * @property {string | null} foreground
@@ -31,6 +42,8 @@ export class Roster extends EventTarget {
   sessions = [];
   /** Why the last request failed, if it did. */
   trouble = "";
+  /** Someone wants to hear of a change at once, even with the page out of sight. */
+  isUrgent = false;
   #server;
   #askedAt = 0;
   /** Requests are numbered, since a late answer must not replace a newer one. */
@@ -41,7 +54,10 @@ export class Roster extends EventTarget {
   constructor(server) {
     super();
     this.#server = server;
-    const isDue = () => !document.hidden || Date.now() - this.#askedAt >= HIDDEN_EVERY_MS;
+    const expectsNews = () =>
+      this.isUrgent || this.sessions.some(({ status }) => status?.state === "working");
+    const isDue = () =>
+      !document.hidden || expectsNews() || Date.now() - this.#askedAt >= HIDDEN_EVERY_MS;
     setInterval(() => isDue() && this.refresh(), EVERY_MS);
     document.addEventListener("visibilitychange", () => this.refresh());
     this.refresh();
@@ -50,6 +66,10 @@ export class Roster extends EventTarget {
   /** @param {string | undefined} instance */
   find(instance) {
     return this.sessions.find((session) => session.instance === instance);
+  }
+
+  get needingAttention() {
+    return this.sessions.filter(({ status }) => status?.attention);
   }
 
   async refresh() {

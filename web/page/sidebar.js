@@ -2,12 +2,12 @@
 
 import { byId, element, inputById, isNarrow, setText, singleClick } from "./dom.js";
 import { whyItFailed } from "./server.js";
-import { running, timer } from "./words.js";
+import { reported, running, timer } from "./words.js";
 
 /** Listing boxes runs other tools, so it is done seldom. */
 const BOXES_EVERY_MS = 30_000;
 
-/** @typedef {{ key: string, name: string, details: string[], onclick: () => void }} Entry */
+/** @typedef {{ key: string, name: string, details: string[], mark?: string, onclick: () => void }} Entry */
 
 /**
  * @param {import("./tabs.js").Tabs} tabs
@@ -26,14 +26,15 @@ export function startSidebar(tabs, roster, server, kinds) {
   roster.addEventListener("change", () => {
     setText(byId("server-error"), roster.trouble);
     const entries = roster.sessions.map((live) => {
-      const { id, box, session, instance, state, link, cwd } = live;
+      const { id, box, session, instance, state, link, cwd, status } = live;
       const facts = [link === "down" && "link down", timer(live) ?? state, live.title || cwd];
       const onclick = () => choose(() => tabs.open({ box, session, instance }));
       const job = running(live) === live.title ? "" : running(live);
       const details = roster.trouble
         ? ["", "state unknown"]
-        : [job, facts.filter(Boolean).join(" · ")];
-      return { key: instance, name: id, details, onclick };
+        : [status ? reported(status) : job, facts.filter(Boolean).join(" · ")];
+      const mark = status?.attention ? status.state : "";
+      return { key: instance, name: id, details, mark, onclick };
     });
     fill(byId("sessions"), entries);
   });
@@ -83,12 +84,13 @@ export function startSidebar(tabs, roster, server, kinds) {
 function fill(list, entries) {
   const old = new Map([...list.querySelectorAll("li")].map((item) => [item.dataset.key, item]));
   old.forEach((item, key) => entries.some((entry) => entry.key === key) || item.remove());
-  entries.forEach(({ key, name, details, onclick }, index) => {
+  entries.forEach(({ key, name, details, mark = "", onclick }, index) => {
     const lines = () => [element("span", {}), ...details.map(() => element("small", {}))];
     const item =
       old.get(key) ??
       element("li", {}, element("button", { onclick: singleClick(onclick) }, ...lines()));
     item.dataset.key = key;
+    item.dataset.attention = mark;
     const texts = [name, ...details];
     item
       .querySelectorAll("span, small")

@@ -1,7 +1,7 @@
 // One terminal's tab in the header.
 
-import { element, setText, singleClick } from "./dom.js";
-import { timer } from "./words.js";
+import { element, printable, setText, singleClick } from "./dom.js";
+import { reported, timer } from "./words.js";
 
 /**
  * @typedef {object} Actions
@@ -33,12 +33,15 @@ export class Tab {
   /**
    * @param {import("./pane.js").Pane} pane
    * @param {boolean} isShown
-   * @param {import("./roster.js").Session | undefined} released Its session, if the pane has let go of that.
+   * @param {import("./roster.js").Session | undefined} session
    */
-  update(pane, isShown, released) {
-    const countdown = (released && timer(released)) ?? "";
+  update(pane, isShown, session) {
+    const countdown = (session && pane.state === "disconnected" ? timer(session) : "") ?? "";
+    const wanting = session?.status?.attention ? session.status : undefined;
     setText(this.#name, pane.id);
-    setText(this.#note, pane.isCutOff ? "no link" : countdown);
+    setText(this.#note, pane.isCutOff ? "no link" : (wanting?.state ?? countdown));
+    this.#label.title = session?.status ? printable(reported(session.status)) : "";
+    this.element.dataset.attention = wanting?.state ?? "";
     this.#label.ariaSelected = String(isShown);
     this.#label.dataset.state = pane.state;
     this.#keep.hidden = !countdown || !this.#mayKeep;

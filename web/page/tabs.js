@@ -41,6 +41,10 @@ export class Tabs extends EventTarget {
     byId("open-manage").onclick = () => this.#manage(this.shown);
     roster?.addEventListener("change", () => {
       if (!roster.trouble) this.all.forEach((pane) => pane.retry());
+      this.all.forEach((pane) => {
+        const live = this.#live(pane);
+        if (live) pane.rename(live.session);
+      });
       this.#render();
     });
   }
@@ -158,8 +162,8 @@ export class Tabs extends EventTarget {
   }
 
   /** @param {Pane} pane */
-  #released(pane) {
-    return pane.state === "disconnected" ? this.#roster?.find(pane.target.instance) : undefined;
+  #live(pane) {
+    return this.#roster?.find(pane.target.instance);
   }
 
   #render() {
@@ -170,7 +174,7 @@ export class Tabs extends EventTarget {
       shown: shown ? all.indexOf(shown) : 0,
     };
     if (this.#actor) sessionStorage.setItem(STORAGE_KEY, JSON.stringify(stored));
-    this.#tabs.forEach((tab, pane) => tab.update(pane, pane === shown, this.#released(pane)));
+    this.#tabs.forEach((tab, pane) => tab.update(pane, pane === shown, this.#live(pane)));
     byId("welcome").hidden = Boolean(shown);
     byId("open-manage").hidden = !this.#manager || !shown?.target.instance || shown.isOver;
     const status = byId("status");
@@ -184,13 +188,16 @@ export class Tabs extends EventTarget {
     shown?.screen.fit();
   }
 
-  /** The browser's own tab shows the soonest countdown, as it may be all that is seen of the page. */
+  /** The browser's own tab may be all that is seen of the page, so it shows what is urgent. */
   #renderTitle() {
+    const released = this.all.filter((pane) => pane.state === "disconnected");
     const soonest = Math.min(
-      ...this.all.map((pane) => this.#released(pane)?.orphan_secs_left ?? Infinity),
+      ...released.map((pane) => this.#live(pane)?.orphan_secs_left ?? Infinity),
     );
+    const wanting = this.#roster?.needingAttention.length;
     const countdown = soonest < Infinity && `⏳ ${duration(soonest)}`;
     const parts = [countdown, this.shown && (this.shown.title || this.shown.id), "boxterm"];
-    document.title = printable(parts.filter(Boolean).join(" · "));
+    document.title =
+      (wanting ? `(${wanting}) ` : "") + printable(parts.filter(Boolean).join(" · "));
   }
 }

@@ -12,6 +12,12 @@ export function running({ foreground, busy, last_line, title }) {
   return foreground ?? (busy === false ? "at its prompt" : last_line ? `“${last_line}”` : title);
 }
 
+/** @param {import("./roster.js").Status} status */
+export function reported({ state, kind, message, progress }) {
+  const text = message ?? kind;
+  return `${state}${progress === null ? "" : ` ${progress}%`}${text ? `: ${text}` : ""}`;
+}
+
 /**
  * When it is to be ended for having no client.
  *

@@ -72,6 +72,7 @@ export class BoxtermAddon {
   /** The token was refused, and its function has been asked for another. */
   #isRenewing = false;
   #isStalled = false;
+  #isVisible = true;
   /** @type {Outbox | undefined} Only while there is a shell to type into, or one is expected. */
   #outbox;
   #notice = new Notice("top");
@@ -142,6 +143,7 @@ export class BoxtermAddon {
     const { signal } = listening;
     globalThis.addEventListener?.("online", () => this.#hurry(0), { signal });
     globalThis.addEventListener?.("offline", () => this.#connection?.expectAnswer(), { signal });
+    globalThis.document?.addEventListener("visibilitychange", () => this.#tellSight(), { signal });
     this.#subscriptions = [
       { dispose: () => listening.abort() },
       terminal.onData((text) => {
@@ -174,8 +176,9 @@ export class BoxtermAddon {
   connect(target) {
     if (!this.#terminal) throw new Error("call terminal.loadAddon(addon) before connect");
     const name = (/** @type {Target=} */ of) => `${of?.box}/${of?.session ?? "main"}`;
-    const isSame =
-      name(target) === name(this.#target) && (target.instance ?? this.instance) === this.instance;
+    const isSame = target.instance
+      ? target.instance === this.instance
+      : name(target) === name(this.#target);
     if (!isSame || target.create || this.#state === "failed") {
       if (this.#hello) this.#terminal.write(RESET_COLORS);
       this.#hello = this.#outbox = undefined;
@@ -194,6 +197,27 @@ export class BoxtermAddon {
     this.#attempts.forgetFailures();
     this.#stop("connecting");
     this.#open(target.create ?? false);
+  }
+
+  /**
+   * What a terminal is sent while it is out of sight does not count as seen, so its session can come
+   * to need attention. The addon knows by itself when the whole page is hidden.
+   *
+   * @param {boolean} isVisible
+   */
+  setVisible(isVisible) {
+    if (isVisible === this.#isVisible) return;
+    this.#isVisible = isVisible;
+    this.#tellSight();
+  }
+
+  get #isHidden() {
+    return !this.#isVisible || Boolean(globalThis.document?.hidden);
+  }
+
+  #tellSight() {
+    if (!this.#isGreeted) return;
+    this.#connection?.sendMessage({ type: "visibility", hidden: this.#isHidden });
   }
 
   /** For an owner who has learnt that the server can be reached: stops waiting to reconnect. */
@@ -311,6 +335,7 @@ export class BoxtermAddon {
       heartbeat: true,
       setup: true,
       create,
+      hidden: this.#isHidden || undefined,
       read_only: readOnly || undefined,
       fit: this.#options.fit === false ? undefined : "resize",
     });
@@ -344,6 +369,7 @@ export class BoxtermAddon {
         if (message.read_only) this.#outbox = undefined;
         this.#outbox?.resume(message.input);
         this.#sendKeys();
+        if (url.searchParams.has("hidden") !== this.#isHidden) this.#tellSight();
         return this.#sizes?.tellShellSize(message);
       case "view":
       case "raw":

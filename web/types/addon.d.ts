@@ -56,6 +56,13 @@ export class BoxtermAddon {
      * @param {Target} target
      */
     connect(target: Target): void;
+    /**
+     * What a terminal is sent while it is out of sight does not count as seen, so its session can come
+     * to need attention. The addon knows by itself when the whole page is hidden.
+     *
+     * @param {boolean} isVisible
+     */
+    setVisible(isVisible: boolean): void;
     /** For an owner who has learnt that the server can be reached: stops waiting to reconnect. */
     retry(): void;
     /** Lets go of the shell, whose orphan timer then runs. */

@@ -44,6 +44,7 @@ const OWN_FILES: &[(&str, &str)] = &embed![
     "page/keys.js",
     "page/main.js",
     "page/manage.js",
+    "page/notifications.js",
     "page/pane.js",
     "page/roster.js",
     "page/screen.js",
