@@ -49,6 +49,9 @@ _boxterm() {
             boxterm,kill)
                 cmd="boxterm__subcmd__kill"
                 ;;
+            boxterm,label)
+                cmd="boxterm__subcmd__label"
+                ;;
             boxterm,ls)
                 cmd="boxterm__subcmd__ls"
                 ;;
@@ -60,6 +63,9 @@ _boxterm() {
                 ;;
             boxterm,release)
                 cmd="boxterm__subcmd__release"
+                ;;
+            boxterm,rename)
+                cmd="boxterm__subcmd__rename"
                 ;;
             boxterm,restart)
                 cmd="boxterm__subcmd__restart"
@@ -78,6 +84,9 @@ _boxterm() {
                 ;;
             boxterm,stop)
                 cmd="boxterm__subcmd__stop"
+                ;;
+            boxterm,switch)
+                cmd="boxterm__subcmd__switch"
                 ;;
             boxterm,token)
                 cmd="boxterm__subcmd__token"
@@ -121,6 +130,9 @@ _boxterm() {
             boxterm__subcmd__help,kill)
                 cmd="boxterm__subcmd__help__subcmd__kill"
                 ;;
+            boxterm__subcmd__help,label)
+                cmd="boxterm__subcmd__help__subcmd__label"
+                ;;
             boxterm__subcmd__help,ls)
                 cmd="boxterm__subcmd__help__subcmd__ls"
                 ;;
@@ -132,6 +144,9 @@ _boxterm() {
                 ;;
             boxterm__subcmd__help,release)
                 cmd="boxterm__subcmd__help__subcmd__release"
+                ;;
+            boxterm__subcmd__help,rename)
+                cmd="boxterm__subcmd__help__subcmd__rename"
                 ;;
             boxterm__subcmd__help,restart)
                 cmd="boxterm__subcmd__help__subcmd__restart"
@@ -150,6 +165,9 @@ _boxterm() {
                 ;;
             boxterm__subcmd__help,stop)
                 cmd="boxterm__subcmd__help__subcmd__stop"
+                ;;
+            boxterm__subcmd__help,switch)
+                cmd="boxterm__subcmd__help__subcmd__switch"
                 ;;
             boxterm__subcmd__help,token)
                 cmd="boxterm__subcmd__help__subcmd__token"
@@ -200,7 +218,7 @@ _boxterm() {
 
     case "${cmd}" in
         boxterm)
-            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help"
+            opts="-h -V --socket --server --token-file --ca-file --config --help --version attach ls top switch new kill release keep rename label clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -234,7 +252,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__attach)
-            opts="-e -h --socket --server --token-file --ca-file --config --read-only --no-create --detach-key --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --record --label --durable --no-durable --help $(_boxterm_names both)"
+            opts="-e -h --socket --server --token-file --ca-file --config --read-only --no-create --detach-key --switch-key --cwd --env --keep --keep-while-busy --no-keep-while-busy --buffer --record --label --durable --no-durable --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -261,6 +279,13 @@ _boxterm() {
                     return 0
                     ;;
                 --detach-key)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --switch-key)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -590,7 +615,7 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help)
-            opts="attach ls top new kill release keep clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help"
+            opts="attach ls top switch new kill release keep rename label clients detach boxes run send capture grep wait events share recordings token serve stop restart completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -757,6 +782,20 @@ _boxterm() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        boxterm__subcmd__help__subcmd__label)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         boxterm__subcmd__help__subcmd__ls)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -800,6 +839,20 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help__subcmd__release)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__help__subcmd__rename)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -884,6 +937,20 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__help__subcmd__stop)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__help__subcmd__switch)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1016,6 +1083,40 @@ _boxterm() {
             return 0
             ;;
         boxterm__subcmd__kill)
+            opts="-h --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__label)
             opts="-h --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1209,6 +1310,40 @@ _boxterm() {
             ;;
         boxterm__subcmd__release)
             opts="-h --socket --server --token-file --ca-file --config --stopped --help $(_boxterm_names boxes)"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__rename)
+            opts="-h --socket --server --token-file --ca-file --config --help $(_boxterm_names live)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1649,6 +1784,40 @@ _boxterm() {
             ;;
         boxterm__subcmd__stop)
             opts="-h --socket --server --token-file --ca-file --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        boxterm__subcmd__switch)
+            opts="-h --socket --server --token-file --ca-file --config --help $(_boxterm_names both)"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

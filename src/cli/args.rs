@@ -5,13 +5,13 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::attach;
 use super::commands::{
     boxes, capture, clients, detach, grep, keep, kill, label, ls, new, recordings, release, rename,
-    run, send, serve, share, token, wait,
+    run, send, serve, share, switch, token, wait,
 };
 use super::common_args::{CompletionsArgs, Global, examples};
 
 /// The commands in groups, for `--help`. clap knows only one list of them.
 const GROUPS: [(&str, &[&str]); 5] = [
-    ("Everyday commands", &["attach", "ls", "top", "kill"]),
+    ("Everyday commands", &["attach", "ls", "top", "switch", "kill"]),
     (
         "Sessions and boxes",
         &["new", "keep", "rename", "label", "grep", "clients", "detach", "release", "boxes"],
@@ -53,6 +53,7 @@ pub enum Command {
         ("A shell in a container, kept for two hours after you leave", "boxterm attach docker:db --keep 2h"),
         ("A shell that outlives the link to its host", "boxterm attach ssh:web1 --durable --keep never"),
         ("A command of its own, under a name of its own", "boxterm attach web/logs --cwd /var/log -- tail -f syslog"),
+        ("Back to the session that you left last", "boxterm attach -"),
         ("Watch without typing or resizing", "boxterm attach web --read-only"),
         ("By a link from `share`", "boxterm attach 'https://relay.example/#token=...'"),
     ]))]
@@ -70,6 +71,9 @@ pub enum Command {
     /// the keys.
     #[command(after_help = examples(&[("Watch another machine's server", "boxterm top --server wss://relay.example:7681")]))]
     Top,
+    /// From inside a local session, take its terminal to another, starting that if there is none
+    #[command(after_help = examples(&[("Go to a build", "boxterm switch ssh:ci/build"), ("And back", "boxterm switch -")]))]
+    Switch(switch::Args),
     /// Start a session without attaching
     ///
     /// Returns once the shell is up, or ssh asks a question. A name that is running is an error.

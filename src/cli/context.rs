@@ -103,6 +103,10 @@ impl Context {
             let client = self.remote_client(&url, token);
             return client.with_context(|| format!("{}: server", config.path.display()));
         }
+        self.local_client()
+    }
+
+    pub fn local_client(&self) -> Result<Client> {
         let endpoint = Endpoint::Local(self.paths()?.socket);
         Ok(Client { endpoint, token: None, caller_env: None, warn: Some(print_message) })
     }

@@ -115,7 +115,7 @@ async fn add_suggestions(error: Error, matches: &ArgMatches, context: &Context) 
         Some((command, word, word.parse().ok()?, context.client().ok()?))
     });
     let Some((command, word, target, client)) = given else { return error };
-    let may_start = ["attach", "new", "run"].contains(&command);
+    let may_start = ["attach", "new", "run", "switch"].contains(&command);
     let names = if may_start { Names::all(&client).await } else { Names::live(&client).await };
     let meant = names.meant_by(&target, may_start).into_iter();
     with_suggestions(error, meant.map(|meant| corrected(command, word, &meant.to_string())))
@@ -134,6 +134,7 @@ fn run(command: Command, context: &Context) -> Result<u8> {
         Command::Boxes(args) => block_on(boxes::run(args, context)),
         Command::Ls(args) => block_on(ls::run(args, context)),
         Command::Top => block_on(top::run(context)),
+        Command::Switch(args) => block_on(switch::run(args, context)),
         Command::New(args) => block_on(new::run(args, context)),
         Command::Release(args) => block_on(release::run(args, context)),
         Command::Keep(args) => block_on(keep::run(args, context)),

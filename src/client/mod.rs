@@ -30,7 +30,8 @@ use crate::protocol::{
     API_LEVEL, ApiError, BoxInfo, CALLER_ENV_HEADER, Capture, ClientInfo, ErrorCode, Hinted,
     Instance, LabelChanges, LinkInfo, MAX_FRAME, NewName, NewSession, NewToken, Offset,
     ProgramState, RecordingInfo, RunBody, RunId, Sent, ServerInfo, SessionChange, SessionInfo,
-    Share, ShareRequest, Target, TerminalRequest, TokenInfo, WaitReport, encode_query, hinted,
+    Share, ShareRequest, Switch, Target, TerminalRequest, TokenInfo, WaitReport, encode_query,
+    hinted,
 };
 use crate::term::Key;
 
@@ -280,6 +281,11 @@ impl Client {
 
     pub async fn label(&self, session: &SessionRef, changes: &LabelChanges) -> Result<SessionInfo> {
         self.call(Method::PATCH, &session.route("/labels", []), json(changes)).await
+    }
+
+    pub async fn switch(&self, session: &SessionRef, to: String) -> Result<()> {
+        let switch = Switch { to, instance: None };
+        self.call(Method::POST, &session.route("/switch", []), json(&switch)).await
     }
 
     pub async fn send(

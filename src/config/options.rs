@@ -140,6 +140,9 @@ pub struct Options {
     #[serde(deserialize_with = "parsed")]
     pub(super) detach_key: Option<String>,
     #[arg(skip)]
+    #[serde(deserialize_with = "parsed")]
+    pub(super) switch_key: Option<String>,
+    #[arg(skip)]
     #[serde(rename = "server", deserialize_with = "parsed")]
     pub(super) _server: Option<String>,
     #[arg(skip)]

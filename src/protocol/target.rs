@@ -8,6 +8,8 @@ use super::error::{Invalid, MAX_NAME_LEN};
 /// The longest DNS name, with room for a user and a port.
 const MAX_ADDRESS_LEN: usize = 320;
 pub const DEFAULT_SESSION: &str = "main";
+/// In place of a target, the session that was left last.
+pub const PREVIOUS_SESSION: &str = "-";
 pub const LOCAL_BOX: &str = "local";
 
 /// A session: `BOX/NAME`.

@@ -53,10 +53,21 @@ pub enum ServerMessage {
     KeysDropped {
         is_blocked: bool,
     },
+    /// Only to a client that has said that it can: it is to show another session.
+    Switch(Switch),
     Exit(Exit),
     Error(ApiError),
     #[serde(other)]
     Unknown,
+}
+
+/// Where a terminal is to go. It is the body of `POST S/switch` too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Switch {
+    /// A target, or [`PREVIOUS_SESSION`].
+    pub to: String,
+    /// The server adds this if that session is live.
+    pub instance: Option<Instance>,
 }
 
 /// The server's first message on each connection.
@@ -201,12 +212,16 @@ pub struct TerminalRequest {
     pub resume: Option<Resume>,
     /// Attach to this shell and no other. Unlike `resume`, it takes the lead.
     pub instance: Option<Instance>,
+    /// With either of those: its terminal has had the output up to here, but no longer shows it.
+    pub since: Option<Offset>,
     pub read_only: bool,
     pub ack: bool,
     /// False for a client that is a pipe: it never leads and answers no query.
     pub tty: bool,
     /// Its terminal is out of sight, so what it is sent does not count as seen.
     pub hidden: bool,
+    /// It follows a `switch` message.
+    pub can_switch: bool,
     /// Send `heartbeat` messages, for a client that cannot see WebSocket pings.
     pub heartbeat: bool,
     /// End a resume with a repaint, for a client that drew over the screen.
@@ -238,6 +253,8 @@ impl TerminalRequest {
             exclusive: false,
             resume: None,
             instance: None,
+            since: None,
+            can_switch: false,
             read_only: false,
             ack: false,
             tty: true,
@@ -282,6 +299,8 @@ impl TerminalRequest {
             ("exclusive", self.exclusive.then(|| flag(true))),
             ("resume", resume),
             ("instance", self.instance.as_ref().map(Instance::to_string)),
+            ("since", self.since.map(|offset| offset.to_string())),
+            ("switch", self.can_switch.then(|| flag(true))),
             ("read_only", Some(flag(self.read_only))),
             ("ack", Some(flag(self.ack))),
             ("tty", Some(flag(self.tty))),
@@ -336,6 +355,8 @@ impl TerminalRequest {
             exclusive: query.is_on("exclusive")?,
             resume,
             instance: query.text("instance").map(Instance),
+            since: query.parsed("since")?,
+            can_switch: query.is_on("switch")?,
             read_only: query.is_on("read_only")?,
             ack: query.is_on("ack")?,
             tty: query.flag("tty")?.unwrap_or(true),

@@ -55,6 +55,7 @@ mod standards;
 mod status;
 mod stress;
 mod support;
+mod switching;
 mod terminal_state;
 mod tokens;
 mod top;

@@ -50,7 +50,9 @@ fn clients_links_and_runs_go_on_and_the_change_outlasts_a_restart_and_a_crash() 
 #[test]
 fn a_bad_change_is_refused_and_changes_nothing() {
     let home = Home::new();
-    ["a", "b", "over"].map(|name| home.ok(&format!("new local/{name} --label k=v")));
+    for name in ["a", "b", "over"] {
+        home.ok(&format!("new local/{name} --label k=v"));
+    }
     home.ok("kill local/over");
     let too_many = String::from_iter((0..32).map(|key| format!(" k{key}=1")));
     for (status, line, why) in [

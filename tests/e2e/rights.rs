@@ -31,6 +31,7 @@ const TABLE: &[(&str, &str, &str, [u16; CALLERS])] = &[
     ("PATCH S/labels", "", r#"{"role": "agent"}"#, WRITERS),
     ("GET S/clients", "", "", READERS),
     ("DELETE S/clients", "", "", WRITERS),
+    ("POST S/switch", "", r#"{"to": "-"}"#, with(OWNER, 404)),
     ("POST S/input", "", "", WRITERS),
     ("GET S/capture", "", "", READERS),
     ("GET S/wait", "timeout=0s", "", READERS),

@@ -1,56 +1,126 @@
-//! Stays connected to one shell, over as many connections as that takes.
+//! Stays connected to a shell, over as many connections as that takes, until a switch to another.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
+use futures_util::StreamExt;
+use tokio::time::timeout;
 
 use super::AttachResult;
 use super::display::Display;
 use super::keyboard::{Interrupt, Keyboard};
 use super::notices::{AttachMessage, BoxLink};
-use super::relay::{Relay, RelayEnd};
+use super::picker::Picker;
+use super::relay::{CLOSE_WITHIN, Relay, RelayEnd, close};
+use super::visits::Visits;
+use crate::cli::common_args::ShellArgs;
 use crate::cli::output::ClosedPipe;
-use crate::client::{Client, ClientError, Outage, Reconnect};
+use crate::client::{Client, ClientError, Outage, Reconnect, SessionRef, WebSocket};
 use crate::os::random_hex;
-use crate::protocol::{ClientName, ErrorCode, Hello, Offset, Resume, TerminalRequest, restarting};
+use crate::protocol::{
+    ClientName, ErrorCode, Hello, Offset, PREVIOUS_SESSION, Reason, Resume, Switch,
+    TerminalRequest, restarting,
+};
 
 /// How long a notice waits, if it would have to break into a sequence.
 const NOTICE_WITHIN: Duration = Duration::from_secs(3);
 /// Without a terminal there is nobody to press the detach key.
 const UNATTENDED_BACK_WITHIN: Duration = Duration::from_secs(60);
 
-/// The loop that connects, relays, and reconnects.
+/// The loop that connects, relays, reconnects, and switches.
 pub struct Attachment<'a> {
     pub client: &'a Client,
     pub keyboard: &'a mut Keyboard,
     pub display: &'a mut Display,
+    pub visits: &'a mut Visits,
+    /// A switch to a name that has no session may start one.
+    pub may_create: bool,
+}
+
+/// Why one session is no longer followed.
+enum Departure {
+    Over(AttachResult),
+    Switch(Result<SessionRef>),
 }
 
 impl Attachment<'_> {
+    /// A switch changes `request` into that for the session switched to.
     pub async fn follow(
         &mut self,
-        request: &TerminalRequest,
-        attach_message: AttachMessage,
+        request: &mut TerminalRequest,
+        mut attach_message: AttachMessage,
     ) -> Result<AttachResult> {
+        // Where to go back to, if a switch fails.
+        let mut origin = None;
+        loop {
+            let mut position = ResumePoint { attach_message, ..ResumePoint::default() };
+            position.offset = self.visits.offset_in(request.instance.as_ref());
+            let departure = self.visit(request, &mut position).await;
+            let here = position.hello.map(|hello| SessionRef {
+                target: hello.id.parse().unwrap_or(request.target.clone()),
+                instance: Some(hello.instance),
+            });
+            let next = match departure {
+                Ok(Departure::Switch(next)) => {
+                    origin = here;
+                    next
+                }
+                Ok(Departure::Over(AttachResult::Ended(exit, _)))
+                    if exit.reason == Reason::StartFailed && origin.is_some() =>
+                {
+                    Err(anyhow!("{} could not start: {}", request.target, exit.message))
+                }
+                Err(error) if here.is_none() => Err(error),
+                Ok(Departure::Over(ending)) => return Ok(ending),
+                Err(error) => return Err(error),
+            };
+            let mut notices = Vec::new();
+            let next = match next {
+                Ok(next) => next,
+                Err(error) => {
+                    let Some(origin) = origin.take() else { return Err(error) };
+                    notices.extend(format!("{error:#}").lines().take(1).map(String::from));
+                    origin
+                }
+            };
+            notices.extend(self.keyboard.drop_input().filter(|_| !request.read_only));
+            self.keyboard.close_picker();
+            let is_return = self.visits.offset_in(next.instance.as_ref()).is_some();
+            attach_message = position.attach_message.for_switch(notices, is_return);
+            (request.target, request.instance) = (next.target, next.instance);
+            (request.shell, request.create) = (ShellArgs::default().into(), Some(self.may_create));
+        }
+    }
+
+    async fn visit(
+        &mut self,
+        request: &TerminalRequest,
+        position: &mut ResumePoint,
+    ) -> Result<Departure> {
         let client = Some(ClientName(random_hex::<16>()));
-        let ending = self
-            .stay_connected(&TerminalRequest { client, ..request.clone() }, attach_message)
-            .await;
-        self.keyboard.answer = Default::default();
+        let departure =
+            self.stay_connected(&TerminalRequest { client, ..request.clone() }, position).await;
+        (self.keyboard.answer, self.keyboard.may_open_picker) = Default::default();
         if !self.keyboard.is_terminal() {
             std::future::poll_fn(|cx| self.display.terminal.poll_flush(cx))
                 .await
                 .map_err(output_failed)?;
+        } else if let Some(hello) = &position.hello
+            && !matches!(departure, Ok(Departure::Over(AttachResult::Ended(..))))
+        {
+            self.visits.leave(&hello.instance, position.offset);
+            position.leave_screen(self.display);
         }
-        ending
+        departure
     }
 
     async fn stay_connected(
         &mut self,
         first: &TerminalRequest,
-        attach_message: AttachMessage,
-    ) -> Result<AttachResult> {
-        let mut position = ResumePoint::new(attach_message);
+        position: &mut ResumePoint,
+    ) -> Result<Departure> {
+        // The connection that was open when the switch key was pressed, until there is another.
+        let mut held = None;
         let limit = (!self.keyboard.is_terminal()).then_some(UNATTENDED_BACK_WITHIN);
         let mut reconnect = Reconnect::new(self.client, limit);
         loop {
@@ -59,60 +129,64 @@ impl Attachment<'_> {
             if let Some(outage) = &mut reconnect.outage {
                 self.announce(outage);
             }
-            let request = self.request(first, &position);
+            let request = self.request(first, position);
             let connecting = async {
                 reconnect.wait().await;
                 self.client.terminal(&request).await
             };
             let connected = self.keyboard.during(connecting).await;
             self.keyboard.is_connecting = false;
-            let failure = match connected {
-                Err(interrupt) => match self.handle_interrupt(interrupt, &mut position) {
-                    Some(ending) => return Ok(ending),
-                    None => continue,
-                },
-                Ok(Err(error)) => error,
+            held.take();
+            let stop = match connected {
+                Err(interrupt) => Ok(RelayEnd::Interrupted(interrupt)),
+                Ok(Err(error)) => Err(error),
                 Ok(Ok(socket)) => {
-                    let mut relay = Relay::new(
-                        socket,
-                        self.keyboard,
-                        self.display,
-                        &mut position,
-                        (request.size, request.pixels),
-                    );
+                    let told_size = (request.size, request.pixels);
+                    let mut relay =
+                        Relay::new(socket, self.keyboard, self.display, position, told_size);
                     let stop = relay.run(reconnect.outage.as_ref()).await;
                     if relay.has_hello {
                         reconnect.note_connected();
                     }
-                    match stop {
-                        RelayEnd::Interrupted(interrupt) => {
-                            match self.handle_interrupt(interrupt, &mut position) {
-                                Some(ending) => return Ok(ending),
-                                None => continue,
-                            }
-                        }
-                        RelayEnd::Exit(exit) => {
-                            return Ok(AttachResult::Ended(exit, position.hello));
-                        }
-                        RelayEnd::OutputFailed(error) => return Err(output_failed(error)),
-                        RelayEnd::InputUnknown => {
-                            bail!("the server no longer knows how much of the input it has")
-                        }
-                        RelayEnd::Refused(error)
-                            if error.code == ErrorCode::Detached && self.keyboard.is_terminal() =>
-                        {
-                            return Ok(AttachResult::SentAway(position.hello, error.to_string()));
-                        }
-                        RelayEnd::Refused(error) => error.into(),
-                        RelayEnd::Restarting => restarting().into(),
-                        RelayEnd::Lost => ClientError::Cut(
-                            format!("the connection to {} was lost", self.client.endpoint).into(),
-                        ),
+                    held = matches!(stop, RelayEnd::Interrupted(Interrupt::SwitchKey))
+                        .then_some(relay.socket);
+                    Ok(stop)
+                }
+            };
+            let hello = position.hello.clone();
+            let failure = match stop {
+                Ok(RelayEnd::Interrupted(interrupt)) => {
+                    match self.handle_interrupt(interrupt, first, position, held.as_mut()).await {
+                        Some(departure) => return Ok(departure),
+                        None => continue,
                     }
                 }
+                Ok(RelayEnd::Switch(switch)) => {
+                    return Ok(Departure::Switch(self.resolve(switch, hello).await));
+                }
+                Ok(RelayEnd::Exit(exit)) => {
+                    return Ok(Departure::Over(AttachResult::Ended(exit, hello)));
+                }
+                Ok(RelayEnd::OutputFailed(error)) => return Err(output_failed(error)),
+                Ok(RelayEnd::InputUnknown) => {
+                    bail!("the server no longer knows how much of the input it has")
+                }
+                Ok(RelayEnd::Refused(error))
+                    if error.code == ErrorCode::Detached && self.keyboard.is_terminal() =>
+                {
+                    return Ok(Departure::Over(AttachResult::SentAway(hello, error.to_string())));
+                }
+                Ok(RelayEnd::Refused(error)) => error.into(),
+                Ok(RelayEnd::Restarting) => restarting().into(),
+                Ok(RelayEnd::Lost) => ClientError::Cut(
+                    format!("the connection to {} was lost", self.client.endpoint).into(),
+                ),
+                Err(error) => error,
             };
             match &position.hello {
                 Some(_) => self.keyboard.typed.begin_outage(),
+                // It is coming back to a shell, so it can start none.
+                None if position.offset.is_some() => self.keyboard.typed.begin_outage(),
                 None if failure.is(ErrorCode::Restarting) => {}
                 // Trying a first connection again could run its command twice.
                 None => bail!(failure),
@@ -123,19 +197,70 @@ impl Attachment<'_> {
     }
 
     /// `None` if it is over, and the shell is to be resumed.
-    fn handle_interrupt(
+    async fn handle_interrupt(
         &mut self,
-        interrupt: Interrupt,
+        mut interrupt: Interrupt,
+        request: &TerminalRequest,
         position: &mut ResumePoint,
-    ) -> Option<AttachResult> {
-        match interrupt {
-            Interrupt::DetachKey => Some(AttachResult::Detached(position.hello.take())),
-            Interrupt::Signal => Some(AttachResult::Signalled),
-            Interrupt::Paused(pause) => {
-                pause.wait_while_stopped(self.display);
-                self.keyboard.measure();
-                None
+        mut held: Option<&mut WebSocket>,
+    ) -> Option<Departure> {
+        let departure = loop {
+            match interrupt {
+                Interrupt::DetachKey => {
+                    break Departure::Over(AttachResult::Detached(position.hello.clone()));
+                }
+                Interrupt::Signal => break Departure::Over(AttachResult::Signalled),
+                Interrupt::Paused(pause) => {
+                    pause.wait_while_stopped(self.display);
+                    self.keyboard.measure();
+                    return None;
+                }
+                Interrupt::SwitchKey => match self.pick(request, position, &mut held).await {
+                    Ok(Some(next)) => break Departure::Switch(Ok(next)),
+                    Ok(None) => {
+                        self.keyboard.close_picker();
+                        return None;
+                    }
+                    Err(other) => (interrupt, self.keyboard.for_picker) = (other, None),
+                },
             }
+        };
+        if let Some(socket) = held {
+            let _ = timeout(CLOSE_WITHIN, close(socket)).await;
+        }
+        Some(departure)
+    }
+
+    /// `None` to stay. What `held` brings meanwhile is dropped, and is sent again on coming back.
+    async fn pick(
+        &mut self,
+        request: &TerminalRequest,
+        position: &mut ResumePoint,
+        held: &mut Option<&mut WebSocket>,
+    ) -> Result<Option<SessionRef>, Interrupt> {
+        position.leave_screen(self.display);
+        let picker = Picker::new(
+            position.hello.as_ref().map(|hello| hello.instance.clone()),
+            self.may_create.then(|| request.target.box_name.clone()),
+            self.visits.latest_first(),
+        );
+        // Reading answers the server's pings.
+        let reading = async {
+            if let Some(socket) = held {
+                while let Some(Ok(_)) = socket.next().await {}
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            picked = picker.run(self.client, self.keyboard, self.display) => picked,
+            never = reading => never,
+        }
+    }
+
+    async fn resolve(&self, switch: Switch, here: Option<Box<Hello>>) -> Result<SessionRef> {
+        match switch.to.as_str() {
+            PREVIOUS_SESSION => self.visits.previous(self.client, here.map(|it| it.instance)).await,
+            to => Ok(SessionRef { target: to.parse()?, instance: switch.instance }),
         }
     }
 
@@ -175,11 +300,13 @@ impl Attachment<'_> {
     fn request(&self, first: &TerminalRequest, position: &ResumePoint) -> TerminalRequest {
         let Keyboard { size, pixels, .. } = *self.keyboard;
         let mut request = TerminalRequest { size, pixels, ..first.clone() };
+        let is_shown = position.is_shown || !self.keyboard.is_terminal();
+        request.since = position.offset.filter(|_| !is_shown);
         if let Some(hello) = &position.hello {
+            let offset = position.offset.filter(|_| is_shown);
             request.shell = Default::default();
-            request.resume =
-                Some(Resume { instance: hello.instance.clone(), offset: position.offset });
-            request.repaint = self.display.needs_repaint();
+            request.resume = Some(Resume { instance: hello.instance.clone(), offset });
+            request.repaint = is_shown && self.display.needs_repaint();
         }
         request
     }
@@ -195,15 +322,19 @@ fn output_failed(error: std::io::Error) -> anyhow::Error {
 /// How far we have got in a shell's output. It outlasts connections.
 #[derive(Default)]
 pub struct ResumePoint {
-    pub hello: Option<Hello>,
+    pub hello: Option<Box<Hello>>,
     /// That of the next byte, if it is known.
     pub offset: Option<Offset>,
+    /// The window has the screen as it was there.
+    pub is_shown: bool,
     pub attach_message: AttachMessage,
     pub box_link: BoxLink,
 }
 
 impl ResumePoint {
-    pub fn new(attach_message: AttachMessage) -> Self {
-        Self { attach_message, ..Self::default() }
+    fn leave_screen(&mut self, display: &mut Display) {
+        if std::mem::take(&mut self.is_shown) {
+            display.leave_screen();
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! A key that `attach` takes for itself, in every form that a terminal may send it.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use crate::term::{Csi, InputKind, InputPieces, PASTE_END, PASTE_START, is_ctrl_key};
@@ -12,13 +13,10 @@ const MAX_KEY_LEN: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CtrlKey(Option<u8>);
 
-impl Default for CtrlKey {
-    fn default() -> Self {
-        Self(Some(b'\\'))
-    }
-}
-
 impl CtrlKey {
+    pub const OFF: Self = Self(None);
+    pub const USUAL_DETACH: Self = Self(Some(b'\\'));
+
     pub fn ctrl(letter: u8) -> Self {
         Self(Some(letter))
     }
@@ -32,7 +30,7 @@ impl CtrlKey {
         self.0.is_none()
     }
 
-    fn control_byte(self) -> Option<u8> {
+    pub fn control_byte(self) -> Option<u8> {
         self.0.map(|character| character & 0x1f)
     }
 
@@ -87,12 +85,12 @@ impl KeyWatcher {
         Self { key, in_paste: false, context: Vec::new() }
     }
 
-    /// How many bytes of `input` come before the key, if it is there.
-    pub fn find(&mut self, input: &[u8]) -> Option<usize> {
+    /// Where in `input` the key is, if it is there.
+    pub fn find(&mut self, input: &[u8]) -> Option<Range<usize>> {
         let byte = self.key.control_byte()?;
         // A read of this byte alone is a key press, even inside a paste that was never closed.
         if input == [byte] {
-            return Some(0);
+            return Some(0..1);
         }
         let mut joined = std::mem::take(&mut self.context);
         let earlier = joined.len();
@@ -106,8 +104,8 @@ impl KeyWatcher {
                     self.in_paste = bytes == PASTE_START.as_bytes();
                     None
                 }
-                InputKind::Typed(Some(csi)) => self.key.is(&csi).then_some(0),
-                InputKind::Typed(None) => memchr::memchr(byte, bytes),
+                InputKind::Typed(Some(csi)) => self.key.is(&csi).then_some(0..bytes.len()),
+                InputKind::Typed(None) => memchr::memchr(byte, bytes).map(|at| at..at + 1),
                 InputKind::Unfinished if bytes.len() < MAX_KEY_LEN => {
                     self.context = bytes.into();
                     None
@@ -115,7 +113,8 @@ impl KeyWatcher {
                 _ => None,
             };
             if let Some(found) = found.filter(|_| !self.in_paste) {
-                return Some((at + found).saturating_sub(earlier));
+                let in_input = |index: usize| (at + index).saturating_sub(earlier);
+                return Some(in_input(found.start)..in_input(found.end));
             }
             at += bytes.len();
         }
@@ -129,7 +128,7 @@ mod tests {
 
     fn find(key: &str, reads: &[&str]) -> Option<usize> {
         let mut watcher = KeyWatcher::new(key.parse().unwrap());
-        reads.iter().find_map(|read| watcher.find(read.as_bytes()))
+        reads.iter().find_map(|read| Some(watcher.find(read.as_bytes())?.start))
     }
 
     #[test]

@@ -22,11 +22,19 @@ pub struct Display {
     pub terminal: Terminal,
     view: Option<Box<View>>,
     incoming: Option<IncomingScreen>,
+    /// The window has the screen of a session that we may come back to. That would draw it again,
+    /// so the next replay erases it, and does not move it into the scrollback.
+    pub has_left_screen: bool,
 }
 
 impl Display {
     pub fn open(is_terminal: bool) -> io::Result<Self> {
-        Ok(Self { terminal: Terminal::open(is_terminal)?, view: None, incoming: None })
+        Ok(Self {
+            terminal: Terminal::open(is_terminal)?,
+            view: None,
+            incoming: None,
+            has_left_screen: false,
+        })
     }
 
     pub fn show(&mut self, bytes: Bytes) {
@@ -55,6 +63,16 @@ impl Display {
             Some(view) => view.undo(),
             None => self.terminal.undo(),
         }
+        if std::mem::take(&mut self.has_left_screen) {
+            self.terminal.erase();
+        }
+    }
+
+    /// Undoes the modes of the session that is shown, and leaves its screen for the next to erase.
+    pub fn leave_screen(&mut self) {
+        self.end_view(true);
+        self.terminal.undo();
+        self.has_left_screen = true;
     }
 
     pub fn is_viewing(&self) -> bool {

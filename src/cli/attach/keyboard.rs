@@ -1,4 +1,4 @@
-//! What comes from the user's side: input, the detach key, resizes and signals.
+//! What comes from the user's side: input, the detach and switch keys, resizes and signals.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -21,6 +21,7 @@ use crate::term::CTRL_C;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Interrupt {
     DetachKey,
+    SwitchKey,
     /// Also when the terminal is closed.
     Signal,
     Paused(Pause),
@@ -31,6 +32,7 @@ struct Interactive {
     watcher: KeyWatcher,
     /// For a second key, inside another session, whose own client would take the first.
     inner: Option<KeyWatcher>,
+    switch: KeyWatcher,
     resizes: Signal,
     endings: TerminationSignals,
     pauses: Pauses,
@@ -44,6 +46,10 @@ pub struct Keyboard {
     buffer: Vec<u8>,
     pub typed: Outbox,
     pub answer: LoginAnswer,
+    /// From the switch key until the picker is closed: the keys that it has yet to take.
+    pub for_picker: Option<Vec<u8>>,
+    /// False until a session has been drawn, and while the picker is open.
+    pub may_open_picker: bool,
     pub size: Option<Size>,
     pub pixels: Pixels,
     /// Nothing typed is going anywhere, so with no detach key, Ctrl-C stands in for it.
@@ -53,10 +59,12 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
-    pub fn open(detach_key: Option<CtrlKey>, is_nested: bool) -> io::Result<Self> {
-        let interactive = match detach_key {
-            Some(key) => Some(Interactive {
+    /// `keys` are the detach key and the switch key of a terminal.
+    pub fn open(keys: Option<[CtrlKey; 2]>, is_nested: bool) -> io::Result<Self> {
+        let interactive = match keys {
+            Some([key, switch]) => Some(Interactive {
                 watcher: KeyWatcher::new(key),
+                switch: KeyWatcher::new(switch),
                 inner: key.other().filter(|_| is_nested).map(KeyWatcher::new),
                 resizes: signal(SignalKind::window_change())?,
                 endings: TerminationSignals::catch()?,
@@ -73,6 +81,8 @@ impl Keyboard {
             buffer,
             typed,
             answer: LoginAnswer::default(),
+            for_picker: None,
+            may_open_picker: false,
             size,
             pixels,
             is_cut_off: false,
@@ -87,11 +97,42 @@ impl Keyboard {
     /// The key that leaves, for a message.
     pub fn leave_key(&self) -> CtrlKey {
         let usual = self.interactive.as_ref().map(|interactive| interactive.watcher.key);
-        self.inner_key().or(usual).unwrap_or_default()
+        self.inner_key().or(usual).unwrap_or(CtrlKey::USUAL_DETACH)
     }
 
     pub fn inner_key(&self) -> Option<CtrlKey> {
         Some(self.interactive.as_ref()?.inner.as_ref()?.key)
+    }
+
+    pub fn switch_key(&self) -> CtrlKey {
+        self.interactive.as_ref().map_or(CtrlKey::OFF, |interactive| interactive.switch.key)
+    }
+
+    pub fn wants_picker(&self) -> bool {
+        self.may_open_picker && self.for_picker.is_some()
+    }
+
+    /// What the picker has not taken is for the shell.
+    pub fn close_picker(&mut self) {
+        let rest = self.for_picker.take().unwrap_or_default();
+        self.route(&rest);
+    }
+
+    /// Starts afresh for another shell. Returns a notice, if some input had not been sent.
+    pub fn drop_input(&mut self) -> Option<String> {
+        let unsent = self.typed.unsent();
+        self.typed.take_all();
+        (unsent > 0).then(|| format!("{unsent} bytes of input had not been sent, and were dropped"))
+    }
+
+    fn route(&mut self, input: &[u8]) {
+        if let Some(keys) = &mut self.for_picker {
+            return keys.extend(input);
+        }
+        let key = self.interactive.as_mut().and_then(|interactive| interactive.switch.find(input));
+        let before = key.as_ref().map_or(input, |key| &input[..key.start]);
+        self.answer.sift(before, |keys| self.typed.push(keys));
+        self.for_picker = key.map(|key| input[key.end..].into());
     }
 
     /// True if input is waiting for room in `typed`, and nothing will wake us for it.
@@ -128,17 +169,19 @@ impl Keyboard {
                 Some(Interactive { watcher, inner, .. }) => [watcher]
                     .into_iter()
                     .chain(inner)
-                    .filter_map(|watcher| watcher.find(input))
+                    .filter_map(|watcher| Some(watcher.find(input)?.start))
                     .min(),
                 None => None,
             };
-            self.answer.sift(&input[..key_at.unwrap_or(len)], |keys| self.typed.push(keys));
+            let buffer = std::mem::take(&mut self.buffer);
+            self.route(&buffer[..key_at.unwrap_or(len)]);
+            self.buffer = buffer;
             if key_at.is_some() {
                 return Poll::Ready(Interrupt::DetachKey);
             }
             self.port.take_if(|_| len == 0);
         }
-        Poll::Pending
+        if self.wants_picker() { Poll::Ready(Interrupt::SwitchKey) } else { Poll::Pending }
     }
 
     /// Reads the terminal's size again. No SIGWINCH comes while another job is in the foreground.

@@ -7,10 +7,12 @@ mod keyboard;
 mod login;
 mod notices;
 mod outbox;
+mod picker;
 mod relay;
 mod stdio;
 mod terminal;
 mod view;
+mod visits;
 
 use std::io::IsTerminal;
 use std::mem::take;
@@ -25,6 +27,7 @@ use display::Display;
 use keyboard::{Interrupt, Keyboard};
 pub use notices::fresh_info;
 use notices::{AttachMessage, DetachMessage};
+pub use visits::Visits;
 
 use super::autostart::ensure_server;
 use super::caller::{caller_for_output, with_caller_env};
@@ -34,14 +37,14 @@ use super::suggest::{Names, is_unknown_name};
 use crate::client::{Client, SessionRef};
 use crate::os::paths::clean_token;
 use crate::protocol::{
-    BoxName, Exit, Fit, Hello, LOCAL_BOX, QueryString, Reason, STATUS_FAILURE, ShellOptions,
-    Target, TerminalRequest, hinted,
+    BoxName, Exit, Fit, Hello, Instance, LOCAL_BOX, PREVIOUS_SESSION, QueryString, Reason,
+    STATUS_FAILURE, ShellOptions, Target, TerminalRequest, hinted,
 };
 use crate::term::{CTRL_C, CTRL_D};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// BOX or BOX/NAME, or a link from `share` [default: the link in BOXTERM_LINK, or local]
+    /// BOX or BOX/NAME, - for the previous session, or a link from `share` [default: the link in BOXTERM_LINK, or local]
     target: Option<Destination>,
     /// Watch without typing, resizing or slowing the shell
     #[arg(long)]
@@ -49,36 +52,55 @@ pub struct Args {
     /// Fail if there is no such session, and never offer a new one
     #[arg(long)]
     no_create: bool,
+    #[command(flatten)]
+    keys: KeyArgs,
+    #[command(flatten)]
+    shell: ShellArgs,
+}
+
+// The keys that do not go to the shell.
+#[derive(Default, clap::Args)]
+struct KeyArgs {
     /// The key that detaches, such as ctrl-], or none [default: ctrl-\]
     #[arg(long, value_name = "KEY")]
     detach_key: Option<CtrlKey>,
-    #[command(flatten)]
-    shell: ShellArgs,
+    /// The key that opens a list of sessions to switch to [default: none]
+    #[arg(long, value_name = "KEY")]
+    switch_key: Option<CtrlKey>,
 }
 
 /// Why `attach` left a shell.
 pub enum AttachResult {
     /// With the session's `hello`, unless the key came first.
-    Detached(Option<Hello>),
+    Detached(Option<Box<Hello>>),
     /// With why.
-    SentAway(Option<Hello>, String),
+    SentAway(Option<Box<Hello>>, String),
     Signalled,
-    Ended(Exit, Option<Hello>),
+    Ended(Exit, Option<Box<Hello>>),
 }
 
-pub async fn run(args: Args, context: &Context) -> Result<u8> {
+pub async fn run(mut args: Args, context: &Context) -> Result<u8> {
     let Destination { target, link } = args.target.map_or_else(Destination::by_default, Ok)?;
     let client = match &link {
         Some(link) => link.client(&args.shell, context)?,
         None => with_caller_env(context.client()?.quiet()),
     };
-    let may_create = !args.no_create && link.is_none();
+    let (may_create, mut visits) = (!args.no_create && link.is_none(), Visits::default());
+    let session = match target {
+        Some(target) => target.into(),
+        None => {
+            ensure_server(context, &client).await?;
+            visits.previous(&client, variable("BOXTERM_INSTANCE").map(Instance)).await?
+        }
+    };
     let shell = args.shell.into();
-    let (mut keyboard, mut display) = open_terminal(args.detach_key, context)?;
-    let mut request = request(target, args.read_only, &client, &keyboard);
+    // A link opens one session, and no other.
+    args.keys.switch_key = link.as_ref().map(|_| CtrlKey::OFF).or(args.keys.switch_key);
+    let (mut keyboard, mut display) = open_terminal(args.keys, context)?;
+    let mut request = request(session, args.read_only, &client, &keyboard);
     (request.shell, request.create) = (shell, Some(may_create));
     let may_offer = keyboard.is_terminal() && may_create && !args.read_only;
-    request.wants_setup = may_offer;
+    (request.wants_setup, request.can_switch) = (may_offer, link.is_none());
     let farewell = DetachMessage { client: &client, context, is_by_link: link.is_some() };
     let mut notices = Vec::new();
     loop {
@@ -87,13 +109,15 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         }
         let mut attach_message = AttachMessage::new(&request, &keyboard, context);
         attach_message.notices.append(&mut notices);
-        let ending = Attachment { client: &client, keyboard: &mut keyboard, display: &mut display }
-            .follow(&request, attach_message)
-            .await;
+        let (client, keyboard, display) = (&client, &mut keyboard, &mut display);
+        let visits = &mut visits;
+        let mut attachment =
+            Attachment { client, keyboard, display, visits, may_create: may_offer };
+        let ending = attachment.follow(&mut request, attach_message).await;
         let name = &mut request.target.box_name;
         if ending.as_ref().is_err_and(is_unknown_name)
             && BoxName::parse(name) == Ok(BoxName::Configured)
-            && let Some(meant) = Names::all(&client).await.only_box_called(name)
+            && let Some(meant) = Names::all(client).await.only_box_called(name)
         {
             notices.push(format!("{name} is taken for {meant}"));
             *name = meant.into();
@@ -106,10 +130,8 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
         match ending? {
             AttachResult::Signalled => return Ok(STATUS_FAILURE),
             AttachResult::Detached(hello) => {
-                if let (unsent @ 1.., false) = (keyboard.typed.unsent(), args.read_only) {
-                    display.terminal.print_message(&format!(
-                        "[{unsent} bytes of input had not been sent, and were dropped]"
-                    ));
+                if let Some(notice) = keyboard.drop_input().filter(|_| !args.read_only) {
+                    display.terminal.print_message(&format!("[{notice}]"));
                 }
                 display.terminal.print_message(&farewell.words(target, hello).await);
                 return Ok(0);
@@ -131,11 +153,12 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
                     "[{target} ended ({}): {}]",
                     exit.reason, exit.message
                 ));
-                if !may_offer || !offer_new_shell(&mut keyboard, &mut display).await {
+                if !may_offer || !offer_new_shell(keyboard, display).await {
                     return Ok(exit.code);
                 }
+                request.instance = None;
                 if let Some(hello) = hello {
-                    take_setup(&mut request, hello, &client).await;
+                    take_setup(&mut request, *hello, client).await;
                 }
             }
         }
@@ -143,54 +166,65 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
 }
 
 /// Attaches for `top`, with no offer of a new shell and no message on leaving. A session with no
-/// instance is started.
+/// instance is started. `session` becomes the one that was left.
 pub async fn attach_from_top(
-    session: SessionRef,
+    session: &mut SessionRef,
     read_only: bool,
+    visits: &mut Visits,
     context: &Context,
 ) -> Result<AttachResult> {
-    let (client, is_new) = (with_caller_env(context.client()?.quiet()), session.instance.is_none());
+    let (client, is_new) =
+        (&with_caller_env(context.client()?.quiet()), session.instance.is_none());
     if is_new {
-        ensure_server(context, &client).await?;
+        ensure_server(context, client).await?;
     }
-    let (mut keyboard, mut display) = open_terminal(None, context)?;
-    let request = TerminalRequest {
+    let (keyboard, display) = &mut open_terminal(KeyArgs::default(), context)?;
+    let mut request = TerminalRequest {
         shell: ShellArgs::default().into(),
         create: Some(is_new),
-        instance: session.instance,
-        ..request(session.target, read_only, &client, &keyboard)
+        can_switch: true,
+        ..request(session.clone(), read_only, client, keyboard)
     };
-    let attach_message = AttachMessage::new(&request, &keyboard, context);
-    let ending = Attachment { client: &client, keyboard: &mut keyboard, display: &mut display }
-        .follow(&request, attach_message)
-        .await;
-    display.end_line();
+    let attach_message = AttachMessage::new(&request, keyboard, context);
+    display.has_left_screen = visits.has_left_screen;
+    let mut attachment = Attachment { client, keyboard, display, visits, may_create: !read_only };
+    let ending = attachment.follow(&mut request, attach_message).await;
+    (session.target, visits.has_left_screen) = (request.target, display.has_left_screen);
+    // A new line could scroll, and coming back would then draw the top row a second time.
+    if !display.has_left_screen {
+        display.end_line();
+    }
     ending
 }
 
-fn open_terminal(detach_key: Option<CtrlKey>, context: &Context) -> Result<(Keyboard, Display)> {
+fn open_terminal(keys: KeyArgs, context: &Context) -> Result<(Keyboard, Display)> {
     let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let configured = || -> Result<CtrlKey> {
+    let key = |given: Option<CtrlKey>, name, usual| -> Result<CtrlKey> {
         // A slip elsewhere in the config must not keep anyone from a shell that is running.
-        let Some((config, key)) = context
-            .config()
-            .ok()
-            .and_then(|config| Some((config.clone(), config.lone_key("detach_key").ok()??)))
-        else {
-            return Ok(CtrlKey::default());
-        };
-        key.parse::<CtrlKey>().with_context(|| format!("{}: detach_key", config.path.display()))
+        let config = context.config().ok().filter(|_| given.is_none() && is_terminal);
+        match config.and_then(|config| Some((config.lone_key(name).ok()??, config.path))) {
+            Some((key, path)) => key.parse().with_context(|| format!("{}: {name}", path.display())),
+            None => Ok(given.unwrap_or(usual)),
+        }
     };
-    let is_nested = detach_key.is_none() && variable("BOXTERM_INSTANCE").is_some();
-    let detach_key = is_terminal.then(|| detach_key.map_or_else(configured, Ok)).transpose()?;
+    let is_nested = keys.detach_key.is_none() && variable("BOXTERM_INSTANCE").is_some();
+    let detach = key(keys.detach_key, "detach_key", CtrlKey::USUAL_DETACH)?;
+    let switch = key(keys.switch_key, "switch_key", CtrlKey::OFF)?;
+    ensure!(
+        switch.is_off() || switch != detach,
+        hinted(
+            format!("{switch} is both the detach key and the switch key"),
+            "choose another with --detach-key or --switch-key, or in the config"
+        )
+    );
     // The handlers first, so that no signal finds the terminal raw and nobody to restore it.
-    let keyboard =
-        Keyboard::open(detach_key, is_nested).context("cannot wait for standard input")?;
+    let keyboard = Keyboard::open(is_terminal.then_some([detach, switch]), is_nested)
+        .context("cannot wait for standard input")?;
     Ok((keyboard, Display::open(is_terminal).context("cannot take over the terminal")?))
 }
 
 fn request(
-    target: Target,
+    session: SessionRef,
     read_only: bool,
     client: &Client,
     keyboard: &Keyboard,
@@ -203,7 +237,8 @@ fn request(
         fit: keyboard.is_terminal().then_some(Fit::Emulate),
         wants_previous_screen: keyboard.is_terminal(),
         caller: caller_for_output(client),
-        ..TerminalRequest::new(target)
+        instance: session.instance,
+        ..TerminalRequest::new(session.target)
     }
 }
 
@@ -230,6 +265,9 @@ async fn offer_new_shell(keyboard: &mut Keyboard, display: &mut Display) -> bool
                 interrupt => break interrupt.is_ready(),
             }
         };
+        while keyboard.for_picker.is_some() {
+            keyboard.close_picker();
+        }
         // Only a key on its own counts, not one in the rest of a paste meant for the old shell.
         match keyboard.typed.take_all()[..] {
             _ if interrupted => Poll::Ready(false),
@@ -244,7 +282,8 @@ async fn offer_new_shell(keyboard: &mut Keyboard, display: &mut Display) -> bool
 /// The session to attach to, and the shared link that named it, if one did.
 #[derive(Clone)]
 pub struct Destination {
-    pub target: Target,
+    /// `None` for the previous session.
+    pub target: Option<Target>,
     pub link: Option<SharedLink>,
 }
 
@@ -268,15 +307,18 @@ impl FromStr for Destination {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        if text == PREVIOUS_SESSION {
+            return Ok(Self { target: None, link: None });
+        }
         if !["http://", "https://"].iter().any(|scheme| text.starts_with(scheme)) {
             let target = Target::in_other_form(text).as_deref().unwrap_or(text).parse()?;
-            return Ok(Self { target, link: None });
+            return Ok(Self { target: Some(target), link: None });
         }
         let incomplete = "a link from `share` ends in #token=...&box=...; put all of it in quotes";
         let (server, fragment) = text.split_once('#').context(incomplete)?;
         let fields = QueryString::parse(fragment);
         let token = clean_token(&fields.text("token").context(incomplete)?)?;
-        let target = fields.target().ok().context(incomplete)?;
+        let target = Some(fields.target().ok().context(incomplete)?);
         Ok(Self { target, link: Some(SharedLink { server: server.into(), token }) })
     }
 }

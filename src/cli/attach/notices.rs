@@ -44,11 +44,27 @@ impl AttachMessage {
         }
     }
 
-    /// Prints only on the first call.
+    /// The one for a session that is switched to. One that `is_return` gets only `notices`.
+    pub fn for_switch(self, notices: Vec<String>, is_return: bool) -> Self {
+        Self { wants_durable: false, is_shown: is_return, notices, ..self }
+    }
+
+    /// What the `hello` calls for is said only on the first call.
     pub fn show(&mut self, hello: Option<&mut Hello>, keyboard: &Keyboard, display: &mut Display) {
-        let Some(hello) = hello.filter(|_| !std::mem::replace(&mut self.is_shown, true)) else {
-            return;
-        };
+        let Some(hello) = hello else { return };
+        if !std::mem::replace(&mut self.is_shown, true) {
+            self.note_arrival(hello, display);
+        }
+        for notice in self.notices.drain(..).map(|notice| format!("[{notice}]")) {
+            // A shell that was running has its cursor where it wants it.
+            match hello.created || !keyboard.is_terminal() {
+                true => display.terminal.print_message(&notice),
+                false => display.terminal.leave_notice(&notice, keyboard.size),
+            }
+        }
+    }
+
+    fn note_arrival(&mut self, hello: &mut Hello, display: &mut Display) {
         if let Some(close) = hello.previous.take().filter(|close| close.unattended && hello.created)
         {
             self.show_previous(hello, &close, display);
@@ -63,13 +79,6 @@ impl AttachMessage {
         }
         self.notices.extend(hello.recorded.then(|| "this session is recorded".into()));
         self.notices.extend(hello.warning.take().map(|warning| format!("warning: {warning}")));
-        for notice in self.notices.drain(..).map(|notice| format!("[{notice}]")) {
-            // A shell that was running has its cursor where it wants it.
-            match hello.created || !keyboard.is_terminal() {
-                true => display.terminal.print_message(&notice),
-                false => display.terminal.leave_notice(&notice, keyboard.size),
-            }
-        }
     }
 
     fn show_previous(&self, hello: &mut Hello, close: &Close, display: &mut Display) {
@@ -96,7 +105,7 @@ pub struct DetachMessage<'a> {
 }
 
 impl DetachMessage<'_> {
-    pub async fn words(&self, target: &Target, hello: Option<Hello>) -> String {
+    pub async fn words(&self, target: &Target, hello: Option<Box<Hello>>) -> String {
         let Some(hello) = hello else { return format!("[left before {target} answered]") };
         if self.is_by_link {
             return format!("[detached from {target}; the same link leads back until it expires]");

@@ -16,7 +16,7 @@ use crate::client::{Outage, WebSocket};
 use crate::os::alarm::Alarm;
 use crate::protocol::{
     ApiError, ClientMessage, DEAD_LINK_AFTER, ErrorCode, Exit, HEARTBEAT_INTERVAL, Offset, Pixels,
-    ServerMessage, Size,
+    ServerMessage, Size, Switch,
 };
 use crate::term::{KeyReader, LineNotice};
 
@@ -29,11 +29,12 @@ const DRAW_FOR: Duration = Duration::from_millis(2);
 /// is noticed while the pipe's reader pauses.
 const MAX_PIPE_BACKLOG: u64 = 8 << 20;
 /// How long the last keys and the close get to reach the server.
-const CLOSE_WITHIN: Duration = Duration::from_millis(250);
+pub const CLOSE_WITHIN: Duration = Duration::from_millis(250);
 
 /// Why the relaying on one connection ended.
 pub enum RelayEnd {
     Interrupted(Interrupt),
+    Switch(Switch),
     Exit(Exit),
     Refused(ApiError),
     Lost,
@@ -61,7 +62,7 @@ enum Drawing {
 
 /// The state of one connection.
 pub struct Relay<'a> {
-    socket: WebSocket,
+    pub socket: WebSocket,
     keyboard: &'a mut Keyboard,
     display: &'a mut Display,
     position: &'a mut ResumePoint,
@@ -122,9 +123,11 @@ impl<'a> Relay<'a> {
             if sends_keys {
                 std::future::poll_fn(|cx| self.poll_send(cx, Instant::now())).await?;
             }
-            SinkExt::close(&mut self.socket).await?;
-            while self.socket.next().await.transpose()?.is_some() {}
-            Ok::<_, Error>(())
+            // The session must not be without a client while the picker is open.
+            if matches!(stop, RelayEnd::Interrupted(Interrupt::SwitchKey)) {
+                return Ok(());
+            }
+            close(&mut self.socket).await
         };
         let _ = timeout(limit, closing).await;
         stop
@@ -140,6 +143,9 @@ impl<'a> Relay<'a> {
         self.send(cx, now);
         if let Poll::Ready(stop) = self.poll_receive(cx, outage, now) {
             return Poll::Ready(stop);
+        }
+        if self.keyboard.wants_picker() {
+            return Poll::Ready(RelayEnd::Interrupted(Interrupt::SwitchKey));
         }
         self.send(cx, now);
         let draw_at = self.draw_view(cx, now);
@@ -234,7 +240,7 @@ impl<'a> Relay<'a> {
                 self.begin_replay(hello.resumed, hello.offset);
                 self.draw(Drawing::Hello { fits: hello.fits });
                 self.keyboard.is_cut_off = hello.read_only;
-                (self.has_hello, self.position.hello) = (true, Some(*hello));
+                (self.has_hello, self.position.hello) = (true, Some(hello));
             }
             ServerMessage::InputAck { offset } => self.keyboard.typed.ack(offset),
             ServerMessage::KeysDropped { is_blocked } => {
@@ -253,12 +259,14 @@ impl<'a> Relay<'a> {
             ServerMessage::Ready { offset } => {
                 self.end_replay();
                 (self.position.offset, self.acked) = (Some(offset), None);
+                (self.position.is_shown, self.keyboard.may_open_picker) = (true, true);
                 self.position.attach_message.show(
-                    self.position.hello.as_mut(),
+                    self.position.hello.as_deref_mut(),
                     self.keyboard,
                     self.display,
                 );
             }
+            ServerMessage::Switch(switch) => return Some(RelayEnd::Switch(switch)),
             // The replay of a session that has ended has no `ready`.
             ServerMessage::Exit(exit) => {
                 self.end_replay();
@@ -394,4 +402,11 @@ impl<'a> Relay<'a> {
         }
         self.keyboard.typed.next_frame().map(Message::Binary)
     }
+}
+
+/// Returns once the server has returned the close, and so has read all before it.
+pub async fn close(socket: &mut WebSocket) -> Result<(), Error> {
+    SinkExt::close(socket).await?;
+    while socket.next().await.transpose()?.is_some() {}
+    Ok(())
 }

@@ -13,7 +13,7 @@ use rustix::fs::OFlags;
 use super::stdio::{StdStream, terminal_size};
 use crate::cli::output::print_message;
 use crate::protocol::{Size, printable};
-use crate::term::emulator::{scroll_off, write_default_tabs};
+use crate::term::emulator::{BLANK_SCREEN, scroll_off, write_default_tabs};
 use crate::term::{CANCEL, Modes, Scanner, Token};
 
 /// How long a blocked terminal may delay the exit.
@@ -122,6 +122,12 @@ impl Terminal {
         }
         (self.scanner, self.modes) = Default::default();
         self.write_own(&undo);
+    }
+
+    /// Takes a session's screen and title away. Its modes should be undone first.
+    pub fn erase(&mut self) {
+        self.write_own(&[BLANK_SCREEN, RESTORE_TITLE, SAVE_TITLE].concat());
+        (self.at_line_start, self.has_spare_row) = (true, false);
     }
 
     /// Gives the terminal back for as long as `wait` takes. It then needs a repaint.

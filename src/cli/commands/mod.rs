@@ -21,6 +21,7 @@ pub mod send;
 pub mod serve;
 pub mod share;
 pub mod stop;
+pub mod switch;
 pub mod token;
 pub mod top;
 pub mod wait;

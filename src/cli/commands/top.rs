@@ -7,10 +7,11 @@ use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 
 use super::boxes;
-use crate::cli::attach::{self, AttachResult, fresh_info};
+use crate::cli::attach::{self, AttachResult, Visits, fresh_info};
 use crate::cli::context::Context;
 use crate::cli::job_warning::job_warning;
 use crate::cli::offline;
+use crate::cli::output::print;
 use crate::protocol::hinted;
 use crate::tui::{Top, TopResult};
 
@@ -31,16 +32,17 @@ pub async fn run(context: &Context) -> Result<()> {
         let stored = offline::sessions(context, paths.is_locked() || paths.has_keeper());
         stored.unwrap_or_default().into_iter().filter(|info| info.close.is_some()).collect()
     };
-    let mut top = Top::new(&client, &list_boxes, &stored_closes);
+    let (mut top, mut visits) = (Top::new(&client, &list_boxes, &stored_closes), Visits::default());
     loop {
-        let (session, read_only) = match top.run().await? {
+        let (mut session, read_only) = match top.run().await? {
             TopResult::Attach { session, read_only } => (session, read_only),
             TopResult::Start(target) => (target.into(), false),
-            TopResult::Quit => return Ok(()),
+            TopResult::Quit => break,
         };
-        let id = session.target.clone();
-        top.notify(match attach::attach_from_top(session, read_only, context).await {
-            Ok(AttachResult::Signalled) => return Ok(()),
+        let ending = attach::attach_from_top(&mut session, read_only, &mut visits, context).await;
+        let id = session.target;
+        top.notify(match ending {
+            Ok(AttachResult::Signalled) => break,
             Ok(AttachResult::Detached(hello)) => {
                 let info =
                     OptionFuture::from(hello.as_ref().map(|hello| fresh_info(&client, &id, hello)))
@@ -57,4 +59,6 @@ pub async fn run(context: &Context) -> Result<()> {
             Err(error) => format!("{error:#}"),
         });
     }
+    // The cursor is still at the prompt of the shell that was left last.
+    print(if visits.has_left_screen { "\n" } else { "" }).or(Ok(()))
 }

@@ -34,6 +34,10 @@ pub fn default_config() -> Option<PathBuf> {
     project().map(|dirs| dirs.config_dir().join("config.toml"))
 }
 
+pub fn state_dir() -> Option<PathBuf> {
+    project().map(|dirs| dirs.state_dir().unwrap_or(dirs.data_local_dir()).into())
+}
+
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
@@ -188,9 +192,8 @@ pub fn mark_machine(socket: &Path) -> std::io::Result<()> {
 }
 
 fn socket_for_host() -> Option<PathBuf> {
-    let dirs = project()?;
     let host: String = host_name().replace('/', "_").chars().take(MAX_HOST_CHARS).collect();
-    Some(dirs.state_dir().unwrap_or(dirs.data_local_dir()).join(format!("{host}.sock")))
+    Some(state_dir()?.join(format!("{host}.sock")))
 }
 
 /// The socket of this machine's last server, under whatever name, unless one is running on `usual`.

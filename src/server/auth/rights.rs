@@ -46,6 +46,8 @@ pub enum Action {
     Rename,
     Label,
     SendAway,
+    /// Send the terminal that leads a session to another.
+    Switch,
     Kill,
     Release,
     /// Make a link that only watches. One that types takes [`Self::Type`] too.
@@ -70,6 +72,7 @@ impl Action {
                 | Rename
                 | Label
                 | SendAway
+                | Switch
                 | Kill
                 | Release
                 | Share

@@ -82,6 +82,7 @@ fn table() -> Vec<ApiRoute> {
         route(Method::PATCH,  "S/labels",             Label,         sessions::label),
         route(Method::GET,    "S/clients",            List,          sessions::clients),
         route(Method::DELETE, "S/clients",            SendAway,      sessions::detach),
+        route(Method::POST,   "S/switch",             Switch,        sessions::switch),
         route(Method::POST,   "S/input",              Send,          scripting::send),
         route(Method::GET,    "S/capture",            Capture,       scripting::capture),
         route(Method::GET,    "S/wait",               Wait,          scripting::wait),

@@ -9,8 +9,8 @@ use super::extract::{JsonBody, JsonResult, NamedSession};
 use crate::config::kind_at;
 use crate::protocol::{
     ApiError, BoxInfo, BoxName, CallerEnvironment, DEFAULT_SESSION, ErrorCode, LabelChanges,
-    LabelFilter, NewName, NewSession, Pixels, QueryString, Reason, SessionChange, SessionInfo,
-    Target, bad_request, size_from,
+    LabelFilter, NewName, NewSession, PREVIOUS_SESSION, Pixels, QueryString, Reason, SessionChange,
+    SessionInfo, Switch, Target, bad_request, size_from,
 };
 use crate::server::auth::{Action, BoxRef, Rights};
 use crate::server::boxes::list_boxes;
@@ -139,6 +139,23 @@ pub async fn detach(
         .ask(Request::Detach { client, by: format!("{} ({})", context.actor(), context.peer.name) })
         .await
         .map(Json)
+}
+
+pub async fn switch(
+    context: RequestContext,
+    NamedSession(handle): NamedSession,
+    JsonBody(Switch { to, .. }): JsonBody<Switch>,
+) -> JsonResult<Response> {
+    let mut instance = None;
+    if to != PREVIOUS_SESSION {
+        let (target, registry) = (to.parse::<Target>()?, &context.app.registry);
+        instance = registry.live(&target).map(|handle| handle.instance);
+        if instance.is_none() {
+            registry.find_box(&target.box_name).await?;
+        }
+    }
+    context.audit_line.add("to", &to);
+    handle.ask(Request::Switch(Switch { to, instance })).await.map(Json)
 }
 
 pub async fn boxes(

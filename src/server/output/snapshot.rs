@@ -280,6 +280,14 @@ impl Snapshot {
         (model.screen.size, model.dump())
     }
 
+    /// Draws the screen as it was at `offset`, on a terminal of `size` in any state.
+    pub async fn redraw_before(&mut self, offset: Offset, size: Size) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.scroll_away(size, &mut out);
+        out.extend(self.screen_before(offset, Some(self.output.size_at(offset))).await.1);
+        out
+    }
+
     /// Appends the whole tokens that end after `from`, less their one-off effects. Only when
     /// `resuming` may that be inside one.
     async fn push_from(&mut self, from: u64, resuming: bool, replay: &mut Replay) {

@@ -167,6 +167,20 @@ proptest! {
     }
 
     #[test]
+    fn a_terminal_that_has_shown_another_session_is_redrawn_exactly(text in program(), cuts: [prop::sample::Index; 2]) {
+        let bytes = text.into_bytes();
+        let mut cuts = cuts.map(|cut| cut.index(bytes.len() + 1));
+        cuts.sort_unstable();
+        let (left, back) = (Offset(cuts[0] as u64), cuts[1]);
+        let output = output_of(8192, &bytes[..back]);
+        let mut replay = finish(open(&output).resume_replay(left, false, false)).unwrap();
+        replay.prepend(finish(open(&output).unfinished_at(left)));
+        replay.prepend(finish(open(&output).redraw_before(left, SIZE)));
+        let came_back = [b"another\x1b[7m", &received(&output, replay)[..], &bytes[back..]].concat();
+        assert_same_state(&came_back, &bytes);
+    }
+
+    #[test]
     fn a_client_that_starts_at_any_offset_gets_whole_tokens(text in program(), cuts: [prop::sample::Index; 2]) {
         let bytes = text.as_bytes();
         let mut cuts = cuts.map(|cut| cut.index(bytes.len() + 1));

@@ -39,6 +39,8 @@ pub struct ReplayRequest {
     /// Where the client left off. If that is still kept, it gets only what it missed.
     pub resume: Option<Offset>,
     pub repaint: bool,
+    /// The client no longer shows what it had by `resume`, so that screen is drawn first.
+    pub redraw: bool,
     /// The client has seen nothing before `resume`, which may be inside a character or a sequence.
     pub whole: bool,
     pub fit: Option<Fit>,
@@ -129,7 +131,8 @@ impl Job {
 }
 
 async fn replay(output: Output, request: ReplayRequest) -> JobResult {
-    let ReplayRequest { kind, size: window, resume, repaint, whole, fit, shown_size } = request;
+    let ReplayRequest { kind, size: window, resume, repaint, redraw, whole, fit, shown_size } =
+        request;
     let (size, kept) = (output.size(), output.start()..=output.end());
     let mut snapshot = Snapshot::open(output).await;
     if kind == ReplayKind::Bare {
@@ -141,19 +144,21 @@ async fn replay(output: Output, request: ReplayRequest) -> JobResult {
         }
         return JobResult::Replay { replay, size, resumed: resume.is_some() };
     }
+    let drawn_for = window.filter(|_| fit.is_none()).unwrap_or(size);
     if let Some(offset) = resume
         && let Some(mut replay) = snapshot.resume_replay(offset, repaint, fit.is_some()).await
     {
-        if whole {
+        if whole || redraw {
             replay.prepend(snapshot.unfinished_at(offset).await);
         }
-        if fit == Some(Fit::Emulate) && replay.differs_from(window) {
+        if redraw {
+            replay.prepend(snapshot.redraw_before(offset, drawn_for).await);
+        } else if fit == Some(Fit::Emulate) && replay.differs_from(window) {
             let shown = shown_size.or(window.filter(|&window| window == replay.sizes[0].1));
             replay.screen = Some(snapshot.screen_before(offset, shown).await);
         }
-        return JobResult::Replay { replay, size, resumed: true };
+        return JobResult::Replay { replay, size, resumed: !redraw };
     }
-    let drawn_for = window.filter(|_| fit.is_none()).unwrap_or(size);
     let replay = match kind {
         ReplayKind::Full => snapshot.full_replay(drawn_for, resume).await,
         _ => snapshot.screen_replay(drawn_for, resume).await,

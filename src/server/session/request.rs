@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::run::Script;
 use crate::protocol::{
     Capture, ClientInfo, Close, LabelChanges, Offset, ProgramState, RunId, RunMessage, Sent,
-    SessionChange, Target, WaitReport,
+    SessionChange, Switch, Target, WaitReport,
 };
 use crate::term::{Key, Modes, paste_brackets};
 
@@ -28,6 +28,7 @@ pub enum Request {
     Rename(Target),
     Label(LabelChanges),
     ListClients,
+    Switch(Switch),
     /// With no `client`, all are disconnected. Their error names `by` as who did it.
     Detach {
         client: Option<String>,

@@ -501,6 +501,9 @@ impl Core {
                     self.clients.send_away(client.as_deref(), &by, &mut self.io, now.instant)?;
                 return Ok(Some(Response::Clients(sent)));
             }
+            Request::Switch(switch) => {
+                return self.clients.switch(switch).map(|()| Some(Response::Done));
+            }
             Request::AwaitStart => self.lifecycle.await_start(id),
             Request::End(close) => {
                 self.lifecycle.await_end(id);

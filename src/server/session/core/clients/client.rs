@@ -8,7 +8,7 @@ use super::feed::{ClientTerminal, Feed};
 use super::queries::PendingQueries;
 use crate::protocol::{
     ApiError, ClientInfo, ClientName, Close, DEAD_LINK_AFTER, HEARTBEAT_INTERVAL, Hello,
-    InputOffset, Instance, LinkReport, LinkState, Offset, Pixels, ServerMessage, Size,
+    InputOffset, Instance, LinkReport, LinkState, Offset, Pixels, ServerMessage, Size, Switch,
 };
 use crate::server::output::Output;
 use crate::server::session::ClientIdentity;
@@ -62,6 +62,9 @@ pub struct AttachedClient {
     told_link: Option<Box<LinkReport>>,
     /// A `keys_dropped` message that it has yet to be sent.
     pub notice: Option<LineNotice>,
+    pub can_switch: bool,
+    /// A `switch` message that it has yet to be sent.
+    pub switch: Option<Box<Switch>>,
 }
 
 impl AttachedClient {
@@ -96,6 +99,8 @@ impl AttachedClient {
             expiry,
             told_link: None,
             notice: None,
+            can_switch: request.can_switch,
+            switch: None,
         }
     }
 
@@ -212,6 +217,9 @@ impl AttachedClient {
             self.feed.send_message(ServerMessage::KeysDropped {
                 is_blocked: notice == LineNotice::Blocked,
             });
+        }
+        if let Some(switch) = self.switch.take_if(|_| self.feed.is_live() && self.feed.is_idle()) {
+            self.feed.send_message(ServerMessage::Switch(*switch));
         }
         let is_behind = self.feed.flow.sent() < io.output.end() || !self.feed.is_idle();
         self.feed.flow.set_pending(is_behind, now);

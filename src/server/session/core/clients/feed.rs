@@ -50,11 +50,21 @@ pub struct Feed {
 impl Feed {
     pub fn new(request: &TerminalRequest, hello: Hello, has_ended: bool, output: &Output) -> Self {
         let resume = request.resume.as_ref().and_then(|resume| resume.offset);
+        let (redraw, resume) = (resume.is_none(), resume.or(request.since));
         let kind = if request.tty { ReplayKind::Full } else { ReplayKind::Bare };
         let TerminalRequest { size, repaint, whole, .. } = *request;
         let fit = request.fit.filter(|_| hello.fits);
         let opening = PendingReplay {
-            request: ReplayRequest { kind, size, resume, repaint, whole, fit, shown_size: None },
+            request: ReplayRequest {
+                kind,
+                size,
+                resume,
+                repaint,
+                redraw,
+                whole,
+                fit,
+                shown_size: None,
+            },
             hello: Some(hello.into()),
             has_ready: !has_ended,
         };
@@ -133,6 +143,7 @@ impl Feed {
             size: window.size,
             resume: Some(self.flow.sent()),
             repaint: wants_repaint,
+            redraw: false,
             whole: false,
             fit: self.fitting.as_ref().map(|fitting| fitting.fit),
             shown_size: Some(self.told_size),

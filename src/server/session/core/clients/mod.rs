@@ -17,7 +17,8 @@ use super::io::SessionIo;
 use super::job_queue::QueuedJob;
 use crate::protocol::{
     ApiError, ClientInfo, ClientMessage, Close, ErrorCode, EventKind, Hello, InputOffset,
-    InputState, Instance, MAX_ANSWER, Pixels, ServerMessage, Size, TerminalRequest, bad_request,
+    InputState, Instance, MAX_ANSWER, Pixels, ServerMessage, Size, Switch, TerminalRequest,
+    bad_request,
 };
 use crate::server::output::{AskedQuery, Replay};
 use crate::server::session::job::ReplayRequest;
@@ -290,6 +291,7 @@ impl Clients {
         hello.input = counter.as_ref().map(|&(_, state)| state);
         if !self.trusts_offsets && !hello.input.is_some_and(|input| input.resumed) {
             join.request.resume.iter_mut().for_each(|resume| resume.offset = None);
+            join.request.since = None;
         }
         let mut client =
             AttachedClient::new(id, join, hello, state == JoinStage::Ended, &io.output, now);
@@ -457,6 +459,21 @@ impl Clients {
         sent.iter().for_each(|client| self.absent.note_detached(client.id.clone(), error.clone()));
         ids.into_iter().for_each(|id| self.remove(id, CloseCause::Error(error.clone()), io, now));
         Ok(sent)
+    }
+
+    /// Tells the leader to show another session.
+    pub fn switch(&mut self, switch: Switch) -> Result<(), ApiError> {
+        match self.lead.leader().and_then(|leader| self.get_mut(leader)) {
+            Some(leader) if leader.can_switch => {
+                leader.switch = Some(switch.into());
+                Ok(())
+            }
+            Some(_) => Err(bad_request("the terminal that leads this session cannot switch")
+                .hint("only that of `boxterm attach` or `top` can, and not by a shared link")),
+            None => {
+                Err(ErrorCode::UnknownClient.because("no terminal is attached to this session"))
+            }
+        }
     }
 
     /// A client whose connection was dead missed the `detached` error, so it gets that when it

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use proptest::prelude::*;
 
 use super::*;
+use crate::os::memory::{Cell, Slot};
 use crate::protocol::{ProgramState, Status};
 use crate::server::session::request::{SendRequest, WaitRequest};
 
@@ -198,6 +199,16 @@ fn a_crash_neither_loses_a_signal_nor_repeats_one_that_was_dealt_with() {
     assert_eq!((&*session.summary(), session.notified), ("* done", 2));
     session.crash();
     assert_eq!((&*session.summary(), session.notified), ("* done", 2));
+}
+
+#[test]
+fn the_stored_sample_is_read() {
+    let mut session = running();
+    let sample = include_bytes!("../../../../../tests/formats/memory-1-status.json");
+    Cell::new(&session.memory, Slot::Status).replace(&[sample]);
+    session.crash();
+    assert_eq!(session.summary(), "* blocked 5%: Sign in");
+    assert_eq!(session.report("state=clear"), "* error: exited with status 2 after 16s");
 }
 
 #[test]
