@@ -11,7 +11,7 @@ use super::common_args::{CompletionsArgs, Global, examples};
 
 /// The commands in groups, for `--help`. clap knows only one list of them.
 const GROUPS: [(&str, &[&str]); 5] = [
-    ("Everyday commands", &["attach", "ls", "top", "switch", "kill"]),
+    ("Everyday commands", &["attach", "ls", "top", "kill", "switch"]),
     (
         "Sessions and boxes",
         &["new", "keep", "rename", "label", "grep", "clients", "detach", "release", "boxes"],

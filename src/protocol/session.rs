@@ -26,6 +26,9 @@ pub struct SessionInfo {
     #[serde(rename = "box")]
     pub box_name: String,
     pub session: String,
+    /// Its first name, if it has been renamed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_as: Option<String>,
     pub instance: Instance,
     pub transport: String,
     pub state: State,
@@ -116,6 +119,21 @@ impl Activity {
 impl SessionInfo {
     pub fn target(&self) -> Target {
         Target { box_name: self.box_name.clone(), session: self.session.clone() }
+    }
+
+    /// One that has been renamed is found by its instance under any name in its box, since those
+    /// who hold that may know it by any that it has had.
+    pub fn is(&self, target: &Target, instance: Option<&Instance>) -> bool {
+        let is_named = self.session == target.session;
+        let is_it = |instance: &Instance| {
+            self.instance == *instance && (is_named || self.started_as.is_some())
+        };
+        self.box_name == target.box_name && instance.map_or(is_named, is_it)
+    }
+
+    pub fn rename(&mut self, target: &Target) {
+        self.started_as.get_or_insert(std::mem::replace(&mut self.session, target.session.clone()));
+        self.id = target.to_string();
     }
 
     pub fn has_ended(&self) -> bool {

@@ -28,6 +28,7 @@ fn a_config_that_is_named_and_missing_fails_every_command() {
         let arguments = match command {
             "top" | "events" | "serve" | "stop" | "restart" | "boxes" => "",
             "keep" => "local 1h",
+            "rename" | "label" => "local k=v",
             "completions" => "bash",
             "token" => "ls",
             _ => "local",

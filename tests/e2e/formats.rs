@@ -95,7 +95,7 @@ fn the_second_state_is_revived_whole_with_its_shared_memory() {
     let mut done = stored[3]["closed"].clone();
     // The sample is from before these fields.
     let added = json!({
-        "link": null, "labels": {}, "foreground": null, "cwd": null, "busy": null,
+        "link": null, "status": null, "labels": {}, "foreground": null, "cwd": null, "busy": null,
         "keep_while_busy": false, "recorded": false, "kept_output": "seen",
     });
     done.as_object_mut().unwrap().extend(added.as_object().unwrap().clone());

@@ -104,30 +104,21 @@ impl Index {
         self.add(info.clone(), handle);
     }
 
-    /// With `instance`, it is that one of the box, whatever it is now called.
     pub fn find_live(&self, target: &Target, instance: Option<&Instance>) -> Option<&Handle> {
-        let named = self.live.get_key_value(target);
-        let Some(instance) = instance else { return Some(named?.1) };
-        let is_it = |(name, handle): &(&Target, &Handle)| {
-            handle.instance == *instance && name.box_name == target.box_name
-        };
-        Some(named.into_iter().chain(&self.live).find(is_it)?.1)
+        let named = self.live.get(target);
+        let Some(instance) = instance else { return named };
+        let found = named.into_iter().chain(self.live.values()).find(|it| it.instance == *instance);
+        found.filter(|handle| handle.summary.lock().info.is(target, Some(instance)))
     }
 
-    /// The last of a box's sessions to end, among those that `is_wanted` takes.
-    pub fn last_ended(
-        &self,
-        box_name: &str,
-        is_wanted: impl Fn(&SessionInfo) -> bool,
-    ) -> Option<&Ended> {
-        self.ended.iter().rfind(|ended| ended.info.box_name == box_name && is_wanted(&ended.info))
+    /// The last to end, among those that `is_wanted` takes.
+    pub fn last_ended(&self, is_wanted: impl Fn(&SessionInfo) -> bool) -> Option<&Ended> {
+        self.ended.iter().rfind(|ended| is_wanted(&ended.info))
     }
 
     /// The last of this name to end, leaving out the instance `except`.
     pub fn last_called(&self, target: &Target, except: Option<&Instance>) -> Option<&Ended> {
-        self.last_ended(&target.box_name, |info| {
-            info.session == target.session && Some(&info.instance) != except
-        })
+        self.last_ended(|info| info.is(target, None) && Some(&info.instance) != except)
     }
 
     /// Live sessions by name, then ended ones, newest first.

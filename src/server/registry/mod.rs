@@ -184,8 +184,7 @@ impl Registry {
         self.index().live().values().cloned().collect()
     }
 
-    /// The latest session with this name, live or ended. With `instance`, it is that one of the
-    /// box, whatever it is now called.
+    /// The latest session with this name, live or ended. With `instance`, it is that very one.
     pub fn find(
         self: &Arc<Self>,
         target: &Target,
@@ -196,11 +195,7 @@ impl Registry {
         if let Some(handle) = index.find_live(target, instance) {
             return Ok(handle.clone());
         }
-        let is_it = |info: &SessionInfo| match instance {
-            Some(instance) => info.instance == *instance,
-            None => info.session == target.session,
-        };
-        match index.last_ended(&target.box_name, is_it) {
+        match index.last_ended(|info| info.is(target, instance)) {
             Some(Ended { handle: Some(handle), .. }) => Ok(handle.clone()),
             Some(Ended { info, handle: None }) => Ok(self.without_output(info.clone())),
             None if instance.is_some() => Err(ErrorCode::UnknownInstance

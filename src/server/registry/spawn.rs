@@ -164,6 +164,7 @@ pub(super) async fn pick_up(
     let size = last.size().within(registry.settings.limits.size);
     let fresh = describe(registry, &target, &last.transport, size, rule);
     let info = SessionInfo {
+        started_as: last.started_as,
         instance: last.instance,
         created_at: last.created_at,
         link: Some(LinkState::Down),
@@ -300,6 +301,7 @@ fn describe(
         id: target.to_string(),
         box_name: target.box_name.clone(),
         session: target.session.clone(),
+        started_as: None,
         instance: Instance(random_hex::<8>()),
         transport: transport.into(),
         state: State::Detached,

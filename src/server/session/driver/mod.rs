@@ -259,9 +259,9 @@ impl Session {
                 Effect::Answer(text) => self.send_to_bridge(ToBridge::Answer(text)),
                 Effect::Reply(id, result) => self.mailbox.reply(id, result),
                 Effect::Disconnect(id, cause) => self.disconnect(id, cause),
-                Effect::Renamed(target) => self.edit(EventKind::Renamed, &|info| {
-                    (info.id, info.session) = (target.to_string(), target.session.clone())
-                }),
+                Effect::Renamed(target) => {
+                    self.edit(EventKind::Renamed, &|info| info.rename(&target))
+                }
                 Effect::Labelled(labels) => {
                     self.edit(EventKind::Labels, &|info| info.labels.clone_from(&labels))
                 }

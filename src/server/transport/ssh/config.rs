@@ -48,7 +48,7 @@ pub fn without_options(args: &[String], unwanted: &str) -> Vec<String> {
         .collect()
 }
 
-/// The words of `SessionFactory` lines. Patterns among them are no valid names, and are dropped later.
+/// The words of `Host` lines. Patterns among them are no valid names, and are dropped later.
 pub fn hosts(home: &Path) -> BTreeSet<String> {
     let mut hosts = BTreeSet::new();
     collect_hosts(&home.join(".ssh/config"), home, 0, &mut hosts);
