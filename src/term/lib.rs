@@ -1,7 +1,7 @@
 //! Finds escape sequences, queries and mode changes in bytes, and encodes keys. No I/O.
 //!
-//! Every byte of output passes through this code. It is a crate so that it can be optimised for
-//! speed, while the rest of boxterm is optimised for size.
+//! Every byte of output passes through this code. It is a crate so that it can be fully optimised in
+//! every profile.
 
 #![forbid(unsafe_code)]
 

@@ -909,6 +909,8 @@ impl Screen {
     }
 
     /// Returns the sequence's length, or 0 if it has left it alone.
+    // Inlined, its loops take LLVM 30 s to analyse.
+    #[inline(never)]
     fn draw_csi(&mut self, bytes: &[u8], modes: &mut Modes) -> usize {
         let (mut params, mut last, mut len) = ([0u16; MAX_PARAMS], 0, 2);
         let mut number = 0;
