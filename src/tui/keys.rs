@@ -71,7 +71,7 @@ pub const BINDINGS: [Binding; 13] = {
         bind(&[(Char('x'), Kill)], "x", "kill", "kill, after confirming"),
         bind(&[(Char('t'), Timeout)], "t", "timeout", "change the orphan timeout"),
         bind(&[(Char('w'), Attach { read_only: true })], "w", "watch", "attach read-only"),
-        bind(&[(Char('d'), Detach)], "d", "detach", "send its clients away, after confirming"),
+        bind(&[(Char('d'), Detach)], "d", "detach", "disconnect its clients, after confirming"),
         bind(
             &[(Char('s'), Sort), (Char('r'), Reverse)],
             "s r",

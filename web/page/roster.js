@@ -42,7 +42,7 @@ export class Roster extends EventTarget {
   sessions = [];
   /** Why the last request failed, if it did. */
   trouble = "";
-  /** Someone wants to hear of a change at once, even with the page out of sight. */
+  /** Someone wants to be told of a change at once, even with the page out of sight. */
   isUrgent = false;
   #server;
   #askedAt = 0;

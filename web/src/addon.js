@@ -67,7 +67,7 @@ export class BoxtermAddon {
   #output = new Output();
   /** @type {Connection | undefined} */
   #connection;
-  #isGreeted = false;
+  #hasHello = false;
   #attempts = new Attempts();
   /** The token was refused, and its function has been asked for another. */
   #isRenewing = false;
@@ -134,7 +134,7 @@ export class BoxtermAddon {
     );
     this.#sizes = new Sizes(terminal, {
       onOwnSize: (size) => {
-        if (this.#isGreeted) this.#connection?.sendMessage({ type: "resize", ...size });
+        if (this.#hasHello) this.#connection?.sendMessage({ type: "resize", ...size });
       },
       onShellSize: (size) => this.#options.onShellSize?.(size),
     });
@@ -216,7 +216,7 @@ export class BoxtermAddon {
   }
 
   #tellSight() {
-    if (!this.#isGreeted) return;
+    if (!this.#hasHello) return;
     this.#connection?.sendMessage({ type: "visibility", hidden: this.#isHidden });
   }
 
@@ -228,7 +228,7 @@ export class BoxtermAddon {
   /** @param {number} patienceMs How long an attempt that is under way is given. */
   #hurry(patienceMs) {
     if (this.#isStalled && patienceMs === 0) this.#reconnect(SILENT, false);
-    if (this.#state !== "reconnecting" || this.#isGreeted) return;
+    if (this.#state !== "reconnecting" || this.#hasHello) return;
     if (!this.#attempts.mayHurry(patienceMs, Boolean(this.#connection))) return;
     // One that may have started its shell must not start another.
     const create = this.#attempts.create && !this.#connection;
@@ -251,9 +251,9 @@ export class BoxtermAddon {
     this.#attempts.cancel();
     this.#connection?.close();
     this.#connection = undefined;
-    this.#isGreeted = false;
+    this.#hasHello = false;
     this.#sizes?.release();
-    this.#boxLink?.hear(undefined);
+    this.#boxLink?.receive(undefined);
     this.#setStalled(false);
     this.#setState(state, detail);
   }
@@ -290,12 +290,12 @@ export class BoxtermAddon {
       this.#connection = new Connection(url, token, {
         onBytes: (bytes) =>
           this.#output.inOrder(() => this.#output.draw(this.#terminal, bytes, this.#connection)),
-        onMessage: (message) => this.#obey(message, url),
+        onMessage: (message) => this.#handleMessage(message, url),
         mayPing: () =>
-          this.#isGreeted &&
+          this.#hasHello &&
           Boolean(this.#hello?.pings) &&
           (this.#outbox?.size ?? 0) < MAX_INPUT_BEFORE_PING,
-        onStall: (isStalled) => this.#setStalled(isStalled && this.#isGreeted),
+        onStall: (isStalled) => this.#setStalled(isStalled && this.#hasHello),
         onClose: async (code, wasOpen) => {
           const error = wasOpen ? undefined : await findRefusal(url, token);
           if (!isCurrent()) return;
@@ -360,10 +360,10 @@ export class BoxtermAddon {
    * @param {any} message
    * @param {URL} url
    */
-  #obey(message, url) {
+  #handleMessage(message, url) {
     switch (message.type) {
       case "hello":
-        [this.#hello, this.#isGreeted, this.#isRenewing] = [message, true, false];
+        [this.#hello, this.#hasHello, this.#isRenewing] = [message, true, false];
         this.#output.beginReplay();
         this.#sizes?.beginConnection(url, message.fits);
         if (message.read_only) this.#outbox = undefined;
@@ -377,7 +377,7 @@ export class BoxtermAddon {
       case "resize":
         return this.#output.inOrder(() => this.#sizes?.resizeShell(message));
       case "link":
-        this.#boxLink?.hear(message);
+        this.#boxLink?.receive(message);
         return this.#options.onLink?.({ state: message.state, message: message.message });
       case "input_ack":
         return this.#outbox?.ack(message.offset);
@@ -434,7 +434,7 @@ export class BoxtermAddon {
 
   #sendKeys() {
     const connection = this.#connection;
-    if (!this.#isGreeted || !connection?.isOpen) return;
+    if (!this.#hasHello || !connection?.isOpen) return;
     this.#outbox?.takeUnsent().forEach((bytes) => connection.sendBytes(bytes));
   }
 

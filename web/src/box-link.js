@@ -36,7 +36,7 @@ export class BoxLink {
   }
 
   /** @param {LinkReport | undefined} report */
-  hear(report) {
+  receive(report) {
     this.#report = report;
     const { prompt } = report ?? {};
     // A field that has been typed in stays, or the rest of a password would go to the shell.
@@ -80,7 +80,7 @@ export class BoxLink {
       event.preventDefault();
       if (this.#report?.prompt?.wants_answer) this.#onAnswer(field.value);
       field.value = "";
-      this.hear(this.#report);
+      this.receive(this.#report);
     };
     return field;
   }

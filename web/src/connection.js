@@ -42,7 +42,7 @@ export class Connection {
     this.#socket.addEventListener(
       "message",
       ({ data }) => {
-        this.#watchdog.hear();
+        this.#watchdog.noteTraffic();
         if (typeof data === "string") listener.onMessage(JSON.parse(data));
         else listener.onBytes(new Uint8Array(data));
       },

@@ -16,8 +16,8 @@ const PING_AFTER_KEY_MS = 1000;
 
 export class Watchdog {
   #watcher;
-  #heardAt = Date.now();
-  #pingAt = this.#heardAt + PING_AFTER_MS;
+  #trafficAt = Date.now();
+  #pingAt = this.#trafficAt + PING_AFTER_MS;
   /** @type {number | undefined} */
   #pingedAt;
   #isStalled = false;
@@ -32,9 +32,9 @@ export class Watchdog {
     this.#wakeBy(this.#pingAt);
   }
 
-  hear() {
-    this.#heardAt = Date.now();
-    [this.#pingAt, this.#pingedAt] = [this.#heardAt + PING_AFTER_MS, undefined];
+  noteTraffic() {
+    this.#trafficAt = Date.now();
+    [this.#pingAt, this.#pingedAt] = [this.#trafficAt + PING_AFTER_MS, undefined];
     this.#setStalled(false);
     this.#wakeBy(this.#pingAt);
   }
@@ -59,7 +59,7 @@ export class Watchdog {
       if (this.#watcher.ping()) this.#pingedAt = now;
     }
     const [since, limits] =
-      this.#pingedAt === undefined ? [this.#heardAt, UNASKED] : [this.#pingedAt, ASKED];
+      this.#pingedAt === undefined ? [this.#trafficAt, UNASKED] : [this.#pingedAt, ASKED];
     if (now >= since + limits.deadMs) return this.#watcher.onDead();
     this.#setStalled(now >= since + limits.stalledMs);
     const next = since + (this.#isStalled ? limits.deadMs : limits.stalledMs);

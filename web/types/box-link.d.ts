@@ -13,7 +13,7 @@ export class BoxLink {
     constructor(terminal: import("@xterm/xterm").Terminal, onAnswer: (text: string) => void);
     get report(): LinkReport | undefined;
     /** @param {LinkReport | undefined} report */
-    hear(report: LinkReport | undefined): void;
+    receive(report: LinkReport | undefined): void;
     /** True while keys are not for the shell. The next go to the field, if there is one. */
     takesKeys(): boolean;
     #private;

@@ -7,7 +7,7 @@
 export class Watchdog {
     /** @param {Watcher} watcher */
     constructor(watcher: Watcher);
-    hear(): void;
+    noteTraffic(): void;
     /** Something has been sent, or has happened, that makes an answer worth asking for soon. */
     expect(): void;
     stop(): void;

@@ -174,7 +174,10 @@ impl Attachment<'_> {
                 Ok(RelayEnd::Refused(error))
                     if error.code == ErrorCode::Detached && self.keyboard.is_terminal() =>
                 {
-                    return Ok(Departure::Over(AttachResult::SentAway(hello, error.to_string())));
+                    return Ok(Departure::Over(AttachResult::Disconnected(
+                        hello,
+                        error.to_string(),
+                    )));
                 }
                 Ok(RelayEnd::Refused(error)) => error.into(),
                 Ok(RelayEnd::Restarting) => restarting().into(),

@@ -131,7 +131,7 @@ impl Keyboard {
         }
         let key = self.interactive.as_mut().and_then(|interactive| interactive.switch.find(input));
         let before = key.as_ref().map_or(input, |key| &input[..key.start]);
-        self.answer.sift(before, |keys| self.typed.push(keys));
+        self.answer.take_keys(before, |keys| self.typed.push(keys));
         self.for_picker = key.map(|key| input[key.end..].into());
     }
 

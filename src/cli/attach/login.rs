@@ -49,7 +49,7 @@ impl LoginAnswer {
     }
 
     /// Passes on all that is for the shell.
-    pub fn sift(&mut self, input: &[u8], mut pass: impl FnMut(&[u8])) {
+    pub fn take_keys(&mut self, input: &[u8], mut pass: impl FnMut(&[u8])) {
         if self.state == LoginState::Unasked {
             return pass(input);
         }
@@ -118,7 +118,7 @@ mod tests {
     /// Returns what the shell gets.
     fn press(answer: &mut LoginAnswer, keys: &str) -> String {
         let mut passed = Vec::new();
-        answer.sift(keys.as_bytes(), |bytes| passed.extend(bytes));
+        answer.take_keys(keys.as_bytes(), |bytes| passed.extend(bytes));
         String::from_utf8(passed).unwrap()
     }
 

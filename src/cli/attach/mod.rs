@@ -73,8 +73,8 @@ struct KeyArgs {
 pub enum AttachResult {
     /// With the session's `hello`, unless the key came first.
     Detached(Option<Box<Hello>>),
-    /// With why.
-    SentAway(Option<Box<Hello>>, String),
+    /// By `boxterm detach`, with its message.
+    Disconnected(Option<Box<Hello>>, String),
     Signalled,
     Ended(Exit, Option<Box<Hello>>),
 }
@@ -101,7 +101,7 @@ pub async fn run(mut args: Args, context: &Context) -> Result<u8> {
     (request.shell, request.create) = (shell, Some(may_create));
     let may_offer = keyboard.is_terminal() && may_create && !args.read_only;
     (request.wants_setup, request.can_switch) = (may_offer, link.is_none());
-    let farewell = DetachMessage { client: &client, context, is_by_link: link.is_some() };
+    let detach_message = DetachMessage { client: &client, context, is_by_link: link.is_some() };
     let mut notices = Vec::new();
     loop {
         if may_create {
@@ -133,13 +133,14 @@ pub async fn run(mut args: Args, context: &Context) -> Result<u8> {
                 if let Some(notice) = keyboard.drop_input().filter(|_| !args.read_only) {
                     display.terminal.print_message(&format!("[{notice}]"));
                 }
-                display.terminal.print_message(&farewell.words(target, hello).await);
+                display.terminal.print_message(&detach_message.text(target, hello).await);
                 return Ok(0);
             }
-            AttachResult::SentAway(hello, why) => {
-                display
-                    .terminal
-                    .print_message(&format!("[{why}]\n{}", farewell.words(target, hello).await));
+            AttachResult::Disconnected(hello, why) => {
+                display.terminal.print_message(&format!(
+                    "[{why}]\n{}",
+                    detach_message.text(target, hello).await
+                ));
                 return Ok(0);
             }
             AttachResult::Ended(exit, _)

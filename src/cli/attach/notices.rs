@@ -105,7 +105,7 @@ pub struct DetachMessage<'a> {
 }
 
 impl DetachMessage<'_> {
-    pub async fn words(&self, target: &Target, hello: Option<Box<Hello>>) -> String {
+    pub async fn text(&self, target: &Target, hello: Option<Box<Hello>>) -> String {
         let Some(hello) = hello else { return format!("[left before {target} answered]") };
         if self.is_by_link {
             return format!("[detached from {target}; the same link leads back until it expires]");

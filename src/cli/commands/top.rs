@@ -54,7 +54,7 @@ pub async fn run(context: &Context) -> Result<()> {
                     None => format!("detached from {id}"),
                 }
             }
-            Ok(AttachResult::SentAway(_, why)) => format!("{id}: {why}"),
+            Ok(AttachResult::Disconnected(_, why)) => format!("{id}: {why}"),
             Ok(AttachResult::Ended(exit, _)) => format!("{id} ended: {}", exit.message),
             Err(error) => format!("{error:#}"),
         });

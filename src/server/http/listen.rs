@@ -31,9 +31,9 @@ use crate::os::{self, sys};
 use crate::server::registry::Phase;
 
 /// Connections that have not authenticated. One more closes the oldest, so they can't lock users out.
-const MAX_STRANGERS: usize = 128;
+const MAX_UNAUTHENTICATED: usize = 128;
 /// How long a connection may stay open without authenticating.
-const STRANGER_LIFETIME: Duration = Duration::from_secs(10);
+const AUTHENTICATE_WITHIN: Duration = Duration::from_secs(10);
 /// How long a connection may take to send its request's head.
 const HEAD_WITHIN: Duration = Duration::from_secs(30);
 /// A request's head, with its query string.
@@ -96,21 +96,21 @@ pub async fn serve_tcp(
     app: Arc<App>,
     router: Router,
 ) {
-    let mut strangers: VecDeque<watch::Sender<ConnectionTrust>> = VecDeque::new();
+    let mut unauthenticated: VecDeque<watch::Sender<ConnectionTrust>> = VecDeque::new();
     while let Some((stream, remote)) = accept(&app, || listener.accept()).await {
         let (Ok(local), Ok(())) = (stream.local_addr(), stream.set_nodelay(true)) else { continue };
-        strangers.retain(|trust| {
+        unauthenticated.retain(|trust| {
             !trust.is_closed() && *trust.borrow() == ConnectionTrust::Unauthenticated
         });
-        if strangers.len() == MAX_STRANGERS
-            && let Some(oldest) = strangers.pop_front()
+        if unauthenticated.len() == MAX_UNAUTHENTICATED
+            && let Some(oldest) = unauthenticated.pop_front()
         {
             oldest.send_replace(ConnectionTrust::Evicted);
             // Lets it close before any more are taken in.
             tokio::task::yield_now().await;
         }
         let (trust, changes) = watch::channel(ConnectionTrust::Unauthenticated);
-        strangers.push_back(trust.clone());
+        unauthenticated.push_back(trust.clone());
         let peer =
             Peer { fd: stream.as_raw_fd(), local: Some(local), name: remote.to_string(), trust };
         let (tls, router, busy) = (tls.clone(), router.clone(), app.connections.subscribe());
@@ -134,7 +134,7 @@ pub async fn serve_tcp(
 
 /// Never ready for a connection that authenticates in time.
 async fn outstayed(mut trust: watch::Receiver<ConnectionTrust>) {
-    let _ = timeout(STRANGER_LIFETIME, trust.changed()).await;
+    let _ = timeout(AUTHENTICATE_WITHIN, trust.changed()).await;
     if *trust.borrow() == ConnectionTrust::Known {
         std::future::pending().await
     }

@@ -55,7 +55,7 @@ impl DurableTransports {
     }
 }
 
-/// For a server that is about to exit: sends these sessions' clients away, and stores what the next
+/// For a server that is about to exit: disconnects these sessions' clients, and stores what the next
 /// server needs to pick them up. A bridge whose terminal then closes leaves its shell running.
 pub async fn leave(registry: &Registry, handles: &[Handle]) {
     let leave = async |handle: &Handle| {

@@ -176,7 +176,7 @@ impl ClientSocket {
             (None, CloseCause::Restarting) => (None, Some(CloseCode::Restart)),
             (None, CloseCause::Nothing) => (None, None),
         };
-        let farewell = async {
+        let closing = async {
             for message in message.as_ref().map(text).into_iter().chain(code.map(close)) {
                 self.stream.feed(message).await?;
             }
@@ -192,7 +192,7 @@ impl ClientSocket {
             }
             Ok::<_, Error>(())
         };
-        let _ = tokio::time::timeout(CLOSE_WITHIN, farewell).await;
+        let _ = tokio::time::timeout(CLOSE_WITHIN, closing).await;
     }
 }
 

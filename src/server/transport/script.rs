@@ -73,11 +73,11 @@ pub fn start_script(request: &ShellRequest, setup: &str, default_shell: &str) ->
             words.iter().fold("set --".to_owned(), |line, next| format!("{line} {}", word(next)))
         }
     });
-    let greet = format!(
+    let report_start = format!(
         "started 1; init=$started; started $$; printf '{opener}%s;%s;%s\\007' $$ $started $init"
     );
     // In a subshell, so that our variables cannot replace the user's, nor theirs upset us.
-    steps.push(format!("(unset IFS; {CHECK_COMMAND}; {greet}) || exit; exec \"$@\""));
+    steps.push(format!("(unset IFS; {CHECK_COMMAND}; {report_start}) || exit; exec \"$@\""));
     steps.join("; ")
 }
 

@@ -330,10 +330,9 @@ impl Core {
         let has_queries =
             self.clients.awaited_queries().chain(self.io.jobs.queries()).next().is_some();
         let may_type = !has_queries && !self.restart.is_under_way();
-        let is_held_up =
-            (self.runs.has_turn() && self.output_room() == 0) || self.io.is_link_down();
+        let is_paused = (self.runs.has_turn() && self.output_room() == 0) || self.io.is_link_down();
         self.io.has_clients = self.clients.len() > 0;
-        self.runs.update(&mut self.io, self.lifecycle.stage(), may_type, !is_held_up, now);
+        self.runs.update(&mut self.io, self.lifecycle.stage(), may_type, !is_paused, now);
     }
 
     fn is_attended(&self) -> bool {
@@ -355,7 +354,7 @@ impl Core {
         );
     }
 
-    /// Not during a restart: that sent its clients away, so their absence must not end it.
+    /// Not during a restart: that disconnected its clients, so their absence must not end it.
     fn end_if_orphaned(&mut self, now: Instant) {
         if self.restart == Restart::None
             && let Some(close) = self.orphan.update(&mut self.timers, &mut self.io.effects, now)
@@ -498,7 +497,7 @@ impl Core {
             Request::ListClients => return Ok(Some(Response::Clients(self.clients.list()))),
             Request::Detach { client, by } => {
                 let sent =
-                    self.clients.send_away(client.as_deref(), &by, &mut self.io, now.instant)?;
+                    self.clients.detach(client.as_deref(), &by, &mut self.io, now.instant)?;
                 return Ok(Some(Response::Clients(sent)));
             }
             Request::Switch(switch) => {

@@ -9,7 +9,7 @@ const FREEZE_WITHIN: Duration = Duration::from_millis(500);
 /// How long a shell's output waits for the clients that it had before the restart.
 const RETURN_WITHIN: Duration = Duration::from_secs(3);
 
-/// Each count is of the clients and waits that were sent away, and are expected back.
+/// Each count is of the clients and waits that were disconnected, and are expected back.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Restart {
     None,

@@ -139,7 +139,7 @@ impl Clients {
         }
     }
 
-    /// Sends all away for a restart.
+    /// Disconnects all for a restart.
     pub fn dismiss(&mut self, now: Instant) {
         self.all.iter_mut().for_each(|client| client.liveness.dismiss(now));
     }
@@ -439,8 +439,8 @@ impl Clients {
         io.effects.push(Effect::AnnounceClient(kind, self.describe(client).into()));
     }
 
-    /// Sends away the client with this `id`, or else all, and returns them. `by` is who asked.
-    pub fn send_away(
+    /// Disconnects the client with this `id`, or else all, and returns them. `by` is who asked.
+    pub fn detach(
         &mut self,
         id: Option<&str>,
         by: &str,

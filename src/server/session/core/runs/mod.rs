@@ -46,7 +46,7 @@ pub struct Runs {
     /// How much had been printed and typed when that last changed, or when reads were last paused.
     traffic: ((Offset, u64), Instant),
     /// Nothing that the shell prints can reach us for now, so its silence means nothing.
-    is_held_up: bool,
+    is_paused: bool,
 }
 
 impl Runs {
@@ -59,7 +59,7 @@ impl Runs {
                 .and_then(|turn| Exchange::resume(turn, may_lack_input, io, now))
                 .map(Box::new),
             shell: saved.shell,
-            is_held_up: false,
+            is_paused: false,
             readiness: None,
             readers: Vec::new(),
             traffic: (io.traffic(), now),
@@ -219,7 +219,7 @@ impl Runs {
         is_being_read: bool,
         now: Now,
     ) {
-        if std::mem::replace(&mut self.is_held_up, !is_being_read)
+        if std::mem::replace(&mut self.is_paused, !is_being_read)
             || !is_being_read
             || self.traffic.0 != io.traffic()
         {
@@ -247,7 +247,7 @@ impl Runs {
         let turn = self
             .turn
             .as_ref()
-            .and_then(|turn| turn.deadline(io, (!self.is_held_up).then_some(self.traffic.1)));
+            .and_then(|turn| turn.deadline(io, (!self.is_paused).then_some(self.traffic.1)));
         let look = self.readiness.as_ref().and_then(|readiness| readiness.deadline());
         self.all.iter().filter_map(|run| run.deadline(now)).chain(turn).chain(look).min()
     }
