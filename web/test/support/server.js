@@ -57,7 +57,8 @@ export async function startServer(t, flags = [], config = "") {
   };
   serve();
   t.after(async () => {
-    child.kill();
+    // SIGTERM would leave durable shells running.
+    child.kill("SIGINT");
     await exited;
     // A job that was hung up may still be writing, as vim does.
     await fs.promises.rm(home, { recursive: true, maxRetries: 10 });
