@@ -11,7 +11,7 @@ const CARGO_BUILD: &str =
 /// Starts a session that prints whatever [`print`] gives it, so that no key counts as seeing.
 fn start_printer(home: &Home, name: &str, options: &str) {
     home.sh(&format!("mkfifo {name}.in"));
-    home.ok(&format!("new local/{name} {options} -- sh -c 'exec cat <>{name}.in'"));
+    home.ok(&format!("new local/{name} {options} -- sh -c 'stty -echo; exec cat <>{name}.in'"));
 }
 
 fn print(home: &Home, name: &str, text: impl AsRef<[u8]>) {

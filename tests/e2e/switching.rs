@@ -22,12 +22,13 @@ fn see_prompt(pane: &Tmux<'_>, name: &str) {
     pane.see_that(name, |screen| screen.trim_end().ends_with(&format!("{name}>")));
 }
 
-/// `history` has the lines of this session up to `last`, each once and in order.
+/// Waits until the terminal has the lines of this session up to `last`, each once and in order.
 #[track_caller]
-fn assert_once(history: &str, name: &str, last: u32) {
-    let lines =
-        Vec::from_iter(history.lines().filter(|line| line.starts_with(&format!("{name}-"))));
-    assert_eq!(lines, Vec::from_iter((1..=last).map(|number| format!("{name}-{number}."))));
+fn see_once(pane: &Tmux<'_>, name: &str, last: u32) {
+    let (start, lines) = (format!("{name}-"), (1..=last).map(|number| format!("{name}-{number}.")));
+    until("each line is there once", || {
+        pane.history().lines().filter(|line| line.starts_with(&start)).eq(lines.clone())
+    });
 }
 
 #[test]
@@ -92,11 +93,11 @@ fn coming_back_adds_only_what_is_new_through_a_restart_and_a_crash() {
         pane.see("> local/bb");
         pane.press("Escape");
         see_prompt(&pane, "aa");
-        assert_once(&pane.history(), "aa", last);
+        see_once(&pane, "aa", last);
     }
     pane.press("C-] Enter");
     see_prompt(&pane, "bb");
-    assert_once(&pane.history(), "bb", 100);
+    see_once(&pane, "bb", 100);
 }
 
 #[test]
@@ -110,7 +111,7 @@ fn the_same_holds_through_top() {
         pane.see(&format!("Preview local/{name}"));
         pane.press("Enter");
         see_prompt(&pane, name);
-        assert_once(&pane.history(), name, 100);
+        see_once(&pane, name, 100);
         pane.press("C-\\");
         pane.see("detached from");
         pane.press(key);
