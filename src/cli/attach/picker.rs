@@ -247,6 +247,7 @@ impl Picker {
         let mut frame = format!("\x1b[2H\x1b[K\x1b[2m{}\x1b[0m", printable(help));
         for (index, line) in list.lines().enumerate() {
             let mark = if index == cursor - first + 1 { "\x1b[7m>" } else { " " };
+            let line = cut_end(line, usize::from(window.cols).saturating_sub(3).max(1));
             frame += &format!("\x1b[{}H\x1b[K{mark} {line}\x1b[0m", index + ROWS_ABOVE);
         }
         let below = list.lines().count() + ROWS_ABOVE;
