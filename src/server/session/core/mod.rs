@@ -17,6 +17,7 @@
 
 mod clients;
 mod event;
+mod identity;
 mod input;
 mod input_log;
 mod io;
@@ -26,13 +27,13 @@ mod orphan;
 mod outage;
 mod restart_phase;
 mod runs;
+mod saved_state;
 mod status;
 #[cfg(test)]
 mod tests;
 mod timers;
 mod waits;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clients::{Clients, JoinStage};
@@ -40,6 +41,7 @@ use event::Effects;
 pub use event::{
     ClientFrame, ClientId, CloseCause, CoreEvent, Effect, Join, Now, RequestId, Transmit,
 };
+use identity::SessionIdentity;
 use input::{InputQueue, TypedLine};
 pub use input_log::SavedInput;
 use input_log::{InputContext, InputLog, OpenQueries};
@@ -52,6 +54,7 @@ pub use orphan::TimeLeft;
 use outage::HeldKeys;
 use restart_phase::Restart;
 use runs::Runs;
+pub use saved_state::SavedState;
 use status::StatusTracker;
 use timers::{Timer, Timers};
 use waits::Waits;
@@ -61,14 +64,13 @@ use super::request::{CaptureExtent, CaptureRequest, Request, Response, RunReques
 use super::summary::Summary;
 use crate::config::Limits;
 use crate::keeper::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
-use crate::os::memory::{Memory, Ring, Word};
+use crate::os::memory::Ring;
 use crate::protocol::{
-    ApiError, Close, ErrorCode, EventKind, Hello, Instance, Keep, KeepRule, KeptOutput, Labels,
-    Offset, PROTOCOL_VERSION, Pixels, Reason, Sent, SessionChange, SessionInfo, Size, Timestamp,
-    bad_request, change_labels, internal_error, restarting,
+    ApiError, Close, ErrorCode, EventKind, Hello, KeepRule, KeptOutput, Offset, PROTOCOL_VERSION,
+    Pixels, Reason, Sent, SessionChange, SessionInfo, Size, Timestamp, bad_request, change_labels,
+    internal_error, restarting,
 };
 use crate::server::output::{Output, guess_answer};
-use crate::server::transport::is_interactive_shell;
 use crate::term::{CTRL_C, SIZE_REPORT};
 
 /// Terminals, waits and runs on one session. Each adds to the cost of every batch of its output.
@@ -843,67 +845,5 @@ impl Core {
 
     pub fn keep_rule(&self) -> KeepRule {
         self.orphan.rule
-    }
-}
-
-/// What a session is called, and how it was started.
-pub struct SessionIdentity {
-    id: String,
-    labels: Labels,
-    instance: Instance,
-    is_durable: bool,
-    is_recorded: bool,
-    is_windows: bool,
-    /// When it started, if it runs a command and not a shell.
-    command_began: Option<Timestamp>,
-    /// How much it had printed when this server took it on. For one that is known only from the
-    /// close history, that is more than there is.
-    printed: Offset,
-}
-
-impl SessionIdentity {
-    pub fn new(info: &SessionInfo) -> Self {
-        Self {
-            id: info.id.clone(),
-            labels: info.labels.clone(),
-            instance: info.instance.clone(),
-            is_durable: info.link.is_some(),
-            is_recorded: info.recorded,
-            is_windows: info.windows,
-            command_began: Some(info.created_at)
-                .filter(|_| !info.setup.cmd.is_empty() && !is_interactive_shell(&info.setup.cmd)),
-            printed: Offset(info.bytes_out),
-        }
-    }
-}
-
-/// A session's state as it was read from shared memory, or as a new session has it.
-pub struct SavedState {
-    /// Where `output` is, and where the rest is to be saved.
-    pub memory: Arc<Memory>,
-    pub output: Output,
-    pub input: SavedInput,
-    pub keep: Keep,
-    pub time_left: TimeLeft<Duration>,
-    pub expected_back: usize,
-}
-
-impl SavedState {
-    pub fn new(memory: Arc<Memory>, output: Output, keep: Keep) -> Self {
-        Self {
-            memory,
-            output,
-            input: SavedInput::default(),
-            keep,
-            time_left: TimeLeft::default(),
-            expected_back: 0,
-        }
-    }
-
-    /// From what the last server left in `memory`. The caller adds `time_left`, which takes a clock.
-    pub fn recover(memory: Arc<Memory>, capacity: usize, keep: Keep) -> std::io::Result<Self> {
-        let (output, input) = (Output::recover(&memory, capacity)?, SavedInput::recover(&memory)?);
-        let expected_back = memory.get(Word::ExpectedBack) as u16 as usize;
-        Ok(Self { input, expected_back, ..Self::new(memory, output, keep) })
     }
 }

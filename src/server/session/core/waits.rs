@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::SessionIdentity;
 use super::event::{Effects, RequestId};
+use super::identity::SessionIdentity;
 use super::job_queue::{JobQueue, QueuedJob};
 use crate::protocol::{ApiError, Close, Offset, ProgramState, Status, WaitReport, Waited};
 use crate::server::output::Output;
