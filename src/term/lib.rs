@@ -39,6 +39,8 @@ pub const CTRL_U: u8 = 0x15;
 pub const CTRL_Z: u8 = 0x1a;
 pub const CTRL_BACKSLASH: u8 = 0x1c;
 pub const BEL: u8 = 0x07;
+pub const BACKSPACE: u8 = 0x08;
+pub const DELETE: u8 = 0x7f;
 /// Makes a terminal abandon the sequence that it is in.
 pub const CANCEL: u8 = 0x18;
 /// How a terminal begins to tell a program of its new size.

@@ -1,10 +1,9 @@
 //! Keys that answer what ssh asks when a durable session logs in again. None may reach the shell.
 
 use crate::protocol::{MAX_ANSWER, Prompt};
-use crate::term::{CTRL, CTRL_C, CTRL_U, Csi, ESC, InputKind, InputPieces, SHIFT};
-
-const BACKSPACE: u8 = 0x08;
-const DELETE: u8 = 0x7f;
+use crate::term::{
+    BACKSPACE, CTRL, CTRL_C, CTRL_U, Csi, DELETE, ESC, InputKind, InputPieces, SHIFT,
+};
 
 /// Whether ssh is asking for something, and what has been typed in answer.
 #[derive(Default, PartialEq)]

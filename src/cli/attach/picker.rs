@@ -13,7 +13,7 @@ use super::keyboard::{Interrupt, Keyboard};
 use crate::cli::output::table;
 use crate::client::{Client, SessionRef};
 use crate::protocol::{Instance, SessionInfo, Size, Target, cut_end, printable};
-use crate::term::{CTRL_C, CTRL_U, ESC, InputKind, InputPieces};
+use crate::term::{BACKSPACE, CTRL_C, CTRL_U, DELETE, ESC, InputKind, InputPieces};
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 const MAX_FILTER_BYTES: usize = 512;
@@ -52,7 +52,7 @@ impl PickerKey {
                 b'\r' | b'\n' => (Self::Choose, 1),
                 CTRL_P => (Self::Move(-1), 1),
                 CTRL_N | b'\t' => (Self::Move(1), 1),
-                0x08 | 0x7f => (Self::Erase, 1),
+                BACKSPACE | DELETE => (Self::Erase, 1),
                 CTRL_U => (Self::Clear, 1),
                 ..b' ' => return Some((None, 1)),
                 _ => (Self::Text(byte), 1),
@@ -186,10 +186,12 @@ impl Picker {
             false if info.id.contains(&text) => 2,
             false => 3,
         };
-        let matching = || sessions.iter().filter(|info| rank(info) == 0 || info.mentions(&text));
-        let ranked = (0..=3).flat_map(|place| matching().filter(move |info| rank(info) == place));
-        let mut rows =
-            Vec::from_iter(ranked.map(|info| Row { session: info.into(), info: Some(info) }));
+        let mut matching =
+            Vec::from_iter(sessions.iter().filter(|info| rank(info) == 0 || info.mentions(&text)));
+        matching.sort_by_cached_key(|info| rank(info));
+        let mut rows = Vec::from_iter(
+            matching.into_iter().map(|info| Row { session: info.into(), info: Some(info) }),
+        );
         let is_free = |name: &Target| rows.first().is_none_or(|row| row.session.target != *name);
         let new = named.clone().filter(|name| self.home_box.is_some() && is_free(name));
         rows.extend(new.map(|name| Row { session: name.into(), info: None }));
