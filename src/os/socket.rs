@@ -1,14 +1,14 @@
 //! Unix sockets: a listener for the user alone, and addresses of any length.
 
-use std::fs::DirBuilder;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
+use super::paths::create_private_dir;
 use super::platform::MAX_SOCKET_PATH;
 use super::random_hex;
 
@@ -23,7 +23,7 @@ pub struct Listener {
 impl Listener {
     /// It replaces a socket on which nothing listens.
     pub fn bind(path: PathBuf) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(&path))?;
+        create_private_dir(path.parent().unwrap_or(&path))?;
         match path.symlink_metadata() {
             Ok(file) if file.file_type().is_socket() && !is_listening(&path) => {
                 std::fs::remove_file(&path)?

@@ -2,14 +2,14 @@
 //! dies with its login, so whoever comes back to the shell points the symlink at theirs.
 
 use std::collections::HashSet;
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::os;
 use crate::os::blocking::DIRECTORIES;
+use crate::os::paths::create_private_dir;
 use crate::os::socket::is_listening;
 use crate::protocol::Instance;
 
@@ -88,7 +88,7 @@ fn point(link: &Path, agent: &Path) -> io::Result<()> {
     };
     // A caller inside a session has that one's symlink, which may go first, or be this one.
     let agent = if agent.starts_with(dir) { agent.read_link()? } else { agent.into() };
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    create_private_dir(dir)?;
     if !is_private(dir) {
         return Err(io::Error::other(format!("{} is not this user's alone", dir.display())));
     }

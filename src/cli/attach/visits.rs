@@ -1,14 +1,12 @@
 //! The sessions that this terminal has shown, and those that its user left last.
 
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::client::{Client, SessionRef};
-use crate::os::paths::state_dir;
+use crate::os::paths::{create_private_dir, state_dir};
 use crate::protocol::{Instance, Offset, hinted};
 
 const FILE_NAME: &str = "visits.json";
@@ -72,7 +70,7 @@ impl StoredVisits {
 
     fn write(&self) -> io::Result<()> {
         let dir = state_dir().ok_or(io::ErrorKind::NotFound)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
+        create_private_dir(&dir)?;
         let draft = dir.join(FILE_NAME).with_added_extension(std::process::id().to_string());
         std::fs::write(&draft, serde_json::to_vec(self)?)
             .and_then(|()| std::fs::rename(&draft, dir.join(FILE_NAME)))

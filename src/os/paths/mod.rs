@@ -38,6 +38,11 @@ pub fn state_dir() -> Option<PathBuf> {
     project().map(|dirs| dirs.state_dir().unwrap_or(dirs.data_local_dir()).into())
 }
 
+/// With any parents that are missing. One that is there keeps its mode.
+pub fn create_private_dir(path: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
@@ -82,7 +87,7 @@ impl ServerPaths {
     }
 
     pub fn create_dir(&self) -> Result<()> {
-        let created = DirBuilder::new().recursive(true).mode(0o700).create(self.dir());
+        let created = create_private_dir(self.dir());
         created.with_context(|| format!("cannot create {}", self.dir().display()))
     }
 

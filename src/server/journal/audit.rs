@@ -1,9 +1,9 @@
 //! The audit log: who did what. It never has a keystroke, output or token.
 
 use std::collections::HashMap;
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::queue::Queue;
+use crate::os::paths::create_private_dir;
 use crate::os::{self, lock};
 use crate::protocol::{Actor, Instance, SessionInfo, Timestamp};
 use crate::server::stored::json_line;
@@ -245,7 +246,7 @@ pub struct PendingLines {
 
 impl PendingLines {
     pub fn add(&self, id: u64, line: &[u8]) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+        create_private_dir(&self.dir)?;
         let mut options = File::options();
         options.write(true).create(true).truncate(true).mode(0o600);
         options.open(self.path(id))?.write_all(line)

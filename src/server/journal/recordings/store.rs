@@ -1,13 +1,14 @@
 //! The directory of recordings. All of this waits for the disk.
 
-use std::fs::{DirBuilder, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::file::CastHeader;
 use crate::config::RecordingLimits;
+use crate::os::paths::create_private_dir;
 use crate::protocol::{Instance, RecordingInfo, Timestamp};
 
 const EXTENSION: &str = ".cast";
@@ -42,9 +43,7 @@ impl RecordingStore {
                 .mode(0o600)
                 .open(&path)
         };
-        open().or_else(|_| {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.dir).and_then(|()| open())
-        })
+        open().or_else(|_| create_private_dir(&self.dir).and_then(|()| open()))
     }
 
     /// `bytes` leaves out a line that is being written. `live` is left false.
