@@ -3,7 +3,7 @@
 //! The server has a copy of every shell's record, with its descriptors. So whichever of the two
 //! processes dies, the other has everything, and passes it to the successor.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
@@ -84,6 +84,8 @@ pub struct KeeperConnection {
     pid: Option<Pid>,
     /// The keeper has listed its records, and been sent ours.
     is_synced: bool,
+    /// The ids that it has listed so far.
+    listed: HashSet<String>,
 }
 
 /// The server's copy of one record, with what waits for its shell's exit.
@@ -111,7 +113,8 @@ impl KeeperState {
 
 impl KeeperConnection {
     pub fn new(socket: impl Into<OwnedFd>, pid: Option<u32>) -> std::io::Result<Self> {
-        Ok(Self { wire: FramedSocket::new(socket)?, pid: pid.and_then(pid_from), is_synced: false })
+        let (wire, pid) = (FramedSocket::new(socket)?, pid.and_then(pid_from));
+        Ok(Self { wire, pid, is_synced: false, listed: HashSet::new() })
     }
 }
 
@@ -438,11 +441,14 @@ impl Table {
                     "a server is running with it; if that has lost its socket, send it SIGHUP"
                 ),
                 ToServer::Record(record) => {
+                    connection.listed.insert(record.id.clone());
                     self.merge(KeptShell::received(record, &mut fds.into_iter()))
                 }
                 ToServer::End => {
                     connection.is_synced = true;
-                    self.send_all();
+                    let listed = std::mem::take(&mut connection.listed);
+                    // Until sessions run, no record has changed since the keeper was last sent it.
+                    self.send_all_but(if self.has_recovered { HashSet::new() } else { listed });
                 }
                 ToServer::Exited { id, status } => {
                     self.entries.get_mut(&id).into_iter().for_each(|entry| entry.note_exit(status))
@@ -466,9 +472,10 @@ impl Table {
         }
     }
 
-    fn send_all(&mut self) {
+    fn send_all_but(&mut self, known: HashSet<String>) {
         self.send_respawn();
-        Vec::from_iter(self.entries.keys().cloned()).iter().for_each(|id| self.send_record(id));
+        let ids = Vec::from_iter(self.entries.keys().filter(|id| !known.contains(*id)).cloned());
+        ids.iter().for_each(|id| self.send_record(id));
         if self.is_quitting {
             self.send(&ToKeeper::Quit, Vec::new());
         }
