@@ -286,7 +286,7 @@ fn launch_session(
     registry.index().add(handle.info(), Some(handle.clone()));
     registry.durables.add(&handle.instance, transport.as_ref());
     registry.journal.note(SessionEvent::Started(transport.as_ref()), &handle.summary);
-    Ok(Started { handle, warning, session: Some(Box::new(session)), _starting: starting })
+    Ok(Started { handle, warning, session: Some(session), _starting: starting })
 }
 
 fn check_start(registry: &Registry, target: &Target) -> Result<(), ApiError> {

@@ -337,11 +337,11 @@ impl Session {
         activity.max(self.handle(CoreEvent::Finished(done), now))
     }
 
-    pub fn spawn(self) {
+    pub fn spawn(self: Box<Self>) {
         let info = self.publisher.summary.info();
         let span =
             tracing::error_span!(parent: None, "session", id = info.id, instance = %info.instance);
-        os::spawn(Box::new(self).live().instrument(span));
+        os::spawn(self.live().instrument(span));
     }
 
     async fn live(mut self: Box<Self>) {

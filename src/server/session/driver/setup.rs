@@ -40,7 +40,7 @@ impl SessionFactory {
         keep: Keep,
         terminal: &NewTerminal,
         (launch, transport): (Launch, Transport),
-    ) -> Result<(Session, Handle), SpawnError> {
+    ) -> Result<(Box<Session>, Handle), SpawnError> {
         let memory = new_memory(Output::ring_len(info.buffer_capacity)).map_err(|error| {
             SpawnError::Resources(format!("no shared memory can be made: {error}"))
         })?;
@@ -59,13 +59,13 @@ impl SessionFactory {
     }
 
     /// A session whose shell could not be started ends like any other, as soon as it runs.
-    pub fn fail(self, info: SessionInfo, keep: Keep, close: Close) -> (Session, Handle) {
+    pub fn fail(self, info: SessionInfo, keep: Keep, close: Close) -> (Box<Session>, Handle) {
         let saved = blank(Memory::private(0), &info, keep);
         self.assemble(info, saved, ShellState::Missing(close), None)
     }
 
     /// A session of which only the close is left. It has no output, and every request works alike.
-    pub fn recall(self, info: SessionInfo) -> (Session, Handle) {
+    pub fn recall(self, info: SessionInfo) -> (Box<Session>, Handle) {
         let saved = blank(Memory::private(0), &info, Keep(None));
         self.assemble(info, saved, ShellState::Gone, None)
     }
@@ -76,7 +76,7 @@ impl SessionFactory {
         saved: SavedState,
         shell: ShellState,
         keeper: Option<KeeperHandle>,
-    ) -> (Session, Handle) {
+    ) -> (Box<Session>, Handle) {
         let (memory, now) = (saved.memory.clone(), super::now());
         let core = new_core(&info, &shell, saved, &self.limits, now);
         let saver = StateWriter::new(memory.clone(), keeper, core.keep_rule());
@@ -85,7 +85,7 @@ impl SessionFactory {
             summary.lock().hints.pty = shell.weak_pty();
         }
         let (handle, commands) = Handle::new(summary.clone());
-        let mut session = Session {
+        let mut session = Box::new(Session {
             core,
             shell,
             sockets: BTreeMap::new(),
@@ -96,7 +96,7 @@ impl SessionFactory {
             saver,
             limits: self.limits,
             alarm: Alarm::default(),
-        };
+        });
         session.save(now);
         session.publish(now);
         (session, handle)
@@ -201,7 +201,7 @@ pub(super) fn private_memory(ring_len: usize, error: &io::Error) -> Arc<Memory> 
 
 /// A recovered session whose task has yet to be started.
 pub struct Recovered {
-    pub session: Session,
+    pub session: Box<Session>,
     pub handle: Handle,
     pub keeper: KeeperHandle,
     pub transport: Option<Transport>,
