@@ -1,8 +1,11 @@
 //! Skips output that later output erases or draws over, which is most of a flood of redraws.
 //!
 //! Only the end of a piece is drawn, on a stand-in for the screen whose cells are all unknown. If
-//! none of those is left, whatever was drawn before does not matter. If one is, nothing is skipped.
+//! none of those is left, or the alternate screen is about to be, whatever was drawn before does not
+//! matter. Otherwise nothing is skipped.
 //! Without this shortcut, a flood of redraws is relayed 22% slower.
+
+use std::ops::Range;
 
 use memchr::{memchr_iter, memrchr, memrchr_iter, memrchr3};
 
@@ -10,7 +13,7 @@ use super::Model;
 use super::skip::pen_after;
 use super::steps::pause;
 use crate::Size;
-use crate::{Scanner, Sequence, Token};
+use crate::{BEL, ESC, Scanner, Sequence, Token};
 
 /// So much is skimmed in one step.
 const PIECE: usize = 64 * 1024;
@@ -20,6 +23,8 @@ const BYTES_PER_CELL: [usize; 2] = [2, 7];
 const LEAST_GAIN: usize = 4;
 /// How programs go home and erase the screen.
 const CLEARS: [&[u8]; 2] = [b"\x1b[H\x1b[2J", b"\x1b[H\x1b[J"];
+/// It discards the alternate screen's cells, and restores the cursor.
+const LEAVE_ALTERNATE: &[u8] = b"\x1b[?1049l";
 /// The private modes that change where or how the screen draws.
 const SCREEN_MODES: [u16; 7] = [6, 7, 47, 69, 1047, 1048, 1049];
 
@@ -35,13 +40,13 @@ enum Effect {
     Other,
 }
 
-/// What a skim of a piece has found. Each number is an index into the piece.
+/// A part of a piece that has no sequence of [`Effect::Other`]. Each number is an index into the piece.
 #[derive(Default)]
-struct Survey {
-    /// Where the last sequence with each of these effects ends.
-    other_until: usize,
+struct Span {
+    range: Range<usize>,
+    /// Where the last sequence that moves ends.
     moves_until: usize,
-    /// Each setting since `other_until`, and where it ends.
+    /// Each setting, and where it ends.
     settings: Vec<(usize, Vec<u8>)>,
 }
 
@@ -49,29 +54,31 @@ impl Model {
     /// Like [`Self::feed_in_steps`], and with the same result.
     pub async fn feed_redraws(&mut self, bytes: &[u8]) {
         for piece in bytes.chunks(PIECE) {
-            let start = self.offset();
-            if piece.len() >= LEAST_GAIN * BYTES_PER_CELL[0] * self.screen.size.cells() {
-                self.skip_what_is_drawn_over(piece).await;
+            let (start, least) =
+                (self.offset(), LEAST_GAIN * BYTES_PER_CELL[0] * self.screen.size.cells());
+            for span in Span::all_in(piece, self.scanner.clone(), least) {
+                self.feed_in_steps(&piece[(self.offset() - start) as usize..span.range.start])
+                    .await;
+                self.skip_what_is_drawn_over(piece, &span).await;
                 pause().await;
             }
             self.feed_in_steps(&piece[(self.offset() - start) as usize..]).await;
         }
     }
 
-    /// Takes all of `piece`, or only some of its start.
-    async fn skip_what_is_drawn_over(&mut self, piece: &[u8]) {
-        let survey = Survey::of(piece, self.scanner.clone());
-        self.feed_in_steps(&piece[..survey.other_until]).await;
+    /// Takes all of `span`, or only some of its start.
+    async fn skip_what_is_drawn_over(&mut self, piece: &[u8], span: &Span) {
+        let (piece, following) = piece.split_at(span.range.end);
         // Rows that scroll off are then wanted, so only what cannot scroll may be skipped.
         let keeps_history = self.screen.keeps_history();
         let from = match keeps_history {
-            true => survey.other_until.max(survey.moves_until).max(controls_until(piece)),
-            false => survey.other_until,
+            true => span.range.start.max(span.moves_until).max(controls_until(piece)),
+            false => span.range.start,
         };
         let Some(from) = addresses(&piece[from..]).next().map(|first| from + first.at) else {
             return;
         };
-        self.feed_in_steps(&piece[survey.other_until..from]).await;
+        self.feed_in_steps(&piece[span.range.start..from]).await;
         let rest = &piece[from..];
         if !self.scanner.is_between_tokens()
             || self.modes.has_charsets[0]
@@ -80,21 +87,30 @@ impl Model {
         {
             return;
         }
+        let is_leaving = self.screen.is_alternate() && following.starts_with(LEAVE_ALTERNATE);
         for at in ends_to_try(rest, self.screen.size) {
             let mut lasting = pen_after(&rest[..at]);
             let skipped =
-                survey.settings.iter().filter(|(end, _)| (from + 1..=from + at).contains(end));
+                span.settings.iter().filter(|(end, _)| (from + 1..=from + at).contains(end));
             lasting.extend(skipped.flat_map(|(_, setting)| setting));
-            if let Some(drawn) = self.draw_end(&lasting, at, &rest[at..]).await {
+            if let Some(drawn) = self.draw_end(&lasting, at, &rest[at..], is_leaving).await {
                 self.screen.take_from(drawn.screen);
-                return (self.scanner, self.modes) = (drawn.scanner, drawn.modes);
+                (self.scanner, self.modes) = (drawn.scanner, drawn.modes);
+                // With no pause, so that nothing ever sees an unknown cell.
+                return self.feed(if is_leaving { LEAVE_ALTERNATE } else { b"" });
             }
         }
     }
 
-    /// A stand-in that has drawn `end`, if that leaves nothing of what was before it. Of the `skipped`
+    /// A stand-in that has drawn `end`, if nothing then depends on what was before it. Of the `skipped`
     /// bytes in between, it is given what is `lasting`.
-    async fn draw_end(&self, lasting: &[u8], skipped: usize, end: &[u8]) -> Option<Self> {
+    async fn draw_end(
+        &self,
+        lasting: &[u8],
+        skipped: usize,
+        end: &[u8],
+        is_leaving: bool,
+    ) -> Option<Self> {
         let draw = async |rows_wrap| {
             let screen = self.screen.stand_in(&self.modes, rows_wrap);
             let mut model = Self { scanner: Scanner::default(), modes: self.modes.clone(), screen };
@@ -103,32 +119,49 @@ impl Model {
             model.feed_in_steps(end).await;
             model
         };
-        let drawn = Some(draw(true).await).filter(|drawn| drawn.screen.is_known())?;
+        let drawn = Some(draw(true).await).filter(|drawn| drawn.screen.has_printed())?;
+        if is_leaving {
+            return Some(drawn);
+        }
+        let drawn = Some(drawn).filter(|drawn| drawn.screen.is_known())?;
         // A row that is written over still wraps if it did, so those that wrap must do so either way.
         let wrapped = drawn.screen.wrapped_rows();
         (wrapped.is_empty() || wrapped == draw(false).await.screen.wrapped_rows()).then_some(drawn)
     }
 }
 
-impl Survey {
-    fn of(piece: &[u8], mut scanner: Scanner) -> Self {
-        let (mut survey, start) = (Self::default(), scanner.offset());
+impl Span {
+    /// Those of `piece` that have at least `least` bytes.
+    fn all_in(piece: &[u8], mut scanner: Scanner, least: usize) -> Vec<Self> {
+        let (mut spans, mut span, first) = (Vec::new(), Self::default(), scanner.offset());
+        if piece.len() < least {
+            return spans;
+        }
+        let mut close = |mut span: Self, end| {
+            span.range.end = end;
+            spans.extend((span.range.len() >= least).then_some(span));
+        };
         scanner.skim(piece, |token, end| {
             let Token::Sequence(sequence) = token else { return };
-            // A string that an ESC cut short ends before that, perhaps in the last piece.
-            let end = end.saturating_sub(start) as usize;
+            // A sequence may have begun in the last piece, and a string that an ESC cut short ended there.
+            let [start, end] =
+                [end - sequence.len, end].map(|at| at.saturating_sub(first) as usize);
             match effect(&sequence) {
                 Effect::Draws => {}
-                Effect::Moves => survey.moves_until = end,
-                Effect::Sets => survey.settings.push((end, sequence.bytes.into())),
+                Effect::Moves => span.moves_until = end,
+                Effect::Sets => span.settings.push((end, sequence.bytes.into())),
                 Effect::SetsMargins => {
-                    survey.settings.push((end, sequence.bytes.into()));
-                    survey.moves_until = end;
+                    span.settings.push((end, sequence.bytes.into()));
+                    span.moves_until = end;
                 }
-                Effect::Other => survey = Self { other_until: end, ..Self::default() },
+                Effect::Other => {
+                    let next = Self { range: end..end, ..Self::default() };
+                    close(std::mem::replace(&mut span, next), start)
+                }
             }
         });
-        survey
+        close(span, piece.len());
+        spans
     }
 }
 
@@ -153,6 +186,9 @@ fn effect(sequence: &Sequence<'_>) -> Effect {
         // Nothing is skipped while another charset is chosen.
         b"\x1b(B" => return Effect::Draws,
         b"\x1bD" | b"\x1bM" => return Effect::Moves,
+        b"\x1b=" | b"\x1b>" => return Effect::Sets,
+        // A title.
+        [ESC, b']', b'0'..=b'2', b';', .., BEL] if sequence.is_whole() => return Effect::Sets,
         _ if sequence.is_line_styling() => return Effect::Draws,
         _ => {}
     }
@@ -163,6 +199,7 @@ fn effect(sequence: &Sequence<'_>) -> Effect {
         (0, 0, b'@'..=b'G' | b'L' | b'M' | b'P' | b'S' | b'T' | b'X' | b'd') => Effect::Moves,
         (0, 0, b'J') if csi.param(0, 0) < 3 => Effect::Moves,
         (0, 0, b'r') => Effect::SetsMargins,
+        (0, 0, b't') | (b'>', 0, b'm') => Effect::Sets,
         (b'?', 0, b'h' | b'l') if !csi.params().any(|mode| SCREEN_MODES.contains(&mode)) => {
             Effect::Sets
         }
@@ -225,7 +262,7 @@ mod tests {
     const SIZE: Size = Size { cols: 6, rows: 3 };
     const ROW: &str =
         "\x1b\\[[123](;[12])?H(\x1b\\[(|1|3[12]|44)m|\x1b\\(B|[ab]{1,3}|界){0,3}(\x1b\\[K)?";
-    const MOVE: &str = "\r?\n|\t|\x08|abcdefg|\u{301}|\x1b[DM]|\x1b\\[[12]?[@A-GJKLMPSTXbd]|\x1b\\[H\x1b\\[2?J|\x1b\\[(2;3|1;2|)r|\x1b\\(0|\x1b\\[\\?(25|2004)[hl]";
+    const MOVE: &str = "\r?\n|\t|\x08|abcdefg|\u{301}|\x1b[DM]|\x1b\\[[12]?[@A-GJKLMPSTXbd]|\x1b\\[H\x1b\\[2?J|\x1b\\[(2;3|1;2|)r|\x1b\\(0|\x1b\\[\\?(25|2004)[hl]|\x1b([=>]|\\]2;[tu]\x07|\\[2[23]t|\\[>4;[02]m)";
     const OTHER: &str = "\x1b(\\[\\?(6|7|69|1049)[hl]|\\[4[hl]|\\[2;4s|7|8|\\(0\x1b7\x1b\\(B\x1b8|\\(%5|\\[3J|\\]8;;u?\x07|\\]0;t|\\[1\n)|\x0e";
 
     fn pieces(rows: u32, moves: u32, others: u32) -> impl Strategy<Value = Vec<u8>> {
@@ -241,8 +278,10 @@ mod tests {
             before in pieces(4, 3, 2),
             flood in prop_oneof![pieces(1, 0, 0), pieces(10, 3, 0), pieces(100, 10, 1)],
             (cut, records) in (0..4usize, any::<bool>()),
+            (enter, leave) in ("(\x1b\\[\\?(47|1049)h)?", "(\x1b\\[\\?1049l)?"),
         ) {
-            let bytes = [&before[..], &flood, &flood, b"\x1b[2b"].concat();
+            let (enter, leave) = (enter.as_bytes(), leave.as_bytes());
+            let bytes = [&before[..], enter, &flood, &flood, leave, b"\x1b[2b\x1b[2b"].concat();
             let [skipped, drawn] = [true, false].map(|skips| {
                 let mut model = Model::new(SIZE, 0);
                 records.then(|| model.screen.record(Detail::StylesAndLinks, 0, 0));
@@ -267,6 +306,14 @@ mod tests {
         finish(model.feed_redraws(format!("\x1b[2H\x1b7\x1b[H{FAULT}{frames}").as_bytes()));
         model.feed(b"\x1b8x");
         assert_eq!(String::from_utf8_lossy(&model.paint_screen(Detail::Text, false)), "a\nx\nc\n");
+    }
+
+    #[test]
+    fn an_alternate_screen_that_is_left_never_reaches_the_emulator() {
+        let (updates, mut model) = ("\x1b[1Ha\x1b]2;title\x07".repeat(60), Model::new(SIZE, 0));
+        let program = format!("\x1b[?1049h\x1b[H{FAULT}{updates}\x1b>\x1b[?1049l");
+        finish(model.feed_redraws(format!("$ {program}x{program}y").as_bytes()));
+        assert_eq!(String::from_utf8_lossy(&model.paint_screen(Detail::Text, false)), "$ xy\n\n\n");
     }
 
     #[test]

@@ -987,10 +987,14 @@ impl Screen {
         screen
     }
 
-    /// True once nothing is left of what a stand-in began with.
+    /// True once a stand-in knows which character a repeat would print.
+    pub fn has_printed(&self) -> bool {
+        self.last_printed != Some(UNKNOWN)
+    }
+
+    /// True once no cell is left of those that a stand-in began with.
     pub fn is_known(&self) -> bool {
-        let is_known = |line: Line| self.showing()[line][..].iter().all(|cell| cell.c != UNKNOWN);
-        self.last_printed != Some(UNKNOWN) && self.lines().all(is_known)
+        self.lines().all(|line| self.showing()[line][..].iter().all(|cell| cell.c != UNKNOWN))
     }
 
     pub fn wrapped_rows(&self) -> Vec<Line> {
