@@ -33,6 +33,19 @@ impl Scanner {
         self.skim_with(bytes, &mut emit);
     }
 
+    /// Like [`Self::skim`], but each stretch that is left out comes as one text.
+    pub fn skim_all(&mut self, bytes: &[u8], mut emit: impl FnMut(Token<'_>, u64)) {
+        let (first, mut done) = (self.offset(), self.boundary());
+        self.skim(bytes, |token, end| {
+            let start = end - token.width();
+            if done < start {
+                emit(Token::Text(&bytes[(done - first) as usize..(start - first) as usize]), start);
+            }
+            emit(token, end);
+            done = end;
+        });
+    }
+
     /// Not generic, so that it is compiled with this crate's optimisation and not the caller's.
     fn skim_with(&mut self, mut bytes: &[u8], mut emit: &mut dyn FnMut(Token<'_>, u64)) {
         while bytes.len() > BLOCK + TAIL {
@@ -187,6 +200,17 @@ mod tests {
                 (scanner.unfinished(), seen)
             });
             prop_assert_eq!(skimmed, scanned);
+
+            let (mut scanner, mut joined) = (Scanner::default(), Vec::<u8>::new());
+            for chunk in bytes.chunks(step) {
+                scanner.skim_all(chunk, |token, end| {
+                    joined.extend(match token {
+                        Token::Text(text) => text,
+                        Token::Sequence(sequence) => &bytes[(end - sequence.len) as usize..end as usize],
+                    })
+                });
+            }
+            prop_assert_eq!(&joined, &bytes[..scanner.boundary() as usize]);
         }
     }
 }

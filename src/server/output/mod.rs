@@ -436,6 +436,14 @@ impl Output {
             .map_or(0, |rows| rows.min(MAX_REFLOW_HISTORY) + MAX_UNFINISHED_ROWS_IN_BASE)
     }
 
+    /// The bytes of `range`, in pieces that are quick to scan.
+    fn steps(&self, range: Range<u64>) -> impl Iterator<Item = &[u8]> {
+        self.ring
+            .slices(range)
+            .into_iter()
+            .flat_map(|bytes| bytes.chunks(batch_size(self.capacity).max(1)))
+    }
+
     /// Takes `scanner` one step towards the end. True if there is more.
     fn scan_some(&self, scanner: &mut Scanner, mut emit: impl FnMut(Token<'_>, u64)) -> bool {
         let step = scanner.offset()..scanner.offset() + batch_size(self.capacity) as u64;

@@ -2,9 +2,7 @@
 
 use futures_util::lock::OwnedMutexGuard;
 
-use super::{
-    AskedQuery, Checkpoint, Eviction, MAX_UNFINISHED_ROWS_IN_BASE, ModelCache, Output, batch_size,
-};
+use super::{AskedQuery, Checkpoint, Eviction, MAX_UNFINISHED_ROWS_IN_BASE, ModelCache, Output};
 use crate::protocol::{Cursor, Offset, ScreenState, Size};
 use crate::term::emulator::{
     BLANK_SCREEN, Detail, MAX_UNFINISHED_ROWS, Model, Scrollback, pause, write_default_tabs,
@@ -174,24 +172,23 @@ impl Snapshot {
     /// The start of the character or sequence that `offset` is inside, if any.
     pub async fn unfinished_at(&mut self, Offset(offset): Offset) -> Vec<u8> {
         let mut scanner = self.first_scanner();
-        for bytes in self.output.ring.slices(self.start()..offset) {
-            for step in bytes.chunks(batch_size(self.output.capacity)) {
-                scanner.scan(step, |_, _| {});
-                pause().await;
-            }
+        for step in self.output.steps(self.start()..offset) {
+            scanner.skim(step, |_, _| {});
+            pause().await;
         }
         scanner.unfinished()
     }
 
-    /// Calls `emit` with each whole token after the base, and the offset at which it ends. It may leave
-    /// out those before `boundary`, which must be between two.
-    pub(super) async fn scan_kept(&mut self, boundary: u64, mut emit: impl FnMut(Token<'_>, u64)) {
+    /// Calls `emit` with all that follows the base, as [`Scanner::skim_all`] does. It may leave out what
+    /// is before `boundary`, which must be between two tokens.
+    async fn skim_kept(&mut self, boundary: u64, mut emit: impl FnMut(Token<'_>, u64)) {
         let mut scanner = if boundary > self.start() {
             Scanner::restore(boundary, &[])
         } else {
             self.first_scanner()
         };
-        while self.output.scan_some(&mut scanner, &mut emit) {
+        for step in self.output.steps(scanner.offset()..self.end()) {
+            scanner.skim_all(step, &mut emit);
             pause().await;
         }
     }
@@ -295,7 +292,7 @@ impl Snapshot {
         let (ring, first, mut set_last) = (self.output.ring.clone(), self.start(), Vec::new());
         let mut resizes = self.output.resizes.clone();
         resizes.retain(|&(at, _)| resuming && at > from);
-        self.scan_kept(if resuming { 0 } else { from }, |token, end| {
+        self.skim_kept(if resuming { 0 } else { from }, |token, end| {
             let start = end - token.width();
             if end <= from {
                 return;
