@@ -17,92 +17,19 @@ mod relay;
 mod run;
 mod scale;
 mod servers;
+mod speed;
+mod table;
 mod widths;
 mod workloads;
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use peers::{Build, Server, Tool};
 use workloads::*;
 
-const ROUNDS: usize = 9;
-const ECHOES_PER_ROUND: usize = 200;
+const ROUNDS: usize = 15;
 /// Memory is the growth from the first count of sessions to the second.
 const SESSIONS: [usize; 2] = [10, 50];
-
-/// One figure for each tool that it applies to.
-#[derive(Default)]
-struct Samples(HashMap<Tool, Vec<f64>>);
-
-impl Samples {
-    fn add(&mut self, tool: Tool, samples: impl IntoIterator<Item = f64>) {
-        self.0.entry(tool).or_default().extend(samples);
-    }
-
-    fn median(&self, tool: Tool) -> Option<f64> {
-        self.0.get(&tool).cloned().map(median)
-    }
-
-    fn cell(&self, tool: Tool, decimals: usize) -> String {
-        self.median(tool).map(|value| format!("{value:.decimals$}")).unwrap_or_default()
-    }
-
-    fn print_ratio(&self, what: &str, ours: Tool, theirs: Tool) {
-        if let Some((our_value, their_value)) = self.median(ours).zip(self.median(theirs)) {
-            println!(
-                "| {what} | {} / {} | {:.2} |",
-                ours.name(),
-                theirs.name(),
-                our_value / their_value
-            );
-        }
-    }
-}
-
-fn speed(tools: &[Tool], dir: &Path) {
-    let [mut echo, mut reattach] = [(); 2].map(|()| Samples::default());
-    let mut rates = BULKS.map(|_| Samples::default());
-    let mut lossy = HashSet::new();
-    let contents = BULKS.map(|name| std::fs::read(dir.join(name)).unwrap());
-    for _ in 0..ROUNDS {
-        for &tool in tools {
-            let mut server = Server::start(tool, dir);
-            for ((name, samples), content) in BULKS.iter().zip(&mut rates).zip(&contents) {
-                let (rate, whole) = bulk(server.open(name, &format!("{name}.sh")), content);
-                samples.add(tool, [rate]);
-                lossy.extend((!whole).then_some(tool));
-            }
-            let mut line = server.open("echo", "quiet.sh");
-            line.see(READY);
-            echo.add(tool, echoes(&mut line, ECHOES_PER_ROUND));
-            if matches!(tool, Tool::Attach(_) | Tool::Socket(_) | Tool::Tmux | Tool::Shpool) {
-                leave_running(&mut server, 0..1, "fill.sh", DONE);
-                // Lets the server notice that its client has gone.
-                std::thread::sleep(std::time::Duration::from_millis(500));
-                reattach.add(tool, [reattach_millis(|| server.reattach("s0"))]);
-            }
-        }
-    }
-    println!(
-        "\n| | Plain, MB/s | Coloured | Redraws | Programs | Every byte | Echo, µs | Reattach, ms |\n|---|--:|--:|--:|--:|---|--:|--:|"
-    );
-    for &tool in tools {
-        let whole = if lossy.contains(&tool) { "no" } else { "yes" };
-        let rates = rates.each_ref().map(|samples| samples.cell(tool, 0)).join(" | ");
-        let echo = echo.cell(tool, 0);
-        println!("| {} | {rates} | {whole} | {echo} | {} |", tool.name(), reattach.cell(tool, 1));
-    }
-    println!("\n| Ratio | Of | |\n|---|---|--:|");
-    let (attach, socket) = (Tool::Attach(Build::THIS), Tool::Socket(Build::THIS));
-    for (what, samples) in ["Plain", "Coloured", "Redraws", "Programs"].into_iter().zip(&rates) {
-        samples.print_ratio(what, attach, Tool::Dtach);
-        samples.print_ratio(what, socket, Tool::Ttyd);
-    }
-    echo.print_ratio("Echo time", attach, Tool::Tmux);
-    reattach.print_ratio("Reattach time", attach, Tool::Shpool);
-    assert!(!lossy.contains(&attach) && !lossy.contains(&socket), "boxterm lost output");
-}
 
 fn memory(tools: &[Tool], dir: &Path) {
     println!(
@@ -156,7 +83,7 @@ fn main() {
     let dir = tempfile::tempdir().unwrap();
     workloads::write(dir.path());
     if wants("speed") {
-        speed(&tools, dir.path());
+        speed::one_session(&tools, dir.path());
     }
     if wants("floods") {
         floods::echo_among_them(&tools, dir.path());
@@ -167,26 +94,23 @@ fn main() {
     if wants("run") && tools.contains(&Tool::Tmux) {
         run::beside_tmux(dir.path());
     }
-    if wants("copies") {
-        copies::beside_own_pipe(dir.path());
-    }
-    if wants("servers") {
-        servers::one_view(dir.path());
-    }
-    let alone = [
-        ("run", run::round_trips as fn(Build, &Path)),
+    let ours = [
+        ("copies", copies::beside_own_pipe as fn(&Path)),
+        ("servers", servers::one_view),
         ("scale", scale::sessions),
         ("scale", scale::viewers),
         ("recording", recording::bulk_beside_none),
         ("widths", widths::reattach),
         ("durable", durable::beside_ssh),
-        ("far", far::round_trips),
         ("recovery", recovery::full_sessions),
     ];
-    for (_, measure) in alone.into_iter().filter(|(part, _)| wants(part)) {
+    ours.into_iter().filter(|(part, _)| wants(part)).for_each(|(_, measure)| measure(dir.path()));
+    // A count of round trips does not vary with the machine, so builds need not take turns.
+    let counts = [("run", run::round_trips as fn(Build, &Path)), ("far", far::round_trips)];
+    for (_, count) in counts.into_iter().filter(|(part, _)| wants(part)) {
         for build in Build::all() {
             println!("\n{}:", build.name());
-            measure(build, dir.path());
+            count(build, dir.path());
         }
     }
 }

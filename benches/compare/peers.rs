@@ -132,6 +132,12 @@ impl Server {
         server
     }
 
+    /// With the name of its build. Their sessions are opened by WebSocket.
+    pub fn of_each_build(workloads: &Path) -> Vec<(&'static str, Self)> {
+        let start = |build: Build| (build.name(), Self::start(Tool::Socket(build), workloads));
+        Build::all().into_iter().map(start).collect()
+    }
+
     /// With boxterm's keeper.
     pub fn pids(&self) -> Vec<u32> {
         let has_keeper = self.tool.build().is_some();

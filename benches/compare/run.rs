@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::peers::{Build, Server, Tool};
 use crate::relay;
+use crate::table::Table;
 use crate::workloads::{median, millis};
 
 const RUNS: usize = 201;
@@ -36,18 +37,13 @@ pub fn beside_tmux(dir: &Path) {
         tmux(&["capture-pane", "-p"]);
     };
     ways.push(("tmux send-keys, wait-for and capture-pane".into(), Box::new(by_tmux)));
-    let mut samples = vec![Vec::new(); ways.len()];
-    for _ in 0..RUNS {
-        for ((_, way), samples) in ways.iter().zip(&mut samples) {
-            // Lets the shell get back to its prompt.
-            std::thread::sleep(Duration::from_millis(10));
-            samples.push(millis(way));
-        }
+    let mut table = Table::default();
+    for (row, way) in (0..RUNS).flat_map(|_| &ways) {
+        // Lets the shell get back to its prompt.
+        std::thread::sleep(Duration::from_millis(10));
+        table.add(row, "ms", millis(way));
     }
-    println!("\n| `true` in a warm bash | ms |\n|---|--:|");
-    for ((name, _), samples) in ways.iter().zip(samples) {
-        println!("| {name} | {:.1} |", median(samples));
-    }
+    table.print("`true` in a warm bash", &[]);
 }
 
 pub fn succeed(mut command: Command) {

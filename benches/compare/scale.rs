@@ -2,49 +2,52 @@
 
 use std::path::Path;
 
-use crate::peers::{Build, Server, Tool};
+use crate::ROUNDS;
+use crate::peers::Server;
+use crate::run::succeed;
+use crate::table::Table;
 use crate::workloads::*;
 
-pub fn sessions(build: Build, dir: &Path) {
-    println!(
-        "\n| Idle sessions | Start all, s | Server, MiB | `ls`, ms | Wake-ups a second | `restart`, ms |\n|---|--:|--:|--:|--:|--:|"
-    );
-    for count in [100, 1000] {
-        let mut server = Server::start(Tool::Socket(build), dir);
-        let start = millis(|| leave_running(&mut server, 0..count, "quiet.sh", READY)) / 1e3;
-        std::thread::sleep(SETTLE);
-        let (memory, (_, wakeups)) = (memory_kib(&server) / 1024.0, idle_cost(&server));
-        let timed = |command, times| {
-            let run = || assert!(server.boxterm(&[command]).output().unwrap().status.success());
-            median((0..times).map(|_| millis(run)).collect())
-        };
-        println!(
-            "| {count} | {start:.2} | {memory:.1} | {:.1} | {wakeups:.1} | {:.0} |",
-            timed("ls", 21),
-            timed("restart", 3)
-        );
+const SESSIONS: usize = 1000;
+const STARTS_PER_TURN: usize = 50;
+const VIEWERS: usize = 10;
+
+pub fn sessions(dir: &Path) {
+    let (mut table, mut servers) = (Table::default(), Server::of_each_build(dir));
+    for first in (0..SESSIONS).step_by(STARTS_PER_TURN) {
+        for (row, server) in &mut servers {
+            let names = first..first + STARTS_PER_TURN;
+            let time = millis(|| leave_running(server, names, "quiet.sh", READY));
+            table.add(row, "a start, ms", time / STARTS_PER_TURN as f64);
+        }
     }
+    std::thread::sleep(SETTLE);
+    for (row, server) in &servers {
+        table.add(row, "memory, MiB", memory_kib(server) / 1024.0);
+        table.add(row, "wake-ups a second", idle_cost(server).1);
+    }
+    for command in ["ls", "restart"] {
+        for (row, server) in (0..ROUNDS).flat_map(|_| &servers) {
+            let time = millis(|| succeed(server.boxterm(&[command])));
+            table.add(row, &format!("`{command}`, ms"), time);
+        }
+    }
+    table.print(&format!("{SESSIONS} idle sessions"), &[]);
 }
 
-pub fn viewers(build: Build, dir: &Path) {
-    println!("\n| Viewers of one flood | Until all have 24 MB, ms | Server, MiB |\n|---|--:|--:|");
-    for count in [1, 10] {
-        let mut server = Server::start(Tool::Socket(build), dir);
-        let mut memory = 0.0;
-        let mut round = |number: usize| {
-            let name = format!("s{number}");
-            let mut lines: Vec<_> = (0..count).map(|_| server.open(&name, "plain.sh")).collect();
-            lines.iter_mut().for_each(|line| line.see(READY));
-            let elapsed = millis(|| {
-                lines[0].send(b"g");
-                std::thread::scope(|scope| {
-                    lines.iter_mut().for_each(|line| drop(scope.spawn(|| line.see(DONE))))
-                });
+pub fn viewers(dir: &Path) {
+    let mut table = Table::default();
+    for (row, mut server) in (0..ROUNDS).flat_map(|_| Server::of_each_build(dir)) {
+        let mut lines = Vec::from_iter((0..VIEWERS).map(|_| server.open("flood", "plain.sh")));
+        lines.iter_mut().for_each(|line| line.see(READY));
+        let time = millis(|| {
+            lines[0].send(b"g");
+            std::thread::scope(|scope| {
+                lines.iter_mut().for_each(|line| drop(scope.spawn(|| line.see(DONE))))
             });
-            memory = memory_kib(&server) / 1024.0;
-            server.boxterm(&["kill", &format!("local/{name}")]).output().unwrap();
-            elapsed
-        };
-        println!("| {count} | {:.0} | {memory:.1} |", median((0..5).map(&mut round).collect()));
+        });
+        table.add(row, "until all have 24 MB, ms", time);
+        table.add(row, "memory, MiB", memory_kib(&server) / 1024.0);
     }
+    table.print(&format!("{VIEWERS} viewers of one flood"), &[]);
 }

@@ -9,9 +9,12 @@ use regex::bytes::Regex;
 use crate::line::Line;
 use crate::machine;
 use crate::peers::Server;
+use crate::table::Table;
 
 const BULK_BYTES: usize = 24_000_000;
 const FILL_BYTES: usize = 770_000;
+const ECHO_TURNS: usize = 5;
+const ECHOES_PER_TURN: usize = 25;
 pub const BULKS: [&str; 4] = ["plain", "colored", "redraws", "programs"];
 pub const READY: &str = "READY";
 /// Letters that no escape sequence around an echo has.
@@ -128,9 +131,16 @@ pub fn echo(line: &mut Line, key: u8) -> Option<f64> {
     Some(start.elapsed().as_secs_f64() * 1e6)
 }
 
-pub fn echoes(line: &mut Line, count: usize) -> Vec<f64> {
-    let keys = KEYS.iter().cycle().take(count);
-    keys.map(|&key| echo(line, key).expect("the other end has gone")).collect()
+/// Types a few keys on each line in turn. Each has a row's name, and runs `quiet.sh`.
+pub fn echoes_in_turn(mut lines: Vec<(String, Line)>, table: &mut Table) {
+    lines.iter_mut().for_each(|(_, line)| line.see(READY));
+    for _ in 0..ECHO_TURNS {
+        for (row, line) in &mut lines {
+            let keys = KEYS.iter().cycle().take(ECHOES_PER_TURN);
+            let times = keys.map(|&key| echo(line, key).expect("the other end has gone"));
+            table.add(row, "echo, µs", median(times.collect()));
+        }
+    }
 }
 
 /// Starts sessions, waits until each has printed `marker`, and detaches.
