@@ -5,9 +5,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 
-import { enter, screenshot, see } from "./support/browser.js";
+import { enter, screenshot, see, useWholeBrowser } from "./support/browser.js";
 import { newShell, openPage, setHidden } from "./support/page.js";
 import { until } from "./support/server.js";
+
+useWholeBrowser();
 
 /** Has the shown shell report a status when the function that this returns is called. */
 async function reportLater(page, server, name, fields) {

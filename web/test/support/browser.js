@@ -19,6 +19,14 @@ const SITE = `<!doctype html>
   <script src="/node_modules/@xterm/xterm/lib/xterm.js"></script>
   <div id="panel"></div>`;
 
+/** The whole browser draws a toolbar for each page, which takes longer than most tests do. */
+let chromiums = ["chromium-headless-shell", "chromium"];
+
+/** For a file whose tests need what the headless shell lacks, such as notifications. */
+export function useWholeBrowser() {
+  chromiums = ["chromium"];
+}
+
 let launched;
 after(async () => (await launched)?.close());
 
@@ -27,17 +35,17 @@ const IS_FIREFOX = process.env.BOXTERM_BROWSER === "firefox";
 const FIREFOX_NETWORK_ERRORS = /establish a connection|was interrupted while|None of the .sha384/;
 
 function launch() {
-  const find = (name) =>
-    execFileSync("sh", ["-c", `command -v ${name}`])
+  const find = (...names) =>
+    execFileSync("sh", ["-c", names.map((name) => `command -v ${name}`).join(" || ")])
       .toString()
       .trim();
   if (!IS_FIREFOX) {
-    const executablePath = process.env.CHROMIUM ?? find("chromium");
+    const executablePath = process.env.CHROMIUM ?? find(...chromiums);
     return chromium.launch({ executablePath, args: [...QUIET, LOOPBACK_ONLY] });
   }
   return firefox.launch({
     channel: "moz-firefox",
-    executablePath: find("firefox-esr || command -v firefox"),
+    executablePath: find("firefox-esr", "firefox"),
     // Every name is taken for this machine, so no request can leave it.
     firefoxUserPrefs: { "network.dns.forceResolve": "127.0.0.1", "network.proxy.type": 0 },
   });
