@@ -28,13 +28,16 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[track_caller]
 pub fn until_some<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let give_up_at = Instant::now() + PATIENCE;
+    let start = Instant::now();
     loop {
+        let looked_at = Instant::now();
         if let Some(found) = look() {
             return found;
         }
-        assert!(Instant::now() < give_up_at, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(15));
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        // A look that starts a process takes the CPU from what it waits for.
+        let pause = (4 * looked_at.elapsed()).min(start.elapsed() / 2);
+        std::thread::sleep(pause.clamp(Duration::from_millis(15), Duration::from_millis(500)));
     }
 }
 

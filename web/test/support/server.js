@@ -16,12 +16,15 @@ export const TOKEN = "test+token/with=marks";
 export const PROMPT = "ready> ";
 
 export async function until(what, look) {
-  const giveUpAt = performance.now() + 60_000;
+  const start = performance.now();
   for (;;) {
+    const lookedAt = performance.now();
     const found = await look();
     if (found) return found;
-    if (performance.now() > giveUpAt) throw new Error(`gave up waiting until ${what}`);
-    await sleep(5);
+    const now = performance.now();
+    if (now - start > 60_000) throw new Error(`gave up waiting until ${what}`);
+    // A look into the browser, or by a command, takes the CPU from what it waits for.
+    await sleep(Math.max(5, Math.min(4 * (now - lookedAt), (now - start) / 2, 250)));
   }
 }
 
