@@ -112,6 +112,8 @@ impl Place {
 
     pub fn with_image(kind: &'static str, image: &str) -> Self {
         let (mut home, name) = (Home::new(), format!("box{}", fastrand::u32(..)));
+        // These tools spend a fifth of their start on collecting garbage.
+        home.env.insert("GOGC".into(), "1000".into());
         match kind {
             "docker" => {
                 drop(home.env.insert("DOCKER_HOST".into(), provided("BOXTERM_TEST_DOCKER")))
