@@ -241,7 +241,7 @@ impl Keeper {
             let expired = self.kept_shells.expire(now);
             self.hang_ups.add(expired.to_run);
             if !expired.to_record.is_empty() {
-                let _ = record(&self.paths, expired.to_record);
+                let _ = append_to_history(&self.paths, expired.to_record);
             }
         }
         self.hang_ups.update(&self.sockets(), now);
@@ -267,7 +267,7 @@ impl Keeper {
 }
 
 /// If it fails, the next server records those sessions as `server_crashed`.
-pub fn record(paths: &ServerPaths, endings: Vec<UnattendedClose>) -> io::Result<()> {
+pub fn append_to_history(paths: &ServerPaths, endings: Vec<UnattendedClose>) -> io::Result<()> {
     // The server may have died in the middle of a line.
     let mut lines = vec![b'\n'];
     for keeper in endings {

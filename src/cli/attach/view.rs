@@ -44,7 +44,7 @@ impl View {
     ) -> Self {
         let mut model = Model::new(size.within(Size::MAX), 0);
         model.feed(screen.unwrap_or_default());
-        model.screen.record(Detail::All, SPARE_ROWS, 0);
+        model.screen.collect_scrollback(Detail::All, SPARE_ROWS, 0);
         model.scanner = scanner;
         match (screen, model.screen.primary_row()) {
             (None, _) => {
@@ -76,7 +76,7 @@ impl View {
             Token::Sequence(_) => {}
         });
         bytes.chunks(PIECE).for_each(|piece| self.model.feed(piece));
-        if self.model.screen.recorded_len() > MAX_SCROLLBACK / 4 {
+        if self.model.screen.scrollback_len() > MAX_SCROLLBACK / 4 {
             self.collect_scrollback();
         }
         self.stale_since.get_or_insert_with(Instant::now);
@@ -87,8 +87,8 @@ impl View {
         if std::mem::take(&mut screen.was_wiped) {
             (self.was_wiped, self.skipped) = (true, 0);
         }
-        self.scrollback.join(&screen.recorded(MAX_UNFINISHED_ROWS));
-        screen.forget_recorded_before(self.scrollback.end());
+        self.scrollback.join(&screen.scrollback(MAX_UNFINISHED_ROWS));
+        screen.forget_scrollback_before(self.scrollback.end());
         let start = self.scrollback.start;
         self.scrollback.keep_last(MAX_SCROLLBACK);
         self.skipped += self.scrollback.start - start;
@@ -274,7 +274,7 @@ mod tests {
 
     fn lines_after(bytes: &[u8], size: Size) -> String {
         let mut terminal = Model::new(size, 0);
-        terminal.screen.record(Detail::Text, 0, 0);
+        terminal.screen.collect_scrollback(Detail::Text, 0, 0);
         bytes.chunks(PIECE).for_each(|piece| terminal.feed(piece));
         String::from_utf8(terminal.screen.into_all_lines()).unwrap()
     }

@@ -471,7 +471,7 @@ impl Output {
         if let Some(horizon) = horizon {
             self.feed_all(model, self.marks.scrolling_since.min(to)).await;
             let whole = self.scanner.boundary();
-            if !model.screen.is_recording() {
+            if !model.screen.is_collecting() {
                 self.feed_scrolling(model, whole.min(to), whole.min(horizon)).await;
             }
         }
@@ -672,7 +672,7 @@ impl Checkpoint {
 
     pub async fn build(&self) -> Model {
         let mut model = Model::new(self.size.into(), 0);
-        model.screen.record(Detail::All, 0, self.lines_end);
+        model.screen.collect_scrollback(Detail::All, 0, self.lines_end);
         model.feed_in_steps(&self.dump).await;
         model.screen.shrink_to_fit();
         model.scanner = Scanner::restore(self.start, &self.unfinished);

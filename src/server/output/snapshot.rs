@@ -39,7 +39,7 @@ impl Snapshot {
         }
         // An eviction that was abandoned leaves the base ahead of the ring's start.
         if let Some(base) = &mut models.base {
-            base.screen.forget_recorded_before(output.lines_end);
+            base.screen.forget_scrollback_before(output.lines_end);
             output.resizes.retain(|&(at, _)| at >= base.offset());
             output.first_size = base.screen.size;
         }
@@ -82,16 +82,16 @@ impl Snapshot {
         let base = self.models.base.as_deref_mut().expect("it has just been made");
         let output = &self.output;
         match output.room_for_lines(to) {
-            0 => base.screen.stop_recording(),
-            _ => base.screen.record(Detail::All, 0, output.lines_end),
+            0 => base.screen.stop_collecting(),
+            _ => base.screen.collect_scrollback(Detail::All, 0, output.lines_end),
         }
         // Lines after `to` count towards scrolling off too: the base is never shown without them.
         let is_all_scrolling =
             output.marks.scrolling_since <= base.offset() && output.resizes.is_empty();
         let horizon = if is_all_scrolling { output.scanner.boundary() } else { to };
         output.advance(base, to, Some(horizon)).await;
-        let has_spare_rows = base.screen.has_history() || base.screen.recorded_len() > 0;
-        let lines = base.screen.recorded(MAX_UNFINISHED_ROWS_IN_BASE);
+        let has_spare_rows = base.screen.has_history() || base.screen.scrollback_len() > 0;
+        let lines = base.screen.scrollback(MAX_UNFINISHED_ROWS_IN_BASE);
         let was_resized = output.resizes.front().is_some_and(|&(at, _)| at <= to);
         if was_resized || (has_spare_rows && !output.is_small()) {
             base.screen.shrink_to_fit();
@@ -105,12 +105,12 @@ impl Snapshot {
     pub(super) fn kept_lines(&mut self) -> Scrollback {
         let Some(base) = &mut self.models.base else { return Scrollback::default() };
         let mut lines = Scrollback::clone(&self.output.kept_lines);
-        lines.join(&base.screen.recorded(MAX_UNFINISHED_ROWS_IN_BASE));
+        lines.join(&base.screen.scrollback(MAX_UNFINISHED_ROWS_IN_BASE));
         lines
     }
 
-    /// A model at `offset` that has recorded `kept` and all that has scrolled off since.
-    pub(super) async fn record_to(
+    /// A model at `offset` that has collected `kept` and all that has scrolled off since.
+    pub(super) async fn collect_to(
         &mut self,
         offset: u64,
         kept: &Scrollback,
@@ -121,11 +121,11 @@ impl Snapshot {
         if wiped > self.start() {
             self.draw_base(&mut model).await;
             self.output.advance(&mut model, wiped, Some(wiped)).await;
-            model.screen.record(detail, spare_rows, 0);
+            model.screen.collect_scrollback(detail, spare_rows, 0);
         } else {
             let mut lines = Vec::new();
             kept.write(model.screen.size.rows, &mut lines);
-            model.screen.record(detail, spare_rows, 0);
+            model.screen.collect_scrollback(detail, spare_rows, 0);
             model.feed_in_steps(&lines).await;
             self.draw_base(&mut model).await;
         }
@@ -211,8 +211,8 @@ impl Snapshot {
         }
         let from = match self.output.resizes.back().map(|&(at, _)| at).max(wiped) {
             Some(offset) => {
-                let mut model = self.record_to(offset, &kept, Detail::All).await;
-                model.screen.recorded(MAX_UNFINISHED_ROWS).write(size.rows, &mut replay.bytes);
+                let mut model = self.collect_to(offset, &kept, Detail::All).await;
+                model.screen.scrollback(MAX_UNFINISHED_ROWS).write(size.rows, &mut replay.bytes);
                 replay.bytes.extend(model.dump_with_history());
                 model.scanner.boundary()
             }
@@ -412,7 +412,7 @@ impl Snapshot {
     /// All that a terminal would show after a replay: its scrollback, then its screen.
     pub async fn history_text(&mut self, styled: bool) -> String {
         let kept = self.kept_lines();
-        into_text(&self.record_to(self.end(), &kept, detail(styled)).await.screen.into_all_lines())
+        into_text(&self.collect_to(self.end(), &kept, detail(styled)).await.screen.into_all_lines())
     }
 
     /// The reply to a query, for the moment at which it was asked.

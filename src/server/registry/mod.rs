@@ -108,7 +108,7 @@ impl Observer for Registry {
         self.journal.note(event, summary);
     }
 
-    fn recorded(&self) -> BoxFuture<'_, ()> {
+    fn history_written(&self) -> BoxFuture<'_, ()> {
         Box::pin(self.journal.await_records(CLOSE_RECORDED_WITHIN))
     }
 }

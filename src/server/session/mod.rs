@@ -140,7 +140,7 @@ pub trait Observer: Send + Sync {
     fn notify(self: Arc<Self>, event: SessionEvent<'_>, summary: &SharedSummary);
 
     /// Ready once the events so far are written down, or that is taking too long.
-    fn recorded(&self) -> BoxFuture<'_, ()>;
+    fn history_written(&self) -> BoxFuture<'_, ()>;
 }
 
 /// A client's id, its credential, and where and when it connected.

@@ -52,7 +52,7 @@ impl Model {
         scanner.scan(bytes, |token, _| match token {
             Token::Text(text) => guarded(screen, |screen| {
                 screen.text(text, modes);
-                screen.record_batch();
+                screen.collect_batch();
             }),
             Token::Sequence(sequence) if sequence.is_style() => {
                 modes.apply(&sequence);
@@ -63,7 +63,7 @@ impl Model {
                 guarded(screen, |screen| {
                     sequence.embedded_controls().for_each(|byte| screen.text(&[byte], modes));
                     screen.sequence(&sequence, modes);
-                    screen.record_batch();
+                    screen.collect_batch();
                 });
             }
         });
@@ -138,7 +138,7 @@ impl Model {
         self.guarded_dump(false)
     }
 
-    /// The same, after the rows that have scrolled off and are not in the record.
+    /// The same, after the rows that have scrolled off and have not been collected.
     pub fn dump_with_history(&self) -> Vec<u8> {
         self.guarded_dump(true)
     }

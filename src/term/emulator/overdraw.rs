@@ -277,20 +277,20 @@ mod tests {
         fn skipping_changes_neither_the_screen_nor_what_has_scrolled_off(
             before in pieces(4, 3, 2),
             flood in prop_oneof![pieces(1, 0, 0), pieces(10, 3, 0), pieces(100, 10, 1)],
-            (cut, records) in (0..4usize, any::<bool>()),
+            (cut, collects) in (0..4usize, any::<bool>()),
             (enter, leave) in ("(\x1b\\[\\?(47|1049)h)?", "(\x1b\\[\\?1049l)?"),
         ) {
             let (enter, leave) = (enter.as_bytes(), leave.as_bytes());
             let bytes = [&before[..], enter, &flood, &flood, leave, b"\x1b[2b\x1b[2b"].concat();
             let [skipped, drawn] = [true, false].map(|skips| {
                 let mut model = Model::new(SIZE, 0);
-                records.then(|| model.screen.record(Detail::StylesAndLinks, 0, 0));
+                collects.then(|| model.screen.collect_scrollback(Detail::StylesAndLinks, 0, 0));
                 let (head, rest) = bytes.split_at(before.len().saturating_sub(cut));
                 let (body, tail) = rest.split_at(rest.len().saturating_sub(4 + cut));
                 model.feed(head);
                 if skips { finish(model.feed_redraws(body)) } else { model.feed(body) }
                 model.feed(tail);
-                let text = [model.screen.recorded(9).bytes, model.dump_with_history()].concat();
+                let text = [model.screen.scrollback(9).bytes, model.dump_with_history()].concat();
                 (text.escape_ascii().to_string(), model.offset(), model.modes)
             });
             prop_assert_eq!(skipped, drawn);
@@ -301,7 +301,7 @@ mod tests {
     fn what_is_drawn_over_never_reaches_the_emulator() {
         let frames = "\x1b[1Ha\x1b[K\x1b[2Hb\x1b[K\x1b[3Hc\x1b[K".repeat(20);
         let mut model = Model::new(SIZE, 0);
-        model.screen.record(Detail::Text, 0, 0);
+        model.screen.collect_scrollback(Detail::Text, 0, 0);
         // The fault would blank the screen and the saved cursor with it.
         finish(model.feed_redraws(format!("\x1b[2H\x1b7\x1b[H{FAULT}{frames}").as_bytes()));
         model.feed(b"\x1b8x");

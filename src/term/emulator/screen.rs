@@ -35,9 +35,9 @@ const MAX_LINK_LEN: usize = 2100;
 /// For one cell. A command with no input or output puts four in a row.
 const MAX_PROMPT_MARKS: usize = 4;
 
-/// More than one step can scroll off, so that none is lost before it is recorded.
-const RECORDING_LIMIT: usize = 1 << 16;
-/// Rows are recorded in batches of this many.
+/// More than one step can scroll off, so that none is lost before it is collected.
+const COLLECTING_LIMIT: usize = 1 << 16;
+/// Rows are collected in batches of this many.
 const BATCH: usize = 128;
 /// The start of a line whose end is still on the screen stays as rows, up to this many, so that a
 /// change of width wraps all of it anew.
@@ -100,7 +100,7 @@ pub struct Screen {
     pub sides: Range<usize>,
     pub tabs: Vec<bool>,
     pub history_limit: usize,
-    recorder: Option<Recorder>,
+    collector: Option<Collector>,
     /// A program has erased the scrollback.
     pub was_wiped: bool,
     last_printed: Option<char>,
@@ -121,7 +121,7 @@ impl Screen {
             sides: 0..size.cols.into(),
             tabs: default_tabs(0..size.cols.into()).collect(),
             history_limit,
-            recorder: None,
+            collector: None,
             was_wiped: false,
             last_printed: None,
             has_wide: false,
@@ -351,7 +351,7 @@ impl Screen {
             Some(b"H") => self.set_tab(true),
             Some(b"M") => self.reverse_line_feed(),
             Some(b"c") => {
-                self.record_history(0, 0);
+                self.collect_history(0, 0);
                 self.start_again(self.size);
             }
             Some(b"#8" | b"(0" | b")0") => parse(&mut self.term, sequence.bytes),
@@ -514,8 +514,8 @@ impl Screen {
         let (row, column) = (self.row(), self.column());
         match (part, row, column) {
             (3, ..) => self.wipe_history(),
-            (2, ..) if !self.is_alternate() => self.record_clear("\x1b[2J"),
-            (0, 0, 0) if !self.is_alternate() => self.record_clear("\x1b[J"),
+            (2, ..) if !self.is_alternate() => self.collect_before_clear("\x1b[2J"),
+            (0, 0, 0) if !self.is_alternate() => self.collect_before_clear("\x1b[J"),
             (0, _, 0) => self.end_line_above(row),
             _ => {}
         }
@@ -692,7 +692,7 @@ impl Screen {
         }
         let Point { line, column } = &mut self.parked_saved_cursor.point;
         (line.0, column.0) = (line.0.min(self.margins.end - 1), column.0.min(self.sides.end - 1));
-        self.record_batch();
+        self.collect_batch();
     }
 
     /// An editor draws its line again, after going up by as many rows as that had before. Were those
@@ -721,7 +721,7 @@ impl Screen {
     fn reflow(&mut self, size: Size, is_parked: bool) {
         // Scrollback only comes down to fill a screen that was full.
         if self.row() + 1 < i32::from(self.size.rows) {
-            self.record_history(0, MAX_UNFINISHED_ROWS);
+            self.collect_history(0, MAX_UNFINISHED_ROWS);
         }
         let grid = self.term.grid_mut();
         // As under a full-screen program, which goes back to it.
@@ -753,22 +753,22 @@ impl Screen {
         }
     }
 
-    /// Records what scrolls off from now on, unless it does already. `start` bytes came before.
-    pub fn record(&mut self, detail: Detail, spare_rows: usize, start: u64) {
+    /// Collects what scrolls off from now on, unless it does already. `start` bytes came before.
+    pub fn collect_scrollback(&mut self, detail: Detail, spare_rows: usize, start: u64) {
         let painter = Painter::new(detail);
-        self.recorder.get_or_insert(Recorder { painter, start, spare_rows, is_in_line: false });
-        self.limit_history(RECORDING_LIMIT);
+        self.collector.get_or_insert(Collector { painter, start, spare_rows, is_in_line: false });
+        self.limit_history(COLLECTING_LIMIT);
     }
 
-    pub fn stop_recording(&mut self) {
-        if self.recorder.take().is_some() {
+    pub fn stop_collecting(&mut self) {
+        if self.collector.take().is_some() {
             self.limit_history(0);
         }
     }
 
     /// True if lines that scroll off now are wanted.
-    pub fn is_recording(&self) -> bool {
-        self.recorder.is_some() && !self.is_alternate()
+    pub fn is_collecting(&self) -> bool {
+        self.collector.is_some() && !self.is_alternate()
     }
 
     fn limit_history(&mut self, limit: usize) {
@@ -778,34 +778,35 @@ impl Screen {
 
     /// All that has scrolled off, but for the start of a line whose end is on the screen. One with
     /// over `max_unfinished` rows is cut in two instead.
-    pub fn recorded(&mut self, max_unfinished: usize) -> Scrollback {
-        self.record_history(0, max_unfinished);
-        let Some(recorder) = &mut self.recorder else { return Scrollback::default() };
-        recorder.end_line();
-        Scrollback { start: recorder.start, bytes: recorder.painter.out.clone() }
+    pub fn scrollback(&mut self, max_unfinished: usize) -> Scrollback {
+        self.collect_history(0, max_unfinished);
+        let Some(collector) = &mut self.collector else { return Scrollback::default() };
+        collector.end_line();
+        Scrollback { start: collector.start, bytes: collector.painter.out.clone() }
     }
 
     /// All that has scrolled off, and then the screen that is showing.
     pub fn into_all_lines(mut self) -> Vec<u8> {
-        self.record_history(0, 0);
-        let Some(mut recorder) = self.recorder.take() else { return Vec::new() };
+        self.collect_history(0, 0);
+        let Some(mut collector) = self.collector.take() else { return Vec::new() };
         if self.is_alternate() {
-            recorder.end_line();
+            collector.end_line();
         }
-        (0..self.size.rows.into()).for_each(|row| recorder.add_row(&self.showing()[Line(row)][..]));
-        recorder.painter.out
+        (0..self.size.rows.into())
+            .for_each(|row| collector.add_row(&self.showing()[Line(row)][..]));
+        collector.painter.out
     }
 
     pub fn has_history(&self) -> bool {
         self.primary().history_size() > 0
     }
 
-    pub fn recorded_len(&self) -> usize {
-        self.recorder.as_ref().map_or(0, |recorder| recorder.painter.out.len())
+    pub fn scrollback_len(&self) -> usize {
+        self.collector.as_ref().map_or(0, |collector| collector.painter.out.len())
     }
 
-    pub fn forget_recorded_before(&mut self, index: u64) {
-        let Some(Recorder { painter, start, .. }) = &mut self.recorder else { return };
+    pub fn forget_scrollback_before(&mut self, index: u64) {
+        let Some(Collector { painter, start, .. }) = &mut self.collector else { return };
         let len = index.saturating_sub(*start).min(painter.out.len() as u64);
         painter.out = painter.out.split_off(len as usize);
         *start += len;
@@ -813,52 +814,53 @@ impl Screen {
 
     /// Call it after anything that may have scrolled.
     #[inline]
-    pub fn record_batch(&mut self) {
-        if let Some(Recorder { spare_rows, .. }) = self.recorder
+    pub fn collect_batch(&mut self) {
+        if let Some(Collector { spare_rows, .. }) = self.collector
             && self.primary().history_size() >= spare_rows + BATCH
         {
-            self.record_history(spare_rows, MAX_UNFINISHED_ROWS);
+            self.collect_history(spare_rows, MAX_UNFINISHED_ROWS);
         }
     }
 
     /// Takes all rows out of the history but the last `spare`, and those that begin their first line.
-    fn record_history(&mut self, spare: usize, max_unfinished: usize) {
+    fn collect_history(&mut self, spare: usize, max_unfinished: usize) {
         let grid = self.parked.as_mut().unwrap_or(self.term.grid_mut());
         let (oldest, first_spare) =
             (grid.topmost_line().0, -(spare.min(grid.history_size()) as i32));
         let unfinished = (oldest..first_spare).rev().take_while(|&row| wraps(&grid[Line(row)][..]));
         let unfinished = Some(unfinished.count()).filter(|&rows| rows <= max_unfinished);
         let first_left = first_spare - unfinished.unwrap_or(0) as i32;
-        if let Some(recorder) = &mut self.recorder {
-            (oldest..first_left).for_each(|row| recorder.add_row(&grid[Line(row)][..]));
+        if let Some(collector) = &mut self.collector {
+            (oldest..first_left).for_each(|row| collector.add_row(&grid[Line(row)][..]));
         }
         grid.update_history(-first_left as usize);
         grid.update_history(self.history_limit);
     }
 
     /// The primary screen is about to be erased with `sequence`. Some terminals then keep its lines,
-    /// and some don't, so the record has them and the same sequence.
-    fn record_clear(&mut self, sequence: &str) {
-        self.record_history(0, MAX_UNFINISHED_ROWS);
-        if let Some(mut recorder) = self.recorder.take() {
+    /// and some don't, so the scrollback has them and the same sequence.
+    fn collect_before_clear(&mut self, sequence: &str) {
+        self.collect_history(0, MAX_UNFINISHED_ROWS);
+        if let Some(mut collector) = self.collector.take() {
             let grid = self.primary();
             let (mut row, last) = (grid.topmost_line().0, last_used_row(grid));
-            let is_drawn = recorder.painter.draws();
+            let is_drawn = collector.painter.draws();
             // A line that has begun to scroll off is kept whole.
-            while row < 0 || (is_drawn && recorder.is_in_line && row < grid.screen_lines() as i32) {
-                recorder.add_row(&grid[Line(row)][..]);
+            while row < 0 || (is_drawn && collector.is_in_line && row < grid.screen_lines() as i32)
+            {
+                collector.add_row(&grid[Line(row)][..]);
                 row += 1;
             }
-            recorder.end_line();
+            collector.end_line();
             if let Some(last) = last.filter(|&last| is_drawn && last >= row) {
-                recorder.painter.out.push(PAGE_BREAK);
-                (row..=last).for_each(|row| recorder.add_row(&grid[Line(row)][..]));
-                recorder.end_line();
+                collector.painter.out.push(PAGE_BREAK);
+                (row..=last).for_each(|row| collector.add_row(&grid[Line(row)][..]));
+                collector.end_line();
                 // To end the last line could scroll the first off.
-                recorder.painter.out.truncate(recorder.painter.out.len() - "\r\n".len());
-                recorder.painter.out.extend(["\x1b[H", sequence].concat().bytes());
+                collector.painter.out.truncate(collector.painter.out.len() - "\r\n".len());
+                collector.painter.out.extend(["\x1b[H", sequence].concat().bytes());
             }
-            self.recorder = Some(recorder);
+            self.collector = Some(collector);
         }
         self.primary_mut().clear_history();
     }
@@ -866,18 +868,19 @@ impl Screen {
     fn wipe_history(&mut self) {
         self.primary_mut().clear_history();
         self.was_wiped = true;
-        if let Some(recorder) = &mut self.recorder {
-            recorder.end_line();
+        if let Some(collector) = &mut self.collector {
+            collector.end_line();
             // With a gap, so that it is not joined to what was taken earlier.
-            recorder.start += std::mem::take(&mut recorder.painter.out).len() as u64 + 1;
+            collector.start += std::mem::take(&mut collector.painter.out).len() as u64 + 1;
         }
     }
 
-    /// A blank screen of `size`, which goes on with this one's record.
+    /// A blank screen of `size`, which goes on with this one's scrollback.
     pub fn start_again(&mut self, size: Size) {
-        let mut recorder = self.recorder.take();
-        recorder.iter_mut().for_each(Recorder::end_line);
-        *self = Self { recorder, was_wiped: self.was_wiped, ..Self::new(size, self.history_limit) };
+        let mut collector = self.collector.take();
+        collector.iter_mut().for_each(Collector::end_line);
+        *self =
+            Self { collector, was_wiped: self.was_wiped, ..Self::new(size, self.history_limit) };
     }
 
     fn primary_mut(&mut self) -> &mut Grid<Cell> {
@@ -1079,16 +1082,16 @@ fn mark_as_written(grid: &mut Grid<Cell>) {
 }
 
 /// Turns rows that scroll off into whole lines.
-struct Recorder {
+struct Collector {
     painter: Painter,
     start: u64,
-    /// This many rows are left unrecorded, for a screen that grows to take back.
+    /// This many rows are left in the history, for a screen that grows to take back.
     spare_rows: usize,
     /// The last line goes on in the next row.
     is_in_line: bool,
 }
 
-impl Recorder {
+impl Collector {
     fn add_row(&mut self, row: &[Cell]) {
         self.is_in_line = wraps(row);
         self.painter.line(row, true);

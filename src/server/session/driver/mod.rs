@@ -369,7 +369,7 @@ impl Session {
             }
         }
         // Or a crash could leave a start in the history with no end anywhere.
-        self.publisher.observer.recorded().await;
+        self.publisher.observer.history_written().await;
         self.saver.release();
     }
 

@@ -288,12 +288,12 @@ impl Shell {
         let Filtered { output, held, has_changed } = self.transport.filter(bytes, mode);
         // Before any variables are typed: if the next server typed them again, the shell would run them.
         if has_changed {
-            self.record_transport();
+            self.store_transport();
         }
         (output, held)
     }
 
-    fn record_transport(&self) {
+    fn store_transport(&self) {
         state_writer::edit(&self.keeper, |stored| stored.transport = Some(self.transport.clone()));
     }
 
@@ -306,7 +306,7 @@ impl Shell {
             now,
         );
         if self.transport.is_up() != was_up {
-            self.record_transport();
+            self.store_transport();
         }
         // Wait for the bridge's first report, so that the reply to a start shows the link as up.
         let is_early = progress == StartProgress::Up
