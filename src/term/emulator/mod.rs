@@ -1,6 +1,7 @@
 //! A headless terminal, and the bytes that draw what it shows. No I/O. It is the only user of the
 //! emulator crate.
 
+mod collector;
 mod dump;
 mod model;
 mod overdraw;

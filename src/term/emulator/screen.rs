@@ -18,8 +18,9 @@ use alacritty_terminal::vte::ansi::{
 };
 use unicode_width::UnicodeWidthChar;
 
-use super::paint::{self, Detail, Painter, last_used_row, wraps};
-use super::scrollback::{PAGE_BREAK, Scrollback};
+use super::collector::Collector;
+use super::paint::{self, Detail, wraps};
+use super::scrollback::Scrollback;
 use crate::Size;
 use crate::{Csi, ESC, Modes, Sequence, SequenceKind};
 
@@ -755,8 +756,7 @@ impl Screen {
 
     /// Collects what scrolls off from now on, unless it does already. `start` bytes came before.
     pub fn collect_scrollback(&mut self, detail: Detail, spare_rows: usize, start: u64) {
-        let painter = Painter::new(detail);
-        self.collector.get_or_insert(Collector { painter, start, spare_rows, is_in_line: false });
+        self.collector.get_or_insert_with(|| Collector::new(detail, spare_rows, start));
         self.limit_history(COLLECTING_LIMIT);
     }
 
@@ -780,9 +780,7 @@ impl Screen {
     /// over `max_unfinished` rows is cut in two instead.
     pub fn scrollback(&mut self, max_unfinished: usize) -> Scrollback {
         self.collect_history(0, max_unfinished);
-        let Some(collector) = &mut self.collector else { return Scrollback::default() };
-        collector.end_line();
-        Scrollback { start: collector.start, bytes: collector.painter.out.clone() }
+        self.collector.as_mut().map(Collector::scrollback).unwrap_or_default()
     }
 
     /// All that has scrolled off, and then the screen that is showing.
@@ -794,7 +792,7 @@ impl Screen {
         }
         (0..self.size.rows.into())
             .for_each(|row| collector.add_row(&self.showing()[Line(row)][..]));
-        collector.painter.out
+        collector.into_bytes()
     }
 
     pub fn has_history(&self) -> bool {
@@ -802,14 +800,11 @@ impl Screen {
     }
 
     pub fn scrollback_len(&self) -> usize {
-        self.collector.as_ref().map_or(0, |collector| collector.painter.out.len())
+        self.collector.as_ref().map_or(0, Collector::len)
     }
 
     pub fn forget_scrollback_before(&mut self, index: u64) {
-        let Some(Collector { painter, start, .. }) = &mut self.collector else { return };
-        let len = index.saturating_sub(*start).min(painter.out.len() as u64);
-        painter.out = painter.out.split_off(len as usize);
-        *start += len;
+        self.collector.iter_mut().for_each(|collector| collector.forget_before(index));
     }
 
     /// Call it after anything that may have scrolled.
@@ -837,30 +832,11 @@ impl Screen {
         grid.update_history(self.history_limit);
     }
 
-    /// The primary screen is about to be erased with `sequence`. Some terminals then keep its lines,
-    /// and some don't, so the scrollback has them and the same sequence.
+    /// The primary screen, which is showing, is about to be erased with `sequence`.
     fn collect_before_clear(&mut self, sequence: &str) {
         self.collect_history(0, MAX_UNFINISHED_ROWS);
-        if let Some(mut collector) = self.collector.take() {
-            let grid = self.primary();
-            let (mut row, last) = (grid.topmost_line().0, last_used_row(grid));
-            let is_drawn = collector.painter.draws();
-            // A line that has begun to scroll off is kept whole.
-            while row < 0 || (is_drawn && collector.is_in_line && row < grid.screen_lines() as i32)
-            {
-                collector.add_row(&grid[Line(row)][..]);
-                row += 1;
-            }
-            collector.end_line();
-            if let Some(last) = last.filter(|&last| is_drawn && last >= row) {
-                collector.painter.out.push(PAGE_BREAK);
-                (row..=last).for_each(|row| collector.add_row(&grid[Line(row)][..]));
-                collector.end_line();
-                // To end the last line could scroll the first off.
-                collector.painter.out.truncate(collector.painter.out.len() - "\r\n".len());
-                collector.painter.out.extend(["\x1b[H", sequence].concat().bytes());
-            }
-            self.collector = Some(collector);
+        if let Some(collector) = &mut self.collector {
+            collector.add_cleared(self.term.grid(), sequence);
         }
         self.primary_mut().clear_history();
     }
@@ -868,11 +844,7 @@ impl Screen {
     fn wipe_history(&mut self) {
         self.primary_mut().clear_history();
         self.was_wiped = true;
-        if let Some(collector) = &mut self.collector {
-            collector.end_line();
-            // With a gap, so that it is not joined to what was taken earlier.
-            collector.start += std::mem::take(&mut collector.painter.out).len() as u64 + 1;
-        }
+        self.collector.iter_mut().for_each(Collector::wipe);
     }
 
     /// A blank screen of `size`, which goes on with this one's scrollback.
@@ -1078,29 +1050,6 @@ impl Handler for Pen<'_> {
 fn mark_as_written(grid: &mut Grid<Cell>) {
     for row in grid.topmost_line().0..=grid.bottommost_line().0 {
         let _ = &mut grid[Line(row)][..];
-    }
-}
-
-/// Turns rows that scroll off into whole lines.
-struct Collector {
-    painter: Painter,
-    start: u64,
-    /// This many rows are left in the history, for a screen that grows to take back.
-    spare_rows: usize,
-    /// The last line goes on in the next row.
-    is_in_line: bool,
-}
-
-impl Collector {
-    fn add_row(&mut self, row: &[Cell]) {
-        self.is_in_line = wraps(row);
-        self.painter.line(row, true);
-    }
-
-    fn end_line(&mut self) {
-        if std::mem::take(&mut self.is_in_line) {
-            self.painter.line(&[], false);
-        }
     }
 }
 
