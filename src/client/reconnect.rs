@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::{Client, ClientError, Result};
+use crate::os::with_jitter;
 use crate::protocol::ErrorCode;
 use crate::term::STALE_AFTER;
 
@@ -128,10 +129,10 @@ impl Outage {
     }
 }
 
-/// A tenth of the outage so far, with jitter so that clients do not all come back at once. A delay that
-/// doubled would skip much of the 5 s for which the server keeps a pipe's output.
+/// A tenth of the outage so far. A delay that doubled would skip much of the 5 s for which the server
+/// keeps a pipe's output.
 fn delay_after(outage: Duration) -> Duration {
-    (outage / 10).clamp(MIN_DELAY, MAX_DELAY).mul_f64(0.5 + fastrand::f64() / 2.0)
+    with_jitter((outage / 10).clamp(MIN_DELAY, MAX_DELAY))
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use super::frames::{FromHolder, ToHolder};
 use super::link::{Keepalive, Link, LinkEvent};
 use super::protocol::BridgePlan;
 use super::relay::{Poller, Readable};
+use crate::os::with_jitter;
 use crate::protocol::{LinkReport, LinkState, Prompt};
 
 /// The monotonic clock stops while the machine sleeps, so the holder's timeout is looked at this often.
@@ -256,9 +257,9 @@ pub struct Retries {
     limit: Duration,
 }
 
-/// Doubles with each failure, with jitter so that not all shells come back at once.
+/// Doubles with each failure.
 pub fn relink_delay(failures: usize) -> Duration {
-    (FIRST_DELAY * (1 << failures.min(16))).min(MAX_DELAY).mul_f64(0.5 + fastrand::f64() / 2.0)
+    with_jitter((FIRST_DELAY * (1 << failures.min(16))).min(MAX_DELAY))
 }
 
 impl Retries {

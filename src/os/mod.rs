@@ -30,6 +30,11 @@ pub fn random_hex<const N: usize>() -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Between half of `delay` and all of it, so that those who were cut off together do not retry together.
+pub fn with_jitter(delay: Duration) -> Duration {
+    delay.mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
 /// Starts a task. It is boxed, since tokio compiles its task machinery anew for each type of future.
 pub fn spawn(task: impl Future + Send + 'static) -> JoinHandle<()> {
     tokio::spawn(task.map(drop).boxed())
