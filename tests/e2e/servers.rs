@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::*;
@@ -230,4 +231,18 @@ fn a_terminal_switches_between_servers_but_another_server_cannot_send_it_here() 
     let mut terminal = Terminal::boxterm(user, "attach -");
     terminal.see(PROMPT);
     team.home.session_when("db/fresh", "clients", 1);
+}
+
+#[test]
+fn the_switcher_names_a_server_that_has_died() {
+    let Fleet { user, .. } = &Fleet::with_sessions("switch_key = 'ctrl-]'");
+    let mut terminal = Terminal::open(user, "boxterm attach team::db", 160, 24);
+    terminal.see("I am team");
+    let both = user.processes();
+    for kind in [Signal::STOP, Signal::KILL] {
+        both.into_iter().for_each(|pid| signal(pid, kind));
+    }
+    until("both have died", || !both.into_iter().any(is_running));
+    terminal.press("\x1d");
+    terminal.see("its server died");
 }
