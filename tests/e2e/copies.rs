@@ -131,6 +131,17 @@ fn local_with_data() -> (Place, String) {
     (place, dir)
 }
 
+/// Podman drops the output of a command that leaves input unread, and kubectl lingers.
+#[test]
+fn a_put_that_is_refused_reads_its_input_to_the_end() {
+    let (place, dir) = local_with_data();
+    let home = &place.home;
+    home.write_program("bin/way", "#!/bin/sh\n\"$@\"\nwc -c >~/draft && mv ~/draft ~/unread\n");
+    home.configure("[boxes.far]\ncommand = ['way']");
+    assert_has(&home.fails(1, &format!("put far data --to {dir}")), "exists already");
+    assert_eq!(until_some("it has ended", || home.read_if_there("unread")).trim(), "0");
+}
+
 #[test]
 fn a_restart_or_a_crash_during_a_put_leaves_the_old_file() {
     let (place, dir) = local_with_data();

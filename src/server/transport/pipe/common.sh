@@ -3,6 +3,8 @@
 # boxterm_refuse WHY [exists]: gives up, in place of the header.
 boxterm_refuse() {
     printf %s "$boxterm_mark${2:-refused} $1$boxterm_mark"
+    # With input unread, Podman can drop our output. The server ends the input when it has that.
+    [ -t 0 ] || cat >/dev/null 2>&1
     exit 1
 }
 

@@ -179,7 +179,9 @@ impl Pipe {
     pub async fn close(mut self, input: PipeInput) {
         let begun = async { while self.header.is_none() && self.next().await.is_ok() {} };
         let _ = timeout(HANG_UP_WITHIN, begun).await;
-        let is_gone = (self.status().is_some() && !self.lingers)
+        let has_refused = self.header.is_none() && self.stdout.sections.header().is_some();
+        let is_gone = has_refused
+            || (self.status().is_some() && !self.lingers)
             || timeout(HANG_UP_WITHIN, self.hang_up()).await == Ok(Some(()));
         if let Some(group) = self.child.id().and_then(pid_from).filter(|_| !is_gone) {
             let _ = kill_process_group(group, Signal::HUP);
