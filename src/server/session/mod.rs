@@ -44,10 +44,10 @@ pub const MAX_COMMANDS: usize = 16;
 /// Where a session sends its answer to one request.
 pub type ReplySender = oneshot::Sender<Result<Response, ApiError>>;
 
-/// A message to a session's task.
+/// A message to a session's task. What is large is boxed, since each session's queue has room for 32.
 pub enum SessionCommand {
     Join(Box<Join>, Box<ClientSocket>),
-    Ask(Request, ReplySender),
+    Ask(Box<Request>, ReplySender),
     Freeze(Freeze),
 }
 
@@ -90,7 +90,7 @@ impl Handle {
     /// Returns the future of the response, once the request is ahead of any later one.
     pub async fn queue(&self, request: Request) -> BoxFuture<'static, Result<Response, ApiError>> {
         let (reply, response) = oneshot::channel();
-        let _ = self.commands.send(SessionCommand::Ask(request, reply)).await;
+        let _ = self.commands.send(SessionCommand::Ask(request.into(), reply)).await;
         let gone = |_| Err(ErrorCode::SessionEnded.because("the session is gone"));
         response.map(move |response| response.unwrap_or_else(gone)).boxed()
     }

@@ -308,12 +308,13 @@ impl Session {
                     self.handle_from(Sender::Client(id), CoreEvent::Joined(id, join), now)
                 }
                 Some(SessionCommand::Ask(mut request, reply)) => {
-                    if let (Request::Send(send), Some(shell)) = (&mut request, self.shell.running())
+                    if let (Request::Send(send), Some(shell)) =
+                        (&mut *request, self.shell.running())
                     {
                         send.has_unread = send.if_offset.is_some() && shell.has_unread();
                     }
                     let id = self.mailbox.owe(reply);
-                    self.handle_from(Sender::Request(id), CoreEvent::Asked(id, request), now)
+                    self.handle_from(Sender::Request(id), CoreEvent::Asked(id, *request), now)
                 }
                 Some(SessionCommand::Freeze(freeze)) => {
                     self.mailbox.begin_freeze(freeze);
