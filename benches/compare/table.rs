@@ -42,7 +42,8 @@ impl Table {
             if self.rows.contains(&ours) && self.rows.contains(&theirs) {
                 self.print_row(&format!("{ours} / {theirs}"), |column| {
                     let pairs = self.get(&ours, column)?.iter().zip(self.get(&theirs, column)?);
-                    Some(format!("{:.2}", median(pairs.map(|(one, other)| one / other).collect())))
+                    let ratio = median(pairs.map(|(one, other)| one / other).collect());
+                    ratio.is_finite().then(|| format!("{ratio:.2}"))
                 });
             }
         }
