@@ -463,6 +463,8 @@ impl Screen {
             } else {
                 let mut alternate = Grid::new(self.size.rows.into(), self.size.cols.into(), 0);
                 alternate.saved_cursor = std::mem::take(&mut self.parked_saved_cursor);
+                // A dump cannot keep a wrap that is pending there, so a resize must not go by it.
+                self.cursor().input_needs_wrap = false;
                 self.parked = Some(self.show(alternate));
             }
             *self.cursor() = cursor;
@@ -1074,6 +1076,18 @@ mod tests {
         "(|0|1|2|3|4|4:3|5|7|2[2347]|3[0-9]|4[0-9]|9[0-9]|[34]8;5|[34]8;2;9|255|256|70000)";
     const SETTING: &str =
         "\x1b(\\([B0]|\\[4[hl]|\\[\\?(6|7|69)[hl]|\\[2;4[rs]|\\]8;;u?\x07|\\[58;5;1m|7|8|\\[3b)";
+
+    #[test]
+    fn a_full_row_under_the_alternate_screen_is_resized_alike_after_a_dump() {
+        let [mut model, mut copy] = [(); 2].map(|()| Model::new(Size { cols: 6, rows: 3 }, 0));
+        model.feed(b"abcdef\x1b[?1049h\x1b[H");
+        copy.feed(&model.dump());
+        let [kept, copied] = [model, copy].map(|mut model| {
+            model.resize(Size { cols: 4, rows: 3 });
+            model.dump().escape_ascii().to_string()
+        });
+        assert_eq!(kept, copied);
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded(3000))]
