@@ -44,7 +44,7 @@ impl View {
     ) -> Self {
         let mut model = Model::new(size.within(Size::MAX), 0);
         model.feed(screen.unwrap_or_default());
-        model.screen.collect_scrollback(Detail::All, SPARE_ROWS, 0);
+        model.screen.start_collecting(Detail::All, SPARE_ROWS, 0);
         model.scanner = scanner;
         match (screen, model.screen.primary_row()) {
             (None, _) => {
@@ -274,7 +274,7 @@ mod tests {
 
     fn lines_after(bytes: &[u8], size: Size) -> String {
         let mut terminal = Model::new(size, 0);
-        terminal.screen.collect_scrollback(Detail::Text, 0, 0);
+        terminal.screen.start_collecting(Detail::Text, 0, 0);
         bytes.chunks(PIECE).for_each(|piece| terminal.feed(piece));
         String::from_utf8(terminal.screen.into_all_lines()).unwrap()
     }

@@ -672,7 +672,7 @@ impl Checkpoint {
 
     pub async fn build(&self) -> Model {
         let mut model = Model::new(self.size.into(), 0);
-        model.screen.collect_scrollback(Detail::All, 0, self.lines_end);
+        model.screen.start_collecting(Detail::All, 0, self.lines_end);
         model.feed_in_steps(&self.dump).await;
         model.screen.shrink_to_fit();
         model.scanner = Scanner::restore(self.start, &self.unfinished);

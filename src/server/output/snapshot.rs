@@ -83,7 +83,7 @@ impl Snapshot {
         let output = &self.output;
         match output.room_for_lines(to) {
             0 => base.screen.stop_collecting(),
-            _ => base.screen.collect_scrollback(Detail::All, 0, output.lines_end),
+            _ => base.screen.start_collecting(Detail::All, 0, output.lines_end),
         }
         // Lines after `to` count towards scrolling off too: the base is never shown without them.
         let is_all_scrolling =
@@ -121,11 +121,11 @@ impl Snapshot {
         if wiped > self.start() {
             self.draw_base(&mut model).await;
             self.output.advance(&mut model, wiped, Some(wiped)).await;
-            model.screen.collect_scrollback(detail, spare_rows, 0);
+            model.screen.start_collecting(detail, spare_rows, 0);
         } else {
             let mut lines = Vec::new();
             kept.write(model.screen.size.rows, &mut lines);
-            model.screen.collect_scrollback(detail, spare_rows, 0);
+            model.screen.start_collecting(detail, spare_rows, 0);
             model.feed_in_steps(&lines).await;
             self.draw_base(&mut model).await;
         }

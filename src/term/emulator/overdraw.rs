@@ -284,7 +284,7 @@ mod tests {
             let bytes = [&before[..], enter, &flood, &flood, leave, b"\x1b[2b\x1b[2b"].concat();
             let [skipped, drawn] = [true, false].map(|skips| {
                 let mut model = Model::new(SIZE, 0);
-                collects.then(|| model.screen.collect_scrollback(Detail::StylesAndLinks, 0, 0));
+                collects.then(|| model.screen.start_collecting(Detail::StylesAndLinks, 0, 0));
                 let (head, rest) = bytes.split_at(before.len().saturating_sub(cut));
                 let (body, tail) = rest.split_at(rest.len().saturating_sub(4 + cut));
                 model.feed(head);
@@ -301,7 +301,7 @@ mod tests {
     fn what_is_drawn_over_never_reaches_the_emulator() {
         let frames = "\x1b[1Ha\x1b[K\x1b[2Hb\x1b[K\x1b[3Hc\x1b[K".repeat(20);
         let mut model = Model::new(SIZE, 0);
-        model.screen.collect_scrollback(Detail::Text, 0, 0);
+        model.screen.start_collecting(Detail::Text, 0, 0);
         // The fault would blank the screen and the saved cursor with it.
         finish(model.feed_redraws(format!("\x1b[2H\x1b7\x1b[H{FAULT}{frames}").as_bytes()));
         model.feed(b"\x1b8x");

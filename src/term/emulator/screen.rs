@@ -757,7 +757,7 @@ impl Screen {
     }
 
     /// Collects what scrolls off from now on, unless it does already. `start` bytes came before.
-    pub fn collect_scrollback(&mut self, detail: Detail, spare_rows: usize, start: u64) {
+    pub fn start_collecting(&mut self, detail: Detail, spare_rows: usize, start: u64) {
         self.collector.get_or_insert_with(|| Collector::new(detail, spare_rows, start));
         self.limit_history(COLLECTING_LIMIT);
     }
