@@ -71,8 +71,9 @@ impl Model {
         let (piece, following) = piece.split_at(span.range.end);
         // Rows that scroll off are then wanted, so only what cannot scroll may be skipped.
         let keeps_history = self.screen.keeps_history();
+        let moved = span.range.start.max(span.moves_until);
         let from = match keeps_history {
-            true => span.range.start.max(span.moves_until).max(controls_until(piece)),
+            true => moved + controls_until(&piece[moved..]),
             false => span.range.start,
         };
         let Some(from) = addresses(&piece[from..]).next().map(|first| from + first.at) else {
