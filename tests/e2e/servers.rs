@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
-use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::*;
@@ -238,11 +237,7 @@ fn the_switcher_names_a_server_that_has_died() {
     let Fleet { user, .. } = &Fleet::with_sessions("switch_key = 'ctrl-]'");
     let mut terminal = Terminal::open(user, "boxterm attach team::db", 160, 24);
     terminal.see("I am team");
-    let both = user.processes();
-    for kind in [Signal::STOP, Signal::KILL] {
-        both.into_iter().for_each(|pid| signal(pid, kind));
-    }
-    until("both have died", || !both.into_iter().any(is_running));
+    user.kill_server_and_keeper();
     terminal.press("\x1d");
     terminal.see("its server died");
 }
