@@ -45,8 +45,10 @@ const SCROLLED_CELLS_PER_STEP: usize = 1 << 23;
 const MAX_RESIZES: usize = 256;
 /// Up to this many cells, drawing the whole model takes well under a millisecond.
 const SMALL_SCREEN: usize = 20_000;
-/// How much more than [`Output::room`] the ring takes, for bytes that a transport had held back.
-const SLACK: usize = 256;
+/// The most that a transport holds back of one read, until it has seen the next.
+const MAX_HELD: usize = 128;
+/// How much more than [`Output::room`] the ring takes: what is held in its read area, and as much elsewhere.
+const SLACK: usize = 2 * MAX_HELD;
 
 /// They are copied whole when they are cut.
 const MAX_LEN: usize = 4 << 20;
@@ -512,7 +514,7 @@ impl Output {
         let mut ring = Ring::open(memory, checkpoint.start)?;
         let cut_off = ring.uncommitted().len();
         if ring.len() + ring.room() < Self::ring_len(capacity)
-            || (cut_off > 0 && cut_off + SLACK > ring.room())
+            || (cut_off > 0 && cut_off + MAX_HELD > ring.room())
         {
             return Err(damaged("its buffer"));
         }

@@ -248,6 +248,17 @@ proptest! {
 }
 
 #[test]
+fn a_read_that_fills_the_ring_after_held_bytes_is_recovered() {
+    let memory = Memory::shared(Output::ring_len(4096)).unwrap();
+    let mut output = Output::new(&memory, 4096, SIZE);
+    output.append(&[b'a'; 5000]);
+    let cut_off = vec![b'b'; MAX_HELD + output.room()];
+    output.ring_mut().put_in_read_area(&cut_off);
+    let mut output = Output::recover(&Memory::open(memory.fd().unwrap()).unwrap(), 4096).unwrap();
+    assert_eq!(output.ring_mut().uncommitted(), cut_off);
+}
+
+#[test]
 fn a_replay_never_wipes_the_scrollback() {
     let replay = finish(open(&output_of(4096, b"a\x1b[3Jb\x1bcc")).full_replay(SIZE, None));
     let text = String::from_utf8(replay.bytes).unwrap();
