@@ -156,7 +156,12 @@ impl Ring {
 
     /// Adds what is in the read area to the ring.
     pub fn commit(&mut self) {
-        let len = std::mem::take(&mut self.writer().uncommitted);
+        self.commit_all_but(0);
+    }
+
+    /// The same, but the last `held` bytes stay in the read area.
+    pub fn commit_all_but(&mut self, held: usize) {
+        let len = std::mem::replace(&mut self.writer().uncommitted, held) - held;
         self.ahead(MAX_READ..MAX_READ + len).into_iter().for_each(|bytes| bytes.fill(0));
         self.end += len as u64;
         self.memory.set(Word::RingEnd, self.end);
