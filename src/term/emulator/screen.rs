@@ -746,6 +746,8 @@ impl Screen {
         if is_saved_here {
             grid.saved_cursor.point = grid.cursor.point;
         }
+        // The rest of the last row's line may have been pushed off the screen.
+        self.end_line_above(size.rows.into());
     }
 
     /// Frees the thousand spare rows and the wider lines that the crate keeps after a resize.
@@ -1084,6 +1086,23 @@ mod tests {
         copy.feed(&model.dump());
         let [kept, copied] = [model, copy].map(|mut model| {
             model.resize(Size { cols: 4, rows: 3 });
+            model.dump().escape_ascii().to_string()
+        });
+        assert_eq!(kept, copied);
+    }
+
+    #[test]
+    fn a_line_that_a_resize_pushes_off_the_bottom_is_resized_alike_after_a_dump() {
+        let [mut model, mut copy] = [12, 8].map(|cols| Model::new(Size { cols, rows: 3 }, 9));
+        model.feed(b"\x1b[2Hsecond line\r\nthird line\x1b[H");
+        model.resize(Size { cols: 8, rows: 3 });
+        model.resize(Size { cols: 8, rows: 2 });
+        copy.resize(Size { cols: 8, rows: 2 });
+        copy.feed(&model.dump_with_history());
+        let [kept, copied] = [model, copy].map(|mut model| {
+            model.resize(Size { cols: 8, rows: 6 });
+            model.feed(b"\x1b[4Hnew");
+            model.resize(Size { cols: 20, rows: 6 });
             model.dump().escape_ascii().to_string()
         });
         assert_eq!(kept, copied);
