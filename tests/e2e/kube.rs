@@ -1,5 +1,8 @@
 //! What is particular to Kubernetes boxes.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -89,17 +92,20 @@ fn a_shell_outlasts_a_reader_that_pauses_and_the_clusters_idle_timeout() {
     let place = Place::kube();
     let (home, silent) = (&place.home, place.id("silent"));
     home.ok(&format!("new {silent}"));
-    // It stays until its output has come, since kubectl may drop what is on its way when a command ends.
-    let (piped, script) =
-        (place.id("piped"), "seq 2000000; until [ -e /tmp/seen ]; do sleep 0.1; done");
-    let reader = home.spawn(&format!("attach {piped} -- sh -c '{script}'"));
+    let reader = home.spawn(&format!("attach {} -- seq 2000000", place.id("piped")));
+    // These end during the pause, with most of their output still in the cluster.
+    let script = "seq 150000; exit 3";
+    let program = home.spawn(&format!("attach {} -- sh -c '{script}'", place.id("program")));
+    let mut shell = home.spawn_with_input(&format!("attach {}", place.id("shell")));
+    writeln!(shell.stdin.take().unwrap(), "{script}").unwrap();
     // Only time brings these on: kubectl's limit is 61 s, and scripts/cluster's idle timeout 40 s.
     std::thread::sleep(std::time::Duration::from_secs(70));
     home.still_works(&silent);
-    let reading = std::thread::spawn(|| finished(reader));
-    home.see(&piped, "2000000");
-    place.inside("touch /tmp/seen");
-    let ran = reading.join().unwrap();
+    for ran in [program, shell].map(finished) {
+        let is_whole = ran.out.ends_with(&numbered_lines(150_000));
+        assert_eq!((ran.status, is_whole), (3, true), "{} bytes; {}", ran.out.len(), ran.err);
+    }
+    let ran = finished(reader);
     let expected = numbered_lines(2_000_000);
     let same = ran.out.bytes().zip(expected.bytes()).take_while(|(a, b)| a == b).count();
     assert_eq!(
@@ -122,4 +128,36 @@ fn a_cluster_that_takes_only_websocket_is_still_entered() {
     );
     place.home.write_program("bin/kubectl", &refusing);
     assert_eq!(who_is_in(&place, &place.name), format!("main@{}", place.container()));
+}
+
+#[test]
+#[ignore = "needs a cluster: run scripts/test"]
+fn bytes_that_may_begin_the_trailer_arrive_through_crashes_and_the_script_does_not_stay() {
+    let place = Place::kube();
+    let (home, id) = (&place.home, place.id("main"));
+    home.start(&id, "stty raw -echo; echo raw; head -c 300000; exit 3");
+    let mut panel = Panel::open(home, &format!("box={}", place.name));
+    panel.see("raw\n");
+    panel.live.clear();
+    panel.send(b"\xf5box");
+    panel.read_until("the keys", |panel| panel.live == b"\xf5box");
+    drop(panel);
+
+    let mut data = random_bytes(300_000 - 4);
+    // The answer to a query would be input too.
+    data.iter_mut().filter(|byte| **byte == 0x1b || **byte > 0x7f).for_each(|byte| *byte = 0xf5);
+    let mut attach = home.command(&format!("attach {id}"));
+    let got = std::fs::File::create(home.path("got")).unwrap();
+    let mut attach =
+        attach.stdin(Stdio::piped()).stdout(got).stderr(Stdio::null()).spawn().unwrap();
+    let mut sent = 0;
+    for piece in data.chunks(100_000) {
+        attach.stdin.as_mut().unwrap().write_all(piece).unwrap();
+        sent += piece.len() as u64;
+        until("most has come back", || home.path("got").metadata().unwrap().len() + 50 > sent);
+        home.kill_server();
+    }
+    assert_eq!(attach.wait().unwrap().code(), Some(3));
+    assert!(std::fs::read(home.path("got")).unwrap() == [b"raw\n\xf5box", &data[..]].concat());
+    assert!(!place.processes().contains("BOXTERM"));
 }

@@ -17,6 +17,7 @@ use super::route::{
     Quirks, Route, ShellRequest, StartSignal, TransportExit, failed_start, left_running, words,
 };
 use super::script::{self, STARTED_FUNCTION, start_script, word};
+use super::trailer::RUN_UNLISTED;
 use crate::config::BoxKind;
 use crate::durable::Dialer;
 use crate::keeper::Command;
@@ -268,12 +269,15 @@ impl<E: Engine> Exec<E> {
     /// The container itself is asked first. The engine's state is not enough: it lags a stop, and
     /// may not show a restart.
     async fn explain_end(&self, code: u8, shell: &ShellProcess, env: &Environment) -> Close {
-        let exited = ExitStatus::Code(code).into_close();
         let lost = |how: &str| {
             Close::new(
                 Reason::ConnectionLost,
                 &format!("{} lost {}{how}", E::PROGRAM, self.container),
             )
+        };
+        let exited = match shell.is_parent && code != KILLED {
+            true => lost(": its exec ended before the last of the output"),
+            false => ExitStatus::Code(code).into_close(),
         };
         let give_up_at = Instant::now() + ENGINE_LAGS;
         loop {
@@ -439,24 +443,38 @@ pub fn start<E: Engine>(request: &ShellRequest) -> (Vec<String>, Vec<String>) {
     let is_option = |(name, _): &(&str, String)| E::HAS_ENV_OPTIONS && *name != "LANG";
     let (options, exports): (Vec<_>, Vec<_>) = defaults(request).into_iter().partition(is_option);
     let setup: Vec<_> = exports.iter().map(export).chain([size]).collect();
-    let script = start_script(request, &setup.join("; "), DEFAULT_SHELL);
-    (options.into_iter().map(env_option).collect(), words(["sh", "-c", &script]))
+    // A durable shell's holder sends its status itself.
+    let as_parent = E::QUIRKS.needs_trailer && request.durable.is_none();
+    let script = start_script(request, &setup.join("; "), DEFAULT_SHELL, as_parent);
+    let command = match as_parent {
+        true => words(["sh", "-c", RUN_UNLISTED, "sh", &script]),
+        false => words(["sh", "-c", &script]),
+    };
+    (options.into_iter().map(env_option).collect(), command)
 }
 
 /// Hangs up the shell if that very process is still there, and kills it if it ignores that for two
 /// seconds. It prints the start time of the container, and then `alive` if the shell was there.
-pub fn hang_up(ShellProcess { pid, started, .. }: &ShellProcess) -> String {
+pub fn hang_up(ShellProcess { pid, started, is_parent, .. }: &ShellProcess) -> String {
+    let find_child = if *is_parent { FIND_CHILD } else { ":" };
     format!(
-        "{STARTED_FUNCTION}; \
-         alive() {{ started {pid}; [ $started != 0 ] && [ $started = {started} ]; }}; \
-         started 1; echo $started; alive || exit 0; echo alive; \
-         read -r s < /proc/{pid}/stat; set -- ${{s##*\") \"}}; \
-         kill -HUP {pid} || ! alive || exit; kill -CONT {pid}; [ $6 -gt 1 ] && kill -HUP -$6; \
+        "{STARTED_FUNCTION}; pid={pid} at={started}; \
+         alive() {{ started $pid; [ $started != 0 ] && [ $started = $at ]; }}; \
+         started 1; echo $started; alive || exit 0; echo alive; {find_child}; \
+         read -r s < /proc/$pid/stat; set -- ${{s##*\") \"}}; \
+         kill -HUP $pid || ! alive || exit; kill -CONT $pid; [ $6 -gt 1 ] && kill -HUP -$6; \
          n=0; while alive && [ $n -lt 40 ]; do \
          sleep 0.05 || {{ sleep 1; n=$((n+19)); }}; n=$((n+1)); done; \
-         alive && kill -KILL {pid}; exit 0"
+         alive && kill -KILL $pid; exit 0"
     )
 }
+
+/// Where `$pid` is the shell's parent: makes it the shell, if that still runs, and ends the parent last.
+const FIND_CHILD: &str = concat!(
+    r#"parent=$pid; for f in /proc/[0-9]*/stat; do { read -r s < $f; } 2>/dev/null || continue; "#,
+    r#"set -- ${s##*") "}; [ "$2" = $parent ] && pid=${s%% *} at=${20}; done; "#,
+    r#"trap 'kill -HUP $parent 2>/dev/null' EXIT"#,
+);
 
 #[cfg(test)]
 mod tests {

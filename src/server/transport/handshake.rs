@@ -12,7 +12,7 @@ use crate::term::{BEL, ESC};
 
 /// An OSC that no terminal uses, should one ever see it.
 pub const HANDSHAKE_OSC: u16 = 7770;
-/// The opener and three numbers.
+/// The opener and four numbers.
 const MAX_HANDSHAKE: usize = 128;
 
 /// What the script puts in place of a handshake's numbers, to ask.
@@ -35,6 +35,9 @@ pub struct ShellProcess {
     pub started: u64,
     /// The start time of the box's first process, which changes when the box restarts.
     pub box_started: u64,
+    /// It is our script, which has stayed as the shell's parent to print a trailer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_parent: bool,
 }
 
 /// Finds the script's messages in a transport's first output.
@@ -87,16 +90,12 @@ impl Handshake {
             return ([output, more].concat(), result);
         }
         let mut numbers = text.split(';').map(|number| number.parse().unwrap_or(0));
-        let [pid, started, box_started] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+        let [pid, started, box_started, is_parent] = [(); 4].map(|()| numbers.next().unwrap_or(0));
+        let shell = ShellProcess { pid, started, box_started, is_parent: is_parent == 1 };
+        let result =
+            if pid == 0 { HandshakeResult::Refused } else { HandshakeResult::Arrived(shell) };
         output.extend(after);
-        (
-            output,
-            Some(if pid == 0 {
-                HandshakeResult::Refused
-            } else {
-                HandshakeResult::Arrived(ShellProcess { pid, started, box_started })
-            }),
-        )
+        (output, Some(result))
     }
 }
 
@@ -154,7 +153,7 @@ mod tests {
     use crate::server::transport::script::SET_NEWLINE;
 
     #[test]
-    fn the_greeting_is_found_and_removed_however_it_is_split() {
+    fn the_handshake_is_found_and_removed_however_it_is_split() {
         let bytes = b"motd\x1b]7770;abc;variables\x07their echo\x1b]7770;abc;12;34;56\x07";
         for step in 1..=bytes.len() {
             let mut handshake = Handshake::new(&Instance("abc".into()), None);
@@ -166,7 +165,8 @@ mod tests {
                 Some(&Some(HandshakeResult::Arrived(ShellProcess {
                     pid: 12,
                     started: 34,
-                    box_started: 56
+                    box_started: 56,
+                    is_parent: false,
                 })))
             );
         }

@@ -30,8 +30,13 @@ pub struct Kube {
 
 impl Engine for Kube {
     const KIND: BoxKind = KUBE;
-    const QUIRKS: Quirks =
-        Quirks { may_freeze: true, needs_keepalive: true, drops_last_output: true, ..Quirks::NONE };
+    const QUIRKS: Quirks = Quirks {
+        may_freeze: true,
+        needs_keepalive: true,
+        drops_last_output: true,
+        needs_trailer: true,
+        ..Quirks::NONE
+    };
     const PROGRAM: &str = "kubectl";
     const VARIABLES: &[&str] = &["KUBECONFIG", USE_WEBSOCKET];
     const NOUN: &str = "pod";

@@ -16,6 +16,7 @@ mod podman;
 mod route;
 mod script;
 mod ssh;
+mod trailer;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -36,6 +37,7 @@ pub use route::{DurableRequest, ShellRequest};
 use route::{Quirks, StartSignal, TransportExit, failed_start};
 use ssh::close_line::close_line_start;
 pub use ssh::{Masters, NO_HANGUP_FLAG, Sharing, exec_without_hangup};
+use trailer::Trailer;
 
 use super::environment::Environment;
 use super::pty::LineMode;
@@ -271,20 +273,40 @@ impl Transport {
         !self.up && self.raw_since.is_some() && self.owes_variables()
     }
 
-    /// True while what its command writes may hold more than the shell's output: until the
-    /// handshake, and once ssh has left raw mode to exit. At all other times the session reads the
-    /// PTY untouched.
-    pub fn must_filter(&self, mode: impl FnOnce() -> LineMode) -> bool {
-        self.awaits_handshake() || (self.prints_close_line() && mode() != LineMode::Raw)
+    /// True if what its command has `written` may hold more than the shell's output: until the
+    /// handshake, once ssh has left raw mode to exit, and at a trailer. At all other times the session
+    /// reads the PTY untouched.
+    pub fn must_filter(
+        &self,
+        mode: impl FnOnce() -> LineMode,
+        written: impl FnOnce() -> Vec<u8>,
+    ) -> bool {
+        match self.trailer() {
+            Some(trailer) => {
+                let bytes = written();
+                trailer.start(&bytes) < bytes.len()
+            }
+            None => {
+                self.awaits_handshake() || (self.prints_close_line() && mode() != LineMode::Raw)
+            }
+        }
     }
 
     /// Takes the transport's own part out of what its command wrote.
     pub fn filter(&mut self, bytes: &[u8], mode: LineMode) -> Filtered {
         let (mut output, has_changed) = self.receive_handshake(bytes);
-        let is_closing = self.prints_close_line() && mode != LineMode::Raw;
-        let held =
-            output.split_off(if is_closing { close_line_start(&output) } else { output.len() });
+        let held_from = match self.trailer() {
+            Some(trailer) => trailer.start(&output),
+            None if self.prints_close_line() && mode != LineMode::Raw => close_line_start(&output),
+            None => output.len(),
+        };
+        let held = output.split_off(held_from);
         Filtered { output, held, has_changed }
+    }
+
+    /// `None` unless its script has stayed in the box to print one.
+    pub fn trailer(&self) -> Option<Trailer> {
+        self.arrival.as_ref().filter(|shell| shell.is_parent).map(Trailer::of)
     }
 
     /// True if `held`, which nothing has followed, is the command's own and no output.

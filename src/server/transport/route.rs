@@ -84,8 +84,10 @@ pub struct Quirks {
     pub needs_keepalive: bool,
     /// It prints "Connection to HOST closed." after the shell's last output.
     pub prints_close_line: bool,
-    /// When its command ends, it may drop the output that has yet to be read.
+    /// When a command with no terminal ends, it may drop the output that has yet to be read.
     pub drops_last_output: bool,
+    /// It may do so on a terminal too, so a session needs a trailer.
+    pub needs_trailer: bool,
 }
 
 impl Quirks {
@@ -96,6 +98,7 @@ impl Quirks {
         needs_keepalive: false,
         prints_close_line: false,
         drops_last_output: false,
+        needs_trailer: false,
     };
 }
 

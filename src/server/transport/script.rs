@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::handshake::{self, HANDSHAKE_OSC};
 use super::route::ShellRequest;
+use super::trailer::RUN_AS_PARENT;
 use crate::protocol::quote;
 use crate::server::environment::Environment;
 
@@ -45,8 +46,14 @@ pub fn word(text: &str) -> String {
     text.split('\n').map(quote).collect::<Vec<_>>().join(r#""$boxterm_newline""#)
 }
 
-/// `setup` runs first, and `default_shell` sets `$@` where the session has no command.
-pub fn start_script(request: &ShellRequest, setup: &str, default_shell: &str) -> String {
+/// `setup` runs first, and `default_shell` sets `$@` where the session has no command. The script
+/// becomes the shell, unless it is to stay `as_parent`.
+pub fn start_script(
+    request: &ShellRequest,
+    setup: &str,
+    default_shell: &str,
+    as_parent: bool,
+) -> String {
     let (shell, opener) = (&request.shell, format!("\\033]{HANDSHAKE_OSC};{};", request.instance));
     let refuse =
         format!(r#"refuse() {{ printf '{opener}\007{REFUSAL_OPENER}%s\n' "$2"; exit $1; }}"#);
@@ -73,11 +80,12 @@ pub fn start_script(request: &ShellRequest, setup: &str, default_shell: &str) ->
             words.iter().fold("set --".to_owned(), |line, next| format!("{line} {}", word(next)))
         }
     });
+    let (is_parent, run) = if as_parent { (1, RUN_AS_PARENT) } else { (0, r#"exec "$@""#) };
     let report_start = format!(
-        "started 1; init=$started; started $$; printf '{opener}%s;%s;%s\\007' $$ $started $init"
+        "started 1; init=$started; started $$; printf '{opener}%s;%s;%s;{is_parent}\\007' $$ $started $init"
     );
     // In a subshell, so that our variables cannot replace the user's, nor theirs upset us.
-    steps.push(format!("(unset IFS; {CHECK_COMMAND}; {report_start}) || exit; exec \"$@\""));
+    steps.push(format!("(unset IFS; {CHECK_COMMAND}; {report_start}) || exit; {run}"));
     steps.join("; ")
 }
 

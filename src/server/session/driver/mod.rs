@@ -642,7 +642,10 @@ impl Session {
             tail: self.core.output().last_text(TAIL_BYTES).text
                 + &String::from_utf8_lossy(&self.core.ring_mut().uncommitted()),
         });
-        if let Some(cause) = exit.or(reason.map(EndCause::HangUp)) {
+        // The script that printed it is still in the box.
+        let trailer = self.shell.running().and_then(|it| it.trailer_status(self.core.ring_mut()));
+        let trailer = trailer.map(|status| EndCause::HangUp(status.into_close()));
+        if let Some(cause) = trailer.or(exit).or(reason.map(EndCause::HangUp)) {
             if let EndCause::HangUp(close) = &cause {
                 self.saver.edit(|stored| stored.ending = Some(close.clone()));
             }

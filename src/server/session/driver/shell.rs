@@ -33,6 +33,8 @@ const SLOW_PIECE: usize = 1024;
 const SLOW_GAP: Duration = Duration::from_micros(500);
 /// As often as ssh's, and well within the idle timeout of any load balancer.
 const KEEPALIVE_EVERY: Duration = Duration::from_secs(15);
+/// How long output that may be the start of a trailer is held. A program may be waiting for its answer.
+const HOLD_FOR: Duration = Duration::from_secs(1);
 /// More than a PTY holds. A background job that floods cannot keep an ended session open.
 const MAX_DRAIN: usize = 256 * 1024;
 
@@ -61,6 +63,8 @@ pub struct Shell {
     /// No input is written until this is over.
     pause: Option<Pin<Box<Sleep>>>,
     keepalive: Option<Pin<Box<Sleep>>>,
+    /// When this is over, what is held was no trailer.
+    hold: Option<Pin<Box<Sleep>>>,
 }
 
 /// The result of a read from the PTY.
@@ -84,6 +88,7 @@ impl Shell {
             checks: Vec::new(),
             pause: None,
             keepalive: None,
+            hold: None,
         }
     }
 
@@ -138,6 +143,11 @@ impl Shell {
 
     pub(super) fn exit_status(&self) -> Option<ExitStatus> {
         if let Reading::Draining(status, _) = self.reading { Some(status) } else { None }
+    }
+
+    /// The status in the trailer, once the output has been read as far as that.
+    pub(super) fn trailer_status(&self, ring: &mut Ring) -> Option<ExitStatus> {
+        self.transport.trailer()?.status(&ring.uncommitted()).map(ExitStatus::Code)
     }
 
     /// Ready with how many of `bytes` are done with. Those that nothing can read are thrown away.
@@ -232,6 +242,9 @@ impl Shell {
         ring: &mut Ring,
         room: usize,
     ) -> Poll<Read> {
+        if self.trailer_status(ring).is_some() {
+            return Poll::Ready(Read::Finished);
+        }
         // What the transport must filter is not output yet, so it stays in the ring's read area.
         let most = if self.transport.awaits_handshake() { room.min(MAX_READ) } else { room };
         let mut read = |fd: BorrowedFd<'_>, most: usize| {
@@ -239,7 +252,7 @@ impl Shell {
                 Some(len) => ring.read_known(fd, len.min(most)),
                 None => ring.read(fd, most),
             }?;
-            if !self.transport.must_filter(|| LineMode::of(fd)) {
+            if !self.transport.must_filter(|| LineMode::of(fd), || ring.uncommitted()) {
                 ring.commit();
             }
             Ok(len)
@@ -258,27 +271,45 @@ impl Shell {
                 *left = left.saturating_sub(len);
                 false
             }
-            (Reading::Open, Some(pty)) => match ready!(pty.poll_read(cx, most, read)) {
-                (0, _) => {
+            (Reading::Open, Some(pty)) => match pty.poll_read(cx, most, read) {
+                Poll::Pending => return self.poll_release(cx, ring),
+                Poll::Ready((0, _)) => {
                     self.reading = Reading::Closed;
                     return Poll::Pending;
                 }
-                (_, drained) => drained,
+                Poll::Ready((_, drained)) => drained,
             },
             (Reading::Open | Reading::Closed, _) => return Poll::Pending,
         };
         self.finish_read(ring);
+        self.hold = None;
         Poll::Ready(Read::Bytes { drained })
+    }
+
+    /// Adds to `ring` what looked like the start of a trailer, once nothing has followed it for a while.
+    fn poll_release(&mut self, cx: &mut Context<'_>, ring: &mut Ring) -> Poll<Read> {
+        if self.transport.trailer().is_none() || ring.uncommitted().is_empty() {
+            return Poll::Pending;
+        }
+        ready!(self.hold.get_or_insert_with(|| Box::pin(sleep(HOLD_FOR))).as_mut().poll(cx));
+        ring.commit();
+        Poll::Ready(Read::Bytes { drained: true })
     }
 
     /// Adds to `ring` what is in its read area, which after a crash is the read that was cut off.
     fn finish_read(&mut self, ring: &mut Ring) {
         let bytes = ring.uncommitted();
-        if !bytes.is_empty() {
-            let (output, held) = self.filter(&bytes);
+        if bytes.is_empty() {
+            return;
+        }
+        let may_be_changed = self.transport.awaits_handshake();
+        let (output, held) = self.filter(&bytes);
+        // In the read area, what is held is no output, and a crash cannot lose it.
+        if may_be_changed {
             ring.push(&output);
-            // There it is no output, and a crash cannot lose it.
             ring.put_in_read_area(&held);
+        } else {
+            ring.commit_all_but(held.len());
         }
     }
 

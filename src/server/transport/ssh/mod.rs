@@ -88,8 +88,9 @@ impl Route for Ssh {
         let configured = settings
             .get("remotecommand")
             .map(|command| format!(r#"set -- "${{SHELL:-sh}}" -c {}"#, word(command)));
-        let script = sends_script
-            .then(|| start_script(request, ":", configured.as_deref().unwrap_or(LOGIN_SHELL)));
+        let script = sends_script.then(|| {
+            start_script(request, ":", configured.as_deref().unwrap_or(LOGIN_SHELL), false)
+        });
         if let Some(script) = &script {
             argv.push(match definition.remote_shell {
                 None => remote_command(script),
