@@ -185,14 +185,16 @@ impl Painter {
     }
 
     /// The same, but a background that runs to the edge does so in a terminal of any width. Returns
-    /// how many cells it printed.
+    /// how many cells it printed. `least` is 0 unless a line has wrapped onto them.
     pub fn cells_to_edge(&mut self, cells: &[Cell], least: usize) -> usize {
         let plain = Cell::default();
         let edge = cells.last().unwrap_or(&plain);
         let printed = cells.iter().rposition(|cell| !is_erased(cell) || cell.bg != edge.bg);
         let printed = printed.map_or(least, |last| last + 1);
         self.cells(&cells[..printed]);
-        if printed < cells.len() && edge.bg != plain.bg {
+        // A wrap that scrolls fills the new row with the background of its first cell.
+        let may_be_filled = least > 0 && cells[0].bg != plain.bg;
+        if printed < cells.len() && (edge.bg != plain.bg || may_be_filled) {
             self.pen(edge);
             self.out.extend(b"\x1b[K");
         }

@@ -1108,6 +1108,14 @@ mod tests {
         assert_eq!(kept, copied);
     }
 
+    #[test]
+    fn the_colour_of_a_line_that_wraps_as_a_dump_scrolls_does_not_run_to_the_edge() {
+        let [mut model, mut copy] = [(); 2].map(|()| Model::new(Size { cols: 6, rows: 2 }, 9));
+        model.feed(b"first\r\n\r\n\x1b[A\x1b[41mabcdefg\x1b[m");
+        copy.feed(&model.dump_with_history());
+        assert_eq!(copy.dump().escape_ascii().to_string(), model.dump().escape_ascii().to_string());
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(3000))]
         #[test]
