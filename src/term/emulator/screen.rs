@@ -727,6 +727,7 @@ impl Screen {
             self.collect_history(0, MAX_UNFINISHED_ROWS);
         }
         let grid = self.term.grid_mut();
+        blank_unused_gaps(grid);
         // As under a full-screen program, which goes back to it.
         let is_saved_here = is_parked && grid.saved_cursor.point == grid.cursor.point;
         let (rows, cols) = (usize::from(size.rows), usize::from(size.cols));
@@ -1057,6 +1058,18 @@ fn mark_as_written(grid: &mut Grid<Cell>) {
     }
 }
 
+/// The crate drops the gap that a wide character left by wrapping, even if that character has gone.
+fn blank_unused_gaps(grid: &mut Grid<Cell>) {
+    let edge = grid.last_column();
+    for row in grid.topmost_line().0..=grid.bottommost_line().0 {
+        let is_used = row < grid.bottommost_line().0
+            && grid[Line(row + 1)][Column(0)].flags.contains(Flags::WIDE_CHAR);
+        if !is_used {
+            grid[Line(row)][edge].flags.remove(Flags::LEADING_WIDE_CHAR_SPACER);
+        }
+    }
+}
+
 fn take_color(params: &mut &[u16]) -> Option<Color> {
     let mut next = || u8::try_from(*params.split_off_first()?).ok();
     match next()? {
@@ -1114,6 +1127,14 @@ mod tests {
         model.feed(b"first\r\n\r\n\x1b[A\x1b[41mabcdefg\x1b[m");
         copy.feed(&model.dump_with_history());
         assert_eq!(copy.dump().escape_ascii().to_string(), model.dump().escape_ascii().to_string());
+    }
+
+    #[test]
+    fn the_gap_before_a_wide_character_that_has_gone_is_a_blank_after_a_resize() {
+        let mut model = Model::new(Size { cols: 4, rows: 3 }, 0);
+        model.feed("abc界\x1b[Lde".as_bytes());
+        model.resize(Size { cols: 8, rows: 3 });
+        assert_eq!(model.dump().escape_ascii().to_string().get(..6), Some("abc de"));
     }
 
     proptest! {
