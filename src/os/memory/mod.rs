@@ -55,6 +55,8 @@ pub enum Word {
     StatusAt = 12,
     /// When the shell's command began, in milliseconds since 1970. 0 if none is being timed.
     CommandBegan = 13,
+    /// 1 once zero bytes in the output are known to matter.
+    KeepsZeroes = 14,
 }
 
 /// One mapping: a header, a ring buffer, and cells.
@@ -225,6 +227,26 @@ mod tests {
             ring.expect_read(bytes.len());
             ring.read(reader.as_fd(), bytes.len()).unwrap();
             assert_eq!(Ring::open(&reopen(&memory).unwrap(), 0).unwrap().uncommitted(), bytes);
+        }
+    }
+
+    #[test]
+    fn lengths_are_stored_while_all_output_is_kept_and_for_good_once_zeroes_matter() {
+        for is_asked in [true, false] {
+            let (memory, (reader, mut writer)) =
+                (Memory::shared(100).unwrap(), io::pipe().unwrap());
+            let mut ring = Ring::new(&memory, 0);
+            ring.push(b"text");
+            assert!(ring.needs_read_length());
+            ring.drop_before(1);
+            assert!(!ring.needs_read_length());
+            if is_asked {
+                ring.keep_zeroes();
+            } else {
+                writer.write_all(b"a\0b").unwrap();
+                ring.read(reader.as_fd(), 3).unwrap();
+            }
+            assert!(Ring::open(&reopen(&memory).unwrap(), 1).unwrap().needs_read_length());
         }
     }
 

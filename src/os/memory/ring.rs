@@ -6,7 +6,7 @@
 //! After its end comes a read area of zeroes, which the kernel reads into. A process is most often
 //! killed inside a read, before it learns how much came; the next one takes the read area up to its
 //! last byte that is not zero. So that output which ends in zeroes is found too, a read's length is
-//! stored beforehand.
+//! stored beforehand, [where that matters](Ring::needs_read_length).
 
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
@@ -117,7 +117,21 @@ impl Ring {
             pieces => rustix::io::readv(fd, &mut pieces.map(IoSliceMut::new)),
         }?;
         self.writer().uncommitted += len;
+        if self.ahead(from..from + len).iter().any(|bytes| memchr::memchr(0, bytes).is_some()) {
+            self.keep_zeroes();
+        }
         Ok(len)
+    }
+
+    /// False if nobody could miss zeroes at the end of a read: a terminal ignores them, and a pipe that
+    /// comes once the start has gone fails anyway. Finding out the length makes a flood 20% slower.
+    pub fn needs_read_length(&self) -> bool {
+        self.start == 0 || self.memory.get(Word::KeepsZeroes) != 0
+    }
+
+    /// For a reader of the very bytes, or output that is no text.
+    pub fn keep_zeroes(&mut self) {
+        self.memory.set(Word::KeepsZeroes, 1);
     }
 
     /// Like [`Self::read`], for a descriptor that is known to have `len` bytes or more.

@@ -396,6 +396,9 @@ impl Core {
         }
         self.note_output_seen(now);
         let request = &join.request;
+        if request.lossless || !request.tty {
+            self.ring_mut().keep_zeroes();
+        }
         if self.orphan.rule.with(request.shell.change()) != self.orphan.rule {
             self.set_keep(request.shell.change());
         }
@@ -523,6 +526,7 @@ impl Core {
         if self.identity.is_durable {
             self.io.effects.push(Effect::WakeLink { is_person: false });
         }
+        self.ring_mut().keep_zeroes();
         self.runs.attend(id, request, &mut self.io, now)
     }
 

@@ -248,7 +248,8 @@ impl Shell {
         // What the transport must filter is not output yet, so it stays in the ring's read area.
         let most = if self.transport.awaits_handshake() { room.min(MAX_READ) } else { room };
         let mut read = |fd: BorrowedFd<'_>, most: usize| {
-            let len = match unread_len(fd)? {
+            let known = if ring.needs_read_length() { unread_len(fd)? } else { None };
+            let len = match known {
                 Some(len) => ring.read_known(fd, len.min(most)),
                 None => ring.read(fd, most),
             }?;
