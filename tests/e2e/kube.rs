@@ -161,3 +161,16 @@ fn bytes_that_may_begin_the_trailer_arrive_through_crashes_and_the_script_does_n
     assert!(std::fs::read(home.path("got")).unwrap() == [b"raw\n\xf5box", &data[..]].concat());
     assert!(!place.processes().contains("BOXTERM"));
 }
+
+#[test]
+#[ignore = "needs a cluster: run scripts/test"]
+fn a_program_that_is_hung_up_leaves_no_zombie() {
+    let place = Place::kube();
+    for (name, trap) in [("obeys", ":"), ("ignores", "trap '' HUP")] {
+        place.home.start(&place.id(name), &format!("{trap}; echo up; exec sleep 1000"));
+        place.home.see(&place.id(name), "up");
+        place.home.ok(&format!("kill {}", place.id(name)));
+    }
+    // A heading, the pod's own process, and ps.
+    until("nothing is left", || place.processes().lines().count() == 3);
+}

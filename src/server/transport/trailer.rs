@@ -17,9 +17,11 @@ const STATUS_DIGITS: usize = 3;
 pub const RUN_UNLISTED: &str = r#"BOXTERM=$1 exec sh -c 'eval "unset BOXTERM; $BOXTERM"'"#;
 
 /// The end of the script: runs `$@`, and prints the trailer. It prints it again for each line that is
-/// typed, in case an echo has broken it, and exits once the terminal keeps failing.
+/// typed, in case an echo has broken it, and exits once the terminal keeps failing. A trap waits for the
+/// command, which would otherwise be left as a zombie.
 pub const RUN_AS_PARENT: &str = concat!(
-    r#"trap : INT QUIT TERM; exec 2>/dev/null; (exec "$@" 2>&1); status=$?; unset IFS; started $$; "#,
+    r#"trap : INT QUIT TERM; trap exit HUP; exec 2>/dev/null; (exec "$@" 2>&1); "#,
+    r#"status=$?; trap - HUP; unset IFS; started $$; "#,
     r#"n=0; while [ $n -lt 100 ]; do printf '\365boxterm:%s:%s:%03d' $$ $started $status; "#,
     r#"read -r line || n=$((n+1)); done; exit $status"#,
 );
