@@ -9,12 +9,12 @@ use super::{ESC, SHIFT_IN, SHIFT_OUT, Scanner, Token};
 
 /// This many bytes are looked at together, each as one bit of a mask.
 const BLOCK: usize = u64::BITS as usize;
-/// The end of a run is scanned as usual, so that its last line is seen.
+/// The end of a stretch is scanned as usual, so that its last line is seen.
 const TAIL: usize = 128;
 /// The ways to the top left corner, where a redraw begins.
 pub const HOMES: [&[u8]; 3] = [b"\x1b[H", b"\x1b[1H", b"\x1b[1;1H"];
 
-/// The kinds of sequence of which only the last in a run matters to those who skim.
+/// The kinds of sequence of which only the last in a stretch matters to those who skim.
 #[derive(Clone, Copy)]
 enum Common {
     Style,
@@ -53,18 +53,19 @@ impl Scanner {
             let Some(first) = memchr(ESC, bytes) else { break };
             let (text, rest) = bytes.split_at(first);
             self.scan(text, &mut emit);
-            let mut run = if self.is_between_tokens() { Run::of(rest) } else { Run::default() };
-            let skipped = memrchr(ESC, &rest[..run.len.saturating_sub(TAIL)]).unwrap_or(0);
+            let mut stretch =
+                if self.is_between_tokens() { Stretch::of(rest) } else { Stretch::default() };
+            let skipped = memrchr(ESC, &rest[..stretch.len.saturating_sub(TAIL)]).unwrap_or(0);
             let mut done = 0;
-            run.last_ends.sort_unstable();
-            for end in run.last_ends.into_iter().filter(|&end| end <= skipped) {
+            stretch.last_ends.sort_unstable();
+            for end in stretch.last_ends.into_iter().filter(|&end| end <= skipped) {
                 let Some(start) = memrchr(ESC, &rest[..end]) else { continue };
                 self.skip(start - done);
                 self.scan(&rest[start..end], &mut emit);
                 done = end;
             }
             self.skip(skipped - done);
-            let (scanned, unseen) = rest.split_at(rest.len().min(run.len + BLOCK));
+            let (scanned, unseen) = rest.split_at(rest.len().min(stretch.len + BLOCK));
             self.scan(&scanned[skipped..], &mut emit);
             bytes = unseen;
         }
@@ -74,20 +75,20 @@ impl Scanner {
 
 /// Text, erases in a row and common sequences.
 #[derive(Default)]
-struct Run {
+struct Stretch {
     len: usize,
     /// Where the last of each kind ends, or 0.
     last_ends: [usize; 6],
 }
 
-impl Run {
+impl Stretch {
     fn of(bytes: &[u8]) -> Self {
-        let mut run = Self::default();
-        while run.extend(&bytes[run.len..]).is_some() {}
-        run
+        let mut stretch = Self::default();
+        while stretch.extend(&bytes[stretch.len..]).is_some() {}
+        stretch
     }
 
-    /// Takes a block from the start of `rest`, which is not inside a sequence. `None` if the run is
+    /// Takes a block from the start of `rest`, which is not inside a sequence. `None` if the stretch is
     /// over.
     #[inline]
     fn extend(&mut self, rest: &[u8]) -> Option<()> {

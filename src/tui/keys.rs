@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::reader::Reader;
-use super::state::{Mode, Picker, TopState, edit};
+use super::state::{BoxPicker, Mode, TopState, edit};
 use crate::client::SessionRef;
 use crate::protocol::{Keep, Size, Target};
 
@@ -174,7 +174,7 @@ fn act(state: &mut TopState, action: KeyAction) -> Option<TopRequest> {
             return Some(TopRequest::Read);
         }
         KeyAction::New => {
-            state.mode = Mode::Pick(Picker::default());
+            state.mode = Mode::Pick(BoxPicker::default());
             return Some(TopRequest::ListBoxes);
         }
         KeyAction::NextAttention => match state.next_needing_attention() {

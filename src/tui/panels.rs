@@ -14,7 +14,7 @@ use ratatui::widgets::{Block, Borders, Clear, Padding, Paragraph, Row, Table, Ta
 
 use super::keys::BINDINGS;
 use super::reader::{Reader, StyledPiece};
-use super::state::{Mode, Picker, RATE_SAMPLES, ServerState, Sort, TopState, Trouble};
+use super::state::{BoxPicker, Mode, RATE_SAMPLES, ServerState, Sort, TopState, Trouble};
 use crate::client::SessionRef;
 use crate::protocol::{
     ClientInfo, KeptOutput, LinkState, ProgramState, Reason, ServerInfo, SessionInfo, Size, Status,
@@ -572,7 +572,7 @@ pub fn draw_help(frame: &mut Frame<'_>, area: Rect) {
     frame.render_widget(Table::new(rows, [Length(10), Fill(1)]).block(block), area);
 }
 
-pub fn draw_picker(frame: &mut Frame<'_>, area: Rect, picker: &Picker) {
+pub fn draw_picker(frame: &mut Frame<'_>, area: Rect, picker: &BoxPicker) {
     let (area, choices) = (titled(frame, area, "New session", String::new()), picker.choices());
     let Some(longest) = choices.iter().map(|found| found.name.len()).max() else {
         let why = match picker.boxes {

@@ -53,7 +53,7 @@ pub enum Mode {
     },
     ConfirmKill(SessionRef),
     ConfirmDetach(SessionRef),
-    Pick(Picker),
+    Pick(BoxPicker),
     Read(Box<Reader>),
 }
 
@@ -270,7 +270,7 @@ pub fn edit(text: &mut String, code: KeyCode) {
 
 /// The list of boxes, and the text that filters it.
 #[derive(Debug, Default, PartialEq)]
-pub struct Picker {
+pub struct BoxPicker {
     /// `None` until they have been listed.
     pub boxes: Option<Vec<BoxInfo>>,
     /// Part of a box's name, and then perhaps `/NAME`.
@@ -278,7 +278,7 @@ pub struct Picker {
     pub cursor: usize,
 }
 
-impl Picker {
+impl BoxPicker {
     /// A box that is written out in full comes last, if it is not in the list.
     pub fn choices(&self) -> Vec<BoxInfo> {
         let typed = self.typed.split('/').next().unwrap_or_default();

@@ -84,7 +84,7 @@ pub struct Picker {
 }
 
 /// A session that is listed, or one that would be started.
-struct Row<'a> {
+struct PickerRow<'a> {
     session: SessionRef,
     info: Option<&'a SessionInfo>,
 }
@@ -214,7 +214,7 @@ impl Picker {
     }
 
     /// The very name comes first, then those that need attention, and a new session last.
-    fn rows(&self) -> Vec<Row<'_>> {
+    fn rows(&self) -> Vec<PickerRow<'_>> {
         let (sessions, text) = (&self.sessions, self.filter_text());
         let named = match &self.home {
             Some(home) if !text.contains(['/', ':']) => check_name("session", &text)
@@ -232,16 +232,16 @@ impl Picker {
             Vec::from_iter(sessions.iter().filter(|info| rank(info) == 0 || info.mentions(&text)));
         matching.sort_by_cached_key(|info| rank(info));
         let mut rows = Vec::from_iter(
-            matching.into_iter().map(|info| Row { session: info.into(), info: Some(info) }),
+            matching.into_iter().map(|info| PickerRow { session: info.into(), info: Some(info) }),
         );
         let is_free = |name: &Target| rows.first().is_none_or(|row| row.session.target != *name);
         let new = named.clone().filter(|name| self.home.is_some() && is_free(name));
-        rows.extend(new.map(|name| Row { session: name.into(), info: None }));
+        rows.extend(new.map(|name| PickerRow { session: name.into(), info: None }));
         rows
     }
 
     /// With nothing typed it starts at the previous session, and otherwise at the first.
-    fn cursor(&self, rows: &[Row<'_>]) -> usize {
+    fn cursor(&self, rows: &[PickerRow<'_>]) -> usize {
         let row_of = |instance: Option<&Instance>| {
             rows.iter().position(|row| row.session.instance.as_ref() == instance)
         };
@@ -267,7 +267,7 @@ impl Picker {
         let (cursor, room) =
             (self.cursor(&rows), usize::from(window.rows).saturating_sub(ROWS_ABOVE).max(1));
         let first = (cursor + 1).saturating_sub(room);
-        let cells = |row: &Row<'_>| match row.info {
+        let cells = |row: &PickerRow<'_>| match row.info {
             None => [row.session.target.to_string(), "(start it)".into(), String::new()],
             Some(info) => {
                 let here = if row.session.instance == self.here { " (here)" } else { "" };

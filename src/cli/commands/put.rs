@@ -30,14 +30,14 @@ pub struct Args {
 }
 
 /// One of the files or directories to put.
-struct Source {
+struct LocalItem {
     path: PathBuf,
     name: OsString,
     file: FileInfo,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
-    let sources = args.files.into_iter().map(Source::new).collect::<Result<Vec<_>>>()?;
+    let sources = args.files.into_iter().map(LocalItem::new).collect::<Result<Vec<_>>>()?;
     check_distinct(sources.iter().map(|source| &*source.name))?;
     let client = with_caller_env(context.client()?);
     ensure_server(context, &client).await?;
@@ -60,7 +60,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
-impl Source {
+impl LocalItem {
     fn new(path: PathBuf) -> Result<Self> {
         let cannot_read = || format!("cannot read {}", path.display());
         let metadata = path.metadata().with_context(cannot_read)?;

@@ -60,7 +60,7 @@ pub struct Args {
 
 /// What `--json` prints.
 #[derive(Serialize)]
-struct Report {
+struct RunReport {
     output: String,
     #[serde(flatten)]
     end: RunEnd,
@@ -108,7 +108,7 @@ pub async fn run(args: Args, context: &Context) -> Result<u8> {
             print_message("warning: some of the output is not UTF-8, and stands as U+FFFD; without --json it is exact");
             String::from_utf8_lossy(error.as_bytes()).into()
         });
-        print_json(&Report { output, end })?;
+        print_json(&RunReport { output, end })?;
     }
     Ok(status)
 }

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use shell_integration::{ShellReport, ShellStage};
 pub use snapshot::{Replay, Snapshot, guess_answer};
-pub use status_signal::{Report, StatusSignal};
+pub use status_signal::{StatusReport, StatusSignal};
 
 use super::stored::{StoredSize, json_line};
 use crate::os::memory::{Cell, MAX_OFFSET, Memory, Ring, Slot, damaged};

@@ -22,14 +22,14 @@ pub enum StatusSignal {
     /// OSC 7501, about the task `id`. That is empty for the program itself.
     Report {
         id: String,
-        report: Report,
+        report: StatusReport,
     },
     /// OSC 7501's `clear`, of this task and those below it.
     Clear {
         id: String,
     },
     /// OSC 9;4. `None` takes the progress bar away.
-    Progress(Option<Report>),
+    Progress(Option<StatusReport>),
     /// OSC 9, 777 or 99. The last of these can come in several parts.
     Notification {
         title: String,
@@ -50,7 +50,7 @@ pub enum StatusSignal {
 
 /// A state, with what a program has said about it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Report {
+pub struct StatusReport {
     pub state: ProgramState,
     pub kind: Option<String>,
     pub progress: Option<u8>,
@@ -59,7 +59,7 @@ pub struct Report {
     pub message: String,
 }
 
-impl Report {
+impl StatusReport {
     pub fn new(state: ProgramState) -> Self {
         let (kind, progress, app, title, message) = Default::default();
         Self { state, kind, progress, app, title, message }
@@ -117,9 +117,11 @@ impl StatusSignal {
         Some(Self::Progress(match state {
             "0" | "" => None,
             // The second is a bar that is paused, or has a warning.
-            "1" | "4" => Some(Report { progress: percent, ..Report::new(ProgramState::Working) }),
-            "2" => Some(Report::new(ProgramState::Error)),
-            "3" => Some(Report::new(ProgramState::Working)),
+            "1" | "4" => {
+                Some(StatusReport { progress: percent, ..StatusReport::new(ProgramState::Working) })
+            }
+            "2" => Some(StatusReport::new(ProgramState::Error)),
+            "3" => Some(StatusReport::new(ProgramState::Working)),
             _ => return None,
         }))
     }
@@ -167,7 +169,10 @@ impl StatusSignal {
         let progress = field("progress").filter(|_| is_blocked || state == ProgramState::Working);
         let (kind, progress) = (kind.map(Into::into), progress.and_then(percentage));
         let app = field("app").filter(|app| is_name(app)).map(Into::into);
-        Some(Self::Report { id, report: Report { state, kind, progress, app, title, message } })
+        Some(Self::Report {
+            id,
+            report: StatusReport { state, kind, progress, app, title, message },
+        })
     }
 }
 

@@ -66,7 +66,7 @@ pub struct Counters {
 
 /// The first line: the version of the format, and the header.
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
+struct VersionedHeader<T> {
     version: u32,
     server: T,
 }
@@ -79,7 +79,7 @@ pub fn write(
 ) -> io::Result<File> {
     // The state holds titles and variables.
     let mut out = BufWriter::new(platform::nameless_file(paths.dir())?);
-    serde_json::to_writer(&mut out, &Versioned { version: VERSION, server: header })?;
+    serde_json::to_writer(&mut out, &VersionedHeader { version: VERSION, server: header })?;
     for line in lines {
         out.write_all(b"\n")?;
         serde_json::to_writer(&mut out, &line)?;
@@ -93,7 +93,7 @@ pub fn read(
     state: impl io::Read,
 ) -> Result<(HandoverHeader, impl Iterator<Item = Result<HandoverLine>>)> {
     let mut lines = BufReader::new(state).split(b'\n');
-    let first: Versioned<serde_json::Value> =
+    let first: VersionedHeader<serde_json::Value> =
         serde_json::from_slice(&lines.next().context(UNREADABLE)??).context(UNREADABLE)?;
     let cure = match first.version < VERSION {
         true => "restart into 0.2.0 first, or end the shells with `boxterm stop`",

@@ -29,7 +29,7 @@ pub struct StoredToken {
 
 /// The whole file: the version of the format, and the tokens.
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
+struct VersionedTokens<T> {
     version: u32,
     tokens: T,
 }
@@ -42,8 +42,8 @@ pub fn read(path: &Path) -> Result<Vec<StoredToken>> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<StoredToken>> {
-    let Versioned { version, tokens } =
-        serde_json::from_slice::<Versioned<serde_json::Value>>(bytes)?;
+    let VersionedTokens { version, tokens } =
+        serde_json::from_slice::<VersionedTokens<serde_json::Value>>(bytes)?;
     ensure!(
         version == VERSION,
         "it has version {version}, and this boxterm reads version {VERSION}"
@@ -55,7 +55,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<StoredToken>> {
 pub fn write(path: &Path, tokens: &[StoredToken]) -> Result<()> {
     let (draft, text) = (
         path.with_added_extension("new"),
-        serde_json::to_string_pretty(&Versioned { version: VERSION, tokens })?,
+        serde_json::to_string_pretty(&VersionedTokens { version: VERSION, tokens })?,
     );
     let mut file =
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;

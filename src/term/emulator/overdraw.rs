@@ -29,7 +29,7 @@ const LEAVE_ALTERNATE: &[u8] = b"\x1b[?1049l";
 const SCREEN_MODES: [u16; 7] = [6, 7, 47, 69, 1047, 1048, 1049];
 
 /// What a sequence changes.
-enum Effect {
+enum Change {
     /// The pen, or cells or the cursor in a way that [`cannot_scroll`] allows for.
     Draws,
     /// Cells or the cursor in any other way.
@@ -40,7 +40,7 @@ enum Effect {
     Other,
 }
 
-/// A part of a piece that has no sequence of [`Effect::Other`]. Each number is an index into the piece.
+/// A part of a piece that has no sequence of [`Change::Other`]. Each number is an index into the piece.
 #[derive(Default)]
 struct Span {
     range: Range<usize>,
@@ -147,15 +147,15 @@ impl Span {
             // A sequence may have begun in the last piece, and a string that an ESC cut short ended there.
             let [start, end] =
                 [end - sequence.len, end].map(|at| at.saturating_sub(first) as usize);
-            match effect(&sequence) {
-                Effect::Draws => {}
-                Effect::Moves => span.moves_until = end,
-                Effect::Sets => span.settings.push((end, sequence.bytes.into())),
-                Effect::SetsMargins => {
+            match change(&sequence) {
+                Change::Draws => {}
+                Change::Moves => span.moves_until = end,
+                Change::Sets => span.settings.push((end, sequence.bytes.into())),
+                Change::SetsMargins => {
                     span.settings.push((end, sequence.bytes.into()));
                     span.moves_until = end;
                 }
-                Effect::Other => {
+                Change::Other => {
                     let next = Self { range: end..end, ..Self::default() };
                     close(std::mem::replace(&mut span, next), start)
                 }
@@ -182,29 +182,29 @@ fn last_clear(bytes: &[u8]) -> Option<usize> {
     })
 }
 
-fn effect(sequence: &Sequence<'_>) -> Effect {
+fn change(sequence: &Sequence<'_>) -> Change {
     match sequence.bytes {
         // Nothing is skipped while another charset is chosen.
-        b"\x1b(B" => return Effect::Draws,
-        b"\x1bD" | b"\x1bM" => return Effect::Moves,
-        b"\x1b=" | b"\x1b>" => return Effect::Sets,
+        b"\x1b(B" => return Change::Draws,
+        b"\x1bD" | b"\x1bM" => return Change::Moves,
+        b"\x1b=" | b"\x1b>" => return Change::Sets,
         // A title.
-        [ESC, b']', b'0'..=b'2', b';', .., BEL] if sequence.is_whole() => return Effect::Sets,
-        _ if sequence.is_line_styling() => return Effect::Draws,
+        [ESC, b']', b'0'..=b'2', b';', .., BEL] if sequence.is_whole() => return Change::Sets,
+        _ if sequence.is_line_styling() => return Change::Draws,
         _ => {}
     }
     let is_clean = sequence.embedded_controls().next().is_none();
-    let Some(csi) = sequence.csi().filter(|_| is_clean) else { return Effect::Other };
+    let Some(csi) = sequence.csi().filter(|_| is_clean) else { return Change::Other };
     match csi.name() {
-        (0, 0, b'H') if is_params(&sequence.bytes[2..sequence.bytes.len() - 1]) => Effect::Draws,
-        (0, 0, b'@'..=b'G' | b'L' | b'M' | b'P' | b'S' | b'T' | b'X' | b'd') => Effect::Moves,
-        (0, 0, b'J') if csi.param(0, 0) < 3 => Effect::Moves,
-        (0, 0, b'r') => Effect::SetsMargins,
-        (0, 0, b't') | (b'>', 0, b'm') => Effect::Sets,
+        (0, 0, b'H') if is_params(&sequence.bytes[2..sequence.bytes.len() - 1]) => Change::Draws,
+        (0, 0, b'@'..=b'G' | b'L' | b'M' | b'P' | b'S' | b'T' | b'X' | b'd') => Change::Moves,
+        (0, 0, b'J') if csi.param(0, 0) < 3 => Change::Moves,
+        (0, 0, b'r') => Change::SetsMargins,
+        (0, 0, b't') | (b'>', 0, b'm') => Change::Sets,
         (b'?', 0, b'h' | b'l') if !csi.params().any(|mode| SCREEN_MODES.contains(&mode)) => {
-            Effect::Sets
+            Change::Sets
         }
-        _ => Effect::Other,
+        _ => Change::Other,
     }
 }
 

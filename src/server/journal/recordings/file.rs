@@ -177,12 +177,12 @@ pub struct CastHeader {
     /// In seconds since 1970. Each event's time counts from it.
     timestamp: u64,
     pub title: String,
-    pub boxterm: Source,
+    pub boxterm: RecordedSession,
 }
 
 /// The header's `boxterm` field, which says what was recorded.
 #[derive(Serialize, Deserialize)]
-pub struct Source {
+pub struct RecordedSession {
     version: u32,
     #[serde(rename = "box")]
     pub box_name: String,
@@ -194,7 +194,7 @@ impl CastHeader {
     pub fn new(info: SessionInfo, size: Size) -> Self {
         let timestamp = info.created_at.secs_since(Timestamp(UNIX_EPOCH));
         let SessionInfo { id, box_name, instance, transport, .. } = info;
-        let boxterm = Source { version: VERSION, box_name, instance, transport };
+        let boxterm = RecordedSession { version: VERSION, box_name, instance, transport };
         Self {
             version: ASCIICAST_VERSION,
             width: size.cols,

@@ -10,7 +10,7 @@ use crate::os::memory::{Cell, Memory, Slot, Word};
 use crate::protocol::{
     EventKind, Offset, ProgramState, Status, Timestamp, cut_end, printable, short_duration,
 };
-use crate::server::output::{Output, Report, StatusSignal};
+use crate::server::output::{Output, StatusReport, StatusSignal};
 
 /// The end of a command that ran for longer than this is worth a status.
 const LONG_COMMAND: Duration = Duration::from_secs(15);
@@ -21,7 +21,7 @@ const MAX_MESSAGE_CHARS: usize = 256;
 /// Where a record came from. A session has at most one from each.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Source {
+enum StatusSource {
     /// OSC 7501, with the id of a task. That is empty for the program itself.
     Task(String),
     ProgressBar,
@@ -33,7 +33,7 @@ enum Source {
 /// The latest word from one source.
 #[derive(Clone, Serialize, Deserialize)]
 struct Record {
-    source: Source,
+    source: StatusSource,
     /// Its `attention` says only that this is an end which nobody has seen.
     status: Status,
     /// Someone has typed since it came.
@@ -45,7 +45,7 @@ struct Record {
 impl Record {
     /// The highest is the session's status, and of equals the latest.
     fn rank(&self) -> u8 {
-        let is_subtask = matches!(&self.source, Source::Task(id) if !id.is_empty());
+        let is_subtask = matches!(&self.source, StatusSource::Task(id) if !id.is_empty());
         match (self.status.state, self.status.attention) {
             (ProgramState::Blocked, _) => 4,
             (ProgramState::Error, true) => 3,
@@ -119,20 +119,21 @@ impl StatusTracker {
         match signal {
             StatusSignal::Report { id, report } => {
                 // A program that sends both says more in this one.
-                self.remove(|record| record.source == Source::ProgressBar);
-                self.put(Source::Task(id), report, now);
+                self.remove(|record| record.source == StatusSource::ProgressBar);
+                self.put(StatusSource::Task(id), report, now);
             }
             StatusSignal::Clear { id } => self.remove(
-                |record| matches!(&record.source, Source::Task(task) if is_within(task, &id)),
+                |record| matches!(&record.source, StatusSource::Task(task) if is_within(task, &id)),
             ),
             StatusSignal::Progress(None) => {
-                self.remove(|record| record.source == Source::ProgressBar)
+                self.remove(|record| record.source == StatusSource::ProgressBar)
             }
             StatusSignal::Progress(Some(report)) => {
-                let says_more =
-                    |record: &Record| record.is_under_way() && record.source != Source::ProgressBar;
+                let says_more = |record: &Record| {
+                    record.is_under_way() && record.source != StatusSource::ProgressBar
+                };
                 if !self.stored.records.iter().any(says_more) {
-                    self.put(Source::ProgressBar, report, now);
+                    self.put(StatusSource::ProgressBar, report, now);
                 }
             }
             StatusSignal::Notification { title, body, is_complete } => {
@@ -171,13 +172,14 @@ impl StatusTracker {
         let Some(Record { source, status, .. }) = reported.filter(|record| {
             record.status.state.is_end() || record.status.state == ProgramState::Blocked
         }) else {
-            let report = Report { title, message: body, ..Report::new(ProgramState::Done) };
-            return self.put(Source::Notification, report, now);
+            let report =
+                StatusReport { title, message: body, ..StatusReport::new(ProgramState::Done) };
+            return self.put(StatusSource::Notification, report, now);
         };
-        let is_stale = *source == Source::Notification && !status.attention;
+        let is_stale = *source == StatusSource::Notification && !status.attention;
         if status.message.is_none()
             || is_stale
-            || (*source == Source::Notification && message.is_some())
+            || (*source == StatusSource::Notification && message.is_some())
         {
             status.message = message;
         }
@@ -204,7 +206,7 @@ impl StatusTracker {
         }
         let how = code.map_or("ended".into(), |code| format!("exited with status {code}"));
         let message = format!("{how} after {}", short_duration(took.as_secs()));
-        self.put(Source::Command, Report { message, ..Report::new(state) }, now);
+        self.put(StatusSource::Command, StatusReport { message, ..StatusReport::new(state) }, now);
     }
 
     /// The session has ended. If it ran a command that exited, `command` has its start and status.
@@ -215,14 +217,14 @@ impl StatusTracker {
         }
     }
 
-    fn put(&mut self, source: Source, report: Report, now: SystemTime) {
+    fn put(&mut self, source: StatusSource, report: StatusReport, now: SystemTime) {
         let records = &mut self.stored.records;
         let last = records.extract_if(.., |record| record.source == source).last();
         if records.len() >= MAX_RECORDS {
             let least = (0..records.len()).min_by_key(|&index| records[index].rank());
             records.remove(least.unwrap_or(0));
         }
-        let Report { state, kind, progress, app, title, message } = report;
+        let StatusReport { state, kind, progress, app, title, message } = report;
         let is_from_job = last.as_ref().and_then(|last| last.is_from_job).filter(|&is_so| is_so);
         // To repeat a state is no news.
         let (since, attention) = match last {
@@ -305,9 +307,9 @@ impl StatusTracker {
 
     /// A task that names no program has that of its nearest ancestor.
     fn app_of(&self, record: &Record) -> Option<String> {
-        let Source::Task(id) = &record.source else { return None };
+        let StatusSource::Task(id) = &record.source else { return None };
         let ancestors = self.stored.records.iter().filter_map(|other| match &other.source {
-            Source::Task(above) if is_within(id, above) => {
+            StatusSource::Task(above) if is_within(id, above) => {
                 Some((above.len(), other.status.app.as_ref()?))
             }
             _ => None,

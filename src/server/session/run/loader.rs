@@ -2,7 +2,7 @@
 
 use super::script::Script;
 use super::wrapper::{Dialect, file_name, fill, shell_code};
-use super::{Markers, Row};
+use super::{CursorRow, Markers};
 use crate::protocol::{Size, printable};
 use crate::server::transport::Machine;
 use crate::term::{PASTE_END, PASTE_START};
@@ -50,7 +50,7 @@ impl FirstLine {
     }
 
     /// A format for `printf` that takes its echo off the screen again, if it was typed at `prompt`.
-    pub fn eraser(&self, prompt: &Row, size: Size) -> String {
+    pub fn eraser(&self, prompt: &CursorRow, size: Size) -> String {
         match prompt.before_cursor.chars().count() {
             0 => String::new(),
             column => {

@@ -17,6 +17,6 @@ mod wrapper;
 pub use loader::{FirstLine, Loader, NO_LOADER, refusal};
 pub use markers::{Found, LoaderReport, Markers};
 pub use output::TtyAdditions;
-pub use prompt::{PromptEvidence, Row};
+pub use prompt::{CursorRow, PromptEvidence};
 pub use script::Script;
 pub use wrapper::Dialect;

@@ -31,13 +31,13 @@ const PROMPT_ENDINGS: [&str; 6] = ["$ ", "# ", "% ", "❯ ", "λ ", "» "];
 
 /// The row that the cursor is on.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Row {
+pub struct CursorRow {
     pub before_cursor: String,
     /// Text that is further right may be part of the prompt.
     pub is_blank_at_cursor: bool,
 }
 
-impl Row {
+impl CursorRow {
     /// As it was when the output had got to `offset`. `None` if that has left the buffer.
     pub fn at(offset: Offset, output: &Output) -> Option<Self> {
         if offset < output.start() {
@@ -109,8 +109,9 @@ impl Row {
     pub fn is_prompt(&self, evidence: &PromptEvidence) -> bool {
         let text = &*self.before_cursor;
         let known = evidence.known.as_ref().filter(|known| !known.before_cursor.is_empty());
-        let ends_alike =
-            |known: &Row| known.before_cursor.chars().rev().take(2).eq(text.chars().rev().take(2));
+        let ends_alike = |known: &CursorRow| {
+            known.before_cursor.chars().rev().take(2).eq(text.chars().rev().take(2))
+        };
         if known.is_some_and(|known| self.looks_like(known)) {
             true
         } else if MORE_PROMPTS.is_match(text) || self.is_repl_prompt() || self.is_question() {
@@ -135,7 +136,7 @@ impl Row {
 #[derive(Default)]
 pub struct PromptEvidence {
     /// The row when the shell was last known to be at its prompt.
-    pub known: Option<Row>,
+    pub known: Option<CursorRow>,
     /// Bracketed paste is on, as line editors have it. And it was on when the last line was begun.
     pub is_editing: bool,
     pub was_editing: bool,
@@ -149,8 +150,8 @@ pub struct PromptEvidence {
 mod tests {
     use super::*;
 
-    fn row(text: &str) -> Row {
-        Row { before_cursor: text.into(), is_blank_at_cursor: true }
+    fn row(text: &str) -> CursorRow {
+        CursorRow { before_cursor: text.into(), is_blank_at_cursor: true }
     }
 
     #[test]

@@ -66,7 +66,7 @@ impl PipeTask {
         session: Option<&SessionPlace>,
         lingers: bool,
     ) -> Vec<u8> {
-        let mut script = Script::default();
+        let mut script = PipeScript::default();
         script.set("boxterm_lingers", if lingers { "yes" } else { "" });
         script.set("boxterm_mark", mark);
         script.set("boxterm_cwd", shell.cwd.as_deref().unwrap_or_default());
@@ -102,7 +102,7 @@ impl PipeTask {
 
 /// The line that hangs up a pipe's script, unless another process has its pid by now.
 pub fn hang_up_script(header: &Header, with_jobs: bool) -> Vec<u8> {
-    let (mut script, Header { pid, started, .. }) = (Script::default(), header);
+    let (mut script, Header { pid, started, .. }) = (PipeScript::default(), header);
     let whom = if with_jobs { format!("-{pid}") } else { pid.to_string() };
     script.add(STARTED_FUNCTION);
     script.add(&format!(
@@ -154,9 +154,9 @@ impl Header {
 
 /// A script that is being put together. It may hold any bytes but NUL.
 #[derive(Default)]
-struct Script(Vec<u8>);
+struct PipeScript(Vec<u8>);
 
-impl Script {
+impl PipeScript {
     /// Comments are left out, since a shell reads a pipe one byte at a time.
     fn add(&mut self, code: &str) {
         for line in code.lines().map(str::trim).filter(|line| !line.starts_with('#')) {

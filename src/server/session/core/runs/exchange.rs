@@ -13,7 +13,7 @@ use crate::server::session::core::event::Now;
 use crate::server::session::core::input::CommandLineState;
 use crate::server::session::core::io::SessionIo;
 use crate::server::session::run::{
-    Dialect, FirstLine, Found, Loader, LoaderReport, Markers, NO_LOADER, Row, Script, refusal,
+    CursorRow, Dialect, FirstLine, Found, Loader, LoaderReport, Markers, NO_LOADER, Script, refusal,
 };
 use crate::server::transport::Machine;
 use crate::term::CTRL_C;
@@ -75,7 +75,7 @@ pub struct Exchange {
     pub saved: SavedExchange,
     pub caption: Arc<str>,
     /// The row at which the first line was typed, and what erases that line again.
-    prompt: Row,
+    prompt: CursorRow,
     eraser: String,
     /// What the loader is to check, if anything.
     machine: Option<Machine>,
@@ -120,7 +120,7 @@ impl Exchange {
             sent_to,
         };
         let mut turn = Self::new(saved, io, now);
-        turn.prompt = Row::at(from, &io.output).unwrap_or_default();
+        turn.prompt = CursorRow::at(from, &io.output).unwrap_or_default();
         if let Ready::Seen(machine) = ready {
             let is_new = io.typing.line == CommandLineState::New;
             turn.machine = machine.map(|expected| {
@@ -167,7 +167,7 @@ impl Exchange {
             searched_to: saved.from,
             saved,
             caption: Arc::default(),
-            prompt: Row::default(),
+            prompt: CursorRow::default(),
             eraser: String::new(),
             machine: None,
             progress: (now, io.input.start()),
@@ -468,7 +468,7 @@ impl Exchange {
         let (output, modes) = (&io.output, io.output.modes());
         self.no_prompt_at = Some(output.end());
         let is_editing = modes.brackets_pastes() && modes.shows_cursor();
-        let row = Row::at(output.end(), output).filter(|_| modes.alternate.is_none());
+        let row = CursorRow::at(output.end(), output).filter(|_| modes.alternate.is_none());
         row.is_some_and(|row| row.is_surely_prompt(&self.prompt, is_editing))
     }
 

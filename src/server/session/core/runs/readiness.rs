@@ -6,7 +6,7 @@ use crate::protocol::{LinkState, Offset, printable};
 use crate::server::session::core::event::Effect;
 use crate::server::session::core::input::{CommandLineState, TypedLine};
 use crate::server::session::core::io::SessionIo;
-use crate::server::session::run::{PromptEvidence, Row};
+use crate::server::session::run::{CursorRow, PromptEvidence};
 use crate::server::transport::{Foreground, Machine};
 
 const POLL_EVERY: Duration = Duration::from_millis(50);
@@ -146,11 +146,11 @@ impl Readiness {
     }
 }
 
-fn row_now(io: &SessionIo) -> Row {
-    Row::at(io.output.end(), &io.output).unwrap_or_default()
+fn row_now(io: &SessionIo) -> CursorRow {
+    CursorRow::at(io.output.end(), &io.output).unwrap_or_default()
 }
 
-fn question(row: &Row) -> WaitReason {
+fn question(row: &CursorRow) -> WaitReason {
     WaitReason::Question(printable(row.before_cursor.trim()))
 }
 
@@ -158,7 +158,7 @@ fn question(row: &Row) -> WaitReason {
 fn judge_after_run(io: &SessionIo, quiet: Duration, waited: Duration) -> Result<Ready, WaitReason> {
     let (row, is_editing) = (row_now(io), io.output.modes().brackets_pastes());
     let has_row = io.output.end() > io.typing.at && !row.before_cursor.is_empty();
-    let known = io.typing.prompt_at.and_then(|at| Row::at(at, &io.output));
+    let known = io.typing.prompt_at.and_then(|at| CursorRow::at(at, &io.output));
     if has_row && row.is_question() && !is_editing && !known.is_some_and(|it| row.looks_like(&it)) {
         Err(question(&row))
     } else if (has_row && is_editing >= io.typing.was_editing)
@@ -173,7 +173,7 @@ fn judge_after_run(io: &SessionIo, quiet: Duration, waited: Duration) -> Result<
 }
 
 /// Nothing has ever been typed, so the shell is at its first prompt or still reading its start-up files.
-fn judge_new(row: &Row, io: &SessionIo, quiet: Duration) -> Result<(), WaitReason> {
+fn judge_new(row: &CursorRow, io: &SessionIo, quiet: Duration) -> Result<(), WaitReason> {
     let is_editing = io.output.modes().brackets_pastes();
     let is_ready = match row.before_cursor.is_empty() {
         _ if row.is_question() || (row.may_be_question() && !is_editing) => {
@@ -209,7 +209,7 @@ fn judge(foreground: &Foreground, io: &SessionIo, quiet: Duration) -> Result<(),
         _ if typing.line == CommandLineState::New => return judge_new(&row, io, quiet),
         _ => {}
     }
-    let row_at = |offset: Option<Offset>| Row::at(offset?, output);
+    let row_at = |offset: Option<Offset>| CursorRow::at(offset?, output);
     let is_as_begun = row_at(typing.line_at).is_some_and(|begun| row.looks_like(&begun));
     let has_reacted = has_reacted(io, quiet);
     if typing.line == CommandLineState::HalfTyped && !(has_reacted && is_as_begun) {
