@@ -15,7 +15,7 @@ mod man;
 mod offline;
 mod output;
 mod secret_args;
-mod stdio;
+mod socket_relay;
 mod suggest;
 
 use std::process::ExitCode;
@@ -91,7 +91,7 @@ fn run_as_helper() -> Option<ExitCode> {
         [_, flag] if flag == durable::FLAG => {
             durable::run().inspect_err(output::print_error).unwrap_or(ExitCode::FAILURE)
         }
-        [_, flag] if flag == client::STDIO_FLAG => stdio::run()
+        [_, flag] if flag == client::STDIO_FLAG => socket_relay::run()
             .inspect_err(output::print_error)
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
         [_, prompt] => {
