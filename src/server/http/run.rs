@@ -123,7 +123,7 @@ async fn stream_run(
         ack_every: handle.info().buffer_capacity as u64 / 4,
         warning,
     };
-    let mut sent_away = Started::after(started, handle.queue(Request::Run(run.into()))).await;
+    let mut sent_away = Started::after(started, handle.queue(Request::Run(run))).await;
     // Once this is answered, so is the run if it was refused.
     let acked = handle
         .ask(Request::SteerRun(id.clone(), RunControl::Ack(told.offset.unwrap_or_default())))

@@ -42,7 +42,7 @@ pub async fn send(
     let (keys_before, if_offset) = (query.all_parsed("key_before")?, query.parsed("if_offset")?);
     let request =
         SendRequest { keys_before, text, is_paste, keys, enter, if_offset, has_unread: false };
-    handle.ask(Request::Send(request.into())).await.map(Json)
+    handle.ask(Request::Send(request)).await.map(Json)
 }
 
 pub async fn capture(

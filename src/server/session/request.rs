@@ -15,11 +15,11 @@ use crate::term::{Key, Modes, paste_brackets};
 
 /// One request to a session.
 pub enum Request {
-    Send(Box<SendRequest>),
+    Send(SendRequest),
     Capture(CaptureRequest),
     Wait(WaitRequest),
     /// It stands for the run's caller, and gets a reply only if that is disconnected.
-    Run(Box<RunRequest>),
+    Run(RunRequest),
     /// Answered with the next message that there is for a caller.
     ReadRun(RunId, CallerPosition),
     SteerRun(RunId, RunControl),

@@ -493,7 +493,7 @@ impl Core {
                 self.waits.add(id, request, &self.io.output, now.instant);
                 self.restart.note_arrival();
             }
-            Request::Run(request) => self.run(id, *request, now)?,
+            Request::Run(request) => self.run(id, request, now)?,
             Request::ReadRun(run, told) => self.runs.read(id, run, told),
             Request::SteerRun(run, control) => {
                 self.runs.steer(&run, control, &mut self.io, now)?;

@@ -20,14 +20,14 @@ impl Caller {
         let (id, script) = (RunId(name.into()), Script::new(name.as_bytes(), None).unwrap());
         let markers = script.markers.clone();
         let run = RunRequest { id: id.clone(), script: Some(script), timeout, acks: true };
-        let request = session.ask(Request::Run(run.into()));
+        let request = session.ask(Request::Run(run));
         session.settle();
         Self { id, request, markers, told: CallerPosition::default() }
     }
 
     fn come_back(&mut self, session: &mut Harness) {
         let run = RunRequest { id: self.id.clone(), script: None, timeout: None, acks: true };
-        self.request = session.ask(Request::Run(run.into()));
+        self.request = session.ask(Request::Run(run));
     }
 
     fn has_turn(&self, session: &Harness) -> bool {

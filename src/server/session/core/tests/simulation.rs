@@ -113,8 +113,7 @@ impl World {
         let request = match random.u8(..5) {
             0 => {
                 let text = vec![key(SCRIPT, self.sent_keys)].into();
-                let id = harness
-                    .ask(Request::Send(SendRequest { text, ..SendRequest::default() }.into()));
+                let id = harness.ask(Request::Send(SendRequest { text, ..SendRequest::default() }));
                 return self.sent_keys += usize::from(harness.replies[&id].is_ok());
             }
             1 => {

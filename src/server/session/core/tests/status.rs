@@ -29,7 +29,7 @@ impl Harness {
     }
 
     fn send(&mut self, text: &'static str) {
-        self.ask(Request::Send(SendRequest { text: text.into(), ..Default::default() }.into()));
+        self.ask(Request::Send(SendRequest { text: text.into(), ..Default::default() }));
         self.settle();
     }
 }
