@@ -21,8 +21,6 @@ use crate::protocol::{Pixels, Size, TerminalModes};
 
 /// A first read as short as this is an echo, and all there is, unless no more was asked for.
 const LONE_READ: usize = 64;
-/// The most that Linux has ready for one read.
-const FULL_READ: usize = 4095;
 /// A read can wait for a kernel thread, so on a busy machine a batch is cut short by time.
 const BATCH_WITHIN: Duration = Duration::from_micros(400);
 
@@ -152,8 +150,7 @@ impl Pty {
             return Ok((len, len > 0));
         }
         let stop_at = Instant::now() + BATCH_WITHIN;
-        // A read that is cut short costs as much as a whole one.
-        while len + FULL_READ <= most && Instant::now() < stop_at {
+        while len < most && Instant::now() < stop_at {
             match read(self.0.fd(), most - len) {
                 Ok(more @ 1..) => len += more,
                 ended => return Ok((len, ended == Err(Errno::AGAIN))),

@@ -223,8 +223,7 @@ impl Output {
         // A job that was abandoned can still be reading bytes that have been evicted.
         let free = self.ring.room().saturating_sub(SLACK);
         let left = (self.capacity + batch).saturating_sub(self.ring.len());
-        // In a flood, the last sliver of a large batch would cost a read and a frame of its own.
-        if batch == MAX_FRAME && left < batch / 16 { 0 } else { batch.min(left).min(free) }
+        batch.min(left).min(free)
     }
 
     /// How much more can be appended with `offset` still sure to be kept.
