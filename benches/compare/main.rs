@@ -10,6 +10,7 @@ mod far;
 mod floods;
 mod line;
 mod machine;
+mod memory;
 mod peers;
 mod recording;
 mod recovery;
@@ -24,43 +25,9 @@ mod workloads;
 
 use std::path::Path;
 
-use peers::{Build, Server, Tool};
-use workloads::*;
+use peers::{Build, Tool};
 
 const ROUNDS: usize = 15;
-/// Memory is the growth from the first count of sessions to the second.
-const SESSIONS: [usize; 2] = [10, 50];
-
-fn memory(tools: &[Tool], dir: &Path) {
-    println!(
-        "\n| Per detached shell | Fresh, KiB | Filled, KiB | Idle CPU with {}, ms/s |\n|---|--:|--:|--:|",
-        SESSIONS[1]
-    );
-    for &tool in
-        tools.iter().filter(|tool| !matches!(tool, Tool::Bare | Tool::Socket(_) | Tool::Ttyd))
-    {
-        let [(fresh, _), (filled, server)] =
-            [("quiet.sh", READY), ("fill.sh", DONE)].map(|(script, marker)| {
-                let mut server = Server::start(tool, dir);
-                let [few, many] = [0..SESSIONS[0], SESSIONS[0]..SESSIONS[1]].map(|names| {
-                    leave_running(&mut server, names, script, marker);
-                    std::thread::sleep(std::time::Duration::from_secs(1));
-                    memory_kib(&server)
-                });
-                // Only one at a time is kept, since two would share pages and halve each other's.
-                (
-                    (many - few) / (SESSIONS[1] - SESSIONS[0]) as f64,
-                    (script == "fill.sh").then_some(server),
-                )
-            });
-        std::thread::sleep(SETTLE);
-        println!(
-            "| {} | {fresh:.0} | {filled:.0} | {:.2} |",
-            tool.name(),
-            idle_cost(&server.unwrap()).0
-        );
-    }
-}
 
 fn main() {
     let asked: Vec<String> =
@@ -89,7 +56,7 @@ fn main() {
         floods::echo_among_them(&tools, dir.path());
     }
     if wants("memory") {
-        memory(&tools, dir.path());
+        memory::for_each_shell(&tools, dir.path());
     }
     if wants("run") && tools.contains(&Tool::Tmux) {
         run::beside_tmux(dir.path());
