@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-crate::through_every_pipe!(copies_are_exact_and_all_or_nothing);
+crate::in_places!([local], [ssh, docker, podman, kube], copies_are_exact_and_all_or_nothing);
 
 /// Makes the directory `tree`, with odd names, modes and times.
 const MAKE_TREE: &str = r#"set -e; mkdir -p tree/empty tree/ro "tree/$(printf 'd%.0s' $(seq 200))"; cd tree

@@ -2,67 +2,9 @@
 
 use crate::support::*;
 
-macro_rules! in_every_box {
-    ($($check:ident),* $(,)?) => {
-        $(mod $check {
-            use super::Place;
-
-            #[test]
-            fn local() {
-                super::$check(&Place::local());
-            }
-
-            #[test]
-            fn command() {
-                super::$check(&Place::command());
-            }
-
-            #[test]
-            #[ignore = "needs sshd: run scripts/test"]
-            fn ssh() {
-                super::$check(&Place::ssh());
-            }
-
-            #[test]
-            #[ignore = "needs sshd: run scripts/test"]
-            fn ssh_through_a_master() {
-                super::$check(&Place::ssh_shared());
-            }
-
-            #[test]
-            #[ignore = "needs Docker: run scripts/test"]
-            fn docker() {
-                super::$check(&Place::docker());
-            }
-
-            #[test]
-            #[ignore = "needs Podman: run scripts/test"]
-            fn podman() {
-                super::$check(&Place::podman());
-            }
-
-            #[test]
-            #[ignore = "needs a cluster: run scripts/test"]
-            fn kube() {
-                super::$check(&Place::kube());
-            }
-
-            #[test]
-            #[ignore = "needs sshd: run scripts/test"]
-            fn durable_ssh() {
-                super::$check(&Place::durable_ssh());
-            }
-
-            #[test]
-            #[ignore = "needs a cluster: run scripts/test"]
-            fn durable_kube() {
-                super::$check(&Place::durable_kube());
-            }
-        })*
-    };
-}
-
-in_every_box!(
+crate::in_places!(
+    [local, command],
+    [ssh, ssh_shared, docker, podman, kube, durable_ssh, durable_kube],
     a_home_whose_name_is_not_utf8_works_like_any_other,
     a_shell_is_resized_left_found_again_and_killed,
     the_first_size_is_right,

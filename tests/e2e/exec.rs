@@ -9,7 +9,11 @@ use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::support::*;
 
-crate::through_every_pipe!(exec_is_exact_and_is_hung_up_when_its_caller_goes);
+crate::in_places!(
+    [local],
+    [ssh, docker, podman, kube],
+    exec_is_exact_and_is_hung_up_when_its_caller_goes
+);
 
 /// One test, since each box takes a while to make.
 fn exec_is_exact_and_is_hung_up_when_its_caller_goes(place: &Place) {

@@ -266,41 +266,25 @@ pub fn open_busy_shell(place: &Place) -> [u64; 2] {
     ["shell=", "job="].map(|label| super::number_after(&text, label).unwrap())
 }
 
-/// Makes a test of each check in each kind of box that has its own way to run a command with no terminal.
+/// Makes a test of each check in each of the listed places, which are constructors of [`Place`]. The
+/// first list is of those that need no set-up.
 #[macro_export]
-macro_rules! through_every_pipe {
-    ($($check:ident),* $(,)?) => {
-        $(mod $check {
-            use super::Place;
+macro_rules! in_places {
+    (@tests $check:ident, [$($own:ident),*], [$($provided:ident),*]) => {
+        mod $check {
+            $(#[test]
+            fn $own() {
+                super::$check(&super::Place::$own());
+            })*
 
-            #[test]
-            fn local() {
-                super::$check(&Place::local());
-            }
-
-            #[test]
-            #[ignore = "needs sshd: run scripts/test"]
-            fn ssh() {
-                super::$check(&Place::ssh());
-            }
-
-            #[test]
-            #[ignore = "needs Docker: run scripts/test"]
-            fn docker() {
-                super::$check(&Place::docker());
-            }
-
-            #[test]
-            #[ignore = "needs Podman: run scripts/test"]
-            fn podman() {
-                super::$check(&Place::podman());
-            }
-
-            #[test]
-            #[ignore = "needs a cluster: run scripts/test"]
-            fn kube() {
-                super::$check(&Place::kube());
-            }
-        })*
+            $(#[test]
+            #[ignore = "needs sshd, an engine or a cluster: run scripts/test"]
+            fn $provided() {
+                super::$check(&super::Place::$provided());
+            })*
+        }
+    };
+    ($own:tt, $provided:tt, $($check:ident),* $(,)?) => {
+        $($crate::in_places!(@tests $check, $own, $provided);)*
     };
 }
