@@ -159,6 +159,11 @@ impl Output {
         Offset(self.ring.end())
     }
 
+    /// Where the last whole character or sequence ends.
+    pub fn scanned_to(&self) -> Offset {
+        Offset(self.scanner.boundary())
+    }
+
     pub fn size(&self) -> Size {
         self.size
     }

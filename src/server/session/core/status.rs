@@ -109,7 +109,7 @@ impl StatusTracker {
     /// Takes the signals that `output` has found. A command that begins `is_run` has a caller to
     /// tell of its end, so it is not timed.
     pub fn follow(&mut self, output: &mut Output, is_run: bool, now: SystemTime) {
-        let applied_to = std::mem::replace(&mut self.applied_to, output.end());
+        let applied_to = std::mem::replace(&mut self.applied_to, output.scanned_to());
         for (_, signal) in output.take_signals().into_iter().filter(|(end, _)| *end > applied_to) {
             self.apply(signal, is_run, now);
         }

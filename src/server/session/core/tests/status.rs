@@ -49,6 +49,15 @@ fn after(printed: &str) -> String {
 }
 
 #[test]
+fn a_notification_that_the_next_sequence_ends_counts_though_a_read_ends_in_between() {
+    let mut session = running();
+    session.print("\x1b]9;built\x1b");
+    session.print("[m");
+    assert_eq!(session.summary(), after("\x1b]9;built\x1b[m"));
+    assert_eq!(session.summary(), "* done: built");
+}
+
+#[test]
 fn each_kind_of_signal_gives_its_status() {
     for (printed, summary) in [
         ("error: it is blocked and done\r\n", "-"),
