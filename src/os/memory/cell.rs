@@ -109,7 +109,9 @@ impl Cell {
             return self.memory.spoil(&error);
         }
         self.write(empty, parts);
-        if old.len > KEEP_PAGES_UP_TO {
+        // A damaged extent may reach into the new one.
+        let is_sound = self.extent(old.extent).is_some_and(|extent| old.len <= extent.len);
+        if is_sound && old.len > KEEP_PAGES_UP_TO {
             self.free_pages(old.extent);
         }
     }
