@@ -202,7 +202,8 @@ impl Server {
                     "-c",
                     &format!("stty -echo; read attached; exec sh {script}"),
                 ]);
-                until(|| Path::new(&socket).exists());
+                // Its socket is there before it listens.
+                until(|| std::os::unix::net::UnixStream::connect(&socket).is_ok());
                 // It keeps no output, so the script waits for the client.
                 let mut line = self.reattach(name);
                 line.see("\x1b[H");
