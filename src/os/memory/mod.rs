@@ -57,6 +57,8 @@ pub enum Word {
     CommandBegan = 13,
     /// 1 once zero bytes in the output are known to matter.
     KeepsZeroes = 14,
+    /// Where the read that is under way begins. That is after any bytes that a transport holds back.
+    ReadStart = 15,
 }
 
 /// One mapping: a header, a ring buffer, and cells.
@@ -228,6 +230,21 @@ mod tests {
             ring.read(reader.as_fd(), bytes.len()).unwrap();
             assert_eq!(Ring::open(&reopen(&memory).unwrap(), 0).unwrap().uncommitted(), bytes);
         }
+    }
+
+    #[test]
+    fn a_read_after_bytes_that_are_held_back_is_found_whole_too() {
+        let (memory, (reader, mut writer)) = (Memory::shared(100).unwrap(), io::pipe().unwrap());
+        writer.write_all(b"a\0\0").unwrap();
+        let mut ring = Ring::new(&memory, 0);
+        ring.put_in_read_area(b"out, held");
+        ring.commit_all_but(4);
+        ring.expect_read(3);
+        let mut ring = Ring::open(&reopen(&memory).unwrap(), 0).unwrap();
+        assert_eq!(ring.uncommitted(), b"held");
+        ring.expect_read(3);
+        ring.read(reader.as_fd(), 3).unwrap();
+        assert_eq!(Ring::open(&reopen(&memory).unwrap(), 0).unwrap().uncommitted(), b"helda\0\0");
     }
 
     #[test]

@@ -74,8 +74,9 @@ impl Ring {
         };
         let expected = memory.get(Word::ReadEnd).saturating_sub(end).min(MAX_READ as u64);
         ring.writer().uncommitted = seen.max(expected as usize);
-        if seen > 0 && UNREAD_MARK.starts_with(&area[..seen]) {
-            ring.empty_read_area();
+        let from = memory.get(Word::ReadStart).saturating_sub(end).min(seen as u64) as usize;
+        if from < seen && UNREAD_MARK.starts_with(&area[from..seen]) {
+            ring.truncate_read_area(from);
         }
         Ok(ring)
     }
@@ -136,30 +137,28 @@ impl Ring {
 
     /// Like [`Self::read`], for a descriptor that is known to have `len` bytes or more.
     pub fn read_known(&mut self, fd: BorrowedFd<'_>, len: usize) -> rustix::io::Result<usize> {
-        if self.writer().uncommitted > 0 {
-            return self.read(fd, len);
-        }
-        let mark_len = self.expect_read(len.min(MAX_READ));
+        let from = self.writer().uncommitted;
+        let mark_end = self.expect_read(len.min(MAX_READ - from));
         let read = self.read(fd, len);
-        let len = read.unwrap_or(0);
-        self.memory.set(Word::ReadEnd, self.end + len as u64);
-        self.ahead(len.min(mark_len)..mark_len).into_iter().for_each(|bytes| bytes.fill(0));
+        let to = self.writer().uncommitted;
+        self.memory.set(Word::ReadEnd, self.end + to as u64);
+        self.ahead(to.min(mark_end)..mark_end).into_iter().for_each(|bytes| bytes.fill(0));
         read
     }
 
-    /// Returns how much of the empty read area it has marked.
+    /// Returns where its mark ends in the read area.
     pub(super) fn expect_read(&mut self, len: usize) -> usize {
-        let mark = &UNREAD_MARK[..len.min(UNREAD_MARK.len())];
-        self.put_in_read_area(mark);
-        self.writer().uncommitted = 0;
-        self.memory.set(Word::ReadEnd, self.end + len as u64);
-        mark.len()
+        let (from, mark) = (self.writer().uncommitted, &UNREAD_MARK[..len.min(UNREAD_MARK.len())]);
+        self.memory.set(Word::ReadStart, self.end + from as u64);
+        self.write_ahead(from, mark);
+        self.memory.set(Word::ReadEnd, self.end + (from + len) as u64);
+        from + mark.len()
     }
 
-    fn empty_read_area(&mut self) {
-        self.memory.set(Word::ReadEnd, 0);
-        let stale = std::mem::take(&mut self.writer().uncommitted);
-        self.ahead(0..stale).into_iter().for_each(|bytes| bytes.fill(0));
+    fn truncate_read_area(&mut self, len: usize) {
+        self.memory.set(Word::ReadEnd, self.end + len as u64);
+        let stale = len..std::mem::replace(&mut self.writer().uncommitted, len);
+        self.ahead(stale).into_iter().for_each(|bytes| bytes.fill(0));
     }
 
     /// What is in the read area: just after [`Self::open`], the read that a crash cut off.
@@ -183,7 +182,7 @@ impl Ring {
 
     /// Adds `bytes` in the place of what is in the read area.
     pub fn push(&mut self, bytes: &[u8]) {
-        self.empty_read_area();
+        self.truncate_read_area(0);
         for piece in bytes.chunks(MAX_READ) {
             self.put_in_read_area(piece);
             self.commit();
@@ -192,11 +191,15 @@ impl Ring {
 
     /// As if they had been read into it. It must be empty.
     pub fn put_in_read_area(&mut self, bytes: &[u8]) {
-        let [first, second] = self.ahead(0..bytes.len());
+        self.write_ahead(0, bytes);
+        self.writer().uncommitted = bytes.len();
+    }
+
+    fn write_ahead(&mut self, from: usize, bytes: &[u8]) {
+        let [first, second] = self.ahead(from..from + bytes.len());
         let (front, back) = bytes.split_at(first.len());
         first.copy_from_slice(front);
         second.copy_from_slice(back);
-        self.writer().uncommitted = bytes.len();
     }
 
     /// Free memory, counted from the ring's end, in up to two pieces.
