@@ -506,3 +506,13 @@ fn a_crash_drops_the_held_keys_with_their_line_and_the_next_client_is_told() {
     assert_eq!(session.shell.received, b"rm a\x05\x15ls\r");
     assert!(was_told(&mut session, id));
 }
+
+#[test]
+fn a_pipe_has_the_length_of_each_read_stored_and_a_terminal_does_not() {
+    for (tty, lossless) in [(true, false), (false, false), (true, true)] {
+        let mut session = running();
+        session.print(&"a line\r\n".repeat(100_000));
+        session.attach(TerminalRequest { tty, lossless, ..request() });
+        assert_eq!(session.core.ring_mut().needs_read_length(), lossless || !tty);
+    }
+}
