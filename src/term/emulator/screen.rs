@@ -272,6 +272,10 @@ impl Screen {
 
     fn print(&mut self, c: char, modes: &Modes) {
         self.put_in_cell(c, modes);
+        // Below the margins, the last row wraps onto itself.
+        if self.row() >= self.margins.end {
+            self.end_line_above(self.size.rows.into());
+        }
         for mark in std::mem::take(&mut self.prompt_marks) {
             self.term.input(mark);
         }
@@ -1135,6 +1139,13 @@ mod tests {
         model.feed("abc界\x1b[Lde".as_bytes());
         model.resize(Size { cols: 8, rows: 3 });
         assert_eq!(model.dump().escape_ascii().to_string().get(..6), Some("abc de"));
+    }
+
+    #[test]
+    fn a_last_row_that_wraps_onto_itself_joins_no_later_row() {
+        let mut model = Model::new(Size { cols: 4, rows: 3 }, 0);
+        model.feed(b"\x1b[1;2r\x1b[3Habcde\x1b[r\x1b[M\x1b[3Hnew");
+        assert_eq!(model.dump().escape_ascii().to_string(), r"\r\nebcd\r\nnew");
     }
 
     proptest! {
