@@ -11,6 +11,7 @@ mod helper;
 mod kube;
 mod launch;
 mod local;
+mod mark;
 mod pipe;
 mod podman;
 mod route;

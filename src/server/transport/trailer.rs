@@ -5,12 +5,11 @@
 //! command's parent, prints a trailer with its status, and waits. The server ends the session when it has
 //! read as far as the trailer, which is no part of the output.
 
-use memchr::{memmem, memrchr};
+use memchr::memmem;
 
 use super::handshake::ShellProcess;
+use super::mark::{FIRST_BYTE, unfinished_start};
 
-/// It is in no UTF-8 text, so only binary output can end in what may be the start of a trailer.
-const FIRST_BYTE: u8 = 0xf5;
 const STATUS_DIGITS: usize = 3;
 
 /// For `sh -c`: runs its argument, so that the process list does not show all of it for as long as it waits.
@@ -36,7 +35,7 @@ impl Trailer {
 
     /// Where it begins in `bytes`, or where their end may yet become it. Otherwise their length.
     pub fn start(&self, bytes: &[u8]) -> usize {
-        let cut = || memrchr(FIRST_BYTE, bytes).filter(|&at| self.0.starts_with(&bytes[at..]));
+        let cut = || unfinished_start(bytes, &self.0);
         memmem::find(bytes, &self.0).or_else(cut).unwrap_or(bytes.len())
     }
 

@@ -9,12 +9,11 @@
 //! So a login's banner is not taken for output. And a stream with no trailer is known to be short, though
 //! docker and kubectl may exit with 0 when their connection is cut.
 
-use memchr::{memmem, memrchr};
+use memchr::memmem;
 
 use crate::os::random_hex;
+use crate::server::transport::mark::{FIRST_BYTE, unfinished_start};
 
-/// It is in no UTF-8 text, so only binary output can end in what may be the start of a mark.
-const FIRST_BYTE: u8 = 0xf5;
 /// How much is kept of the banner, the header and the trailer.
 const MAX_KEPT: usize = 8 * 1024;
 
@@ -49,9 +48,8 @@ impl Sections {
             self.marks_seen += 1;
             bytes = &bytes[at + self.mark.len()..];
         }
-        let may_be_mark = |&at: &usize| self.marks_seen < 4 && self.mark.starts_with(&bytes[at..]);
-        let (done, held) =
-            bytes.split_at(memrchr(FIRST_BYTE, bytes).filter(may_be_mark).unwrap_or(bytes.len()));
+        let cut = unfinished_start(bytes, &self.mark).filter(|_| self.marks_seen < 4);
+        let (done, held) = bytes.split_at(cut.unwrap_or(bytes.len()));
         self.add(done);
         self.held = held.into();
     }
