@@ -118,7 +118,8 @@ impl Ring {
             pieces => rustix::io::readv(fd, &mut pieces.map(IoSliceMut::new)),
         }?;
         self.writer().uncommitted += len;
-        if self.ahead(from..from + len).iter().any(|bytes| memchr::memchr(0, bytes).is_some()) {
+        let has_zero = |bytes: &&mut [u8]| memchr::memchr(0, bytes).is_some();
+        if !self.keeps_zeroes() && self.ahead(from..from + len).iter().any(has_zero) {
             self.keep_zeroes();
         }
         Ok(len)
@@ -127,7 +128,11 @@ impl Ring {
     /// False if nobody could miss zeroes at the end of a read: a terminal ignores them, and a pipe that
     /// comes once the start has gone fails anyway. Finding out the length makes a flood 20% slower.
     pub fn needs_read_length(&self) -> bool {
-        self.start == 0 || self.memory.get(Word::KeepsZeroes) != 0
+        self.start == 0 || self.keeps_zeroes()
+    }
+
+    fn keeps_zeroes(&self) -> bool {
+        self.memory.get(Word::KeepsZeroes) != 0
     }
 
     /// For a reader of the very bytes, or output that is no text.
@@ -165,6 +170,10 @@ impl Ring {
     pub fn uncommitted(&mut self) -> Vec<u8> {
         let len = self.writer().uncommitted;
         self.ahead(0..len).concat()
+    }
+
+    pub fn has_uncommitted(&mut self) -> bool {
+        self.writer().uncommitted > 0
     }
 
     /// Adds what is in the read area to the ring.

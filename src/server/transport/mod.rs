@@ -38,7 +38,7 @@ pub use route::{DurableRequest, ShellRequest};
 use route::{Quirks, StartSignal, TransportExit, failed_start};
 use ssh::close_line::close_line_start;
 pub use ssh::{Masters, NO_HANGUP_FLAG, Sharing, exec_without_hangup};
-use trailer::Trailer;
+pub use trailer::Trailer;
 
 use super::environment::Environment;
 use super::pty::LineMode;

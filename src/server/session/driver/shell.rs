@@ -24,7 +24,7 @@ use crate::server::output::Output;
 use crate::server::pty::{LineMode, Pty, unread_len};
 use crate::server::session::activity::ActivityProbe;
 use crate::server::session::core::{CoreEvent, Stage, StartSign};
-use crate::server::transport::{Filtered, StartProgress, Transport};
+use crate::server::transport::{Filtered, StartProgress, Trailer, Transport};
 
 /// How long a hang-up waits for a shell to say which process it is.
 const PID_WITHIN: Duration = Duration::from_secs(3);
@@ -147,7 +147,14 @@ impl Shell {
 
     /// The status in the trailer, once the output has been read as far as that.
     pub(super) fn trailer_status(&self, ring: &mut Ring) -> Option<ExitStatus> {
-        self.transport.trailer()?.status(&ring.uncommitted()).map(ExitStatus::Code)
+        let (held, trailer) = self.held_for_trailer(ring)?;
+        trailer.status(&held).map(ExitStatus::Code)
+    }
+
+    /// What is held because it may be the trailer, which is only put together if there is any.
+    fn held_for_trailer(&self, ring: &mut Ring) -> Option<(Vec<u8>, Trailer)> {
+        let held = ring.has_uncommitted().then(|| ring.uncommitted())?;
+        Some((held, self.transport.trailer()?))
     }
 
     /// Ready with how many of `bytes` are done with. Those that nothing can read are thrown away.
@@ -289,7 +296,7 @@ impl Shell {
 
     /// Adds to `ring` what looked like the start of a trailer, once nothing has followed it for a while.
     fn poll_release(&mut self, cx: &mut Context<'_>, ring: &mut Ring) -> Poll<Read> {
-        if self.transport.trailer().is_none() || ring.uncommitted().is_empty() {
+        if self.held_for_trailer(ring).is_none() {
             return Poll::Pending;
         }
         ready!(self.hold.get_or_insert_with(|| Box::pin(sleep(HOLD_FOR))).as_mut().poll(cx));
