@@ -19,6 +19,10 @@ fn each_command_prints_what_the_guide_shows() {
                     let pattern = format!("(?s)^{}$", regex::escape(shown).replace('…', ".*"));
                     let is_as_shown = Regex::new(&pattern).unwrap().is_match(ran.out.trim_end());
                     assert!(ran.status == 0 && is_as_shown, "{command}: {ran:?}");
+                    // A person takes longer to type the next command than a shell takes to start.
+                    if command.starts_with("boxterm new ") {
+                        home.see(shown, PROMPT);
+                    }
                     commands += 1;
                 }
             }

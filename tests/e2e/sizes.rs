@@ -198,6 +198,8 @@ fn a_command_that_wrapped_is_there_once_and_whole_for_one_who_comes_back_wider()
 fn vim_does_not_use_up_the_shells_scrollback_nor_does_a_crash() {
     let home = Home::new();
     home.ok("new local");
+    // Or the prompt could follow the command's echo, and share a row with the first line.
+    home.see("local", PROMPT);
     home.enter("local", "seq -f 'text %0100g' 9000 >text; seq -f line-%g 200; vim -u NONE -N text");
     home.see("local", "text 0");
     home.enter(
