@@ -271,13 +271,31 @@ impl Screen {
     }
 
     fn print(&mut self, c: char, modes: &Modes) {
+        let follows_gap = c.width() == Some(2) && self.is_at_gap(modes);
         self.put_in_cell(c, modes);
+        // The crate forgets the gap if a wide character was there before, as when a line is drawn again.
+        if follows_gap && let Some(gap) = self.wrap_above(self.row()).filter(|cell| cell.c == ' ') {
+            gap.flags.insert(Flags::LEADING_WIDE_CHAR_SPACER);
+        }
         // Below the margins, the last row wraps onto itself.
         if self.row() >= self.margins.end {
             self.end_line_above(self.size.rows.into());
         }
         for mark in std::mem::take(&mut self.prompt_marks) {
             self.term.input(mark);
+        }
+    }
+
+    /// True if a wide character that is printed now will start a row, after an unused last column.
+    fn is_at_gap(&mut self, modes: &Modes) -> bool {
+        match self.column() {
+            0 => (self.wrap_above(self.row()))
+                .is_some_and(|cell| cell.flags.contains(Flags::LEADING_WIDE_CHAR_SPACER)),
+            column => {
+                column + 1 == i32::from(self.size.cols)
+                    && modes.wraps()
+                    && !self.cursor().input_needs_wrap
+            }
         }
     }
 
@@ -661,13 +679,17 @@ impl Screen {
 
     /// Makes `row` the start of a line.
     fn end_line_above(&mut self, row: i32) {
+        if let Some(cell) = self.wrap_above(row) {
+            cell.flags.remove(Flags::WRAPLINE);
+        }
+    }
+
+    /// The last cell of the row above `row`, if its line goes on in `row`.
+    fn wrap_above(&mut self, row: i32) -> Option<&mut Cell> {
         let grid = self.term.grid_mut();
         let column = grid.last_column();
-        if row > grid.topmost_line().0
-            && grid[Line(row - 1)][column].flags.contains(Flags::WRAPLINE)
-        {
-            grid[Line(row - 1)][column].flags.remove(Flags::WRAPLINE);
-        }
+        let goes_on = row > grid.topmost_line().0 && wraps(&grid[Line(row - 1)][..]);
+        goes_on.then(|| &mut grid[Line(row - 1)][column])
     }
 
     /// `is_told` is true if the program will learn of the new size.
@@ -736,6 +758,10 @@ impl Screen {
         let is_saved_here = is_parked && grid.saved_cursor.point == grid.cursor.point;
         let (rows, cols) = (usize::from(size.rows), usize::from(size.cols));
         grid.update_history(self.history_limit.max(rows));
+        grid.resize(true, rows, grid.columns());
+        // The rest of the last row's line may have been pushed off the screen.
+        self.end_line_above(size.rows.into());
+        let grid = self.term.grid_mut();
         // The crate cuts all lines up before it drops those that no longer fit, and each piece keeps
         // the memory of the whole rest of its line. By halves, that is never more than twice the grid.
         while grid.columns() > 2 * cols {
@@ -751,8 +777,6 @@ impl Screen {
         if is_saved_here {
             grid.saved_cursor.point = grid.cursor.point;
         }
-        // The rest of the last row's line may have been pushed off the screen.
-        self.end_line_above(size.rows.into());
     }
 
     /// Frees the thousand spare rows and the wider lines that the crate keeps after a resize.
@@ -1139,6 +1163,27 @@ mod tests {
         model.feed("abc界\x1b[Lde".as_bytes());
         model.resize(Size { cols: 8, rows: 3 });
         assert_eq!(model.dump().escape_ascii().to_string().get(..6), Some("abc de"));
+    }
+
+    #[test]
+    fn a_line_that_is_cut_off_as_the_screen_widens_joins_no_later_row() {
+        let mut model = Model::new(Size { cols: 4, rows: 3 }, 0);
+        model.feed(b"abcdef\x1b[H");
+        model.resize(Size { cols: 6, rows: 1 });
+        model.resize(Size { cols: 6, rows: 3 });
+        model.feed(b"\x1b[2Hnew");
+        model.resize(Size { cols: 4, rows: 3 });
+        assert_eq!(model.dump().escape_ascii().to_string(), r"abcd\r\nnew");
+    }
+
+    #[test]
+    fn the_gap_before_a_wide_character_that_is_drawn_again_is_no_blank_after_a_resize() {
+        for text in ["abc界\r界", "abc界\x1b[Habc界"] {
+            let mut model = Model::new(Size { cols: 4, rows: 3 }, 0);
+            model.feed(text.as_bytes());
+            model.resize(Size { cols: 8, rows: 3 });
+            assert_eq!(String::from_utf8(model.dump()).unwrap(), "abc界", "{text:?}");
+        }
     }
 
     #[test]
