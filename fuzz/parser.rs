@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-static TARGET: LazyLock<boxterm::fuzz::Target> = LazyLock::new(|| {
+static TARGET: LazyLock<boxterm::fuzz::FuzzTarget> = LazyLock::new(|| {
     let name = std::env::var("BOXTERM_FUZZ").unwrap_or_default();
     let found = boxterm::fuzz::TARGETS.iter().find(|(known, _)| *known == name);
     found.expect("BOXTERM_FUZZ names a target").1

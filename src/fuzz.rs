@@ -11,9 +11,9 @@ use crate::term::emulator::{Model, finish};
 use crate::term::{InputPieces, Key, Modes, PlainText, Query, Scanner, Token, as_pasted};
 
 /// A function that feeds bytes to one parser.
-pub type Target = fn(&[u8]);
+pub type FuzzTarget = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 7] = [
+pub const TARGETS: [(&str, FuzzTarget); 7] = [
     ("output", output),
     ("input", input),
     ("keeper", keeper),

@@ -37,7 +37,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
 ]))]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: CliCommand,
     #[command(flatten)]
     pub global: Global,
 }
@@ -45,7 +45,7 @@ pub struct Cli {
 // Only the chosen command's arguments are built, so that each starts sooner.
 #[derive(Subcommand)]
 #[command(defer = true)]
-pub enum Command {
+pub enum CliCommand {
     /// Connect this terminal to a session, starting it if there is none
     ///
     /// Bytes pass through untouched, and attach exits with the shell's status, as ssh does. When it

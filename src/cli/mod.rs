@@ -24,7 +24,7 @@ use anyhow::{Error, Result};
 use clap::{ArgMatches, FromArgMatches};
 use futures_util::FutureExt;
 
-use args::{Cli, Command};
+use args::{Cli, CliCommand};
 use commands::*;
 use context::Context;
 use suggest::{Names, corrected, with_suggestions};
@@ -43,15 +43,15 @@ pub fn main() -> ExitCode {
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let failure = match command {
         // These pass on the shell's status, so their own failure needs one that shells rarely use.
-        Command::Attach(_) | Command::Run(_) | Command::Exec(_) | Command::Wait(_) => {
+        CliCommand::Attach(_) | CliCommand::Run(_) | CliCommand::Exec(_) | CliCommand::Wait(_) => {
             STATUS_FAILURE
         }
-        Command::Grep(_) => grep::STATUS_TROUBLE,
+        CliCommand::Grep(_) => grep::STATUS_TROUBLE,
         _ => 1,
     };
     let (context, is_for_user) = (
         Context::new(global, named_server(&matches)),
-        !matches!(command, Command::Completions(_) | Command::Serve(_)),
+        !matches!(command, CliCommand::Completions(_) | CliCommand::Serve(_)),
     );
     let result = run(command, &context).or_else(|error| {
         match with_name_corrected(&error, &matches, &context) {
@@ -111,13 +111,17 @@ fn named_server(matches: &ArgMatches) -> Option<String> {
 }
 
 /// For a command that only looks, and has failed on a name that can mean just one session.
-fn with_name_corrected(error: &Error, matches: &ArgMatches, context: &Context) -> Option<Command> {
+fn with_name_corrected(
+    error: &Error,
+    matches: &ArgMatches,
+    context: &Context,
+) -> Option<CliCommand> {
     let mut command = Cli::from_arg_matches(matches).ok()?.command;
     let target = match &mut command {
         _ if !suggest::is_unknown_name(error) => return None,
-        Command::Capture(args) => &mut args.shell.target,
-        Command::Wait(args) => &mut args.shell.as_mut()?.target,
-        Command::Clients(args) => &mut args.target,
+        CliCommand::Capture(args) => &mut args.shell.target,
+        CliCommand::Wait(args) => &mut args.shell.as_mut()?.target,
+        CliCommand::Clients(args) => &mut args.target,
         _ => return None,
     };
     *target =
@@ -137,38 +141,38 @@ async fn add_suggestions(error: Error, matches: &ArgMatches, context: &Context) 
     with_suggestions(error, meant.map(|meant| corrected(command, word, &meant.to_string())))
 }
 
-fn run(command: Command, context: &Context) -> Result<u8> {
+fn run(command: CliCommand, context: &Context) -> Result<u8> {
     context.check_config_exists()?;
     match command {
-        Command::Attach(args) => return block_on(attach::run(args, context)),
-        Command::Run(args) => return block_on(run::run(args, context)),
-        Command::Exec(args) => return block_on(exec::run(args, context)),
-        Command::Wait(args) => return block_on(wait::run(args, context)),
-        Command::Kill(args) => return block_on(kill::run(args, context)),
-        Command::Grep(args) => return block_on(grep::run(args, context)),
-        Command::Ls(args) => return block_on(ls::run(args, context)),
-        Command::Events(args) => return block_on(events::run(args, context)),
-        Command::Serve(args) => serve::run(*args, context),
-        Command::Completions(args) => completions::run(&args, context),
-        Command::Boxes(args) => block_on(boxes::run(args, context)),
-        Command::Top => block_on(top::run(context)),
-        Command::Switch(args) => block_on(switch::run(args, context)),
-        Command::New(args) => block_on(new::run(args, context)),
-        Command::Release(args) => block_on(release::run(args, context)),
-        Command::Keep(args) => block_on(keep::run(args, context)),
-        Command::Rename(args) => block_on(rename::run(args, context)),
-        Command::Label(args) => block_on(label::run(args, context)),
-        Command::Clients(args) => block_on(clients::run(args, context)),
-        Command::Detach(args) => block_on(detach::run(args, context)),
-        Command::Send(args) => block_on(send::run(args, context)),
-        Command::Capture(args) => block_on(capture::run(args, context)),
-        Command::Put(args) => block_on(put::run(args, context)),
-        Command::Get(args) => block_on(get::run(args, context)),
-        Command::Share(args) => block_on(share::run(args, context)),
-        Command::Token(command) => block_on(token::run(command, context)),
-        Command::Recordings(args) => block_on(recordings::run(args, context)),
-        Command::Stop => block_on(stop::run(context)),
-        Command::Restart => block_on(restart::run(context)),
+        CliCommand::Attach(args) => return block_on(attach::run(args, context)),
+        CliCommand::Run(args) => return block_on(run::run(args, context)),
+        CliCommand::Exec(args) => return block_on(exec::run(args, context)),
+        CliCommand::Wait(args) => return block_on(wait::run(args, context)),
+        CliCommand::Kill(args) => return block_on(kill::run(args, context)),
+        CliCommand::Grep(args) => return block_on(grep::run(args, context)),
+        CliCommand::Ls(args) => return block_on(ls::run(args, context)),
+        CliCommand::Events(args) => return block_on(events::run(args, context)),
+        CliCommand::Serve(args) => serve::run(*args, context),
+        CliCommand::Completions(args) => completions::run(&args, context),
+        CliCommand::Boxes(args) => block_on(boxes::run(args, context)),
+        CliCommand::Top => block_on(top::run(context)),
+        CliCommand::Switch(args) => block_on(switch::run(args, context)),
+        CliCommand::New(args) => block_on(new::run(args, context)),
+        CliCommand::Release(args) => block_on(release::run(args, context)),
+        CliCommand::Keep(args) => block_on(keep::run(args, context)),
+        CliCommand::Rename(args) => block_on(rename::run(args, context)),
+        CliCommand::Label(args) => block_on(label::run(args, context)),
+        CliCommand::Clients(args) => block_on(clients::run(args, context)),
+        CliCommand::Detach(args) => block_on(detach::run(args, context)),
+        CliCommand::Send(args) => block_on(send::run(args, context)),
+        CliCommand::Capture(args) => block_on(capture::run(args, context)),
+        CliCommand::Put(args) => block_on(put::run(args, context)),
+        CliCommand::Get(args) => block_on(get::run(args, context)),
+        CliCommand::Share(args) => block_on(share::run(args, context)),
+        CliCommand::Token(command) => block_on(token::run(command, context)),
+        CliCommand::Recordings(args) => block_on(recordings::run(args, context)),
+        CliCommand::Stop => block_on(stop::run(context)),
+        CliCommand::Restart => block_on(restart::run(context)),
     }
     .map(|()| 0)
 }

@@ -7,10 +7,10 @@ pub mod client;
 mod command;
 mod forker;
 mod framed_socket;
-mod helpers;
 mod processes;
 mod protocol;
 mod table;
+mod unattended;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -26,7 +26,6 @@ use rustix::process::{Pid, WaitOptions};
 pub use command::Command;
 use forker::Forker;
 pub use framed_socket::FramedSocket;
-use helpers::{HangUps, ServerRespawn};
 pub use processes::EXIT_WITHIN;
 pub use protocol::{
     HistoryLine, KeptShell, RecordStage, ShellRecord, ToKeeper, ToServer, UnattendedClose, VERSION,
@@ -34,6 +33,7 @@ pub use protocol::{
 };
 use table::ShellTable;
 pub use table::{KEEP_OUTPUT_FOR, KEEP_UNSEEN_FOR};
+use unattended::{HangUps, ServerRespawn};
 
 use crate::os::paths::ServerPaths;
 use crate::os::process::ExitStatus;

@@ -15,7 +15,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::audit_line::AuditLine;
 use super::context::RequestContext;
-use super::websocket::{Upgrade, WebSocket};
+use super::websocket::{AcceptedSocket, Upgrade};
 use crate::os::{self, random_hex};
 use crate::protocol::{
     ApiError, Caller, CallerEnvironment, CopyRequest, ErrorCode, ExecRequest, Instance,
@@ -79,7 +79,7 @@ impl From<Error> for Cut {
 struct PipeRelay {
     id: Instance,
     context: RequestContext,
-    socket: WebSocket,
+    socket: AcceptedSocket,
 }
 
 /// How many bytes have gone through a pipe, for the audit log.

@@ -15,7 +15,7 @@ use crate::protocol::{ApiError, ErrorCode, SUBPROTOCOL};
 use crate::server::auth::subprotocols;
 
 /// The server's end of a WebSocket.
-pub type WebSocket = WebSocketStream<TokioIo<Upgraded>>;
+pub type AcceptedSocket = WebSocketStream<TokioIo<Upgraded>>;
 
 /// A connection that becomes a WebSocket once its response has been sent.
 pub struct Upgrade(OnUpgrade);
@@ -35,7 +35,7 @@ impl Upgrade {
     }
 
     /// `None` if the client has gone.
-    pub async fn finish(self, read_buffer: usize, max_message: usize) -> Option<WebSocket> {
+    pub async fn finish(self, read_buffer: usize, max_message: usize) -> Option<AcceptedSocket> {
         let config = WebSocketConfig::default().read_buffer_size(read_buffer).write_buffer_size(0);
         let config = config.max_message_size(Some(max_message)).max_frame_size(Some(max_message));
         let stream = TokioIo::new(self.0.await.ok()?);
