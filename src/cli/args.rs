@@ -1,4 +1,6 @@
 //! The command line. Help, man pages and completions all come from here.
+//!
+//! clap shows a doc comment as help, so a type of arguments has a plain comment.
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -42,7 +44,7 @@ pub struct Cli {
     pub global: Global,
 }
 
-// Only the chosen command's arguments are built, so that each starts sooner.
+// The commands. Only the chosen command's arguments are built, so that each starts sooner.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum CliCommand {

@@ -128,6 +128,7 @@ pub fn box_name(text: &str) -> Result<String, Invalid> {
     BoxName::parse(text).map(|_| text.into()).map_err(explain)
 }
 
+/// A shell that there is a completion script for.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum CompletionShell {
     Bash,
@@ -145,6 +146,7 @@ pub enum NameKind {
     Both,
 }
 
+// The arguments of `completions`.
 #[derive(clap::Args)]
 pub struct CompletionsArgs {
     #[arg(required_unless_present = "names")]

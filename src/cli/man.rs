@@ -12,6 +12,7 @@ use super::common_args::{CompletionShell, EXAMPLES_HEADING};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The terms of a section of a man page, each with its meaning.
 type Entries = &'static [(&'static str, &'static str)];
 
 const USUAL_STATUS: Entries = &[("0", "Success."), ("1", "Failure."), ("2", "Bad usage.")];

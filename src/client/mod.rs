@@ -623,7 +623,8 @@ impl Lines {
     }
 }
 
-type Result<T> = std::result::Result<T, ClientError>;
+/// The outcome of a request to a server.
+pub type Result<T> = std::result::Result<T, ClientError>;
 
 /// A session by name, and with `instance` that very shell and no later one.
 #[derive(Clone, Debug, PartialEq)]

@@ -224,7 +224,10 @@ impl BoxTable {
 }
 
 // An error inside any of these three gets the line of the key or value that it is about.
+
+/// A key of a box's table that is known.
 struct BoxKey(&'static str);
+/// A box's `env`, with its names checked.
 struct Variables(BTreeMap<String, String>);
 /// Reads and checks the address of a box of this kind.
 struct AddressOf(BoxKind);

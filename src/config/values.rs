@@ -115,6 +115,7 @@ impl<'de> serde::Deserialize<'de> for WebUrl {
     }
 }
 
+/// How each line of the log is written.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum LogFormat {
     Text,

@@ -53,6 +53,7 @@ impl From<WorkError> for ApiError {
     }
 }
 
+/// Work whose result may be of any type.
 type BoxedWork = Box<dyn FnOnce() -> Box<dyn Any + Send> + Send>;
 
 /// A limit on how many threads one kind of work may have at once.

@@ -8,13 +8,11 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::{sleep, timeout};
 
 use super::state::{Listing, Preview};
-use crate::client::{CaptureOptions, Client, ClientError, SessionRef};
+use crate::client::{CaptureOptions, Client, ClientError, Result, SessionRef};
 use crate::protocol::{BoxInfo, Capture, ErrorCode, SessionInfo, Timestamp};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
 const CLOSES_SHOWN: usize = 100;
-
-type Result<T> = std::result::Result<T, ClientError>;
 
 /// The result of one request.
 pub enum Update {

@@ -44,6 +44,7 @@ use crate::protocol::{
 };
 use crate::term::{CTRL_C, CTRL_D};
 
+// The arguments of `attach`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME, - for the previous session, or a link from `share` [default: the link in BOXTERM_LINK, or local]

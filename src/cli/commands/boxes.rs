@@ -9,6 +9,7 @@ use crate::cli::output::{print, print_json, print_message, table};
 use crate::client::{Client, ClientError};
 use crate::protocol::BoxInfo;
 
+// The arguments of `boxes`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print a JSON array

@@ -17,6 +17,7 @@ use crate::protocol::{
 };
 use crate::term::{PlainText, Scanner, Token};
 
+// The arguments of `capture`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

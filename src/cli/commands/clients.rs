@@ -6,6 +6,7 @@ use crate::cli::context::Context;
 use crate::cli::output::{print, print_json, print_message, table};
 use crate::protocol::{ClientInfo, Target, Timestamp, short_duration};
 
+// The arguments of `clients`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

@@ -7,6 +7,7 @@ use crate::cli::job_warning::job_warning;
 use crate::cli::output::print_message;
 use crate::protocol::{Target, counted};
 
+// The arguments of `detach`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

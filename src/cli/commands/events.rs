@@ -17,6 +17,7 @@ use crate::protocol::{Event, EventKind};
 /// How often a server that is not there is tried, while others are being followed.
 const RETRY_EVERY: Duration = Duration::from_secs(5);
 
+// The arguments of `events`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Follow every server in the config, and this machine's, until none is left; the status is 1 if one did not answer

@@ -20,6 +20,7 @@ use crate::protocol::{ByteText, ExecRequest, MAX_PIPE_MESSAGE};
 /// What a shell reports of a program that SIGPIPE has killed.
 const STATUS_NO_READER: u8 = 128 + libc::SIGPIPE as u8;
 
+// The arguments of `exec`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to run it

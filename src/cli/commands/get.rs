@@ -14,6 +14,7 @@ use crate::cli::copy::{Copied, Copier, Progress, check_distinct};
 use crate::client::PipeReader;
 use crate::protocol::{CopyRequest, Target};
 
+// The arguments of `get`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

@@ -18,6 +18,7 @@ const STATUS_NO_MATCH: u8 = 1;
 pub const STATUS_TROUBLE: u8 = 2;
 const AT_ONCE: usize = 4;
 
+// The arguments of `grep`.
 #[derive(clap::Args)]
 pub struct Args {
     /// A Rust regex, which is tried on each line

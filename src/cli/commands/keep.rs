@@ -6,6 +6,7 @@ use crate::cli::common_args::switch;
 use crate::cli::context::Context;
 use crate::protocol::{Keep, SessionChange, Target};
 
+// The arguments of `keep`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

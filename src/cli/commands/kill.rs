@@ -11,6 +11,7 @@ use crate::protocol::{SessionInfo, Target};
 /// Each may take a moment to hang up.
 const AT_ONCE: usize = 16;
 
+// The arguments of `kill`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

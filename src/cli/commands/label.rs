@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::cli::context::Context;
 use crate::protocol::{Invalid, Target, check_name, parse_label};
 
+// The arguments of `label`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

@@ -19,6 +19,7 @@ const MAX_CELL_CHARS: usize = 40;
 /// The columns that give way, in this order, until the table fits a terminal.
 const SPARE_COLUMNS: [&str; 7] = ["SIZE", "BUFFER", "AGE", "TITLE", "CLIENTS", "LABELS", "IDLE"];
 
+// The arguments of `ls`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this box's sessions, or with SERVER:: alone that server's

@@ -9,6 +9,7 @@ use crate::cli::context::Context;
 use crate::cli::output::{print, print_json, print_message};
 use crate::protocol::{NewSession, Size, Target, printable};
 
+// The arguments of `new`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

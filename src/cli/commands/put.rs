@@ -14,6 +14,7 @@ use crate::cli::copy::{Copied, Copier, Progress, archive, check_distinct};
 use crate::client::PipeWriter;
 use crate::protocol::{CopyRequest, FileInfo, MAX_PIPE_MESSAGE, Target};
 
+// The arguments of `put`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

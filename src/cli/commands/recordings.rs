@@ -7,6 +7,7 @@ use crate::cli::context::Context;
 use crate::cli::output::{print, print_json, print_message, table};
 use crate::protocol::{RecordingInfo, short_duration};
 
+// The arguments of `recordings`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print this recording, as asciicast v2

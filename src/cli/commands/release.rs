@@ -8,6 +8,7 @@ use crate::cli::output::print_message;
 use crate::cli::suggest::{corrected, other_boxes};
 use crate::client::ClientError;
 
+// The arguments of `release`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The box, which need not exist any more

@@ -6,6 +6,7 @@ use crate::cli::context::Context;
 use crate::client::SessionRef;
 use crate::protocol::{Target, hinted, split_server};
 
+// The arguments of `rename`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

@@ -33,6 +33,7 @@ const SERVER_SLACK: Duration = Duration::from_secs(6);
 /// For a request that we can do without, and for any once that slack is over.
 const BRIEFLY: Duration = Duration::from_secs(2);
 
+// The arguments of `run`.
 #[derive(clap::Args)]
 #[command(mut_arg("cmd", |arg| arg.value_name("COMMAND").help(
     "One argument is shell text, and several are words; with none, standard input is the script"

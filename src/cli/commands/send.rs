@@ -22,6 +22,7 @@ const RETRY_EVERY: Duration = Duration::from_millis(20);
 /// Of text that must go in one request. It is the default of the server's `max_message`.
 const MAX_AT_ONCE: usize = 16 << 20;
 
+// The arguments of `send`.
 #[derive(clap::Args)]
 pub struct Args {
     // First, since each later field takes its value out of the matches.

@@ -8,6 +8,7 @@ use crate::config::{Options, Settings};
 use crate::protocol::hinted;
 use crate::server::{self, Startup};
 
+// The arguments of `serve`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Leave the caller's terminal, as a server that is started on demand does

@@ -9,6 +9,7 @@ use crate::cli::output::{expiry, print, print_json, print_message, table};
 use crate::client::Client;
 use crate::protocol::{LinkInfo, ShareRequest, Target, parse_ttl, printable};
 
+// The arguments of `share`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME

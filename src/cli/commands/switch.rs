@@ -6,6 +6,7 @@ use crate::cli::context::{Context, variable};
 use crate::client::SessionRef;
 use crate::protocol::{Instance, Invalid, PREVIOUS_SESSION, Target, hinted};
 
+// The arguments of `switch`.
 #[derive(clap::Args)]
 pub struct Args {
     /// BOX or BOX/NAME, or - for the previous session

@@ -11,6 +11,7 @@ use crate::client::Client;
 use crate::config::Count;
 use crate::protocol::{LOCAL_BOX, NewToken, TokenInfo, parse_ttl, printable};
 
+// What `token` is to do.
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
     /// Make a token, and print it this once
@@ -38,6 +39,7 @@ pub enum TokenCommand {
     },
 }
 
+// The arguments of `token add`.
 #[derive(clap::Args)]
 pub struct AddArgs {
     /// Who or what it is for

@@ -19,6 +19,7 @@ const SERVER_SLACK: Duration = Duration::from_secs(2);
 const START_IS_GONE: &str =
     "warning: the start of that output has left the buffer, so only the rest is searched";
 
+// The arguments of `wait`.
 #[derive(clap::Args)]
 #[command(mut_arg("target", |arg| arg.required(false).required_unless_present("label")))]
 pub struct Args {

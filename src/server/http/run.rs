@@ -24,6 +24,7 @@ use crate::server::session::{
 /// Up to this many bytes, a script takes less time to encode than to hand to another thread.
 const SHORT_SCRIPT: usize = 1024;
 
+/// A stream of JSON lines, or a refusal.
 type LinesResult = Result<axum::response::Response, ApiError>;
 
 pub async fn start(

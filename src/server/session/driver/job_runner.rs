@@ -20,6 +20,7 @@ const SLICES_IN_TURN: u8 = 12;
 /// After this long in the pool, a job goes to the back of the queue, or is dropped if abandoned.
 const SLICE_IN_POOL: Duration = Duration::from_millis(4);
 
+/// A job under way, which does one short step each time that it is polled.
 type Steps = BoxFuture<'static, JobResult>;
 
 /// Dropping it abandons the job.
