@@ -485,8 +485,6 @@ impl Screen {
             } else {
                 let mut alternate = Grid::new(self.size.rows.into(), self.size.cols.into(), 0);
                 alternate.saved_cursor = std::mem::take(&mut self.parked_saved_cursor);
-                // A dump cannot keep a wrap that is pending there, so a resize must not go by it.
-                self.cursor().input_needs_wrap = false;
                 self.parked = Some(self.show(alternate));
             }
             *self.cursor() = cursor;
@@ -754,6 +752,8 @@ impl Screen {
         }
         let grid = self.term.grid_mut();
         blank_unused_gaps(grid);
+        // A dump cannot keep a wrap that is pending on a hidden screen, so a resize must not go by it.
+        grid.cursor.input_needs_wrap &= !is_parked;
         // As under a full-screen program, which goes back to it.
         let is_saved_here = is_parked && grid.saved_cursor.point == grid.cursor.point;
         let (rows, cols) = (usize::from(size.rows), usize::from(size.cols));
@@ -1122,14 +1122,17 @@ mod tests {
 
     #[test]
     fn a_full_row_under_the_alternate_screen_is_resized_alike_after_a_dump() {
-        let [mut model, mut copy] = [(); 2].map(|()| Model::new(Size { cols: 6, rows: 3 }, 0));
-        model.feed(b"abcdef\x1b[?1049h\x1b[H");
-        copy.feed(&model.dump());
-        let [kept, copied] = [model, copy].map(|mut model| {
-            model.resize(Size { cols: 4, rows: 3 });
-            model.dump().escape_ascii().to_string()
-        });
-        assert_eq!(kept, copied);
+        for cols in [6, 9] {
+            let [mut model, mut copy] = [cols, 6].map(|cols| Model::new(Size { cols, rows: 3 }, 0));
+            model.feed(b"abcdef\x1b[?1049h\x1b[H");
+            model.resize(Size { cols: 6, rows: 3 });
+            copy.feed(&model.dump());
+            let [kept, copied] = [model, copy].map(|mut model| {
+                model.resize(Size { cols: 4, rows: 3 });
+                model.dump().escape_ascii().to_string()
+            });
+            assert_eq!(kept, copied, "from {cols} columns");
+        }
     }
 
     #[test]
