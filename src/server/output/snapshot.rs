@@ -342,7 +342,9 @@ impl Snapshot {
                     set_last.clear();
                 }
                 _ if sequence.is_whole() => push_sequence(&sequence, out),
-                _ if start >= first => out.extend(ring.copy(start..end)),
+                _ if start >= first => {
+                    push_sequence(&Sequence { bytes: &ring.copy(start..end), ..sequence }, out)
+                }
                 _ => {}
             }
         })

@@ -281,6 +281,12 @@ fn the_rest_of_a_string_whose_start_is_gone_is_swallowed() {
 }
 
 #[test]
+fn a_long_image_that_a_query_ended_does_not_swallow_the_text_after_it() {
+    let output = output_of(8192, format!("\x1bPq{}\x1b[6nafter", "~".repeat(5000)).as_bytes());
+    assert_same_state(&finish(open(&output).full_replay(SIZE, None)).bytes, b"after");
+}
+
+#[test]
 fn a_query_is_answered_for_the_moment_it_was_asked() {
     let mut output = new_output(4096, SIZE);
     let asked = b"ab\x1b[6n\r\nc\x1b[6n\x1b]11;#102030\x07\x1b]11;?\x07\x1b[?25$p\x1b[?25l";
