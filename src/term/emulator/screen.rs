@@ -707,9 +707,7 @@ impl Screen {
             }
             self.parked = Some(self.show(alternate));
         }
-        if size.cols > self.size.cols {
-            self.parked.iter_mut().chain([self.term.grid_mut()]).for_each(mark_as_written);
-        }
+        self.parked.iter_mut().chain([self.term.grid_mut()]).for_each(drop_stray_wraps);
         self.tabs.truncate(size.cols.into());
         self.tabs.extend(default_tabs(self.tabs.len()..size.cols.into()));
         self.size = size;
@@ -758,10 +756,6 @@ impl Screen {
         let is_saved_here = is_parked && grid.saved_cursor.point == grid.cursor.point;
         let (rows, cols) = (usize::from(size.rows), usize::from(size.cols));
         grid.update_history(self.history_limit.max(rows));
-        grid.resize(true, rows, grid.columns());
-        // The rest of the last row's line may have been pushed off the screen.
-        self.end_line_above(size.rows.into());
-        let grid = self.term.grid_mut();
         // The crate cuts all lines up before it drops those that no longer fit, and each piece keeps
         // the memory of the whole rest of its line. By halves, that is never more than twice the grid.
         while grid.columns() > 2 * cols {
@@ -1078,12 +1072,20 @@ impl Handler for Pen<'_> {
     }
 }
 
-/// The crate erases only the cells of a row that it has noted as written, and takes the others to have
-/// the last cell's background. In a row that it has widened, they may not.
-fn mark_as_written(grid: &mut Grid<Cell>) {
-    for row in grid.topmost_line().0..=grid.bottommost_line().0 {
-        let _ = &mut grid[Line(row)][..];
+/// A resize can leave a wrap noted in the middle of a row, or in the last row, where it would later join
+/// unrelated lines.
+fn drop_stray_wraps(grid: &mut Grid<Cell>) {
+    let bottom = grid.bottommost_line().0;
+    for row in grid.topmost_line().0..=bottom {
+        // This also notes all of the row as written. The crate erases only such cells, and takes the
+        // others to have the last cell's background, which in a row that it has widened they may not.
+        let cells = &mut grid[Line(row)][..];
+        let end = cells.len() - usize::from(row < bottom);
+        cells[..end]
+            .iter_mut()
+            .for_each(|cell| cell.flags.remove(Flags::WRAPLINE | Flags::LEADING_WIDE_CHAR_SPACER));
     }
+    grid.cursor.input_needs_wrap &= grid.cursor.point.column == grid.last_column();
 }
 
 /// The crate drops the gap that a wide character left by wrapping, even if that character has gone.
@@ -1177,6 +1179,17 @@ mod tests {
         model.feed(b"\x1b[2Hnew");
         model.resize(Size { cols: 4, rows: 3 });
         assert_eq!(model.dump().escape_ascii().to_string(), r"abcd\r\nnew");
+    }
+
+    #[test]
+    fn a_line_that_is_widened_with_the_cursor_in_its_middle_joins_no_later_row() {
+        let mut model = Model::new(Size { cols: 4, rows: 2 }, 9);
+        model.feed(b"abcdefghi\x1b[H");
+        model.resize(Size { cols: 12, rows: 2 });
+        model.feed(b"X\x1b[2Hnew");
+        model.resize(Size { cols: 4, rows: 6 });
+        let dump = model.dump_with_history().escape_ascii().to_string();
+        assert!(dump.ends_with(r"\r\nnew"), "{dump}");
     }
 
     #[test]
