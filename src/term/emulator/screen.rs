@@ -274,8 +274,12 @@ impl Screen {
         let follows_gap = c.width() == Some(2) && self.is_at_gap(modes);
         self.put_in_cell(c, modes);
         // The crate forgets the gap if a wide character was there before, as when a line is drawn again.
+        // A gap has no style, like one that a resize makes, since a dump cannot tell the two apart.
         if follows_gap && let Some(gap) = self.wrap_above(self.row()).filter(|cell| cell.c == ' ') {
-            gap.flags.insert(Flags::LEADING_WIDE_CHAR_SPACER);
+            *gap = Cell {
+                flags: Flags::WRAPLINE | Flags::LEADING_WIDE_CHAR_SPACER,
+                ..Cell::default()
+            };
         }
         // Below the margins, the last row wraps onto itself.
         if self.row() >= self.margins.end {
@@ -1200,6 +1204,19 @@ mod tests {
             model.resize(Size { cols: 8, rows: 3 });
             assert_eq!(String::from_utf8(model.dump()).unwrap(), "abc界", "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_gap_that_a_resize_made_is_alike_after_a_dump_once_its_wide_character_has_gone() {
+        let [mut model, mut copy] = [8, 4].map(|cols| Model::new(Size { cols, rows: 3 }, 0));
+        model.feed("\x1b[41mabc界\x1b[m".as_bytes());
+        model.resize(Size { cols: 4, rows: 3 });
+        copy.feed(&model.dump_with_history());
+        let [kept, copied] = [model, copy].map(|mut model| {
+            model.feed(b"\x1b[2Hde");
+            model.dump().escape_ascii().to_string()
+        });
+        assert_eq!(kept, copied);
     }
 
     #[test]
