@@ -194,6 +194,8 @@ test("a durable shell's lost link shows, and what is typed meanwhile arrives", a
 test("a shared link shows the whole screen, and resizes nothing until its holder types", async (t) => {
   const server = await startServer(t, ["--web-assets", WEB]);
   await server.run("new", "local", "--size", "200x60");
+  // Or the prompt could follow the command's echo, and make the long line wrap.
+  await server.run("wait", "local", "--for", PROMPT, "--since", "0", "--timeout", "60s");
   await server.run("send", "local", "printf '%0198d>\\n' 0; seq 50", "--enter");
   const page = await newPage(t);
   await page.goto((await server.run("share", "local")).trim());
