@@ -80,11 +80,12 @@ impl Journal {
     pub fn note(&self, event: SessionEvent<'_>, summary: &SharedSummary) {
         match event {
             SessionEvent::Started(transport) => {
+                // First, since the caller waits for it to be written.
+                self.store(HistoryRecord::new(summary.info(), transport.cloned()));
                 let info = summary.info();
                 let (session, instance, pid) = (&info.id, &info.instance, info.pid);
                 tracing::info!(parent: None, session, %instance, pid, "session started");
-                self.announce(EventKind::Created, || info.clone());
-                self.store(HistoryRecord::new(info, transport.cloned()));
+                self.announce(EventKind::Created, || info);
             }
             SessionEvent::Located(transport) => {
                 self.store(HistoryRecord::new(summary.info(), Some(transport.clone())))
