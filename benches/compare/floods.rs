@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use crate::ROUNDS;
 use crate::peers::{Build, Server, Tool};
 use crate::table::Table;
 use crate::workloads::*;
 
 const FLOODS: usize = 4;
-const ROUNDS: usize = 7;
 const TYPE_FOR: Duration = Duration::from_millis(1000);
 /// A tool can be so busy with floods that it echoes nothing for minutes.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(15);
