@@ -1,8 +1,9 @@
 //! Decides when a session that floods should have a thread of its own.
 //!
 //! The main thread then mostly sleeps, so the kernel runs it at once for a key, and floods can use
-//! every core. A flood that is alone stays: it is in nobody's way, and is faster beside the poller.
-//! Without these threads, a key's echo among four floods takes 7 times as long.
+//! every core. Without these threads, a key's echo among four floods takes 7 times as long.
+//! A flood that is alone stays: it is in nobody's way, and is up to a sixth faster on the thread
+//! that watches its clients' sockets.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
