@@ -64,9 +64,18 @@ impl Descriptor {
         Ok(())
     }
 
+    fn interest(&self, wants_room: bool) -> Option<Interest> {
+        let room = wants_room.then_some(Interest::WRITABLE);
+        self.usual.into_iter().chain(room).reduce(Interest::add)
+    }
+
+    /// Has the current runtime watch it, in place of the one that did. Poll it again afterwards.
+    pub fn move_to_this_runtime(&mut self) -> io::Result<()> {
+        self.watch(self.interest(self.watches_room_for > 0))
+    }
+
     fn watch_room(&mut self, is_wanted: bool, cx: &Context<'_>) -> io::Result<()> {
-        let room = is_wanted.then_some(Interest::WRITABLE);
-        self.watch(self.usual.into_iter().chain(room).reduce(Interest::add))?;
+        self.watch(self.interest(is_wanted))?;
         // A read that was waiting must wait afresh.
         cx.waker().wake_by_ref();
         Ok(())

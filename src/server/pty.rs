@@ -109,6 +109,10 @@ impl Pty {
         self.0.share()
     }
 
+    pub fn move_to_this_runtime(&mut self) -> io::Result<()> {
+        self.0.move_to_this_runtime()
+    }
+
     pub fn size(&self) -> Option<Size> {
         let size = termios::tcgetwinsize(self.0.fd()).ok()?;
         Size::reported(size.ws_col.into(), size.ws_row.into())

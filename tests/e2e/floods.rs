@@ -69,3 +69,40 @@ fn floods_last_through_a_restart_and_a_crash_and_can_be_killed() {
     home.ok("stop");
     assert_eq!(home.close_of("local/two")["reason"], "server_stopped");
 }
+
+#[test]
+fn floods_share_few_threads_where_descriptors_are_few() {
+    let home = Home::new();
+    let mut limited = home.program("sh");
+    limited.args(["-c", "ulimit -n 128; exec boxterm serve"]);
+    home.serve_with(limited);
+    let names = ["local/one", "local/two"];
+    names.iter().for_each(|name| drop(home.start(name, ENDLESS)));
+    until("a flood has a thread", || flood_threads(&home) > 0);
+    let printed = |name| home.session(name)["bytes_out"].as_u64().unwrap();
+    let before = names.map(printed);
+    until("both have gone on", || {
+        // The thread of a flood that has paused may take a moment to end.
+        until("only one has a thread", || flood_threads(&home) <= 1);
+        names.iter().zip(before).all(|(name, before)| printed(name) > before + 4_000_000)
+    });
+}
+
+#[test]
+fn a_container_shell_that_is_killed_in_a_flood_before_it_starts_is_hung_up() {
+    let home = Home::new();
+    // A stand-in, which floods before it starts the shell, and notes what else it is asked to run.
+    let docker = "#!/bin/sh\nfor script; do :; done
+        [ $2 = -it ] || { echo \"$script\" >>~/asked; exec sh -c \"$script\"; }
+        yes & until [ -e ~/go ]; do sleep 0.02; done; kill $!; wait; exec sh -c \"$script\"";
+    home.write_program("bin/docker", docker);
+    home.start("local/other", ENDLESS);
+    let start = home.spawn("new docker:box -- sleep 1000");
+    until("each flood has a thread", || flood_threads(&home) == 2);
+    let kill = home.spawn("kill docker:box");
+    until("it is being hung up", || flood_threads(&home) < 2);
+    home.write("go", "");
+    assert_eq!(finished(kill).status, 0);
+    assert_has(&home.read("asked"), "HUP");
+    finished(start);
+}

@@ -20,7 +20,7 @@ use crate::protocol::{
 };
 use crate::server::environment::Environment;
 use crate::server::pty::NewTerminal;
-use crate::server::session::{Handle, Session, SessionEvent};
+use crate::server::session::{Handle, Session, SessionEvent, descriptors_for_floods};
 use crate::server::transport::{self, DurableRequest, Launch, ShellRequest, SpawnError, Transport};
 
 pub(super) const AGENT_VARIABLE: &str = "SSH_AUTH_SOCK";
@@ -308,6 +308,7 @@ fn check_start(registry: &Registry, target: &Target) -> Result<(), ApiError> {
         + ended
         + registry.durables.len()
         + registry.clients()
+        + descriptors_for_floods()
         + SPARE_DESCRIPTORS;
     match limits::limit() {
         limit if needed as u64 > limit => {

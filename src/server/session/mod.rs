@@ -21,7 +21,7 @@ pub use self::core::Join;
 #[cfg(any(test, fuzzing))]
 pub use self::core::SavedInput;
 pub use activity::ActivityProbe;
-pub use driver::{Recovered, Session, SessionFactory};
+pub use driver::{Recovered, Session, SessionFactory, descriptors_for_floods};
 pub use request::{
     CallerPosition, CaptureExtent, CaptureRequest, Request, Response, RunControl, RunRequest,
     SendRequest, WaitRequest,

@@ -17,10 +17,12 @@ mod state_writer;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::FutureExt;
+use tokio::runtime;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::Message;
 use tracing::Instrument;
@@ -50,7 +52,11 @@ use crate::server::transport::StartProgress;
 const MAX_ROUNDS_PER_TURN: usize = 4;
 
 /// Further floods stay on the main thread.
-static FLOOD_THREADS: Semaphore = Semaphore::const_new(64);
+static FLOOD_THREADS: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(descriptors_for_floods() / DESCRIPTORS_PER_FLOOD));
+const MAX_FLOOD_THREADS: usize = 64;
+/// Those of its thread's runtime.
+const DESCRIPTORS_PER_FLOOD: usize = 4;
 
 /// A session that panics more often than this is ended, as recovering it does not help.
 const MAX_PANICS: usize = 5;
@@ -104,6 +110,12 @@ pub struct Session {
     saver: StateWriter,
     limits: Limits,
     alarm: Alarm,
+}
+
+/// How many the floods' threads may hold together: a small share of the server's limit.
+pub fn descriptors_for_floods() -> usize {
+    let share = usize::try_from(os::limits::limit() / 32).unwrap_or(usize::MAX);
+    share.min(MAX_FLOOD_THREADS * DESCRIPTORS_PER_FLOOD)
 }
 
 fn now() -> Now {
@@ -410,10 +422,10 @@ impl Session {
         // The session is sent once the thread exists, so that a failure to start one cannot drop it.
         let ((send, arrival), (send_back, back)) =
             (oneshot::channel::<Box<Self>>(), oneshot::channel());
-        let (runtime, span) = (tokio::runtime::Handle::current(), tracing::Span::current());
+        let (main, span) = (runtime::Handle::current(), tracing::Span::current());
         let started = std::thread::Builder::new().name("flood".into()).spawn(move || {
             let Ok(mut session) = arrival.blocking_recv() else { return };
-            let leaving = runtime.block_on(session.take_turns(true, None).instrument(span));
+            let leaving = span.in_scope(|| session.take_turns_on_own_runtime(&main));
             let _ = send_back.send((session, leaving));
         });
         if started.is_err() {
@@ -421,6 +433,21 @@ impl Session {
         }
         assert!(send.send(self).is_ok(), "the thread waits for it");
         back.await.expect("the thread catches its panics")
+    }
+
+    /// That runtime watches only the PTY, which would wake the main thread for every few kilobytes.
+    /// Tasks and timers stay with `main`, since they outlive the flood.
+    fn take_turns_on_own_runtime(&mut self, main: &runtime::Handle) -> LoopExit {
+        let Ok(own) = runtime::Builder::new_current_thread().enable_io().build() else {
+            return LoopExit::ToOtherThread;
+        };
+        own.block_on(async {
+            self.shell.running().into_iter().for_each(Shell::move_to_this_runtime);
+            let _in_main = main.enter();
+            let leaving = self.take_turns(true, None).await;
+            self.shell.running().into_iter().for_each(Shell::move_to_this_runtime);
+            leaving
+        })
     }
 
     /// After a panic: starts again from the shared memory, as the next server would after a crash.

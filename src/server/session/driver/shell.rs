@@ -132,6 +132,13 @@ impl Shell {
         self.pty.as_ref().map(|pty| Arc::downgrade(&pty.fd())).unwrap_or_default()
     }
 
+    /// Has the current runtime watch the PTY.
+    pub(super) fn move_to_this_runtime(&mut self) {
+        if let Some(Err(error)) = self.pty.as_mut().map(Pty::move_to_this_runtime) {
+            tracing::error!(%error, "cannot watch the shell's terminal");
+        }
+    }
+
     /// The pid that leads the process group which has the terminal.
     pub(super) fn foreground(&self) -> Option<u32> {
         self.pty.as_ref()?.foreground()
@@ -403,9 +410,8 @@ pub enum EndCause {
     },
 }
 
-/// Ending a shell, which can take seconds. A restart interrupts it, and the next server goes on.
-///
-/// The shell at each point in its session's life.
+/// The shell at each point in its session's life. Ending it can take seconds; a restart interrupts
+/// that, and the next server goes on.
 #[derive(Default)]
 pub enum ShellState {
     Running(Box<Shell>),
@@ -430,7 +436,11 @@ impl ShellState {
 
     pub fn end(&mut self, cause: EndCause) {
         *self = match std::mem::take(self) {
-            Self::Running(shell) => Self::ToEnd(shell, cause),
+            Self::Running(mut shell) => {
+                // A hang-up may read the PTY, and a flood's runtime will be gone by then.
+                shell.move_to_this_runtime();
+                Self::ToEnd(shell, cause)
+            }
             other => other,
         };
     }
