@@ -13,7 +13,8 @@ pub fn delaying(port: u16, delay: Duration) -> u16 {
         for client in listener.incoming().flatten() {
             std::thread::spawn(move || {
                 std::thread::sleep(2 * delay);
-                let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+                // The part that is being measured may have ended meanwhile.
+                let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else { return };
                 carry(client.try_clone().unwrap(), server.try_clone().unwrap(), delay);
                 carry(server, client, delay);
             });
