@@ -45,8 +45,9 @@ impl Command {
         let report_number = |number: u32| rustix::io::write(&report, &number.to_le_bytes()).is_ok();
         let report_error =
             |error: io::Error| report_number(error.raw_os_error().unwrap_or(libc::EINVAL) as u32);
-        let run = || -> io::Result<()> {
-            let mut command = self.prepare()?;
+        let mut command = self.prepare();
+        let mut run = || -> io::Result<()> {
+            leave_keeper()?;
             ioctl_tiocsctty(&terminal)?;
             // Unless a session has opened this, macOS discards its unread output when it exits.
             let _ = std::fs::File::options().write(true).open("/dev/tty");
@@ -68,20 +69,20 @@ impl Command {
         stderr: Option<&OwnedFd>,
         unwanted: &[RawFd],
     ) -> Option<Pid> {
-        let run = || -> io::Result<()> {
+        let mut command = self.prepare();
+        let mut run = || -> io::Result<()> {
             let stderr = stderr.map(OwnedFd::try_clone).transpose()?;
-            Err(self.prepare()?.stderr(stderr.map_or_else(Stdio::null, Stdio::from)).exec())
+            leave_keeper()?;
+            Err(command.stderr(stderr.map_or_else(Stdio::null, Stdio::from)).exec())
         };
         sys::fork(unwanted, || drop(run())).ok()
     }
 
-    /// In the child: gives it a session of its own.
-    fn prepare(&self) -> io::Result<std::process::Command> {
-        sys::reset_signals();
-        setsid()?;
+    /// Call it before the fork: in the child, each page that it touched would be a page fault.
+    fn prepare(&self) -> std::process::Command {
         let mut command = self.to_process();
         command.current_dir(self.dir.decode());
-        Ok(command)
+        command
     }
 
     /// With all but its directory and its session.
@@ -95,4 +96,10 @@ impl Command {
         sys::start_with_limits(&mut command, self.umask, self.open_files, self.limits.clone());
         command
     }
+}
+
+/// In the child: gives it the default signals, and a session of its own.
+fn leave_keeper() -> io::Result<()> {
+    sys::reset_signals();
+    Ok(setsid().map(drop)?)
 }
