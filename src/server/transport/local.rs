@@ -1,7 +1,9 @@
 //! Boxes whose process runs on the server's own PTY: a local shell, or a configured command.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use portable_pty::CommandBuilder;
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
@@ -79,12 +81,23 @@ fn shell(request: &ShellRequest) -> Result<Launch, SpawnError> {
     let mut starts = [request.caller_dir.clone(), request.env.home()].into_iter().flatten();
     let start = starts.find(|dir| dir.is_dir()).unwrap_or_else(|| "/".into());
     let term = script::installed_here(request.shell.term.as_deref(), &request.env);
-    let mut default = portable_pty::CommandBuilder::new_default_prog();
-    default.env("SHELL", request.env.get("SHELL").unwrap_or_default());
-    let (user_shell, is_login_shell) = (default.get_shell(), request.shell.cmd.is_empty());
+    let (user_shell, is_login_shell) = (user_shell(&request.env), request.shell.cmd.is_empty());
     let argv = if is_login_shell { vec![user_shell.clone()] } else { request.shell.cmd.clone() };
     let env = request.env.clone().with([("SHELL", &*user_shell), ("TERM", term)]);
     Ok(Launch { is_login_shell, ..launch(argv, &start, env, request)? })
+}
+
+/// `$SHELL` if that can be run, or else the shell of the user's account.
+fn user_shell(env: &Environment) -> String {
+    // A new builder copies the server's environment, and may look the account up itself.
+    static BUILDER: LazyLock<CommandBuilder> = LazyLock::new(|| {
+        let mut builder = CommandBuilder::new_default_prog();
+        builder.env_clear();
+        builder
+    });
+    let mut builder = BUILDER.clone();
+    builder.env("SHELL", env.get("SHELL").unwrap_or_default());
+    builder.get_shell()
 }
 
 fn command(request: &ShellRequest) -> Result<Launch, SpawnError> {
