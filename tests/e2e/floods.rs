@@ -106,3 +106,19 @@ fn a_container_shell_that_is_killed_in_a_flood_before_it_starts_is_hung_up() {
     assert_has(&home.read("asked"), "HUP");
     finished(start);
 }
+
+#[test]
+fn a_flood_that_exits_keeps_none_of_its_threads_descriptors() {
+    let home = Home::new();
+    let pollers = |pid| descriptors_of(pid).iter().filter(|(_, it)| it.contains("[event")).count();
+    let server = home.serve("");
+    let before = pollers(server);
+    let names = ["local/one", "local/two"];
+    for name in names {
+        home.start(name, "until [ -e ~/enough ]; do seq 100000; done");
+    }
+    until("each flood has a thread", || flood_threads(&home) == 2);
+    home.write("enough", "");
+    names.iter().for_each(|name| assert_eq!(home.close_of(name)["reason"], "exited"));
+    until("their pollers are closed", || pollers(server) == before);
+}

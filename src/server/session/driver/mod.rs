@@ -21,7 +21,8 @@ use std::sync::LazyLock;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
 
-use futures_util::FutureExt;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use tokio::runtime;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::Message;
@@ -444,9 +445,11 @@ impl Session {
         own.block_on(async {
             self.shell.running().into_iter().for_each(Shell::move_to_this_runtime);
             let _in_main = main.enter();
-            let leaving = self.take_turns(true, None).await;
+            // The set has wakers of its own. One of the runtime's, left with something that outlives
+            // the flood, would keep the runtime's descriptors open.
+            let leaving = FuturesUnordered::from_iter([self.take_turns(true, None)]).next().await;
             self.shell.running().into_iter().for_each(Shell::move_to_this_runtime);
-            leaving
+            leaving.expect("the set has one future")
         })
     }
 
