@@ -127,7 +127,7 @@ fn a_request_that_a_dying_server_accepts_and_drops_is_made_again() {
     kill(server);
     dying.set_nonblocking(true).unwrap();
     (0..12).for_each(|_| drop(until_some("a client tries again", || dying.accept().ok())));
-    drop(dying);
+    home.leave_stale_socket(dying);
 
     home.serve("");
     follows("2h", "7200");

@@ -104,7 +104,7 @@ fn a_renamed_machine_finds_its_server_and_one_that_shares_its_home_does_not() {
 #[test]
 fn a_socket_that_refuses_while_its_lock_is_held_is_busy_and_not_dead() {
     let home = Home::new();
-    drop(std::os::unix::net::UnixListener::bind(home.path("s")).unwrap());
+    home.leave_stale_socket(std::os::unix::net::UnixListener::bind(home.path("s")).unwrap());
     let lock = std::fs::File::create(home.path("s.lock")).unwrap();
     lock.lock().unwrap();
     assert_has(&home.fails(1, "ls"), "cannot reach");

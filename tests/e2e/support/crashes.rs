@@ -1,6 +1,6 @@
 //! Killing a home's server or its keeper, and finding what is left.
 
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -34,6 +34,13 @@ impl Home {
         until("it has stopped", || process_stat(server).is_some_and(|stat| stat[0] == "T"));
         kill(keeper);
         kill(server);
+    }
+
+    /// Closes a listener on the server's socket, and leaves its file.
+    pub fn leave_stale_socket(&self, listener: UnixListener) {
+        drop(listener);
+        // A child that another test has just forked holds it open until it execs.
+        until("nothing listens", || UnixStream::connect(self.path("s")).is_err());
     }
 
     /// How many ended sessions still have their output.
