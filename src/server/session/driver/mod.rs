@@ -21,8 +21,7 @@ use std::sync::LazyLock;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
 
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
+use futures_util::FutureExt;
 use tokio::runtime;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::Message;
@@ -445,11 +444,11 @@ impl Session {
         own.block_on(async {
             self.shell.running().into_iter().for_each(Shell::move_to_this_runtime);
             let _in_main = main.enter();
-            // The set has wakers of its own. One of the runtime's, left with something that outlives
+            // `shared` polls with a waker of its own. The runtime's, left with something that outlives
             // the flood, would keep the runtime's descriptors open.
-            let leaving = FuturesUnordered::from_iter([self.take_turns(true, None)]).next().await;
+            let leaving = self.take_turns(true, None).shared().await;
             self.shell.running().into_iter().for_each(Shell::move_to_this_runtime);
-            leaving.expect("the set has one future")
+            leaving
         })
     }
 
@@ -685,6 +684,7 @@ impl Session {
 }
 
 /// Why a session has stopped taking turns where it was.
+#[derive(Clone)]
 enum LoopExit {
     ToOtherThread,
     Over,
