@@ -12,8 +12,7 @@
 //! After each `handle` and `update`, take all that [`Core::poll_effect`] has. Call [`Core::save`]
 //! before anything that it gave goes out.
 //!
-//! Each part owns its state. The methods of [`Core`] itself, here and in the files beside this one, only
-//! pass things between the parts.
+//! The files beside this one are its parts, each with its own state. [`Core`] passes things between them.
 
 mod clients;
 mod event;
